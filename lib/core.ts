@@ -1,0 +1,18 @@
+export { compile, ObjectSchema, type Hooks, type Verdict } from './rules/compile.js';
+export { toMermaid } from './rules/diagram.js';
+export type { HookContext } from './rules/draft.js';
+export { legalNextStates } from './rules/next-states.js';
+export { SYSTEM_ACTOR, type Actor } from './schema/actor.js';
+export {
+  SchemaError,
+  ValidationError,
+  WritegateError,
+  type Problem,
+  type SchemaProblem,
+} from './schema/errors.js';
+export { cel, P, type Expression } from './schema/expression.js';
+export { Field, type FieldDefinition, type FieldType } from './schema/field.js';
+export type { InputOf, Json, RecordOf, StateOf } from './schema/infer.js';
+export type { ObjectDefinition } from './schema/object.js';
+export type { Key, Row } from './schema/row.js';
+export type { Rule, StateMachineRule } from './schema/rule.js';

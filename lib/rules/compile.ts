@@ -1,0 +1,136 @@
+import { ValidationError, type Problem } from '../schema/errors.js';
+import type { Spelled } from '../schema/infer.js';
+import { keyOf, type CheckedObject, type ObjectDefinition } from '../schema/object.js';
+import { isBlank, type Key, type Row } from '../schema/row.js';
+import type { CompiledRule } from './compile-rules.js';
+import { computedFields, problemOf, type Draft, type HookContext } from './draft.js';
+import { loadObject, type LoadedObject } from './load-object.js';
+import { stateFieldsOf } from './machines.js';
+import { Preparer, REQUIRED, type CompiledField } from './prepare.js';
+
+/** An accepted write. */
+export interface Verdict {
+  /** What to store: checked, with defaults and stamps, and without what was stripped. */
+  values: Row;
+  warnings: Problem[];
+}
+
+/** An object's checks, as pure and synchronous functions. Every way of writing or linting calls these. */
+export class Hooks {
+  readonly object: CheckedObject;
+  /** The name of the primary key. */
+  readonly key: string;
+  readonly fields: ReadonlyMap<string, CompiledField>;
+  /** The fields that have a history. */
+  readonly stateFields: readonly string[];
+  /** The stored fields that a verdict on an update can rest on, besides those that it writes. */
+  readonly reads: readonly string[];
+  private readonly preparer: Preparer;
+  private readonly onInsert: readonly CompiledRule[];
+  private readonly onUpdate: readonly CompiledRule[];
+
+  constructor({ object, fields, rules }: LoadedObject) {
+    this.object = object;
+    this.key = keyOf(object);
+    this.fields = fields;
+    this.stateFields = stateFieldsOf(object);
+    this.preparer = new Preparer(object, fields);
+    this.onInsert = rules.filter((rule) => rule.events.includes('insert'));
+    this.onUpdate = rules.filter((rule) => rule.events.includes('update'));
+    this.reads = [...new Set([...this.stateFields, ...this.onUpdate.flatMap((rule) => rule.reads)])];
+  }
+
+  /** Judges a new record. Throws a `ValidationError` if it is refused. */
+  readonly beforeInsert = (data: unknown, ctx: HookContext = {}): Verdict => this.verdict(null, data, ctx);
+
+  /** Judges a patch to a stored record. Throws a `ValidationError` if it is refused. */
+  readonly beforeUpdate = (previous: object, patch: unknown, ctx: HookContext = {}): Verdict =>
+    this.verdict((previous as Row | null) ?? {}, patch, ctx);
+
+  /** The first half of a verdict: checks each value, strips, fills defaults and stamps. It never throws. */
+  prepare(previous: Row | null, data: unknown, ctx: HookContext, supplied?: Row): Draft {
+    return this.preparer.prepare(previous, data, ctx, supplied);
+  }
+
+  /** The second half: runs the rules, but for those that read a value which the database has yet to compute. */
+  judge(draft: Draft): void {
+    const waiting = computedFields(draft);
+    this.run(draft, waiting && ((rule) => !readsAny(rule, waiting)));
+  }
+
+  /** Finishes a verdict on the row that resulted: checks the computed values, and runs the rules that waited. */
+  resolve(draft: Draft, result: Row): void {
+    const waiting = computedFields(draft);
+    if (!waiting) return;
+    for (const name of waiting) {
+      const field = this.fields.get(name);
+      draft.values[name] = result[name];
+      if (!field || draft.reported?.includes(name)) continue;
+      this.preparer.take(draft, field, result[name]);
+      if (field.required && !draft.previous && isBlank(result[name]))
+        draft.problems.push(problemOf(name, REQUIRED));
+    }
+    const reported = draft.reported ?? [];
+    this.run(draft, (rule) => readsAny(rule, waiting) && !readsAny(rule, reported));
+  }
+
+  /** Whether a judged draft must not be written. Under `enforce: 'report'`, its problems become warnings. */
+  refuses(draft: Draft): boolean {
+    if (draft.problems.length === 0) return false;
+    if (this.object.enforce !== 'report' || draft.unwritable) return true;
+    draft.reported = draft.problems.map((problem) => problem.field);
+    draft.warnings.push(...draft.problems.splice(0));
+    return false;
+  }
+
+  private run(draft: Draft, only: ((rule: CompiledRule) => boolean) | undefined): void {
+    const { problems, previous } = draft;
+    const invalid = problems.length > 0 && problems.map((problem) => problem.field);
+    if (invalid && draft.unwritable && invalid.includes('_record')) return;
+    for (const rule of previous ? this.onUpdate : this.onInsert) {
+      if ((only && !only(rule)) || (invalid && readsAny(rule, invalid))) continue;
+      if (!rule.blocks && previous && this.touchesOnlySystemColumns(draft)) continue;
+      const problem = rule.judge(draft);
+      if (problem) (rule.blocks ? problems : draft.warnings).push(problem);
+    }
+  }
+
+  private verdict(previous: Row | null, data: unknown, ctx: HookContext): Verdict {
+    const draft = this.prepare(previous, data, ctx);
+    this.judge(draft);
+    if (!this.refuses(draft)) return { values: draft.values, warnings: draft.warnings };
+    throw new ValidationError(this.object.name, draft.problems, {
+      id: previous?.[this.key] as Key | undefined,
+    });
+  }
+
+  private touchesOnlySystemColumns({ values }: Draft): boolean {
+    for (const name in values) {
+      const field = this.fields.get(name);
+      if (!field?.audit && !field?.definition.system) return false;
+    }
+    return true;
+  }
+}
+
+const readsAny = (rule: CompiledRule, fields: readonly string[]): boolean =>
+  rule.reads.some((field) => fields.includes(field));
+
+const compiled = new WeakMap<object, Hooks>();
+
+/** The hooks of an object. A definition that was not made by `ObjectSchema.create` is checked first. */
+export function compile(object: ObjectDefinition): Hooks {
+  let hooks = compiled.get(object);
+  if (!hooks) {
+    hooks = new Hooks(loadObject(object));
+    compiled.set(hooks.object, hooks);
+  }
+  return hooks;
+}
+
+export const ObjectSchema = {
+  /** Checks a definition, and gives it back frozen. Throws a `SchemaError` that names every fault. */
+  create<const O extends ObjectDefinition>(definition: O extends Spelled<O> ? O : Spelled<O>): O {
+    return compile(definition).object as O;
+  },
+};

@@ -1,0 +1,10 @@
+/** Who is writing. Add any properties that your rules or `authorize` read. */
+export interface Actor {
+  readonly id: string | number;
+  /** The system may write readonly, system and audit fields. It does not skip the state machine. */
+  readonly isSystem?: boolean;
+  readonly [key: string]: unknown;
+}
+
+/** The actor of seeds, timers and continuations. */
+export const SYSTEM_ACTOR: Actor = Object.freeze({ id: 'system', isSystem: true });

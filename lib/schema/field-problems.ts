@@ -1,0 +1,88 @@
+import type { SchemaProblem } from './errors.js';
+import { FIELD_KINDS, kindOf, optionsOf, type FieldConfig, type FieldDefinition } from './field.js';
+import { DESCRIPTIVE_PREFIX, FieldShape } from './object-shape.js';
+import { AUDIT_FIELDS, keyOf, type ObjectDefinition } from './object.js';
+import { isRow } from './row.js';
+import { NameShape, pathTo, shapeProblems } from './shape.js';
+import { show } from './wording.js';
+
+type BaseKind = (typeof FIELD_KINDS)[keyof typeof FIELD_KINDS];
+
+const STORED = [...new Set(Object.values(FIELD_KINDS))].filter((kind) => kind !== 'virtual');
+
+/** The kinds on which a key has its effect. Elsewhere it would be ignored, so it is refused. */
+const APPLIES_TO: { [K in keyof FieldConfig]?: readonly BaseKind[] } = {
+  required: STORED,
+  requiredWhen: STORED,
+  readonlyWhen: STORED,
+  defaultValue: STORED,
+  unique: STORED.filter((kind) => kind !== 'json' && kind !== 'options'),
+  min: ['number'],
+  max: ['number'],
+  scale: ['number', 'virtual'],
+  exact: ['number'],
+  minLength: ['text'],
+  maxLength: ['text'],
+  options: ['option', 'options'],
+  multiple: ['option', 'options', 'reference', 'json'],
+  reference: ['reference'],
+  deleteBehavior: ['reference'],
+};
+
+/** What keeps a field from being read at all. */
+export function fieldShapeProblems(name: string, field: unknown): SchemaProblem[] {
+  const path = pathTo('fields', name);
+  const known = isRow(field)
+    ? Object.fromEntries(Object.entries(field).filter(([key]) => !DESCRIPTIVE_PREFIX.test(key)))
+    : field;
+  return [
+    ...shapeProblems(NameShape, name, path),
+    ...(isReservedName(name) ? [{ path, message: 'is a reserved name.' }] : []),
+    ...shapeProblems(FieldShape, known, path),
+  ];
+}
+
+/** Records are plain objects, so a field cannot share a name with what every object has. */
+export function isReservedName(name: string): boolean {
+  return name in Object.prototype || name === '_record';
+}
+
+/** What makes no sense in a well-formed field. */
+export function fieldProblems(
+  object: ObjectDefinition,
+  name: string,
+  field: FieldDefinition,
+): SchemaProblem[] {
+  const problems: SchemaProblem[] = [];
+  const refuse = (key: string, message: string): number =>
+    problems.push({ path: pathTo(pathTo('fields', name), key), message });
+  const base = FIELD_KINDS[field.type];
+
+  for (const [key, kinds] of Object.entries(APPLIES_TO)) {
+    const value = field[key as keyof FieldConfig];
+    if (value !== undefined && value !== false && !kinds?.includes(base)) {
+      refuse(key, `has no effect on a ${field.type} field.`);
+    }
+  }
+  const values = optionsOf(field).map((option) => option.value);
+  const repeated = values.find((value, i) => values.indexOf(value) !== i);
+  if (repeated !== undefined) refuse('options', `lists ${show(repeated)} twice.`);
+  if ((base === 'option' || base === 'options') && field.type !== 'tags' && values.length === 0) {
+    refuse('options', 'must list at least one option.');
+  }
+  if (base === 'reference' && field.type !== 'user' && !field.reference) refuse('reference', 'is required.');
+  if (field.unique && field.multiple) refuse('unique', 'has no effect on a list.');
+  if ((field.min ?? -Infinity) > (field.max ?? Infinity)) refuse('min', 'is above max.');
+  if ((field.minLength ?? 0) > (field.maxLength ?? Infinity)) refuse('minLength', 'is above maxLength.');
+  if (field.deleteBehavior === 'set_null' && field.required && !field.multiple) {
+    refuse('deleteBehavior', 'cannot be set_null on a required field.');
+  }
+  if (name === keyOf(object) && (!['text', 'number', 'reference'].includes(base) || field.multiple)) {
+    refuse('type', 'must be text, a number or a lookup, since this field is the primary key.');
+  }
+  const audit = object.systemFields === false ? undefined : AUDIT_FIELDS[name];
+  if (audit && kindOf(field) !== kindOf(audit) && !(audit.type === 'user' && base === 'text')) {
+    refuse('type', `must be ${audit.type}, as this is an audit column. Or set systemFields: false.`);
+  }
+  return problems;
+}

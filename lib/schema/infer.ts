@@ -1,0 +1,119 @@
+import type { FIELD_KINDS, FieldDefinition } from './field.js';
+import type { ObjectDefinition } from './object.js';
+import type { Row } from './row.js';
+
+/** Any JSON value. */
+export type Json = string | number | boolean | null | readonly Json[] | { readonly [key: string]: Json };
+
+type Flat<T> = { [K in keyof T]: T[K] } & {};
+type KindOf<F> = F extends FieldDefinition ? (typeof FIELD_KINDS)[F['type']] : never;
+type OptionValue<O> = O extends string ? O : O extends { value: infer V extends string } ? V : never;
+type Choice<F> = F extends { options: readonly (infer O)[] } ? OptionValue<O> : string;
+type Many<F, T> = F extends { multiple: true } ? T[] : T;
+
+interface Reads<F> {
+  text: string;
+  number: F extends { exact: true } ? string : number;
+  boolean: boolean;
+  date: string;
+  datetime: string;
+  time: string;
+  option: Many<F, Choice<F>>;
+  options: Choice<F>[];
+  reference: Many<F, string | number>;
+  json: Json;
+  virtual: never;
+}
+
+interface Accepts<F> extends Omit<Reads<F>, 'number' | 'date' | 'datetime' | 'options' | 'json'> {
+  number: number | bigint | (F extends { exact: true } ? string : `${number}`);
+  date: string | Date;
+  datetime: string | Date;
+  options: readonly Choice<F>[];
+  json: unknown;
+}
+
+type Fields<O extends ObjectDefinition> = O['fields'];
+type StoredName<O extends ObjectDefinition> = {
+  [K in keyof Fields<O>]: KindOf<Fields<O>[K]> extends 'virtual' ? never : K;
+}[keyof Fields<O>];
+type KeyName<O> = O extends { primaryKey: infer K extends string } ? K : 'id';
+type KeyPart<O extends ObjectDefinition, T> = Record<Exclude<KeyName<O>, keyof Fields<O>>, T>;
+type AuditPart<O extends ObjectDefinition, Time> = O extends { systemFields: false }
+  ? unknown
+  : Omit<
+      Record<'created_at' | 'updated_at', Time | null> & Record<'created_by' | 'updated_by', string | null>,
+      keyof Fields<O>
+    >;
+type OpenPart<O> = O extends { additionalFields: true } ? Row : unknown;
+type Unset<O, K, F> = F extends { required: true } ? never : K extends KeyName<O> ? never : null;
+
+/** A stored record of an object. */
+export type RecordOf<O extends ObjectDefinition> = string extends keyof Fields<O>
+  ? Row
+  : Flat<
+      KeyPart<O, O extends { idType: 'increments' } ? number : string> & {
+        [K in StoredName<O>]: Reads<Fields<O>[K]>[KindOf<Fields<O>[K]>] | Unset<O, K, Fields<O>[K]>;
+      } & AuditPart<O, string> &
+        OpenPart<O>
+    >;
+
+/** What a write to an object may supply. Whether enough is supplied is judged when it is written. */
+export type InputOf<O extends ObjectDefinition> = string extends keyof Fields<O>
+  ? Row
+  : Flat<
+      Partial<
+        KeyPart<O, string | number> & {
+          [K in StoredName<O>]: Accepts<Fields<O>[K]>[KindOf<Fields<O>[K]>] | null;
+        } & AuditPart<O, string | Date>
+      > &
+        OpenPart<O>
+    >;
+
+/** The names of an object's declared fields. */
+export type FieldName<O extends ObjectDefinition> = keyof Fields<O> & string;
+
+/** The states that a field may hold. */
+export type StateOf<O extends ObjectDefinition, K extends FieldName<O>> = Choice<Fields<O>[K]>;
+
+/** The object of this name, among several. */
+export type Named<O extends ObjectDefinition, N> = O extends unknown
+  ? N extends O['name']
+    ? O
+    : never
+  : never;
+
+type StateList<L, S> = L extends readonly (infer T)[] ? (string extends T ? L : readonly S[]) : L;
+
+type CheckedMachine<R, S> = {
+  [K in keyof R]: K extends 'initialStates'
+    ? StateList<R[K], S>
+    : K extends 'transitions'
+      ? {
+          [From in keyof R[K]]: string extends From
+            ? R[K][From]
+            : `${From & (string | number)}` extends S
+              ? StateList<R[K][From], S>
+              : `${From & string} is not an option of this field`;
+        }
+      : R[K];
+};
+
+type CheckedRule<O extends ObjectDefinition, R> = R extends { type: 'state_machine'; field: infer K }
+  ? string extends K
+    ? R
+    : K extends FieldName<O>
+      ? CheckedMachine<R, StateOf<O, K>>
+      : Omit<R, 'field'> & { field: FieldName<O> }
+  : R;
+
+type CheckedRules<O extends ObjectDefinition, L> = { [I in keyof L]: CheckedRule<O, L[I]> };
+
+/** A definition whose literal keys and states are all known. Widened strings are left to the check at load. */
+export type Spelled<O extends ObjectDefinition> = {
+  [K in keyof O]: K extends 'validations'
+    ? CheckedRules<O, O[K]>
+    : K extends keyof ObjectDefinition
+      ? O[K]
+      : `${K & string} is not a key of an object`;
+};

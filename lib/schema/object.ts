@@ -1,0 +1,84 @@
+import { kindOf, type FieldDefinition, type FieldKind } from './field.js';
+import type { LooseRule, Rule } from './rule.js';
+
+/** Object keys that are kept and served, and have no effect on writes. */
+export const DESCRIPTIVE_OBJECT_KEYS = [
+  ...(['icon', 'sharingModel', 'externalSharingModel', 'nameField', 'displayNameField'] as const),
+  ...(['titleFormat', 'highlightFields', 'stageField', 'fieldGroups', 'searchableFields'] as const),
+  ...(['listViews', 'enable', 'meta'] as const),
+];
+
+export interface IndexDefinition {
+  readonly name?: string;
+  readonly fields: readonly string[];
+  readonly unique?: boolean;
+}
+
+/** An object as its author writes it. */
+export interface ObjectDefinition extends Readonly<
+  Partial<Record<(typeof DESCRIPTIVE_OBJECT_KEYS)[number], unknown>>
+> {
+  readonly name: string;
+  readonly label?: string;
+  readonly pluralLabel?: string;
+  readonly description?: string;
+  readonly fields: Readonly<Record<string, FieldDefinition>>;
+  readonly validations?: readonly (Rule | LooseRule)[];
+  /** The table, if it is not named after the object. It may be `schema.table`. */
+  readonly table?: string;
+  readonly primaryKey?: string;
+  /** `uuid` (the default) is time-ordered text; `increments` is an integer from the database. */
+  readonly idType?: 'uuid' | 'increments';
+  /** `false` leaves out the four audit columns. */
+  readonly systemFields?: boolean;
+  /** `true` lets undeclared columns pass through unchecked. */
+  readonly additionalFields?: boolean;
+  readonly indexes?: readonly IndexDefinition[];
+  /** `report` logs refusals and lets the write go on. */
+  readonly enforce?: 'block' | 'report';
+}
+
+/** An object whose definition has been checked. */
+export interface CheckedObject extends ObjectDefinition {
+  readonly validations?: readonly Rule[];
+}
+
+/** A field that has a column: the key, a declared field or an audit column. */
+export interface StoredField {
+  readonly name: string;
+  readonly kind: Exclude<FieldKind, 'virtual'> | 'key';
+  readonly definition: FieldDefinition;
+  readonly audit: boolean;
+}
+
+export const AUDIT_FIELDS: Readonly<Record<string, FieldDefinition>> = {
+  created_at: { type: 'datetime', readonly: true },
+  created_by: { type: 'user', readonly: true },
+  updated_at: { type: 'datetime', readonly: true },
+  updated_by: { type: 'user', readonly: true },
+};
+
+export function keyOf(object: ObjectDefinition): string {
+  return object.primaryKey ?? 'id';
+}
+
+/** The fields of an object that have a column, by name, the key first. */
+export function storedFields(object: ObjectDefinition): ReadonlyMap<string, StoredField> {
+  const key = keyOf(object);
+  const audit = object.systemFields === false ? {} : AUDIT_FIELDS;
+  const all = { [key]: { type: 'text' } as const, ...object.fields };
+  const fields = new Map<string, StoredField>();
+  for (const [name, definition] of [...Object.entries(all), ...Object.entries(audit)]) {
+    const kind = name === key ? 'key' : kindOf(definition);
+    if (kind === 'virtual' || fields.has(name)) continue;
+    fields.set(name, { name, kind, definition, audit: Object.hasOwn(audit, name) });
+  }
+  return fields;
+}
+
+/** The lists of fields that no two records may share, the key aside. */
+export function uniqueKeys(object: ObjectDefinition): (readonly string[])[] {
+  const single = Object.keys(object.fields).filter((name) => object.fields[name]?.unique);
+  const indexes = (object.indexes ?? []).filter((index) => index.unique);
+  return [...single.map((name) => [name]), ...indexes.map((index) => index.fields)];
+}

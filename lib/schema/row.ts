@@ -1,0 +1,59 @@
+/** A record, or a part of one, by field name. */
+export type Row = Record<string, unknown>;
+
+/** A primary key. A bigint key is a string. */
+export type Key = string | number;
+
+/** Whether a value is an object whose keys are its data: not a list, a Date, a Map or a promise. */
+export function isRow(value: unknown): value is Row {
+  return typeof value === 'object' && Object.prototype.toString.call(value) === '[object Object]';
+}
+
+/** Whether a value is a Date, from this realm or another. */
+export function isDate(value: unknown): value is Date {
+  return typeof value === 'object' && Object.prototype.toString.call(value) === '[object Date]';
+}
+
+/** Whether a value counts as not filled in: unset, blank text or an empty list. */
+export function isBlank(value: unknown): boolean {
+  if (typeof value === 'string') return value.trim() === '';
+  return value === null || value === undefined || (Array.isArray(value) && value.length === 0);
+}
+
+/** Whether two field values are equal. Unset equals null, and the order of JSON keys does not count. */
+export function sameValue(a: unknown, b: unknown): boolean {
+  if ((a ?? null) === (b ?? null)) return true;
+  if (typeof a !== 'object' || typeof b !== 'object') return false;
+  if (Array.isArray(a)) {
+    return Array.isArray(b) && a.length === b.length && a.every((item, i) => sameValue(item, b[i]));
+  }
+  if (isDate(a)) return isDate(b) && a.getTime() === b.getTime();
+  if (!isRow(a) || !isRow(b) || a instanceof Computed) return false;
+  const keys = Object.keys(a);
+  return (
+    keys.length === Object.keys(b).length &&
+    keys.every((key) => Object.hasOwn(b, key) && sameValue(a[key], b[key]))
+  );
+}
+
+/** A value that only the database can work out. A write that holds one is judged on the row that results. */
+export class Computed {
+  constructor(
+    readonly sql: string,
+    readonly bindings: readonly unknown[] = [],
+  ) {}
+
+  /** A value that goes to the driver just as it is, to be read as the database sees fit. */
+  static asGiven(value: unknown): Computed {
+    return new Computed('?', [value]);
+  }
+}
+
+/** Why a value cannot go into a field. `reason` completes a sentence that starts with the field's name. */
+export class Refusal {
+  constructor(
+    readonly code: string,
+    readonly reason: string,
+    readonly constraint?: Record<string, unknown>,
+  ) {}
+}
