@@ -1,0 +1,72 @@
+import type { Result } from './drivers.js';
+import type { Session } from './session.js';
+
+const MOST_PARAMS = 30_000;
+/** Keeps a statement well under MySQL's packet size. */
+const MOST_CHARACTERS = 1_000_000;
+
+/** An INSERT into fixed columns, for any number of rows. */
+export class Insert {
+  private readonly head: string;
+  private readonly marks: string;
+  private readonly texts = new Map<number, string>();
+
+  constructor(
+    table: string,
+    private readonly columns: readonly string[],
+    private readonly tail = '',
+  ) {
+    this.head = `insert into ${table} (${columns.join(', ')})`;
+    this.marks = columns.map(() => '?').join(', ');
+  }
+
+  text(rows: number): string {
+    let text = this.texts.get(rows);
+    if (text === undefined) {
+      text = `${this.head} values ${Array<string>(rows).fill(`(${this.marks})`).join(', ')}${this.tail}`;
+      if (this.texts.size > 16) this.texts.clear();
+      this.texts.set(rows, text);
+    }
+    return text;
+  }
+
+  /** Inserts one row for each row of another relation in the same statement. */
+  from(relation: string): string {
+    return `${this.head} select ${this.marks} from ${relation}`;
+  }
+
+  /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
+  async run(
+    session: Session,
+    params: readonly unknown[],
+    each?: (result: Result, rows: number) => void,
+  ): Promise<void> {
+    const width = this.columns.length;
+    const full = Math.min(session.dialect.chunkRows, Math.floor(MOST_PARAMS / width));
+    for (let start = 0; start < params.length;) {
+      let [rows, end, characters] = [0, start, 0];
+      for (; rows < full && end < params.length && characters < MOST_CHARACTERS; rows++) {
+        for (const stop = end + width; end < stop; end++) {
+          const value = params[end];
+          if (typeof value === 'string') characters += value.length;
+        }
+      }
+      const chunk = rows * width === params.length ? params : params.slice(start, end);
+      const result = await session.query(this.text(rows), chunk, rows === full || rows <= 4);
+      each?.(result, rows);
+      start = end;
+    }
+  }
+}
+
+/** Rows for one of Writegate's own tables, which commit with the write that caused them. */
+export interface Append {
+  readonly insert: Insert;
+  readonly rows: number;
+  /** The rows' values, one row after another. */
+  readonly params: readonly unknown[];
+}
+
+export async function append(session: Session, appends: readonly Append[]): Promise<void> {
+  for (const { insert, params } of appends) await insert.run(session, params);
+}

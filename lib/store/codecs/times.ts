@@ -1,0 +1,142 @@
+import { Refusal } from '../../schema/row.js';
+import { DAY_MS, dayOf, localWallTime, parseIso, parseTimeOfDay } from '../../schema/time.js';
+import { integerBits, sizesOf, type Codec, type CodecSite } from './codec.js';
+
+/** One way in which a column stores instants. */
+interface Form {
+  readonly name: string;
+  readonly select?: string;
+  /** The finest step that it keeps, in milliseconds. */
+  readonly step: number;
+  /** Left out where ISO text is what it takes. */
+  readonly write?: (ms: number) => unknown;
+  /** The instant that a stored number means, or that a stored time with no zone does. */
+  readonly fromNumber?: (value: number) => number;
+  readonly fromWall?: (wall: number) => number;
+}
+
+const iso = (ms: number): string => new Date(ms).toISOString();
+const wallText = (ms: number): string => iso(ms).slice(0, 23).replace('T', ' ');
+/** 1e11 is 1973 in milliseconds, and the year 5138 in seconds. */
+const LEAST_MS = 1e11;
+const guessUnit = (value: number): number => (Math.abs(value) < LEAST_MS ? value * 1000 : value);
+
+/** The finest step of a native time type. MySQL's keep whole seconds unless told otherwise. */
+function stepOf({ column, dialect }: CodecSite): number {
+  const digits = sizesOf(column.type)[0] ?? (dialect.name === 'mysql' ? 0 : 3);
+  return dialect.name === 'sqlite' ? 1 : 10 ** Math.max(0, 3 - digits);
+}
+
+function nativeForm(site: CodecSite): Form {
+  const { column, dialect, sql, offset } = site;
+  const select = dialect.asText(sql);
+  if (column.type === 'date')
+    return { name: 'day', select, step: DAY_MS, write: (ms) => iso(ms).slice(0, 10) };
+  const step = stepOf(site);
+  if (column.type.endsWith('with time zone'))
+    return { name: 'iso', select: `(${sql} at time zone 'UTC')::text`, step };
+  if (column.utc) return { name: 'utc', select, step, write: wallText };
+  // The application's other queries read this column as its driver does, so it is written that way too.
+  if (offset !== undefined) {
+    const shift = offset * 60_000;
+    return {
+      name: 'driver',
+      select,
+      step,
+      write: (ms) => wallText(ms + shift),
+      fromWall: (wall) => wall - shift,
+    };
+  }
+  return {
+    name: 'driver',
+    select,
+    step,
+    write: (ms) => wallText(localWallTime(ms)),
+    fromWall: (wall) => new Date(iso(wall).slice(0, 23)).getTime(),
+  };
+}
+
+/** Where the type does not say how times are stored, the stored values do. */
+function formOf(site: CodecSite, values: readonly unknown[]): Form {
+  const { type } = site.column;
+  const numbers = values.map(Number).filter(Number.isFinite);
+  const bits = integerBits(site);
+  // With nothing to go by, do as knex does, which binds a Date on SQLite as epoch milliseconds.
+  const boundByKnex = site.field.kind === 'datetime' && /^(datetime|timestamp)(?!_text)/.test(type);
+  if (values.length > 0 ? numbers.length * 2 > values.length : bits !== undefined || boundByKnex) {
+    const small = numbers.some(Boolean) && numbers.every((value) => Math.abs(value) < LEAST_MS);
+    const step = small || (bits ?? 64) < 64 ? 1000 : 1;
+    return {
+      name: `epoch ${step}`,
+      step,
+      write: (ms) => Math.floor(ms / step),
+      fromNumber: (value) => value * step,
+    };
+  }
+  if (site.field.kind === 'date') return { name: 'day', step: DAY_MS, write: (ms) => iso(ms).slice(0, 10) };
+  if (!values.some((value) => /^[\d-]{10} [\d:.]+$/.test(String(value)))) return { name: 'iso', step: 1 };
+  return { name: 'utc', step: 1, write: (ms) => wallText(ms).replace(/\.000$/, '') };
+}
+
+const tooCoarse = ({ column }: CodecSite, code: string, value: string): Refusal =>
+  new Refusal(code, `cannot hold ${value} exactly: its column, of type ${column.type}, is not that fine.`);
+
+export async function instantCodec(site: CodecSite): Promise<Codec> {
+  const { type, utc } = site.column;
+  const isNative = site.dialect.name !== 'sqlite' && /^(date|timestamp)/.test(type);
+  const isOurs = isNative ? utc : type.endsWith('_text');
+  const values = isNative || isOurs ? [] : await site.sample();
+  const {
+    name,
+    select,
+    step,
+    write,
+    fromNumber = guessUnit,
+    fromWall,
+  } = isNative ? nativeForm(site) : formOf(site, values);
+  const isDay = site.field.kind === 'date';
+  const instant = (raw: unknown): number => {
+    const time = typeof raw === 'string' ? parseIso(raw) : undefined;
+    if (!time) return raw === '' ? NaN : fromNumber(Number(raw));
+    return fromWall && !isDay && !time.hasZone ? fromWall(time.ms) : time.ms;
+  };
+  const fit = (value: string, now?: Date): unknown => {
+    const ms = Date.parse(value);
+    if (ms % step === 0) return value;
+    // A stamp of the present is ours to shorten. A caller's value is not.
+    return ms === now?.getTime() ? iso(Math.floor(ms / step) * step) : tooCoarse(site, 'invalid_date', value);
+  };
+  const writesAsGiven = !write || (isDay && !name.startsWith('epoch'));
+  return {
+    form: name,
+    settled: isOurs || values.length > 0 || type.endsWith('with time zone'),
+    select,
+    fit: step > 1 && !isDay ? fit : undefined,
+    encode: writesAsGiven ? undefined : (value: string) => write(Date.parse(value)),
+    decode: (raw) => {
+      if (
+        typeof raw === 'string' &&
+        (isDay ? raw.length === 10 && raw[4] === '-' : raw.length === 24 && raw[23] === 'Z')
+      ) {
+        return raw;
+      }
+      const ms = instant(raw);
+      // What is no time at all, such as MySQL's zero date, is shown as it is stored.
+      if (Number.isNaN(new Date(ms).getTime())) return raw === '' ? null : raw;
+      if (!isDay) return iso(ms);
+      return name.startsWith('epoch') ? dayOf(ms) : iso(ms).slice(0, 10);
+    },
+  };
+}
+
+export function timeOfDayCodec(site: CodecSite): Codec {
+  const step = site.column.type.startsWith('time') ? stepOf(site) : 1;
+  const fit = (value: string, now?: Date): unknown => {
+    if (Number(value.slice(9)) % step === 0) return value;
+    return now?.toISOString().includes(value) ? value.slice(0, 8) : tooCoarse(site, 'invalid_time', value);
+  };
+  return {
+    fit: step > 1 ? fit : undefined,
+    decode: (raw) => parseTimeOfDay(String(raw).slice(0, 12)) ?? raw,
+  };
+}

@@ -1,0 +1,96 @@
+import { groupIndexes, type ColumnSpec, type Diagnosis, type Dialect } from './dialect.js';
+
+const UTC_MARK = 'UTC';
+
+const TYPES: Record<Exclude<ColumnSpec['type'], 'name'>, string> = {
+  text: 'longtext character set utf8mb4',
+  number: 'double',
+  decimal: 'decimal(65,30)',
+  boolean: 'boolean',
+  date: 'date',
+  datetime: `datetime(3) comment '${UTC_MARK}'`,
+  time: 'time(3)',
+  json: 'longtext character set utf8mb4',
+  integer: 'integer',
+  bigint: 'bigint',
+  increments: 'integer auto_increment primary key',
+  bigincrements: 'bigint auto_increment primary key',
+};
+
+const DIAGNOSES: [numbers: number[], Diagnosis][] = [
+  [[1146], { code: 'TABLE_MISSING', stale: true }],
+  [[1054], { code: 'COLUMN_MISSING', stale: true }],
+  [[1213, 1020], { code: 'CONFLICT', fatal: true }],
+  [[1205], { code: 'CONFLICT' }],
+  [[1048, 1364, 1451, 1452, 1644, 3819, 4025], { code: 'CONSTRAINT_VIOLATION' }],
+  [[1264, 1265, 1292, 1366, 1406, 3140], { code: 'CONSTRAINT_VIOLATION', stale: true }],
+  [[1114, 1021], { code: 'DATABASE_FULL' }],
+  [[1053, 1153, 1927, 4031], { code: 'DATABASE_UNAVAILABLE', fatal: true }],
+];
+
+export const mysql: Dialect = {
+  name: 'mysql',
+  begin: 'begin',
+  locks: { update: ' for update', share: ' lock in share mode', skip: ' for update skip locked' },
+  writableCte: false,
+  chunkRows: 500,
+  nowMs: "(timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) div 1000)",
+  quote: (name) => `\`${name.replaceAll('`', '``')}\``,
+  // Hex means the same whether or not the server treats a backslash as an escape.
+  literal: (text) =>
+    /^[\w .,:-]*$/.test(text) ? `'${text}'` : `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`,
+  asText: (expression) => `cast(${expression} as char character set utf8mb4)`,
+  among: (column) => `${column} in (?)`,
+  list: (values) => values,
+  orIgnore: (key) => ` on duplicate key update ${key} = ${key}`,
+
+  async columnTypes(query) {
+    // The default collations ignore case, and the plain binary one ignores trailing spaces.
+    const [[version]] = (await query('select version()')) as [[string]];
+    const bytewise = /mariadb/i.test(version) ? 'utf8mb4_nopad_bin' : 'utf8mb4_0900_bin';
+    return ({ type, length = 255 }) =>
+      type === 'name' ? `varchar(${length}) character set utf8mb4 collate ${bytewise}` : TYPES[type];
+  },
+
+  async describe(query, { schema, name }) {
+    const where = [schema ?? null, name];
+    const columns = await query(
+      `select column_name, ${this.asText('column_type')}, is_nullable, ${this.asText('column_default')}, extra,
+         ${this.asText('column_comment')} from information_schema.columns
+       where table_schema = coalesce(?, database()) and table_name = ? order by ordinal_position`,
+      where,
+    );
+    if (columns.length === 0) return undefined;
+    const indexes = await query(
+      `select index_name, column_name, non_unique = 0, index_name = 'PRIMARY' from information_schema.statistics
+       where table_schema = coalesce(?, database()) and table_name = ? order by index_name, seq_in_index`,
+      where,
+    );
+    const triggers = await query(
+      `select trigger_name from information_schema.triggers
+       where event_object_schema = coalesce(?, database()) and event_object_table = ?`,
+      where,
+    );
+    return {
+      columns: columns.map(([name, type, nullable, fallback, extra, comment]) => ({
+        name: String(name),
+        type: String(type).toLowerCase(),
+        nullable: nullable === 'YES',
+        hasDefault: fallback !== null && fallback !== 'NULL',
+        auto: /auto_increment/i.test(String(extra)),
+        derived: /on update|(virtual|stored) generated/i.test(String(extra)),
+        utc: comment === UTC_MARK,
+      })),
+      indexes: groupIndexes(indexes),
+      triggers: triggers.map(([trigger]) => String(trigger)),
+      isView: false,
+    };
+  },
+
+  diagnose({ errno = 0, message, fatal }) {
+    if (errno === 1062)
+      return { code: 'UNIQUE_VIOLATION', index: /'(?:[^'.]*\.)?([^']*)'$/.exec(message)?.[1] };
+    if (fatal) return { code: 'DATABASE_UNAVAILABLE', fatal: true };
+    return DIAGNOSES.find(([numbers]) => numbers.includes(errno))?.[1];
+  },
+};

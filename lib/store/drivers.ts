@@ -1,0 +1,209 @@
+/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- the drivers' own objects have no types here */
+// Building a knex query costs several times what running it does, so statements run on the driver's own
+// connection, borrowed from knex's pool.
+import { randomBytes } from 'node:crypto';
+import type { Knex } from 'knex';
+import { WritegateError } from '../schema/errors.js';
+import { isDate, isRow } from '../schema/row.js';
+import { show } from '../schema/wording.js';
+import type { Dialect } from './dialects/dialect.js';
+import { mysql } from './dialects/mysql.js';
+import { postgres } from './dialects/postgres.js';
+import { sqlite } from './dialects/sqlite.js';
+
+/** A driver's own connection. */
+export type Connection = object;
+
+export interface Result {
+  readonly rows: unknown[][];
+  /** How many rows a write touched. */
+  readonly count: number;
+  /** The key that an insert generated: for its last row on SQLite, and its first on MySQL. */
+  readonly insertId?: number | bigint | string;
+}
+
+export interface Driver {
+  readonly dialect: Dialect;
+  /** `keep` says that this text will be run again. With no `params`, a `?` is not a placeholder. */
+  run(
+    connection: Connection,
+    sql: string,
+    params: readonly unknown[] | undefined,
+    keep: boolean,
+  ): Result | Promise<Result>;
+  /** A value that no field describes, in the form that knex would bind it. */
+  bind(value: unknown): unknown;
+  /** Runs a statement that takes SQLite's write lock, where the driver would wait for it by blocking. */
+  withoutWaiting?(connection: Connection, sql: string): void;
+  /** Drops what was prepared, since a table has changed. */
+  forget?(): void;
+}
+
+const MOST_PREPARED = 500;
+const NO_ROWS: unknown[][] = [];
+
+function bindJson(value: unknown): unknown {
+  return isRow(value) && !('toPostgres' in value) && !('toSqlString' in value)
+    ? JSON.stringify(value)
+    : value;
+}
+
+function bindSqlite(value: unknown): unknown {
+  if (isDate(value) || typeof value === 'boolean') return Number(value);
+  // sqlite3 would store a BigInt as NULL.
+  if (typeof value === 'bigint') return String(value);
+  return Array.isArray(value) ? JSON.stringify(value) : bindJson(value);
+}
+
+/** What each connection has prepared, by its text. */
+function statementCache<T>(): (connection: Connection) => Map<string, T> {
+  const caches = new WeakMap<Connection, Map<string, T>>();
+  return (connection) => caches.get(connection) ?? caches.set(connection, new Map()).get(connection)!;
+}
+
+function betterSqlite3(): Driver {
+  const cacheOf = statementCache<any>();
+  const timeouts = new WeakMap<Connection, string>();
+  const run = (db: any, sql: string, params: readonly unknown[] | undefined, keep: boolean): Result => {
+    const cache = cacheOf(db);
+    let statement = keep && cache.get(sql);
+    if (!statement) {
+      statement = db.prepare(sql).safeIntegers(false);
+      if (statement.reader) statement.raw(true);
+      if (keep && cache.size >= MOST_PREPARED) cache.clear();
+      if (keep) cache.set(sql, statement);
+    }
+    if (statement.reader) return { rows: statement.all(params ?? NO_ROWS), count: 0 };
+    const { changes, lastInsertRowid } = statement.run(params ?? NO_ROWS);
+    return { rows: NO_ROWS, count: changes, insertId: lastInsertRowid };
+  };
+  return {
+    dialect: sqlite,
+    run,
+    bind: bindSqlite,
+    withoutWaiting(db: any, sql) {
+      if (!timeouts.has(db))
+        timeouts.set(db, `pragma busy_timeout = ${db.pragma('busy_timeout', { simple: true })}`);
+      db.exec('pragma busy_timeout = 0');
+      try {
+        run(db, sql, undefined, true);
+      } finally {
+        db.exec(timeouts.get(db));
+      }
+    },
+  };
+}
+
+// sqlite3 cannot close a connection that still has prepared statements, so none are kept.
+const sqlite3 = (): Driver => ({
+  dialect: sqlite,
+  bind: bindSqlite,
+  run: (db: any, sql, params = []) =>
+    new Promise((resolve, reject) => {
+      if (/^\s*(select|with)\b/i.test(sql)) {
+        db.all(sql, params, (error: Error | null, rows: object[]) =>
+          error ? reject(error) : resolve({ rows: rows.map(Object.values), count: 0 }),
+        );
+      } else {
+        db.run(sql, params, function (this: any, error: Error | null) {
+          if (error) reject(error);
+          else resolve({ rows: NO_ROWS, count: this.changes, insertId: this.lastID });
+        });
+      }
+    }),
+});
+
+function pg(client: any, prepare: boolean): Driver {
+  const cacheOf = statementCache<{ name: string; text: string; epoch: number }>();
+  const prepared = new WeakMap<Connection, number>();
+  const prefix = `writegate_${randomBytes(6).toString('hex')}_`;
+  let epoch = 0;
+
+  const statement = (connection: Connection, sql: string): { name?: string; text: string } => {
+    const cache = cacheOf(connection);
+    const known = cache.get(sql);
+    if (known?.epoch === epoch) return known;
+    const text: string = client.positionBindings(sql);
+    const count = prepared.get(connection) ?? 0;
+    // The server holds each named statement for as long as the connection lives.
+    if (count >= MOST_PREPARED) return { text };
+    prepared.set(connection, count + 1);
+    return cache.set(sql, { name: prefix + count, text, epoch }).get(sql)!;
+  };
+  return {
+    dialect: postgres,
+    bind: bindJson,
+    forget: () => void epoch++,
+    run: (connection: any, sql, values, keep) =>
+      new Promise((resolve, reject) => {
+        const { name, text }: { name?: string; text: string } =
+          values && keep && prepare
+            ? statement(connection, sql)
+            : { text: values ? client.positionBindings(sql) : sql };
+        connection.query({ name, text, values, rowMode: 'array' }, (error: Error | null, result: any) =>
+          error ? reject(error) : resolve({ rows: result.rows, count: result.rowCount ?? 0 }),
+        );
+      }),
+  };
+}
+
+const mysql2 = (): Driver => ({
+  dialect: mysql,
+  bind: bindJson,
+  run: (connection: any, sql, params) =>
+    new Promise((resolve, reject) => {
+      connection.query(
+        { sql, rowsAsArray: true, nestTables: false },
+        params,
+        (error: Error | null, result: any) => {
+          if (error) reject(error);
+          else if (Array.isArray(result)) resolve({ rows: result, count: 0 });
+          else resolve({ rows: NO_ROWS, count: result.affectedRows, insertId: result.insertId });
+        },
+      );
+    }),
+});
+
+/** The driver behind a knex instance. */
+export function driverOf(knex: Knex, preparedStatements: boolean): Driver {
+  const client: any = knex?.client;
+  if (client?.driverName === 'better-sqlite3') return betterSqlite3();
+  if (client?.driverName === 'sqlite3') return sqlite3();
+  if (client?.driverName === 'pg') return pg(client, preparedStatements);
+  if (client?.driverName === 'mysql2') return mysql2();
+  const given = show(client?.driverName ?? knex);
+  throw new WritegateError(
+    'INVALID_CONFIG',
+    `knex must be a knex instance on better-sqlite3, sqlite3, pg or mysql2, not ${given}.`,
+  );
+}
+
+export const acquire = (knex: Knex): Promise<Connection> => knex.client.acquireConnection();
+
+/** Gives a connection back to knex's pool, which closes a broken one. */
+export function release(knex: Knex, connection: Connection, broken = false): void {
+  if (broken) (connection as any).__knex__disposed = 'Writegate could not end its transaction.';
+  void knex.client.releaseConnection(connection);
+}
+
+/** What a knex instance shares with its transactions and its clones, and with no other instance. */
+export const identityOf = (knex: Knex): unknown => knex.client.pool;
+
+/** The name that the database knows, after knex's `wrapIdentifier`. */
+export function physicalName(knex: Knex, name: string): string {
+  const wrapped: string = knex.client.wrapIdentifier(name);
+  return /^(["`]).*\1$/.test(wrapped) ? wrapped.slice(1, -1) : wrapped;
+}
+
+/** Minutes east of UTC in which the driver writes a Date with no zone, or undefined for the process's zone. */
+export function driverOffset(knex: Knex): number | undefined {
+  const zone: unknown = knex.client.connectionSettings?.timezone;
+  const offset = typeof zone === 'string' ? /^(?:Z|([ +-])(\d\d):(\d\d))$/.exec(zone) : null;
+  if (!offset) return undefined;
+  return (offset[1] === '-' ? -1 : 1) * (Number(offset[2] ?? 0) * 60 + Number(offset[3] ?? 0));
+}
+
+/** Settles when the outermost transaction around this one has ended. */
+export function outermostEnd(trx: Knex.Transaction): Promise<unknown> {
+  return trx.parentTransaction ? outermostEnd(trx.parentTransaction) : trx.executionPromise;
+}

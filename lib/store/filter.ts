@@ -1,0 +1,66 @@
+import type { Knex } from 'knex';
+import { messageOf, WritegateError } from '../schema/errors.js';
+import { isDate } from '../schema/row.js';
+import type { Condition } from './select.js';
+import type { Table } from './table.js';
+
+export type FilterCallback = (this: Knex.QueryBuilder, query: Knex.QueryBuilder) => unknown;
+
+export function invalidFilter(table: Table, reason: string, cause?: unknown): WritegateError {
+  return new WritegateError(
+    'INVALID_FILTER',
+    `${table.object.name}: ${reason}`,
+    { object: table.object.name },
+    { cause },
+  );
+}
+
+export const EVERY_ROW_HINT = "To mean every row, say so: (query) => query.whereRaw('1 = 1').";
+
+/** The condition that a knex `where` callback builds. One that builds none is refused. */
+export function conditionOf(table: Table, callback: FilterCallback): Condition {
+  let result: unknown;
+  let compiled: Knex.Sql;
+  try {
+    const query = table.knex.queryBuilder().where(function (builder) {
+      result = callback.call(this, builder);
+    });
+    compiled = query.toSQL();
+  } catch (error) {
+    const reason = messageOf(error).replace(/ query: [^]*/i, '');
+    throw invalidFilter(table, `the filter could not be built: ${reason}`, error);
+  }
+  if (result instanceof Promise) {
+    result.catch(() => undefined);
+    throw invalidFilter(table, 'a filter callback cannot be async.');
+  }
+  const sql = /^select \* where (.+)$/s.exec(compiled.sql)?.[1];
+  if (sql === undefined) throw invalidFilter(table, `the filter has no condition. ${EVERY_ROW_HINT}`);
+  return { sql, params: compiled.bindings.map((value) => bindInFilter(table, value)) };
+}
+
+/** A Date is compared in the form in which the table stores its times, where it has just one. */
+function bindInFilter(table: Table, value: unknown): unknown {
+  if (isDate(value) && !Number.isNaN(value.getTime())) {
+    const times = table.declared.filter(({ field }) => field?.kind === 'datetime');
+    const [first] = times;
+    if (first && times.every(({ codec }) => codec.form === first.codec.form)) {
+      return table.encode(first, value.toISOString());
+    }
+  }
+  return table.driver.bind(value);
+}
+
+/** The condition that a column's text contains any of these pieces. */
+export function containsAny(table: Table, name: string, pieces: readonly string[]): Condition {
+  const text = table.dialect.asText(table.columns.get(name)!.sql);
+  const test = `${table.dialect.name === 'postgres' ? 'strpos' : 'instr'}(${text}, ?) > 0`;
+  return { sql: pieces.map(() => test).join(' or '), params: pieces };
+}
+
+/** The condition that a column holds this value, which must fit it. */
+export function equals(table: Table, name: string, value: unknown): Condition {
+  const column = table.columns.get(name)!;
+  if (value === null) return { sql: `${column.sql} is null`, params: [] };
+  return { sql: `${column.sql} = ?`, params: [table.encode(column, value)] };
+}

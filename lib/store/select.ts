@@ -1,0 +1,144 @@
+import type { Key, Row } from '../schema/row.js';
+import type { Lock, Session } from './session.js';
+import type { Column, Reader, Table } from './table.js';
+
+/** A condition in SQL, with `?` placeholders. */
+export interface Condition {
+  readonly sql: string;
+  readonly params: readonly unknown[];
+}
+
+export interface ReadOptions {
+  readonly lock?: Lock;
+  readonly reader?: Reader;
+}
+
+export async function findByKey(
+  session: Session,
+  table: Table,
+  key: Key,
+  lock: Lock,
+): Promise<Row | undefined> {
+  const clause = session.lock(lock);
+  const sql = table.cached(
+    clause,
+    () => `select ${table.whole.sql} from ${table.sql} where ${table.key.sql} = ?${clause}`,
+  );
+  const [row] = (await session.query(sql, [table.encode(table.key, key)])).rows;
+  return row && table.whole.read(row);
+}
+
+/**
+ * Reads a row that is about to be updated. Where the update can be made conditional on the row's version,
+ * this takes no lock and opens no transaction, which halves the round trips.
+ */
+export async function findForUpdate(session: Session, table: Table, key: Key): Promise<Row | undefined> {
+  if (!session.canGoAlone || !table.faithful) return findByKey(session, table, key, 'update');
+  const sql = table.cached(
+    'versioned',
+    () => `select ${table.whole.sql}, xmin::text from ${table.sql} where ${table.key.sql} = ?`,
+  );
+  const [row] = (await session.alone(sql, [table.encode(table.key, key)])).rows;
+  session.version = row?.[table.whole.width] as string | undefined;
+  return row && table.whole.read(row);
+}
+
+/** The condition that a column holds one of these values. */
+export function among(table: Table, column: Column, values: readonly unknown[]): Condition {
+  const { dialect } = table;
+  if (values.length === 1) return { sql: `${column.sql} = ?`, params: [table.encode(column, values[0])] };
+  const encoded = column.codec.encode ? values.map((value) => table.encode(column, value)) : values;
+  return { sql: dialect.among(column.sql), params: [dialect.list(encoded)] };
+}
+
+export function allOf(conditions: readonly (Condition | undefined)[]): Condition {
+  const given = conditions.filter((condition) => condition !== undefined);
+  return {
+    sql: given.map(({ sql }) => `(${sql})`).join(' and ') || '1 = 1',
+    params: given.flatMap(({ params }) => params),
+  };
+}
+
+export interface PageOptions extends ReadOptions {
+  /** Start after this key. */
+  readonly after?: Key;
+  readonly limit?: number;
+  readonly descending?: boolean;
+}
+
+/** The rows that meet a condition, in the order of their keys, which is the order in which to lock them. */
+export async function findWhere(
+  session: Session,
+  table: Table,
+  where: Condition | undefined,
+  { lock = 'none', reader = table.whole, after, limit, descending }: PageOptions = {},
+): Promise<Row[]> {
+  const { key } = table;
+  const beyond =
+    after === undefined
+      ? undefined
+      : { sql: `${key.sql} ${descending ? '<' : '>'} ?`, params: [table.encode(key, after)] };
+  const { sql, params } = allOf([where, beyond]);
+  const tail = `order by ${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
+  // The best plan depends on the values, so the statement is not kept.
+  const { rows } = await session.query(
+    `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${session.lock(lock)}`,
+    params,
+    false,
+  );
+  return rows.map((row) => reader.read(row));
+}
+
+/** One text for a list of values, by which they can be looked up. */
+export function tupleKey(values: readonly unknown[]): string {
+  return values.length === 1 ? String(values[0]) : JSON.stringify(values.map(String));
+}
+
+/** For each list of values, the rows that have them in these fields. The values must fit their columns. */
+export async function findMatches(
+  session: Session,
+  table: Table,
+  fields: readonly string[],
+  tuples: readonly (readonly unknown[])[],
+  options: ReadOptions = {},
+): Promise<Row[][]> {
+  if (tuples.length === 0) return [];
+  const wanted = fields.map((_, i) => new Map(tuples.map((tuple) => [String(tuple[i]), tuple[i]])));
+  const where = allOf(
+    fields.map((name, i) => among(table, table.columns.get(name)!, [...wanted[i]!.values()])),
+  );
+  const rows = await findWhere(session, table, where, options);
+  if (tuples.length === 1) return [rows];
+
+  const found = new Map<string, Row[]>();
+  for (const row of rows) {
+    const key = tupleKey(fields.map((name) => row[name]));
+    if (!found.get(key)?.push(row)) found.set(key, [row]);
+  }
+  // A row that we did not ask for shows a collation at work. Then only the database can say what matches.
+  const collated = rows.some((row) => fields.some((name, i) => !wanted[i]!.has(String(row[name]))));
+  const matches: Row[][] = [];
+  for (const tuple of tuples) {
+    const exact = found.get(tupleKey(tuple));
+    matches.push(
+      exact ?? (collated ? (await findMatches(session, table, fields, [tuple], options))[0]! : []),
+    );
+  }
+  return matches;
+}
+
+/** How many rows hold each value of a column. */
+export async function countBy(
+  session: Session,
+  table: Table,
+  name: string,
+): Promise<{ value: string | null; count: number }[]> {
+  const { sql } = table.columns.get(name)!;
+  const text = table.dialect.asText(sql);
+  // MySQL would count 'Open' and 'open ' as 'open'.
+  const bytes = table.dialect.name === 'mysql' ? `cast(${text} as binary)` : text;
+  const rows = await session.rows(
+    `select min(${text}), count(*) from ${table.sql} group by ${bytes} order by 2 desc`,
+  );
+  return rows.map(([value, count]) => ({ value: value as string | null, count: Number(count) }));
+}

@@ -1,0 +1,141 @@
+import type { Hooks } from '../rules/compile.js';
+import { computedFields, type HookContext } from '../rules/draft.js';
+import { ValidationError, type Problem } from '../schema/errors.js';
+import type { Key, Row } from '../schema/row.js';
+import { append } from '../store/append.js';
+import { marked } from '../store/marks.js';
+import { predict, writeAndRead, writeWith } from '../store/mutate.js';
+import type { Session } from '../store/session.js';
+import type { Table } from '../store/table.js';
+import type { WriteContext } from './context.js';
+import { draftOf, passAsGiven, type Intent } from './drafting.js';
+import { recallLastStates, wouldTripTriggers } from './last-states.js';
+import { checkLookups } from './lookups.js';
+import type { Change, RowDraft, Target } from './target.js';
+import { trailOf } from './trail.js';
+import type { Warnings } from './warnings.js';
+import type { Writer } from './writer.js';
+
+/** How many rows of a batch are judged and written at a time. */
+export const PAGE = 2000;
+const MOST_NAMED = 100;
+
+/** One call's writes to one object. Every door judges and stores its rows through here. */
+export class Write {
+  readonly hooks: Hooks;
+  readonly hookContext: HookContext & { readonly now: Date };
+  /** Whether problems say which row they belong to. */
+  isBatch = false;
+  /** Keys that lookups may point to, since this call is going to insert them. */
+  promised: ((target: Target, key: string) => boolean) | undefined;
+  private readonly problems: Problem[] = [];
+  private refused = 0;
+  private refusedKey: Key | undefined;
+
+  constructor(
+    readonly writer: Writer,
+    readonly session: Session,
+    readonly target: Target,
+    readonly table: Table,
+    readonly ctx: WriteContext,
+    readonly warnings: Warnings,
+  ) {
+    const { actor, skipStateMachine, preserveAudit, trusted } = ctx;
+    this.hooks = target.hooks;
+    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, now: writer.now() };
+  }
+
+  /** Judges rows, and stores them unless a row of this call has been refused. Gives what was stored. */
+  async apply(intents: readonly Intent[]): Promise<Row[]> {
+    const drafts = await this.judge(intents);
+    for (const draft of drafts) if (draft.problems.length > 0) this.refuse(draft);
+    return this.refused > 0 || drafts.length === 0 ? [] : this.store(drafts);
+  }
+
+  /** Gives each row's verdict. A draft that has problems is refused. */
+  async judge(intents: readonly Intent[]): Promise<RowDraft[]> {
+    const { hooks, target } = this;
+    const drafts = intents.map((intent) => draftOf(this, intent));
+    const recalling = recallLastStates(this, drafts);
+    if (recalling) await recalling;
+    if (target.lookups.length > 0) await checkLookups(this, drafts);
+    for (const draft of drafts) hooks.judge(draft);
+    for (const extension of target.extensions) {
+      if (!extension.vet) continue;
+      for (const draft of drafts)
+        if (!draft.previous && draft.problems.length === 0) await extension.vet(draft, this);
+    }
+    for (const draft of drafts) if (!hooks.refuses(draft) && draft.reported) passAsGiven(this, draft);
+    return drafts;
+  }
+
+  /** Stores accepted drafts, all inserts or all updates, with their history and their runs. */
+  async store(drafts: readonly RowDraft[]): Promise<Row[]> {
+    const { session, target } = this;
+    try {
+      const records = await (wouldTripTriggers(this, drafts)
+        ? marked(session, target.name, () => this.save(drafts))
+        : this.save(drafts));
+      for (const draft of drafts) {
+        for (const warning of draft.warnings) this.warnings.add(target.name, this.place(draft, warning));
+      }
+      return records;
+    } catch (error) {
+      throw this.table.explain(error);
+    }
+  }
+
+  /** The same call's writes to another object, or with another context. */
+  beside(target: Target, ctx: WriteContext = this.ctx): Promise<Write> {
+    return this.writer.open(this.session, target, ctx, this.warnings);
+  }
+
+  /** Throws the one `ValidationError` for all the rows that were refused, if any were. */
+  assertAccepted(): void {
+    if (this.refused === 0) return;
+    const count = this.refused;
+    this.refused = 0;
+    throw new ValidationError(this.target.name, this.problems.splice(0), { id: this.refusedKey, count });
+  }
+
+  private async save(drafts: readonly RowDraft[]): Promise<Row[]> {
+    const { session, table, hooks } = this;
+    const predicted = predict(table, drafts);
+    if (predicted) {
+      await writeWith(session, table, drafts, trailOf(this, changesOf(drafts, predicted)));
+      return predicted;
+    }
+    const records = await writeAndRead(session, table, drafts);
+    const computed = drafts.map(computedFields);
+    drafts.forEach((draft, i) => hooks.resolve(draft, records[i]!));
+    await checkLookups(this, drafts, computed);
+    for (const draft of drafts) if (hooks.refuses(draft)) this.refuse(draft);
+    this.assertAccepted();
+    await append(session, trailOf(this, changesOf(drafts, records)));
+    return records;
+  }
+
+  private refuse(draft: RowDraft): void {
+    if (++this.refused <= MOST_NAMED)
+      for (const problem of draft.problems) this.problems.push(this.place(draft, problem));
+    if (!this.isBatch) this.refusedKey = draft.previous?.[this.hooks.key] as Key | undefined;
+  }
+
+  private place({ index, previous }: RowDraft, problem: Problem): Problem {
+    if (!this.isBatch) return problem;
+    return {
+      ...problem,
+      ...(index !== undefined && { index }),
+      ...(previous && { recordId: previous[this.hooks.key] as Key }),
+    };
+  }
+}
+
+function changesOf(drafts: readonly RowDraft[], records: readonly Row[]): Change[] {
+  return drafts.map(({ previous, details }, i) => ({
+    event: previous ? 'update' : 'insert',
+    previous,
+    record: records[i]!,
+    details,
+  }));
+}

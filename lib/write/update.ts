@@ -1,0 +1,80 @@
+import { ValidationError } from '../schema/errors.js';
+import { isRow, type Key, type Row } from '../schema/row.js';
+import { among, findWhere, type Condition } from '../store/select.js';
+import type { Reader } from '../store/table.js';
+import { findRecord, notFound } from './keys.js';
+import { PAGE, type Write } from './pipeline.js';
+
+const KEYS_PER_READ = 50_000;
+
+/** Updates the record with this id, and gives it; or gives undefined if there is none. */
+export async function updateIfFound(write: Write, id: unknown, data: unknown): Promise<Row | undefined> {
+  // Checking a lookup takes a lock, so an attempt without one would be wasted.
+  const needsLocks = isRow(data) && write.target.lookups.some(({ field }) => data[field.name] != null);
+  const previous = await findRecord(write, id, needsLocks ? 'update' : 'optimistic');
+  if (!previous) return undefined;
+  const [record] = await write.apply([{ previous, data }]);
+  write.assertAccepted();
+  return record;
+}
+
+export async function updateOne(write: Write, id: unknown, data: unknown): Promise<Row> {
+  return (await updateIfFound(write, id, data)) ?? notFound(write.target.name, id);
+}
+
+/** Reads just what a verdict on this patch rests on, unless an extension wants whole records. */
+function readerFor({ table, hooks, target, ctx }: Write, patch: Row): Reader {
+  if (target.extensions.length > 0 || ctx.expect) return table.whole;
+  return table.reader([
+    ...new Set([hooks.key, ...hooks.reads, ...Object.keys(patch).filter((name) => hooks.fields.has(name))]),
+  ]);
+}
+
+/** Locks the rows that have these keys, and gives them a page at a time. */
+export async function* pagesByKey(
+  { session, table }: Write,
+  keys: readonly Key[],
+  reader?: Reader,
+): AsyncGenerator<Row[]> {
+  for (let start = 0; start < keys.length; start += PAGE) {
+    yield await findWhere(session, table, among(table, table.key, keys.slice(start, start + PAGE)), {
+      lock: 'update',
+      reader,
+    });
+  }
+}
+
+/**
+ * Locks every row that meets a condition, and then gives them a page at a time. All are chosen before any
+ * is written, since the condition may read what the write changes. Past the first few, only keys are held.
+ */
+export async function* lockedPages(write: Write, where: Condition, reader?: Reader): AsyncGenerator<Row[]> {
+  const { session, table, hooks } = write;
+  const limit = 10 * PAGE;
+  const first = await findWhere(session, table, where, { lock: 'update', reader, limit });
+  const rest: Key[] = [];
+  for (let more = first.length === limit; more;) {
+    const after = rest.at(-1) ?? (first.at(-1)![hooks.key] as Key);
+    const rows = await findWhere(session, table, where, {
+      lock: 'update',
+      reader: table.reader([hooks.key]),
+      after,
+      limit: KEYS_PER_READ,
+    });
+    for (const row of rows) rest.push(row[hooks.key] as Key);
+    more = rows.length === KEYS_PER_READ;
+  }
+  while (first.length > 0) yield first.splice(0, PAGE);
+  yield* pagesByKey(write, rest, reader);
+}
+
+export async function updateMany(write: Write, where: Condition, data: unknown): Promise<number> {
+  if (!isRow(data)) throw new ValidationError(write.target.name, write.hooks.prepare({}, data, {}).problems);
+  write.isBatch = true;
+  let count = 0;
+  for await (const rows of lockedPages(write, where, readerFor(write, data))) {
+    await write.apply(rows.map((previous) => ({ previous, data })));
+    count += rows.length;
+  }
+  return count;
+}

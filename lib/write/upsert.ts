@@ -1,0 +1,148 @@
+import { hasCode } from '../schema/errors.js';
+import { isRow, Refusal, type Row } from '../schema/row.js';
+import { listOf, show } from '../schema/wording.js';
+import { findMatches, tupleKey } from '../store/select.js';
+import { invalidInput } from './context.js';
+import { asStored, type Intent } from './drafting.js';
+import { beginBatch } from './insert.js';
+import { PAGE, type Write } from './pipeline.js';
+
+/** A row of a batch, with the values by which it finds its record. */
+export interface Keyed {
+  readonly data: unknown;
+  readonly index: number;
+  /** Undefined where one is missing or invalid, so that no record can match. */
+  readonly tuple: unknown[] | undefined;
+}
+
+export function keyed(write: Write, fields: readonly string[], data: unknown, index: number): Keyed {
+  const tuple = fields.map((name) =>
+    isRow(data) && data[name] !== undefined ? asStored(write, name, data[name]) : null,
+  );
+  return {
+    data,
+    index,
+    tuple: tuple.some((value) => value === null || value instanceof Refusal) ? undefined : tuple,
+  };
+}
+
+/** Splits rows into rounds in which no key occurs twice, so that a repeat sees what the one before it wrote. */
+export function roundsOf<T extends Keyed>(rows: readonly T[]): T[][] {
+  const rounds: T[][] = [];
+  const seen = new Map<string, number>();
+  for (const row of rows) {
+    const key = row.tuple && tupleKey(row.tuple);
+    const round = key === undefined ? 0 : (seen.get(key) ?? 0);
+    if (key !== undefined) seen.set(key, round + 1);
+    (rounds[round] ??= []).push(row);
+  }
+  return rounds;
+}
+
+/** Locks and gives the records that each row matches. */
+export async function matchesOf(
+  { session, table }: Write,
+  fields: readonly string[],
+  rows: readonly Keyed[],
+): Promise<Row[][]> {
+  const found = await findMatches(
+    session,
+    table,
+    fields,
+    rows.flatMap(({ tuple }) => (tuple ? [tuple] : [])),
+    { lock: 'update' },
+  );
+  let next = 0;
+  return rows.map(({ tuple }) => (tuple ? found[next++]! : []));
+}
+
+export interface UpsertPlan {
+  /** For a row, the unique keys by which it may meet a record. */
+  readonly keys: readonly (readonly string[])[];
+  /** The patch for a row that meets a record, or undefined to leave the record alone. */
+  patch(data: Row, stored: Row): Row | undefined | Promise<Row | undefined>;
+  /** Whether to pass over a row that breaks a unique index which `keys` cannot name, such as a partial one. */
+  readonly ignoresViolations?: boolean;
+}
+
+/** What became of one row. A refused row has no outcome. */
+export interface Upserted {
+  readonly action: 'created' | 'updated' | 'skipped';
+  readonly record: Row;
+}
+
+/** The fields of `on`, if the database holds them unique. Otherwise two writers could both insert. */
+export function uniqueKeyOf({ table, target }: Write, on: unknown): string[] {
+  const known = table.uniqueKeys;
+  const names: unknown[] = [on].flat();
+  const key = known.find(
+    (fields) => fields.length === names.length && fields.every((name) => names.includes(name)),
+  );
+  if (key) return key;
+  const given = on === undefined ? 'nothing' : names.map(show).join(' + ');
+  throw invalidInput(
+    `${target.name}: an upsert's \`on\` must be a unique key, not ${given}. There are: ${listOf(known.map((fields) => fields.join(' + ')))}.`,
+  );
+}
+
+/** Writes each row as the insert or the update that it turns out to be. Outcomes are in the rows' order. */
+export async function upsert(write: Write, rows: readonly unknown[], plan: UpsertPlan): Promise<Upserted[]> {
+  beginBatch(write, rows);
+  const outcomes: Upserted[] = [];
+  const attempt = (round: readonly Keyed[]): Promise<void> =>
+    write.session.savepoint(() => applyRound(write, round, plan, outcomes));
+  for (let start = 0; start < rows.length; start += PAGE) {
+    const page = Array.from(rows.slice(start, start + PAGE), (data, i) =>
+      keyed(write, plan.keys[0] ?? [write.hooks.key], data, start + i),
+    );
+    for (const round of roundsOf(page)) await retrying(round, attempt, plan);
+  }
+  return outcomes;
+}
+
+/**
+ * A row that does not exist cannot be locked, so another writer may insert it first; and a collation may
+ * make two of our own rows one. Looking again, in ever smaller parts, settles both.
+ */
+async function retrying(
+  rows: readonly Keyed[],
+  attempt: (rows: readonly Keyed[]) => Promise<void>,
+  plan: UpsertPlan,
+  tries = 2,
+): Promise<void> {
+  try {
+    await attempt(rows);
+  } catch (error) {
+    if (!hasCode(error, 'UNIQUE_VIOLATION') || (tries === 0 && !plan.ignoresViolations)) throw error;
+    if (rows.length === 1) return tries > 0 ? retrying(rows, attempt, plan, tries - 1) : undefined;
+    const half = rows.length >> 1;
+    await retrying(rows.slice(0, half), attempt, plan);
+    await retrying(rows.slice(half), attempt, plan);
+  }
+}
+
+async function applyRound(
+  write: Write,
+  round: readonly Keyed[],
+  plan: UpsertPlan,
+  outcomes: Upserted[],
+): Promise<void> {
+  const stored: (Row | undefined)[] = [];
+  for (const fields of plan.keys) {
+    const rows =
+      fields === plan.keys[0] ? round : round.map(({ data, index }) => keyed(write, fields, data, index));
+    (await matchesOf(write, fields, rows)).forEach(([match], i) => (stored[i] ??= match));
+  }
+  const intents: Record<'created' | 'updated', Intent[]> = { created: [], updated: [] };
+  for (const [i, { data, index }] of round.entries()) {
+    const previous = stored[i];
+    const patch = previous && (await plan.patch(data as Row, previous));
+    if (!previous) intents.created.push({ previous: null, data, index });
+    else if (patch === undefined) outcomes[index] = { action: 'skipped', record: previous };
+    else intents.updated.push({ previous, data: patch, index });
+  }
+  for (const action of ['created', 'updated'] as const) {
+    const records = await write.apply(intents[action]);
+    records.forEach((record, i) => (outcomes[intents[action][i]!.index!] = { action, record }));
+  }
+}

@@ -1,0 +1,89 @@
+import { WritegateError } from '../schema/errors.js';
+import type { Session } from '../store/session.js';
+import type { Store } from '../store/store.js';
+import { Contexts, type WriteContext } from './context.js';
+import { Write } from './pipeline.js';
+import { lookUp, type Target } from './target.js';
+import { Warnings, type Logger } from './warnings.js';
+
+/** What every door shares: the store, the objects, the clock and the logger. It opens each write. */
+export class Writer {
+  readonly contexts = new Contexts();
+
+  constructor(
+    readonly store: Store,
+    readonly targets: ReadonlyMap<string, Target>,
+    private readonly clock: () => Date | number,
+    readonly logger: Required<Logger>,
+  ) {}
+
+  now(): Date {
+    const now = new Date(this.clock());
+    if (Number.isNaN(now.getTime()))
+      throw new WritegateError('INVALID_CONFIG', 'clock must give a Date or epoch milliseconds.');
+    return now;
+  }
+
+  target(name: string): Target {
+    return lookUp(this.targets, 'object', name);
+  }
+
+  /** A write to one object on a session that is open already. */
+  async open(session: Session, target: Target, ctx: WriteContext, warnings: Warnings): Promise<Write> {
+    const table = await this.store.table(session, target.hooks.object);
+    return new Write(this, session, target, table, ctx, warnings);
+  }
+
+  /**
+   * Runs `work` all or nothing, and then delivers its warnings. With `callbacks`, it runs just once, in a
+   * transaction that the user's code can join; without, it may be run again after a lost race.
+   */
+  async write<T>(
+    name: string,
+    given: WriteContext | undefined,
+    work: (write: Write) => Promise<T>,
+    callbacks = false,
+  ): Promise<T> {
+    const target = this.target(name);
+    const ctx = this.contexts.resolve(given);
+    let warnings!: Warnings;
+    const attempt = async (session: Session): Promise<T> => {
+      warnings = new Warnings(ctx.onWarning);
+      const table = this.store.known(target.hooks.object);
+      const write = table
+        ? new Write(this, session, target, table, ctx, warnings)
+        : await this.open(session, target, ctx, warnings);
+      const result = await work(write);
+      write.assertAccepted();
+      return result;
+    };
+    const result = await (callbacks
+      ? this.store.transaction(ctx.trx, attempt)
+      : this.store.atomically(ctx.trx, attempt));
+    warnings.deliver(this.logger);
+    return result;
+  }
+
+  /** `write`, for work that may insert: a lifecycle's `create.validate` is the user's code. */
+  create<T>(name: string, ctx: WriteContext | undefined, work: (write: Write) => Promise<T>): Promise<T> {
+    return this.write(
+      name,
+      ctx,
+      work,
+      this.targets.get(name)?.extensions.some((extension) => extension.vet),
+    );
+  }
+
+  /** Runs `work`, which only reads, with no lock. */
+  async read<T>(
+    name: string,
+    given: WriteContext | undefined,
+    work: (write: Write) => Promise<T>,
+  ): Promise<T> {
+    const target = this.target(name);
+    const ctx = this.contexts.resolve(given);
+    return this.store.read(ctx.trx, async (session) =>
+      work(await this.open(session, target, ctx, new Warnings())),
+    );
+  }
+}

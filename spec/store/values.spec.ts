@@ -1,0 +1,193 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { Field, ObjectSchema } from 'writegate';
+import { onEachDatabase } from '../support/databases.js';
+import { inZone, pick, refusal } from '../support/outcomes.js';
+
+const legacy = (fields, rest) =>
+  ObjectSchema.create({ name: 'legacy', systemFields: false, additionalFields: true, fields, ...rest });
+
+onEachDatabase('Stored values', (db) => {
+  it('read back as they were accepted, in any time zone', async () => {
+    const text = fc.string({ unit: 'binary' }).map((value) => value.replaceAll('\0', ''));
+    const instant = fc
+      .date({ min: new Date('1000-01-01'), max: new Date('9999-12-30'), noInvalidDate: true })
+      .map((date) => date.toISOString());
+    const json = fc.oneof(
+      text,
+      fc.double({ noNaN: true, noDefaultInfinity: true }),
+      fc.boolean(),
+      fc.array(fc.record({ 'a?': text }, { noNullPrototype: true })),
+    );
+    const kinds = {
+      text: [Field.text(), fc.oneof(text, fc.constantFrom('5', '0071', '1e3', '?', '\\?', ' '))],
+      number: [Field.number(), fc.double({ noNaN: true, noDefaultInfinity: true })],
+      exact: [
+        Field.number({ exact: true }),
+        fc
+          .tuple(fc.bigInt({ min: -(10n ** 30n), max: 10n ** 30n }), fc.nat())
+          .map((parts) => parts.join('.')),
+      ],
+      flag: [Field.boolean(), fc.boolean()],
+      day: [Field.date(), instant.map((iso) => iso.slice(0, 10))],
+      at: [Field.datetime(), instant],
+      time: [Field.time(), instant.map((iso) => iso.slice(11, 23))],
+      tags: [Field.tags(), fc.array(text)],
+      json: [Field.json(), json],
+      owner: [Field.user(), fc.oneof(fc.nat(), fc.uuid())],
+    };
+    const part = (i) => Object.fromEntries(Object.entries(kinds).map(([name, pair]) => [name, pair[i]]));
+    const objects = [ObjectSchema.create({ name: 'sample', fields: part(0) })];
+    const rows = fc.sample(fc.record(part(1), { requiredKeys: [] }), { seed: 1, numRuns: 400 });
+    const written = await inZone('Pacific/Kiritimati', async () =>
+      (await db.engine(objects)).insertMany('sample', rows),
+    );
+    const read = await inZone('America/St_Johns', async () =>
+      (await db.engine(objects, { knex: db.connect() })).list('sample', { limit: 400 }),
+    );
+    expect(read).to.eql(written);
+    expect(read.map(({ text, at }) => [text, at])).to.eql(
+      rows.map(({ text = null, at = null }) => [text, at]),
+    );
+  });
+
+  it('give a rule the same boolean, decimal and date, however an existing table stores them', async () => {
+    await db.knex.schema.createTable('legacy', (table) => {
+      table.increments();
+      table.boolean('urgent');
+      table.decimal('price', 8, 2);
+      table.datetime('due');
+      table.date('day');
+      table.text('note');
+    });
+    const condition =
+      'record.urgent && record.price == 10.5 && record.due == datetime("2024-03-01T10:00:00Z") && record.day == date("2024-03-01")';
+    const fields = {
+      urgent: Field.boolean(),
+      price: Field.currency(),
+      due: Field.datetime(),
+      day: Field.date(),
+    };
+    await inZone('Asia/Kolkata', async () => {
+      await db.knex('legacy').insert({
+        urgent: true,
+        price: '10.50',
+        due: new Date('2024-03-01T10:00:00Z'),
+        day: new Date(2024, 2, 1),
+      });
+      const engine = await db.engine([
+        legacy(fields, { validations: [{ type: 'script', name: 'r', condition, message: 'held' }] }),
+      ]);
+      expect(await engine.get('legacy', 1)).to.eql({
+        id: 1,
+        urgent: true,
+        price: 10.5,
+        due: '2024-03-01T10:00:00.000Z',
+        day: '2024-03-01',
+        note: null,
+      });
+      expect((await engine.check('legacy', 1, { note: 'a' })).fields.map(({ message }) => message)).to.eql([
+        'held',
+      ]);
+      await engine.insert('legacy', { urgent: false, due: '2024-03-01T10:00:00Z' });
+      const [theirs, ours] = await db.knex('legacy').orderBy('id').pluck('due');
+      expect(ours).to.eql(theirs);
+    });
+  });
+
+  it('keep the epoch form that a table already uses', async () => {
+    await db.knex.schema.createTable('legacy', (table) => {
+      table.string('code').primary();
+      table.bigInteger('ms');
+      table.bigInteger('seconds');
+    });
+    await db.knex('legacy').insert({ code: 'old', ms: 1700000000123, seconds: 1700000000 });
+    const engine = await db.engine([
+      legacy({ ms: Field.datetime(), seconds: Field.datetime() }, { primaryKey: 'code' }),
+    ]);
+    expect(await engine.get('legacy', 'old')).to.eql({
+      code: 'old',
+      ms: '2023-11-14T22:13:20.123Z',
+      seconds: '2023-11-14T22:13:20.000Z',
+    });
+    await engine.insert('legacy', { code: 7, ms: new Date(5000), seconds: new Date(5000) });
+    expect(Object.values(await db.knex('legacy').where({ code: '7' }).first()).map(String)).to.eql([
+      '7',
+      '5000',
+      '5',
+    ]);
+    expect(await refusal(engine.insert('legacy', { seconds: new Date(5500) }))).to.eql([
+      'seconds:invalid_date',
+    ]);
+  });
+
+  it('keep bigint keys exact', async () => {
+    await db.knex.schema.createTable('legacy', (table) => {
+      table.bigInteger('id').primary();
+      table.text('note');
+    });
+    const engine = await db.engine([legacy({ note: Field.text() })]);
+    const ids = ['9007199254740992', '9007199254740993', '9007199254740994'];
+    await engine.insertMany(
+      'legacy',
+      ids.map((id) => ({ id })),
+    );
+    await engine.update('legacy', 9007199254740993n, { note: 'middle' });
+    await engine.updateMany('legacy', { note: null }, { note: 'end' });
+    expect(await engine.list('legacy')).to.eql(
+      ids.map((id, i) => ({ id, note: i === 1 ? 'middle' : 'end' })),
+    );
+    expect(await refusal(engine.insert('legacy', {}))).to.eql(['id:required']);
+  });
+
+  it('are refused, not rounded or cut, where an existing column is too small', async () => {
+    await db.knex.schema.createTable('legacy', (table) => {
+      table.increments();
+      table.integer('whole');
+      table.decimal('price', 5, 2);
+      table.string('code', 3);
+    });
+    const engine = await db.engine([
+      legacy({ whole: Field.number(), price: Field.currency({ exact: true }), code: Field.text() }),
+    ]);
+    expect(
+      await refusal(engine.insert('legacy', { whole: 1.5, price: '1.00000000000000000001', nothing: 1 })),
+    ).to.have.length(3);
+    const tooLarge = { whole: 2 ** 31, price: 1000, code: 'abc ' };
+    if (db.dialect === 'sqlite')
+      expect(await engine.insert('legacy', tooLarge)).to.eql({ id: 1, ...tooLarge, price: '1000' });
+    else
+      expect(await refusal(engine.insert('legacy', tooLarge))).to.eql([
+        'whole:max_value',
+        'price:max_value',
+        'code:max_length',
+      ]);
+  });
+
+  it("are judged on the row that results where a column's default fills them", async () => {
+    await db.knex.schema.createTable('legacy', (table) => {
+      table.increments();
+      table.string('status').defaultTo('done');
+      table.integer('size').notNullable().defaultTo(3);
+    });
+    const validations = [
+      { type: 'state_machine', name: 'm', field: 'status', initialStates: ['new'], transitions: {} },
+    ];
+    const engine = await db.engine([
+      legacy(
+        { status: Field.select(['new', 'done']), size: Field.number({ required: true }) },
+        { validations },
+      ),
+    ]);
+    expect(await refusal(engine.insert('legacy', {}))).to.eql(['status:invalid_initial_state']);
+    expect([
+      (await engine.check('legacy', null, {})).ok,
+      (await engine.check('legacy', null, { status: 'new' })).ok,
+      await db.count('legacy'),
+    ]).to.eql([false, true, 0]);
+    expect(pick(await engine.insert('legacy', { status: 'new' }), 'status', 'size')).to.eql({
+      status: 'new',
+      size: 3,
+    });
+  });
+});

@@ -1,0 +1,28 @@
+import { Field, ObjectSchema } from 'writegate';
+
+export const FLOW = {
+  type: 'state_machine',
+  name: 'flow',
+  field: 'status',
+  initialStates: ['draft'],
+  transitions: { draft: ['pending'], pending: ['approved', 'rejected', 'draft'], approved: [], rejected: [] },
+};
+
+/** An object with a small approval flow, and whatever a spec adds to it. */
+export function request({ fields, validations = [], machine, ...rest } = {}) {
+  return ObjectSchema.create({
+    name: 'request',
+    fields: {
+      title: Field.text({ unique: true }),
+      amount: Field.number(),
+      status: Field.select({ options: ['draft', 'pending', 'approved', 'rejected'] }),
+      ...fields,
+    },
+    validations: [{ ...FLOW, ...machine }, ...validations],
+    ...rest,
+  });
+}
+
+export const Request = request();
+
+export const EXEMPT = { skipStateMachine: true };

@@ -1,0 +1,52 @@
+import { execFile, fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { tempPath } from './databases.js';
+
+export const ROOT = fileURLToPath(new URL('../../', import.meta.url));
+export const CLI = join(ROOT, 'dist/cli/main.js');
+
+/** Another process with its own engine. `call` runs one of that engine's methods there. */
+export async function remoteEngine(config, objects) {
+  const child = fork(join(ROOT, 'spec/support/remote-engine.js'), [JSON.stringify({ config, objects })], {
+    execArgv: [],
+  });
+  await once(child, 'message');
+  return {
+    async call(method, ...args) {
+      child.send({ method, args });
+      const [{ result, error }] = await once(child, 'message');
+      if (error) throw Object.assign(new Error(error.message), error);
+      return result;
+    },
+    async stop() {
+      child.disconnect();
+      await once(child, 'exit');
+    },
+  };
+}
+
+/** Runs a program to its end, whatever its exit code. */
+export function run(file, args, options = {}) {
+  return new Promise((resolve) => {
+    execFile(file, args, { cwd: ROOT, maxBuffer: 1e8, ...options }, (error, stdout, stderr) =>
+      resolve({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr }),
+    );
+  });
+}
+
+/** Runs the built CLI. */
+export const writegate = (args, options) => run(process.execPath, [CLI, ...args], options);
+
+/** A new folder that holds these files. */
+export function folder(files = {}) {
+  const root = tempPath();
+  mkdirSync(root);
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, name)), { recursive: true });
+    writeFileSync(join(root, name), content);
+  }
+  return root;
+}
