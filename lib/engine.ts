@@ -4,6 +4,9 @@ import { WritegateError } from './schema/errors.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
 import { Store } from './store/store.js';
 import { sync, type SyncOptions } from './store/sync.js';
+import { audit, type AuditOptions, type AuditReport } from './write/audit.js';
+import type { Context } from './write/context.js';
+import { guardOf } from './write/guard/guard.js';
 import { recordsOf, type Records } from './write/records.js';
 import { targetsOf } from './write/target.js';
 import { safeLogger, type Logger } from './write/warnings.js';
@@ -22,6 +25,10 @@ export interface EngineOptions<O extends ObjectDefinition = ObjectDefinition> {
 export interface Engine<O extends ObjectDefinition = ObjectDefinition> extends Records<O> {
   /** The registered objects. */
   readonly objects: readonly CheckedObject[];
+  /** A knex instance on the same pool, whose writes to registered tables are checked. */
+  guard(ctx?: Context): Knex;
+  /** Reports the stored rows that today's schema would refuse. */
+  audit(object: O['name'], options?: AuditOptions): Promise<AuditReport>;
   /** Creates missing tables, columns and indexes, and gives the statements that it ran. */
   sync(options?: SyncOptions): Promise<string[]>;
 }
@@ -37,6 +44,8 @@ export function createEngine<const O extends ObjectDefinition>(options: EngineOp
   const engine: Engine = {
     ...recordsOf(writer),
     objects,
+    guard: guardOf(writer),
+    audit: (object, auditOptions) => audit(writer, object, auditOptions),
     sync: (syncOptions = {}) => sync(store, enforced, syncOptions),
   };
   return engine as unknown as Engine<O>;

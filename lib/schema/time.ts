@@ -51,3 +51,6 @@ export function dayOf(ms: number): string {
   const local = localWallTime(ms);
   return new Date(local % DAY_MS === 0 ? local : ms).toISOString().slice(0, 10);
 }
+
+/** An epoch number of either unit, in milliseconds. 1e11 is 1973 in those, and the year 5138 in seconds. */
+export const epochMs = (value: number): number => (Math.abs(value) < 1e11 ? value * 1000 : value);

@@ -4,7 +4,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Knex } from 'knex';
 import { WritegateError } from '../schema/errors.js';
-import { isDate, isRow } from '../schema/row.js';
+import { isDate, isRow, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import type { Dialect } from './dialects/dialect.js';
 import { mysql } from './dialects/mysql.js';
@@ -22,7 +22,7 @@ export interface Result {
   readonly insertId?: number | bigint | string;
 }
 
-export interface Driver {
+interface OwnDriver {
   readonly dialect: Dialect;
   /** `keep` says that this text will be run again. With no `params`, a `?` is not a placeholder. */
   run(
@@ -37,6 +37,11 @@ export interface Driver {
   withoutWaiting?(connection: Connection, sql: string): void;
   /** Drops what was prepared, since a table has changed. */
   forget?(): void;
+}
+
+export interface Driver extends OwnDriver {
+  /** Runs a SELECT through knex, so that its rows have the types that the application is used to. */
+  select(connection: Connection, sql: string, bindings: readonly unknown[]): Promise<Row[]>;
 }
 
 const MOST_PREPARED = 500;
@@ -61,7 +66,7 @@ function statementCache<T>(): (connection: Connection) => Map<string, T> {
   return (connection) => caches.get(connection) ?? caches.set(connection, new Map()).get(connection)!;
 }
 
-function betterSqlite3(): Driver {
+function betterSqlite3(): OwnDriver {
   const cacheOf = statementCache<any>();
   const timeouts = new WeakMap<Connection, string>();
   const run = (db: any, sql: string, params: readonly unknown[] | undefined, keep: boolean): Result => {
@@ -95,7 +100,7 @@ function betterSqlite3(): Driver {
 }
 
 // sqlite3 cannot close a connection that still has prepared statements, so none are kept.
-const sqlite3 = (): Driver => ({
+const sqlite3 = (): OwnDriver => ({
   dialect: sqlite,
   bind: bindSqlite,
   run: (db: any, sql, params = []) =>
@@ -113,7 +118,7 @@ const sqlite3 = (): Driver => ({
     }),
 });
 
-function pg(client: any, prepare: boolean): Driver {
+function pg(client: any, prepare: boolean): OwnDriver {
   const cacheOf = statementCache<{ name: string; text: string; epoch: number }>();
   const prepared = new WeakMap<Connection, number>();
   const prefix = `writegate_${randomBytes(6).toString('hex')}_`;
@@ -147,7 +152,7 @@ function pg(client: any, prepare: boolean): Driver {
   };
 }
 
-const mysql2 = (): Driver => ({
+const mysql2 = (): OwnDriver => ({
   dialect: mysql,
   bind: bindJson,
   run: (connection: any, sql, params) =>
@@ -167,11 +172,21 @@ const mysql2 = (): Driver => ({
 /** The driver behind a knex instance. */
 export function driverOf(knex: Knex, preparedStatements: boolean): Driver {
   const client: any = knex?.client;
+  return {
+    ...ownDriver(client, preparedStatements),
+    select: async (connection, sql, bindings) =>
+      client.processResponse(
+        await client._query(connection, { sql: client.positionBindings(sql), bindings, method: 'select' }),
+      ),
+  };
+}
+
+function ownDriver(client: any, preparedStatements: boolean): OwnDriver {
   if (client?.driverName === 'better-sqlite3') return betterSqlite3();
   if (client?.driverName === 'sqlite3') return sqlite3();
   if (client?.driverName === 'pg') return pg(client, preparedStatements);
   if (client?.driverName === 'mysql2') return mysql2();
-  const given = show(client?.driverName ?? knex);
+  const given = show(client?.driverName);
   throw new WritegateError(
     'INVALID_CONFIG',
     `knex must be a knex instance on better-sqlite3, sqlite3, pg or mysql2, not ${given}.`,
@@ -187,7 +202,7 @@ export function release(knex: Knex, connection: Connection, broken = false): voi
 }
 
 /** What a knex instance shares with its transactions and its clones, and with no other instance. */
-export const identityOf = (knex: Knex): unknown => knex.client.pool;
+export const identityOf = (knex: Knex): unknown => knex.client.pool ?? knex.client;
 
 /** The name that the database knows, after knex's `wrapIdentifier`. */
 export function physicalName(knex: Knex, name: string): string {
@@ -203,7 +218,7 @@ export function driverOffset(knex: Knex): number | undefined {
   return (offset[1] === '-' ? -1 : 1) * (Number(offset[2] ?? 0) * 60 + Number(offset[3] ?? 0));
 }
 
-/** Settles when the outermost transaction around this one has ended. */
+/** Settles when the outermost transaction around this one has ended. knex 2 does not tell of any but this. */
 export function outermostEnd(trx: Knex.Transaction): Promise<unknown> {
   return trx.parentTransaction ? outermostEnd(trx.parentTransaction) : trx.executionPromise;
 }

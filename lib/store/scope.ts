@@ -19,6 +19,8 @@ class Queue {
 }
 
 interface Shared {
+  /** Settles when the outermost transaction has ended. */
+  readonly end: Promise<unknown>;
   holdsWriteLock: boolean;
   aborted?: Error;
 }
@@ -46,10 +48,11 @@ export class Scope {
     readonly trx: Knex.Transaction,
     readonly connection: Connection,
     private readonly pool?: unknown,
+    private readonly parent?: Scope,
   ) {
-    const root = outermostEnd(trx);
-    this.shared = sharedByTransaction.get(root) ?? { holdsWriteLock: false };
-    sharedByTransaction.set(root, this.shared);
+    const end = outermostEnd(trx);
+    this.shared = parent?.shared ?? sharedByTransaction.get(end) ?? { end, holdsWriteLock: false };
+    sharedByTransaction.set(end, this.shared);
     this.queue = (this.isForeign && foreignQueues.get(connection)) || new Queue();
     if (this.isForeign) foreignQueues.set(connection, this.queue);
     scopes.set(trx.client as object, this);
@@ -102,11 +105,10 @@ export class Scope {
     }
   }
 
-  /** Sends this scope's calls to a savepoint inside it, until that has ended. */
-  async lendTo(inner: Scope): Promise<void> {
-    this.lentTo = inner;
-    await inner.trx.executionPromise.catch(() => undefined);
-    this.lentTo = undefined;
+  /** Takes the calls that are meant for the scope around this savepoint, until this has ended. */
+  async standIn(): Promise<void> {
+    this.parent!.lentTo = this;
+    await this.trx.executionPromise.catch(() => undefined);
   }
 
   private get innermost(): Scope {
@@ -132,6 +134,6 @@ export class Scope {
   }
 
   afterEnd(callback: () => void): void {
-    outermostEnd(this.trx).then(callback, () => undefined);
+    this.shared.end.then(callback, () => undefined);
   }
 }

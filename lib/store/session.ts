@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../schema/errors.js';
+import type { Row } from '../schema/row.js';
 import type { Dialect, Query } from './dialects/dialect.js';
 import type { Connection, Driver, Result } from './drivers.js';
 import { DatabaseError, translate } from './failures.js';
@@ -13,6 +14,7 @@ export class NeedsLocks extends Error {}
 
 /** How long a statement waits for SQLite's lock. One in the caller's transaction may hold a lock itself. */
 const PATIENCE_MS = { own: 60_000, joined: 5_000 };
+const depths = new WeakMap<Connection, number>();
 const TAKE_WRITE_LOCK = 'update writegate_meta set value = value where 0';
 
 /**
@@ -29,7 +31,6 @@ export class Session {
   hasReadTable = false;
   private open: boolean;
   private lost: DatabaseError | undefined;
-  private depth = 0;
   private committed: (() => void)[] = [];
 
   constructor(
@@ -77,11 +78,20 @@ export class Session {
   /** For statements that are run once. */
   readonly rows: Query = async (sql, params = []) => (await this.query(sql, params, false)).rows;
 
+  /** Runs a SELECT, and gives its rows just as knex would. */
+  async objects(sql: string, bindings: readonly unknown[]): Promise<Row[]> {
+    await this.ensureOpen();
+    return this.driver.select(this.connection, sql, bindings).catch((error: unknown) => this.fail(error));
+  }
+
   /** Runs `work`, and takes back what it wrote if it throws. */
   async savepoint<T>(work: () => Promise<T>): Promise<T> {
-    const name = `writegate_${++this.depth}`;
+    // MySQL forgets a savepoint when another takes its name, so each depth on a connection has its own.
+    const depth = (depths.get(this.connection) ?? 0) + 1;
+    const name = `writegate_${depth}`;
     const waiting = this.committed.length;
     await this.query(`savepoint ${name}`);
+    depths.set(this.connection, depth);
     try {
       const result = await work();
       await this.query(`release savepoint ${name}`);
@@ -91,7 +101,7 @@ export class Session {
       await this.undo(name);
       throw error;
     } finally {
-      this.depth--;
+      depths.set(this.connection, depth - 1);
     }
   }
 

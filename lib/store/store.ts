@@ -75,7 +75,7 @@ export class Store {
     return this.borrow(trx, async (connection, outer, discard) => {
       let failure: { error: unknown } | undefined;
       const run = async (opened: Transaction): Promise<T> => {
-        const scope = new Scope(opened, connection, this.pool);
+        const scope = new Scope(opened, connection, this.pool, outer);
         const session = new Session(this.driver, connection, scope, 'joined');
         try {
           await session.takeWriteLock(scope);
@@ -104,6 +104,11 @@ export class Store {
         throw isKnexs ? translate(this.dialect, error) : error;
       }
     });
+  }
+
+  /** Runs `work` when no other work in this transaction is under way. */
+  inTurn<T>(trx: Transaction, work: () => Promise<T>): Promise<T> {
+    return this.borrow(trx, work);
   }
 
   /** The open transaction that the running code is inside, if any. */

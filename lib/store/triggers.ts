@@ -73,7 +73,7 @@ function create(
   if (dialect.name === 'sqlite') {
     const body = `select raise(abort, ${text});`;
     return [
-      `create trigger ${trigger} before ${event} on ${dialect.quote(table.name)} for each row when ${condition} begin ${body} end`,
+      `create trigger ${trigger} after ${event} on ${dialect.quote(table.name)} for each row when ${condition} begin ${body} end`,
     ];
   }
   if (dialect.name === 'mysql') {

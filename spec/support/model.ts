@@ -122,3 +122,17 @@ export async function playModel(
   });
   expect(Math.min(seen.accepted, seen.refused)).to.be.above(40);
 }
+
+/** The door of a knex instance, guarded or plain. */
+export function throughKnex(knex, name) {
+  const rows = (keys, to) => keys.map((key) => ({ id: key, state: to }));
+  return {
+    insert: (keys, to) => knex(name).insert(rows(keys, to)),
+    upsert: (keys, to) => knex(name).insert(rows(keys, to)).onConflict('id').merge(),
+    update: (keys, to) =>
+      (keys.length > 1 ? knex(name).whereIn('id', keys) : knex(name).where({ id: keys[0] })).update({
+        state: to,
+      }),
+    delete: (keys) => knex(name).whereIn('id', keys).del(),
+  };
+}

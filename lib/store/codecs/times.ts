@@ -1,5 +1,5 @@
 import { Refusal } from '../../schema/row.js';
-import { DAY_MS, dayOf, localWallTime, parseIso, parseTimeOfDay } from '../../schema/time.js';
+import { DAY_MS, dayOf, epochMs, localWallTime, parseIso, parseTimeOfDay } from '../../schema/time.js';
 import { integerBits, sizesOf, type Codec, type CodecSite } from './codec.js';
 
 /** One way in which a column stores instants. */
@@ -17,9 +17,6 @@ interface Form {
 
 const iso = (ms: number): string => new Date(ms).toISOString();
 const wallText = (ms: number): string => iso(ms).slice(0, 23).replace('T', ' ');
-/** 1e11 is 1973 in milliseconds, and the year 5138 in seconds. */
-const LEAST_MS = 1e11;
-const guessUnit = (value: number): number => (Math.abs(value) < LEAST_MS ? value * 1000 : value);
 
 /** The finest step of a native time type. MySQL's keep whole seconds unless told otherwise. */
 function stepOf({ column, dialect }: CodecSite): number {
@@ -64,7 +61,7 @@ function formOf(site: CodecSite, values: readonly unknown[]): Form {
   // With nothing to go by, do as knex does, which binds a Date on SQLite as epoch milliseconds.
   const boundByKnex = site.field.kind === 'datetime' && /^(datetime|timestamp)(?!_text)/.test(type);
   if (values.length > 0 ? numbers.length * 2 > values.length : bits !== undefined || boundByKnex) {
-    const small = numbers.some(Boolean) && numbers.every((value) => Math.abs(value) < LEAST_MS);
+    const small = numbers.some(Boolean) && numbers.every((value) => epochMs(value) !== value || value === 0);
     const step = small || (bits ?? 64) < 64 ? 1000 : 1;
     return {
       name: `epoch ${step}`,
@@ -91,7 +88,7 @@ export async function instantCodec(site: CodecSite): Promise<Codec> {
     select,
     step,
     write,
-    fromNumber = guessUnit,
+    fromNumber = epochMs,
     fromWall,
   } = isNative ? nativeForm(site) : formOf(site, values);
   const isDay = site.field.kind === 'date';

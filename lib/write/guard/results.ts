@@ -1,0 +1,60 @@
+import type { Key, Row } from '../../schema/row.js';
+import { among } from '../../store/select.js';
+import { PAGE, type Write } from '../pipeline.js';
+import { asQuery, clientOf, type Builder } from './knex-internals.js';
+
+const KEY = 'writegate_key';
+
+/** Whether knex would give rows for this write. MySQL has no RETURNING, and knex gives none from a SQLite delete. */
+export function returnsRows({ table }: Write, builder: Builder): boolean {
+  const { name } = table.dialect;
+  return (
+    Boolean(builder._single.returning) &&
+    name !== 'mysql' &&
+    !(name === 'sqlite' && builder._method === 'del')
+  );
+}
+
+/** What `returning` asks for, of these rows and in their order, as the driver itself gives it. */
+export async function returned(
+  { session, table }: Write,
+  builder: Builder,
+  keys: readonly Key[],
+): Promise<Row[]> {
+  const rows: Row[] = [];
+  const { key, knex } = table;
+  for (let start = 0; start < keys.length; start += PAGE) {
+    const page = keys.slice(start, start + PAGE);
+    const select = clientOf(knex).queryBuilder();
+    Object.assign(select._single, { table: builder._single.table, schema: builder._single.schema });
+    const where = among(table, key, page);
+    const query = asQuery(select)
+      .select(builder._single.returning as string)
+      .select(knex.raw(`${key.codec.select ?? key.sql} as ${KEY}`))
+      .whereRaw(where.sql, where.params as string[]);
+    const { sql, bindings } = query.toSQL();
+    const found = await session.objects(sql, bindings);
+    const byKey = new Map(found.map(({ [KEY]: value, ...row }) => [String(value), row]));
+    rows.push(...page.map((one) => ({ ...byKey.get(String(one)) })));
+  }
+  return rows;
+}
+
+/** What knex gives for an insert with no `returning`, which is different on each database. */
+export async function insertResult({ session, table }: Write, keys: readonly Key[]): Promise<unknown> {
+  const { key, dialect } = table;
+  if (dialect.name === 'postgres')
+    return { command: 'INSERT', rowCount: keys.length, oid: 0, rows: [], fields: [] };
+  const reported = dialect.name === 'mysql' ? keys[0] : keys.at(-1);
+  if (reported === undefined) return [0];
+  if (key.facts.auto) return [Number.isSafeInteger(Number(reported)) ? Number(reported) : reported];
+  if (dialect.name === 'mysql') return [0];
+  // SQLite reports the row's number, which a table WITHOUT ROWID lacks.
+  const rowid = session.query(`select _rowid_ from ${table.sql} where ${key.sql} = ?`, [
+    table.encode(key, reported),
+  ]);
+  return rowid.then(
+    ({ rows }) => rows[0],
+    () => [0],
+  );
+}
