@@ -51,6 +51,9 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
+      // Keys and states are text or numbers, and are typed as unknown.
+      '@typescript-eslint/no-base-to-string': 'off',
       // An async function with no await is how a synchronous throw becomes a rejection.
       '@typescript-eslint/require-await': 'off',
     },

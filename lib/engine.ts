@@ -1,9 +1,22 @@
 import type { Knex } from 'knex';
+import { installLifecycles, type Lifecycles } from './lifecycle/lifecycles.js';
+import { importsOf, type Imports } from './load/imports.js';
+import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
 import { blockingMachines } from './rules/machines.js';
+import { Project, type Definitions } from './rules/project.js';
+import { installEffects } from './runs/effects.js';
+import { RunQueue, type Dispatcher } from './runs/queue.js';
+import { runsOf, type Runs } from './runs/runs.js';
+import { Worker, type WorkerOptions } from './runs/worker.js';
+import type { Services } from './schema/effect.js';
 import { WritegateError } from './schema/errors.js';
+import type { Lifecycle } from './schema/lifecycle.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
+import type { SeedDataset } from './schema/seed.js';
+import { freeKeys, keysShape, shapeProblems } from './schema/shape.js';
 import { Store } from './store/store.js';
 import { sync, type SyncOptions } from './store/sync.js';
+import { installWorkflows, type Workflows } from './workflow/workflows.js';
 import { audit, type AuditOptions, type AuditReport } from './write/audit.js';
 import type { Context } from './write/context.js';
 import { guardOf } from './write/guard/guard.js';
@@ -12,41 +25,83 @@ import { targetsOf } from './write/target.js';
 import { safeLogger, type Logger } from './write/warnings.js';
 import { Writer } from './write/writer.js';
 
-export interface EngineOptions<O extends ObjectDefinition = ObjectDefinition> {
+declare module './schema/effect.js' {
+  interface RunContext {
+    /** Its writes are the system's unless they name an actor, and carry this run as their cause. */
+    readonly engine: Engine;
+  }
+}
+
+export interface EngineOptions<
+  O extends ObjectDefinition = ObjectDefinition,
+  L extends Lifecycle = Lifecycle,
+> extends Definitions {
   readonly knex: Knex;
   readonly objects: readonly O[];
+  readonly lifecycles?: readonly L[];
+  /** Given to every callback, effect and workflow node. */
+  readonly services?: Services;
   readonly logger?: Logger;
-  /** Gives the present. */
+  /** Gives the present, for stamps, rules, timers and retries. Leases go by the database's clock. */
   readonly clock?: () => Date | number;
+  readonly dispatcher?: Dispatcher;
   /** Set it to false behind a PostgreSQL pooler that cannot carry named statements. */
   readonly preparedStatements?: boolean;
 }
 
-export interface Engine<O extends ObjectDefinition = ObjectDefinition> extends Records<O> {
-  /** The registered objects. */
+export interface Engine<
+  O extends ObjectDefinition = ObjectDefinition,
+  L extends Lifecycle = Lifecycle,
+> extends Records<O> {
+  /** The registered objects, with what their lifecycles add. */
   readonly objects: readonly CheckedObject[];
+  readonly logger: Required<Logger>;
+  /** Creates missing tables, columns and indexes, and gives the statements that it ran. */
+  sync(options?: SyncOptions): Promise<string[]>;
   /** A knex instance on the same pool, whose writes to registered tables are checked. */
   guard(ctx?: Context): Knex;
   /** Reports the stored rows that today's schema would refuse. */
   audit(object: O['name'], options?: AuditOptions): Promise<AuditReport>;
-  /** Creates missing tables, columns and indexes, and gives the statements that it ran. */
-  sync(options?: SyncOptions): Promise<string[]>;
+  /** Loads datasets in one transaction. A replay touches only what has changed in them. */
+  seed(datasets: readonly SeedDataset[], options?: SeedOptions): Promise<SeedReport>;
+  readonly imports: Imports<O['name']>;
+  readonly lifecycles: Lifecycles<L>;
+  readonly workflows: Workflows;
+  readonly runs: Runs;
+  worker(options?: WorkerOptions): Worker;
 }
 
-/** Binds objects to a database. It connects when it is first used. */
-export function createEngine<const O extends ObjectDefinition>(options: EngineOptions<O>): Engine<O> {
-  if (!Array.isArray(options?.objects)) throw new WritegateError('INVALID_CONFIG', 'objects must be a list.');
-  const store = new Store(options.knex, options.preparedStatements);
-  const targets = targetsOf(options.objects);
-  const writer = new Writer(store, targets, options.clock ?? Date.now, safeLogger(options.logger));
-  const objects = [...targets.values()].map(({ hooks }) => hooks.object);
+export const ENGINE_KEYS =
+  'objects lifecycles effects workflows instructions services logger clock dispatcher preparedStatements';
+
+/** Binds definitions to a database. It connects when it is first used. */
+export function createEngine<const O extends ObjectDefinition, L extends Lifecycle = never>(
+  options: EngineOptions<O, L>,
+): Engine<O, L> {
+  const [fault] = shapeProblems(keysShape({}, freeKeys(`knex ${ENGINE_KEYS}`)), options, 'options');
+  if (fault) throw new WritegateError('INVALID_CONFIG', `${fault.path} ${fault.message}`);
+  const { knex, services = {}, logger, clock, dispatcher, preparedStatements } = options;
+  const project = new Project(options);
+  const store = new Store(knex, preparedStatements);
+  const writer = new Writer(store, targetsOf(project.objects), clock ?? Date.now, safeLogger(logger));
+  const queue = new RunQueue(writer, () => ({ services, engine }), dispatcher, clock !== undefined);
+  const objects = [...project.objects.values()].map(({ object }) => object);
   const enforced = objects.map((object) => ({ object, machines: blockingMachines(object) }));
+  installEffects(queue, project);
+
   const engine: Engine = {
     ...recordsOf(writer),
     objects,
+    logger: writer.logger,
+    sync: (given = {}) => sync(store, enforced, given),
     guard: guardOf(writer),
-    audit: (object, auditOptions) => audit(writer, object, auditOptions),
-    sync: (syncOptions = {}) => sync(store, enforced, syncOptions),
+    audit: (object, given) => audit(writer, object, given),
+    seed: (datasets, given) => seed(writer, datasets, given),
+    imports: importsOf(writer),
+    lifecycles: installLifecycles(queue, project),
+    workflows: installWorkflows(queue, project),
+    runs: runsOf(queue),
+    worker: (given) => new Worker(queue, given),
   };
-  return engine as unknown as Engine<O>;
+  return engine as unknown as Engine<O, L>;
 }

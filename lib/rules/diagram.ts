@@ -1,21 +1,46 @@
 import type { StateMachineRule } from '../schema/rule.js';
 import { statesOf, targetsOf } from './machines.js';
 
-/** A machine as a Mermaid state diagram. */
-export function toMermaid(machine: Pick<StateMachineRule, 'transitions' | 'initialStates'>): string {
+type Machine = Pick<StateMachineRule, 'transitions' | 'initialStates'> & { readonly field?: string };
+
+const KEYWORDS =
+  /^(state|note|end|direction|class|classDef|style|scale|hide|click|href|default|as|title|acc\w+|stateDiagram|s\d.*)$/i;
+const label = (text: string): string =>
+  text.replace(/[^\p{L}\p{N}_ -]/gu, (character) => `#${character.codePointAt(0)};`);
+
+/** A name that Mermaid would read as its own syntax gets a made-up id, as do all where machines share a diagram. */
+function linesOf(machine: Machine, prefix: string): string[] {
   const states = statesOf(machine);
-  // States get made-up ids and escaped labels, so that no name is read as Mermaid's own syntax.
-  const ids = new Map(states.map((state, i) => [state, `s${i}`]));
-  const label = (state: string): string =>
-    state.replace(/[^\p{L}\p{N}_ -]/gu, (c) => `#${c.codePointAt(0)};`);
-  const lines = [
-    ...states.map((state) => `state "${label(state)}" as ${ids.get(state)}`),
+  const ids = new Map(
+    states.map((state, i) => [
+      state,
+      prefix === '' && /^[a-z]\w*$/i.test(state) && !KEYWORDS.test(state) ? state : `s${prefix}${i}`,
+    ]),
+  );
+  return [
+    ...states
+      .filter((state) => ids.get(state) !== state)
+      .map((state) => `state "${label(state)}" as ${ids.get(state)}`),
     ...(machine.initialStates ?? []).map((state) => `[*] --> ${ids.get(state)}`),
     ...states.flatMap((from) => {
       const targets = targetsOf(machine, from);
-      if (targets?.length === 0) return [`${ids.get(from)} --> [*]`];
-      return (targets ?? []).map((to) => `${ids.get(from)} --> ${ids.get(to)}`);
+      return targets?.length === 0
+        ? [`${ids.get(from)} --> [*]`]
+        : (targets ?? []).map((to) => `${ids.get(from)} --> ${ids.get(to)}`);
     }),
   ];
-  return ['stateDiagram-v2', ...lines.map((line) => `  ${line}`)].join('\n');
+}
+
+/** One machine, or several side by side, as a Mermaid state diagram. */
+export function toMermaid(...machines: readonly Machine[]): string {
+  const indent = (line: string): string => `  ${line}`;
+  const boxed = (machine: Machine, i: number): string[] => [
+    `state "${label(machine.field ?? '')}" as s${i}_ {`,
+    ...linesOf(machine, `${i}_`).map(indent),
+    '}',
+  ];
+  return [
+    'stateDiagram-v2',
+    ...(machines.length === 1 ? linesOf(machines[0]!, '') : machines.flatMap(boxed)).map(indent),
+  ].join('\n');
 }

@@ -15,9 +15,11 @@ export class Insert {
     table: string,
     private readonly columns: readonly string[],
     private readonly tail = '',
+    /** For some columns, an expression around their `?`. */
+    terms: Readonly<Record<string, string>> = {},
   ) {
     this.head = `insert into ${table} (${columns.join(', ')})`;
-    this.marks = columns.map(() => '?').join(', ');
+    this.marks = columns.map((column) => terms[column] ?? '?').join(', ');
   }
 
   text(rows: number): string {

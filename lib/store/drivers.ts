@@ -222,3 +222,17 @@ export function driverOffset(knex: Knex): number | undefined {
 export function outermostEnd(trx: Knex.Transaction): Promise<unknown> {
   return trx.parentTransaction ? outermostEnd(trx.parentTransaction) : trx.executionPromise;
 }
+
+/** Hears a PostgreSQL channel, on a connection outside the pool. Gives the function that closes it. */
+export async function listen(
+  knex: Knex,
+  channel: string,
+  onNotice: () => void,
+  onLost: () => void,
+): Promise<() => Promise<void>> {
+  const connection = await knex.client.acquireRawConnection();
+  const close = (): Promise<void> => connection.end().catch(() => undefined);
+  connection.on('notification', onNotice).on('error', close).once('end', onLost);
+  await connection.query(`listen ${channel}`).catch(close);
+  return close;
+}

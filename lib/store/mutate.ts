@@ -112,7 +112,7 @@ async function writeInOneStatement(
     steps.length === 0
       ? last
       : `with ${steps.map((step, i) => `w${i} as (${step} returning 1)`).join(', ')} ${last}`;
-  const { count } = await (session.canGoAlone ? session.alone(sql, params) : session.query(sql, params));
+  const { count } = await session.last(sql, params);
   if (count > 0) return;
   if (session.version !== undefined) throw new NeedsLocks();
   throw new WritegateError(

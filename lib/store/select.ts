@@ -127,18 +127,17 @@ export async function findMatches(
   return matches;
 }
 
-/** How many rows hold each value of a column. */
-export async function countBy(
+/** How many rows hold each value of a column, commonest first. Both names are quoted already. */
+export async function countValues(
   session: Session,
-  table: Table,
-  name: string,
+  table: string,
+  column: string,
 ): Promise<{ value: string | null; count: number }[]> {
-  const { sql } = table.columns.get(name)!;
-  const text = table.dialect.asText(sql);
+  const text = session.dialect.asText(column);
   // MySQL would count 'Open' and 'open ' as 'open'.
-  const bytes = table.dialect.name === 'mysql' ? `cast(${text} as binary)` : text;
+  const bytes = session.dialect.name === 'mysql' ? `cast(${text} as binary)` : text;
   const rows = await session.rows(
-    `select min(${text}), count(*) from ${table.sql} group by ${bytes} order by 2 desc`,
+    `select min(${text}), count(*) from ${table} group by ${bytes} order by 2 desc`,
   );
   return rows.map(([value, count]) => ({ value: value as string | null, count: Number(count) }));
 }

@@ -63,6 +63,11 @@ export class Session {
     return this.alone(sql, params, keep);
   }
 
+  /** Runs a session's last statement. If it is also its first, it may need no transaction. */
+  last(sql: string, params: readonly unknown[]): Result | Promise<Result> {
+    return this.canGoAlone ? this.alone(sql, params) : this.query(sql, params);
+  }
+
   /** Runs a statement without opening the transaction. */
   alone(sql: string, params?: readonly unknown[], keep = true): Result | Promise<Result> {
     if (this.lost) throw this.lost;

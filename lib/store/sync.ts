@@ -1,8 +1,11 @@
 import { planTable } from './ddl.js';
 import { META, readFormat, stampFormat } from './format.js';
 import { HISTORY } from './history.js';
+import { JOBS, SNAPSHOTS } from './import-jobs.js';
 import { MARKS } from './marks.js';
 import { whileSyncing } from './named-lock.js';
+import { RUNS } from './runs.js';
+import { SEEDS } from './seed-memory.js';
 import type { Session } from './session.js';
 import type { Store } from './store.js';
 import { specOf, type TableSpec } from './table-spec.js';
@@ -16,7 +19,15 @@ export interface SyncOptions {
   readonly dryRun?: boolean;
 }
 
-const OWN_TABLES: readonly TableSpec[] = [META, HISTORY, MARKS];
+const OWN_TABLES: readonly TableSpec[] = [
+  META,
+  HISTORY,
+  MARKS,
+  SEEDS.spec,
+  JOBS.spec,
+  SNAPSHOTS.spec,
+  RUNS.spec,
+];
 
 const triggerSetting = (object: string): string => `triggers ${object}`;
 

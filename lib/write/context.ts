@@ -35,7 +35,7 @@ export interface WriteContext extends Context, Pick<HookContext, 'trusted'> {
   readonly source?: Source;
   readonly cause?: Cause;
   /** The named transition that this write makes. */
-  readonly firing?: HistoryDetail & { readonly field: string };
+  readonly firing?: HistoryDetail & { readonly field: string; readonly restartsWait?: boolean };
 }
 
 const KEYS = new Set<string>([

@@ -146,7 +146,7 @@ export async function removeRows(write: Write, rows: readonly Row[]): Promise<vo
     );
     await append(
       write.session,
-      trailOf(
+      await trailOf(
         write,
         page.map((record) => ({ event: 'delete', previous: record, record })),
       ),

@@ -82,11 +82,10 @@ export function asStored({ hooks, table }: Write, name: string, given: unknown):
   return checked instanceof Refusal ? checked : table.fit(table.columns.get(name)!, checked);
 }
 
-export function assertExpected(write: Write, stored: Row): void {
-  const { ctx, table, target } = write;
-  if (!isRow(ctx.expect))
-    throw invalidInput(`expect must be an object of field values, not ${show(ctx.expect)}.`);
-  for (const [field, expected] of Object.entries(ctx.expect)) {
+export function assertExpected(write: Write, stored: Row, expect = write.ctx.expect): void {
+  const { table, target } = write;
+  if (!isRow(expect)) throw invalidInput(`expect must be an object of field values, not ${show(expect)}.`);
+  for (const [field, expected] of Object.entries(expect)) {
     if (!Object.hasOwn(table.blank, field)) {
       throw invalidInput(
         `expect names ${show(field)}, which is not a field of ${target.name}.${didYouMean(field, table.columns.keys())}`,

@@ -1,14 +1,14 @@
-import { computedFields, valueAfter } from '../rules/draft.js';
+import { computedFields } from '../rules/draft.js';
 import { asState, targetsOf } from '../rules/machines.js';
 import { entryStates, machineOf } from '../rules/next-states.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
-import { Computed, sameValue, type Key, type Row } from '../schema/row.js';
+import type { Key, Row } from '../schema/row.js';
 import { readLastStates } from '../store/history.js';
-import { findMatches } from '../store/select.js';
 import type { WriteContext } from './context.js';
 import { findRecord, notFound } from './keys.js';
 import type { Write } from './pipeline.js';
 import { lookUp, type RowDraft } from './target.js';
+import { checkUnique } from './unique.js';
 import type { Writer } from './writer.js';
 
 export interface CheckResult {
@@ -55,7 +55,7 @@ export async function check(
   const judge = async (write: Write): Promise<RowDraft> => {
     const previous = id === null ? null : ((await findRecord(write, id, 'none')) ?? notFound(name, id));
     const [draft] = (await write.judge([{ previous, data }])) as [RowDraft];
-    if (draft.problems.length === 0) await checkUnique(write, draft);
+    await checkUnique(write, [draft]);
     return draft;
   };
   const { hooks, extensions } = writer.target(name);
@@ -83,18 +83,6 @@ export async function check(
     );
   }
   return { ok: draft.problems.length === 0, fields: draft.problems, warnings: draft.warnings };
-}
-
-async function checkUnique({ session, table, hooks }: Write, draft: RowDraft): Promise<void> {
-  for (const fields of table.uniqueKeys) {
-    const tuple = fields.map((name) => valueAfter(draft, name));
-    if (tuple.some((value) => value === null || value instanceof Computed)) continue;
-    if (fields.every((name, i) => sameValue(draft.previous?.[name], tuple[i]))) continue;
-    const [found] = await findMatches(session, table, fields, [tuple], { reader: table.reader([hooks.key]) });
-    if (found!.every((row) => row[hooks.key] === draft.previous?.[hooks.key])) continue;
-    const message = `Another record has the same ${fields.join(' and ')}.`;
-    draft.problems.push({ field: fields[0]!, code: 'unique_violation', message, constraint: { fields } });
-  }
 }
 
 /** The verdict on each move that the table allows from a record's state. Null if no machine governs the field. */

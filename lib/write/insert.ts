@@ -1,4 +1,4 @@
-import { isRow, type Key, type Row } from '../schema/row.js';
+import { isRow, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { invalidInput } from './context.js';
 import { PAGE, type Write } from './pipeline.js';

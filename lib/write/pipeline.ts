@@ -47,7 +47,11 @@ export class Write {
 
   /** Judges rows, and stores them unless a row of this call has been refused. Gives what was stored. */
   async apply(intents: readonly Intent[]): Promise<Row[]> {
-    const drafts = await this.judge(intents);
+    return this.accept(await this.judge(intents));
+  }
+
+  /** The second half of `apply`. */
+  accept(drafts: readonly RowDraft[]): Row[] | Promise<Row[]> {
     for (const draft of drafts) if (draft.problems.length > 0) this.refuse(draft);
     return this.refused > 0 || drafts.length === 0 ? [] : this.store(drafts);
   }
@@ -102,7 +106,7 @@ export class Write {
     const { session, table, hooks } = this;
     const predicted = predict(table, drafts);
     if (predicted) {
-      await writeWith(session, table, drafts, trailOf(this, changesOf(drafts, predicted)));
+      await writeWith(session, table, drafts, await trailOf(this, changesOf(drafts, predicted)));
       return predicted;
     }
     const records = await writeAndRead(session, table, drafts);
@@ -111,7 +115,7 @@ export class Write {
     await checkLookups(this, drafts, computed);
     for (const draft of drafts) if (hooks.refuses(draft)) this.refuse(draft);
     this.assertAccepted();
-    await append(session, trailOf(this, changesOf(drafts, records)));
+    await append(session, await trailOf(this, changesOf(drafts, records)));
     return records;
   }
 

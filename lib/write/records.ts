@@ -3,13 +3,14 @@ import type { ObjectDefinition } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../store/history.js';
-import { countBy, findWhere } from '../store/select.js';
+import { countValues, findWhere } from '../store/select.js';
 import type { Transaction } from '../store/store.js';
 import { invalidInput, type Context } from './context.js';
 import { deleteOne } from './delete.js';
 import { check, nextStates, type CheckResult, type NextState } from './dry-run.js';
 import { insertMany, insertOne } from './insert.js';
 import { findRecord, keyFor, notFound } from './keys.js';
+import { limitOf } from './paging.js';
 import type { Write } from './pipeline.js';
 import { lookUp } from './target.js';
 import { updateMany, updateOne } from './update.js';
@@ -81,16 +82,14 @@ export interface Records<O extends ObjectDefinition> {
   withContext<T>(ctx: Context, work: () => PromiseLike<T> | T): Promise<T>;
 }
 
-async function list(write: Write, { where, after, limit = 100, order }: ListOptions): Promise<Row[]> {
-  if (!Number.isSafeInteger(limit) || limit < 1)
-    throw invalidInput(`limit must be a whole number above 0, not ${show(limit)}.`);
+async function list(write: Write, { where, after, limit, order }: ListOptions): Promise<Row[]> {
   const from = after === undefined ? undefined : keyFor(write, after);
   if (from === undefined && after !== undefined)
     throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
   const condition = where === undefined ? undefined : conditionFor(write, where);
   return findWhere(write.session, write.table, condition, {
     after: from,
-    limit,
+    limit: limitOf(limit),
     descending: order === 'desc',
   });
 }
@@ -122,7 +121,7 @@ export function recordsOf(writer: Writer): Records<ObjectDefinition> {
     list: (object, options, ctx) => writer.read(object, ctx, (write) => list(write, options ?? {})),
     countBy: (object, field, ctx) =>
       writer.read(object, ctx, ({ session, table, hooks }) =>
-        countBy(session, table, lookUp(hooks.fields, 'field', field).name),
+        countValues(session, table.sql, table.columns.get(lookUp(hooks.fields, 'field', field).name)!.sql),
       ),
     history: (object, id, ctx) => writer.read(object, ctx, (write) => history(write, id)),
     check: (object, id, data, ctx) => check(writer, object, id, data, ctx),

@@ -1,7 +1,7 @@
-import { compile, type Hooks } from '../rules/compile.js';
+import type { Hooks } from '../rules/compile.js';
 import type { Draft } from '../rules/draft.js';
 import { WritegateError } from '../schema/errors.js';
-import type { ObjectDefinition, StoredField } from '../schema/object.js';
+import type { StoredField } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Append } from '../store/append.js';
@@ -27,12 +27,14 @@ export interface Change {
 
 /** How a higher layer takes part in the writes to an object. */
 export interface Extension {
+  /** The fields that it keeps up itself. */
+  readonly maintains?: readonly string[];
   /** Adds values or problems to a draft, before it is judged. */
   amend?(draft: RowDraft, ctx: WriteContext): void;
   /** Adds problems to a new record that has passed its rules. It may call the user's code. */
   readonly vet?: (draft: RowDraft, write: Write) => Promise<void>;
   /** The rows to commit with these changes. */
-  react?(changes: readonly Change[], write: Write): Append | undefined;
+  react?(changes: readonly Change[], write: Write): Append | undefined | Promise<Append | undefined>;
 }
 
 /** A lookup from one registered object to another. */
@@ -51,22 +53,11 @@ export interface Target {
   readonly extensions: Extension[];
 }
 
-/** Compiles the objects of one engine, and links their lookups. */
-export function targetsOf(objects: readonly ObjectDefinition[]): Map<string, Target> {
+/** The objects of one engine, with their lookups linked. */
+export function targetsOf(objects: ReadonlyMap<string, Hooks>): Map<string, Target> {
   const targets = new Map<string, Target>();
-  const tables = new Map<string, string>();
-  for (const hooks of objects.map(compile)) {
-    const { name, table = name } = hooks.object;
-    const twin = targets.get(name)?.name ?? tables.get(table.toLowerCase());
-    if (twin !== undefined) {
-      throw new WritegateError(
-        'INVALID_CONFIG',
-        `The objects ${twin} and ${name} have the same name or table.`,
-      );
-    }
-    tables.set(table.toLowerCase(), name);
+  for (const [name, hooks] of objects)
     targets.set(name, { name, hooks, lookups: [], referrers: [], extensions: [] });
-  }
   for (const from of targets.values()) {
     for (const field of from.hooks.fields.values()) {
       const to = targets.get(field.definition.reference ?? '');

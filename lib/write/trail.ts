@@ -6,7 +6,7 @@ import type { Write } from './pipeline.js';
 import type { Change } from './target.js';
 
 /** The rows that commit with these changes: their history, and whatever the extensions queue. */
-export function trailOf(write: Write, changes: readonly Change[]): Append[] {
+export async function trailOf(write: Write, changes: readonly Change[]): Promise<Append[]> {
   const { hooks, ctx, target } = write;
   const history = new HistoryRows(
     target.name,
@@ -27,7 +27,7 @@ export function trailOf(write: Write, changes: readonly Change[]): Append[] {
   }
   const trail: Append[] = history.rows > 0 ? [history] : [];
   for (const extension of ctx.skipAutomations === true ? [] : target.extensions) {
-    const queued = extension.react?.(changes, write);
+    const queued = await extension.react?.(changes, write);
     if (queued) trail.push(queued);
   }
   return trail;

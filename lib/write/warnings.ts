@@ -35,12 +35,20 @@ export class Warnings {
 
   constructor(private readonly onWarning?: (warning: Problem) => unknown) {}
 
-  add(object: string, warning: Problem): void {
+  add(object: string, warning: Problem, count = 1): void {
     const key = `${object} ${warning.rule ?? `${warning.code} ${warning.field}`}`;
-    const sort = (this.sorts ??= new Map()).get(key) as { count: number } | undefined;
-    if (sort) sort.count++;
-    else this.sorts.set(key, { object, first: warning, count: 1 });
+    this.sorts ??= new Map();
+    const sort = this.sorts.get(key);
+    if (sort) sort.count += count;
+    else this.sorts.set(key, { object, first: warning, count });
     if (this.onWarning) this.each.push(warning);
+  }
+
+  /** Gives these to `onWarning` now, and leaves the logging to the longer call that they are part of. */
+  passTo(whole: Warnings): void {
+    for (const { object, first, count } of this.sorts?.values() ?? []) whole.add(object, first, count);
+    this.sorts = undefined;
+    this.deliver(console);
   }
 
   deliver(logger: Logger): void {

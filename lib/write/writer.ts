@@ -6,6 +6,13 @@ import { Write } from './pipeline.js';
 import { lookUp, type Target } from './target.js';
 import { Warnings, type Logger } from './warnings.js';
 
+export interface WriteOptions {
+  /** Set where the work calls the user's code. Then it runs just once, in a transaction that the code can join. */
+  readonly callbacks?: boolean;
+  /** The warnings of a longer call that this write is a part of, to be logged once at its end. */
+  readonly warnings?: Warnings;
+}
+
 /** What every door shares: the store, the objects, the clock and the logger. It opens each write. */
 export class Writer {
   readonly contexts = new Contexts();
@@ -34,15 +41,12 @@ export class Writer {
     return new Write(this, session, target, table, ctx, warnings);
   }
 
-  /**
-   * Runs `work` all or nothing, and then delivers its warnings. With `callbacks`, it runs just once, in a
-   * transaction that the user's code can join; without, it may be run again after a lost race.
-   */
+  /** Runs `work` all or nothing, and then delivers its warnings. It may be run again after a lost race. */
   async write<T>(
     name: string,
     given: WriteContext | undefined,
     work: (write: Write) => Promise<T>,
-    callbacks = false,
+    { callbacks, warnings: whole }: WriteOptions = {},
   ): Promise<T> {
     const target = this.target(name);
     const ctx = this.contexts.resolve(given);
@@ -60,17 +64,33 @@ export class Writer {
     const result = await (callbacks
       ? this.store.transaction(ctx.trx, attempt)
       : this.store.atomically(ctx.trx, attempt));
-    warnings.deliver(this.logger);
+    if (whole) warnings.passTo(whole);
+    else warnings.deliver(this.logger);
     return result;
   }
 
   /** `write`, for work that may insert: a lifecycle's `create.validate` is the user's code. */
-  create<T>(name: string, ctx: WriteContext | undefined, work: (write: Write) => Promise<T>): Promise<T> {
-    return this.write(
-      name,
-      ctx,
-      work,
-      this.targets.get(name)?.extensions.some((extension) => extension.vet),
+  create<T>(
+    name: string,
+    ctx: WriteContext | undefined,
+    work: (write: Write) => Promise<T>,
+    options?: WriteOptions,
+  ): Promise<T> {
+    const vets = this.targets.get(name)?.extensions.some((extension) => extension.vet);
+    return this.write(name, ctx, work, vets ? { ...options, callbacks: true } : options);
+  }
+
+  /** Reads Writegate's own tables, in the caller's transaction if there is one. */
+  async readOwn<T>(work: (session: Session) => Promise<T>, ctx?: WriteContext): Promise<T> {
+    return this.store.read(this.contexts.resolve(ctx).trx, (session) =>
+      this.store.checkFormat(session).then(() => work(session)),
+    );
+  }
+
+  /** Writes Writegate's own tables, all or nothing. */
+  async writeOwn<T>(work: (session: Session) => Promise<T>, ctx?: WriteContext): Promise<T> {
+    return this.store.atomically(this.contexts.resolve(ctx).trx, (session) =>
+      this.store.checkFormat(session).then(() => work(session)),
     );
   }
 

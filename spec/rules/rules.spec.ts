@@ -101,14 +101,7 @@ describe('a state machine', () => {
   it('draws as Mermaid, with names kept as text', () => {
     expect(
       toMermaid({ initialStates: ['a'], transitions: { a: ['"b";'], '"b";': [] } }).split('\n  '),
-    ).to.eql([
-      'stateDiagram-v2',
-      'state "a" as s0',
-      'state "#34;b#34;#59;" as s1',
-      '[*] --> s0',
-      's0 --> s1',
-      's1 --> [*]',
-    ]);
+    ).to.eql(['stateDiagram-v2', 'state "#34;b#34;#59;" as s1', '[*] --> a', 'a --> s1', 's1 --> [*]']);
   });
 });
 

@@ -106,8 +106,8 @@ export function onEachDatabase(title, declare, only = () => true) {
         },
       };
       beforeEach(() => db.reset());
-      afterEach(() => Promise.all(opened.splice(0).map((instance) => instance.destroy())));
       declare(db);
+      afterEach(() => Promise.all(opened.splice(0).map((instance) => instance.destroy())));
     });
   }
 }

@@ -45,3 +45,22 @@ export async function inZone(zone, work) {
     else process.env.TZ = before;
   }
 }
+
+/** Waits for something that another process or a running worker brings about. */
+export async function until(check, ms = 30_000) {
+  for (
+    const end = Date.now() + ms;
+    Date.now() < end;
+    await new Promise((resolve) => setTimeout(resolve, 10))
+  ) {
+    const result = await check();
+    if (result) return result;
+  }
+  return expect.fail(`This never came true: ${check}`);
+}
+
+/** A promise that the spec settles itself, with `open`. */
+export function gate() {
+  let open;
+  return Object.assign(new Promise((resolve) => (open = resolve)), { open });
+}

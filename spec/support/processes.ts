@@ -1,4 +1,4 @@
-import { execFile, fork } from 'node:child_process';
+import { execFile, fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -49,4 +49,24 @@ export function folder(files = {}) {
     writeFileSync(join(root, name), content);
   }
   return root;
+}
+
+/** Starts a program that serves, and gives its URL once it has printed that. */
+export async function serving(args, options = {}) {
+  const child = spawn(process.execPath, args, {
+    cwd: ROOT,
+    ...options,
+    env: { ...process.env, PORT: '0', ...options.env },
+  });
+  const exited = once(child, 'exit');
+  let output = '';
+  const url = await new Promise((resolve, reject) => {
+    child.stderr.on('data', (text) => (output += text));
+    child.stdout.on('data', (text) => {
+      const found = /http:\/\/[\d.]+:\d+/.exec((output += text));
+      if (found) resolve(found[0]);
+    });
+    exited.then(() => reject(new Error(output)));
+  });
+  return { url, output: () => output, stop: async () => (child.kill('SIGTERM'), (await exited)[0]) };
 }

@@ -22,16 +22,16 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
   const base = clientOf(store.knex);
   const interceptor = new Interceptor(writer);
   const contextOf = (client: Client): Context | undefined => client.config[CONTEXT] as Context | undefined;
-  let outermost: Builder | undefined;
+  /** The builders whose own SQL has been asked for. Any other that is compiled is a part of one of them. */
+  const compiling: Builder[] = [];
 
   class GuardedBuilder extends (base.queryBuilder().constructor as new (client: Client) => Builder) {
     override toSQL(method?: string, zone?: string): ReturnType<Builder['toSQL']> {
-      const before = outermost;
-      outermost = this as Builder;
+      compiling.push(this);
       try {
         return super.toSQL(method, zone);
       } finally {
-        outermost = before;
+        compiling.pop();
       }
     }
 
@@ -50,7 +50,7 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
     }
 
     override queryCompiler(builder: Builder, bindings?: unknown[]): Compiler {
-      if (outermost !== builder) {
+      if (compiling.at(-1) !== builder) {
         interceptor.refuse(
           builder,
           'it is a part of another statement, such as a WITH clause. Run it by itself.',

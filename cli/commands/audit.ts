@@ -1,0 +1,65 @@
+import type { Command } from 'commander';
+import type { AuditReport } from '../../lib/index.js';
+import { withEngine } from '../database.js';
+import { command, wholeNumber, type Common } from '../options.js';
+import { print, progress, table } from '../output.js';
+
+type Report = AuditReport & { unarmed: number };
+
+const triggerFaults = ({ triggers }: Report): number =>
+  triggers ? triggers.missing.length + triggers.stale.length : 0;
+
+function linesOf(report: Report): string[] {
+  const { object, rows, refused, problems, states, triggers, unarmed } = report;
+  const counts = Object.entries(states).flatMap(([field, all]) =>
+    all.map(({ state, count, known }) => [
+      field,
+      state ?? '(none)',
+      count,
+      known ? '' : 'not in the machine',
+    ]),
+  );
+  const unlisted = refused - new Set(problems.map(({ recordId }) => recordId)).size;
+  const details = [
+    ...table(counts),
+    ...problems.map(({ recordId, message }) => `${recordId}: ${message}`),
+    ...(unlisted > 0 ? [`${unlisted} more are not listed. Pass --limit.`] : []),
+    ...(triggerFaults(report) > 0
+      ? [
+          `Triggers: ${triggers!.missing.length} missing, ${triggers!.stale.length} stale. Run \`writegate migrate\`.`,
+        ]
+      : []),
+    ...(unarmed > 0
+      ? [`${unarmed} wait for a timer that has not started. Run \`writegate migrate --arm-timers\`.`]
+      : []),
+  ];
+  return [`${object}: ${rows} rows, ${refused} would be refused`, ...details.map((line) => `  ${line}`)];
+}
+
+export function audit(program: Command): void {
+  command(
+    program,
+    'audit [objects...]',
+    "report the stored rows that today's schemas would refuse",
+    'database',
+  )
+    .option('--limit <n>', 'how many rows to list for each object', wholeNumber, 100)
+    .action((names: string[], options: Common & { limit: number }) =>
+      withEngine(options, 'refuse', async (engine) => {
+        const reports: Report[] = [];
+        for (const name of names.length > 0 ? names : engine.objects.map((object) => object.name)) {
+          const report = await engine.audit(name, {
+            limit: options.limit,
+            onProgress: (rows) => progress(`${name}: ${rows} rows`),
+          });
+          let unarmed = 0;
+          for (const lifecycle of engine.lifecycles.list())
+            if (lifecycle.object === name) unarmed += await engine.lifecycles.countUnarmed(lifecycle.name);
+          reports.push({ ...report, unarmed });
+        }
+        progress();
+        print(options, { objects: reports }, () => reports.flatMap(linesOf));
+        if (reports.some((report) => report.refused + triggerFaults(report) > 0)) process.exitCode = 1;
+      }),
+    );
+}

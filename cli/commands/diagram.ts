@@ -1,0 +1,28 @@
+import type { Command } from 'commander';
+import { toMermaid } from '../../lib/rules/diagram.js';
+import { machinesOf } from '../../lib/rules/machines.js';
+import { listOf } from '../../lib/schema/wording.js';
+import { invalidInput } from '../../lib/write/context.js';
+import { lookUp } from '../../lib/write/target.js';
+import { command, type Common } from '../options.js';
+import { print } from '../output.js';
+import { loadObjects } from '../project.js';
+
+export function diagram(program: Command): void {
+  command(
+    program,
+    'diagram <object> [field]',
+    "print an object's state machines as a Mermaid diagram",
+    'schemas',
+  ).action(async (object: string, field: string | undefined, options: Common) => {
+    const all = machinesOf(lookUp(await loadObjects(options), 'object', object));
+    const machines = all.filter((machine) => field === undefined || machine.field === field);
+    if (machines.length === 0) {
+      throw invalidInput(
+        `${object} has no state machine${field === undefined ? '' : ` on ${field}`}. Its state fields are: ${listOf(all.map((machine) => machine.field))}.`,
+      );
+    }
+    const mermaid = toMermaid(...machines);
+    print(options, { object, fields: machines.map((machine) => machine.field), mermaid }, () => [mermaid]);
+  });
+}

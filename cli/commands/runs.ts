@@ -1,0 +1,77 @@
+import type { Command } from 'commander';
+import type { Run } from '../../lib/index.js';
+import { runNotFound, type RunFilter, type Runs } from '../../lib/runs/runs.js';
+import { withEngine } from '../database.js';
+import { age, command, wholeNumber, type Common } from '../options.js';
+import { print, table } from '../output.js';
+
+const detailsOf = (run: Run): string[] =>
+  table(
+    Object.entries(run).flatMap(([key, value]) =>
+      value === null || value === undefined
+        ? []
+        : [[key, typeof value === 'string' ? value : JSON.stringify(value)]],
+    ),
+  );
+
+function rowOf({ id, kind, name, status, attempt, object, recordId, continuation, error }: Run): string[] {
+  const note =
+    continuation?.state === 'pending'
+      ? `${continuation.transition} is pending. ${continuation.error ?? ''}`
+      : (error ?? '');
+  return [
+    id,
+    `${kind} ${name}`,
+    status,
+    `try ${attempt}`,
+    object === null ? '' : `${object} ${recordId}`,
+    note.split('\n', 1)[0]!,
+  ];
+}
+
+export function runs(program: Command): void {
+  const parent = program.command('runs').description('inspect and recover the runs of effects and workflows');
+  const onOne = (
+    name: string,
+    description: string,
+    act: (runs: Runs, id: string, options: { force?: boolean }) => Promise<Run>,
+  ): Command =>
+    command(parent, `${name} <id>`, description, 'database').action(
+      (id: string, options: Common & { force?: boolean }) =>
+        withEngine(options, 'refuse', async (engine) => {
+          const run = await act(engine.runs, id, options);
+          print(options, run, () => detailsOf(run));
+        }),
+    );
+
+  command(parent, 'list', 'list runs, newest first', 'database')
+    .option('--status <status>', 'queued, running, succeeded, failed or cancelled')
+    .option('--name <name>', 'of one effect or workflow')
+    .option('--limit <n>', 'how many', wholeNumber, 50)
+    .action((options: Common & RunFilter) =>
+      withEngine(options, 'refuse', async (engine) => {
+        const found = await engine.runs.list({
+          status: options.status,
+          name: options.name,
+          limit: options.limit,
+        });
+        print(options, { runs: found }, () =>
+          found.length > 0 ? table(found.map(rowOf)) : ['There are no such runs.'],
+        );
+      }),
+    );
+  onOne('show', 'print one run', async (all, id) => (await all.get(id)) ?? runNotFound(id));
+  onOne('retry', 'queue a failed or cancelled run again', (all, id, { force }) =>
+    all.retry(id, { force }),
+  ).option('--force', 'even if its onFailure has fired');
+  onOne('continue', "fire a run's pending transition now", (all, id) => all.continue(id));
+  onOne('cancel', 'cancel a queued or running run', (all, id) => all.cancel(id));
+  command(parent, 'prune', 'delete finished runs', 'database')
+    .requiredOption('--older-than <age>', 'such as 30d', age)
+    .action((options: Common & { olderThan: number }) =>
+      withEngine(options, 'refuse', async (engine) => {
+        const pruned = await engine.runs.prune(options);
+        print(options, { pruned }, () => [`${pruned} runs deleted.`]);
+      }),
+    );
+}

@@ -1,0 +1,68 @@
+import { existsSync } from 'node:fs';
+import type { Knex } from 'knex';
+import { createEngine, type Config, type Engine } from '../lib/index.js';
+import { messageOf } from '../lib/schema/errors.js';
+import type { Common } from './options.js';
+import { printable, progress } from './output.js';
+import { isUrl, loadConfig, wrongConfig } from './project.js';
+
+const CLIENTS: Record<string, string> = {
+  postgres: 'pg',
+  postgresql: 'pg',
+  mysql: 'mysql2',
+  mariadb: 'mysql2',
+};
+
+export async function connect(database: NonNullable<Config['database']>): Promise<Knex> {
+  if (typeof database === 'function') return database;
+  let config = database as Knex.Config;
+  if (typeof database === 'string' && isUrl(database)) {
+    const client = CLIENTS[database.slice(0, database.indexOf(':')).toLowerCase()];
+    if (!client) throw wrongConfig('The database must be a SQLite file, or a postgres:// or mysql:// URL.');
+    config = { client, connection: database };
+  } else if (typeof database === 'string')
+    config = { client: 'better-sqlite3', connection: { filename: database }, useNullAsDefault: true };
+  // knex logs to stdout, which is for results, and only repeats what it then throws.
+  const log = { warn: () => undefined, error: () => undefined };
+  try {
+    return (await import('knex')).default({ log, ...config });
+  } catch (error) {
+    throw wrongConfig(
+      `The database cannot be opened: ${messageOf(error).split('\nRequire stack')[0]!.replaceAll('\n', ' ')}`,
+    );
+  }
+}
+
+/** What to do about a SQLite file that is not there: refuse, make it, or stand one in memory in for it. */
+type IfNew = 'refuse' | `${'create' | 'imagine'}${'' | ' empty'}`;
+
+/** Runs a command on the config's engine, and closes the database after it. */
+export async function withEngine(
+  options: Common,
+  ifNew: IfNew,
+  work: (engine: Engine, config: Config) => Promise<void>,
+): Promise<void> {
+  const { config } = await loadConfig(options);
+  const { database: configured, seeds: _seeds, http: _http, triggers, ...rest } = config;
+  const database = options.db ?? configured;
+  if (!database) throw wrongConfig('No database is named. Set `database` in the config, or pass --db.');
+  const isNew = typeof database === 'string' && !isUrl(database) && !existsSync(database);
+  if (isNew && ifNew === 'refuse')
+    throw wrongConfig(`There is no database file ${database}. Run \`writegate migrate\` to make it.`);
+
+  const knex = await connect(isNew && ifNew.startsWith('imagine') ? ':memory:' : database);
+  const warn = (message: string): void => {
+    progress();
+    console.error(`writegate: ${printable(message)}`);
+  };
+  try {
+    const engine: Engine = createEngine({ logger: { warn }, ...rest, knex });
+    // A file of our own making gets the journal under which readers and a writer do not block each other.
+    if (isNew && ifNew.startsWith('create'))
+      await knex.raw('pragma journal_mode = wal').catch(() => undefined);
+    if (isNew && !ifNew.endsWith('empty')) await engine.sync({ triggers });
+    await work(engine, config);
+  } finally {
+    await knex.destroy();
+  }
+}

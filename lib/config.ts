@@ -1,0 +1,36 @@
+import type { Knex } from 'knex';
+import { ENGINE_KEYS, type EngineOptions } from './engine.js';
+import type { ServerSettings } from './http/serve.js';
+import { WritegateError } from './schema/errors.js';
+import type { SeedDataset } from './schema/seed.js';
+import { freeKeys, keysShape, shapeProblems } from './schema/shape.js';
+import { Type } from '@sinclair/typebox';
+
+/** What the CLI works with. Paths are relative to the config's file. */
+export interface Config extends Omit<EngineOptions, 'knex'> {
+  /** A SQLite file, a `postgres://` or `mysql://` URL, a knex config or a knex instance. */
+  readonly database?: string | Knex.Config | Knex;
+  /** Datasets, files and folders. */
+  readonly seeds?: readonly (SeedDataset | string)[];
+  /** Whether `writegate migrate` has the database enforce the machines too. */
+  readonly triggers?: boolean;
+  readonly http?: ServerSettings;
+}
+
+const List = Type.Array(Type.Unknown());
+const ConfigShape = keysShape(
+  { objects: List },
+  {
+    ...freeKeys(`${ENGINE_KEYS.replace('objects ', '')} database`),
+    seeds: List,
+    triggers: Type.Boolean(),
+    http: keysShape({}, freeKeys('authenticate authorize routes panels')),
+  },
+);
+
+/** The default export of `writegate.config.ts`. */
+export function defineConfig<const C extends Config>(config: C): C {
+  const [fault] = shapeProblems(ConfigShape, config, 'config');
+  if (fault) throw new WritegateError('INVALID_CONFIG', `${fault.path} ${fault.message}`);
+  return config;
+}

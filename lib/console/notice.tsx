@@ -1,0 +1,22 @@
+import type { ReactElement } from 'react';
+import type { ApiError } from '../react/client.js';
+
+/** An error, with a way to load the record again where someone else has changed it. */
+export function Notice({
+  error,
+  refresh,
+}: {
+  error: ApiError | undefined;
+  refresh?: () => unknown;
+}): ReactElement | null {
+  if (!error) return null;
+  const isConflict = error.code === 'CONFLICT' && refresh;
+  const reasons =
+    error.fields.length > 0 ? error.fields.map(({ message }) => message).join(' ') : error.message;
+  return (
+    <p className="notice" role="alert">
+      {isConflict ? 'Someone else changed this record first, so nothing was done.' : reasons}
+      {isConflict && <button onClick={() => void refresh()}>Refresh</button>}
+    </p>
+  );
+}

@@ -1,0 +1,277 @@
+import { useMemo, useState, type ReactElement, type ReactNode } from 'react';
+import type { HistoryEntry, LifecycleOutline, RecordBody, Run } from '../http/wire.js';
+import { route } from '../react/client.js';
+import { LifecycleDiagram, type DiagramProps } from '../react/diagram.js';
+import { createLifecycleHook } from '../react/lifecycle-hook.js';
+import { useRecord, type RecordHook } from '../react/use-record.js';
+import { useResource } from '../react/use-resource.js';
+import { asState, machinesOf } from '../rules/machines.js';
+import type { CheckedObject } from '../schema/object.js';
+import type { Row } from '../schema/row.js';
+import type { StateMachineRule } from '../schema/rule.js';
+import { call, client, POLL_MS, useGet, type Meta } from './api.js';
+import { Moves } from './moves.js';
+import { labelOf, linkTo, stateTitle, timeOf, titleOf } from './names.js';
+import { Notice } from './notice.js';
+import { patchOf, RecordForm, type Edits } from './record-form.js';
+import { RunList } from './run-list.js';
+
+interface Props {
+  readonly meta: Meta;
+  readonly object: CheckedObject;
+  readonly id: string;
+}
+
+/** What a state field's card shares with the form: a move takes the unsaved edits with it. */
+interface StateProps extends Props {
+  readonly edits: Row;
+  readonly moved: (succeeded: boolean) => void;
+}
+
+function Card({
+  title,
+  wide,
+  children,
+}: {
+  title: ReactNode;
+  wide?: boolean;
+  children: ReactNode;
+}): ReactElement {
+  return (
+    <section className={wide ? 'card wide' : 'card'}>
+      <h2>{title}</h2>
+      {children}
+    </section>
+  );
+}
+
+function StateCard({
+  meta,
+  object,
+  field,
+  children,
+  ...diagram
+}: Pick<Props, 'meta' | 'object'> & DiagramProps & { field: string; children: ReactNode }): ReactElement {
+  const state = (
+    <span className="chip current" role="status">
+      {stateTitle(object, meta.lifecycles, field, diagram.state)}
+    </span>
+  );
+  return (
+    <Card
+      wide
+      title={
+        <>
+          {labelOf(object, field)} {state}
+        </>
+      }
+    >
+      {children}
+      <div className="scrolls diagram" tabIndex={0}>
+        <LifecycleDiagram {...diagram} />
+      </div>
+    </Card>
+  );
+}
+
+function MachineCard({
+  machine,
+  id,
+  edits,
+  moved,
+  ...rest
+}: StateProps & { machine: StateMachineRule }): ReactNode {
+  const { field } = machine;
+  const { record, moves, history, move, busy, error, refresh } = useRecord(rest.object.name, id, {
+    ...client,
+    field,
+    pollMs: POLL_MS,
+  });
+  // Unsaved edits may be just what a blocked move needs, so then the server is left to judge.
+  const hasEdits = Object.keys(edits).length > 0;
+  const buttons = moves.map(({ to, allowed, blockers }) => ({
+    ...{ title: stateTitle(rest.object, [], field, to), allowed: allowed || hasEdits, blockers },
+    make: () => move(to, edits).then(moved),
+  }));
+  return (
+    record && (
+      <StateCard
+        {...rest}
+        field={field}
+        lifecycle={machine}
+        state={asState(record[field])}
+        history={history.filter((entry) => entry.field === field)}
+      >
+        <Notice error={error} refresh={refresh} />
+        <Moves moves={buttons} busy={busy} />
+      </StateCard>
+    )
+  );
+}
+
+function LifecycleCards({
+  outline,
+  id,
+  edits,
+  moved,
+  ...rest
+}: StateProps & { outline: LifecycleOutline }): ReactNode {
+  const useLifecycle = useMemo(
+    () => createLifecycleHook(outline.name, { ...client, pollMs: POLL_MS }),
+    [outline],
+  );
+  const { view, fire, recover, busy, error, refresh } = useLifecycle(id);
+  const buttons = (view?.available ?? []).map((move) => {
+    const input = Object.fromEntries(Object.entries(edits).filter(([name]) => move.accept.includes(name)));
+    return {
+      ...move,
+      make: () =>
+        fire(move.name, input).then((succeeded) =>
+          moved(succeeded && Object.keys(input).length === Object.keys(edits).length),
+        ),
+    };
+  });
+  return (
+    view && (
+      <>
+        <StateCard
+          {...rest}
+          field={outline.field}
+          lifecycle={outline}
+          state={view.state}
+          history={view.history.transitions}
+        >
+          <Notice error={error} refresh={refresh} />
+          <Moves moves={buttons} busy={busy} />
+        </StateCard>
+        <section className="card later">
+          <h2>Runs</h2>
+          <RunList runs={view.history.effectRuns.toReversed()} recover={recover} />
+        </section>
+      </>
+    )
+  );
+}
+
+/** The runs of a record that has no lifecycle, for those who may manage runs. */
+function ManagedRuns({ object, id }: Props): ReactNode {
+  const { data, act, error } = useGet<{ data: Run[] }>(
+    route`/manage/runs?object=${object.name}&recordId=${id}`,
+  );
+  return (
+    Boolean(data?.data.length) && (
+      <Card title="Runs">
+        <Notice error={error} />
+        <RunList
+          runs={data!.data}
+          recover={(runId, how) =>
+            act(async () => void (await call('POST', route`/manage/runs/${runId}/${how}`)))
+          }
+        />
+      </Card>
+    )
+  );
+}
+
+function Timeline({
+  meta,
+  object,
+  history,
+}: Pick<Props, 'meta' | 'object'> & { history: readonly HistoryEntry[] }): ReactElement {
+  const title = (field: string, state: string | null): string =>
+    Object.hasOwn(object.fields, field) ? stateTitle(object, meta.lifecycles, field, state) : String(state);
+  return (
+    <ol className="events">
+      {history.toReversed().map(({ field, from, to, actorId, at, source, transition }, i) => (
+        <li key={i}>
+          <span>
+            {from !== null && `${title(field, from)} → `}
+            <b>{title(field, to)}</b>
+          </span>
+          <small className="quiet">
+            {[timeOf(at), source === 'transition' ? transition : source, actorId].filter(Boolean).join(' · ')}
+          </small>
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+export function RecordPage(props: Props): ReactElement {
+  const { meta, object, id } = props;
+  const { record, history, save, error, refresh }: RecordHook = useRecord(object.name, id, {
+    ...client,
+    field: null,
+    pollMs: POLL_MS,
+  });
+  const [edits, setEdits] = useState<Edits>({});
+  if (!record) return <Notice error={error} />;
+
+  const outlines = meta.lifecycles.filter((outline) => outline.object === object.name);
+  const moved = (savedEdits: boolean): void => void refresh().then(() => savedEdits && setEdits({}));
+  const shared = { ...props, edits: patchOf(object, edits), moved };
+  return (
+    <>
+      <p className="quiet">{object.label ?? object.name}</p>
+      <h1>{titleOf(object, record)}</h1>
+      <div className="tiles">
+        {machinesOf(object).map((machine) => {
+          const outline = outlines.find(({ field }) => field === machine.field);
+          return outline ? (
+            <LifecycleCards key={machine.field} {...shared} outline={outline} />
+          ) : (
+            <MachineCard key={machine.field} {...shared} machine={machine} />
+          );
+        })}
+        {meta.panels
+          .filter((panel) => panel.object === object.name)
+          .map(({ title, url }) => (
+            <Card key={url} wide title={title}>
+              <iframe title={title} src={url + route`?id=${id}`} />
+            </Card>
+          ))}
+        <Card title="Fields">
+          <Notice error={error} refresh={refresh} />
+          <RecordForm
+            object={object}
+            record={record}
+            edits={edits}
+            setEdits={setEdits}
+            error={error}
+            submit={() => save(shared.edits).then((saved) => saved && setEdits({}))}
+          />
+        </Card>
+        <Card title="Timeline">
+          <Timeline meta={meta} object={object} history={history} />
+        </Card>
+        {outlines.length === 0 && <ManagedRuns {...props} />}
+      </div>
+    </>
+  );
+}
+
+export function NewRecord({ object }: Omit<Props, 'id'>): ReactElement {
+  const [edits, setEdits] = useState<Edits>({});
+  const { act, error } = useResource(null, async () => undefined);
+  const create = async (): Promise<undefined> => {
+    location.hash = linkTo(
+      object.name,
+      (await call<RecordBody>('POST', route`/data/${object.name}`, patchOf(object, edits))).id,
+    );
+  };
+  return (
+    <>
+      <h1>New {(object.label ?? object.name).toLowerCase()}</h1>
+      <div className="card">
+        <Notice error={error} />
+        <RecordForm
+          object={object}
+          edits={edits}
+          setEdits={setEdits}
+          error={error}
+          submit={() => act(create)}
+        />
+      </div>
+    </>
+  );
+}

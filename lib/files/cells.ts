@@ -1,0 +1,135 @@
+import { optionsOf, type FieldDefinition } from '../schema/field.js';
+import type { StoredField } from '../schema/object.js';
+import { Refusal } from '../schema/row.js';
+import { listOf, show } from '../schema/wording.js';
+import { parseExactJson } from './json.js';
+import { numberCell, type NumberStyle } from './number-cells.js';
+import type { ReadOptions } from './options.js';
+import { dateCell, datetimeCell, timeCell } from './time-cells.js';
+
+export interface CellStyle extends ReadOptions, NumberStyle {
+  /** Set where values come with their JSON types, so that text in a JSON field is just text. */
+  readonly typed?: boolean;
+}
+
+/** Gives a cell's value for its field: undefined for a blank, a `Refusal` for what is ambiguous. */
+export type CellReader = (cell: unknown) => unknown;
+
+/** A name as it is compared: without case, width, or the marks between its words. */
+export const fold = (text: string): string =>
+  text
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[\s_\p{Cf}-]+/gu, '');
+
+const BOOLEANS = new Map([
+  ...['true', 'yes', 'y', 't', '1', 'on'].map((word) => [word, true] as const),
+  ...['false', 'no', 'n', 'f', '0', 'off'].map((word) => [word, false] as const),
+]);
+
+function optionCell(definition: FieldDefinition): (cell: string) => unknown {
+  const options = optionsOf(definition);
+  const exact = new Set(options.map(({ value }) => value));
+  const loosely = (text: string): string =>
+    text
+      .normalize('NFKC')
+      .toLowerCase()
+      .replace(/[\s_]+/g, ' ')
+      .trim();
+  const known = new Map<string, Set<string>>();
+  for (const { value, label } of options) {
+    for (const name of [value, label].map(loosely))
+      known.set(name, (known.get(name) ?? new Set<string>()).add(value));
+  }
+  return (cell) => {
+    const found = exact.has(cell) ? [] : [...(known.get(loosely(cell)) ?? [])];
+    if (found.length < 2) return found[0] ?? cell;
+    return new Refusal(
+      'ambiguous_option',
+      `holds ${show(cell)}, which may be any of ${listOf(found)}. Write the option's value.`,
+    );
+  };
+}
+
+function jsonCell(cell: string): unknown {
+  try {
+    return parseExactJson(cell);
+  } catch {
+    return new Refusal('invalid_json', `must be JSON, not ${show(cell)}.`);
+  }
+}
+
+/** A list is JSON, or items between semicolons, bars or line breaks, or else commas. */
+function listCell(definition: FieldDefinition): (cell: string) => unknown {
+  const item = optionCell(definition);
+  const values = new Set<unknown>(optionsOf(definition).map(({ value }) => value));
+  return (cell) => {
+    if (values.has(item(cell))) return [item(cell)];
+    if (cell.startsWith('[')) return jsonCell(cell);
+    const items = cell
+      .split(/[;|\n]/.test(cell) ? /[;|\n]/ : ',')
+      .map((text) => text.trim())
+      .filter(Boolean)
+      .map(item);
+    return items.find((value) => value instanceof Refusal) ?? items;
+  };
+}
+
+function textReader({ kind, definition }: StoredField, style: CellStyle): (cell: string) => unknown {
+  switch (kind) {
+    case 'number':
+    case 'decimal':
+      return (cell) => numberCell(cell, definition, style);
+    case 'boolean':
+      return (cell) => BOOLEANS.get(cell.toLowerCase()) ?? cell;
+    case 'date':
+      return (cell) => dateCell(cell, style);
+    case 'datetime':
+      return (cell) => datetimeCell(cell, style);
+    case 'time':
+      return timeCell;
+    case 'option':
+      return optionCell(definition);
+    case 'options':
+    case 'references':
+      return listCell(definition);
+    case 'json':
+      return definition.type === 'json' ? jsonCell : (cell) => (/^[[{"]/.test(cell) ? jsonCell(cell) : cell);
+    default:
+      return (cell) => cell;
+  }
+}
+
+/** What a spreadsheet's date cell shows, in the form that its field reads. It has no zone. */
+export class WallTime {
+  constructor(readonly ms: number) {}
+
+  textFor(kind?: StoredField['kind']): string {
+    const [day, clock] = new Date(this.ms)
+      .toISOString()
+      .replace(/(\.000)?Z$/, '')
+      .split('T') as [string, string];
+    if (kind === 'time') return clock;
+    return clock === '00:00:00' ? day : `${day} ${clock}`;
+  }
+
+  toString(): string {
+    return this.textFor();
+  }
+}
+
+/** The reader of a field's cells. Only the field decides what a cell becomes: `0071` stays text in a text field. */
+export function cellReader(field: StoredField | undefined, style: CellStyle): CellReader {
+  const kind = field?.kind ?? 'text';
+  if (style.typed && (!field || kind === 'json')) return (cell) => cell;
+  const read = field && textReader(field, style);
+  const wantsText = kind === 'text' || kind === 'option' || kind === 'options';
+  return (given) => {
+    let cell = given instanceof WallTime ? given.textFor(kind) : given;
+    if (wantsText && (typeof cell === 'number' || typeof cell === 'boolean')) cell = String(cell);
+    if (typeof cell !== 'string') return cell;
+    const trimmed = cell.trim();
+    if (trimmed === '') return undefined;
+    return kind === 'text' ? cell : read!(trimmed);
+  };
+}

@@ -1,0 +1,17 @@
+import { parseDecimal, toExactNumber } from '../schema/decimal.js';
+
+const STRING_OR_LONG_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.]{15,}(?:[eE][+-]?\d+)?/g;
+
+/** A number, unless a float would round it. Then it stays text, for an exact field to hold or another to refuse. */
+export function exactNumber(text: string): number | string {
+  const decimal = text.length > 15 ? parseDecimal(text) : undefined;
+  return decimal && toExactNumber(decimal) === undefined ? text : Number(text);
+}
+
+/** `JSON.parse`, with numbers read by `exactNumber`. */
+export function parseExactJson(text: string): unknown {
+  if (!/[\d.]{16}/.test(text)) return JSON.parse(text);
+  const keep = (token: string): string =>
+    token[0] === '"' || typeof exactNumber(token) === 'number' ? token : `"${token}"`;
+  return JSON.parse(text.replace(STRING_OR_LONG_NUMBER, keep));
+}

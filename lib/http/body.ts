@@ -1,0 +1,64 @@
+import type { TSchema } from '@sinclair/typebox';
+import { parseExactJson } from '../files/json.js';
+import { WritegateError } from '../schema/errors.js';
+import { isRow, type Row } from '../schema/row.js';
+import { shapeProblems } from '../schema/shape.js';
+import { show } from '../schema/wording.js';
+import { invalidInput } from '../write/context.js';
+
+export const LARGEST_BODY = 1_000_000;
+const DEEPEST_BODY = 32;
+const LARGEST_PAGE = 500;
+
+export const mediaTypeOf = ({ headers }: Request): string =>
+  (headers.get('content-type') ?? '').split(';', 1)[0]!.trim().toLowerCase();
+
+/** A request's body, of which no more is read than the limit. */
+export async function bytesOf(request: Request, limit: number): Promise<Uint8Array> {
+  const tooLarge = (): WritegateError =>
+    new WritegateError('BODY_TOO_LARGE', `The body is over ${limit / 1e6} MB.`);
+  if (Number(request.headers.get('content-length')) > limit) throw tooLarge();
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of (request.body ?? []) as AsyncIterable<Uint8Array>) {
+    if ((size += chunk.length) > limit) throw tooLarge();
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+const isDeeperThan = (value: unknown, depth: number): boolean =>
+  typeof value === 'object' &&
+  value !== null &&
+  (depth === 0 || Object.values(value).some((item) => isDeeperThan(item, depth - 1)));
+
+/** A body that is a JSON object. None at all counts as an empty one. */
+export async function jsonOf(request: Request, limit = LARGEST_BODY): Promise<Row> {
+  const bytes = await bytesOf(request, limit);
+  if (bytes.length === 0) return {};
+  // Another site's form can send the other types with the user's cookies.
+  if (mediaTypeOf(request) !== 'application/json')
+    throw new WritegateError('UNSUPPORTED_MEDIA_TYPE', 'Send the body as application/json.');
+  let body: unknown;
+  try {
+    body = parseExactJson(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+  } catch {
+    throw invalidInput('The body is not valid JSON in UTF-8.');
+  }
+  if (!isRow(body)) throw invalidInput(`The body must be a JSON object, not ${show(body)}.`);
+  if (isDeeperThan(body, DEEPEST_BODY))
+    throw invalidInput(`The body is nested more than ${DEEPEST_BODY} deep.`);
+  return body;
+}
+
+/** Narrows what a request gave to a shape. */
+export function shaped<T>(shape: TSchema, given: Row): T {
+  const [fault] = shapeProblems(shape, given);
+  if (fault) throw invalidInput(`${fault.path.slice(0, 100)} ${fault.message}`);
+  return given as T;
+}
+
+export function pageSizeOf(text = '50'): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= LARGEST_PAGE) return Number(text);
+  throw invalidInput(`limit must be from 1 to ${LARGEST_PAGE}, not ${show(text)}.`);
+}

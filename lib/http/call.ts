@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Engine } from '../engine.js';
+import { compile } from '../rules/compile.js';
+import type { Actor } from '../schema/actor.js';
+import { hasCode, ValidationError, WritegateError } from '../schema/errors.js';
+import type { CheckedObject } from '../schema/object.js';
+import type { Row } from '../schema/row.js';
+import { notFound } from '../write/keys.js';
+import type { AccessRequest, Action, Authorize } from './access.js';
+
+type About = Omit<AccessRequest, 'actor' | 'action'>;
+
+const MOST_ATTEMPTS = 40;
+
+export const denied = (message: string): WritegateError => new WritegateError('PERMISSION_DENIED', message);
+
+/** A record without the columns that its object does not declare. */
+export function declaredPart(object: CheckedObject, record: Row): Row {
+  return object.additionalFields
+    ? Object.fromEntries([...compile(object).fields.keys()].map((name) => [name, record[name]]))
+    : record;
+}
+
+/** Refuses values for undeclared columns, which some objects would let a program write. */
+export function assertDeclared(object: CheckedObject, values: Row): void {
+  if (!object.additionalFields && object.enforce !== 'report') return;
+  const unknown = Object.keys(values).filter(
+    (name) => !compile(object).fields.has(name) && !Object.hasOwn(object.fields, name),
+  );
+  const problems = unknown.map((field) => ({
+    field,
+    code: 'unknown_field',
+    message: `${field.slice(0, 60)} is not a field of ${object.name}.`,
+  }));
+  if (problems.length > 0) throw new ValidationError(object.name, problems);
+}
+
+/** One authenticated request. */
+export class Call {
+  constructor(
+    readonly engine: Engine,
+    readonly actor: Actor,
+    private readonly authorize: Authorize,
+  ) {}
+
+  async can(action: Action, about: About = {}): Promise<boolean> {
+    return (await this.authorize({ ...about, actor: this.actor, action })) === true;
+  }
+
+  async allow(action: Action, about: About = {}): Promise<void> {
+    if (!(await this.can(action, about))) throw denied(`You may not ${action} this.`);
+  }
+
+  /** A stored record, if the actor may do this to it. */
+  async record(action: Action, object: CheckedObject, id: string, about?: About): Promise<Row> {
+    const record = (await this.engine.get(object.name, id)) ?? notFound(object.name, id);
+    await this.allow(action, { ...about, object, record });
+    return record;
+  }
+
+  /**
+   * Runs a write that the actor may make to a record. The write expects the values that `authorize` saw, and
+   * if they have changed, it is asked again. So no transaction is open while it thinks.
+   */
+  async change<T>(
+    action: Action,
+    object: CheckedObject,
+    id: string,
+    about: About,
+    write: (expect: Row) => Promise<T>,
+  ): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      const record = await this.record(action, object, id, about);
+      try {
+        return await write(declaredPart(object, record));
+      } catch (error) {
+        if (!hasCode(error, 'CONFLICT') || error.details.field === undefined || attempt === MOST_ATTEMPTS)
+          throw error;
+        await sleep(Math.random() * attempt * 2);
+      }
+    }
+  }
+
+  /** A record as the actor may see it, or null. */
+  async visible(object: CheckedObject, record: Row): Promise<Row | null> {
+    return (await this.can('read', { object, record })) ? declaredPart(object, record) : null;
+  }
+}
+
+/** What the routes share. */
+export interface Env {
+  Variables: { call: Call };
+}
+
+export type ObjectNamed = (name: string) => CheckedObject;

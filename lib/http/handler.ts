@@ -1,0 +1,74 @@
+import { Hono } from 'hono';
+import type { Engine } from '../engine.js';
+import { WritegateError } from '../schema/errors.js';
+import type { Lifecycle } from '../schema/lifecycle.js';
+import type { ObjectDefinition } from '../schema/object.js';
+import { lookUp } from '../write/target.js';
+import type { Authenticate, Authorize } from './access.js';
+import { mediaTypeOf } from './body.js';
+import { Call, denied, type Env, type ObjectNamed } from './call.js';
+import { counts, dataRoutes } from './data-routes.js';
+import { answer, errorAnswer } from './errors.js';
+import { importRoutes } from './import-routes.js';
+import { lifecycleRoutes } from './lifecycle-routes.js';
+import { manageRoutes } from './manage-routes.js';
+import { metaRoutes } from './meta-routes.js';
+
+export type Handler = (request: Request) => Promise<Response>;
+
+export interface HandlerOptions {
+  /** Without it, only introspection is served. */
+  readonly authenticate?: Authenticate;
+  /** Required with `authenticate`. `allowUsers` is a start. */
+  readonly authorize?: Authorize;
+  /** Where the routes are. The default is `/api/v1`. */
+  readonly basePath?: string;
+}
+
+const SENT_BY_FORMS = ['', 'text/plain', 'application/x-www-form-urlencoded', 'multipart/form-data'];
+
+/** A browser lets another site send these with the user's cookies, and asks no permission first. */
+const isForged = (request: Request): boolean =>
+  request.method === 'POST' &&
+  ['cross-site', 'same-site'].includes(request.headers.get('sec-fetch-site') ?? '') &&
+  SENT_BY_FORMS.includes(mediaTypeOf(request));
+
+/** The HTTP API, as a Fetch handler. */
+export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
+  typed: Engine<O, L>,
+  { authenticate, authorize, basePath = '/api/v1' }: HandlerOptions = {},
+): Handler {
+  if (Boolean(authenticate) !== Boolean(authorize)) {
+    throw new WritegateError(
+      'INVALID_CONFIG',
+      'authenticate and authorize go together. For a start, pass authorize: allowUsers.',
+    );
+  }
+  const engine = typed as unknown as Engine;
+  const objects = new Map(engine.objects.map((object) => [object.name, object]));
+  const named: ObjectNamed = (name) => lookUp(objects, 'object', name);
+  const app = new Hono<Env>({ strict: false }).basePath(basePath);
+  app.onError((error) => errorAnswer(error, engine.logger));
+  app.notFound(() =>
+    errorAnswer(new WritegateError('ROUTE_NOT_FOUND', 'There is no such route.'), engine.logger),
+  );
+
+  if (authenticate && authorize) {
+    app.use(async (c, next) => {
+      const actor = await authenticate(c.req.raw);
+      if (!actor) throw new WritegateError('UNAUTHENTICATED', 'Sign in first.');
+      if (isForged(c.req.raw)) throw denied('A request from another site must be sent as application/json.');
+      c.set('call', new Call(engine, actor, authorize));
+      await next();
+    });
+    app.route('/data', importRoutes(named));
+    app.route('/data', dataRoutes(named));
+    app.get('/counts/:object', async (c) => answer(await counts(c.var.call, named(c.req.param('object')))));
+    app.route('/lifecycle', lifecycleRoutes(engine, named));
+    app.route('/manage', manageRoutes(engine));
+  }
+  app.route('/meta', metaRoutes(engine, named));
+  // Hono passes on what is thrown and is not an Error.
+  return async (request) =>
+    Promise.resolve(app.fetch(request)).catch((error: unknown) => errorAnswer(error, engine.logger));
+}

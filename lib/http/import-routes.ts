@@ -1,0 +1,131 @@
+import { Type } from '@sinclair/typebox';
+import { Hono } from 'hono';
+import { READ_OPTION_SHAPES } from '../files/options.js';
+import type { ImportOptions } from '../load/import-options.js';
+import type { ImportReport } from '../load/jobs.js';
+import type { CheckedObject } from '../schema/object.js';
+import type { Row } from '../schema/row.js';
+import { freeKeys, keysShape } from '../schema/shape.js';
+import { bytesOf, jsonOf, mediaTypeOf, pageSizeOf, shaped } from './body.js';
+import { denied, type Call, type Env, type ObjectNamed } from './call.js';
+import { answer } from './errors.js';
+
+const LARGEST_IMPORT = 20_000_000;
+const FLAGS = ['dryRun', 'atomic', 'treatAsHistorical', 'runAutomations'];
+const FORMATS: Record<string, ImportOptions['format']> = {
+  'text/csv': 'csv',
+  'text/tab-separated-values': 'tsv',
+  'application/x-ndjson': 'jsonl',
+  'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet': 'xlsx',
+};
+
+/** All that a request may say. The engine checks their types; a path on the server is not among them. */
+const ImportBody = keysShape(
+  {},
+  {
+    ...READ_OPTION_SHAPES,
+    ...freeKeys(`csv writeMode matchFields ${FLAGS.join(' ')}`),
+    rows: Type.Array(Type.Unknown()),
+    xlsxBase64: Type.String(),
+  },
+);
+
+/** Whether any key asks for an exemption, however it is spelt and wherever among the options it stands. */
+function asksForExemption(entries: Iterable<[string, unknown]>): boolean {
+  return [...entries].some(([key, value]) => {
+    const name = key.toLowerCase().replace(/[^a-z]/g, '');
+    const isOff = value === false || value === 'false' || value === null;
+    if (name.endsWith('runautomations')) return isOff;
+    if (/historical|skipstatemachine|preserveaudit|skipautomations/.test(name)) return !isOff;
+    return (
+      name !== 'rows' &&
+      name !== 'mapping' &&
+      typeof value === 'object' &&
+      value !== null &&
+      asksForExemption(Object.entries(value))
+    );
+  });
+}
+
+async function optionsOf(call: Call, object: CheckedObject, request: Request): Promise<ImportOptions> {
+  const assertNoExemption = (entries: Iterable<[string, unknown]>): void => {
+    if (call.actor.isSystem !== true && asksForExemption(entries))
+      throw denied('Only the system principal may import as historical, or without automations.');
+  };
+  await call.allow('import', { object });
+  const query = [...new URL(request.url).searchParams];
+  assertNoExemption([...query, ...request.headers]);
+  const format = Object.hasOwn(FORMATS, mediaTypeOf(request)) ? FORMATS[mediaTypeOf(request)] : undefined;
+  const body = format ? { format } : await jsonOf(request, LARGEST_IMPORT);
+  assertNoExemption(Object.entries(body));
+
+  const typed = (key: string, text: string): unknown =>
+    key === 'matchFields'
+      ? text.split(',')
+      : FLAGS.includes(key) && /^(true|false)$/.test(text)
+        ? text === 'true'
+        : text;
+  const given: Row = { ...Object.fromEntries(query.map(([key, text]) => [key, typed(key, text)])), ...body };
+  const { xlsxBase64, ...options } = shaped<ImportOptions & { xlsxBase64?: string }>(ImportBody, given);
+  const upload = format
+    ? { bytes: await bytesOf(request, LARGEST_IMPORT) }
+    : xlsxBase64 !== undefined && { bytes: Buffer.from(xlsxBase64, 'base64'), format: 'xlsx' as const };
+  const permit: ImportOptions['permit'] = async (operation, record, changes) =>
+    (await call.can('import', { object, record, operation, changes })) &&
+    (operation === 'create' || call.can('write', { object, record, operation, changes }));
+  return { ...options, ...upload, declaredOnly: true, permit };
+}
+
+export function importRoutes(named: ObjectNamed): Hono<Env> {
+  /** A job's results quote its rows, so they are for the one who ran it, and for managers. */
+  const maySee = async (call: Call, job: ImportReport): Promise<boolean> =>
+    job.actorId === String(call.actor.id)
+      ? call.can('import', { object: named(job.object) })
+      : call.can('manage', { object: named(job.object) });
+  const jobOf = async (call: Call, id: string): Promise<ImportReport> => {
+    const job = await call.engine.imports.get(id);
+    if (!(await maySee(call, job))) throw denied("You may not see another's import.");
+    return job;
+  };
+  const summary = (job: ImportReport): Row => ({ ...job, results: undefined });
+
+  return new Hono<Env>()
+    .get('/import/jobs', async ({ req, var: { call } }) => {
+      const [limit, jobs] = [pageSizeOf(req.query('limit')), [] as Row[]];
+      const known = (job: ImportReport): boolean =>
+        call.engine.objects.some(({ name }) => name === job.object);
+      for (const job of await call.engine.imports.list({ object: req.query('object'), limit: 500 })) {
+        if (jobs.length < limit && known(job) && (await maySee(call, job))) jobs.push(summary(job));
+      }
+      return answer({ jobs });
+    })
+    .get('/import/jobs/:id', async (c) => answer(summary(await jobOf(c.var.call, c.req.param('id')))))
+    .get('/import/jobs/:id/results', async (c) => answer(await jobOf(c.var.call, c.req.param('id'))))
+    .post('/import/jobs/:id/cancel', async ({ req, var: { call } }) => {
+      await jobOf(call, req.param('id'));
+      return answer(summary(await call.engine.imports.cancel(req.param('id'))));
+    })
+    .post('/import/jobs/:id/undo', async ({ req, var: { call } }) => {
+      await call.allow('undo', { object: named((await call.engine.imports.get(req.param('id'))).object) });
+      return answer(await call.engine.imports.undo(req.param('id'), { actor: call.actor }));
+    })
+    .post('/:object/import', async ({ req, var: { call } }) => {
+      const object = named(req.param('object'));
+      return answer(
+        await call.engine.imports.run(object.name, await optionsOf(call, object, req.raw), {
+          actor: call.actor,
+        }),
+      );
+    })
+    .post('/:object/import/jobs', async ({ req, var: { call } }) => {
+      const object = named(req.param('object'));
+      return answer(
+        summary(
+          await call.engine.imports.start(object.name, await optionsOf(call, object, req.raw), {
+            actor: call.actor,
+          }),
+        ),
+        202,
+      );
+    });
+}

@@ -1,0 +1,92 @@
+import { Type } from '@sinclair/typebox';
+import { Hono } from 'hono';
+import type { Engine } from '../engine.js';
+import { runNotFound } from '../runs/runs.js';
+import { keyOf, type CheckedObject } from '../schema/object.js';
+import type { Key, Row } from '../schema/row.js';
+import { freeKeys, keysShape } from '../schema/shape.js';
+import { lookUp } from '../write/target.js';
+import { jsonOf, shaped } from './body.js';
+import { assertDeclared, declaredPart, denied, type Call, type Env, type ObjectNamed } from './call.js';
+import { answer } from './errors.js';
+import { recover, RECOVERIES } from './manage-routes.js';
+import type { View } from './wire.js';
+
+interface FireBody {
+  transition: string;
+  input?: Row;
+  requestId?: string;
+  expectVersion?: number;
+}
+
+const FireShape = keysShape(
+  { transition: Type.String() },
+  { ...freeKeys('input requestId'), expectVersion: Type.Integer() },
+);
+
+/** A record's view as the actor may see it, or undefined. */
+async function viewFor(call: Call, name: string, object: CheckedObject, id: Key): Promise<View | undefined> {
+  const view = await call.engine.lifecycles.view(name, id, call.actor);
+  const { record, available, history } = view;
+  if (!(await call.can('read', { object, record }))) return undefined;
+  for (const move of available) {
+    if (await call.can('fire', { object, record, transition: move.name })) continue;
+    Object.assign(move, {
+      allowed: false,
+      blockers: [{ field: '_record', code: 'PERMISSION_DENIED', message: 'You may not do this.' }],
+    });
+  }
+  // What a handler gave may be a secret of the application's.
+  if (!(await call.can('recover', { object, record })))
+    for (const run of history.effectRuns) run.result = null;
+  return { ...view, record: declaredPart(object, record) };
+}
+
+export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
+  const outlines = new Map(engine.lifecycles.list().map((outline) => [outline.name, outline]));
+  const objectOf = (name: string): CheckedObject => named(lookUp(outlines, 'lifecycle', name).object);
+
+  return new Hono<Env>()
+    .get('/:name/lifecycle', (c) => answer({ data: lookUp(outlines, 'lifecycle', c.req.param('name')) }))
+    .post('/:name', async ({ req, var: { call } }) => {
+      const name = req.param('name');
+      const [object, values] = [objectOf(name), await jsonOf(req.raw)];
+      await call.allow('write', { object, record: values, operation: 'create' });
+      assertDeclared(object, values);
+      const { record, version } = await engine.lifecycles.create(name, values, { actor: call.actor });
+      const id = record[keyOf(object)] as Key;
+      return answer({ data: { id, version, ...(await viewFor(call, name, object, id)) } }, 201);
+    })
+    .get('/:name/:id', async ({ req, var: { call } }) => {
+      const { name, id } = req.param();
+      const data = await viewFor(call, name, objectOf(name), id);
+      if (!data) throw denied('You may not read this.');
+      return answer({ data });
+    })
+    .post('/:name/:id/fire', async ({ req, var: { call } }) => {
+      const { name, id } = req.param();
+      const object = objectOf(name);
+      const { transition, input, requestId, expectVersion } = shaped<FireBody>(
+        FireShape,
+        await jsonOf(req.raw),
+      );
+      const { version, replayed } = await call.change('fire', object, id, { transition }, (values) =>
+        engine.lifecycles.fire(name, id, transition, {
+          actor: call.actor,
+          input,
+          requestId,
+          expect: { version: expectVersion, values },
+          manual: true,
+        }),
+      );
+      return answer({ data: { version, ...(await viewFor(call, name, object, id)), replayed } });
+    })
+    .post(`/:name/:id/runs/:run/:recovery{${RECOVERIES}}`, async ({ req, var: { call } }) => {
+      const { name, id, run: runId, recovery } = req.param();
+      const object = objectOf(name);
+      const record = await call.record('recover', object, id);
+      const run = await engine.runs.get(runId);
+      if (run?.object !== object.name || run.recordId !== String(record[keyOf(object)])) runNotFound(runId);
+      return answer({ data: await recover(engine, runId, recovery, req.raw) });
+    });
+}

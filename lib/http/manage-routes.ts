@@ -1,0 +1,66 @@
+import { Type } from '@sinclair/typebox';
+import { Hono } from 'hono';
+import type { Engine } from '../engine.js';
+import { runNotFound, type Run } from '../runs/runs.js';
+import { freeKeys, keysShape } from '../schema/shape.js';
+import { lookUp } from '../write/target.js';
+import { jsonOf, pageSizeOf, shaped } from './body.js';
+import type { Env } from './call.js';
+import { answer } from './errors.js';
+
+export const RECOVERIES = '(?:retry|continue|cancel)';
+
+export async function recover(
+  { runs }: Engine,
+  id: string,
+  recovery: string,
+  request: Request,
+): Promise<Run> {
+  const options = shaped<{ force?: boolean }>(
+    keysShape({}, { force: Type.Boolean() }),
+    await jsonOf(request),
+  );
+  return recovery === 'retry' ? runs.retry(id, options) : runs[recovery as 'continue' | 'cancel'](id);
+}
+
+export function manageRoutes(engine: Engine): Hono<Env> {
+  const { runs, workflows } = engine;
+  return new Hono<Env>()
+    .use(async (c, next) => {
+      await c.var.call.allow('manage');
+      await next();
+    })
+    .get('/runs', async ({ req }) =>
+      answer({ data: await runs.list({ ...req.query(), limit: pageSizeOf(req.query('limit')) }) }),
+    )
+    .post('/runs/prune', async ({ req }) => {
+      const options = shaped<{ olderThan: number }>(
+        keysShape({ olderThan: Type.Number() }),
+        await jsonOf(req.raw),
+      );
+      return answer({ data: { pruned: await runs.prune(options) } });
+    })
+    .get('/runs/:id', async ({ req }) =>
+      answer({ data: (await runs.get(req.param('id'))) ?? runNotFound(req.param('id')) }),
+    )
+    .post(`/runs/:id/:recovery{${RECOVERIES}}`, async ({ req }) =>
+      answer({ data: await recover(engine, req.param('id'), req.param('recovery'), req.raw) }),
+    )
+    .get('/workflows', async () => answer({ data: await workflows.list() }))
+    .patch('/workflows/:key', async ({ req }) =>
+      answer({ data: await workflows.configure(req.param('key'), await jsonOf(req.raw)) }),
+    )
+    .post('/workflows/:key/runs', async ({ req }) => {
+      const { key } = lookUp(
+        new Map((await workflows.list()).map((state) => [state.key, state])),
+        'workflow',
+        req.param('key'),
+      );
+      const { input, eventKey } = shaped<{ input?: unknown; eventKey?: string }>(
+        keysShape({}, freeKeys('input eventKey')),
+        await jsonOf(req.raw),
+      );
+      const triggered = await workflows.trigger(key, input, { eventKey });
+      return answer({ data: triggered }, triggered.status === 'accepted' ? 202 : 200);
+    });
+}

@@ -1,0 +1,47 @@
+// What the routes answer. Only types, so that the React hooks and the console can share them.
+import type { Problem } from '../schema/errors.js';
+import type { Key, Row } from '../schema/row.js';
+
+export type { LifecycleOutline } from '../lifecycle/lifecycles.js';
+export type { Available, View } from '../lifecycle/view.js';
+export type { Run } from '../runs/runs.js';
+export type { HistoryEntry } from '../store/history.js';
+export type { WorkflowState } from '../workflow/workflows.js';
+export type { NextState } from '../write/dry-run.js';
+
+export interface ErrorBody {
+  error: string;
+  code: string;
+  object?: string;
+  fields?: Problem[];
+  blockers?: Problem[];
+}
+
+export interface RecordBody<R = Row> {
+  object: string;
+  id: Key;
+  /** Null after a write, if the actor may not read the result. */
+  record: R | null;
+}
+
+export interface PageBody<R = Row> {
+  object: string;
+  records: R[];
+  nextCursor: string | null;
+}
+
+export interface CountsBody {
+  object: string;
+  total: number;
+  /** False if there were too many records to count them all. */
+  complete: boolean;
+  states: Record<string, { state: string | null; count: number }[]>;
+}
+
+/** A page of the application's own that the console shows beside an object's records. */
+export interface Panel {
+  readonly title: string;
+  readonly object: string;
+  /** It gets the record's id as `?id=`. */
+  readonly url: string;
+}

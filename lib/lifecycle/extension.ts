@@ -1,0 +1,88 @@
+import { asState } from '../rules/machines.js';
+import { effectRun } from '../runs/effects.js';
+import { nameOf } from '../schema/effect.js';
+import { Computed } from '../schema/row.js';
+import { show } from '../schema/wording.js';
+import type { Extension } from '../write/target.js';
+import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
+
+/** A lifecycle's part in every write to its object, whichever door the write comes through. */
+export function extensionOf(lifecycle: BoundLifecycle): Extension {
+  const { definition, queue } = lifecycle;
+  const { field, changedAt, version } = lifecycle.columns;
+  const { initial, onEnter = {}, create } = definition;
+
+  const amend: Extension['amend'] = (draft, ctx) => {
+    const { previous, values, problems } = draft;
+    const firing = ctx.firing?.field === field ? ctx.firing : undefined;
+    const [from, given] = [asState(previous?.[field]), values[field]];
+    const isValid = problems.every((problem) => problem.field !== field);
+    const moves =
+      !previous ||
+      (given !== undefined && (given instanceof Computed || !isValid || asState(given) !== from));
+    if (!moves && !firing) {
+      delete values[version];
+      return;
+    }
+    if (!firing && !draft.skipStateMachine && isValid && (previous || given !== initial)) {
+      const constraint = {
+        from,
+        to: given instanceof Computed ? undefined : given,
+        allowed: previous ? [] : [initial],
+      };
+      const message = previous
+        ? `${field} is moved by the lifecycle ${definition.name}. Fire one of its transitions.`
+        : `${field} must start as ${show(initial)}.`;
+      problems.push({
+        field,
+        code: previous ? 'transition_required' : 'invalid_initial_state',
+        message,
+        constraint,
+      });
+    }
+    values[version] = (previous ? lifecycle.versionOf(previous) : 0) + 1;
+    // Nobody knows since when seeded and historical rows have been in their state, so their timers do not run.
+    const isPast = draft.skipStateMachine && (ctx.preserveAudit === true || ctx.source === 'undo');
+    if (isPast) values[changedAt] ??= null;
+    else if (moves || firing?.restartsWait) values[changedAt] = draft.now.toISOString();
+    const { transition = previous ? undefined : '$create', input, requestId } = firing ?? {};
+    draft.details = {
+      ...draft.details,
+      [field]: { transition, input, requestId, version: values[version] as number },
+    };
+  };
+
+  const vet: Extension['vet'] = async ({ values, problems, skipStateMachine, actor }, { session, table }) => {
+    if (skipStateMachine) return;
+    const known = Object.fromEntries(
+      Object.entries(values).filter(([, value]) => !(value instanceof Computed)),
+    );
+    const context = lifecycle.callbackContext({ ...table.blank, ...known }, known, actor, session.scope!.trx);
+    problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
+  };
+
+  const react: Extension['react'] = (changes, { session, ctx, hooks, hookContext }) => {
+    const runs = changes.flatMap((change) => {
+      const detail = change.details?.[field];
+      if (!detail) return [];
+      const state = asState(change.record[field]) ?? '';
+      const entering =
+        state !== asState(change.previous?.[field]) && Object.hasOwn(onEnter, state) ? onEnter[state]! : [];
+      const effects = [
+        ...(lifecycle.transitions.get(detail.transition ?? '')?.effects ?? []),
+        ...entering,
+      ].map(nameOf);
+      const of = { object: lifecycle.object, recordId: String(change.record[hooks.key]) };
+      return [...new Set(effects)].map((name) =>
+        queue.draft(
+          { ...effectRun(name, change, detail.input, definition.name), ...of },
+          ctx.cause,
+          hookContext.now,
+        ),
+      );
+    });
+    return queue.append(session, runs);
+  };
+
+  return { maintains: [changedAt, version], amend, react, ...(create && 'validate' in create && { vet }) };
+}

@@ -1,0 +1,191 @@
+import { asState } from '../rules/machines.js';
+import { inputOf } from '../runs/input.js';
+import { WritegateError, type Problem } from '../schema/errors.js';
+import type { Transition } from '../schema/lifecycle.js';
+import { isRow, sameValue, type Key, type Row } from '../schema/row.js';
+import { didYouMean, listOf, show } from '../schema/wording.js';
+import { readHistory } from '../store/history.js';
+import { invalidInput, type Context, type WriteContext } from '../write/context.js';
+import { assertExpected } from '../write/drafting.js';
+import { findRecord, notFound } from '../write/keys.js';
+import type { Write } from '../write/pipeline.js';
+import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
+
+export interface FireOptions extends Pick<Context, 'actor' | 'trx' | 'onWarning' | 'skipAutomations'> {
+  readonly input?: Readonly<Row>;
+  /** Firing again with the same one changes nothing, and gives the record. */
+  readonly requestId?: string;
+  /** It is a `CONFLICT` unless the record is at this version, and has these values. */
+  readonly expect?: { readonly version?: number; readonly values?: Readonly<Row> };
+  /** Refuses a transition that is not manual, even to the system. */
+  readonly manual?: boolean;
+}
+
+export interface Fired<R = Row> {
+  record: R;
+  version: number;
+  /** Whether this `requestId` had been applied already. */
+  replayed: boolean;
+}
+
+function assertWellFormed({ input, requestId, expect }: FireOptions): void {
+  if (input !== undefined && !isRow(input))
+    throw invalidInput(`input must be an object, not ${show(input)}.`);
+  if (
+    requestId !== undefined &&
+    (typeof requestId !== 'string' || requestId === '' || requestId.length > 255)
+  ) {
+    throw invalidInput(`requestId must be text of 1 to 255 characters, not ${show(requestId)}.`);
+  }
+  if (
+    expect !== undefined &&
+    (!isRow(expect) ||
+      !Number.isInteger(expect.version ?? 0) ||
+      Object.keys(expect).some((key) => key !== 'version' && key !== 'values'))
+  ) {
+    throw invalidInput('expect must be { version, values }, and its version a whole number.');
+  }
+}
+
+function refuse(code: string, subject: string, problems: Problem[]): void {
+  const details = code === 'GUARD_REJECTED' ? { blockers: problems } : { fields: problems };
+  if (problems.length > 0)
+    throw new WritegateError(
+      code,
+      `${subject}: ${problems.map(({ message }) => message).join(' ')}`,
+      details,
+    );
+}
+
+/** Asks a transition's callbacks, and gives what to write. */
+async function patchFor(
+  lifecycle: BoundLifecycle,
+  write: Write,
+  subject: string,
+  transition: Transition,
+  record: Row,
+  input: Row,
+): Promise<Row> {
+  const context = lifecycle.callbackContext(
+    record,
+    structuredClone(input),
+    write.ctx.actor,
+    write.session.scope?.trx ?? write.table.knex,
+  );
+  refuse('INVALID_INPUT', subject, problemsFrom(await transition.validate?.(context), 'invalid_input'));
+  refuse('GUARD_REJECTED', subject, problemsFrom(await transition.guard?.(context), 'guard_rejected'));
+  const targets = [transition.to].flat();
+  const to = transition.route ? await transition.route(context) : targets[0]!;
+  if (!targets.includes(to))
+    throw new WritegateError(
+      'INVALID_ROUTE',
+      `${subject}: its route gave ${show(to)}, and must give one of ${listOf(targets)}.`,
+    );
+  const accepted = (transition.accept ?? [])
+    .filter((name) => Object.hasOwn(input, name))
+    .map((name) => [name, input[name]] as const);
+  return {
+    ...Object.fromEntries(accepted),
+    ...(await transition.set?.(context)),
+    [lifecycle.columns.field]: to,
+  };
+}
+
+/** Makes a named transition. `more` is what Writegate's own callers add. */
+export async function fire(
+  lifecycle: BoundLifecycle,
+  id: Key,
+  name: string,
+  options: FireOptions = {},
+  more: Pick<WriteContext, 'cause'> & { restartsWait?: boolean } = {},
+): Promise<Fired> {
+  if (!isRow(options)) throw invalidInput(`The options must be an object, not ${show(options)}.`);
+  const { input: given, requestId, expect, manual, ...rest } = options as FireOptions;
+  const { object, transitions, columns, queue } = lifecycle;
+  const { writer } = queue;
+  const ctx = {
+    ...writer.contexts.resolve({ ...rest, cause: more.cause }),
+    expect: undefined,
+    skipStateMachine: false,
+  };
+  const transition = transitions.get(name);
+  const subject = `${object} ${show(id)}, ${String(name)}`;
+  if (transition && !transition.manual && (manual === true || ctx.actor?.isSystem !== true)) {
+    throw new WritegateError('NOT_MANUAL', `${subject}: only the system fires this transition.`, {
+      transition: name,
+    });
+  }
+  assertWellFormed(options);
+  const input = inputOf(given ?? {}) as Row;
+  const callbacks = transition && ['guard', 'validate', 'route', 'set'].some((key) => key in transition);
+
+  const work = async (write: Write): Promise<Fired> => {
+    let record =
+      (await findRecord(write, id, callbacks || requestId ? 'update' : 'optimistic')) ?? notFound(object, id);
+    const [key, state, version] = [
+      record[write.hooks.key] as Key,
+      asState(record[columns.field]),
+      lifecycle.versionOf(record),
+    ];
+    const history = requestId === undefined ? [] : await readHistory(write.session, object, key, true);
+    const earlier = history.find((entry) => entry.requestId === requestId);
+    if (earlier) {
+      const isSame =
+        earlier.transition === name &&
+        earlier.actorId === (ctx.actor ? String(ctx.actor.id) : null) &&
+        sameValue(earlier.input, input);
+      if (isSame) return { record, version, replayed: true };
+      throw new WritegateError(
+        'REQUEST_REUSED',
+        `${subject}: the requestId ${show(requestId)} was used for another request.`,
+        { requestId },
+      );
+    }
+    const assertVersion = (expected: number | undefined, actual: number): void => {
+      if (expected === undefined || expected === actual) return;
+      throw new WritegateError(
+        'CONFLICT',
+        `${subject}: the record is at version ${actual}, not ${expected}. Read it again.`,
+        { expected, actual },
+      );
+    };
+    assertVersion(expect?.version, version);
+    if (expect?.values) assertExpected(write, record, expect.values);
+    if (!transition)
+      throw new WritegateError(
+        'UNKNOWN_TRANSITION',
+        `${subject}: there is no such transition.${didYouMean(name, transitions.keys())}`,
+        { transition: name },
+      );
+    const from = [transition.from].flat();
+    if (state === null || !from.includes(state)) {
+      throw new WritegateError(
+        'INVALID_STATE',
+        `${subject}: the record is ${show(state)}, and this starts from ${listOf(from)}.`,
+        { state, from },
+      );
+    }
+    const data = await patchFor(lifecycle, write, subject, transition, record, input);
+    // A callback shares the transaction, so the lock does not keep it from writing this very record.
+    if (callbacks) record = (await findRecord(write, key, 'update')) ?? notFound(object, id);
+    assertVersion(version, lifecycle.versionOf(record));
+
+    const firing = {
+      field: columns.field,
+      transition: name,
+      input,
+      requestId,
+      restartsWait: more.restartsWait,
+    };
+    const step = await write.beside(write.target, {
+      ...ctx,
+      source: 'transition',
+      trusted: Object.keys(data),
+      firing,
+    });
+    const [stored] = await step.apply([{ previous: record, data }]);
+    step.assertAccepted();
+    return { record: stored!, version: version + 1, replayed: false };
+  };
+  return writer.write(object, ctx, work, { callbacks });
+}

@@ -1,0 +1,83 @@
+import type { Knex } from 'knex';
+import { columnsOf } from '../rules/lifecycle-object.js';
+import { effectsIn, type Project } from '../rules/project.js';
+import type { RunQueue } from '../runs/queue.js';
+import type { Actor } from '../schema/actor.js';
+import { nameOf } from '../schema/effect.js';
+import type { Problem } from '../schema/errors.js';
+import type {
+  CallbackContext,
+  LifecycleDefinition,
+  Objection,
+  Objections,
+  Transition,
+} from '../schema/lifecycle.js';
+import type { Row } from '../schema/row.js';
+
+declare module '../schema/lifecycle.js' {
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars -- an augmentation must repeat the type parameters
+  interface CallbackContext<R, P> {
+    /** The write's transaction. In `view`, which writes nothing, it may be the knex instance itself. */
+    readonly trx: Knex;
+  }
+}
+
+/** A lifecycle, bound to an engine. */
+export class BoundLifecycle {
+  readonly object: string;
+  readonly columns: ReturnType<typeof columnsOf>;
+  readonly transitions: ReadonlyMap<string, Transition & { readonly manual: boolean }>;
+
+  constructor(
+    readonly queue: RunQueue,
+    readonly definition: LifecycleDefinition,
+    project: Project,
+  ) {
+    this.object = nameOf(definition.object);
+    this.columns = columnsOf(definition);
+    const own = effectsIn(definition).map(({ effect }) => nameOf(effect));
+    const effects = [...project.effects.values()].filter(
+      ({ definition: { name }, trigger }) => own.includes(name) || trigger?.object === this.object,
+    );
+    const automatic = [
+      ...effects.flatMap(({ definition: { onSuccess, onFailure } }) => [onSuccess, onFailure]),
+      ...Object.values(definition.triggers ?? {}).map(({ transition }) => transition),
+    ];
+    this.transitions = new Map(
+      Object.entries(definition.transitions).map(([name, transition]) => [
+        name,
+        { ...transition, manual: transition.manual ?? !automatic.includes(name) },
+      ]),
+    );
+  }
+
+  /** A row that was there before its lifecycle has no version yet. */
+  versionOf(record: Row): number {
+    return (record[this.columns.version] as number | null) ?? 0;
+  }
+
+  /** A callback gets its own copy of the record, so that it cannot change what the write is judged against. */
+  callbackContext(record: Row, input: Row, actor: Actor | undefined, trx: Knex): CallbackContext {
+    return {
+      record: { ...record },
+      input,
+      actor,
+      parameters: this.definition.parameters ?? {},
+      services: this.queue.shared().services,
+      trx,
+    };
+  }
+}
+
+/** What a guard or a validator gave, as problems. */
+export function problemsFrom(given: Objections, code: string): Problem[] {
+  const objections =
+    given === false
+      ? ['This is not allowed now.']
+      : [given].flat().filter((one): one is Objection => Boolean(one) && one !== true);
+  return objections.map((one) =>
+    typeof one === 'string'
+      ? { field: '_record', code, message: one }
+      : { field: one.field ?? '_record', code: one.code ?? code, message: one.message },
+  );
+}

@@ -1,0 +1,60 @@
+import { backoffMs } from '../runs/runner.js';
+import { SYSTEM_ACTOR } from '../schema/actor.js';
+import { hasCode, messageOf } from '../schema/errors.js';
+import type { Timer } from '../schema/lifecycle.js';
+import type { Key } from '../schema/row.js';
+import { findWaiting } from '../store/waiting.js';
+import { fire } from './fire.js';
+import type { BoundLifecycle } from './lifecycle.js';
+
+const MOST_PER_SWEEP = 200;
+
+/** The sweep's chore for one timer in one state: it fires for the records that have waited long enough. */
+export function timerChore(
+  lifecycle: BoundLifecycle,
+  name: string,
+  timer: Timer,
+  state: string,
+): () => Promise<number> {
+  const { object, columns, definition } = lifecycle;
+  const { writer } = lifecycle.queue;
+  /** Records that were refused, by key and version. They are read past, so that they starve no other. */
+  let refused = new Map<string, { tries: number; untilMs: number }>();
+
+  return async () => {
+    const now = writer.now().getTime();
+    const since = new Date(Math.max(0, now - timer.after(definition.parameters ?? {}))).toISOString();
+    const records = await writer.read(object, undefined, ({ session, table }) =>
+      findWaiting(session, table, columns, state, since, MOST_PER_SWEEP + refused.size),
+    );
+    const before = refused;
+    refused = new Map();
+    let done = 0;
+    for (const record of records) {
+      const [id, version] = [record[writer.target(object).hooks.key] as Key, lifecycle.versionOf(record)];
+      const known = before.get(`${version} ${id}`);
+      if (known && known.untilMs > now) {
+        refused.set(`${version} ${id}`, known);
+        continue;
+      }
+      done++;
+      await fire(
+        lifecycle,
+        id,
+        timer.transition,
+        { actor: SYSTEM_ACTOR, expect: { version } },
+        { restartsWait: true },
+      ).catch((error: unknown) => {
+        const tries = (known?.tries ?? 0) + 1;
+        refused.set(`${version} ${id}`, { tries, untilMs: now + backoffMs({}, tries) });
+        // Someone else has moved the record, perhaps another worker for this very timer.
+        if (hasCode(error, 'CONFLICT') || hasCode(error, 'RECORD_NOT_FOUND')) return;
+        writer.logger.warn(
+          `The timer ${name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`,
+          { object, id, error },
+        );
+      });
+    }
+    return done;
+  };
+}

@@ -1,0 +1,87 @@
+import { asState } from '../rules/machines.js';
+import { runOf, type Run } from '../runs/runs.js';
+import type { Actor } from '../schema/actor.js';
+import { WritegateError, type Problem } from '../schema/errors.js';
+import type { Key, Row } from '../schema/row.js';
+import { readHistory, type HistoryEntry } from '../store/history.js';
+import { findRecord, notFound } from '../write/keys.js';
+import type { Write } from '../write/pipeline.js';
+import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
+
+/** A manual transition that starts from a record's state. */
+export interface Available<S = string, T = string> {
+  name: T;
+  title: string;
+  to: S | readonly S[];
+  /** The fields of its input that are saved. */
+  accept: readonly string[];
+  allowed: boolean;
+  blockers: Problem[];
+}
+
+export interface View<R = Row, S = string, T = string> {
+  record: R;
+  state: S | null;
+  version: number;
+  available: Available<S, T>[];
+  /** Both oldest first. */
+  history: { transitions: HistoryEntry[]; effectRuns: Run[] };
+}
+
+const MOST_RUNS = 200;
+const MOST_READS = 20;
+
+/** Reads a record and its past with no lock, and again if it moved in the meantime. */
+async function snapshot(
+  lifecycle: BoundLifecycle,
+  write: Write,
+  id: Key,
+): Promise<Pick<View, 'record' | 'history'>> {
+  const { object, queue, columns } = lifecycle;
+  const read = async (): Promise<Row> => (await findRecord(write, id, 'none')) ?? notFound(object, id);
+  let before = await read();
+  for (let reads = 0; reads < MOST_READS; reads++) {
+    const key = before[write.hooks.key] as Key;
+    const transitions = (await readHistory(write.session, object, key, true)).filter(
+      ({ field }) => field === columns.field,
+    );
+    const runs = await queue.table.list(
+      write.session,
+      { recordId: String(key), object },
+      { kind: 'effect', limit: MOST_RUNS },
+    );
+    const record = await read();
+    if (lifecycle.versionOf(record) === lifecycle.versionOf(before))
+      return { record, history: { transitions, effectRuns: runs.reverse().map(runOf) } };
+    before = record;
+  }
+  throw new WritegateError('CONFLICT', `${object} ${id} is changing too fast to be read. Try again.`);
+}
+
+export async function view(lifecycle: BoundLifecycle, id: Key, given?: Actor): Promise<View> {
+  const { object, columns, queue } = lifecycle;
+  const { writer } = queue;
+  const ctx = { ...writer.contexts.resolve({ actor: given }), expect: undefined };
+  const { record, history } = await writer.read(object, ctx, (write) => snapshot(lifecycle, write, id));
+  const state = asState(record[columns.field]);
+  const available: Available[] = [];
+  for (const [name, transition] of lifecycle.transitions) {
+    const { from, to, title = name, accept = [], manual } = transition;
+    if (!manual || state === null || ![from].flat().includes(state)) continue;
+    const trx = ctx.trx ?? writer.store.ambient?.trx ?? writer.store.knex;
+    let blockers = problemsFrom(
+      await transition.guard?.(lifecycle.callbackContext(record, {}, ctx.actor, trx)),
+      'guard_rejected',
+    );
+    // Where the whole write is known beforehand, the object's rules can be asked too.
+    if (blockers.length === 0 && accept.length === 0 && !('set' in transition) && !('route' in transition)) {
+      const firing = { ...ctx, trusted: [columns.field], firing: { field: columns.field } };
+      const [draft] = await writer.read(object, firing, (write) =>
+        write.judge([{ previous: record, data: { [columns.field]: [to].flat()[0] } }]),
+      );
+      blockers = draft!.problems;
+    }
+    available.push({ name, title, to, accept, allowed: blockers.length === 0, blockers });
+  }
+  return { record, state, version: lifecycle.versionOf(record), available, history };
+}

@@ -1,0 +1,73 @@
+import { machinesOf, statesOf, targetsOf } from '../rules/machines.js';
+import { optionsOf } from '../schema/field.js';
+import { reachable } from '../schema/lifecycle.js';
+import type { CheckedObject } from '../schema/object.js';
+import type { StateMachineRule } from '../schema/rule.js';
+import { show } from '../schema/wording.js';
+
+/** Something in a definition that loads, and is probably not what its author meant. */
+export interface Doubt {
+  readonly path: string;
+  readonly message: string;
+  readonly hint: string;
+}
+
+type SchemaRule = (object: CheckedObject) => Doubt[];
+
+/** A rule that looks at each machine, and at every state that it or its field declares. */
+function ofMachines(look: (machine: StateMachineRule, states: string[]) => Doubt[]): SchemaRule {
+  return (object) =>
+    machinesOf(object).flatMap((machine) => {
+      const states = new Set([
+        ...optionsOf(object.fields[machine.field]!).map(({ value }) => value),
+        ...statesOf(machine),
+      ]);
+      return look(machine, [...states]).map((doubt) => ({
+        ...doubt,
+        path: `validations[${object.validations!.indexOf(machine)}].${doubt.path}`,
+      }));
+    });
+}
+
+export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
+  'state-without-key': ofMachines((machine, states) =>
+    states
+      .filter((state) => !targetsOf(machine, state))
+      .map((state) => ({
+        path: 'transitions',
+        message: `${machine.name} has no key for ${show(state)}, so ${machine.strict ? 'no move' : 'any move'} out of it is allowed.`,
+        hint: `Add ${show(state)}: [] if it is a dead end.`,
+      })),
+  ),
+
+  'unreachable-state': ofMachines(({ name, transitions, initialStates }, states) => {
+    const reached = reachable(transitions, initialStates ?? states);
+    return states
+      .filter((state) => !reached.has(state))
+      .map((state) => ({
+        path: 'transitions',
+        message: `${name} has no path to ${show(state)} from an initial state.`,
+        hint: 'Add a move to it, or remove the option.',
+      }));
+  }),
+
+  'initial-states-not-enforced': ofMachines(({ name, initialStates, events }) =>
+    initialStates && events && !events.includes('insert')
+      ? [
+          {
+            path: 'events',
+            message: `${name} has initialStates, and its events leave out insert, so a record may start in any state.`,
+            hint: "Add 'insert' to events.",
+          },
+        ]
+      : [],
+  ),
+
+  'option-default-ignored': ({ fields }) =>
+    Object.entries(fields).flatMap(([name, field]) => {
+      const marked = optionsOf(field).find((option) => option.default);
+      if (!marked || !field.required || field.defaultValue !== undefined) return [];
+      const message = `${name} is required, and writes ignore an option's default: true, so an insert without it is refused.`;
+      return [{ path: `fields.${name}.options`, message, hint: `Add defaultValue: ${show(marked.value)}.` }];
+    }),
+};

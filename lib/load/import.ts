@@ -1,0 +1,226 @@
+import type { ReadRow } from '../files/records.js';
+import { messageOf, WritegateError } from '../schema/errors.js';
+import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../store/import-jobs.js';
+import { having } from '../store/own-table.js';
+import type { Session } from '../store/session.js';
+import type { Context, WriteContext } from '../write/context.js';
+import { rehearse } from '../write/dry-run.js';
+import { newId } from '../write/ids.js';
+import type { Write } from '../write/pipeline.js';
+import { tell, Warnings } from '../write/warnings.js';
+import type { Writer } from '../write/writer.js';
+import { importBatch, type BatchPlan, type BatchResult } from './import-batch.js';
+import { batchesOf, planOf, type ImportOptions } from './import-options.js';
+import { reportOf, requireJob, thisRunner, type ImportReport } from './jobs.js';
+
+const MOST_RESULTS = 1000;
+
+/** Takes an atomic import out of its transaction. */
+class Abandoned extends Error {}
+
+/** A job with one more batch counted. */
+function withBatch(job: JobRow, results: readonly RowResult[]): JobRow {
+  const counts = { ...job.counts, total: job.counts.total + results.length };
+  for (const { action } of results) counts[action === 'failed' ? 'errors' : action]++;
+  const isFull =
+    job.results.length === MOST_RESULTS &&
+    (counts.errors === job.counts.errors || job.counts.errors >= MOST_RESULTS);
+  if (isFull) return { ...job, counts };
+  const all = [...job.results, ...results];
+  return {
+    ...job,
+    counts,
+    results: [...all.filter(({ ok }) => !ok), ...all.filter(({ ok }) => ok)].slice(0, MOST_RESULTS),
+  };
+}
+
+/** One import, from its first row to its report. */
+export class Import {
+  job: JobRow;
+  private readonly plan: BatchPlan;
+  private readonly ctx: WriteContext;
+  private readonly batches: AsyncGenerator<ReadRow[]>;
+  private readonly warnings: Warnings;
+  private readonly stopper = new AbortController();
+  private next: IteratorResult<ReadRow[], unknown> | undefined;
+  private steps = 0;
+
+  constructor(
+    private readonly writer: Writer,
+    object: string,
+    private readonly options: ImportOptions,
+    given: Context | undefined,
+  ) {
+    const { hooks } = writer.target(object);
+    const ctx = writer.contexts.resolve(given);
+    this.plan = planOf(hooks, options);
+    const { treatAsHistorical: historical = false, runAutomations = !historical && !ctx.skipAutomations } =
+      options;
+    this.ctx = {
+      ...ctx,
+      ...(historical && { skipStateMachine: true, preserveAudit: true }),
+      skipAutomations: !runAutomations,
+      source: 'import',
+    };
+    this.warnings = new Warnings();
+    this.batches = batchesOf(hooks, options);
+    const now = writer.now().getTime();
+    this.job = {
+      id: newId(),
+      object,
+      status: 'running',
+      historical: Number(historical),
+      actorId: ctx.actor ? String(ctx.actor.id) : null,
+      runner: thisRunner(),
+      counts: { total: 0, created: 0, updated: 0, skipped: 0, errors: 0 },
+      results: [],
+      error: null,
+      startedMs: now,
+      updatedMs: now,
+    };
+  }
+
+  get report(): ImportReport {
+    return { ...reportOf(this.job, this.writer.now()), ...(this.options.dryRun && { jobId: null }) };
+  }
+
+  cancel(): void {
+    this.stopper.abort();
+  }
+
+  /** Reads the first rows and stores the job. A file that is wrong from the start leaves no job behind. */
+  async open(): Promise<void> {
+    await this.writer.read(this.job.object, this.ctx, async () => undefined);
+    this.next = await this.batches.next();
+    if (!this.options.dryRun)
+      await this.writer.store.atomically(this.ctx.trx, (session) => JOBS.add(session, [this.job]));
+  }
+
+  async run(): Promise<ImportReport> {
+    const { dryRun, atomic } = this.options;
+    const together = <T>(work: (ctx: WriteContext) => Promise<T>): Promise<T> =>
+      this.writer.store.transaction(this.ctx.trx, (_, trx) => work({ ...this.ctx, trx }));
+    try {
+      if (dryRun) await rehearse(together, (ctx: WriteContext) => this.writeAll(ctx));
+      else if (atomic) await together((ctx) => this.writeAll(ctx));
+      else await this.writeAll(this.ctx);
+    } catch (error) {
+      if (atomic) this.forgetWrites();
+      if (!(error instanceof Abandoned)) throw await this.failed(error);
+    } finally {
+      await this.batches.return(undefined);
+      this.warnings.deliver(this.writer.logger);
+    }
+    if (this.job.status === 'running') this.job.status = 'succeeded';
+    await this.finish();
+    return this.report;
+  }
+
+  private async writeAll(ctx: WriteContext): Promise<void> {
+    const { signal, atomic, dryRun, onProgress, onRefused } = this.options;
+    for (
+      let next = this.next!;
+      !next.done && this.job.status === 'running';
+      next = await this.batches.next()
+    ) {
+      if (signal?.aborted || this.stopper.signal.aborted) {
+        this.job.status = 'cancelled';
+        break;
+      }
+      const rows = next.value;
+      const results = await this.writeBatch(ctx, rows);
+      for (const [i, result] of results.entries()) if (!result.ok) await onRefused?.(result, rows[i]!);
+      tell(() => onProgress?.({ ...this.job.counts }));
+      // A synchronous driver would otherwise keep signals and requests waiting until the end.
+      await new Promise(setImmediate);
+    }
+    if (!atomic) return;
+    if (this.job.counts.errors > 0)
+      Object.assign(this.job, { status: 'failed', error: 'Some rows were refused, so none were written.' });
+    if (this.job.status === 'running' && !dryRun)
+      await this.writer.store.atomically(
+        ctx.trx,
+        async (session) => (await this.isWanted(session)) && this.save(session, this.job),
+      );
+    if (this.job.status !== 'running') throw new Abandoned();
+  }
+
+  /** The rows, what would undo them and the job's counts all commit together. */
+  private async writeBatch(ctx: WriteContext, rows: readonly ReadRow[]): Promise<RowResult[]> {
+    const { dryRun, atomic, permit } = this.options;
+    const work = async (write: Write): Promise<[BatchResult, JobRow] | undefined> => {
+      const { session } = write;
+      if (!dryRun && !atomic && !(await this.isWanted(session))) return undefined;
+      const batch = await importBatch(write, this.plan, rows, this.job.counts.total + 1);
+      const job = withBatch(this.job, batch.results);
+      if (!dryRun)
+        await SNAPSHOTS.add(
+          session,
+          batch.snapshots.map((content, i) => ({ jobId: job.id, step: this.steps + i, content })),
+        );
+      if (!dryRun && !atomic) await this.save(session, job);
+      return [batch, job];
+    };
+    const done = await this.writer.create(this.job.object, ctx, work, {
+      callbacks: permit !== undefined,
+      warnings: this.warnings,
+    });
+    if (!done) return [];
+    this.job = done[1];
+    this.steps += done[0].snapshots.length;
+    return done[0].results;
+  }
+
+  /** Locks the job, and notes if another process has cancelled it or begun to undo it. */
+  private async isWanted(session: Session): Promise<boolean> {
+    this.job.status = (await requireJob(session, this.job.id, 'update')).status;
+    return this.job.status === 'running';
+  }
+
+  private save(session: Session, { id, counts, results }: JobRow): Promise<number> {
+    const changed = results !== this.job.results || this.options.atomic;
+    return JOBS.update(
+      session,
+      { counts, updatedMs: this.writer.now().getTime(), ...(changed && { results }) },
+      having({ id }),
+    );
+  }
+
+  private forgetWrites(): void {
+    const { counts, results } = this.job;
+    this.job = {
+      ...this.job,
+      counts: { ...counts, created: 0, updated: 0, skipped: counts.total - counts.errors },
+      results: results.filter(({ ok }) => !ok),
+    };
+  }
+
+  private async failed(error: unknown): Promise<unknown> {
+    Object.assign(this.job, {
+      status: 'failed',
+      error: error instanceof WritegateError ? error.message : 'The import stopped on an unexpected error.',
+    });
+    // If the database is what failed, the job is left to show as interrupted.
+    await this.finish().catch(() => undefined);
+    const { created, updated } = this.job.counts;
+    if (this.options.dryRun || created + updated === 0) return error;
+    const message = `${messageOf(error)} Before that, ${created + updated} rows were written. To take them back, undo the job ${this.job.id}.`;
+    const { code = 'IMPORT_FAILED', details = {} } = error instanceof WritegateError ? error : {};
+    return new WritegateError(code, message, { ...details, jobId: this.job.id }, { cause: error });
+  }
+
+  private async finish(): Promise<void> {
+    if (this.options.dryRun) return;
+    const { id, status, error, counts, results } = this.job;
+    await this.writer.store.atomically(this.ctx.trx, async (session) => {
+      const stored = await requireJob(session, id, 'update');
+      if (stored.status !== 'running') this.job.status = stored.status;
+      const totals = this.options.atomic ? { counts, results } : {};
+      await JOBS.update(
+        session,
+        { status: stored.status === 'running' ? status : stored.status, error, ...totals },
+        having({ id }),
+      );
+    });
+  }
+}

@@ -1,0 +1,74 @@
+import { messageOf } from '../schema/errors.js';
+import { JOBS, latestJobs, pruneJobs } from '../store/import-jobs.js';
+import { having } from '../store/own-table.js';
+import { invalidInput, type Context } from '../write/context.js';
+import { cutoffOf, limitOf } from '../write/paging.js';
+import type { Writer } from '../write/writer.js';
+import type { ImportOptions } from './import-options.js';
+import { Import } from './import.js';
+import { reportOf, requireJob, type ImportReport } from './jobs.js';
+import { undo, type UndoReport } from './undo.js';
+
+export interface Imports<N extends string = string> {
+  /** Imports rows, and reports when it has finished. */
+  run(object: N, options: ImportOptions, ctx?: Context): Promise<ImportReport>;
+  /** Starts an import in the background, and gives its job. */
+  start(object: N, options: ImportOptions, ctx?: Context): Promise<ImportReport>;
+  get(jobId: string): Promise<ImportReport>;
+  /** The latest jobs, newest first. */
+  list(filter?: { readonly object?: N; readonly limit?: number }): Promise<ImportReport[]>;
+  /** Stops a job, in any process, at its next batch. What it has written stays, and can be undone. */
+  cancel(jobId: string): Promise<ImportReport>;
+  /** Deletes the rows that a job created and restores those that it overwrote, unless they have changed since. */
+  undo(jobId: string, ctx?: Context): Promise<UndoReport>;
+  /** Forgets old jobs, which can then no longer be undone. Gives their number. */
+  prune(options: { readonly olderThan: number | Date }): Promise<number>;
+}
+
+export function importsOf(writer: Writer): Imports {
+  const running = new Map<string, Import>();
+  const run = (started: Import): Promise<ImportReport> => {
+    running.set(started.job.id, started);
+    return started.run().finally(() => running.delete(started.job.id));
+  };
+  return {
+    async run(object, options, ctx) {
+      const started = new Import(writer, object, options, ctx);
+      await started.open();
+      return run(started);
+    },
+    async start(object, options, given) {
+      if (options?.dryRun) throw invalidInput('A dry run stores no job, so it cannot run in the background.');
+      const ctx = writer.contexts.resolve(given);
+      if (ctx.trx ?? writer.store.ambient)
+        throw invalidInput('A background import cannot be part of a transaction.');
+      const started = new Import(writer, object, options, ctx);
+      await started.open();
+      const { report } = started;
+      run(started).catch((error: unknown) =>
+        writer.logger.error(`The import ${report.jobId} failed: ${messageOf(error)}`, { error }),
+      );
+      return report;
+    },
+    get: (jobId) =>
+      writer.readOwn(async (session) => reportOf(await requireJob(session, jobId, 'none'), writer.now())),
+    list: ({ object, limit } = {}) =>
+      writer.readOwn(async (session) =>
+        (await latestJobs(session, object && writer.target(object).name, limitOf(limit))).map((job) =>
+          reportOf(job, writer.now()),
+        ),
+      ),
+    cancel(jobId) {
+      running.get(jobId)?.cancel();
+      return writer.writeOwn(async (session) => {
+        const job = await requireJob(session, jobId, 'update');
+        if (job.status === 'running')
+          await JOBS.update(session, { status: (job.status = 'cancelled') }, having({ id: jobId }));
+        return reportOf(job, writer.now());
+      });
+    },
+    undo: (jobId, ctx) => undo(writer, jobId, ctx),
+    prune: (options) =>
+      writer.writeOwn((session) => pruneJobs(session, cutoffOf(options?.olderThan, writer.now().getTime()))),
+  };
+}

@@ -1,0 +1,166 @@
+import { WritegateError } from '../schema/errors.js';
+import { sameValue, type Key, type Row } from '../schema/row.js';
+import { JOBS, popSnapshot, type Snapshot } from '../store/import-jobs.js';
+import { having } from '../store/own-table.js';
+import type { Context } from '../write/context.js';
+import { referringRows, removeRows } from '../write/delete.js';
+import { keysIn } from '../write/lookups.js';
+import type { Write } from '../write/pipeline.js';
+import type { Target } from '../write/target.js';
+import { keyed, matchesOf } from '../write/upsert.js';
+import { Warnings } from '../write/warnings.js';
+import type { Writer } from '../write/writer.js';
+import { problemsOf, writeEach } from './independent.js';
+import { requireJob } from './jobs.js';
+
+/** A row that undo left alone. */
+export interface Kept {
+  id: Key;
+  reason: 'changed' | 'deleted' | 'referenced' | 'refused';
+  message: string;
+}
+
+export interface UndoReport {
+  jobId: string;
+  deleted: number;
+  restored: number;
+  /** How many rows were left alone. `kept` lists the first 1,000. */
+  skipped: number;
+  kept: Kept[];
+}
+
+type Step = Pick<UndoReport, 'deleted' | 'restored' | 'kept'>;
+
+const MOST_LISTED = 1000;
+
+const maintainedIn = ({ extensions }: Target): string[] =>
+  extensions.flatMap(({ maintains = [] }) => maintains);
+
+const stampsOf = ({ hooks }: Write): string[] =>
+  hooks.object.systemFields === false ? [] : ['updated_at', 'updated_by'];
+
+/** Deletes rows, but for those that another row points to. Where a foreign key objects, it goes row by row. */
+async function deleteUnreferenced(write: Write, rows: readonly Row[], step: Step): Promise<void> {
+  const { key } = write.hooks;
+  const held = new Map<string, string>();
+  for (const link of rows.length > 0 ? write.target.referrers : []) {
+    for (const row of await referringRows(
+      write,
+      link,
+      rows.map((one) => one[key] as Key),
+    )) {
+      const others = keysIn(row[link.field.name])
+        .map(String)
+        .filter((id) => link.from !== write.target || id !== String(row[key]));
+      for (const id of others) held.set(id, link.from.name);
+    }
+  }
+  const keep = (row: Row, by: string): unknown =>
+    step.kept.push({ id: row[key] as Key, reason: 'referenced', message: `A record of ${by} points to it.` });
+  const remove = async (some: readonly Row[]): Promise<void> => {
+    try {
+      await write.session.savepoint(() => removeRows(write, some));
+      step.deleted += some.length;
+    } catch (error) {
+      if (!problemsOf(error)) throw error;
+      if (some.length === 1) keep(some[0]!, 'another table');
+      else for (const row of some.toReversed()) await remove([row]);
+    }
+  };
+  for (const row of rows) if (held.has(String(row[key]))) keep(row, held.get(String(row[key]))!);
+  await remove(rows.filter((row) => !held.has(String(row[key]))));
+}
+
+async function undoStep(write: Write, { fields, after, before }: Snapshot['content']): Promise<Step> {
+  const { hooks, table, ctx } = write;
+  const step: Step = { deleted: 0, restored: 0, kept: [] };
+  // Undo's own writes move these on, so they say nothing of whether someone has edited a row.
+  const ignored = [...stampsOf(write), ...maintainedIn(write.target)];
+  const compared = Object.keys(table.blank)
+    .filter((name) => !ignored.includes(name))
+    .map((name) => [name, fields.indexOf(name)] as const);
+  const asKept = (value: unknown): unknown =>
+    typeof value === 'object' ? JSON.parse(JSON.stringify(value)) : value;
+  const found = await matchesOf(
+    write,
+    [hooks.key],
+    after.map(([id], i) => keyed(write, [hooks.key], { [hooks.key]: id }, i)),
+  );
+  const untouched = found.flatMap(([row], index) => {
+    const id = after[index]![0] as Key;
+    const changed =
+      row &&
+      compared.filter(([name, at]) => !sameValue(asKept(row[name]), after[index]![at])).map(([name]) => name);
+    if (!changed) step.kept.push({ id, reason: 'deleted', message: 'It has been deleted since the import.' });
+    else if (changed.length > 0)
+      step.kept.push({
+        id,
+        reason: 'changed',
+        message: `It has been changed since the import: ${changed.join(', ')}.`,
+      });
+    return changed?.length === 0 ? [{ previous: row!, index }] : [];
+  });
+  if (!before) {
+    await deleteUnreferenced(
+      write,
+      untouched.map(({ previous }) => previous),
+      step,
+    );
+    return step;
+  }
+  const isRestored = (name: string): boolean =>
+    Object.hasOwn(table.blank, name) && (ctx.preserveAudit === true || !stampsOf(write).includes(name));
+  const intents = untouched.map(({ previous, index }) => ({
+    previous,
+    data: Object.fromEntries(Object.entries(before[index]!).filter(([name]) => isRestored(name))),
+  }));
+  (await writeEach(write, intents)).forEach(({ problems }, i) => {
+    if (!problems) step.restored++;
+    else
+      step.kept.push({
+        id: intents[i]!.previous[hooks.key] as Key,
+        reason: 'refused',
+        message: problems.map(({ message }) => message).join(' '),
+      });
+  });
+  return step;
+}
+
+/** Takes back an import, last step first. Each step commits by itself, so an undo that is cut short can be run again. */
+export async function undo(writer: Writer, jobId: string, given: Context | undefined): Promise<UndoReport> {
+  const base = writer.contexts.resolve(given);
+  const job = await writer.writeOwn(async (session) => {
+    const found = await requireJob(session, jobId, 'update');
+    if (found.status === 'reverted')
+      throw new WritegateError('ALREADY_REVERTED', `The import ${jobId} has been undone already.`, { jobId });
+    writer.target(found.object);
+    // An import that is still running sees this at its next batch, and stops.
+    await JOBS.update(session, { status: 'reverting' }, having({ id: jobId }));
+    return found;
+  }, base);
+  const ctx = {
+    ...base,
+    skipStateMachine: true,
+    skipAutomations: true,
+    preserveAudit: job.historical === 1,
+    source: 'undo',
+    trusted: maintainedIn(writer.target(job.object)),
+  } as const;
+  const report: UndoReport = { jobId, deleted: 0, restored: 0, skipped: 0, kept: [] };
+  const warnings = new Warnings();
+  const next = async (write: Write): Promise<Step | undefined> => {
+    await requireJob(write.session, jobId, 'update');
+    const snapshot = await popSnapshot(write.session, jobId);
+    if (snapshot) return undoStep(write, snapshot.content);
+    await JOBS.update(write.session, { status: 'reverted' }, having({ id: jobId }));
+    return undefined;
+  };
+  for (let step; (step = await writer.write(job.object, ctx, next, { warnings }));) {
+    report.deleted += step.deleted;
+    report.restored += step.restored;
+    report.skipped += step.kept.length;
+    report.kept.push(...step.kept.slice(0, MOST_LISTED - report.kept.length));
+  }
+  warnings.deliver(writer.logger);
+  return report;
+}

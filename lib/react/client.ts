@@ -1,0 +1,57 @@
+import type { ErrorBody } from '../http/wire.js';
+import type { Problem } from '../schema/errors.js';
+
+export interface ClientOptions {
+  /** The default is `/api/v1`. */
+  readonly baseUrl?: string;
+  /** The application's own, with its credentials. */
+  readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
+}
+
+/** A refusal by the API or, with the code `NETWORK_ERROR`, a request that got no answer from it. */
+export class ApiError extends Error {
+  override name = 'ApiError';
+  readonly code: string;
+  /** The problems of a refused write, or the blockers of a transition. */
+  readonly fields: Problem[];
+
+  constructor(
+    readonly status: number,
+    { error, code, fields, blockers }: ErrorBody,
+  ) {
+    super(error);
+    this.code = code;
+    this.fields = fields ?? blockers ?? [];
+  }
+}
+
+/** A path whose interpolated parts stay single segments. */
+export const route = (parts: TemplateStringsArray, ...values: (string | number)[]): string =>
+  parts.reduce((path, part, i) => path + encodeURIComponent(values[i - 1]!) + part);
+
+/** Calls the API. It throws only an `ApiError`. */
+export async function request<T>(
+  { baseUrl = '/api/v1', fetch: send = fetch }: ClientOptions,
+  method: string,
+  path: string,
+  body?: unknown,
+): Promise<T> {
+  const init =
+    method === 'GET'
+      ? { method }
+      : { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body ?? {}) };
+  let [status, answer]: [number, unknown] = [0, undefined];
+  try {
+    const response = await send(baseUrl + path, init);
+    status = response.status;
+    answer = await response.json();
+    if (response.ok) return answer as T;
+  } catch {
+    // No answer, or a proxy's page in place of one.
+  }
+  const isOurs = typeof (answer as Partial<ErrorBody> | undefined)?.code === 'string';
+  throw new ApiError(
+    status,
+    isOurs ? (answer as ErrorBody) : { error: 'The server did not answer.', code: 'NETWORK_ERROR' },
+  );
+}

@@ -1,0 +1,5 @@
+export { ApiError, type ClientOptions } from './client.js';
+export { LifecycleDiagram } from './diagram.js';
+export { createLifecycleHook } from './lifecycle-hook.js';
+export { useLegalNextStates } from './use-legal-next-states.js';
+export { useRecord } from './use-record.js';

@@ -1,0 +1,81 @@
+import { useRef } from 'react';
+import type { View } from '../http/wire.js';
+import type { Key, Row } from '../schema/row.js';
+import { request, route, type ApiError, type ClientOptions } from './client.js';
+import { useResource, type Resource } from './use-resource.js';
+
+export interface LifecycleHookOptions extends ClientOptions {
+  /** How often to load the view again. The default is two seconds, and 0 is never. */
+  readonly pollMs?: number;
+}
+
+export interface LifecycleHook<R = Row, S = string, T = string> extends Pick<
+  Resource<unknown>,
+  'busy' | 'error' | 'refresh'
+> {
+  readonly view: View<R, S, T> | undefined;
+  /** Fires a transition at the version that is shown. It answers whether that succeeded, and sets `error` if not. */
+  readonly fire: (transition: T, input?: Row) => Promise<boolean>;
+  readonly recover: (runId: string, how: 'retry' | 'continue' | 'cancel') => Promise<boolean>;
+}
+
+const RESEND_AFTER_MS = [200, 1000];
+
+// `crypto.randomUUID` is missing from pages that are served without TLS.
+const newRequestId = (): string =>
+  Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join('-');
+
+/** Whether a request may or may not have been carried out. */
+const isUnanswered = (error: unknown): boolean =>
+  (error as ApiError).code === 'NETWORK_ERROR' || (error as ApiError).status >= 500;
+
+/** Makes the hook for one lifecycle's records. */
+export function createLifecycleHook<R = Row, S = string, T extends string = string>(
+  name: string,
+  options: LifecycleHookOptions = {},
+): (id: Key | null | undefined) => LifecycleHook<R, S, T> {
+  type Answer = { data: View<R, S, T> };
+
+  return function useLifecycle(id) {
+    const path = id === null || id === undefined ? null : route`/lifecycle/${name}/${id}`;
+    const {
+      data: view,
+      act,
+      ...rest
+    } = useResource(
+      path,
+      async () => (await request<Answer>(options, 'GET', path!)).data,
+      options.pollMs ?? 2000,
+    );
+    /** The request whose fate is not known. Asking for the same again resends it, so it cannot be applied twice. */
+    const unanswered = useRef<{ asked: string; body: Row }>(undefined);
+
+    const send = async (transition: T, input: Row | undefined): Promise<View<R, S, T> | undefined> => {
+      const asked = JSON.stringify([path, transition, input]);
+      if (unanswered.current?.asked !== asked)
+        unanswered.current = {
+          asked,
+          body: { transition, input, requestId: newRequestId(), expectVersion: view?.version },
+        };
+      const { body } = unanswered.current;
+      for (let resends = 0; ; resends++) {
+        try {
+          const { data } = await request<Answer>(options, 'POST', `${path}/fire`, body);
+          unanswered.current = undefined;
+          return data.record ? data : undefined;
+        } catch (error) {
+          if (!isUnanswered(error)) unanswered.current = undefined;
+          if (!isUnanswered(error) || resends === RESEND_AFTER_MS.length) throw error;
+          await new Promise((resolve) => setTimeout(resolve, RESEND_AFTER_MS[resends]));
+        }
+      }
+    };
+    return {
+      ...rest,
+      view,
+      fire: (transition, input) => act(() => send(transition, input)),
+      recover: (runId, how) =>
+        act(async () => void (await request(options, 'POST', path! + route`/runs/${runId}/${how}`))),
+    };
+  };
+}

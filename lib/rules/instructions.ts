@@ -1,0 +1,88 @@
+import { Type } from '@sinclair/typebox';
+import { Callback, LIMIT_SHAPES, type Limits } from '../schema/effect.js';
+import { messageOf, type SchemaProblem } from '../schema/errors.js';
+import { ExpressionShape, type Expression } from '../schema/expression.js';
+import { keysShape, shapeProblems, wordShape } from '../schema/shape.js';
+import { Instruction, type NodeContext, type NodeOutcome } from '../schema/workflow.js';
+import { compileCel, type CelProgram } from './cel.js';
+
+export interface RunConfig extends Limits {
+  /** What it gives is the node's result. */
+  run(context: NodeContext): unknown;
+}
+
+/** Calls a function. */
+export class RunInstruction extends Instruction<RunConfig> {
+  static override readonly type = 'run';
+
+  static override validateConfig(config: unknown): SchemaProblem[] {
+    return shapeProblems(keysShape({ run: Callback }, LIMIT_SHAPES), config);
+  }
+
+  async run(): Promise<NodeOutcome> {
+    return { result: await this.config.run(this.context) };
+  }
+}
+
+interface ConditionConfig {
+  /** CEL over `input`, `parameters` and `results`. */
+  readonly condition: Expression;
+}
+
+const programs = new WeakMap<ConditionConfig, CelProgram>();
+
+function programOf(config: ConditionConfig): CelProgram {
+  if (!programs.has(config))
+    programs.set(
+      config,
+      compileCel(config.condition, { variables: ['input', 'parameters', 'results'] }, 'bool'),
+    );
+  return programs.get(config)!;
+}
+
+/** Takes its `yes` or its `no` branch. */
+export class ConditionInstruction extends Instruction<ConditionConfig> {
+  static override readonly type = 'condition';
+  static override readonly branches = ['yes', 'no'];
+
+  static override validateConfig(config: unknown): SchemaProblem[] {
+    const hint = "Put the nodes of a branch in the node's `branches`, beside `config`.";
+    const problems = shapeProblems(
+      { ...keysShape({ condition: ExpressionShape }), hints: { yes: hint, no: hint } },
+      config,
+    );
+    try {
+      if (problems.length === 0) programOf(config as ConditionConfig);
+    } catch (error) {
+      problems.push({ path: 'condition', message: messageOf(error) });
+    }
+    return problems;
+  }
+
+  async run(): Promise<NodeOutcome> {
+    const { input, parameters, results, now } = this.context;
+    const verdict = programOf(this.config).test({ variables: { input, parameters, results }, now });
+    if (verdict instanceof Error)
+      throw new Error(`The condition could not be evaluated: ${verdict.message}.`);
+    return { result: verdict, branch: verdict ? 'yes' : 'no' };
+  }
+}
+
+/** Ends the run. */
+export class TerminateInstruction extends Instruction<{
+  readonly outcome: 'success' | 'failure';
+  readonly message?: string;
+}> {
+  static override readonly type = 'terminate';
+
+  static override validateConfig(config: unknown): SchemaProblem[] {
+    return shapeProblems(
+      keysShape({ outcome: wordShape(['success', 'failure']) }, { message: Type.String() }),
+      config,
+    );
+  }
+
+  async run(): Promise<NodeOutcome> {
+    return { result: this.config.message, terminate: this.config.outcome };
+  }
+}

@@ -1,0 +1,62 @@
+import { SYSTEM_ACTOR } from '../schema/actor.js';
+import type { RunRow } from '../store/runs.js';
+import { errorText } from './execute.js';
+import type { RunQueue } from './queue.js';
+import { backoffMs } from './runner.js';
+
+/**
+ * Fires a finished run's transition, if it is still pending, and marks it so in the same transaction.
+ * If that is blocked, it stays pending for a later sweep, and the error is thrown.
+ */
+export async function applyContinuation(
+  queue: RunQueue,
+  id: string,
+  lock: 'update' | 'skip',
+): Promise<boolean> {
+  const { writer, table } = queue;
+  let pending: RunRow['continuation'] | undefined;
+  try {
+    return await writer.store.transaction(writer.contexts.resolve(undefined).trx, async (session, trx) => {
+      const run = await table.find(session, id, lock);
+      if (run?.continuation?.state !== 'pending') return false;
+      pending = run.continuation;
+      const { transition, tries } = pending;
+      const state = await queue.continuer!(run, transition, {
+        trx,
+        actor: SYSTEM_ACTOR,
+        cause: { runId: id, depth: run.depth },
+      });
+      await table.change(session, [id], {
+        continuation: { state, transition, tries: tries + 1 },
+        dueIn: null,
+      });
+      return true;
+    });
+  } catch (error) {
+    if (pending) await postpone(queue, id, error);
+    throw error;
+  }
+}
+
+function postpone({ writer, table }: RunQueue, id: string, error: unknown): Promise<void> {
+  return writer.writeOwn(async (session) => {
+    const continuation = (await table.find(session, id, 'update'))?.continuation;
+    if (continuation?.state !== 'pending') return;
+    const tries = continuation.tries + 1;
+    await table.change(session, [id], {
+      continuation: { ...continuation, tries, error: errorText(error) },
+      dueIn: backoffMs({}, tries),
+    });
+  });
+}
+
+/** `applyContinuation` for the worker, which logs a blocked one and goes on. */
+export function tryContinuation(queue: RunQueue, { id, handler }: RunRow): Promise<boolean> {
+  return applyContinuation(queue, id, 'skip').catch((error: unknown) => {
+    queue.writer.logger.warn(
+      `What follows the ${handler} (run ${id}) is blocked, and will be tried again: ${errorText(error)}`,
+      { runId: id, error },
+    );
+    return false;
+  });
+}

@@ -1,0 +1,46 @@
+import type { Project } from '../rules/project.js';
+import type { EffectContext } from '../schema/effect.js';
+import type { Row } from '../schema/row.js';
+import type { Change } from '../write/target.js';
+import type { NewRun, RunQueue } from './queue.js';
+import { onChange } from './triggers.js';
+
+/** What an effect's run keeps of the write that queued it. */
+export interface EffectPayload extends Pick<EffectContext, 'record' | 'previous' | 'input'> {
+  /** The lifecycle that queued it. */
+  readonly lifecycle?: string;
+}
+
+export function effectRun(
+  name: string,
+  { record, previous }: Change,
+  input: Row = {},
+  lifecycle?: string,
+): NewRun {
+  return {
+    handler: `effect ${name}`,
+    payload: { record, previous, input, lifecycle } satisfies EffectPayload,
+  };
+}
+
+/** Makes each effect a run of one step, and has record changes queue those that ask for it. */
+export function installEffects(queue: RunQueue, { effects }: Project): void {
+  for (const [name, { definition, trigger }] of effects) {
+    const { retry, timeoutMs, onSuccess, onFailure } = definition;
+    queue.runners.set(`effect ${name}`, {
+      continuations: { succeeded: onSuccess, failed: onFailure },
+      next({ steps, payload }) {
+        if (steps) return { status: 'succeeded', result: steps[0]!.result };
+        const { record, previous, input } = payload as unknown as EffectPayload;
+        return {
+          key: name,
+          type: 'effect',
+          retry,
+          timeoutMs,
+          run: async (context) => ({ result: await definition.run({ ...context, record, previous, input }) }),
+        };
+      },
+    });
+    if (trigger) onChange(queue, trigger, () => (change) => effectRun(name, change));
+  }
+}

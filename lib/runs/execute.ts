@@ -1,0 +1,129 @@
+import { SYSTEM_ACTOR } from '../schema/actor.js';
+import { messageOf } from '../schema/errors.js';
+import type { RunChange, RunRow, StepRecord } from '../store/runs.js';
+import type { RunQueue } from './queue.js';
+import { attemptsOf, backoffMs, isStep, type Ending, type Step } from './runner.js';
+
+const DEFAULT_TIMEOUT_MS = 600_000;
+const KNEX_SQL = /^\s*(?:select|insert|update|delete|with) .* - /s;
+const LONGEST_ERROR = 2000;
+const LARGEST_RESULT = 1_000_000;
+
+/** A run that a worker holds. */
+export interface Held {
+  readonly run: RunRow;
+  /** Aborts the step that is under way. */
+  abort?: (reason: Error) => void;
+}
+
+/** An error's message as any database can store it and anyone may see it: without the SQL that knex puts first. */
+export const errorText = (error: unknown): string =>
+  messageOf(error).replace(KNEX_SQL, '').slice(0, LONGEST_ERROR).replaceAll('\0', '').toWellFormed();
+
+/** What to store of a run that has ended. The outcome is stored first, and its continuation tried after. */
+export function ended(
+  queue: RunQueue,
+  run: RunRow,
+  { status, result = null, error, keepsSteps }: Ending,
+): RunChange {
+  const transition = queue.runners.get(run.handler)!.continuations?.[status];
+  return {
+    status,
+    lease: null,
+    result,
+    error: error ?? null,
+    ...(keepsSteps && { steps: run.steps }),
+    continuation: transition === undefined ? null : { state: 'pending', transition, tries: 0 },
+    dueIn: transition === undefined ? null : 0,
+  };
+}
+
+/** What to store of a try that failed or was cut short: another try, or the end. */
+export function afterFailure(
+  queue: RunQueue,
+  run: RunRow,
+  step: Step,
+  error: unknown,
+  isCrash = false,
+): RunChange {
+  const [text, most] = [errorText(error), attemptsOf(step)];
+  if (run.attempt >= most || (step.failsFast && !isCrash)) {
+    queue.logFailure(run, text, error);
+    return ended(queue, run, { status: 'failed', error: text });
+  }
+  queue.writer.logger.warn(
+    `The ${run.handler} failed on try ${run.attempt} of ${most} (run ${run.id}): ${text}`,
+    { runId: run.id, error },
+  );
+  return { status: 'queued', lease: null, error: text, dueIn: isCrash ? 0 : backoffMs(step, run.attempt) };
+}
+
+/** A result as it will read back. The work is done by now, so one that cannot be stored must not fail the run. */
+function storable(queue: RunQueue, run: RunRow, result: unknown): unknown {
+  try {
+    const json = JSON.stringify(result, (_, value: unknown) =>
+      typeof value === 'bigint' ? String(value) : value,
+    ) as string | undefined;
+    if (json && json.length > LARGEST_RESULT) throw new Error('it is over 1 MB');
+    return json && JSON.parse(json);
+  } catch (error) {
+    queue.writer.logger.error(
+      `The result of the ${run.handler} (run ${run.id}) was dropped: ${messageOf(error)}`,
+      { runId: run.id },
+    );
+    return undefined;
+  }
+}
+
+function tryStep(queue: RunQueue, held: Held, step: Step): Promise<Omit<StepRecord, 'key' | 'type'>> {
+  const { id, depth, attempt } = held.run;
+  const { timeoutMs = DEFAULT_TIMEOUT_MS } = step;
+  const controller = new AbortController();
+  let timer: NodeJS.Timeout;
+  return new Promise<Omit<StepRecord, 'key' | 'type'>>((resolve, reject) => {
+    held.abort = (reason) => {
+      reject(reason);
+      controller.abort(reason);
+    };
+    timer = setTimeout(() => held.abort!(new Error(`It took more than ${timeoutMs} ms.`)), timeoutMs);
+    const context = {
+      ...queue.shared(),
+      signal: controller.signal,
+      attempt,
+      idempotencyKey: step.type === 'effect' ? id : `${id}:${step.key}`,
+    };
+    queue.writer.contexts
+      .within({ actor: SYSTEM_ACTOR, cause: { runId: id, depth } }, () => step.run(context))
+      .then(resolve, reject);
+  }).finally(() => clearTimeout(timer));
+}
+
+/** Runs the steps that a claimed run has left, and gives what to store. Undefined means that its lease is lost. */
+export async function execute(queue: RunQueue, held: Held): Promise<RunChange | undefined> {
+  const { run } = held;
+  const runner = queue.runners.get(run.handler)!;
+  let next = runner.next(run);
+  while (isStep(next)) {
+    const step = next;
+    try {
+      const outcome = await tryStep(queue, held, step);
+      const result = outcome.result === undefined ? undefined : storable(queue, run, outcome.result);
+      run.steps = [...(run.steps ?? []), { key: step.key, type: step.type, ...outcome, result }];
+    } catch (error) {
+      return run.lease === null ? undefined : afterFailure(queue, run, step, error);
+    }
+    next = runner.next(run);
+    if (!isStep(next)) break;
+    run.attempt = 1;
+    const progress = { steps: run.steps, attempt: 1, error: null };
+    if (
+      run.lease === null ||
+      (await queue.writer.writeOwn((session) =>
+        queue.table.change(session, [run.id], progress, run.lease!, true),
+      )) === 0
+    )
+      return undefined;
+  }
+  if (next.status === 'failed') queue.logFailure(run, next.error!);
+  return ended(queue, run, next);
+}

@@ -1,0 +1,121 @@
+import type { RunContext } from '../schema/effect.js';
+import { messageOf } from '../schema/errors.js';
+import type { Append } from '../store/append.js';
+import { RunTable, type RunRow } from '../store/runs.js';
+import { Scope } from '../store/scope.js';
+import type { Session } from '../store/session.js';
+import type { Cause } from '../write/context.js';
+import { newId } from '../write/ids.js';
+import type { Writer } from '../write/writer.js';
+import type { Continuer, Runner } from './runner.js';
+
+/** A run that is queued, for another system to schedule. */
+export interface Dispatch {
+  readonly id: string;
+  /** How many tries it has had. With the id, it names this turn. */
+  readonly attempt: number;
+  readonly delayMs: number;
+}
+
+/** Hands committed runs to another queue, whose workers call `worker.process(id)`. */
+export interface Dispatcher {
+  dispatch(runs: readonly Dispatch[]): PromiseLike<unknown>;
+}
+
+/** How many runs may follow from one write, each caused by the one before. */
+export const DEEPEST_CHAIN = 16;
+export const CHAIN_TOO_DEEP = `It was not started, since it would make a chain of more than ${DEEPEST_CHAIN} runs that each caused the next.`;
+
+export type NewRun = Pick<RunRow, 'handler' | 'payload'> &
+  Partial<Pick<RunRow, 'object' | 'recordId' | 'eventKey' | 'error'>>;
+
+/** One engine's runs: what can run them, and who must hear of new ones. */
+export class RunQueue {
+  readonly table: RunTable;
+  readonly runners = new Map<string, Runner>();
+  /** Work that each sweep does besides its own. Each gives how much it did. */
+  readonly chores: (() => Promise<number>)[] = [];
+  /** The workers of this process. */
+  readonly wakers = new Set<(delayMs: number) => void>();
+  continuer: Continuer | undefined;
+
+  constructor(
+    readonly writer: Writer,
+    /** What handlers get, whatever their run. */
+    readonly shared: () => Omit<RunContext, 'signal' | 'idempotencyKey' | 'attempt'>,
+    readonly dispatcher: Dispatcher | undefined,
+    hasOwnClock: boolean,
+  ) {
+    this.table = new RunTable(writer.store.dialect, () => (hasOwnClock ? writer.now().getTime() : null));
+  }
+
+  /** The handlers that this process can run. */
+  get handlers(): string[] {
+    return [...this.runners].filter(([, { isReady }]) => !isReady || isReady()).map(([handler]) => handler);
+  }
+
+  /** A new run. One that has an error, or ends too long a chain, is stored as failed. */
+  draft(run: NewRun, cause: Cause | undefined, now: Date): RunRow {
+    const depth = (cause?.depth ?? 0) + 1;
+    const error = run.error ?? (depth > DEEPEST_CHAIN ? CHAIN_TOO_DEEP : null);
+    return {
+      id: newId(),
+      handler: run.handler,
+      status: error === null ? 'queued' : 'failed',
+      dueMs: null,
+      attempt: 0,
+      lease: null,
+      object: run.object ?? null,
+      recordId: run.recordId ?? null,
+      eventKey: run.eventKey ?? null,
+      parentId: cause?.runId ?? null,
+      depth,
+      payload: run.payload,
+      steps: null,
+      result: null,
+      error,
+      continuation: null,
+      createdMs: now.getTime(),
+      finishedMs: error === null ? null : now.getTime(),
+    };
+  }
+
+  /** Runs for a write to commit with itself. */
+  append(session: Session, runs: readonly RunRow[]): Append | undefined {
+    if (runs.length === 0) return undefined;
+    const failed = runs.find(({ error }) => error !== null);
+    if (failed) session.afterCommit(() => this.logFailure(failed, failed.error!));
+    this.announce(session, runs);
+    return this.table.append(runs);
+  }
+
+  /** Tells the workers of queued runs, once the session's transaction has committed. */
+  announce(session: Session, runs: readonly Pick<RunRow, 'id' | 'attempt'>[], delayMs = 0): void {
+    const turns = this.dispatcher ? runs.map(({ id, attempt }) => ({ id, attempt, delayMs })) : [];
+    session.afterCommit(() =>
+      this.detached(() => {
+        for (const wake of this.wakers) wake(delayMs);
+        void this.dispatch(turns);
+      }),
+    );
+  }
+
+  async dispatch(turns: readonly Dispatch[]): Promise<void> {
+    try {
+      if (turns.length > 0) await this.dispatcher!.dispatch(turns);
+    } catch (error) {
+      this.writer.logger.error(`Runs could not be dispatched, and wait for a sweep: ${messageOf(error)}`, {
+        error,
+      });
+    }
+  }
+
+  /** Runs `work` outside the caller's transaction and default context. */
+  detached<T>(work: () => T): T {
+    return Scope.outside(() => this.writer.contexts.without(work));
+  }
+
+  logFailure({ id, handler }: RunRow, reason: string, error?: unknown): void {
+    this.writer.logger.error(`The ${handler} failed (run ${id}): ${reason}`, { runId: id, error });
+  }
+}

@@ -1,0 +1,55 @@
+import type { CompiledTrigger } from '../rules/project.js';
+import { sameValue } from '../schema/row.js';
+import type { Write } from '../write/pipeline.js';
+import type { Change } from '../write/target.js';
+import type { NewRun, RunQueue } from './queue.js';
+
+/** An update that only moves the audit stamps on has changed nothing. */
+function isReal({ event, previous, record }: Change, { hooks }: Write): boolean {
+  if (event !== 'update') return true;
+  for (const name in record)
+    if (!hooks.fields.get(name)?.audit && !sameValue(record[name], previous![name])) return true;
+  return false;
+}
+
+type RunFor = (change: Change) => NewRun;
+
+/** Queues a run for each change of a record that a trigger matches. `start` may give nothing, to queue none. */
+export function onChange(
+  queue: RunQueue,
+  { object, events, when }: CompiledTrigger,
+  start: (write: Write) => RunFor | Promise<RunFor | undefined>,
+): void {
+  queue.writer.target(object).extensions.push({
+    async react(changes, write) {
+      const { actor, now } = write.hookContext;
+      const matched = changes.flatMap((change) => {
+        if (!events.includes(change.event) || !isReal(change, write)) return [];
+        const verdict =
+          when?.test({ previous: change.previous, values: change.record, event: change.event, actor, now }) ??
+          true;
+        return verdict === false
+          ? []
+          : [
+              {
+                change,
+                error:
+                  verdict === true ? undefined : `Its condition could not be evaluated: ${verdict.message}.`,
+              },
+            ];
+      });
+      const runFor = matched.length > 0 ? await start(write) : undefined;
+      if (!runFor) return undefined;
+      const runs = matched.map(({ change, error }) => {
+        const run = {
+          ...runFor(change),
+          object,
+          recordId: String(change.record[write.hooks.key]),
+          ...(error && { error }),
+        };
+        return queue.draft(run, write.ctx.cause, now);
+      });
+      return queue.append(write.session, runs);
+    },
+  });
+}

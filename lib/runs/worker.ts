@@ -1,0 +1,213 @@
+import { Type } from '@sinclair/typebox';
+import { messageOf, WritegateError } from '../schema/errors.js';
+import { keysShape, shapeProblems } from '../schema/shape.js';
+import { listen } from '../store/drivers.js';
+import { RUNS_CHANNEL, type RunRow } from '../store/runs.js';
+import { newId } from '../write/ids.js';
+import { tryContinuation } from './continuations.js';
+import { execute, type Held } from './execute.js';
+import { Outcomes } from './outcomes.js';
+import type { RunQueue } from './queue.js';
+import { sweep } from './sweep.js';
+
+export interface WorkerOptions {
+  /** How many runs at once. The default is 10. */
+  readonly concurrency?: number;
+  /** How long after a worker dies its runs are taken over. The default is 30 seconds. */
+  readonly leaseMs?: number;
+  /** How often to look for timers, lapsed leases and runs that nothing announced. The default is a second. */
+  readonly sweepEveryMs?: number;
+}
+
+const Positive = Type.Integer({ minimum: 1, maximum: 2 ** 31 - 1 });
+const OptionsShape = keysShape({}, { concurrency: Positive, leaseMs: Positive, sweepEveryMs: Positive });
+
+/** Runs effects and workflows. Any number of workers, in any number of processes, can share one database. */
+export class Worker {
+  private readonly options: Required<WorkerOptions>;
+  private readonly outcomes: Outcomes;
+  private readonly active = new Map<Held, Promise<void>>();
+  private readonly timers = new Set<NodeJS.Timeout>();
+  private renewal: NodeJS.Timeout | undefined;
+  private started = false;
+  private filling: Promise<number> | undefined;
+  /** Whether there may be runs that the last claim did not see. */
+  private mayHaveWork = false;
+  private sweeping: Promise<unknown> | undefined;
+  private listener: Promise<(() => Promise<void>) | undefined> | undefined;
+
+  constructor(
+    private readonly queue: RunQueue,
+    options: WorkerOptions = {},
+  ) {
+    const [fault] = shapeProblems(OptionsShape, options);
+    if (fault)
+      throw new WritegateError('INVALID_CONFIG', `The worker's ${fault.path || 'options'} ${fault.message}`);
+    const { concurrency = 10, leaseMs = 30_000, sweepEveryMs = 1000 } = options;
+    this.options = { concurrency, leaseMs, sweepEveryMs };
+    this.outcomes = new Outcomes(queue, leaseMs);
+  }
+
+  /** Works until `stop`. With a dispatcher it only sweeps, and the other queue's workers call `process`. */
+  async start(): Promise<void> {
+    if (this.started) return;
+    this.started = true;
+    this.queue.wakers.add(this.wake);
+    await this.queue.detached(async () => {
+      // A database that has not been synced is the caller's to hear of. Later faults go to the logger.
+      await this.queue.writer
+        .readOwn(async () => undefined)
+        .catch(async (error: unknown) => {
+          await this.stop();
+          throw error;
+        });
+      await this.listenForRuns();
+      this.tick();
+    });
+  }
+
+  /** Takes no more runs, and waits for those that are under way. */
+  async stop(): Promise<void> {
+    this.started = false;
+    this.queue.wakers.delete(this.wake);
+    for (const timer of this.timers) clearTimeout(timer);
+    this.timers.clear();
+    await Promise.allSettled([this.sweeping, this.filling]);
+    await (
+      await this.listener
+    )?.();
+    this.listener = undefined;
+    while (this.active.size > 0) await Promise.all(this.active.values());
+  }
+
+  /** Runs all that is due, and all that becomes due through it, and then returns. */
+  async drain(): Promise<void> {
+    if (this.queue.writer.store.ambient) {
+      throw new WritegateError(
+        'INVALID_INPUT',
+        'drain cannot be awaited inside a transaction, whose runs have not been committed.',
+      );
+    }
+    await this.queue.detached(async () => {
+      for (let busy = true; busy;) {
+        busy = (await sweep(this.queue)) > 0;
+        while ((await this.fill()) > 0 || this.active.size > 0) {
+          busy = true;
+          if (this.active.size > 0) await Promise.race(this.active.values());
+        }
+      }
+    });
+  }
+
+  /** Runs one run, if it is queued and due. It is what a dispatcher's workers call. */
+  async process(runId: string): Promise<void> {
+    await this.queue.detached(async () =>
+      Promise.all((await this.claim(1, runId)).map((run) => this.begin(run))),
+    );
+  }
+
+  private readonly wake = (delayMs = 0): void => {
+    if (!this.started || this.queue.dispatcher) return;
+    if (delayMs > 0)
+      return delayMs < this.options.sweepEveryMs ? this.later(delayMs + 1, this.wake) : undefined;
+    this.mayHaveWork = true;
+    if (!this.filling) this.fill().catch(this.report);
+  };
+
+  private readonly report = (error: unknown): void => {
+    this.queue.writer.logger.error(`The worker met an error, and will try again: ${messageOf(error)}`, {
+      error,
+    });
+  };
+
+  private later(delayMs: number, work: () => void): void {
+    if (!this.started) return;
+    const timer = setTimeout(() => this.timers.delete(timer) && work(), delayMs);
+    this.timers.add(timer);
+  }
+
+  private tick(): void {
+    if (!this.started) return;
+    this.wake();
+    // Polling has its own timer, so that a long sweep does not hold up new runs.
+    this.later(this.options.sweepEveryMs, () => this.tick());
+    this.sweeping ??= this.listenForRuns()
+      .then(() => sweep(this.queue))
+      .catch(this.report)
+      .finally(() => (this.sweeping = undefined));
+  }
+
+  private async listenForRuns(): Promise<void> {
+    const { store } = this.queue.writer;
+    if (store.dialect.name !== 'postgres' || this.queue.dispatcher || !this.started) return;
+    const lost = (): undefined => (this.listener = undefined);
+    await (this.listener ??= listen(store.knex, RUNS_CHANNEL, () => this.wake(), lost).catch(lost));
+  }
+
+  /** Claims runs for the free slots. One claim is under way at a time. */
+  private fill(): Promise<number> {
+    const claim = async (): Promise<number> => {
+      const free = this.options.concurrency - this.active.size;
+      if (free <= 0) return 0;
+      this.mayHaveWork = false;
+      const runs = await this.claim(free);
+      this.mayHaveWork ||= runs.length === free;
+      for (const run of runs) void this.begin(run);
+      return runs.length;
+    };
+    return (this.filling ??= claim().finally(() => {
+      this.filling = undefined;
+      if (this.mayHaveWork && this.active.size < this.options.concurrency) this.wake();
+    }));
+  }
+
+  private async claim(limit: number, id?: string): Promise<RunRow[]> {
+    const { handlers, writer, table } = this.queue;
+    if (handlers.length === 0) return [];
+    // A claim takes SQLite's one write lock, so it looks first.
+    if (
+      writer.store.dialect.name === 'sqlite' &&
+      (await writer.readOwn((session) => table.due(session, 'queued', handlers, 1))).length === 0
+    )
+      return [];
+    return writer.writeOwn((session) =>
+      table.claim(session, handlers, limit, newId(), this.options.leaseMs, id),
+    );
+  }
+
+  private begin(run: RunRow): Promise<void> {
+    const held: Held = { run };
+    const work = async (): Promise<void> => {
+      const change = await execute(this.queue, held);
+      if (change) await this.outcomes.store(run, change);
+      if (change?.continuation) await tryContinuation(this.queue, run);
+    };
+    const done = work()
+      .catch(this.report)
+      .then(() => {
+        this.active.delete(held);
+        if (this.active.size === 0) this.renewal = void clearInterval(this.renewal);
+        // Runs that finish together free their slots together, and one claim fills them all.
+        if (this.mayHaveWork) process.nextTick(this.wake);
+      });
+    this.active.set(held, done);
+    this.renewal ??= setInterval(() => void this.renew().catch(this.report), this.options.leaseMs / 3);
+    return done;
+  }
+
+  /** Extends the leases. A run that has been cancelled or taken over is told to stop. */
+  private async renew(): Promise<void> {
+    const { writer, table } = this.queue;
+    for (const held of [...this.active.keys()]) {
+      const { id, lease } = held.run;
+      const change = { status: 'running', dueIn: this.options.leaseMs } as const;
+      if (
+        lease === null ||
+        (await writer.writeOwn((session) => table.change(session, [id], change, lease, true))) > 0
+      )
+        continue;
+      held.run.lease = null;
+      held.abort?.(new Error('The run was cancelled or taken over.'));
+    }
+  }
+}

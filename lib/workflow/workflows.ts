@@ -1,0 +1,204 @@
+import { isStorableText } from '../rules/json-value.js';
+import type { CompiledWorkflow, Project } from '../rules/project.js';
+import { graphOf, type WorkflowGraph } from '../rules/workflows.js';
+import { errorText } from '../runs/execute.js';
+import { inputOf } from '../runs/input.js';
+import { CHAIN_TOO_DEEP, DEEPEST_CHAIN, type NewRun, type RunQueue } from '../runs/queue.js';
+import { findRun } from '../runs/runs.js';
+import { onChange } from '../runs/triggers.js';
+import { SchemaError, WritegateError } from '../schema/errors.js';
+import { isRow, type Row } from '../schema/row.js';
+import { didYouMean, show } from '../schema/wording.js';
+import type { InstructionClass } from '../schema/workflow.js';
+import type { Session } from '../store/session.js';
+import { changeSetting, readSetting } from '../store/settings.js';
+import { invalidInput, type Context } from '../write/context.js';
+import { newId } from '../write/ids.js';
+import { lookUp } from '../write/target.js';
+import { revisionOf, runnerOf, type WorkflowPayload } from './runner.js';
+
+export interface TriggerOptions extends Pick<Context, 'trx'> {
+  /** One workflow makes one run for each key. The default is a random one. */
+  readonly eventKey?: string;
+  /** The default, inside a handler, is that handler's run. */
+  readonly parentRunId?: string;
+}
+
+/** `accepted` says that the run is queued, not that it has succeeded. */
+export type Triggered =
+  { status: 'accepted'; eventKey: string } | { status: 'skipped'; reason: 'not-found' | 'disabled' };
+
+export interface WorkflowSettings {
+  enabled: boolean;
+  parameters: Row;
+}
+
+export interface WorkflowState extends WorkflowSettings {
+  key: string;
+  title: string;
+  revision: string;
+  graph: WorkflowGraph;
+}
+
+export interface Workflows {
+  trigger(key: string, input?: unknown, options?: TriggerOptions): Promise<Triggered>;
+  /** Adds a type of node. Lint knows only those in the config's `instructions`. */
+  registerInstruction(instruction: InstructionClass): void;
+  list(): Promise<WorkflowState[]>;
+  /** Switches a workflow on or off, or changes some of its parameters, for every process. */
+  configure(key: string, settings: Partial<WorkflowSettings>): Promise<WorkflowState>;
+}
+
+async function settingsOf(session: Session, { definition }: CompiledWorkflow): Promise<WorkflowSettings> {
+  const stored: Partial<WorkflowSettings> | undefined = await readSetting(
+    session,
+    `workflow ${definition.key}`,
+  );
+  return {
+    enabled: stored?.enabled ?? true,
+    parameters: { ...definition.parameters, ...stored?.parameters },
+  };
+}
+
+function checkedInput({ definition, checkInput }: CompiledWorkflow, given: unknown): Row {
+  const input = inputOf(given);
+  const fields = (checkInput?.(input) ?? []).map(({ path, message }) => ({
+    field: path.slice(1) || '_record',
+    code: 'invalid_input',
+    message: `The input${path} ${message}.`,
+  }));
+  if (fields.length > 0)
+    throw new WritegateError(
+      'INVALID_INPUT',
+      `${definition.key}: ${fields.map(({ message }) => message).join(' ')}`,
+      { fields },
+    );
+  return input as Row;
+}
+
+function checkedSettings({ definition }: CompiledWorkflow, settings: unknown): Partial<WorkflowSettings> {
+  const { enabled, parameters = {}, ...rest } = isRow(settings) ? settings : { invalid: true };
+  if (Object.keys(rest).length > 0 || typeof (enabled ?? true) !== 'boolean' || !isRow(parameters)) {
+    throw invalidInput('The settings must be { enabled, parameters }: true or false, and an object.');
+  }
+  const defaults = definition.parameters ?? {};
+  for (const [name, value] of Object.entries(parameters)) {
+    if (!Object.hasOwn(defaults, name))
+      throw invalidInput(
+        `${show(name)} is not a parameter of ${definition.key}.${didYouMean(name, Object.keys(defaults))}`,
+      );
+    if (defaults[name] != null && (value === null || typeof value !== typeof defaults[name]))
+      throw invalidInput(`The parameter ${name} must be a ${typeof defaults[name]}, not ${show(value)}.`);
+  }
+  return { enabled: enabled as boolean | undefined, parameters: inputOf(parameters) as Row };
+}
+
+/** Joins a project's workflows to the write path and the worker. */
+export function installWorkflows(queue: RunQueue, { workflows, instructions }: Project): Workflows {
+  const { writer } = queue;
+  const revisions = new Map([...workflows].map(([key, { definition }]) => [key, revisionOf(definition)]));
+  const newRun = (key: string, input: Row, parameters: Row, refused?: string): NewRun => ({
+    error: refused,
+    handler: `workflow ${key}`,
+    payload: { input, parameters, revision: revisions.get(key)!, refused } satisfies WorkflowPayload,
+  });
+  const stateOf = async (session: Session, workflow: CompiledWorkflow): Promise<WorkflowState> => {
+    const { key, title = key } = workflow.definition;
+    return {
+      key,
+      title,
+      revision: revisions.get(key)!,
+      ...(await settingsOf(session, workflow)),
+      graph: graphOf(workflow.definition),
+    };
+  };
+
+  for (const [key, workflow] of workflows) {
+    const { definition, trigger } = workflow;
+    queue.runners.set(
+      `workflow ${key}`,
+      runnerOf(workflow, instructions, () => writer.now()),
+    );
+    if (!trigger) continue;
+    onChange(queue, trigger, async ({ session, hooks }) => {
+      const { enabled, parameters } = await settingsOf(session, workflow);
+      if (!enabled) return undefined;
+      return ({ event, record, previous }) => {
+        try {
+          const given = definition.on!.input
+            ? definition.on!.input({ ...record }, previous && { ...previous })
+            : { object: trigger.object, event, id: record[hooks.key] };
+          return newRun(key, checkedInput(workflow, given), parameters);
+        } catch (error) {
+          return newRun(key, {}, parameters, errorText(error));
+        }
+      };
+    });
+  }
+
+  return {
+    async trigger(key, given = {}, { eventKey = newId(), parentRunId, ...ctx } = {}) {
+      const workflow = workflows.get(key);
+      if (!workflow) return { status: 'skipped', reason: 'not-found' };
+      const unknown = instructions.unknownIn(workflow.definition);
+      if (unknown.length > 0) throw new SchemaError(`the workflow ${key}`, unknown);
+      if (
+        typeof eventKey !== 'string' ||
+        eventKey === '' ||
+        eventKey.length > 255 ||
+        !isStorableText(eventKey)
+      ) {
+        throw invalidInput(`eventKey must be text of 1 to 255 characters, not ${show(eventKey)}.`);
+      }
+      return writer.writeOwn(async (session): Promise<Triggered> => {
+        await session.ensureOpen();
+        const { enabled, parameters } = await settingsOf(session, workflow);
+        if (!enabled) return { status: 'skipped', reason: 'disabled' };
+        const input = checkedInput(workflow, given);
+        const parent =
+          parentRunId === undefined ? undefined : await findRun(queue, session, parentRunId, 'none');
+        if (parentRunId !== undefined && !parent)
+          throw new WritegateError('PARENT_RUN_NOT_FOUND', `There is no run ${show(parentRunId)}.`, {
+            parentRunId,
+          });
+        const cause = parent
+          ? { runId: parent.id, depth: parent.depth }
+          : writer.contexts.resolve(undefined).cause;
+        if (cause && cause.depth >= DEEPEST_CHAIN)
+          throw new WritegateError('STACK_LIMIT_EXCEEDED', `${key}: ${CHAIN_TOO_DEEP}`, {
+            limit: DEEPEST_CHAIN,
+          });
+        const run = queue.draft({ ...newRun(key, input, parameters), eventKey }, cause, writer.now());
+        await queue.table.addOnce(session, run);
+        queue.announce(session, [run]);
+        return { status: 'accepted', eventKey };
+      }, ctx);
+    },
+    registerInstruction(instruction) {
+      instructions.register(instruction);
+      for (const [key, { definition }] of workflows) {
+        const problems = instructions.problemsIn(definition);
+        if (problems.length === 0) continue;
+        instructions.known.delete(instruction.type);
+        throw new SchemaError(`the workflow ${key}`, problems);
+      }
+    },
+    list: () =>
+      writer.readOwn(async (session) => {
+        const states: WorkflowState[] = [];
+        for (const workflow of workflows.values()) states.push(await stateOf(session, workflow));
+        return states;
+      }),
+    async configure(key, given) {
+      const workflow = lookUp(workflows, 'workflow', key);
+      const { enabled, parameters } = checkedSettings(workflow, given);
+      return writer.writeOwn(async (session) => {
+        await changeSetting(session, `workflow ${key}`, (stored) => ({
+          enabled: enabled ?? stored.enabled,
+          parameters: { ...(stored.parameters as Row), ...parameters },
+        }));
+        return stateOf(session, workflow);
+      });
+    },
+  };
+}

@@ -1,0 +1,218 @@
+import { join } from 'node:path';
+import { expect } from 'chai';
+import { build } from 'esbuild';
+import { chromium, launch } from '../support/browser.js';
+import { tempPath } from '../support/databases.js';
+import { gate, until } from '../support/outcomes.js';
+import { ROOT, serving } from '../support/processes.js';
+
+(chromium ? describe : describe.skip)('In a browser, under npm start', () => {
+  let server, browser, context, faults;
+  const api = async (method, path, body) =>
+    (
+      await fetch(`${server.url}/api/v1${path}`, {
+        method,
+        headers: { 'content-type': 'application/json' },
+        body: JSON.stringify(body),
+      })
+    ).json();
+  const create = async (object, values) => (await api('POST', `/data/${object}`, values)).id;
+  const newOrder = (values) =>
+    create('order', { name: 'Kettle', customer: 'a@example.com', amount: 20, address: 'Here', ...values });
+  async function open(hash) {
+    const page = await context.newPage();
+    page.on('pageerror', (error) => faults.push(error.message));
+    await page.goto(`${server.url}/#${hash}`);
+    return page;
+  }
+  const button = (on, name) => on.getByRole('button', { name, exact: true });
+  const inState = (page, title) => page.getByRole('status').getByText(title, { exact: true }).waitFor();
+  async function pay(page) {
+    await button(page, 'Pay').click();
+    await inState(page, 'Awaiting payment');
+    await button(page.frameLocator('iframe'), 'Customer pays').click();
+    await inState(page, 'Paid');
+  }
+  /** Runs a script in the page, bundled as an application would bundle it. */
+  async function runInPage(page, contents) {
+    const { outputFiles } = await build({
+      stdin: { contents, resolveDir: ROOT, loader: 'jsx' },
+      tsconfigRaw: {},
+      jsx: 'automatic',
+      bundle: true,
+      write: false,
+    });
+    await page.evaluate(outputFiles[0].text);
+  }
+
+  before(async () => {
+    [server, browser] = await Promise.all([
+      serving([join(ROOT, 'scripts/start.js')], { env: { WRITEGATE_DB: tempPath('.sqlite') } }),
+      launch(),
+    ]);
+  });
+  after(() => Promise.all([browser?.close(), server?.stop()]));
+  beforeEach(async () => {
+    [context, faults] = [await browser.newContext(), []];
+    context.setDefaultTimeout(20_000);
+  });
+  afterEach(async () => {
+    await context.close();
+    expect(faults).to.eql([]);
+  });
+
+  it('an accepted and a refused write were shown', () => {
+    expect(server.output()).to.match(/"submitted" is accepted[^]*"ordered" is refused: status cannot move/);
+  });
+
+  it('an order is created, paid and shipped, and its review shows among the workflows', async () => {
+    const page = await open('/data/order');
+    await page.getByRole('link', { name: 'New', exact: true }).click();
+    for (const [label, text] of Object.entries({
+      Item: 'Roaster',
+      Customer: 'nobody',
+      Amount: '5000',
+      Address: 'Here',
+    }))
+      await page.getByLabel(label).fill(text);
+    await page.keyboard.press('Enter');
+    await page.locator('[aria-invalid=true] + .problem').getByText('must be an email address').waitFor();
+    await page.getByLabel('Customer').fill('a@example.com');
+    await page.keyboard.press('Enter');
+    await pay(page);
+    await button(page, 'Ship').press('Enter');
+    await inState(page, 'Shipped');
+    expect([
+      await page.locator('[data-current=true]').getAttribute('data-state'),
+      await page.locator('[data-taken=true]').count(),
+    ]).to.eql(['shipped', 4]);
+
+    await page.getByRole('link', { name: 'Workflows' }).click();
+    await page.getByText('is-large → ticket').waitFor();
+    await page.getByRole('switch', { checked: true }).click();
+    await page.getByRole('switch', { checked: false }).waitFor();
+  });
+
+  it('a blocked move is greyed out with its reason, until an edit frees it', async () => {
+    const id = await create('purchase_request', { name: 'Server', amount: 9000 });
+    const page = await open(`/data/purchase_request/${id}`);
+    await button(page, 'submitted').click();
+    await page.getByText('A request over 5,000 needs a budget code').waitFor();
+    expect(await button(page, 'approved').isDisabled()).to.equal(true);
+    await page.getByLabel('Budget code').fill('B-1');
+    await button(page, 'approved').click();
+    await inState(page, 'approved');
+  });
+
+  it('the second of two tabs is told of the conflict, and can refresh', async () => {
+    const id = await newOrder();
+    const [first, second] = [await open(`/data/order/${id}`), await open(`/data/order/${id}`)];
+    await inState(second, 'New');
+    const polls = gate();
+    await second.route(`**/lifecycle/orders/${id}`, (route) => polls.then(() => route.continue()));
+    await button(first, 'Cancel').click();
+    await inState(first, 'Cancelled');
+    await button(second, 'Pay').click();
+    await second.getByRole('alert').getByText('Someone else changed this record').waitFor();
+    polls.open();
+    await button(second, 'Refresh').click();
+    await inState(second, 'Cancelled');
+    expect(await second.getByRole('alert').count()).to.equal(0);
+  });
+
+  it('a refund that fails needs attention, and is retried', async () => {
+    const page = await open(`/data/order/${await newOrder()}`);
+    await pay(page);
+    await button(page.frameLocator('iframe'), 'Fail the next 3 refund calls').click();
+    await page.frameLocator('iframe').getByText('3 refund.').waitFor();
+    await button(page, 'Refund').click();
+    await inState(page, 'Needs attention');
+    await page.getByText('3 attempts').waitFor();
+    await button(page, 'Retry refund').click();
+    await inState(page, 'Refunded');
+  });
+
+  it('markup in a record stays text, and no page is wider than a phone', async () => {
+    const name = '<img src=x onerror="document.title=1"><b>bold</b>';
+    const id = await newOrder({ name });
+    for (const [hash, text] of [
+      ['/data/order', name],
+      [`/data/order/${id}`, 'Awaiting payment'],
+      ['/', 'in all'],
+    ]) {
+      const page = await open(hash);
+      await page.setViewportSize({ width: 360, height: 700 });
+      await page.getByText(text).first().waitFor();
+      expect(
+        await page.evaluate('[document.images.length, document.title, document.documentElement.scrollWidth]'),
+      ).to.eql([0, 'Writegate', 360]);
+    }
+  });
+
+  it('the lifecycle hook keeps the newer view over a slow poll, and resends a fire under its requestId', async () => {
+    const id = await newOrder();
+    const page = await open('/');
+    await runInPage(
+      page,
+      `import { createRoot } from 'react-dom/client';
+       import { createLifecycleHook, useLegalNextStates } from 'writegate/react';
+       const useOrder = createLifecycleHook('orders', { pollMs: 20, fetch: (url, init) => fetch(url + '?own', init) });
+       function Probe() {
+         window.hook = useOrder(${JSON.stringify(id)});
+         window.legal = useLegalNextStates('order', 'status', hook.view?.state).next;
+         if (hook.view && window.seen.at(-1) !== hook.view.state) window.seen.push(hook.view.state);
+       }
+       window.seen = [];
+       createRoot(document.createElement('div')).render(<Probe />);`,
+    );
+    await until(() => page.evaluate('window.legal?.join() === "opening,cancelled"'));
+    const [polled, slow, bodies] = [gate(), gate(), []];
+    await page.route(
+      `**/orders/${id}?own`,
+      async (route) => {
+        const response = await route.fetch();
+        polled.open();
+        await slow;
+        await route.fulfill({ response });
+      },
+      { times: 1 },
+    );
+    await page.route('**/fire?own', async (route) => {
+      const response = await route.fetch();
+      await (bodies.push(route.request().postDataJSON()) <= 3 ? route.abort() : route.fulfill({ response }));
+    });
+    await polled;
+    expect([await page.evaluate('hook.fire("cancel")'), await page.evaluate('hook.fire("cancel")')]).to.eql([
+      false,
+      true,
+    ]);
+    expect(bodies).to.eql(
+      [0, 1, 2, 3].map(() => ({ transition: 'cancel', requestId: bodies[0].requestId, expectVersion: 1 })),
+    );
+    slow.open();
+    await page.waitForRequest(`**/orders/${id}?own`);
+    expect(await page.evaluate('[seen, hook.view.version, hook.busy]')).to.eql([
+      ['new', 'cancelled'],
+      2,
+      false,
+    ]);
+  });
+
+  it('writegate/core runs in the page', async () => {
+    const page = await context.newPage();
+    await runInPage(
+      page,
+      `import { compile, Field, legalNextStates, ObjectSchema } from 'writegate/core';
+       const A = ObjectSchema.create({ name: 'a', fields: { s: Field.select(['x', 'y']), j: Field.json() }, validations: [
+         { type: 'state_machine', name: 'm', field: 's', transitions: { x: ['y'], y: [] } },
+         { type: 'script', name: 'c', condition: 'record.s.matches("^x")' },
+         { type: 'json_schema', name: 'j', field: 'j', schema: { type: 'array' } }] });
+       try { compile(A).beforeUpdate({ s: 'y' }, { s: 'x', j: 1 }); }
+       catch ({ fields }) { window.result = [legalNextStates(A, 's', 'x'), fields.map(({ code }) => code)]; }`,
+    );
+    expect(await page.evaluate('result')).to.eql([
+      ['y'],
+      ['invalid_transition', 'rule_violation', 'json_schema_violation'],
+    ]);
+  });
+});
