@@ -26,6 +26,11 @@ const CSV: Options = {
   max_record_size: LONGEST_ROW,
 };
 
+const FAULTS: Record<string, string> = {
+  CSV_QUOTE_NOT_CLOSED: 'a quote is opened and never closed.',
+  CSV_MAX_RECORD_SIZE: 'a row is over 1 MB. Is a quote left open?',
+};
+
 /** The header is the first of the opening rows in which the most cells name fields. */
 export function findHeader(
   rows: readonly GridRow[],
@@ -90,23 +95,24 @@ async function* csvRows(source: Source, delimiter: string, encoding?: string): A
   const parser = parse({ ...CSV, delimiter });
   const lines = new Lines();
   const rows: GridRow[] = [];
+  let sinceRow = 0;
   parser.on('data', (cells: string[]) => rows.push(lines.number(cells)));
   const finished = new Promise((resolve) => parser.on('end', resolve).on('error', resolve));
   for await (const text of textOf(source, encoding)) {
     if (await new Promise((resolve) => parser.write(text, resolve))) break;
+    // The parser's own limit does not count separators.
+    sinceRow = rows.length > 0 ? 0 : sinceRow + text.length;
+    if (sinceRow > LONGEST_ROW)
+      throw new FileError(source.name, FAULTS.CSV_MAX_RECORD_SIZE!, { line: lines.next });
     yield rows.splice(0);
   }
   parser.end();
   const error = await finished;
   yield rows;
   if (!(error instanceof CsvError)) return;
-  const reasons: Record<string, string> = {
-    CSV_QUOTE_NOT_CLOSED: 'a quote is opened and never closed.',
-    CSV_MAX_RECORD_SIZE: 'a row is over 1 MB. Is a quote left open?',
-  };
   throw new FileError(
     source.name,
-    reasons[error.code] ??
+    FAULTS[error.code] ??
       'a quote is out of place. Put the whole cell in quotes, and double those inside it.',
     {
       line: lines.next,

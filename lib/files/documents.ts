@@ -90,6 +90,8 @@ async function yamlDocument(file: string, text: string): Promise<Document> {
     customTags: [cel],
   });
   const [fault] = [...document.errors, ...document.warnings];
+  if (fault?.code === 'RESOURCE_EXHAUSTION')
+    throw new FileError(file, `it is nested more than ${DEEPEST_YAML} deep.`, at(fault.pos[0]));
   if (fault)
     throw new FileError(
       file,

@@ -40,6 +40,20 @@ function put(data: Row, field: string, read: CellReader, cell: unknown): Problem
   return undefined;
 }
 
+const TOTAL = /^(grand |sub-?)?totals?:?$/i;
+
+/** Why a row under the header is not a record, though the schema might take it for one. */
+function strayRow(cells: readonly unknown[], { header }: Sheet): string | undefined {
+  if (cells.length === 1 && !isEmpty(header[1] ?? ''))
+    return `The line ${show(cells[0])} has no separator, so it is not a row. Remove it, or give it all its cells.`;
+  const first = cells.findIndex((cell) => !isEmpty(cell));
+  const isTotal =
+    TOTAL.test(String(cells[first])) &&
+    cells.some(isEmpty) &&
+    cells.every((cell, i) => i === first || !/\p{L}/u.test(String(cell)));
+  return isTotal ? 'This looks like a row of totals, and not a record. Remove it.' : undefined;
+}
+
 function sheetOf(name: string, { cells, line }: GridRow, headers: Headers, delimiter?: string): Sheet {
   const header = cells.map(String);
   const destinations = header.map((text) => (isEmpty(text) ? null : headers.destination(text)));
@@ -78,7 +92,14 @@ async function* fromGrid(
       }
       if (problem) (problems ??= []).push(problem);
     }
-    return { data, problems, line, raw: cells, sheet };
+    const stray = strayRow(cells, sheet!);
+    return {
+      data,
+      problems: stray ? [{ field: '_record', code: 'not_a_record', message: stray }] : problems,
+      line,
+      raw: cells,
+      sheet,
+    };
   };
 
   for await (const batch of rows) {

@@ -130,7 +130,7 @@ export function compile(object: ObjectDefinition): Hooks {
 
 export const ObjectSchema = {
   /** Checks a definition, and gives it back frozen. Throws a `SchemaError` that names every fault. */
-  create<const O extends ObjectDefinition>(definition: O extends Spelled<O> ? O : Spelled<O>): O {
+  create<const O extends ObjectDefinition>(definition: O & NoInfer<Spelled<O>>): O {
     return compile(definition).object as O;
   },
 };

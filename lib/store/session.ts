@@ -30,6 +30,7 @@ export class Session {
   /** Whether it has had a table described, so that what is known of the tables is fresh. */
   hasReadTable = false;
   private open: boolean;
+  private firstFailure: DatabaseError | undefined;
   private lost: DatabaseError | undefined;
   private committed: (() => void)[] = [];
 
@@ -161,7 +162,7 @@ export class Session {
       await this.alone(`release savepoint ${savepoint}`);
     } catch (error) {
       // With its savepoint gone, so is the transaction, and a later statement would commit by itself.
-      if (error instanceof DatabaseError) this.lose(error);
+      if (error instanceof DatabaseError) this.lose(this.firstFailure ?? error);
     }
   }
 
@@ -187,6 +188,7 @@ export class Session {
 
   private fail(thrown: unknown): never {
     const error = translate(this.dialect, thrown);
+    if (error instanceof DatabaseError) this.firstFailure ??= error;
     if (error instanceof DatabaseError && error.diagnosis.fatal) {
       this.lose(error);
       this.broken ||= error.code === 'DATABASE_UNAVAILABLE';

@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Uses the package as a new user would, in an empty folder. Pass a git URL to try that in place of the tarball.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+folder=$(mktemp -d)
+server=
+trap '[ -z "$server" ] || kill "$server"; rm -rf "$folder"' EXIT
+
+package=${1:-$folder/$(cd "$root" && npm pack --silent --pack-destination "$folder")}
+mkdir "$folder/app" && cd "$folder/app"
+echo '{ "private": true, "allowScripts": { "better-sqlite3": true } }' >package.json
+npm install --silent knex "$package"
+npm install --silent --ignore-scripts typescript@6.0 @types/node@20 jest@30 babel-jest@30 @babel/preset-env@7
+if find node_modules/writegate -path '*/writegate/node_modules' -prune -o -print | grep -E '/writegate/(spec|fixtures|schemas|bench|lib)/'; then
+  echo 'The package ships files that it should not.' && exit 1
+fi
+
+npx writegate init
+npx writegate lint --max-warnings 0
+npx writegate seed
+printf 'title,status\nToo far along,working\n' >rows.csv
+if npx writegate import ticket rows.csv >refused.txt; then echo 'An illegal row was accepted.' && exit 1; fi
+grep 'cannot start as "working"' refused.txt
+
+node node_modules/.bin/writegate serve --port 0 >serve.txt &
+server=$!
+for _ in $(seq 100); do grep -q Console serve.txt || sleep 0.1; done
+url=$(grep -o -m 1 'http://[^/]*' serve.txt)
+curl -sSf "$url/" | grep console.js
+curl -sSf -o /dev/null "$url/console.js"
+curl -sSf "$url/api/v1/data/ticket" | grep -c 'The printer is jammed'
+
+node "$root/.ci/extract-example.js" "$root/docs/quick-start.md" ts >example.mts
+npx tsc --strict --noEmit --module nodenext --target es2023 --types node example.mts writegate.config.ts
+
+cat >refusal.cjs <<'JS'
+const knex = require('knex');
+const { createEngine, Field } = require('writegate');
+require('writegate/http');
+
+module.exports = async () => {
+  const db = knex({ client: 'better-sqlite3', connection: { filename: ':memory:' }, useNullAsDefault: true });
+  const fields = { status: Field.select(['a', 'b']), at: Field.datetime(), data: Field.json() };
+  const validations = [{ type: 'script', name: 's', condition: 'record.status == "b" && record.at < now() && record.data.n == 1' }];
+  const engine = createEngine({ knex: db, objects: [{ name: 'thing', fields, validations }] });
+  await engine.sync();
+  const { id } = await engine.insert('thing', { status: 'a', at: new Date(0), data: { n: 1 } });
+  const { created } = await engine.imports.run('thing', { csv: 'status\na' });
+  const [duplicate, refused] = await Promise.allSettled([engine.insert('thing', { id }), engine.update('thing', id, { status: 'b' })]);
+  await db.destroy();
+  return [created, duplicate.reason.code, refused.reason.fields[0].code, refused.reason.fields[0].constraint].join();
+};
+JS
+expected='1,UNIQUE_VIOLATION,rule_violation,'
+[ "$(node -e "require('./refusal.cjs')().then(console.log)")" = "$expected" ]
+node "$root/.ci/extract-example.js" "$root/docs/quick-start.md" js >jest.config.js
+echo "test('refuses', async () => expect(await require('./refusal.cjs')()).toBe('$expected'));" >refusal.test.js
+npx jest
+echo 'The package works.'

@@ -1,0 +1,31 @@
+// `npm run bench [-- suite… database…]`. docs/benchmarks.md describes the method.
+import { execSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { cpus, totalmem } from 'node:os';
+import { DATABASES, dropAll } from './support/databases.js';
+
+const SUITES = ['writes', 'hooks', 'effects', 'wide', 'large'];
+const here = new URL('.', import.meta.url);
+const args = process.argv.slice(2);
+const unknown = args.find((arg) => !SUITES.includes(arg) && !(arg in DATABASES));
+if (unknown)
+  throw new Error(`${unknown} is not one of: ${[...SUITES, ...Object.keys(DATABASES)].join(', ')}.`);
+const chosen = (names) =>
+  names.some((name) => args.includes(name)) ? names.filter((name) => args.includes(name)) : names;
+
+if (!existsSync(new URL('node_modules/.package-lock.json', here)))
+  execSync('npm ci', { cwd: here, stdio: ['ignore', 2, 2] });
+console.log(
+  `Node ${process.version}, ${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB`,
+);
+const databases = chosen(Object.keys(DATABASES)).filter((name) => {
+  const { variable } = DATABASES[name];
+  if (variable && !process.env[variable]) console.log(`SKIPPED: ${name}. Set ${variable} to its URL.`);
+  return !variable || process.env[variable];
+});
+
+try {
+  for (const suite of chosen(SUITES)) await (await import(`./suites/${suite}.js`)).default(databases);
+} finally {
+  await dropAll();
+}

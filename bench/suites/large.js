@@ -1,0 +1,198 @@
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { appendFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { createEngine, defineEffect, defineLifecycle } from '../../dist/lib/index.js';
+import { connect, freshDatabase, scratchFolder } from '../support/databases.js';
+import { interleave, median, millisecondsOf, printTable, range } from '../support/measure.js';
+import { rowOf, ticket } from '../support/subject.js';
+
+const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+const CLI = path('../../dist/cli/main.js');
+
+/** Runs a program, and gives its JSON, its seconds and its peak memory. */
+function measured(cwd, ...args) {
+  const start = performance.now();
+  const { output } = spawnSync(process.execPath, ['--import', path('../support/peak-memory.js'), ...args], {
+    cwd,
+    stdio: ['ignore', 'pipe', 'inherit', 'pipe'],
+    maxBuffer: 1e9,
+  });
+  return {
+    result: JSON.parse(output[1]),
+    seconds: (performance.now() - start) / 1000,
+    megabytes: Number(output[3]),
+  };
+}
+
+function writeRows(file, count, badEvery = Infinity) {
+  const rowAt = (i) => ({ ...rowOf(i), ...(i % badEvery === 1 && { amount: -1 }) });
+  if (file.endsWith('.json'))
+    return writeFileSync(
+      file,
+      JSON.stringify({ object: 'ticket', externalId: 'title', records: range(count).map(rowAt) }, null, 1),
+    );
+  const isCsv = file.endsWith('.csv');
+  const line = (row) => (isCsv ? Object.values(row).join() : `  - ${JSON.stringify(row)}`);
+  writeFileSync(file, isCsv ? `${Object.keys(rowOf(0))}\n` : 'object: ticket\nexternalId: title\nrecords:\n');
+  for (let start = 0; start < count; start += 10_000)
+    appendFileSync(
+      file,
+      range(10_000, start)
+        .map((i) => `${line(rowAt(i))}\n`)
+        .join(''),
+    );
+}
+
+async function bulk(database, cwd) {
+  const rows = [];
+  for (const [count, badEvery] of [[100_000], [100_000, 1000], [1_000_000]]) {
+    const config = await freshDatabase(database);
+    const db = await connect(config);
+    await createEngine({ knex: db, objects: [ticket()] }).sync();
+    await db.destroy();
+    const cli = (...args) => [
+      CLI,
+      ...args,
+      '--schema',
+      'object.json',
+      '--db',
+      config.connection.filename ?? config.connection,
+      '--format',
+      'json',
+    ];
+    const add = (title, args, done) => {
+      const { result, seconds, megabytes } = measured(cwd, ...args);
+      assert.equal(done(result), count);
+      rows.push([`${title}, ${count.toLocaleString('en')} rows`, count / seconds, seconds, megabytes]);
+    };
+    writeRows(join(cwd, 'rows.csv'), count, badEvery);
+    add(
+      badEvery ? 'import CSV, 1 in 1,000 bad' : 'import CSV',
+      cli('import', 'ticket', 'rows.csv'),
+      ({ created, errors }) => created + (badEvery ? errors : 0),
+    );
+    if (badEvery) continue;
+    add('audit', cli('audit'), ({ objects }) => objects[0].rows);
+    add('updateMany', [path('../sides/update-all.js'), JSON.stringify(config)], ({ updated }) => updated);
+  }
+  const db = await connect(await freshDatabase(database));
+  await createEngine({ knex: db, objects: [ticket()] }).sync();
+  const plain = range(100_000).map((i) => ({ id: String(i).padStart(36, '0'), ...rowOf(i) }));
+  const seconds = (await millisecondsOf(() => db.batchInsert('ticket', plain, 500))) / 1000;
+  await db.destroy();
+  printTable(
+    `Whole processes on ${database}`,
+    ['', 'rows a second', 'seconds', 'peak MB'],
+    [...rows, ['unchecked batchInsert, 100,000 rows', 100_000 / seconds, seconds, undefined]],
+  );
+}
+
+function linting(cwd) {
+  const rows = [];
+  for (const [file, count, badEvery] of [
+    ['ticket.csv', 10_000],
+    ['ticket.csv', 100_000],
+    ['a.json', 10_000],
+    ['a.json', 100_000],
+    ['a.json', 100_000, 10_000],
+    ['a.yaml', 10_000],
+  ]) {
+    writeRows(join(cwd, file), count, badEvery);
+    const { result, seconds, megabytes } = measured(
+      cwd,
+      CLI,
+      'lint',
+      file,
+      '--schema',
+      'object.json',
+      '--format',
+      'json',
+    );
+    assert.equal(result.findings.length, badEvery ? count / badEvery : 0);
+    rows.push([
+      `${count.toLocaleString('en')} records of ${file.split('.')[1]}${badEvery ? ', 10 of them bad' : ''}`,
+      seconds,
+      megabytes,
+    ]);
+  }
+  measured(cwd, CLI, 'init', '--format', 'json');
+  const small = range(9).map(() => measured(cwd, CLI, 'lint', '--format', 'json'));
+  rows.push([
+    'the project that init writes',
+    median(small.map(({ seconds }) => seconds)),
+    small[8].megabytes,
+  ]);
+  printTable('writegate lint', ['', 'seconds', 'peak MB'], rows);
+}
+
+/** What must not grow with the table: a sweep among records that are not due, and a claim among finished runs. */
+async function flat(database) {
+  const lifecycles = [
+    defineLifecycle({
+      ...{
+        name: 'l',
+        object: 'ticket',
+        initial: 'open',
+        states: ['open', 'working'],
+        transitions: { lapse: { from: 'open', to: 'working' } },
+      },
+      triggers: { t: { transition: 'lapse', when: ['open'], after: () => 86_400_000 } },
+    }),
+  ];
+  const sides = [];
+  for (const count of [1000, 1_000_000]) {
+    const db = await connect(await freshDatabase(database));
+    const side = { db, ran: 0 };
+    side.engine = createEngine({
+      knex: db,
+      objects: [ticket()],
+      lifecycles,
+      effects: [defineEffect({ name: 'e', on: { object: 'ticket' }, run: () => void side.ran++ })],
+    });
+    await side.engine.sync();
+    for (let start = 0; start < count; start += 1000) {
+      await side.engine.insertMany(
+        'ticket',
+        range(1000, start).map((i) => ({ title: String(i), amount: 0 })),
+      );
+      await db('writegate_runs').where({ status: 'queued' }).update({ status: 'succeeded', due_ms: null });
+    }
+    if (database === 'postgres') await db.raw('vacuum analyze');
+    sides.push(side);
+  }
+  const sweeps = await interleave(sides, 101, ({ engine }) => millisecondsOf(() => engine.worker().drain()));
+  const claims = await interleave(sides, 101, async ({ engine }) => {
+    await engine.insert('ticket', rowOf(0));
+    return millisecondsOf(() => engine.worker().drain());
+  });
+  assert.deepEqual(
+    sides.map(({ ran }) => ran),
+    [102, 102],
+  );
+  const readers = [sides[0].db, sides[0].engine.guard()];
+  const [{ id }] = await sides[0].engine.list('ticket', { limit: 1 });
+  const [plain, guarded] = await interleave(readers, 201, (reader) =>
+    millisecondsOf(async () => {
+      for (let i = 0; i < 100; i++) assert.ok(await reader('ticket').where({ id }).first());
+    }),
+  );
+  await Promise.all(sides.map(({ db }) => db.destroy()));
+  return [database, ...sweeps, ...claims, `${((guarded / plain - 1) * 100).toFixed(1)}%`];
+}
+
+export default async function large(databases) {
+  const cwd = scratchFolder();
+  const main = databases.filter((name) => name === 'sqlite' || name === 'postgres');
+  writeFileSync(join(cwd, 'object.json'), JSON.stringify(ticket('ticket', { nameField: 'title' })));
+  for (const database of main) await bulk(database, cwd);
+  linting(cwd);
+  const rows = [];
+  for (const database of main) rows.push(await flat(database));
+  printTable(
+    'In ms, among 1,000 and among a million records and finished runs',
+    ['', 'idle sweep', 'million', 'claim and run', 'million', 'extra cost of a guarded read'],
+    rows,
+  );
+}

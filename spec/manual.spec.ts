@@ -1,0 +1,89 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect } from 'chai';
+import { ROOT, run } from './support/processes.js';
+import { complaintsAbout } from './support/typecheck.js';
+
+const PAGES = [
+  'README.md',
+  'CONTRIBUTING.md',
+  ...readdirSync(join(ROOT, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
+const RUN = ['README.md', 'docs/quick-start.md'];
+const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
+const examplesOf = (page) =>
+  [...textOf(page).matchAll(/^```(tsx?)\n([^]*?)^```/gm)].map(([, extension, code]) => ({ extension, code }));
+
+/** What the shorter examples take for granted. */
+const GIVEN = `
+import type * as writegate from 'writegate';
+import type { Ticket as Example } from './quick-start.js';
+import { pgTable, text } from 'drizzle-orm/pg-core';
+const ticketTable = pgTable('ticket', { id: text(), status: text() });
+declare global {
+  ${['cel', 'ConditionInstruction', 'createEngine', 'defineConfig', 'defineEffect', 'defineLifecycle', 'defineSeed', 'defineWorkflow', 'Field', 'Instruction', 'ObjectSchema', 'RunInstruction', 'SYSTEM_ACTOR', 'TerminateInstruction', 'wrap'].map((name) => `const ${name}: typeof writegate.${name};`).join('\n')}
+  const Ticket: typeof Example, engine: writegate.Engine<typeof Example>, actor: writegate.Actor;
+  const db: import('knex').Knex, Model: typeof import('objection').Model, hono: import('hono').Hono;
+  const kysely: import('kysely').Kysely<{ ticket: { id: string | null; status: string | null } }>;
+  const drizzle: import('drizzle-orm/node-postgres').NodePgDatabase, table: typeof ticketTable;
+  const app: { use(path: string, listener: import('node:http').RequestListener): void; use(handler: (req: { user: writegate.Actor }, res: unknown, next: () => void) => void): void };
+  function userOf(request: Request): Promise<writegate.Actor | null>;
+  function sendMail(subject: unknown, options: { idempotencyKey: string; signal: AbortSignal }): Promise<void>;
+  function post(channel: string, body: unknown, signal: AbortSignal): Promise<string>;
+}`;
+
+describe('The manual', () => {
+  for (const page of RUN) {
+    it(`prints what it says in ${page}`, async () => {
+      const [{ code }] = examplesOf(page);
+      const said = [...code.matchAll(/^\/\/ (.*\n)/gm)].map(([, line]) => line).join('');
+      expect(said).to.not.equal('');
+      expect(await run(process.execPath, ['--input-type=module', '-e', code])).to.eql({
+        code: 0,
+        stdout: said,
+        stderr: '',
+      });
+    });
+  }
+
+  it('has examples that compile under strict', () => {
+    const sources = PAGES.flatMap((page) =>
+      examplesOf(page).map(({ extension, code }, i) => [
+        `${page.replace('/', '-')}-${i}.${extension}`,
+        `${code}\nexport {};`,
+      ]),
+    );
+    const quickStart = `${examplesOf('docs/quick-start.md')[0].code}\nexport { Ticket };`;
+    expect(
+      complaintsAbout({ ...Object.fromEntries(sources), 'given.ts': GIVEN, 'quick-start.ts': quickStart }),
+    ).to.eql([]);
+  });
+
+  it('links only to pages and headings that exist', () => {
+    const anchorsOf = (page) =>
+      [...textOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+        heading.toLowerCase().replaceAll(' ', '-'),
+      );
+    for (const page of PAGES) {
+      for (const [link, file, anchor] of textOf(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)) {
+        const target = file ? join(dirname(page), file) : page;
+        expect(
+          existsSync(join(ROOT, target)) && (!anchor || anchorsOf(target).includes(anchor)),
+          `${page} ${link}`,
+        ).to.equal(true);
+      }
+    }
+  });
+
+  it('names every value that the package exports', async () => {
+    const manual = PAGES.map(textOf).join();
+    const entries = await Promise.all(
+      ['', '/core', '/http', '/react', '/bullmq'].map((entry) => import(`writegate${entry}`)),
+    );
+    expect(entries.flatMap(Object.keys).filter((name) => !new RegExp(`\\b${name}\\b`).test(manual))).to.eql(
+      [],
+    );
+  });
+});

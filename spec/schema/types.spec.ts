@@ -1,0 +1,56 @@
+import { expect } from 'chai';
+import { complaintsAbout } from '../support/typecheck.js';
+
+const SOURCE = `
+import type { Knex } from 'knex';
+import { createEngine, defineLifecycle, defineSeed, Field, legalNextStates, ObjectSchema, type Engine, type ObjectDefinition, type RecordOf } from 'writegate';
+import { createHandler } from 'writegate/http';
+declare const knex: Knex, loaded: ObjectDefinition;
+type Same<A, B> = [A] extends [B] ? ([B] extends [A] ? true : false) : false;
+
+const fields = { title: Field.text({ required: true }), total: Field.currency({ exact: true }), tags: Field.multiselect(['x']), sum: Field.formula(), status: Field.select({ options: ['a', { label: 'B', value: 'b' }] }) };
+const A = ObjectSchema.create({ name: 'a', idType: 'increments', systemFields: false, fields, validations: [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['b'], b: [] } }] });
+const same: Same<RecordOf<typeof A>, { id: number; title: string; total: string | null; tags: 'x'[] | null; status: 'a' | 'b' | null }> = true;
+
+const widened = [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['b'], b: [] } }, { type: 'script', name: 's', condition: 'true', severity: 'info' }];
+const frozen = [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['b'] }, initialStates: ['a'] }] as const;
+const B = ObjectSchema.create({ name: 'b', fields, validations: widened });
+ObjectSchema.create({ name: 'c', fields, validations: frozen });
+
+// @ts-expect-error a misspelt key
+ObjectSchema.create({ name: 'c', fields, validations: [{ type: 'state_machine', name: 'm', field: 'status', transitions: { z: ['b'] } }] });
+// @ts-expect-error a misspelt target
+ObjectSchema.create({ name: 'c', fields, validations: [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['z'] } }] });
+// @ts-expect-error a misspelt field
+ObjectSchema.create({ name: 'c', fields, validations: [{ type: 'state_machine', name: 'm', field: 'staus', transitions: {} }] });
+// @ts-expect-error a misspelt option of a field
+Field.text({ required: true, maxlength: 1 });
+
+const flow = defineLifecycle({ name: 'flow', object: B, initial: 'a', states: ['a', { name: 'b', final: true }], transitions: { go: { from: 'a', to: 'b', guard: ({ record, trx }) => record.title === String(trx) } } });
+// @ts-expect-error a misspelt state
+defineLifecycle({ name: 'flow', object: B, initial: 'a', states: ['a'], transitions: { go: { from: 'a', to: 'z' } } });
+
+const engine = createEngine({ knex, objects: [A, B], lifecycles: [flow] });
+const id: string = (await engine.insert('b', { title: 't', total: 1 })).id;
+const next: ('a' | 'b')[] | null = legalNextStates(A, 'status', 'a');
+const state: 'a' | 'b' | null = (await engine.lifecycles.view('flow', id)).state;
+await engine.updateMany('a', (query) => query.where('id', '>', 1), { status: 'b' });
+createHandler(engine);
+const general: Engine = createEngine({ knex, objects: [loaded] });
+await general.insert('anything', { at: 'all' });
+// @ts-expect-error a misspelt state
+await engine.update('a', 1, { status: 'z' });
+// @ts-expect-error a misspelt field
+await engine.update('a', 1, { titel: 't' });
+// @ts-expect-error a misspelt object
+await engine.get('z', 1);
+// @ts-expect-error a misspelt transition
+await engine.lifecycles.fire('flow', id, 'og');
+// @ts-expect-error a misspelt state
+defineSeed(A, { records: [{ status: 'z' }] });
+`;
+
+describe('Inferred types', () => {
+  it('take right programs and refuse misspelt ones', () =>
+    expect(complaintsAbout({ 'types.ts': SOURCE })).to.eql([]));
+});
