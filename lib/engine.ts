@@ -18,7 +18,7 @@ import { Store } from './store/store.js';
 import { sync, type SyncOptions } from './store/sync.js';
 import { installWorkflows, type Workflows } from './workflow/workflows.js';
 import { audit, type AuditOptions, type AuditReport } from './write/audit.js';
-import type { Context } from './write/context.js';
+import { optionsOf, type Context } from './write/context.js';
 import { guardOf } from './write/guard/guard.js';
 import { recordsOf, type Records } from './write/records.js';
 import { targetsOf } from './write/target.js';
@@ -93,7 +93,7 @@ export function createEngine<const O extends ObjectDefinition, L extends Lifecyc
     ...recordsOf(writer),
     objects,
     logger: writer.logger,
-    sync: (given = {}) => sync(store, enforced, given),
+    sync: async (given) => sync(store, enforced, optionsOf(given, ['triggers', 'dryRun'])),
     guard: guardOf(writer),
     audit: (object, given) => audit(writer, object, given),
     seed: (datasets, given) => seed(writer, datasets, given),

@@ -86,11 +86,12 @@ function casesOn(db, name, count) {
     'unchecked knex update': moves(() => (id) => db(name).where({ id }).update(MOVE)),
     insert: inserts(insert),
     'insert, integer keys': inserts(insert, () => ({ object: ticket(name, { idType: 'increments' }) })),
-    'insert, 200 fields': inserts(
-      insert,
-      wide,
-      rows.map((row, i) => ({ ...row, ...Object.fromEntries(extra.map((field) => [field, i])) })),
-    ),
+    'insert, 200 fields': () =>
+      inserts(
+        insert,
+        wide,
+        rows.map((row, i) => ({ ...row, ...Object.fromEntries(extra.map((field) => [field, i])) })),
+      )(),
     'insert with an effect': inserts(insert, () => ({
       effects: [defineEffect({ name, on: { object: name }, run() {} })],
     })),

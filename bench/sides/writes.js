@@ -30,6 +30,7 @@ async function objectstack(config) {
   ]);
   const quiet = { debug() {}, info() {}, warn() {}, error() {} };
   const [engine, driver] = [new ObjectQL({ logger: quiet }), new SqlDriver(config)];
+  driver.logger = quiet;
   engine.registry.logLevel = 'silent';
   engine.registerDriver(driver, true);
   engine.registerObject(ticket());

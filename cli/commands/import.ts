@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, realpathSync, writeSync } from 'node:fs';
+import { closeSync, existsSync, ftruncateSync, openSync, realpathSync, statSync, writeSync } from 'node:fs';
 import { Option, type Command } from 'commander';
 import { ROW_FORMATS } from '../../lib/files/options.js';
 import { SYSTEM_ACTOR, type Actor, type ImportOptions, type ImportReport } from '../../lib/index.js';
@@ -44,12 +44,17 @@ function linesOf(
   ];
 }
 
-/** Opens the file for refused rows, which must not be the one that is being read. */
+/** Opens the file for refused rows. What it holds is kept until there is something to put in its place. */
 function openReport(path: string, input: string): number {
-  if (existsSync(path) && realpathSync(path) === realpathSync(input))
-    throw invalidInput('--errors names the file that is being imported.');
+  if (
+    existsSync(path) &&
+    (realpathSync(path) === realpathSync(input) ||
+      (statSync(path).size > 0 && !/\.(csv|tsv|txt)$/i.test(path)))
+  ) {
+    throw invalidInput(`--errors would overwrite ${path}, which is no earlier report.`);
+  }
   try {
-    return openSync(path, 'w');
+    return openSync(path, 'a');
   } catch (error) {
     throw invalidInput(`--errors cannot be written: ${messageOf(error)}`);
   }
@@ -89,6 +94,12 @@ export function importRows(program: Command): void {
                 file: openReport(errors, file),
                 rows: new (await import('../../lib/files/report.js')).RefusedRows(),
               };
+        let isStale = refused !== undefined && statSync(errors!).isFile();
+        const record = (text: string): void => {
+          if (isStale) ftruncateSync(refused!.file);
+          isStale = false;
+          if (refused) writeSync(refused.file, text);
+        };
         const given: ImportOptions = {
           ...{ ...readOptionsOf(options), file, format: type, dryRun, atomic, signal: interruption() },
           ...{
@@ -98,16 +109,13 @@ export function importRows(program: Command): void {
             runAutomations: automations,
           },
           onProgress: (counts) => progress(`${counts.total} rows, ${counts.errors} refused. Ctrl-C stops.`),
-          onRefused:
-            refused &&
-            (({ row, error }, read) => writeSync(refused.file, refused.rows.text(read, row, error!))),
+          onRefused: refused && (({ row, error }, read) => record(refused.rows.text(read, row, error!))),
         };
         const report = await engine.imports
           .run(object, given, { actor: historical ? SYSTEM_ACTOR : CLI_ACTOR })
-          .finally(() => {
-            progress();
-            if (refused) closeSync(refused.file);
-          });
+          .finally(progress);
+        record('');
+        if (refused) closeSync(refused.file);
         print(options, report, () => linesOf(report, options));
         if (report.errors > 0 || report.status !== 'succeeded') process.exitCode = 1;
       });

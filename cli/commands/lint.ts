@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
-import { finding } from '../../lib/lint/finding.js';
+import { filesAt } from '../../lib/files/seed-files.js';
+import { finding, type Finding } from '../../lib/lint/finding.js';
 import { lint as findAll } from '../../lib/lint/lint.js';
 import { REPORTERS } from '../../lib/lint/reporters.js';
 import { graphOf } from '../../lib/rules/workflows.js';
 import { SchemaError } from '../../lib/schema/errors.js';
-import type { Finding } from '../../lib/lint/finding.js';
 import { invalidInput } from '../../lib/write/context.js';
 import {
   command,
@@ -50,6 +50,8 @@ export function lint(program: Command): void {
     .action(async (paths: string[], options: Options) => {
       const absent = paths.find((path) => !existsSync(path));
       if (absent !== undefined) throw invalidInput(`There is no file or folder ${absent}.`);
+      for (const path of paths)
+        if ((await filesAt(path)).length === 0) throw invalidInput(`There is no seed file in ${path}.`);
       let graphs: unknown;
       const findings = await loadConfig(options).then(async ({ config, file, origins }) => {
         const found = await findAll(config, {

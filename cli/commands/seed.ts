@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { readSeeds } from '../../lib/files/seed-files.js';
 import { FileError } from '../../lib/files/source.js';
 import { environmentsOf } from '../../lib/rules/seed-plan.js';
-import type { SeedDataset, SeedOptions } from '../../lib/index.js';
+import { ValidationError, type SeedDataset, type SeedOptions } from '../../lib/index.js';
 import { withEngine } from '../database.js';
 import { command, pairs, readOptionsOf, withReadOptions, type Common, type ReadFlags } from '../options.js';
 import { print, table } from '../output.js';
@@ -37,7 +37,13 @@ export function seed(program: Command): void {
             throw new FileError(file!, unread[index]![0]!.message, (await locate!([['records', index]]))[0]);
         }
         const datasets = sources.map(({ dataset }) => dataset as SeedDataset);
-        const report = await engine.seed(datasets, { dryRun, env, overwrite, scope });
+        const report = await engine
+          .seed(datasets, { dryRun, env, overwrite, scope })
+          .catch((error: unknown) => {
+            if (error instanceof ValidationError)
+              error.message += '\nNothing was loaded. `writegate lint` shows the files and lines.';
+            throw error;
+          });
         const left = datasets.length - report.datasets.length;
         if (left > 0 && env === undefined)
           console.error(

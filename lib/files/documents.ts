@@ -41,7 +41,11 @@ export async function readDocument(
   isWanted: (value: unknown) => boolean,
   encoding?: string,
 ): Promise<Document> {
-  const format = formatOf(file, ['ts', 'mts', 'cts', 'js', 'mjs', 'cjs', 'json', 'yaml']);
+  const format = formatOf(
+    file,
+    ['ts', 'mts', 'cts', 'js', 'mjs', 'cjs', 'json', 'yaml'],
+    'A seed may also be csv, tsv or jsonl.',
+  );
   if (format === 'json' || format === 'yaml') {
     const text = await wholeText(fileSource(file), LARGEST[format], encoding);
     return format === 'json' ? jsonDocument(file, text) : yamlDocument(file, text);

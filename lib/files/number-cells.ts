@@ -21,7 +21,11 @@ function ungrouped(whole: string): string | undefined {
 }
 
 /** Reads a number as people write it. What is not one is given back, for the field's own check to refuse. */
-export function numberCell(cell: string, { type, max }: FieldDefinition, style: NumberStyle): unknown {
+export function numberCell(
+  cell: string,
+  { type, max, scale = 2 }: FieldDefinition,
+  style: NumberStyle,
+): unknown {
   if (WHOLE.test(cell)) return Number(cell);
   let text = cell.normalize('NFKC').replaceAll('−', '-').replaceAll('’', "'");
   const isPercent = type === 'percent' && text.endsWith('%');
@@ -37,7 +41,12 @@ export function numberCell(cell: string, { type, max }: FieldDefinition, style: 
   if (digits === undefined) return cell;
 
   const last = /[.,](?=[^.,]*$)/.exec(digits)?.[0];
-  if (!style.decimal && THOUSANDS.test(digits) && !exponent && (last === ',' || style.pointMayGroup)) {
+  if (
+    !style.decimal &&
+    THOUSANDS.test(digits) &&
+    !exponent &&
+    (last === ',' || style.pointMayGroup || (type === 'currency' && scale < 3))
+  ) {
     const [whole, fraction] = digits.split(last!);
     const reason = `holds ${show(cell)}, which may be ${whole}${fraction} or ${whole}.${fraction}. Pass --decimal . or --decimal , to name the decimal mark.`;
     return new Refusal('ambiguous_number', reason);

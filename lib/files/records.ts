@@ -32,6 +32,8 @@ type Batches = AsyncGenerator<ReadRow[]>;
 
 const isEmpty = (cell: unknown): boolean => typeof cell === 'string' && cell.trim() === '';
 
+const filled = ({ cells }: GridRow): number => cells.filter((cell) => !isEmpty(cell)).length;
+
 /** Reads a cell into a record, or gives its problem. */
 function put(data: Row, field: string, read: CellReader, cell: unknown): Problem | undefined {
   const value = read(cell);
@@ -78,6 +80,7 @@ async function* fromGrid(
 ): Batches {
   const style: CellStyle = { ...options, pointMayGroup: delimiter === ';' };
   let sheet: Sheet | undefined;
+  let widest: GridRow | undefined;
   let readers: CellReader[] = [];
   let tidy = (cell: unknown): unknown => cell;
   const read = ({ cells, line }: GridRow): ReadRow => {
@@ -105,14 +108,21 @@ async function* fromGrid(
   for await (const batch of rows) {
     const found: ReadRow[] = [];
     for (const row of batch) {
+      if (row.line < (headerLine ?? 0) && filled(row) > Math.max(1, widest ? filled(widest) : 0))
+        widest = row;
       if (row.line < (headerLine ?? 0) || row.cells.every(isEmpty)) continue;
       if (sheet) {
         found.push(read(row));
         continue;
       }
-      if (headerLine === undefined) {
+      // A title is narrower than the header. A row that is not may be the header, with a data row taken for it.
+      const isDoubtful =
+        widest &&
+        filled(widest) >= filled(row) &&
+        (filled(row) < 2 || row.cells.some((cell) => !isEmpty(cell) && !headers.knows(cell)));
+      if (headerLine === undefined || isDoubtful) {
         const reason = `no row is a header that names a field (${listOf([...headers.fields.keys()])}). Add one, or pass --map "COLUMN=FIELD".`;
-        throw new FileError(name, reason, { line: row.line, column: 1 });
+        throw new FileError(name, reason, { line: (widest ?? row).line, column: 1 });
       }
       sheet = sheetOf(name, row, headers, delimiter);
       readers = sheet.fields.map((field) => cellReader(headers.fields.get(field ?? ''), style));
@@ -173,7 +183,12 @@ export async function* readRecords(object: CheckedObject, source: Source, option
   assertKnownNames(options);
   const headers = new Headers(object, options.mapping);
   const knows = (cell: unknown): boolean => headers.knows(cell);
-  const format = formatOf(source.name, ROW_FORMATS, options.format);
+  const format = formatOf(
+    source.name,
+    ROW_FORMATS,
+    'Save it as one of those, or pass --type.',
+    options.format,
+  );
   if (format === 'json' || format === 'jsonl') {
     yield* fromItems((format === 'json' ? jsonItems : jsonLines)(source, options.encoding), headers, options);
     return;

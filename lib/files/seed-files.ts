@@ -1,5 +1,5 @@
 import { readdir, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { messageOf, type Problem } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
 import { isRow } from '../schema/row.js';
@@ -110,9 +110,9 @@ export async function readSeeds(
       sources.push({ dataset: seed, file: undefined, path: ['seeds', i] });
       continue;
     }
-    for (const file of await filesAt(seed)) {
-      if (seen.has(file)) continue;
-      seen.add(file);
+    for (const file of (await filesAt(seed).catch((error: FileError) => onFault(seed, error))) ?? []) {
+      if (seen.has(resolve(file))) continue;
+      seen.add(resolve(file));
       await readSeedFile(file, objects, options).then(
         // A module may export what another has exported already.
         (found) =>

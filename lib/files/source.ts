@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { listOf, show } from '../schema/wording.js';
@@ -35,6 +36,8 @@ const CHUNK = 1 << 16;
 export function fileSource(path: string): Source {
   async function* bytes(): AsyncGenerator<Uint8Array> {
     try {
+      // It is read more than once, which a pipe cannot be.
+      if (!(await stat(path)).isFile()) throw new Error('it is not a regular file');
       yield* createReadStream(path, { highWaterMark: CHUNK });
     } catch (error) {
       throw new FileError(path, `it cannot be opened (${messageOf(error).split(',', 1)[0]}).`);
@@ -52,15 +55,17 @@ export function contentSource(name: string, content: string | Uint8Array): Sourc
 }
 
 /** The format that a file's name shows, among those that are known. */
-export function formatOf<F extends string>(name: string, known: readonly F[], given?: string): F {
+export function formatOf<F extends string>(
+  name: string,
+  known: readonly F[],
+  advice: string,
+  given?: string,
+): F {
   const named = given ?? extname(name).slice(1).toLowerCase();
   const format =
     ({ ndjson: 'jsonl', yml: 'yaml', txt: 'csv', tab: 'tsv' } as Record<string, string>)[named] ?? named;
   if (known.includes(format as F)) return format as F;
-  throw new FileError(
-    name,
-    `its type, ${show(named)}, is not one of ${listOf(known)}. Save it as one of those, or pass --type.`,
-  );
+  throw new FileError(name, `its type, ${show(named)}, is not one of ${listOf(known)}. ${advice}`);
 }
 
 /** A source's text, a piece at a time. Bytes that are not in the encoding are an error, never a guess. */

@@ -1,48 +1,19 @@
 import { buffer } from 'node:stream/consumers';
 import { Readable } from 'node:stream';
-import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import readWorkbook from 'read-excel-file/universal';
 import { messageOf } from '../schema/errors.js';
 import { didYouMean, listOf, show } from '../schema/wording.js';
 import { WallTime } from './cells.js';
 import { findHeader, type Grid, type GridRow } from './csv.js';
+import { exactNumber } from './json.js';
 import { FileError, type Source } from './source.js';
+import { readableCopy, shownNumber } from './xlsx-copy.js';
 
-const MOST_UNPACKED = 100e6;
-const MOST_CELLS = 10e6;
-const SAVE_AS_CSV = 'Save it as CSV, which has no such limit.';
+const parseNumber = (text: string): number | string =>
+  /^-?\d+$/.test(text) ? exactNumber(text) : shownNumber(Number(text));
 
-/** The reader holds a whole workbook, as rectangles, and takes `#N/A` for a blank. So it gets a checked copy. */
-function checkedCopy(name: string, packed: Uint8Array): ArrayBuffer {
-  let [unpacked, cells] = [0, 0];
-  const files = unzipSync(packed, {
-    filter({ name: path, originalSize }) {
-      if (!/\.(xml|rels)$/.test(path)) return false;
-      if ((unpacked += originalSize) > MOST_UNPACKED)
-        throw new FileError(name, `it unpacks to over 100 MB. ${SAVE_AS_CSV}`);
-      return true;
-    },
-  });
-  for (const [path, bytes] of Object.entries(files)) {
-    const xml = strFromU8(bytes);
-    if (!xml.includes('sheetData')) continue;
-    let [height, width] = [0, 1];
-    for (const [, letters = '', digits] of xml.matchAll(/\sr\s*=\s*["']([A-Z]*)([^"']*)["']/g)) {
-      height = Math.max(height, Number(digits));
-      width = Math.max(
-        width,
-        [...letters].reduce((sum, letter) => sum * 26 + letter.charCodeAt(0) - 64, 0),
-      );
-    }
-    if (!((cells += height * width) <= MOST_CELLS))
-      throw new FileError(name, `it spans over 10 million cells. ${SAVE_AS_CSV}`);
-    if (xml.includes(' t="e"')) files[path] = strToU8(xml.replace(/(<(?:\w+:)?c\s[^<>]*?t=)"e"/g, '$1"str"'));
-  }
-  return zipSync(files, { level: 0 }).buffer;
-}
-
-/** A spreadsheet shows, and keeps, 15 digits of a number. */
-const parseNumber = (text: string): number => Number(Number(text).toPrecision(15));
+/** A time is a fraction of a day, which the reader rounds down, so 14:30 can come as 14:29:59.999. */
+const wallTime = (ms: number): WallTime => new WallTime((ms + 1) % 1000 === 0 ? ms + 1 : ms);
 
 /** Opens the worksheet that is named, or else the only one that has a header. */
 export async function xlsxGrid(
@@ -52,7 +23,7 @@ export async function xlsxGrid(
 ): Promise<Grid> {
   let workbook;
   try {
-    workbook = await readWorkbook(checkedCopy(source.name, await buffer(Readable.from(source.bytes()))), {
+    workbook = await readWorkbook(readableCopy(source.name, await buffer(Readable.from(source.bytes()))), {
       parseNumber,
       trim: false,
     });
@@ -65,7 +36,7 @@ export async function xlsxGrid(
   }
   const sheets = workbook.map(({ sheet, data }) => {
     const cell = (value: unknown): unknown =>
-      value instanceof Date ? new WallTime(value.getTime()) : (value ?? '');
+      value instanceof Date ? wallTime(value.getTime()) : (value ?? '');
     const rows = data.map((cells, i): GridRow => ({ cells: cells.map(cell), line: i + 1 }));
     return { name: sheet, rows, ...findHeader(rows, knows) };
   });

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from '../engine.js';
 import { compile } from '../rules/compile.js';
-import type { Actor } from '../schema/actor.js';
+import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import { hasCode, ValidationError, WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
-import type { Row } from '../schema/row.js';
+import { Refusal, type Row } from '../schema/row.js';
+import type { HistoryEntry } from '../store/history.js';
 import { notFound } from '../write/keys.js';
 import type { AccessRequest, Action, Authorize } from './access.js';
 
@@ -35,6 +36,15 @@ export function assertDeclared(object: CheckedObject, values: Row): void {
   if (problems.length > 0) throw new ValidationError(object.name, problems);
 }
 
+/** Sent values as they would be stored, so that `"true"` cannot slip past a check for `true`. */
+function asRead(object: CheckedObject, values: Row): Row {
+  const read = ([name, value]: [string, unknown]): [string, unknown] => {
+    const checked = compile(object).fields.get(name)?.check(value);
+    return [name, checked === undefined || checked instanceof Refusal ? value : checked];
+  };
+  return Object.fromEntries(Object.entries(values).map(read));
+}
+
 /** One authenticated request. */
 export class Call {
   constructor(
@@ -44,7 +54,10 @@ export class Call {
   ) {}
 
   async can(action: Action, about: About = {}): Promise<boolean> {
-    return (await this.authorize({ ...about, actor: this.actor, action })) === true;
+    const asked = { ...about, actor: this.actor, action };
+    if (about.changes) asked.changes = asRead(about.object!, about.changes);
+    if (about.operation === 'create') asked.record = asRead(about.object!, about.record!);
+    return (await this.authorize(asked)) === true;
   }
 
   async allow(action: Action, about: About = {}): Promise<void> {
@@ -79,6 +92,14 @@ export class Call {
         await sleep(Math.random() * attempt * 2);
       }
     }
+  }
+
+  /** A record's history. What the system fed to a transition may be a handler's result, which takes `recover` to see. */
+  async historyFor(object: CheckedObject, record: Row, history: HistoryEntry[]): Promise<HistoryEntry[]> {
+    const isSystems = ({ actorId, input }: HistoryEntry): boolean =>
+      actorId === SYSTEM_ACTOR.id && input !== undefined;
+    if (!history.some(isSystems) || (await this.can('recover', { object, record }))) return history;
+    return history.map((entry) => (isSystems(entry) ? { ...entry, input: undefined } : entry));
   }
 
   /** A record as the actor may see it, or null. */

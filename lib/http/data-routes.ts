@@ -162,7 +162,7 @@ export function dataRoutes(named: ObjectNamed): Hono<Env> {
       return answer({
         object: object.name,
         id: record[keyOf(object)],
-        history: await call.engine.history(object.name, id),
+        history: await call.historyFor(object, record, await call.engine.history(object.name, id)),
       });
     })
     .get('/:object/:id/state/:field', async ({ req, var: { call } }) => {

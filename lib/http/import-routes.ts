@@ -72,7 +72,7 @@ async function optionsOf(call: Call, object: CheckedObject, request: Request): P
     : xlsxBase64 !== undefined && { bytes: Buffer.from(xlsxBase64, 'base64'), format: 'xlsx' as const };
   const permit: ImportOptions['permit'] = async (operation, record, changes) =>
     (await call.can('import', { object, record, operation, changes })) &&
-    (operation === 'create' || call.can('write', { object, record, operation, changes }));
+    call.can('write', { object, record, operation, changes });
   return { ...options, ...upload, declaredOnly: true, permit };
 }
 
@@ -94,8 +94,9 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
       const [limit, jobs] = [pageSizeOf(req.query('limit')), [] as Row[]];
       const known = (job: ImportReport): boolean =>
         call.engine.objects.some(({ name }) => name === job.object);
-      for (const job of await call.engine.imports.list({ object: req.query('object'), limit: 500 })) {
-        if (jobs.length < limit && known(job) && (await maySee(call, job))) jobs.push(summary(job));
+      const actorId = (await call.can('manage')) ? undefined : String(call.actor.id);
+      for (const job of await call.engine.imports.list({ object: req.query('object'), actorId, limit })) {
+        if (known(job) && (await maySee(call, job))) jobs.push(summary(job));
       }
       return answer({ jobs });
     })

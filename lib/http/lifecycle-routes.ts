@@ -39,6 +39,7 @@ async function viewFor(call: Call, name: string, object: CheckedObject, id: Key)
   // What a handler gave may be a secret of the application's.
   if (!(await call.can('recover', { object, record })))
     for (const run of history.effectRuns) run.result = null;
+  history.transitions = await call.historyFor(object, record, history.transitions);
   return { ...view, record: declaredPart(object, record) };
 }
 

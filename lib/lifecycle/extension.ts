@@ -52,12 +52,20 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
     };
   };
 
-  const vet: Extension['vet'] = async ({ values, problems, skipStateMachine, actor }, { session, table }) => {
+  const vet: Extension['vet'] = async (
+    { values, problems, skipStateMachine, actor },
+    { session, table, writer },
+  ) => {
     if (skipStateMachine) return;
     const known = Object.fromEntries(
       Object.entries(values).filter(([, value]) => !(value instanceof Computed)),
     );
-    const context = lifecycle.callbackContext({ ...table.blank, ...known }, known, actor, session.scope!.trx);
+    const context = lifecycle.callbackContext(
+      { ...table.blank, ...known },
+      known,
+      actor,
+      writer.guarded(session.scope!.trx, { actor }),
+    );
     problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
   };
 
@@ -84,5 +92,15 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
     return queue.append(session, runs);
   };
 
-  return { maintains: [changedAt, version], amend, react, ...(create && 'validate' in create && { vet }) };
+  // A key may be used again, and the new record must not inherit these runs or what follows them.
+  const forget: Extension['forget'] = (keys, { session }) =>
+    queue.table.detach(session, lifecycle.object, keys.map(String));
+
+  return {
+    maintains: [changedAt, version],
+    amend,
+    react,
+    forget,
+    ...(create && 'validate' in create && { vet }),
+  };
 }

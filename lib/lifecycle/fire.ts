@@ -57,6 +57,9 @@ function refuse(code: string, subject: string, problems: Problem[]): void {
     );
 }
 
+const hasCallbacks = (transition: Transition): boolean =>
+  ['guard', 'validate', 'route', 'set'].some((key) => key in transition);
+
 /** Asks a transition's callbacks, and gives what to write. */
 async function patchFor(
   lifecycle: BoundLifecycle,
@@ -66,11 +69,12 @@ async function patchFor(
   record: Row,
   input: Row,
 ): Promise<Row> {
+  const trx = hasCallbacks(transition) ? write.session.scope!.trx : undefined;
   const context = lifecycle.callbackContext(
     record,
     structuredClone(input),
     write.ctx.actor,
-    write.session.scope?.trx ?? write.table.knex,
+    trx ? write.writer.guarded(trx, { actor: write.ctx.actor }) : write.table.knex,
   );
   refuse('INVALID_INPUT', subject, problemsFrom(await transition.validate?.(context), 'invalid_input'));
   refuse('GUARD_REJECTED', subject, problemsFrom(await transition.guard?.(context), 'guard_rejected'));
@@ -97,7 +101,7 @@ export async function fire(
   id: Key,
   name: string,
   options: FireOptions = {},
-  more: Pick<WriteContext, 'cause'> & { restartsWait?: boolean } = {},
+  more: Pick<WriteContext, 'cause'> & { byTimer?: boolean } = {},
 ): Promise<Fired> {
   if (!isRow(options)) throw invalidInput(`The options must be an object, not ${show(options)}.`);
   const { input: given, requestId, expect, manual, ...rest } = options as FireOptions;
@@ -116,12 +120,17 @@ export async function fire(
     });
   }
   assertWellFormed(options);
-  const input = inputOf(given ?? {}) as Row;
-  const callbacks = transition && ['guard', 'validate', 'route', 'set'].some((key) => key in transition);
+  // A continuation's input is a result that has been stored already, and refusing it would strand the record.
+  const input = (more.cause ? given : inputOf(given ?? {})) as Row;
+  const callbacks = transition && hasCallbacks(transition);
 
   const work = async (write: Write): Promise<Fired> => {
     let record =
-      (await findRecord(write, id, callbacks || requestId ? 'update' : 'optimistic')) ?? notFound(object, id);
+      (await findRecord(
+        write,
+        id,
+        more.byTimer ? 'skip' : callbacks || requestId ? 'update' : 'optimistic',
+      )) ?? notFound(object, id);
     const [key, state, version] = [
       record[write.hooks.key] as Key,
       asState(record[columns.field]),
@@ -175,7 +184,7 @@ export async function fire(
       transition: name,
       input,
       requestId,
-      restartsWait: more.restartsWait,
+      restartsWait: more.byTimer,
     };
     const step = await write.beside(write.target, {
       ...ctx,

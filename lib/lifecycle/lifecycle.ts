@@ -17,7 +17,7 @@ import type { Row } from '../schema/row.js';
 declare module '../schema/lifecycle.js' {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- an augmentation must repeat the type parameters
   interface CallbackContext<R, P> {
-    /** The write's transaction. In `view`, which writes nothing, it may be the knex instance itself. */
+    /** The write's transaction, guarded. In `view`, which writes nothing, it may be the knex instance itself. */
     readonly trx: Knex;
   }
 }

@@ -87,6 +87,7 @@ function outlineOf({ definition, object, columns, transitions }: BoundLifecycle)
 /** Fires what follows an effect, unless the record has left the visit of its state in which the effect was queued. */
 function continuerOf(project: Project, named: (name: string) => BoundLifecycle): Continuer {
   return async (run, transition, { cause, ...ctx }) => {
+    if (run.recordId === null) return 'superseded';
     const payload = run.payload as unknown as EffectPayload;
     const lifecycle = named(
       payload.lifecycle ?? project.lifecycleWith(run.object!, transition)?.name ?? transition,
@@ -106,7 +107,7 @@ function continuerOf(project: Project, named: (name: string) => BoundLifecycle):
     const result: Row = isRow(run.result) ? run.result : run.result === null ? {} : { result: run.result };
     await fire(
       lifecycle,
-      run.recordId!,
+      run.recordId,
       transition,
       { ...ctx, input: run.status === 'failed' ? { error: run.error } : result },
       { cause },

@@ -43,11 +43,11 @@ export function timerChore(
         id,
         timer.transition,
         { actor: SYSTEM_ACTOR, expect: { version } },
-        { restartsWait: true },
+        { byTimer: true },
       ).catch((error: unknown) => {
         const tries = (known?.tries ?? 0) + 1;
         refused.set(`${version} ${id}`, { tries, untilMs: now + backoffMs({}, tries) });
-        // Someone else has moved the record, perhaps another worker for this very timer.
+        // Someone else has moved the record or holds it, perhaps another worker for this very timer.
         if (hasCode(error, 'CONFLICT') || hasCode(error, 'RECORD_NOT_FOUND')) return;
         writer.logger.warn(
           `The timer ${name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`,

@@ -1,7 +1,7 @@
 import { asState } from '../rules/machines.js';
 import { runOf, type Run } from '../runs/runs.js';
 import type { Actor } from '../schema/actor.js';
-import { WritegateError, type Problem } from '../schema/errors.js';
+import { messageOf, WritegateError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { readHistory, type HistoryEntry } from '../store/history.js';
 import { findRecord, notFound } from '../write/keys.js';
@@ -69,10 +69,17 @@ export async function view(lifecycle: BoundLifecycle, id: Key, given?: Actor): P
     const { from, to, title = name, accept = [], manual } = transition;
     if (!manual || state === null || ![from].flat().includes(state)) continue;
     const trx = ctx.trx ?? writer.store.ambient?.trx ?? writer.store.knex;
-    let blockers = problemsFrom(
-      await transition.guard?.(lifecycle.callbackContext(record, {}, ctx.actor, trx)),
-      'guard_rejected',
-    );
+    let blockers: Problem[];
+    try {
+      blockers = problemsFrom(
+        await transition.guard?.(lifecycle.callbackContext(record, {}, ctx.actor, trx)),
+        'guard_rejected',
+      );
+    } catch (error) {
+      // One guard's fault must not hide the whole record.
+      writer.logger.error(`The guard of ${name} threw on ${object} ${id}: ${messageOf(error)}`, { error });
+      blockers = [{ field: '_record', code: 'guard_failed', message: 'Its guard could not be evaluated.' }];
+    }
     // Where the whole write is known beforehand, the object's rules can be asked too.
     if (blockers.length === 0 && accept.length === 0 && !('set' in transition) && !('route' in transition)) {
       const firing = { ...ctx, trusted: [columns.field], firing: { field: columns.field } };

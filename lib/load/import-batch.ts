@@ -6,7 +6,7 @@ import type { RowResult, Snapshot } from '../store/import-jobs.js';
 import { lockName } from '../store/named-lock.js';
 import { asStored, type Intent } from '../write/drafting.js';
 import type { Write } from '../write/pipeline.js';
-import { keyed, matchesOf, roundsOf } from '../write/upsert.js';
+import { assertKept, keyed, matchesOf, roundsOf } from '../write/upsert.js';
 import { writeEach } from './independent.js';
 
 export type WriteMode = 'insert' | 'update' | 'upsert';
@@ -137,6 +137,7 @@ export async function importBatch(
     return [];
   });
   // With no unique index to stop them, two loads could both find no match and both insert.
+  if (writeMode === 'upsert') assertKept(write, matchFields);
   if (writeMode === 'upsert') await lockName(write.session, `load ${write.target.name}`);
   for (const round of roundsOf(readable)) {
     const matches = await matchesOf(write, matchFields, round);
@@ -169,6 +170,9 @@ export async function importBatch(
     }
     await step(inserts);
     await step(updates);
+    // An update may have given up the unique value that a new row wanted.
+    if (updates.length > 0)
+      await step(inserts.filter(({ index }) => results[index!]!.code === 'unique_violation'));
   }
   return { results, snapshots };
 }

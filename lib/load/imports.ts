@@ -1,7 +1,7 @@
 import { messageOf } from '../schema/errors.js';
 import { JOBS, latestJobs, pruneJobs } from '../store/import-jobs.js';
 import { having } from '../store/own-table.js';
-import { invalidInput, type Context } from '../write/context.js';
+import { invalidInput, optionsOf, type Context } from '../write/context.js';
 import { cutoffOf, limitOf } from '../write/paging.js';
 import type { Writer } from '../write/writer.js';
 import type { ImportOptions } from './import-options.js';
@@ -16,7 +16,11 @@ export interface Imports<N extends string = string> {
   start(object: N, options: ImportOptions, ctx?: Context): Promise<ImportReport>;
   get(jobId: string): Promise<ImportReport>;
   /** The latest jobs, newest first. */
-  list(filter?: { readonly object?: N; readonly limit?: number }): Promise<ImportReport[]>;
+  list(filter?: {
+    readonly object?: N;
+    readonly actorId?: string;
+    readonly limit?: number;
+  }): Promise<ImportReport[]>;
   /** Stops a job, in any process, at its next batch. What it has written stays, and can be undone. */
   cancel(jobId: string): Promise<ImportReport>;
   /** Deletes the rows that a job created and restores those that it overwrote, unless they have changed since. */
@@ -52,12 +56,13 @@ export function importsOf(writer: Writer): Imports {
     },
     get: (jobId) =>
       writer.readOwn(async (session) => reportOf(await requireJob(session, jobId, 'none'), writer.now())),
-    list: ({ object, limit } = {}) =>
-      writer.readOwn(async (session) =>
-        (await latestJobs(session, object && writer.target(object).name, limitOf(limit))).map((job) =>
-          reportOf(job, writer.now()),
-        ),
-      ),
+    async list(filter) {
+      const { object, actorId, limit } = optionsOf(filter, ['object', 'actorId', 'limit']);
+      const jobs = await writer.readOwn((session) =>
+        latestJobs(session, { object: object && writer.target(object).name, actorId }, limitOf(limit)),
+      );
+      return jobs.map((job) => reportOf(job, writer.now()));
+    },
     cancel(jobId) {
       running.get(jobId)?.cancel();
       return writer.writeOwn(async (session) => {

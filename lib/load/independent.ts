@@ -10,7 +10,7 @@ export type Outcome =
   | { readonly problems: Problem[] };
 
 /** The problems of an error that one row alone can cause. */
-export function problemsOf(error: unknown): Problem[] | undefined {
+function problemsOf(error: unknown): Problem[] | undefined {
   if (error instanceof ValidationError) return error.fields;
   if (
     !(error instanceof WritegateError) ||

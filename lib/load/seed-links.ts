@@ -16,6 +16,7 @@ export interface SeedWrite {
 /** Turns the natural keys in seed lookups into ids. */
 export class SeedLinks {
   private readonly ids = new Map<PlannedRecord, Key>();
+  private readonly owners = new Map<string, PlannedRecord>();
   private readonly outside = new Map<Hooks, Map<string, Key>>();
   private readonly unfinished: { write: Write; record: PlannedRecord; field: string }[] = [];
   private standIns = 0;
@@ -26,8 +27,12 @@ export class SeedLinks {
     private readonly open: (object: string) => Promise<Write>,
   ) {}
 
-  settle(record: PlannedRecord, id: Key): void {
+  /** Notes a record's row. Answers false if that is the row of another record of its dataset. */
+  settle(record: PlannedRecord, id: Key): boolean {
+    const row = `${record.dataset.position} ${id}`;
     this.ids.set(record, id);
+    if (!this.owners.has(row)) this.owners.set(row, record);
+    return this.owners.get(row) === record;
   }
 
   /** Looks in the database, by natural key and then by id, for the targets that the seeds do not create. */

@@ -1,5 +1,6 @@
 import { WritegateError } from '../schema/errors.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
+import { heldByForeignKeys } from '../store/foreign-keys.js';
 import { JOBS, popSnapshot, type Snapshot } from '../store/import-jobs.js';
 import { having } from '../store/own-table.js';
 import type { Context } from '../write/context.js';
@@ -10,7 +11,7 @@ import type { Target } from '../write/target.js';
 import { keyed, matchesOf } from '../write/upsert.js';
 import { Warnings } from '../write/warnings.js';
 import type { Writer } from '../write/writer.js';
-import { problemsOf, writeEach } from './independent.js';
+import { writeEach } from './independent.js';
 import { requireJob } from './jobs.js';
 
 /** A row that undo left alone. */
@@ -39,39 +40,46 @@ const maintainedIn = ({ extensions }: Target): string[] =>
 const stampsOf = ({ hooks }: Write): string[] =>
   hooks.object.systemFields === false ? [] : ['updated_at', 'updated_by'];
 
-/** Deletes rows, but for those that another row points to. Where a foreign key objects, it goes row by row. */
-async function deleteUnreferenced(write: Write, rows: readonly Row[], step: Step): Promise<void> {
-  const { key } = write.hooks;
-  const held = new Map<string, string>();
-  for (const link of rows.length > 0 ? write.target.referrers : []) {
-    for (const row of await referringRows(
-      write,
-      link,
-      rows.map((one) => one[key] as Key),
-    )) {
-      const others = keysIn(row[link.field.name])
-        .map(String)
-        .filter((id) => link.from !== write.target || id !== String(row[key]));
-      for (const id of others) held.set(id, link.from.name);
+/** For each of these rows that another points to, by a lookup or by a foreign key, where that other is. */
+async function holdersOf(write: Write, keys: readonly Key[]): Promise<Map<string, string>> {
+  const held = await heldByForeignKeys(write.session, write.table, keys);
+  for (const link of write.target.referrers) {
+    for (const row of await referringRows(write, link, keys)) {
+      const isOther = (id: string): boolean =>
+        link.from !== write.target || id !== String(row[write.hooks.key]);
+      for (const id of keysIn(row[link.field.name]).map(String).filter(isOther)) held.set(id, link.from.name);
     }
   }
-  const keep = (row: Row, by: string): unknown =>
-    step.kept.push({ id: row[key] as Key, reason: 'referenced', message: `A record of ${by} points to it.` });
-  const remove = async (some: readonly Row[]): Promise<void> => {
-    try {
-      await write.session.savepoint(() => removeRows(write, some));
-      step.deleted += some.length;
-    } catch (error) {
-      if (!problemsOf(error)) throw error;
-      if (some.length === 1) keep(some[0]!, 'another table');
-      else for (const row of some.toReversed()) await remove([row]);
-    }
-  };
-  for (const row of rows) if (held.has(String(row[key]))) keep(row, held.get(String(row[key]))!);
-  await remove(rows.filter((row) => !held.has(String(row[key]))));
+  return held;
 }
 
-async function undoStep(write: Write, { fields, after, before }: Snapshot['content']): Promise<Step> {
+/** Deletes the rows that nothing points to, and then those that only they pointed to. */
+async function deleteUnreferenced(write: Write, rows: readonly Row[], step: Step): Promise<void> {
+  if (rows.length === 0) return;
+  const keyOf = (row: Row): Key => row[write.hooks.key] as Key;
+  const held = await holdersOf(write, rows.map(keyOf));
+  const free = rows.filter((row) => !held.has(String(keyOf(row))));
+  await removeRows(write, free);
+  step.deleted += free.length;
+  if (free.length > 0)
+    return deleteUnreferenced(
+      write,
+      rows.filter((row) => held.has(String(keyOf(row)))),
+      step,
+    );
+  for (const id of rows.map(keyOf))
+    step.kept.push({
+      id,
+      reason: 'referenced',
+      message: `A record of ${held.get(String(id))} points to it.`,
+    });
+}
+
+async function undoStep(
+  write: Write,
+  { fields, after, before }: Snapshot['content'],
+  spared: ReadonlySet<Key>,
+): Promise<Step> {
   const { hooks, table, ctx } = write;
   const step: Step = { deleted: 0, restored: 0, kept: [] };
   // Undo's own writes move these on, so they say nothing of whether someone has edited a row.
@@ -88,6 +96,8 @@ async function undoStep(write: Write, { fields, after, before }: Snapshot['conte
   );
   const untouched = found.flatMap(([row], index) => {
     const id = after[index]![0] as Key;
+    // An import may have written a row twice. If the later write was left alone, so is this.
+    if (spared.has(id)) return [];
     const changed =
       row &&
       compared.filter(([name, at]) => !sameValue(asKept(row[name]), after[index]![at])).map(([name]) => name);
@@ -110,7 +120,8 @@ async function undoStep(write: Write, { fields, after, before }: Snapshot['conte
   }
   const isRestored = (name: string): boolean =>
     Object.hasOwn(table.blank, name) && (ctx.preserveAudit === true || !stampsOf(write).includes(name));
-  const intents = untouched.map(({ previous, index }) => ({
+  // Last first, since a later row may have taken a unique value that an earlier one gave up.
+  const intents = untouched.toReversed().map(({ previous, index }) => ({
     previous,
     data: Object.fromEntries(Object.entries(before[index]!).filter(([name]) => isRestored(name))),
   }));
@@ -148,16 +159,18 @@ export async function undo(writer: Writer, jobId: string, given: Context | undef
   } as const;
   const report: UndoReport = { jobId, deleted: 0, restored: 0, skipped: 0, kept: [] };
   const warnings = new Warnings();
+  const spared = new Set<Key>();
   const next = async (write: Write): Promise<Step | undefined> => {
     await requireJob(write.session, jobId, 'update');
     const snapshot = await popSnapshot(write.session, jobId);
-    if (snapshot) return undoStep(write, snapshot.content);
+    if (snapshot) return undoStep(write, snapshot.content, spared);
     await JOBS.update(write.session, { status: 'reverted' }, having({ id: jobId }));
     return undefined;
   };
   for (let step; (step = await writer.write(job.object, ctx, next, { warnings }));) {
     report.deleted += step.deleted;
     report.restored += step.restored;
+    for (const { id } of step.kept) spared.add(id);
     report.skipped += step.kept.length;
     report.kept.push(...step.kept.slice(0, MOST_LISTED - report.kept.length));
   }

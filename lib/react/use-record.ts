@@ -1,6 +1,6 @@
 import type { HistoryEntry, NextState, RecordBody } from '../http/wire.js';
 import { asState } from '../rules/machines.js';
-import type { Key, Row } from '../schema/row.js';
+import { sameValue, type Key, type Row } from '../schema/row.js';
 import { request, route, type ClientOptions } from './client.js';
 import { useResource, type Resource } from './use-resource.js';
 
@@ -29,7 +29,7 @@ export function useRecord<R = Row>(
 ): RecordHook<R> {
   const { field = 'status', pollMs } = options;
   const path = id === null || id === undefined ? null : route`/data/${object}/${id}`;
-  const load = async (): Promise<{ record: Row; moves: NextState[]; history: HistoryEntry[] }> => {
+  const load = async (again = 2): Promise<{ record: Row; moves: NextState[]; history: HistoryEntry[] }> => {
     const [{ record }, { history }, state] = await Promise.all([
       request<RecordBody>(options, 'GET', path!),
       request<{ history: HistoryEntry[] }>(options, 'GET', `${path}/history`),
@@ -42,7 +42,7 @@ export function useRecord<R = Row>(
           ),
     ]);
     // The record moved between the requests.
-    if (state && state.from !== record![field!]) return load();
+    if (state && again > 0 && !sameValue(state.from, record![field!])) return load(again - 1);
     return { record: record!, history, moves: state?.next ?? [] };
   };
   const { data, act, ...rest } = useResource(path && `${path} ${field}`, load, pollMs);

@@ -1,4 +1,4 @@
-import { compareDecimals, formatDecimal, parseDecimal, toExactNumber } from '../schema/decimal.js';
+import { formatDecimal, isBelow, parseDecimal, toExactNumber } from '../schema/decimal.js';
 import { optionsOf, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { isDate, Refusal } from '../schema/row.js';
@@ -83,8 +83,8 @@ function decimal({ min, max, scale }: FieldDefinition): ValueCheck {
     if (!parsed) return wrong('invalid_number', 'a number', value);
     if (parsed.whole.length > 35) return mustBe('invalid_number', 'under 36 digits before the point', value);
     if (parsed.fraction.length > (scale ?? 30)) return tooFine(scale ?? 30, parsed.fraction.length);
-    if (min !== undefined && compareDecimals(parsed, parseDecimal(min)!) < 0) return tooLow(min, value);
-    if (max !== undefined && compareDecimals(parsed, parseDecimal(max)!) > 0) return tooHigh(max, value);
+    if (min !== undefined && isBelow(parsed, parseDecimal(min)!)) return tooLow(min, value);
+    if (max !== undefined && isBelow(parseDecimal(max)!, parsed)) return tooHigh(max, value);
     return formatDecimal(parsed, scale);
   };
 }

@@ -37,6 +37,7 @@ export function installEffects(queue: RunQueue, { effects }: Project): void {
           type: 'effect',
           retry,
           timeoutMs,
+          resultIsOptional: onSuccess === undefined,
           run: async (context) => ({ result: await definition.run({ ...context, record, previous, input }) }),
         };
       },

@@ -16,9 +16,15 @@ export interface Held {
   abort?: (reason: Error) => void;
 }
 
-/** An error's message as any database can store it and anyone may see it: without the SQL that knex puts first. */
-export const errorText = (error: unknown): string =>
-  messageOf(error).replace(KNEX_SQL, '').slice(0, LONGEST_ERROR).replaceAll('\0', '').toWellFormed();
+const cleaned = (text: string): string => text.replaceAll('\0', '').toWellFormed();
+
+/** An error's message as any database can store it and anyone may see it: without the SQL that knex puts before a driver's. */
+export function errorText(error: unknown): string {
+  const isDrivers = typeof (error as { code?: unknown } | null)?.code === 'string';
+  return cleaned(
+    (isDrivers ? messageOf(error).replace(KNEX_SQL, '') : messageOf(error)).slice(0, LONGEST_ERROR),
+  );
+}
 
 /** What to store of a run that has ended. The outcome is stored first, and its continuation tried after. */
 export function ended(
@@ -58,20 +64,15 @@ export function afterFailure(
   return { status: 'queued', lease: null, error: text, dueIn: isCrash ? 0 : backoffMs(step, run.attempt) };
 }
 
-/** A result as it will read back. The work is done by now, so one that cannot be stored must not fail the run. */
-function storable(queue: RunQueue, run: RunRow, result: unknown): unknown {
+/** A result as it will read back, or an Error if it cannot be stored. */
+function storable(result: unknown): unknown {
+  const plain = (_: string, value: unknown): unknown =>
+    typeof value === 'bigint' ? String(value) : typeof value === 'string' ? cleaned(value) : value;
   try {
-    const json = JSON.stringify(result, (_, value: unknown) =>
-      typeof value === 'bigint' ? String(value) : value,
-    ) as string | undefined;
-    if (json && json.length > LARGEST_RESULT) throw new Error('it is over 1 MB');
-    return json && JSON.parse(json);
+    const json = JSON.stringify(result, plain) as string | undefined;
+    return json && json.length > LARGEST_RESULT ? new Error('it is over 1 MB') : json && JSON.parse(json);
   } catch (error) {
-    queue.writer.logger.error(
-      `The result of the ${run.handler} (run ${run.id}) was dropped: ${messageOf(error)}`,
-      { runId: run.id },
-    );
-    return undefined;
+    return new Error(messageOf(error).split('\n', 1)[0]);
   }
 }
 
@@ -107,8 +108,17 @@ export async function execute(queue: RunQueue, held: Held): Promise<RunChange | 
     const step = next;
     try {
       const outcome = await tryStep(queue, held, step);
-      const result = outcome.result === undefined ? undefined : storable(queue, run, outcome.result);
-      run.steps = [...(run.steps ?? []), { key: step.key, type: step.type, ...outcome, result }];
+      const result = outcome.result === undefined ? undefined : storable(outcome.result);
+      if (result instanceof Error && !step.resultIsOptional) {
+        // The work was done, so it is neither tried again nor followed by `onFailure`. Someone has to look.
+        const error = `It ran, and its result cannot be stored: ${result.message}.`;
+        queue.logFailure(run, error);
+        return { status: 'failed', lease: null, error, dueIn: null };
+      }
+      run.steps = [
+        ...(run.steps ?? []),
+        { key: step.key, type: step.type, ...outcome, result: result instanceof Error ? undefined : result },
+      ];
     } catch (error) {
       return run.lease === null ? undefined : afterFailure(queue, run, step, error);
     }

@@ -8,6 +8,8 @@ export interface Step extends Limits {
   readonly type: string;
   /** Set where a throw fails the run at once, and only a crash earns another try. */
   readonly failsFast?: boolean;
+  /** Set where nothing reads the result, so that one which cannot be stored is no failure. */
+  readonly resultIsOptional?: boolean;
   run(context: RunContext): Promise<Omit<StepRecord, 'key' | 'type'>>;
 }
 

@@ -5,7 +5,7 @@ import { freeKeys, keysShape, shapeProblems, wordShape } from '../schema/shape.j
 import { show } from '../schema/wording.js';
 import type { RunChange, RunRow, RunStatus, StepRecord } from '../store/runs.js';
 import type { Lock, Session } from '../store/session.js';
-import { invalidInput } from '../write/context.js';
+import { invalidInput, optionsOf } from '../write/context.js';
 import { cutoffOf, limitOf } from '../write/paging.js';
 import { applyContinuation } from './continuations.js';
 import type { RunQueue } from './queue.js';
@@ -143,8 +143,9 @@ export function runsOf(queue: RunQueue): Runs {
       ).map(runOf);
     },
     get: (id) => get(id).then((run) => (run ? runOf(run) : null)),
-    retry: (id, { force } = {}) =>
+    retry: (id, options) =>
       change(id, (run) => {
+        const { force } = optionsOf(options, ['force']);
         if (run.status !== 'failed' && run.status !== 'cancelled')
           wrongStatus(run, 'only a failed or cancelled one can be retried');
         if (run.continuation?.state === 'applied' && force !== true) {

@@ -29,7 +29,11 @@ export class Worker {
   private readonly active = new Map<Held, Promise<void>>();
   private readonly timers = new Set<NodeJS.Timeout>();
   private renewal: NodeJS.Timeout | undefined;
+  private readonly processing = new Set<Promise<unknown>>();
   private started = false;
+  private stops = 0;
+  /** How many slots are taken. A run frees its own before its outcome is stored, so that the next claim overlaps that. */
+  private taken = 0;
   private filling: Promise<number> | undefined;
   /** Whether there may be runs that the last claim did not see. */
   private mayHaveWork = false;
@@ -69,10 +73,11 @@ export class Worker {
   /** Takes no more runs, and waits for those that are under way. */
   async stop(): Promise<void> {
     this.started = false;
+    this.stops++;
     this.queue.wakers.delete(this.wake);
     for (const timer of this.timers) clearTimeout(timer);
     this.timers.clear();
-    await Promise.allSettled([this.sweeping, this.filling]);
+    await Promise.allSettled([this.sweeping, this.filling, ...this.processing]);
     await (
       await this.listener
     )?.();
@@ -89,9 +94,10 @@ export class Worker {
       );
     }
     await this.queue.detached(async () => {
-      for (let busy = true; busy;) {
+      const { stops } = this;
+      for (let busy = true; busy && stops === this.stops;) {
         busy = (await sweep(this.queue)) > 0;
-        while ((await this.fill()) > 0 || this.active.size > 0) {
+        while ((stops === this.stops && (await this.fill()) > 0) || this.active.size > 0) {
           busy = true;
           if (this.active.size > 0) await Promise.race(this.active.values());
         }
@@ -101,9 +107,11 @@ export class Worker {
 
   /** Runs one run, if it is queued and due. It is what a dispatcher's workers call. */
   async process(runId: string): Promise<void> {
-    await this.queue.detached(async () =>
+    const work = this.queue.detached(async () =>
       Promise.all((await this.claim(1, runId)).map((run) => this.begin(run))),
     );
+    this.processing.add(work);
+    await work.finally(() => this.processing.delete(work));
   }
 
   private readonly wake = (delayMs = 0): void => {
@@ -147,7 +155,7 @@ export class Worker {
   /** Claims runs for the free slots. One claim is under way at a time. */
   private fill(): Promise<number> {
     const claim = async (): Promise<number> => {
-      const free = this.options.concurrency - this.active.size;
+      const free = this.options.concurrency - this.taken;
       if (free <= 0) return 0;
       this.mayHaveWork = false;
       const runs = await this.claim(free);
@@ -157,7 +165,7 @@ export class Worker {
     };
     return (this.filling ??= claim().finally(() => {
       this.filling = undefined;
-      if (this.mayHaveWork && this.active.size < this.options.concurrency) this.wake();
+      if (this.mayHaveWork && this.taken < this.options.concurrency) this.wake();
     }));
   }
 
@@ -177,18 +185,24 @@ export class Worker {
 
   private begin(run: RunRow): Promise<void> {
     const held: Held = { run };
-    const work = async (): Promise<void> => {
+    const work = async (): Promise<{ stored?: Promise<void> }> => {
       const change = await execute(this.queue, held);
-      if (change) await this.outcomes.store(run, change);
-      if (change?.continuation) await tryContinuation(this.queue, run);
+      const stored = change && this.outcomes.store(run, change);
+      if (change?.continuation) await stored!.then(() => tryContinuation(this.queue, run));
+      return { stored };
     };
+    this.taken++;
     const done = work()
+      .finally(() => {
+        this.taken--;
+        // Runs that finish together free their slots together, and one claim fills them all.
+        if (this.mayHaveWork) process.nextTick(this.wake);
+      })
+      .then(({ stored }) => stored)
       .catch(this.report)
       .then(() => {
         this.active.delete(held);
         if (this.active.size === 0) this.renewal = void clearInterval(this.renewal);
-        // Runs that finish together free their slots together, and one claim fills them all.
-        if (this.mayHaveWork) process.nextTick(this.wake);
       });
     this.active.set(held, done);
     this.renewal ??= setInterval(() => void this.renew().catch(this.report), this.options.leaseMs / 3);
@@ -198,16 +212,15 @@ export class Worker {
   /** Extends the leases. A run that has been cancelled or taken over is told to stop. */
   private async renew(): Promise<void> {
     const { writer, table } = this.queue;
-    for (const held of [...this.active.keys()]) {
-      const { id, lease } = held.run;
-      const change = { status: 'running', dueIn: this.options.leaseMs } as const;
-      if (
-        lease === null ||
-        (await writer.writeOwn((session) => table.change(session, [id], change, lease, true))) > 0
-      )
-        continue;
-      held.run.lease = null;
-      held.abort?.(new Error('The run was cancelled or taken over.'));
-    }
+    const change = { status: 'running', dueIn: this.options.leaseMs } as const;
+    // The handlers may be holding every connection of the pool.
+    await writer.store.urgently(async (session) => {
+      for (const held of [...this.active.keys()]) {
+        const { id, lease } = held.run;
+        if (lease === null || (await table.change(session, [id], change, lease)) > 0) continue;
+        held.run.lease = null;
+        held.abort?.(new Error('The run was cancelled or taken over.'));
+      }
+    });
   }
 }

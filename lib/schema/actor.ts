@@ -3,7 +3,8 @@ export interface Actor {
   readonly id: string | number;
   /** The system may write readonly, system and audit fields. It does not skip the state machine. */
   readonly isSystem?: boolean;
-  readonly [key: string]: unknown;
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- with unknown, no interface of the user's would fit
+  readonly [key: string]: any;
 }
 
 /** The actor of seeds, timers and continuations. */

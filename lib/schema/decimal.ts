@@ -35,10 +35,12 @@ export function toExactNumber(decimal: Decimal): number | undefined {
   return back && formatDecimal(back) === text ? Number(text) : undefined;
 }
 
-/** Negative, zero or positive as `a` is below, at or above `b`. */
-export function compareDecimals(a: Decimal, b: Decimal): number {
+export function addDecimals(a: Decimal, b: Decimal): Decimal {
   const places = Math.max(a.fraction.length, b.fraction.length);
   const scaled = (d: Decimal): bigint =>
     BigInt(`${d.negative ? '-' : ''}0${d.whole}${d.fraction.padEnd(places, '0')}`);
-  return Math.sign(Number(scaled(a) - scaled(b)));
+  return parseDecimal(`${scaled(a) + scaled(b)}e-${places}`)!;
 }
+
+export const isBelow = (a: Decimal, b: Decimal): boolean =>
+  addDecimals(a, { ...b, negative: !b.negative }).negative;

@@ -7,7 +7,8 @@ import { keysShape, shapeProblems, wordShape } from './shape.js';
 
 /** What `createEngine({ services })` was given. Type yours with `declare module 'writegate'`. */
 export interface Services {
-  readonly [name: string]: unknown;
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- with unknown, no interface of the user's would fit
+  readonly [name: string]: any;
 }
 
 export interface RetryPolicy {

@@ -79,7 +79,11 @@ export class SchemaError extends WritegateError {
 
 /** The message of anything thrown. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  const message = (error as { message?: unknown } | null | undefined)?.message;
+  if (typeof message === 'string') return message;
+  return typeof error === 'object' && error !== null
+    ? 'Something that is not an Error was thrown.'
+    : String(error);
 }
 
 /** Whether something thrown is a Writegate error with this code. */

@@ -25,10 +25,11 @@ interface Reads<F> {
   virtual: never;
 }
 
-interface Accepts<F> extends Omit<Reads<F>, 'number' | 'date' | 'datetime' | 'options' | 'json'> {
+interface Accepts<F> extends Omit<Reads<F>, 'number' | 'date' | 'datetime' | 'time' | 'options' | 'json'> {
   number: number | bigint | (F extends { exact: true } ? string : `${number}`);
   date: string | Date;
   datetime: string | Date;
+  time: string | Date;
   options: readonly Choice<F>[];
   json: unknown;
 }

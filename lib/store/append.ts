@@ -37,6 +37,11 @@ export class Insert {
     return `${this.head} select ${this.marks} from ${relation}`;
   }
 
+  /** Inserts one row for each `value` of a relation, which goes in the first column. */
+  listed(relation: string): string {
+    return `${this.head} select value${this.marks.slice(1)} from ${relation}`;
+  }
+
   /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
   async run(
     session: Session,
@@ -67,8 +72,14 @@ export interface Append {
   readonly rows: number;
   /** The rows' values, one row after another. */
   readonly params: readonly unknown[];
+  /** For rows that differ only in their first column, its values. Then `params` has the other columns, once. */
+  readonly firsts?: readonly string[];
 }
 
 export async function append(session: Session, appends: readonly Append[]): Promise<void> {
-  for (const { insert, params } of appends) await insert.run(session, params);
+  for (const { insert, params, firsts } of appends) {
+    await (firsts
+      ? session.query(insert.listed(session.dialect.listed!), [...params, session.dialect.list(firsts)])
+      : insert.run(session, params));
+  }
 }

@@ -15,12 +15,12 @@ const isUsableName = (name: string): boolean => /^[A-Za-z_]\w{0,62}$/.test(name)
 
 /** The field that a column would be, or undefined where it is better left to pass through. */
 function fieldFor(
-  { name, type, nullable, hasDefault, derived }: ColumnFacts,
+  { name, type, nullable, defaultSql, derived }: ColumnFacts,
   dialect: Dialect,
 ): FieldDefinition | undefined {
   if (derived || !isUsableName(name) || type.endsWith('[]')) return undefined;
   const [size, scale] = sizesOf(type);
-  const required = !nullable && !hasDefault ? { required: true } : {};
+  const required = !nullable && defaultSql === undefined ? { required: true } : {};
   if (/^(bool|tinyint\(1\))/.test(type)) return { type: 'boolean', ...required };
   if (/^(datetime|timestamp)/.test(type)) return { type: 'datetime', ...required };
   if (/^date(_text)?$/.test(type)) return { type: 'date', ...required };

@@ -2,6 +2,7 @@
 // Building a knex query costs several times what running it does, so statements run on the driver's own
 // connection, borrowed from knex's pool.
 import { randomBytes } from 'node:crypto';
+import { promisify } from 'node:util';
 import type { Knex } from 'knex';
 import { WritegateError } from '../schema/errors.js';
 import { isDate, isRow, type Row } from '../schema/row.js';
@@ -221,6 +222,18 @@ export function driverOffset(knex: Knex): number | undefined {
 /** Settles when the outermost transaction around this one has ended. knex 2 does not tell of any but this. */
 export function outermostEnd(trx: Knex.Transaction): Promise<unknown> {
   return trx.parentTransaction ? outermostEnd(trx.parentTransaction) : trx.executionPromise;
+}
+
+/** Runs `work` on a connection of its own, set up as the pool's are. */
+export async function outsidePool<T>(knex: Knex, work: (connection: Connection) => Promise<T>): Promise<T> {
+  const connection = await knex.client.acquireRawConnection();
+  try {
+    const afterCreate = knex.client.config.pool?.afterCreate;
+    if (afterCreate) await promisify(afterCreate)(connection);
+    return await work(connection);
+  } finally {
+    await knex.client.destroyRawConnection(connection).catch(() => undefined);
+  }
 }
 
 /** Hears a PostgreSQL channel, on a connection outside the pool. Gives the function that closes it. */

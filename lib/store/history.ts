@@ -1,5 +1,6 @@
 import type { Key, Row } from '../schema/row.js';
 import { Insert, type Append } from './append.js';
+import type { Dialect } from './dialects/dialect.js';
 import type { Session } from './session.js';
 import type { TableSpec } from './table-spec.js';
 
@@ -23,36 +24,43 @@ export interface HistoryEntry {
 
 export type HistoryDetail = Pick<HistoryEntry, 'transition' | 'input' | 'requestId' | 'version'>;
 
-export const HISTORY: TableSpec = {
-  name: 'writegate_history',
-  columns: [
-    { name: 'id', type: 'bigincrements' },
-    { name: 'object', type: 'name' },
-    { name: 'record_id', type: 'name' },
-    { name: 'field', type: 'name' },
-    { name: 'from_state', type: 'text' },
-    { name: 'to_state', type: 'text' },
-    { name: 'actor_id', type: 'text' },
-    { name: 'at_ms', type: 'bigint' },
-    { name: 'source', type: 'text' },
-    { name: 'detail', type: 'text' },
-  ],
-  indexes: [{ columns: ['record_id', 'object'] }],
-};
+const COLUMNS = [
+  { name: 'record_id', type: 'name' },
+  { name: 'object', type: 'name' },
+  { name: 'field', type: 'name' },
+  { name: 'from_state', type: 'text' },
+  { name: 'to_state', type: 'text' },
+  { name: 'actor_id', type: 'text' },
+  { name: 'at_ms', type: 'bigint' },
+  { name: 'source', type: 'text' },
+  { name: 'detail', type: 'text' },
+] as const;
+
+/** PostgreSQL can number rows without an index on the number, which spares each write one. */
+export function historySpec({ name }: Dialect): TableSpec {
+  return {
+    name: 'writegate_history',
+    columns: [{ name: 'id', type: name === 'postgres' ? 'sequence' : 'bigincrements' }, ...COLUMNS],
+    primaryKey: name === 'postgres' ? ['record_id', 'object', 'id'] : undefined,
+    indexes: [{ columns: ['record_id', 'object'] }],
+  };
+}
 
 const insert = new Insert(
-  HISTORY.name,
-  HISTORY.columns.slice(1).map(({ name }) => name),
+  'writegate_history',
+  COLUMNS.map(({ name }) => name),
 );
 
 /** The `field` of the row that marks a delete. A key may be used again, and the new record starts afresh. */
 export const DELETED = '';
 
+/** From this many records on, those that make one move are sent as a list of keys, with the rest said once. */
+const LEAST_LISTED = 16;
+
 /** Collects the history rows of one write. */
-export class HistoryRows implements Append {
-  readonly insert = insert;
-  readonly params: unknown[] = [];
-  rows = 0;
+export class HistoryRows {
+  private readonly moves = new Map<unknown, { keys: string[]; rest: unknown[] }>();
+  private last: { field: string; from: string | null; to: string | null; keys: string[] } | undefined;
 
   constructor(
     private readonly object: string,
@@ -62,19 +70,35 @@ export class HistoryRows implements Append {
   ) {}
 
   add(key: Key, field: string, from: string | null, to: string | null, detail?: HistoryDetail): void {
+    const { last } = this;
+    if (!detail && last?.to === to && last.from === from && last.field === field)
+      return void last.keys.push(String(key));
     const json = detail ? JSON.stringify(detail) : null;
-    this.params.push(
-      this.object,
-      String(key),
-      field,
-      from,
-      to,
-      this.actorId,
-      this.at.getTime(),
-      this.source,
-      json,
-    );
-    this.rows++;
+    const name = `${field}\0${from ?? ''}\0${to ?? ''}\0${json}`;
+    const move = this.moves.get(name) ?? {
+      keys: [],
+      rest: [this.object, field, from, to, this.actorId, this.at.getTime(), this.source, json],
+    };
+    this.moves.set(name, move);
+    move.keys.push(String(key));
+    this.last = detail ? undefined : { field, from, to, keys: move.keys };
+  }
+
+  /** In the order in which the moves were first added. */
+  appends({ listed }: Dialect): Append[] {
+    const appends: Append[] = [];
+    let plain: { insert: Insert; rows: number; params: unknown[] } | undefined;
+    for (const { keys, rest } of this.moves.values()) {
+      if (listed && keys.length >= LEAST_LISTED) {
+        appends.push({ insert, rows: keys.length, params: rest, firsts: keys });
+        plain = undefined;
+        continue;
+      }
+      if (!plain) appends.push((plain = { insert, rows: 0, params: [] }));
+      for (const key of keys) plain.params.push(key, ...rest);
+      plain.rows += keys.length;
+    }
+    return appends;
   }
 }
 

@@ -77,8 +77,8 @@ export async function findJob(session: Session, id: string, lock: Lock): Promise
   return (await JOBS.select(session, `where id = ?${session.lock(lock)}`, [id]))[0];
 }
 
-export function latestJobs(session: Session, object: string | undefined, limit: number): Promise<JobRow[]> {
-  const { sql, params } = having({ object });
+export function latestJobs(session: Session, filter: Partial<JobRow>, limit: number): Promise<JobRow[]> {
+  const { sql, params } = having(filter);
   return JOBS.select(session, `where ${sql} order by id desc limit ?`, [...params, limit]);
 }
 

@@ -4,7 +4,7 @@ import { append, Insert, type Append } from './append.js';
 import type { Result } from './drivers.js';
 import { among, findMatches } from './select.js';
 import { NeedsLocks, type Session } from './session.js';
-import { COLUMN_DEFAULT, type Column, type Table } from './table.js';
+import { COLUMN_DEFAULT, DERIVED, type Column, type Table } from './table.js';
 
 /** One row to insert, or to update if it has a `previous`. A list of them is all of one sort. */
 export interface RowWrite {
@@ -19,14 +19,11 @@ export function predict(table: Table, writes: readonly RowWrite[]): Row[] | unde
   if (!table.faithful) return undefined;
   const records: Row[] = [];
   for (const { previous, values } of writes) {
-    const record = { ...(previous ?? table.blank) };
     for (const name in values) {
       const value = values[name];
-      if (value instanceof Computed || (value !== null && table.columns.get(name)!.codec.unfaithful))
-        return undefined;
-      record[name] = value;
+      if (value instanceof Computed || (value !== null && table.unfaithful?.has(name))) return undefined;
     }
-    records.push(record);
+    records.push(Object.assign({ ...(previous ?? table.blank) }, values));
   }
   return records;
 }
@@ -124,8 +121,9 @@ async function writeInOneStatement(
 /** Every declared column is named, null or not, so that most inserts share one statement. */
 function insertColumns(table: Table, values: Row): readonly Column[] {
   let plain = true;
+  const isOpen = table.columns.size > table.declared.length;
   for (const name in values)
-    plain &&= values[name] !== COLUMN_DEFAULT && table.columns.get(name)!.field !== undefined;
+    plain &&= values[name] !== COLUMN_DEFAULT && (!isOpen || table.columns.get(name)!.field !== undefined);
   if (plain) return table.declared;
   return [...table.columns.values()].filter(
     ({ name, field }) => values[name] !== COLUMN_DEFAULT && (field ?? values[name] !== undefined),
@@ -167,7 +165,8 @@ async function insert(session: Session, table: Table, writes: readonly RowWrite[
   for (const { values } of writes) {
     const columns = insertColumns(table, values);
     const generated = columns[0] !== table.key;
-    const alone = columns.length === 0 || columns.some(({ name }) => isExpression(values[name]));
+    let alone = columns.length === 0;
+    for (const name in values) alone ||= isExpression(values[name]);
     const statement = alone ? undefined : insertInto(table, columns);
     if (batch && batch.statement !== statement) await flush();
     if (!generated) keys.push(values[table.key.name]);
@@ -230,6 +229,7 @@ async function update(session: Session, table: Table, writes: readonly RowWrite[
 function assignments(table: Table, values: Row, params: unknown[]): string {
   let set = '';
   for (const name in values) {
+    if (values[name] === DERIVED) continue;
     const column = table.columns.get(name)!;
     set += `${set === '' ? '' : ', '}${column.sql} = ${term(table, column, values[name], params)}`;
   }

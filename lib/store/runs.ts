@@ -164,7 +164,7 @@ export class RunTable {
       this.isDue(session, 'queued', handlers),
       id === undefined ? undefined : having({ id }),
     ]);
-    const chosen = `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ?${this.dialect.locks.skip}`;
+    const chosen = `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ${this.dialect.writableCte ? '(select ?::int)' : '?'}${this.dialect.locks.skip}`;
     const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?, due_ms = ${this.dialect.nowMs} + ?`;
     if (this.dialect.writableCte) {
       const { rows } = await session.last(
@@ -203,6 +203,15 @@ export class RunTable {
     return (await (isLast ? session.last(statement, all) : session.query(statement, all))).count;
   }
 
+  /** Takes the runs of some records away from them. They still run. */
+  detach(session: Session, object: string, recordIds: readonly string[]): Promise<number> {
+    return RUNS.update(
+      session,
+      { recordId: null },
+      allOf([anyOf(session, 'recordId', recordIds), having({ object })]),
+    );
+  }
+
   /** Deletes up to `limit` runs that finished before an instant and have no continuation pending. */
   async prune(session: Session, beforeMs: number, limit: number): Promise<number> {
     const ids = await session.rows(
@@ -218,7 +227,11 @@ export class RunTable {
   }
 
   private isDue(session: Session, status: RunStatus, handlers: readonly string[]): Condition {
-    const known = anyOf(session, 'handler', handlers);
+    // PostgreSQL would guess that few runs pass `= any`, or that the limit takes them all, and then sort the whole
+    // backlog for each claim: 4 ms among 10,000. What it cannot see into, it reads from the index in order.
+    const known = this.dialect.writableCte
+      ? { sql: 'array_position(?::text[], handler) is not null', params: [handlers] }
+      : anyOf(session, 'handler', handlers);
     return {
       sql: `status = '${status}' and due_ms <= ${this.present} and ${known.sql}`,
       params: [status === 'running' ? null : this.ownTime(), ...known.params],

@@ -5,6 +5,8 @@ import type { Session } from './session.js';
 export interface Remembered {
   /** A hash of its object, its scope and its natural key. */
   seedKey: string;
+  /** A hash of what tells its row from any that later gets the same id. */
+  rowKey: string;
   recordId: string;
   /** A hash of each field's seed value. */
   hashes: Record<string, string>;
@@ -12,25 +14,35 @@ export interface Remembered {
 
 export const SEEDS = new OwnTable<Remembered>(
   'writegate_seeds',
-  { seedKey: 'name', recordId: 'name', hashes: 'json' },
-  { primaryKey: ['seed_key'] },
+  { seedKey: 'name', rowKey: 'name', recordId: 'name', hashes: 'json' },
+  { primaryKey: ['seed_key'], indexes: [{ columns: ['row_key'] }] },
 );
 
 export async function recall(
   session: Session,
-  seedKeys: readonly string[],
+  by: 'seedKey' | 'rowKey',
+  keys: readonly string[],
 ): Promise<Map<string, Remembered>> {
-  if (seedKeys.length === 0) return new Map();
-  const { sql, params } = anyOf(session, 'seedKey', seedKeys);
-  const rows = await SEEDS.select(session, `where ${sql}${session.lock('update')}`, params);
-  return new Map(rows.map((row) => [row.seedKey, row]));
+  if (keys.length === 0) return new Map();
+  const { sql, params } = anyOf(session, by, keys);
+  return new Map(
+    (await SEEDS.select(session, `where ${sql}${session.lock('update')}`, params)).map((row) => [
+      row[by],
+      row,
+    ]),
+  );
 }
 
-export async function remember(
-  session: Session,
-  rows: readonly Remembered[],
-  replaced: readonly string[],
-): Promise<void> {
-  if (replaced.length > 0) await SEEDS.remove(session, anyOf(session, 'seedKey', replaced));
+/** Replaces what was remembered under these seed keys. */
+export async function remember(session: Session, rows: readonly Remembered[]): Promise<void> {
+  if (rows.length === 0) return;
+  await SEEDS.remove(
+    session,
+    anyOf(
+      session,
+      'seedKey',
+      rows.map(({ seedKey }) => seedKey),
+    ),
+  );
   await SEEDS.add(session, rows);
 }

@@ -4,7 +4,15 @@ import { WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
 import { show } from '../schema/wording.js';
 import type { Dialect } from './dialects/dialect.js';
-import { acquire, driverOf, identityOf, release, type Connection, type Driver } from './drivers.js';
+import {
+  acquire,
+  driverOf,
+  identityOf,
+  outsidePool,
+  release,
+  type Connection,
+  type Driver,
+} from './drivers.js';
 import { DatabaseError, isTransactionFailure, translate, unreachable } from './failures.js';
 import { assertFormat } from './format.js';
 import { Scope } from './scope.js';
@@ -104,6 +112,14 @@ export class Store {
         throw isKnexs ? translate(this.dialect, error) : error;
       }
     });
+  }
+
+  /** Runs statements that each commit by themselves, and that must not wait for a full pool. */
+  urgently<T>(work: Work<T>): Promise<T> {
+    if (this.dialect.name === 'sqlite') return this.atomically(undefined, work);
+    return outsidePool(this.knex, (connection) =>
+      work(new Session(this.driver, connection, undefined, 'joined')),
+    );
   }
 
   /** Runs `work` when no other work in this transaction is under way. */

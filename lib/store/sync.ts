@@ -1,6 +1,6 @@
 import { planTable } from './ddl.js';
 import { META, readFormat, stampFormat } from './format.js';
-import { HISTORY } from './history.js';
+import { historySpec } from './history.js';
 import { JOBS, SNAPSHOTS } from './import-jobs.js';
 import { MARKS } from './marks.js';
 import { whileSyncing } from './named-lock.js';
@@ -19,15 +19,7 @@ export interface SyncOptions {
   readonly dryRun?: boolean;
 }
 
-const OWN_TABLES: readonly TableSpec[] = [
-  META,
-  HISTORY,
-  MARKS,
-  SEEDS.spec,
-  JOBS.spec,
-  SNAPSHOTS.spec,
-  RUNS.spec,
-];
+const OWN_TABLES: readonly TableSpec[] = [META, MARKS, SEEDS.spec, JOBS.spec, SNAPSHOTS.spec, RUNS.spec];
 
 const triggerSetting = (object: string): string => `triggers ${object}`;
 
@@ -48,7 +40,8 @@ async function plan(
   const format = await readFormat(session);
   const objects = enforced.map(({ object }) => object);
   const statements: string[] = [];
-  for (const spec of OWN_TABLES) statements.push(...(await planTable(session, spec)));
+  for (const spec of [...OWN_TABLES, historySpec(dialect)])
+    statements.push(...(await planTable(session, spec)));
   if (format === undefined) statements.push(stampFormat(session));
   for (const { object, machines } of enforced) {
     statements.push(...(await planTable(session, specOf(knex, object, objects))));

@@ -1,10 +1,10 @@
 import type { Knex } from 'knex';
-import type { Problem } from '../schema/errors.js';
+import { WritegateError, type Problem } from '../schema/errors.js';
 import { storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
 import { Computed, Refusal, type Key, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Codec } from './codecs/codec.js';
-import { codecFor } from './codecs/index.js';
+import { codecFor, undeclaredCodec } from './codecs/index.js';
 import { quoteTable, type ColumnFacts, type Dialect, type TableFacts } from './dialects/dialect.js';
 import { driverOffset, physicalName, type Driver } from './drivers.js';
 import { DatabaseError, RUN_SYNC } from './failures.js';
@@ -31,6 +31,9 @@ export interface Reader {
 /** In a write's values: leave this column to the table's own default. */
 export const COLUMN_DEFAULT = new Computed('default');
 
+/** In an update's values: the database sets this column, and the write does not name it. */
+export const DERIVED = new Computed('derived');
+
 const MOST_CACHED = 300;
 
 /** An object's table as it really is: its columns, and what each can hold. */
@@ -45,8 +48,12 @@ export class Table {
   readonly generatesKey: boolean;
   /** `COLUMN_DEFAULT` for each column that the database fills when an insert leaves it out. */
   readonly defaults: Row | undefined;
+  /** The declared fields that the database sets on every update. */
+  readonly derived: readonly string[];
   /** Whether a row is always stored just as it was written. */
   readonly faithful: boolean;
+  /** The columns that may store something other than what they are given, if there are any. */
+  readonly unfaithful: ReadonlySet<string> | undefined;
   /** A record with every column null. */
   readonly blank: Row;
   private readonly cache = new Map<string, unknown>();
@@ -67,13 +74,17 @@ export class Table {
     this.key = all[0]!;
     this.whole = this.reader(visible.map(({ name }) => name));
     this.blank = Object.fromEntries(visible.map(({ name }) => [name, null]));
-    const { auto, hasDefault } = this.key.facts;
-    this.generatesKey = auto || (hasDefault && this.dialect.writableCte && object.idType !== 'uuid');
+    const { auto, defaultSql } = this.key.facts;
+    this.generatesKey =
+      auto || (defaultSql !== undefined && this.dialect.writableCte && object.idType !== 'uuid');
     const filled = visible.filter((column) =>
-      column === this.key ? this.generatesKey : column.facts.hasDefault || column.facts.derived,
+      column === this.key ? this.generatesKey : column.facts.defaultSql !== undefined || column.facts.derived,
     );
     this.defaults =
       filled.length > 0 ? Object.fromEntries(filled.map(({ name }) => [name, COLUMN_DEFAULT])) : undefined;
+    this.derived = this.declared.filter(({ facts }) => facts.derived).map(({ name }) => name);
+    const unfaithful = all.filter(({ codec }) => codec.unfaithful).map(({ name }) => name);
+    this.unfaithful = unfaithful.length > 0 ? new Set(unfaithful) : undefined;
     this.faithful =
       !facts.isView &&
       facts.triggers.every((name) => name.startsWith('writegate_')) &&
@@ -103,6 +114,7 @@ export class Table {
           column: wanted,
         });
       }
+      if (field.kind === 'key') assertUsableKey(name.name, facts, column);
       const sql = dialect.quote(column.name);
       const sample = async (): Promise<unknown[]> =>
         (await session.rows(`select ${sql} from ${table} where ${sql} is not null limit 100`)).flat();
@@ -112,7 +124,7 @@ export class Table {
     }
     for (const column of unclaimed) {
       if (column.name in Object.prototype || columns.has(column.name)) continue;
-      const codec = { encode: (value: unknown) => driver.bind(value), unfaithful: true };
+      const codec = undeclaredCodec(column, driver);
       columns.set(column.name, {
         name: column.name,
         sql: dialect.quote(column.name),
@@ -216,6 +228,21 @@ export class Table {
 export function findColumn(dialect: Dialect, { columns }: TableFacts, name: string): ColumnFacts | undefined {
   const fold = (text: string): string => (dialect.name === 'postgres' ? text : text.toLowerCase());
   return columns.find((column) => fold(column.name) === fold(name));
+}
+
+/** Rows are written by their key, so one that two rows can share would change both. */
+function assertUsableKey(
+  table: string,
+  { indexes, isView }: TableFacts,
+  { name, type, auto }: ColumnFacts,
+): void {
+  const isUnique = auto || isView || indexes.some(({ unique, columns }) => unique && columns.join() === name);
+  if (isUnique && !/blob|binary|bytea/.test(type)) return;
+  const fault = isUnique ? 'is binary' : 'has no unique index of its own';
+  throw new WritegateError(
+    'INVALID_CONFIG',
+    `The key ${table}.${name} ${fault}. Name a unique column of text or integers in primaryKey.`,
+  );
 }
 
 function missing(code: string, message: string, details: Row): DatabaseError {

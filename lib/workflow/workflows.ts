@@ -12,7 +12,7 @@ import { didYouMean, show } from '../schema/wording.js';
 import type { InstructionClass } from '../schema/workflow.js';
 import type { Session } from '../store/session.js';
 import { changeSetting, readSetting } from '../store/settings.js';
-import { invalidInput, type Context } from '../write/context.js';
+import { invalidInput, optionsOf, type Context } from '../write/context.js';
 import { newId } from '../write/ids.js';
 import { lookUp } from '../write/target.js';
 import { revisionOf, runnerOf, type WorkflowPayload } from './runner.js';
@@ -76,6 +76,8 @@ function checkedInput({ definition, checkInput }: CompiledWorkflow, given: unkno
   return input as Row;
 }
 
+const sortOf = (value: unknown): string => Object.prototype.toString.call(value);
+
 function checkedSettings({ definition }: CompiledWorkflow, settings: unknown): Partial<WorkflowSettings> {
   const { enabled, parameters = {}, ...rest } = isRow(settings) ? settings : { invalid: true };
   if (Object.keys(rest).length > 0 || typeof (enabled ?? true) !== 'boolean' || !isRow(parameters)) {
@@ -87,8 +89,10 @@ function checkedSettings({ definition }: CompiledWorkflow, settings: unknown): P
       throw invalidInput(
         `${show(name)} is not a parameter of ${definition.key}.${didYouMean(name, Object.keys(defaults))}`,
       );
-    if (defaults[name] != null && (value === null || typeof value !== typeof defaults[name]))
-      throw invalidInput(`The parameter ${name} must be a ${typeof defaults[name]}, not ${show(value)}.`);
+    if (defaults[name] != null && sortOf(value) !== sortOf(defaults[name]))
+      throw invalidInput(
+        `The parameter ${name} must be like its default, ${show(defaults[name])}, and not ${show(value)}.`,
+      );
   }
   return { enabled: enabled as boolean | undefined, parameters: inputOf(parameters) as Row };
 }
@@ -137,7 +141,12 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
   }
 
   return {
-    async trigger(key, given = {}, { eventKey = newId(), parentRunId, ...ctx } = {}) {
+    async trigger(key, given = {}, options) {
+      const {
+        eventKey = newId(),
+        parentRunId,
+        ...ctx
+      } = optionsOf(options, ['eventKey', 'parentRunId', 'trx']);
       const workflow = workflows.get(key);
       if (!workflow) return { status: 'skipped', reason: 'not-found' };
       const unknown = instructions.unknownIn(workflow.definition);

@@ -6,6 +6,7 @@ import { show } from '../schema/wording.js';
 import { findWhere } from '../store/select.js';
 import { hasTriggers } from '../store/sync.js';
 import { planTriggers } from '../store/triggers.js';
+import { optionsOf } from './context.js';
 import { checkLookups } from './lookups.js';
 import { PAGE, type Write } from './pipeline.js';
 import type { Writer } from './writer.js';
@@ -60,11 +61,8 @@ async function auditPage(write: Write, rows: readonly Row[]): Promise<Problem[][
 }
 
 /** Reads a whole table a page at a time, taking no lock, and reports what today's schema would refuse. */
-export async function audit(
-  writer: Writer,
-  name: string,
-  { limit = 100, onProgress }: AuditOptions = {},
-): Promise<AuditReport> {
+export async function audit(writer: Writer, name: string, options?: AuditOptions): Promise<AuditReport> {
+  const { limit = 100, onProgress } = optionsOf(options, ['limit', 'onProgress']);
   const { hooks } = writer.target(name);
   const { object, key } = hooks;
   const report: AuditReport = { object: name, rows: 0, refused: 0, problems: [], states: {}, triggers: null };

@@ -38,7 +38,7 @@ export interface WriteContext extends Context, Pick<HookContext, 'trusted'> {
   readonly firing?: HistoryDetail & { readonly field: string; readonly restartsWait?: boolean };
 }
 
-const KEYS = new Set<string>([
+const KEYS: (keyof WriteContext)[] = [
   ...([
     'actor',
     'trx',
@@ -49,17 +49,32 @@ const KEYS = new Set<string>([
     'expect',
   ] as const),
   ...(['trusted', 'source', 'cause', 'firing'] as const),
-] satisfies (keyof WriteContext)[]);
+];
 const NONE: WriteContext = Object.freeze({});
 
 export const invalidInput = (message: string): WritegateError => new WritegateError('INVALID_INPUT', message);
 
-/** A misspelt key would silently lose a transaction or an expectation, so it is refused. */
-function checked(ctx: unknown): WriteContext {
-  if (!isRow(ctx)) throw invalidInput(`ctx must be an object such as { actor, trx }, not ${show(ctx)}.`);
-  for (const key in ctx) {
-    if (!KEYS.has(key)) throw invalidInput(`${show(key)} is not a key of ctx.${didYouMean(key, KEYS)}`);
+/** A caller's options, or none. A misspelt key would silently lose a filter or a transaction, so it is refused. */
+export function optionsOf<T extends object>(
+  given: T | undefined,
+  keys: readonly (keyof T & string)[],
+  noun = 'the options',
+): Partial<T> {
+  if (given !== undefined && !isRow(given))
+    throw invalidInput(`Expected an object for ${noun}, not ${show(given)}.`);
+  for (const key in given) {
+    if (!(keys as readonly string[]).includes(key))
+      throw invalidInput(`${show(key)} is not a key of ${noun}.${didYouMean(key, keys)}`);
   }
+  return given ?? {};
+}
+
+export function assertFunction(given: unknown, name: string): void {
+  if (typeof given !== 'function') throw invalidInput(`${name} must be a function, not ${show(given)}.`);
+}
+
+function checked(ctx: WriteContext): WriteContext {
+  optionsOf(ctx, KEYS, 'ctx');
   const id = (ctx.actor as Partial<Actor> | null | undefined)?.id;
   if (ctx.actor && typeof id !== 'string' && typeof id !== 'number') {
     throw invalidInput('An actor must be an object with an id that is text or a number.');
@@ -81,6 +96,7 @@ export class Contexts {
   }
 
   async within<T>(ctx: WriteContext, work: () => T | PromiseLike<T>): Promise<T> {
+    assertFunction(work, 'The work');
     // A query builder starts when it is awaited, which must happen in here.
     return this.defaults.run(this.resolve(ctx), async () => await work());
   }

@@ -139,11 +139,9 @@ async function unlink(
 export async function removeRows(write: Write, rows: readonly Row[]): Promise<void> {
   for (let start = 0; start < rows.length; start += PAGE) {
     const page = rows.slice(start, start + PAGE);
-    await remove(
-      write.session,
-      write.table,
-      page.map((row) => row[write.hooks.key] as Key),
-    );
+    const keys = page.map((row) => row[write.hooks.key] as Key);
+    await remove(write.session, write.table, keys);
+    for (const extension of write.target.extensions) await extension.forget?.(keys, write);
     await append(
       write.session,
       await trailOf(

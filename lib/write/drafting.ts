@@ -3,6 +3,7 @@ import { REQUIRED } from '../rules/prepare.js';
 import { WritegateError } from '../schema/errors.js';
 import { Computed, isDate, isRow, Refusal, sameValue, type Key, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
+import { COLUMN_DEFAULT, DERIVED } from '../store/table.js';
 import { invalidInput } from './context.js';
 import { newId } from './ids.js';
 import type { Write } from './pipeline.js';
@@ -36,6 +37,10 @@ export function draftOf(write: Write, { previous, data, index }: Intent): RowDra
     problems.push(problemOf(hooks.key, REQUIRED));
     draft.unwritable = true;
   }
+  for (const name of previous ? table.derived : []) if (values[name] === undefined) values[name] = DERIVED;
+  // MySQL takes a key of 0 as a request for the next one.
+  if (values[hooks.key] === 0 && table.generatesKey && table.dialect.name === 'mysql')
+    values[hooks.key] = COLUMN_DEFAULT;
   for (const extension of write.target.extensions) extension.amend?.(draft, ctx);
 
   for (const name in values) {
@@ -66,11 +71,22 @@ export function passAsGiven({ hooks }: Write, { values, reported }: RowDraft): v
   for (const name of reported!) {
     const value = values[name];
     if (value === undefined || value === null || value instanceof Computed) continue;
-    if (name === hooks.key) values[name] = String(value);
+    if (name === hooks.key || (typeof value === 'number' && hooks.fields.get(name)?.kind === 'text'))
+      values[name] = String(value);
     else
       values[name] = Computed.asGiven(
         isDate(value) || typeof value !== 'object' ? value : JSON.stringify(value),
       );
+  }
+}
+
+/** Marks what the table's own triggers have changed, so that it is judged as it now stands. */
+export function noteRewrites({ table }: Write, draft: RowDraft, stored: Row): void {
+  for (const { name } of table.declared) {
+    const expected =
+      draft.values[name] === undefined ? (draft.previous ?? table.blank)[name] : draft.values[name];
+    if (expected !== undefined && !(expected instanceof Computed) && !sameValue(expected, stored[name]))
+      draft.values[name] = DERIVED;
   }
 }
 

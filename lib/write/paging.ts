@@ -15,6 +15,6 @@ export function cutoffOf(olderThan: unknown, nowMs: number): number {
     : typeof olderThan === 'number' && olderThan >= 0
       ? nowMs - olderThan
       : NaN;
-  if (Number.isFinite(cutoff)) return Math.floor(cutoff);
+  if (Number.isFinite(cutoff)) return Math.max(0, Math.floor(cutoff));
   throw invalidInput(`olderThan must be a Date or an age in milliseconds, not ${show(olderThan)}.`);
 }

@@ -8,7 +8,7 @@ import { predict, writeAndRead, writeWith } from '../store/mutate.js';
 import type { Session } from '../store/session.js';
 import type { Table } from '../store/table.js';
 import type { WriteContext } from './context.js';
-import { draftOf, passAsGiven, type Intent } from './drafting.js';
+import { draftOf, noteRewrites, passAsGiven, type Intent } from './drafting.js';
 import { recallLastStates, wouldTripTriggers } from './last-states.js';
 import { checkLookups } from './lookups.js';
 import type { Change, RowDraft, Target } from './target.js';
@@ -110,6 +110,7 @@ export class Write {
       return predicted;
     }
     const records = await writeAndRead(session, table, drafts);
+    if (!table.faithful) drafts.forEach((draft, i) => noteRewrites(this, draft, records[i]!));
     const computed = drafts.map(computedFields);
     drafts.forEach((draft, i) => hooks.resolve(draft, records[i]!));
     await checkLookups(this, drafts, computed);

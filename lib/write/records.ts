@@ -5,7 +5,7 @@ import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../store/history.js';
 import { countValues, findWhere } from '../store/select.js';
 import type { Transaction } from '../store/store.js';
-import { invalidInput, type Context } from './context.js';
+import { assertFunction, invalidInput, optionsOf, type Context } from './context.js';
 import { deleteOne } from './delete.js';
 import { check, nextStates, type CheckResult, type NextState } from './dry-run.js';
 import { insertMany, insertOne } from './insert.js';
@@ -76,13 +76,16 @@ export interface Records<O extends ObjectDefinition> {
     field: F,
     ctx?: Context,
   ): Promise<NextState<StateOf<Named<O, N>, F>>[] | null>;
-  /** A knex transaction. Engine and guarded calls inside `work` join it, whether or not they pass `trx`. */
-  transaction<T>(work: (trx: Transaction) => PromiseLike<T> | T, ctx?: Pick<Context, 'trx'>): Promise<T>;
+  /** A guarded knex transaction. Engine and guarded calls inside `work` join it, whether or not they pass `trx`. */
+  transaction<T>(work: (trx: Transaction) => PromiseLike<T> | T, ctx?: Context): Promise<T>;
   /** Makes `ctx` the default for the calls inside `work`. */
   withContext<T>(ctx: Context, work: () => PromiseLike<T> | T): Promise<T>;
 }
 
-async function list(write: Write, { where, after, limit, order }: ListOptions): Promise<Row[]> {
+async function list(write: Write, options: ListOptions | undefined): Promise<Row[]> {
+  const { where, after, limit, order = 'asc' } = optionsOf(options, ['where', 'after', 'limit', 'order']);
+  if (order !== 'asc' && order !== 'desc')
+    throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
   const from = after === undefined ? undefined : keyFor(write, after);
   if (from === undefined && after !== undefined)
     throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
@@ -118,7 +121,7 @@ export function recordsOf(writer: Writer): Records<ObjectDefinition> {
     delete: (object, id, ctx) => writer.write(object, ctx, (write) => deleteOne(write, id)),
     get: (object, id, ctx) =>
       writer.read(object, ctx, async (write) => (await findRecord(write, id, 'none')) ?? null),
-    list: (object, options, ctx) => writer.read(object, ctx, (write) => list(write, options ?? {})),
+    list: (object, options, ctx) => writer.read(object, ctx, (write) => list(write, options)),
     countBy: (object, field, ctx) =>
       writer.read(object, ctx, ({ session, table, hooks }) =>
         countValues(session, table.sql, table.columns.get(lookUp(hooks.fields, 'field', field).name)!.sql),
@@ -129,8 +132,11 @@ export function recordsOf(writer: Writer): Records<ObjectDefinition> {
       writer.read(object, ctx, async (write) =>
         nextStates(write, (await findRecord(write, id, 'none')) ?? notFound(object, id), field),
       ),
-    transaction: async (work, ctx) =>
-      writer.store.transaction(writer.contexts.resolve(ctx).trx, (_, trx) => work(trx)),
+    async transaction(work, given) {
+      assertFunction(work, 'The work');
+      const { trx: outer, ...ctx } = writer.contexts.resolve(given);
+      return writer.store.transaction(outer, (_, trx) => work(writer.guarded(trx, given && ctx)));
+    },
     withContext: (ctx, work) => writer.contexts.within(ctx, work),
   } as Records<ObjectDefinition>;
 }

@@ -2,7 +2,7 @@ import type { Hooks } from '../rules/compile.js';
 import type { Draft } from '../rules/draft.js';
 import { WritegateError } from '../schema/errors.js';
 import type { StoredField } from '../schema/object.js';
-import type { Row } from '../schema/row.js';
+import type { Key, Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Append } from '../store/append.js';
 import type { HistoryDetail } from '../store/history.js';
@@ -33,6 +33,8 @@ export interface Extension {
   amend?(draft: RowDraft, ctx: WriteContext): void;
   /** Adds problems to a new record that has passed its rules. It may call the user's code. */
   readonly vet?: (draft: RowDraft, write: Write) => Promise<void>;
+  /** Is told of rows that are being deleted, with automations or without. */
+  forget?(keys: readonly Key[], write: Write): Promise<unknown>;
   /** The rows to commit with these changes. */
   react?(changes: readonly Change[], write: Write): Append | undefined | Promise<Append | undefined>;
 }

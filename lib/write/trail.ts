@@ -14,18 +14,16 @@ export async function trailOf(write: Write, changes: readonly Change[]): Promise
     write.hookContext.now,
     ctx.source ?? 'write',
   );
-  for (const { event, previous, record, details } of hooks.stateFields.length > 0 ? changes : []) {
-    const key = record[hooks.key] as Key;
-    if (event === 'delete') {
-      history.add(key, DELETED, null, null);
-      continue;
-    }
-    for (const field of hooks.stateFields) {
+  if (changes[0]?.event === 'delete' && hooks.stateFields.length > 0) {
+    for (const { record } of changes) history.add(record[hooks.key] as Key, DELETED, null, null);
+  }
+  for (const field of hooks.stateFields) {
+    for (const { previous, record, details } of changes) {
       const [from, to, detail] = [asState(previous?.[field]), asState(record[field]), details?.[field]];
-      if (from !== to || detail) history.add(key, field, from, to, detail);
+      if (from !== to || detail) history.add(record[hooks.key] as Key, field, from, to, detail);
     }
   }
-  const trail: Append[] = history.rows > 0 ? [history] : [];
+  const trail = history.appends(write.table.dialect);
   for (const extension of ctx.skipAutomations === true ? [] : target.extensions) {
     const queued = await extension.react?.(changes, write);
     if (queued) trail.push(queued);

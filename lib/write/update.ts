@@ -7,13 +7,18 @@ import { PAGE, type Write } from './pipeline.js';
 
 const KEYS_PER_READ = 50_000;
 
-/** Updates the record with this id, and gives it; or gives undefined if there is none. */
-export async function updateIfFound(write: Write, id: unknown, data: unknown): Promise<Row | undefined> {
+/** Updates the record with this id, and gives it; or gives undefined if there is none. `complete` works the patch out from the row. */
+export async function updateIfFound(
+  write: Write,
+  id: unknown,
+  data: unknown,
+  complete?: (previous: Row) => Row,
+): Promise<Row | undefined> {
   // Checking a lookup takes a lock, so an attempt without one would be wasted.
   const needsLocks = isRow(data) && write.target.lookups.some(({ field }) => data[field.name] != null);
   const previous = await findRecord(write, id, needsLocks ? 'update' : 'optimistic');
   if (!previous) return undefined;
-  const [record] = await write.apply([{ previous, data }]);
+  const [record] = await write.apply([{ previous, data: complete ? complete(previous) : data }]);
   write.assertAccepted();
   return record;
 }
@@ -35,9 +40,10 @@ export async function* pagesByKey(
   { session, table }: Write,
   keys: readonly Key[],
   reader?: Reader,
+  size = PAGE,
 ): AsyncGenerator<Row[]> {
-  for (let start = 0; start < keys.length; start += PAGE) {
-    yield await findWhere(session, table, among(table, table.key, keys.slice(start, start + PAGE)), {
+  for (let start = 0; start < keys.length; start += size) {
+    yield await findWhere(session, table, among(table, table.key, keys.slice(start, start + size)), {
       lock: 'update',
       reader,
     });

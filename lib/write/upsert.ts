@@ -1,10 +1,12 @@
+import { admission } from '../rules/readonly.js';
 import { hasCode } from '../schema/errors.js';
-import { isRow, Refusal, type Row } from '../schema/row.js';
+import { Computed, isRow, Refusal, type Row } from '../schema/row.js';
 import { listOf, show } from '../schema/wording.js';
 import { findMatches, tupleKey } from '../store/select.js';
 import { invalidInput } from './context.js';
 import { asStored, type Intent } from './drafting.js';
 import { beginBatch } from './insert.js';
+import { checkLookups } from './lookups.js';
 import { PAGE, type Write } from './pipeline.js';
 
 /** A row of a batch, with the values by which it finds its record. */
@@ -16,13 +18,18 @@ export interface Keyed {
 }
 
 export function keyed(write: Write, fields: readonly string[], data: unknown, index: number): Keyed {
-  const tuple = fields.map((name) =>
-    isRow(data) && data[name] !== undefined ? asStored(write, name, data[name]) : null,
-  );
+  const tuple = fields.map((name) => {
+    let value = isRow(data) ? (data[name] ?? null) : null;
+    if (value === null && write.hooks.fields.get(name)?.fallback)
+      value = write.hooks.prepare(null, data, write.hookContext).values[name] ?? null;
+    return value === null ? null : asStored(write, name, value);
+  });
   return {
     data,
     index,
-    tuple: tuple.some((value) => value === null || value instanceof Refusal) ? undefined : tuple,
+    tuple: tuple.some((value) => value === null || value instanceof Refusal || value instanceof Computed)
+      ? undefined
+      : tuple,
   };
 }
 
@@ -71,6 +78,17 @@ export interface Upserted {
   readonly record: Row;
 }
 
+/** A key that an insert would lose could never be met again, so each call would add a record. */
+export function assertKept({ hooks, hookContext, target }: Write, fields: readonly string[]): void {
+  for (const field of fields.flatMap((name) => hooks.fields.get(name) ?? [])) {
+    if (field.protected && !field.fallback && admission(field, true, hookContext) !== 'kept') {
+      throw invalidInput(
+        `${target.name}: only the system can upsert by ${field.name}, since it is readonly.`,
+      );
+    }
+  }
+}
+
 /** The fields of `on`, if the database holds them unique. Otherwise two writers could both insert. */
 export function uniqueKeyOf({ table, target }: Write, on: unknown): string[] {
   const known = table.uniqueKeys;
@@ -88,6 +106,7 @@ export function uniqueKeyOf({ table, target }: Write, on: unknown): string[] {
 /** Writes each row as the insert or the update that it turns out to be. Outcomes are in the rows' order. */
 export async function upsert(write: Write, rows: readonly unknown[], plan: UpsertPlan): Promise<Upserted[]> {
   beginBatch(write, rows);
+  if (plan.keys.length === 1) assertKept(write, plan.keys[0]!);
   const outcomes: Upserted[] = [];
   const attempt = (round: readonly Keyed[]): Promise<void> =>
     write.session.savepoint(() => applyRound(write, round, plan, outcomes));
@@ -97,7 +116,33 @@ export async function upsert(write: Write, rows: readonly unknown[], plan: Upser
     );
     for (const round of roundsOf(page)) await retrying(round, attempt, plan);
   }
+  if (write.promised) await checkPromises(write, rows as Row[], outcomes);
   return outcomes;
+}
+
+/** A row that met a record did not get the id that it gave, so what points to that id is looked up after all. */
+async function checkPromises(
+  write: Write,
+  rows: readonly Row[],
+  outcomes: readonly Upserted[],
+): Promise<void> {
+  write.assertAccepted();
+  write.promised = undefined;
+  const written = outcomes.flatMap(({ action, record }, index) =>
+    action === 'skipped' ? [] : [{ record, index }],
+  );
+  const drafts = written.map(({ record, index }) => ({
+    ...write.hooks.prepare({}, {}, write.hookContext),
+    previous: null,
+    values: record,
+    index,
+  }));
+  await checkLookups(
+    write,
+    drafts,
+    written.map(({ index }) => Object.keys(rows[index]!)),
+  );
+  await write.accept(drafts.filter(({ problems }) => problems.length > 0));
 }
 
 /**

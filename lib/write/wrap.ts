@@ -8,7 +8,7 @@ import { epochMs, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
 import { valueCheck } from '../rules/field-checks.js';
 import { parseJson } from '../rules/patterns.js';
-import { invalidInput, type Context } from './context.js';
+import { assertFunction, invalidInput, optionsOf, type Context } from './context.js';
 import { newId } from './ids.js';
 import { notFound } from './keys.js';
 import { safeLogger, Warnings, type Logger } from './warnings.js';
@@ -69,10 +69,8 @@ export function wrap<const O extends ObjectDefinition, R extends object, I, K ex
   const { name, idType } = hooks.object;
   const readers = [...hooks.fields.values()].map((field) => [field.name, reader(field)] as const);
   const log = safeLogger(logger);
-  const hookContext = ({ actor, skipStateMachine, preserveAudit }: WrapContext): HookContext => ({
-    actor,
-    skipStateMachine,
-    preserveAudit,
+  const hookContext = (ctx: WrapContext): HookContext => ({
+    ...optionsOf(ctx, ['actor', 'skipStateMachine', 'preserveAudit', 'onWarning'], "wrap's ctx"),
     now: new Date(clock()),
   });
   const warn = (found: readonly Problem[], ctx: WrapContext): void => {
@@ -94,12 +92,15 @@ export function wrap<const O extends ObjectDefinition, R extends object, I, K ex
       const { values, warnings } = hooks.beforeInsert(data, hookContext(ctx));
       if (idType !== 'increments' && hooks.fields.get(hooks.key)!.definition.type !== 'number')
         values[hooks.key] ??= newId();
+      assertFunction((layer as unknown as Row | undefined)?.insert, "The layer's insert");
       const result = await layer.insert(values);
       warn(warnings, ctx);
       return result;
     },
 
     async update(id, patch, ctx = {}) {
+      for (const call of ['get', 'update'])
+        assertFunction((layer as unknown as Row | undefined)?.[call], `The layer's ${call}`);
       for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         const stored = ((await layer.get(id)) ?? notFound(name, id)) as Row;
         const unread = hooks.reads.find((field) => stored[field] === undefined);

@@ -1,7 +1,7 @@
 import { WritegateError } from '../schema/errors.js';
 import type { Session } from '../store/session.js';
-import type { Store } from '../store/store.js';
-import { Contexts, type WriteContext } from './context.js';
+import type { Store, Transaction } from '../store/store.js';
+import { Contexts, type Context, type WriteContext } from './context.js';
 import { Write } from './pipeline.js';
 import { lookUp, type Target } from './target.js';
 import { Warnings, type Logger } from './warnings.js';
@@ -16,6 +16,8 @@ export interface WriteOptions {
 /** What every door shares: the store, the objects, the clock and the logger. It opens each write. */
 export class Writer {
   readonly contexts = new Contexts();
+  /** Makes a transaction that Writegate opened a guarded one, before the user's code gets it. `guardOf` sets it. */
+  guarded!: (trx: Transaction, ctx: Context | undefined) => Transaction;
 
   constructor(
     readonly store: Store,

@@ -49,6 +49,16 @@ describe('The CLI', () => {
         '--db',
         tempPath(),
       ],
+      'would overwrite': [
+        'import',
+        'ticket',
+        'fixtures/files/tickets.csv',
+        '--errors',
+        join(root, 'bad.ts'),
+        '--db',
+        tempPath(),
+      ],
+      'There is no seed file': ['lint', folder()],
       'needs authentication': ['serve', '--host', '0.0.0.0', '--db', tempPath()],
     };
     for (const [message, args] of Object.entries(calls)) {

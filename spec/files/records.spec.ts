@@ -92,6 +92,7 @@ describe('A file of rows', () => {
     ],
     ['a.csv', 'code,Part number\n1,2', 'are both code'],
     ['a.csv', 'x,y\n1,2', 'no row is a header'],
+    ['a.csv', 'x,y\nfirst,\ncode,\nlast,', 'a.csv:1: no row is a header'],
     ['a.csv', '\n', 'it is empty'],
     ['a.csv', 'code\na\n"b\nc', 'a.csv:3: a quote is opened and never closed'],
     ['a.csv', `code\n"${'x'.repeat(2e6)}"`, 'a row is over 1 MB'],
@@ -165,6 +166,26 @@ describe('A file of rows', () => {
     expect((await failure(read('a.xlsx', vast))).message).to.include('over 10 million cells');
   });
 
+  it('reads what a formatted cell shows, and refuses a formula with no value', async () => {
+    const formatted = (value, format) => ({ value, type: Number, format });
+    const bytes = await workbook({
+      A: [
+        ['code', 'share', 'at'],
+        [formatted(71, '0000'), formatted(0.07, '0%'), formatted(45730.604166666664, 'yyyy-mm-dd hh:mm')],
+        [1234567890123456],
+      ],
+    });
+    expect((await rowsOf('a.xlsx', bytes))[0].raw.slice(0, 2)).to.eql(['0071', '7%']);
+    expect(await read('a.xlsx', bytes, { timezone: 'UTC' })).to.eql([
+      { code: '0071', share: 0.07, at: '2025-03-14T14:30:00.000Z' },
+      { code: '1234567890123456' },
+    ]);
+    const uncomputed = withSheetXml(bytes, (xml) => xml.replace('<v>71</v>', '<f>1+1</f><v></v>'));
+    expect((await failure(read('a.xlsx', uncomputed))).message).to.include(
+      'the formula in A2 has no stored value',
+    );
+  });
+
   it('reports refused rows as text for a spreadsheet, in a form that reads again', async () => {
     const rows = await rowsOf('a.csv', 'code;size\n=1+1;-5\n@a;x');
     const writer = new RefusedRows();
@@ -224,6 +245,7 @@ describe('A cell', () => {
 
   for (const [field, text, message, options] of [
     ['size', '1,234', '--decimal'],
+    ['price', '1.250 €', '--decimal'],
     ['size', '1,23,4', 'must be a number'],
     ['size', '1.5', 'must be a number', { decimal: ',' }],
     ['size', '5 kg', 'must be a number'],

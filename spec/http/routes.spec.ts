@@ -307,6 +307,24 @@ onEachDatabase('The HTTP API', (db) => {
       status: 'succeeded',
       result: null,
     });
+    expect(
+      JSON.stringify([
+        await asUser('GET', `/lifecycle/docs/${id}`),
+        await asUser('GET', `/data/doc/${id}/history`),
+      ]),
+    ).to.not.include('secret');
+  });
+
+  it('shows authorize the values as they would be stored, in an import too', async () => {
+    setHandler(({ action, record, changes }) => action !== 'write' || (changes ?? record).amount !== 1);
+    const { id } = await engine.insert('request', {});
+    expect([
+      (await asUser('PATCH', `/data/request/${id}`, { amount: '1.0' })).status,
+      (await asUser('POST', '/data/request', { amount: '1' })).status,
+    ]).to.eql([403, 403]);
+    expect(
+      (await asUser('POST', '/data/request/import', { csv: 'amount\n1.0' })).body.results[0].code,
+    ).to.equal('PERMISSION_DENIED');
   });
 
   it('asks authorize again if the record changes while it thinks', async () => {

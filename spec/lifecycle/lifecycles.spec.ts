@@ -246,6 +246,8 @@ onEachDatabase('A lifecycle', (db) => {
           title: 'Take back',
           guard: ({ actor }) => actor.id === 'owner',
         },
+        comment: { from: 'review', to: 'review' },
+        flag: { from: 'review', to: 'review', guard: ({ input }) => input.reason.length > 0 },
       },
     });
     await fire('submit');
@@ -261,6 +263,7 @@ onEachDatabase('A lifecycle', (db) => {
       ['Take back', 'draft', false, 'guard_rejected'],
       ['comment', 'review', true, undefined],
       ['publish', 'live', false, 'rule_violation'],
+      ['flag', 'review', false, 'guard_failed'],
     ]);
   });
 
@@ -316,6 +319,16 @@ onEachDatabase('A lifecycle', (db) => {
         await live(),
       ]).to.eql([1, 2, 2, 3]);
     });
+
+    if (db.dialect !== 'sqlite') {
+      it('passes over a record that another transaction holds', async () => {
+        const { engine, clock, drain } = await setUp(timed('lapse'));
+        const [held] = await engine.insertMany('doc', [{ status: 'review' }, { status: 'review' }], EXEMPT);
+        clock.advance(1000);
+        await db.knex.transaction((trx) => trx('doc').where({ id: held.id }).forUpdate().then(drain));
+        expect(await engine.list('doc', { where: { status: 'stale' } })).to.have.length(1);
+      });
+    }
 
     it('keeps its wait through an import that is undone', async () => {
       const { engine, clock, id, fire } = await setUp(timed('lapse'));
@@ -377,6 +390,33 @@ onEachDatabase('A lifecycle', (db) => {
       for (const move of ['submit', 'withdraw', 'submit', 'comment']) await fire(move);
       await engine.worker({ concurrency: 1 }).drain();
       expect((await runs()).map(({ continuation }) => continuation.state)).to.eql(['superseded', 'applied']);
+    });
+
+    it('does not apply it to a new record that has the same id', async () => {
+      const { engine, id, fire, drain, view, runs } = await withEffect(({ input }) => input);
+      await fire('submit', { input: { of: 'old' } });
+      await engine.delete('doc', id);
+      await engine.insert('doc', { id });
+      expect(await runs()).to.eql([]);
+      await fire('submit', { input: { of: 'new' } });
+      await drain();
+      expect((await view()).history.transitions.at(-1).input).to.eql({ of: 'new' });
+    });
+
+    it('takes any result that can be stored, and fails visibly with one that cannot', async () => {
+      const results = [{ text: 'x'.repeat(2e6) }, { text: `\0\ud800${'x'.repeat(70_000)}` }];
+      const { engine, fire, drain, view, runs } = await withEffect(() => results.shift());
+      await fire('submit');
+      await drain();
+      const [run] = await runs();
+      expect([run.status, run.error, (await view()).state]).to.eql([
+        'failed',
+        'It ran, and its result cannot be stored: it is over 1 MB.',
+        'review',
+      ]);
+      await engine.runs.retry(run.id);
+      await drain();
+      expect((await view()).state).to.equal('live');
     });
 
     it('fires onFailure when crashes use up the attempts, after which a retry must be forced', async () => {

@@ -281,6 +281,48 @@ onEachDatabase('Undo', (db) => {
     expect((await engine.list('request')).map(({ id }) => id)).to.eql(['a', 'b', 'user']);
   });
 
+  it("does not set off a foreign key's cascade", async () => {
+    const engine = await db.engine([request({ idType: 'increments' })]);
+    await db.knex.raw(
+      'create table line (request integer, foreign key (request) references request (id) on delete cascade)',
+    );
+    const { jobId, results } = await engine.imports.run('request', { rows: [{}, {}] });
+    await db.knex('line').insert({ request: results[0].id });
+    const { deleted, kept } = await engine.imports.undo(jobId);
+    expect([deleted, kept[0].message, await db.count('line')]).to.eql([
+      1,
+      'A record of line points to it.',
+      1,
+    ]);
+  });
+
+  it('hands unique values back, and spares a row that was written twice and then edited', async () => {
+    const engine = await db.engine([Request]);
+    const before = await engine.insertMany('request', [
+      { id: 'a', title: 'A' },
+      { id: 'b', title: 'B' },
+    ]);
+    const rows = [
+      { id: 'a', title: 'X' },
+      { id: 'b', title: 'A' },
+      { id: 'c', title: 'B' },
+      { id: 'd', amount: 1 },
+      { id: 'd', amount: 2 },
+    ];
+    const { jobId, errors } = await engine.imports.run('request', {
+      rows,
+      writeMode: 'upsert',
+      matchFields: ['id'],
+      treatAsHistorical: true,
+    });
+    const edited = await engine.update('request', 'd', { amount: 1 });
+    expect([errors, (await engine.imports.undo(jobId)).skipped, await engine.list('request')]).to.eql([
+      0,
+      1,
+      [...before, edited],
+    ]);
+  });
+
   it('is no longer possible once its job is pruned', async () => {
     const clock = fakeClock();
     const engine = await db.engine([Request], { clock });

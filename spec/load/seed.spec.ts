@@ -122,6 +122,38 @@ onEachDatabase('Seeds', (db) => {
     ]);
   });
 
+  it("keep a user's edit through a change of natural key and a partial load, and refuse two records for one row", async () => {
+    const engine = await db.engine([Team, Request]);
+    const records = [{ title: 'a', amount: 1, status: 'draft' }];
+    await engine.seed([requests(records)]);
+    const [{ id }] = await engine.list('request');
+    await engine.update('request', id, { status: 'pending' });
+    for (const dataset of [
+      requests(records, { externalId: 'amount' }),
+      requests([{ title: 'a', due: '2030-01-01' }], { mode: 'update' }),
+      requests(records),
+    ])
+      await engine.seed([dataset]);
+    expect((await engine.update('request', id, { title: 'b' })).status).to.equal('pending');
+    expect(await refusal(engine.seed([requests([...records, { title: 'b' }])]))).to.eql([
+      'title:ambiguous_match',
+    ]);
+  });
+
+  it("leave alone a row that has since been given a seeded row's number", async () => {
+    const clock = fakeClock();
+    const engine = await db.engine([Team, Request], { clock });
+    await engine.seed([teams({ name: 'seeded', tenant: 'a' })]);
+    await engine.delete('team', 1);
+    clock.advance(1);
+    const mine = await engine.insert('team', { id: 1, name: 'mine' });
+    await engine.seed([
+      { object: 'team', externalId: 'tenant', mode: 'update', records: [{ tenant: 'b', name: 'updated' }] },
+      teams({ name: 'seeded', tenant: 'b' }),
+    ]);
+    expect([await engine.get('team', 1), (await engine.list('team'))[1].name]).to.eql([mine, 'updated']);
+  });
+
   it('match by several fields, a lookup among them', async () => {
     const engine = await db.engine([Team, Request]);
     await engine.insertMany('team', [{ name: 'x' }, { name: 'y' }]);

@@ -102,7 +102,8 @@ onEachDatabase('Effects', (db) => {
   it('are tried again with backoff under one key, then fail, and can be retried', async () => {
     const [clock, tries] = [fakeClock(), []];
     const run = ({ attempt, idempotencyKey }) => {
-      if (tries.push([attempt, idempotencyKey]) < 4) throw new Error('select secret from t - it broke\0');
+      if (tries.push([attempt, idempotencyKey]) < 4)
+        throw Object.assign(new Error('select secret from t - it broke\0'), { code: '42P01' });
     };
     const engine = await db.engine([Request], {
       clock,
@@ -199,6 +200,31 @@ onEachDatabase('Effects', (db) => {
       1,
       { status: 'succeeded', attempt: 1 },
     ]);
+  });
+
+  if (db.dialect !== 'sqlite')
+    it('keep their leases while their handlers hold the whole pool', async () => {
+      let calls = 0;
+      const effects = [
+        effect(({ engine: own }) =>
+          own.transaction(() => new Promise((resolve) => setTimeout(resolve, 1500, ++calls))),
+        ),
+      ];
+      const engine = await db.engine([Request], { effects, knex: db.connect({ pool: { min: 0, max: 2 } }) });
+      await engine.insertMany('request', [{}, {}]);
+      const draining = engine.worker({ leaseMs: 600 }).drain();
+      await until(() => calls === 2);
+      await started(createEngine({ knex: db.knex, objects: [Request], effects }), { sweepEveryMs: 20 });
+      await draining;
+      expect(calls).to.equal(2);
+    });
+
+  it('are taken no further once a draining worker is stopped', async () => {
+    const engine = await db.engine([Request], { effects: [effect(() => void worker.stop())] });
+    const worker = engine.worker({ concurrency: 1 });
+    await engine.insertMany('request', [{}, {}]);
+    await worker.drain();
+    expect(await statuses(engine)).to.eql(['queued', 'succeeded']);
   });
 
   it('ignore a late result after a takeover, which spends an attempt', async () => {

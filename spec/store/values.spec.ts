@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { Field, ObjectSchema } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
-import { inZone, pick, refusal } from '../support/outcomes.js';
+import { codeOf, inZone, pick, refusal } from '../support/outcomes.js';
 
 const legacy = (fields, rest) =>
   ObjectSchema.create({ name: 'legacy', systemFields: false, additionalFields: true, fields, ...rest });
@@ -119,6 +119,55 @@ onEachDatabase('Stored values', (db) => {
     expect(await refusal(engine.insert('legacy', { seconds: new Date(5500) }))).to.eql([
       'seconds:invalid_date',
     ]);
+  });
+
+  it('are not written by a key that is binary, or that rows can share', async () => {
+    await db.knex.raw(
+      `create table legacy (tenant integer, id integer, code ${db.dialect === 'postgres' ? 'bytea' : 'binary(2)'} unique, primary key (tenant, id))`,
+    );
+    for (const primaryKey of ['id', 'code'])
+      expect(await codeOf((await db.engine([legacy({}, { primaryKey })])).guard()('legacy').del())).to.equal(
+        'INVALID_CONFIG',
+      );
+  });
+
+  it("are judged as a generated column or the table's own trigger leaves them", async () => {
+    await db.knex.raw(
+      'create table legacy (id integer primary key, qty integer, size integer, total integer generated always as (qty * 10) stored)',
+    );
+    const triggers = {
+      sqlite: [
+        'create trigger grow after update of qty on legacy when new.qty = 7 begin update legacy set size = 99; end',
+      ],
+      mysql: [
+        'create trigger grow before update on legacy for each row set new.size = if(new.qty = 7, 99, new.size)',
+      ],
+      postgres: [
+        'create function grow() returns trigger language plpgsql as $$ begin new.size = 99; return new; end $$',
+        'create trigger grow before update on legacy for each row when (new.qty = 7) execute function grow()',
+      ],
+    };
+    for (const sql of triggers[db.dialect]) await db.knex.raw(sql);
+    await db.knex('legacy').insert({ id: 1, qty: 50, size: 1 });
+    const validations = [{ type: 'script', name: 'r', condition: 'record.total > 100' }];
+    const engine = await db.engine([
+      legacy({ qty: Field.number(), size: Field.number({ max: 9 }), total: Field.number() }, { validations }),
+    ]);
+    expect((await engine.update('legacy', 1, { qty: 1 })).total).to.equal(10);
+    expect([
+      await refusal(engine.update('legacy', 1, { qty: 50 })),
+      await refusal(engine.update('legacy', 1, { qty: 7 })),
+    ]).to.eql([['_record:rule_violation'], ['size:max_value']]);
+  });
+
+  it('keep an undeclared bigint exact, and the key that an insert of 0 gets', async () => {
+    await db.knex.schema.createTable('legacy', (table) => {
+      table.increments();
+      table.bigInteger('big');
+    });
+    const engine = await db.engine([legacy({})]);
+    const { id } = await engine.insert('legacy', { id: 0, big: '9007199254740993' });
+    expect(await engine.list('legacy')).to.eql([{ id, big: '9007199254740993' }]);
   });
 
   it('keep bigint keys exact', async () => {

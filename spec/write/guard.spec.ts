@@ -194,6 +194,15 @@ const FORMS = {
     k.transaction((trx) => k('task').transacting(trx).where({ id: 1 }).update({ status: to })),
   'transacting in a plain transaction': ({ k, plain, to }) =>
     plain.transaction((trx) => k('task').where({ id: 1 }).update({ status: to }).transacting(trx).clone()),
+  "Objection in the engine's transaction": ({ k, plain, engine, to }) =>
+    (k === plain ? k : engine).transaction((trx) => TaskModel.query(trx).findById(1).patch({ status: to })),
+  'batchInsert of a user-params clone': ({ k, plain, start }) =>
+    plain.transaction((trx) =>
+      k
+        .withUserParams({})
+        .batchInsert('task', [{ status: start }])
+        .transacting(trx),
+    ),
   'Objection insert': ({ k, start }) =>
     TaskModel.query(k).insertAndFetch({ code: 'd', status: start, meta: { a: [1] } }),
   'Objection patch': ({ k, to }) => TaskModel.query(k).patchAndFetchById(1, { status: to }),
@@ -242,6 +251,28 @@ const ALWAYS_LEGAL = {
       .update({ status: k.ref('note.text') }),
   'del through a join': ({ k, dialect }) =>
     dialect !== 'sqlite' && k('task').join('note', 'note.task_id', 'task.id').del(),
+  'update by a loosely spelt id': ({ k }) => k('task').where('id', '1 ').update({ points: 2 }),
+  'update of JSON text': async ({ k }) => [
+    await k('task').where({ id: 1 }).update({ meta: '{"a": 12345678901234567890}' }),
+    await k('task').whereRaw("concat(meta) like '%1234567890123456789%'").pluck('id'),
+  ],
+  'update under an alias, with a cast': ({ k, dialect }) =>
+    k('task as t')
+      .where('t.id', 1)
+      .update({ code: k.raw('t.points + 1'), points: k.raw(dialect === 'sqlite' ? '2' : 't.points * 1.6') }),
+  'update in an order that keeps a column unique': async ({ k, dialect }) =>
+    dialect === 'mysql' &&
+    k('task')
+      .orderBy('code', 'desc')
+      .update({ code: k.raw('char(ascii(code) + 1)') }),
+  'merge of a default': async ({ k }) => {
+    await k('task').update({ points: 5 });
+    return k('task')
+      .insert({ code: k.raw("lower('A')") })
+      .onConflict('code')
+      .merge(['points'])
+      .returning('points');
+  },
   'Objection delete': ({ k }) => TaskModel.query(k).deleteById(3),
 };
 
@@ -258,6 +289,7 @@ for (const [version, factory] of [
       const args = (k, legal) => ({
         k,
         plain,
+        engine,
         schema,
         legal,
         version,
@@ -296,6 +328,17 @@ for (const [version, factory] of [
         expect(outcomes[1], name).to.eql(outcomes[0]);
       }
     });
+
+    if (db.dialect === 'mysql')
+      it('refuses an expression under an alias that reads an earlier assignment', async () => {
+        const { guarded, rows } = await setUp();
+        const before = await rows();
+        const error = await guarded('task as t')
+          .update({ points: 5, code: guarded.raw('t.points + 1') })
+          .catch((thrown) => thrown);
+        expect(error.message).to.contain('computes code from points');
+        expect(await rows()).to.eql(before);
+      });
 
     it('refuses each write form when it is illegal, and changes nothing', async () => {
       const { guarded, args, rows } = await setUp();
@@ -427,6 +470,30 @@ for (const [version, factory] of [
         }),
       );
       expect([error.message, await rows()]).to.eql(['undo', before]);
+    });
+
+    it('lets no page of a large update read an earlier one', async () => {
+      const { guarded: k } = await setUp();
+      await k.batchInsert(
+        'task',
+        range(2100).map(() => ({ points: 1 })),
+        400,
+      );
+      await k('task').update({
+        points: k.raw('(select most from (select max(points) + 1 as most from task) as t)'),
+      });
+      expect(await k('task').distinct().pluck('points')).to.eql([2]);
+    });
+
+    it('increments money exactly', async () => {
+      const fields = { price: Field.currency({ scale: 2 }), total: Field.number({ exact: true }) };
+      const engine = await db.engine([ObjectSchema.create({ name: 'purse', fields })], {
+        knex: db.connect({}, factory),
+      });
+      const { id } = await engine.insert('purse', { price: 0.1, total: '12345678901234567890.1' });
+      await engine.guard()('purse').where({ id }).increment({ price: 0.2, total: 0.2 });
+      await engine.guard()('purse').decrement({ price: 0.1, total: 0.1 });
+      expect(await engine.get('purse', id)).to.include({ price: 0.2, total: '12345678901234567890.2' });
     });
 
     it('keeps an optimistic lock in a where clause exact', async () => {

@@ -257,6 +257,29 @@ onEachDatabase('Writing records', (db) => {
     expect(await codeOf(engine.upsert('request', rows, { on: ['amount'] }))).to.equal('INVALID_INPUT');
   });
 
+  it('upserts by a key with a default, and not by one that would be stripped', async () => {
+    const fields = {
+      org: Field.text({ defaultValue: 'a' }),
+      code: Field.text(),
+      ref: Field.text({ unique: true, readonly: true }),
+      parent: Field.lookup('request'),
+    };
+    const engine = await db.engine([
+      request({ fields, indexes: [{ fields: ['org', 'code'], unique: true }] }),
+    ]);
+    const upsert = (rows, on = ['org', 'code']) => engine.upsert('request', rows, { on });
+    expect((await upsert([{ code: 'x' }]))[0].id).to.equal((await upsert([{ code: 'x' }]))[0].id);
+    expect(await codeOf(upsert([{ ref: 'r' }], ['ref']))).to.equal('INVALID_INPUT');
+    expect(
+      await refusal(
+        upsert([
+          { id: 'never', code: 'x' },
+          { code: 'y', parent: 'never' },
+        ]),
+      ),
+    ).to.eql(['parent:reference_not_found']);
+  });
+
   it('gives a dry run the verdict of the real write, and writes nothing', async () => {
     const engine = await db.engine([Request]);
     const record = await engine.insert('request', { title: 'a', status: 'draft' });
@@ -324,6 +347,11 @@ onEachDatabase('Writing records', (db) => {
         () => engine.update('request', undefined, {}),
         () => engine.get('request', { $ne: 1 }),
         () => engine.insertMany('request', {}),
+        () => engine.list('request', { wher: {} }),
+        () => engine.sync({ trigger: true }),
+        () => engine.audit('request', null),
+        () => engine.transaction(),
+        () => engine.withContext({}),
         () => engine.insert('request', {}, { transaction: db.knex }),
         () => engine.insert('request', {}, { trx: db.knex }),
         () => engine.insert('request', {}, { actor: 'u1' }),

@@ -110,6 +110,9 @@ describe('wrap', () => {
 
   it('says so when the layer cannot keep its side', async () => {
     const row = { status: 'draft', amount: 1 };
+    expect(await codeOf(over(Ticket, row).update('a', {}, { expect: { status: 'approved' } }))).to.equal(
+      'INVALID_INPUT',
+    );
     expect(await codeOf(over(Ticket, { amount: 1 }).update('a', { status: 'draft' }))).to.equal(
       'INVALID_INPUT',
     );

@@ -1,7 +1,9 @@
 import type { StoredField } from '../../schema/object.js';
 import { Refusal } from '../../schema/row.js';
+import type { ColumnFacts } from '../dialects/dialect.js';
+import type { Driver } from '../drivers.js';
 import { integerBits, isTextType, sizesOf, type Codec, type CodecSite } from './codec.js';
-import { decimalCodec, integerKeyCodec, numberCodec } from './numbers.js';
+import { decimalCodec, exactly, integerKeyCodec, numberCodec } from './numbers.js';
 import { instantCodec, timeOfDayCodec } from './times.js';
 
 const MYSQL_TEXT_BYTES: Record<string, number> = { tinytext: 255, text: 65_535, mediumtext: 16_777_215 };
@@ -98,4 +100,17 @@ const CODECS: Record<StoredField['kind'], (site: CodecSite) => Codec | Promise<C
 /** The codec for a field in the column that its table really has. */
 export async function codecFor(site: CodecSite): Promise<Codec> {
   return CODECS[site.field.kind](site);
+}
+
+/** An undeclared column is read and written as its driver does, except that no large integer is rounded. */
+export function undeclaredCodec({ name, type }: ColumnFacts, driver: Driver): Codec {
+  const { dialect } = driver;
+  const passing = { encode: (value: unknown) => driver.bind(value), unfaithful: true };
+  if (dialect.name === 'postgres' || !(dialect.name === 'sqlite' ? /int/ : /^bigint/).test(type))
+    return passing;
+  const decode =
+    dialect.name === 'sqlite'
+      ? undefined
+      : (raw: unknown): unknown => (Number.isSafeInteger(Number(raw)) ? Number(raw) : raw);
+  return { ...passing, select: exactly({ sql: dialect.quote(name), dialect }), decode };
 }

@@ -44,8 +44,7 @@ function limitOf(site: CodecSite, exact: boolean): ((value: Decimal) => Refusal 
 }
 
 /** Selects a number that a JavaScript number might not hold as text. */
-function exactly(site: CodecSite): string {
-  const { sql, dialect } = site;
+export function exactly({ sql, dialect }: Pick<CodecSite, 'sql' | 'dialect'>): string {
   if (dialect.name !== 'sqlite') return dialect.asText(sql);
   const safe = Number.MAX_SAFE_INTEGER;
   return `case when typeof(${sql}) = 'integer' and ${sql} not between -${safe} and ${safe} then cast(${sql} as text) else ${sql} end`;

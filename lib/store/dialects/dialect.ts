@@ -14,7 +14,8 @@ export interface ColumnFacts {
   /** The full type in lower case, such as `numeric(8,2)`. */
   readonly type: string;
   readonly nullable: boolean;
-  readonly hasDefault: boolean;
+  /** An expression for its default, if it has one. */
+  readonly defaultSql: string | undefined;
   /** Whether the database numbers it. */
   readonly auto: boolean;
   /** Whether the database sets it on every write: a generated or ON UPDATE column. */
@@ -51,7 +52,8 @@ export interface ColumnSpec {
     | 'integer'
     | 'bigint'
     | 'increments'
-    | 'bigincrements';
+    | 'bigincrements'
+    | 'sequence';
   /** For a `name`, its length where that is not 255. */
   readonly length?: number;
 }
@@ -94,11 +96,15 @@ export interface Dialect {
   /** A test of a column against one parameter, which `list` makes from many values. */
   among(column: string): string;
   list(values: readonly unknown[]): unknown;
+  /** A relation with a `value` for each text in such a list, where there is one. */
+  readonly listed?: string;
   /** What follows an INSERT to make it pass over a row whose key is taken. */
   orIgnore(keyColumn: string): string;
   /** The type of each column that `sync` creates. */
   columnTypes(query: Query): Promise<(column: ColumnSpec) => string>;
   describe(query: Query, table: TableName): Promise<TableFacts | undefined>;
+  /** The foreign keys that point to a table, as rows of `[constraint, schema, table, column, column pointed to]`. */
+  foreignKeysTo(query: Query, table: TableName): Promise<unknown[][]>;
   diagnose(error: DriverError): Diagnosis | undefined;
 }
 

@@ -14,6 +14,7 @@ const TYPES: Record<Exclude<ColumnSpec['type'], 'name'>, string> = {
   integer: 'integer',
   bigint: 'bigint',
   increments: 'integer auto_increment primary key',
+  sequence: 'bigint auto_increment',
   bigincrements: 'bigint auto_increment primary key',
 };
 
@@ -27,6 +28,10 @@ const DIAGNOSES: [numbers: number[], Diagnosis][] = [
   [[1114, 1021], { code: 'DATABASE_FULL' }],
   [[1053, 1153, 1927, 4031], { code: 'DATABASE_UNAVAILABLE', fatal: true }],
 ];
+
+/** MariaDB shows a default as SQL, and MySQL shows a literal one bare. */
+const defaultSql = (shown: string, extra: string, isMariaDb: boolean): string =>
+  isMariaDb || /default_generated/i.test(extra) ? shown : mysql.literal(shown);
 
 export const mysql: Dialect = {
   name: 'mysql',
@@ -71,21 +76,37 @@ export const mysql: Dialect = {
        where event_object_schema = coalesce(?, database()) and event_object_table = ?`,
       where,
     );
+    const [[version, kind]] = (await query(
+      'select version(), table_type from information_schema.tables where table_schema = coalesce(?, database()) and table_name = ?',
+      where,
+    )) as [[string, string]];
+    const isMariaDb = /mariadb/i.test(version);
     return {
       columns: columns.map(([name, type, nullable, fallback, extra, comment]) => ({
         name: String(name),
         type: String(type).toLowerCase(),
         nullable: nullable === 'YES',
-        hasDefault: fallback !== null && fallback !== 'NULL',
+        defaultSql:
+          fallback === null || fallback === 'NULL'
+            ? undefined
+            : defaultSql(String(fallback), String(extra), isMariaDb),
         auto: /auto_increment/i.test(String(extra)),
         derived: /on update|(virtual|stored) generated/i.test(String(extra)),
         utc: comment === UTC_MARK,
       })),
       indexes: groupIndexes(indexes),
       triggers: triggers.map(([trigger]) => String(trigger)),
-      isView: false,
+      isView: String(kind) === 'VIEW',
     };
   },
+
+  foreignKeysTo: (query, { schema, name }) =>
+    query(
+      `select concat(table_name, ' ', constraint_name), table_schema, table_name, column_name, referenced_column_name
+       from information_schema.key_column_usage
+       where referenced_table_schema = coalesce(?, database()) and referenced_table_name = ?`,
+      [schema ?? null, name],
+    ),
 
   diagnose({ errno = 0, message, fatal }) {
     if (errno === 1062)

@@ -14,6 +14,7 @@ const TYPES: Record<ColumnSpec['type'], string> = {
   integer: 'integer',
   bigint: 'bigint',
   increments: 'integer primary key autoincrement',
+  sequence: 'integer',
   bigincrements: 'integer primary key',
 };
 
@@ -32,6 +33,7 @@ export const sqlite: Dialect = {
   asText: (expression) => `cast(${expression} as text)`,
   among: (column) => `${column} in (select value from json_each(?))`,
   list: (values) => JSON.stringify(values),
+  listed: 'json_each(?)',
   orIgnore: () => ' on conflict do nothing',
   columnTypes: () => Promise.resolve((column) => TYPES[column.type]),
 
@@ -60,7 +62,7 @@ export const sqlite: Dialect = {
         name: String(row[0]),
         type: String(row[1]),
         nullable: row[2] === 0,
-        hasDefault: typeof row[3] === 'string' && row[3].toLowerCase() !== 'null',
+        defaultSql: typeof row[3] === 'string' && row[3].toLowerCase() !== 'null' ? row[3] : undefined,
         auto: row === rowid,
         derived: row[5] !== 0,
         utc: true,
@@ -70,6 +72,13 @@ export const sqlite: Dialect = {
       isView: catalog.some(([type]) => type === 'view'),
     };
   },
+
+  foreignKeysTo: (query, { schema = 'main', name }) =>
+    query(
+      `select t.name || ' ' || k.id as fk, ? as home, t.name, k."from", k."to" from ${quote(schema)}.sqlite_master t,
+         pragma_foreign_key_list(t.name, ?) k where t.type = 'table' and k."table" = ? collate nocase`,
+      [schema, schema, name],
+    ),
 
   diagnose({ code = '', message }) {
     const unique = /UNIQUE constraint failed: (.*)/.exec(message);

@@ -1,4 +1,6 @@
 import { Computed, type Key, type Row } from '../../schema/row.js';
+import { isTextType } from '../../store/codecs/codec.js';
+import type { Table } from '../../store/table.js';
 import { deleteRows } from '../delete.js';
 import { findRecord } from '../keys.js';
 import type { Write } from '../pipeline.js';
@@ -6,7 +8,7 @@ import { pagesByKey, updateIfFound } from '../update.js';
 import { asQuery, type Builder } from './knex-internals.js';
 import { returned, returnsRows } from './results.js';
 import { cannotJudge, type Written } from './tables.js';
-import { patchOf } from './values.js';
+import { exactIncrements, patchOf } from './values.js';
 
 /** The id in a builder that is no more than `where id = value`. */
 function onlyKey(
@@ -26,8 +28,21 @@ function onlyKey(
   if (type !== 'whereBasic' || operator !== '=' || not || asColumn || typeof column !== 'string')
     return undefined;
   const name = column.startsWith(`${written.name}.`) ? column.slice(written.name.length + 1) : column;
-  const isKey = typeof value === 'string' || Number.isSafeInteger(value);
+  const isKey =
+    (typeof value === 'string' || Number.isSafeInteger(value)) && table.toKey(value as Key) !== undefined;
   return isKey && table.columnFor(name) === table.key ? (value as Key) : undefined;
+}
+
+const isOrdered = ({ _statements: clauses }: Builder): boolean =>
+  clauses.some(({ grouping }) => grouping === 'order');
+
+/** An expression's value in a form that its column will take back unchanged from the driver. */
+function portable({ dialect, columns }: Table, name: string, sql: string): string {
+  const { type } = columns.get(name)!.facts;
+  if (dialect.name === 'postgres') return isTextType(type) ? `(${sql})::text` : `(${sql})::${type}::text`;
+  return (dialect.name === 'sqlite' ? isTextType(type) : !/blob|binary|bit/.test(type))
+    ? dialect.asText(`(${sql})`)
+    : `(${sql})`;
 }
 
 /**
@@ -38,7 +53,7 @@ async function chosenRows(
   write: Write,
   builder: Builder,
   { qualifier }: Written,
-  expressions: readonly Computed[],
+  expressions: readonly (readonly [field: string, Computed])[],
 ): Promise<Map<Key, unknown[]>> {
   const { session, table } = write;
   const { dialect, key, knex } = table;
@@ -47,6 +62,7 @@ async function chosenRows(
   original._single.update &&= { ...original._single.update };
   const { sql: written } = original.toSQL();
   const limited = / limit (\?|\d+)$/.test(written);
+  const ordered = dialect.name === 'mysql' && isOrdered(builder) && written.includes(' order by ');
   const usesJoins = dialect.name === 'postgres' && builder._method === 'del';
   const joined = usesJoins || / join /i.test(written);
   if (
@@ -68,18 +84,17 @@ async function chosenRows(
       grouping === 'where' ||
       grouping === 'with' ||
       (grouping === 'join' && joined) ||
-      (grouping === 'order' && limited),
+      (grouping === 'order' && ordered),
   );
   const query = asQuery(select).select(
     knex.raw(`${dialect.asText(`${qualifier}.${key.sql}`)} as writegate_key`),
   );
-  expressions.forEach(({ sql, bindings }, i) => {
-    const value = dialect.name === 'sqlite' ? `(${sql})` : dialect.asText(`(${sql})`);
-    void query.select(knex.raw(`${value} as writegate_${i}`, bindings as string[]));
+  expressions.forEach(([name, { sql, bindings }], i) => {
+    void query.select(knex.raw(`${portable(table, name, sql)} as writegate_${i}`, bindings as string[]));
   });
   const others = written.includes(' from ') ? [updateFrom ?? [], using ?? []].flat() : [];
   for (const other of others) void query.joinRaw('cross join ??', [other as string]);
-  if (!limited) void query.orderByRaw(`${qualifier}.${key.sql}`);
+  if (!ordered) void query.orderByRaw(`${qualifier}.${key.sql}`);
 
   const { sql, bindings } = query.toSQL();
   const lock = session.lock('update') + (dialect.name === 'postgres' ? ` of ${qualifier}` : '');
@@ -90,15 +105,35 @@ async function chosenRows(
   return new Map(rows.map(([id, ...values]) => [table.toKey(id as string) ?? (id as string), values]));
 }
 
+/** MySQL assigns from left to right, so a SELECT cannot compute an expression that reads an earlier assignment. */
+function assertIndependent(
+  { table, target }: Write,
+  patch: Row,
+  expressions: readonly [string, Computed][],
+): void {
+  if (table.dialect.name !== 'mysql') return;
+  const names = Object.keys(patch);
+  for (const [name, { sql }] of expressions) {
+    const words = sql.toLowerCase().split(/[^\p{L}\p{N}_$]+/u);
+    const read = names.slice(0, names.indexOf(name)).find((earlier) => words.includes(earlier.toLowerCase()));
+    if (read)
+      throw cannotJudge(
+        target.name,
+        `it computes ${name} from ${read}, which it sets too. Leave out the alias or join.`,
+      );
+  }
+}
+
 /** Runs a builder's update through the pipeline, and gives what knex would. */
 export async function guardedUpdate(write: Write, builder: Builder, written: Written): Promise<unknown> {
   const patch = patchOf(write, builder, written.qualifier);
   const wantsRows = returnsRows(write, builder);
+  const complete = exactIncrements(write, patch);
   const id = onlyKey(write, builder, written);
   let keys: Key[];
   if (id !== undefined) {
     if (wantsRows) await write.session.ensureOpen();
-    const record = await updateIfFound(write, id, patch);
+    const record = await updateIfFound(write, id, patch, complete);
     keys = record ? [record[write.hooks.key] as Key] : [];
   } else {
     // An expression that may name an alias or another table can be computed only in the builder's own query.
@@ -108,23 +143,29 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
       builder._statements.some(({ grouping }) => grouping === 'join' || grouping === 'with');
     const scoped = Object.entries(patch).filter(
       (entry): entry is [string, Computed] =>
-        Boolean(hasScope) && entry[1] instanceof Computed && !/^(\?|default)$/i.test(entry[1].sql),
+        Boolean(hasScope) &&
+        write.table.columns.has(entry[0]) &&
+        entry[1] instanceof Computed &&
+        !/^(\?|default)$/i.test(entry[1].sql),
     );
-    const chosen = await chosenRows(
-      write,
-      builder,
-      written,
-      scoped.map(([, expression]) => expression),
-    );
+    assertIndependent(write, patch, scoped);
+    const chosen = await chosenRows(write, builder, written, scoped);
     const dataFor = (row: Row): Row => {
-      const values = chosen.get(row[write.hooks.key] as Key)!;
-      return scoped.length === 0
-        ? patch
-        : { ...patch, ...Object.fromEntries(scoped.map(([name], i) => [name, Computed.asGiven(values[i])])) };
+      const [data, values] = [complete?.(row) ?? patch, chosen.get(row[write.hooks.key] as Key)!];
+      const computed = scoped.flatMap(([name], i) =>
+        data[name] === patch[name] ? [[name, Computed.asGiven(values[i])] as const] : [],
+      );
+      return computed.length === 0 ? data : { ...data, ...Object.fromEntries(computed) };
     };
     keys = [...chosen.keys()];
     write.isBatch = true;
-    for await (const rows of pagesByKey(write, keys))
+    // A subquery must not see the update's own earlier pages, and an order may be what keeps a unique column so.
+    const hasSubquery = Object.values(patch).some(
+      (value) => value instanceof Computed && /\bselect\b/i.test(value.sql),
+    );
+    const size =
+      write.table.dialect.name === 'mysql' && isOrdered(builder) ? 1 : hasSubquery ? keys.length : undefined;
+    for await (const rows of pagesByKey(write, keys, undefined, size))
       await write.apply(rows.map((previous) => ({ previous, data: dataFor(previous) })));
     write.assertAccepted();
   }

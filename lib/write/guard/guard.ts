@@ -65,7 +65,7 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
         own ?? contexts.resolve(contextOf(this)).trx ?? (this.transacting ? undefined : store.ambient?.trx);
       const writes = isWrite(builder);
       if (!trx && !writes) return super.runner(builder);
-      const runner = trx && !own ? clientOf(trx).runner(builder) : super.runner(builder);
+      const runner = super.runner.call(trx && !own ? clientOf(trx) : this, builder);
       const passOn = runner.run.bind(runner);
       // A statement that ran in the middle of another write's savepoint could be rolled back with it.
       const inTurn = trx && !trx.isCompleted() ? () => store.inTurn(trx, passOn) : passOn;
@@ -84,7 +84,7 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
       config?: unknown,
       outer?: unknown,
     ): unknown {
-      const start = (trx: Transaction): unknown => container(adopt(trx, this));
+      const start = (trx: Transaction): unknown => container(adopt(trx, contextOf(this)));
       const around = this.transacting
         ? undefined
         : (contexts.resolve(contextOf(this)).trx ?? store.ambient?.trx);
@@ -107,12 +107,13 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
     return view;
   }
 
-  /** Makes a transaction that the guard opened a guarded one. */
-  function adopt(trx: Transaction, parent: Client): Transaction {
+  /** Makes a transaction that Writegate opened a guarded one. */
+  function adopt(trx: Transaction, ctx: Context | undefined): Transaction {
     const client = Object.setPrototypeOf(clientOf(trx), GuardedClient.prototype) as Client;
-    client.config = parent.config;
+    client.config = { ...client.config, [CONTEXT]: ctx };
+    const isNew = !transactions.has(client);
     transactions.set(client, trx);
-    return guardBatchInsert(trx);
+    return isNew ? guardBatchInsert(trx) : trx;
   }
 
   /** `batchInsert(…).transacting(trx)` builds its inserts on `trx`, which may be unguarded. */
@@ -128,11 +129,18 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
     return knex;
   }
 
+  function withGuardedClones(knex: Knex): Knex {
+    const clone = knex.withUserParams.bind(knex);
+    override(knex, 'withUserParams', (params) => withGuardedClones(clone(params)));
+    return guardBatchInsert(knex);
+  }
+
+  writer.guarded = adopt;
   return (ctx) => {
     contexts.resolve(ctx);
     const knex = store.knex.withUserParams(store.knex.userParams);
     const client = Object.setPrototypeOf(clientOf(knex), GuardedClient.prototype) as Client;
     client.config[CONTEXT] = ctx;
-    return guardBatchInsert(knex);
+    return withGuardedClones(knex);
   };
 }

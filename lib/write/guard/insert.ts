@@ -1,5 +1,6 @@
 import { Computed, isRow, type Key, type Row } from '../../schema/row.js';
 import { among } from '../../store/select.js';
+import type { Column } from '../../store/table.js';
 import { insertMany, insertOne } from '../insert.js';
 import type { Write } from '../pipeline.js';
 import { uniqueKeyOf, upsert, type UpsertPlan } from '../upsert.js';
@@ -12,15 +13,45 @@ import { rowsOf, valuesOf } from './values.js';
 const TERM =
   /\\\?|\?|'(?:[^'?]|'')*'|["`]?\bexcluded["`]?\.["`]?(\w+)["`]?|\bvalues\(\s*["`]?(\w+)["`]?\s*\)/gi;
 
+/** A proposed row's value in a column, which is the column's default if the row leaves it out. */
+function orDefault({ name, facts: { auto, defaultSql } }: Column, proposed: Row): unknown {
+  if (proposed[name] !== undefined) return proposed[name];
+  return auto || defaultSql === undefined ? null : new Computed(`(${defaultSql})`);
+}
+
+/** Rows are found by their keys, so a key that is an expression is worked out first. */
+async function evaluateKeys(
+  { session, table }: Write,
+  rows: readonly Row[],
+  names: readonly string[],
+  withDefaults: boolean,
+): Promise<void> {
+  for (const row of rows) {
+    for (const column of names.map((name) => table.columns.get(name)!)) {
+      const value =
+        withDefaults && column.field?.definition.defaultValue === undefined
+          ? orDefault(column, row)
+          : row[column.name];
+      if (!(value instanceof Computed) || (value.sql === '?' && column !== table.key)) continue;
+      const params = value.bindings.map((binding) => table.driver.bind(binding));
+      row[column.name] = (
+        await session.rows(`select ${table.dialect.asText(`(${value.sql})`)}`, params)
+      )[0]![0];
+    }
+  }
+}
+
 /** A merge is made as an UPDATE, in which the proposed row is known only by its values. */
-function withProposed({ table }: Write, { sql, bindings }: Computed, proposed: Row): Computed {
+function withProposed({ table, target }: Write, { sql, bindings }: Computed, proposed: Row): Computed {
+  if (/\bexcluded["`]?\.\*/i.test(sql))
+    throw cannotJudge(target.name, 'it uses excluded.*. Name the columns.');
   const rest = [...bindings];
   const params: unknown[] = [];
   const text = sql.replace(TERM, (match, excluded?: string, values?: string) => {
     if (match === '?') params.push(rest.shift());
     const column = table.columnFor(excluded ?? values ?? '');
     if (!column) return match;
-    const value = proposed[column.name];
+    const value = orDefault(column, proposed);
     params.push(...(value instanceof Computed ? value.bindings : [table.encode(column, value)]));
     const term = value instanceof Computed ? value.sql : '?';
     return table.dialect.name === 'postgres'
@@ -55,15 +86,17 @@ function conflictPlan(write: Write, builder: Builder, rows: readonly Row[]): Ups
       (await session.rows(`select 1 from ${table.sql} where ${row.sql} and (${sql})`, params)).length > 0
     );
   };
-  const unset = (name: string): unknown =>
-    (table.dialect.name !== 'sqlite' && table.defaults?.[name]) || null;
+
   return {
     keys,
     async patch(proposed, stored) {
       if (condition && !(await isWanted(proposed, stored))) return undefined;
       if (!fixed)
         return Object.fromEntries(
-          merged.map((name) => [name, proposed[name] === undefined ? unset(name) : proposed[name]]),
+          merged.map((name) => [
+            name,
+            table.columns.has(name) ? orDefault(table.columns.get(name)!, proposed) : proposed[name],
+          ]),
         );
       const own = (value: unknown): unknown =>
         value instanceof Computed ? withProposed(write, value, proposed) : value;
@@ -74,21 +107,22 @@ function conflictPlan(write: Write, builder: Builder, rows: readonly Row[]): Ups
 
 /** Runs a builder's insert through the pipeline, and gives what knex would. */
 export async function guardedInsert(write: Write, builder: Builder): Promise<unknown> {
-  const { session, table, hooks } = write;
+  const { session, hooks } = write;
   const rows = rowsOf(write, builder);
   const wantsRows = returnsRows(write, builder);
   if (wantsRows) await session.ensureOpen();
-  for (const row of rows) {
-    // The row is read back by its key, so a key that is an expression is worked out first.
-    const key = row[hooks.key];
-    if (!(key instanceof Computed)) continue;
-    const params = key.bindings.map((value) => table.driver.bind(value));
-    row[hooks.key] = (await session.rows(`select ${table.dialect.asText(`(${key.sql})`)}`, params))[0]![0];
-  }
+  await evaluateKeys(write, rows, [hooks.key], false);
 
   let records: Row[];
   if (builder._single.ignore || builder._single.merge) {
-    const outcomes = await upsert(write, rows, conflictPlan(write, builder, rows));
+    const plan = conflictPlan(write, builder, rows);
+    await evaluateKeys(
+      write,
+      rows,
+      plan.keys.flat().filter((name) => name !== hooks.key),
+      true,
+    );
+    const outcomes = await upsert(write, rows, plan);
     records = outcomes.flatMap(({ action, record }) => (action === 'skipped' ? [] : [record]));
   } else
     records = Array.isArray(builder._single.insert)

@@ -74,6 +74,10 @@ export function isSql(value: unknown): boolean {
 }
 
 /** Replaces a method that knex defines on an instance's context. */
-export function override<K extends 'batchInsert'>(knex: Knex, name: K, method: Knex[K]): void {
+export function override<K extends 'batchInsert' | 'withUserParams'>(
+  knex: Knex,
+  name: K,
+  method: Knex[K],
+): void {
   Object.defineProperty(knex, name, { value: method, configurable: true });
 }

@@ -3,16 +3,26 @@ import { among } from '../../store/select.js';
 import { PAGE, type Write } from '../pipeline.js';
 import { asQuery, clientOf, type Builder } from './knex-internals.js';
 
+import { cannotJudge } from './tables.js';
+
 const KEY = 'writegate_key';
 
 /** Whether knex would give rows for this write. MySQL has no RETURNING, and knex gives none from a SQLite delete. */
-export function returnsRows({ table }: Write, builder: Builder): boolean {
+export function returnsRows(
+  { table, target }: Write,
+  { _single: single, _method: method, _statements: clauses }: Builder,
+): boolean {
   const { name } = table.dialect;
-  return (
-    Boolean(builder._single.returning) &&
-    name !== 'mysql' &&
-    !(name === 'sqlite' && builder._method === 'del')
-  );
+  if (!single.returning || name === 'mysql' || (name === 'sqlite' && method === 'del')) return false;
+  const hasOthers =
+    single.updateFrom ??
+    single.using ??
+    (method === 'del' && clauses.some(({ grouping }) => grouping === 'join'));
+  const isOwn = (column: unknown): boolean =>
+    typeof column === 'string' && table.columnFor(column.replace(`${target.name}.`, '')) !== undefined;
+  if (hasOthers && ![single.returning].flat().every(isOwn))
+    throw cannotJudge(target.name, "it may return another table's columns. Name this table's.");
+  return true;
 }
 
 /** What `returning` asks for, of these rows and in their order, as the driver itself gives it. */

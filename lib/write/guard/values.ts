@@ -1,5 +1,5 @@
-import { parseJson } from '../../rules/patterns.js';
-import { Computed, isRow, Refusal, type Row } from '../../schema/row.js';
+import { addDecimals, formatDecimal, parseDecimal } from '../../schema/decimal.js';
+import { Computed, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
 import { parseIso } from '../../schema/time.js';
 import { COLUMN_DEFAULT, type Column } from '../../store/table.js';
 import { asStored } from '../drafting.js';
@@ -16,15 +16,13 @@ function computed(builder: Builder, value: unknown): Computed {
 }
 
 /** Code that is written for knex gives values in its driver's forms: JSON as text, and times as it likes. */
-function fromDriverForm(write: Write, { name, field, codec, facts }: Column, value: unknown): unknown {
+function fromDriverForm(write: Write, { name, field, codec }: Column, value: unknown): unknown {
   const kind = field?.kind;
   if (value === null) return value;
-  if (kind === 'json' || kind === 'options' || kind === 'references') {
-    if (typeof value !== 'string') return value;
-    return facts.type.endsWith('[]')
-      ? Computed.asGiven(value)
-      : (parseJson(value) ?? (value === 'null' ? null : Computed.asGiven(value)));
-  }
+  if (kind === 'json' || kind === 'options' || kind === 'references')
+    return typeof value === 'string' ? Computed.asGiven(value) : value;
+  if (kind === 'time' && isDate(value) && write.table.dialect.name === 'mysql')
+    return Computed.asGiven(value);
   if (kind !== 'date' && kind !== 'datetime') return value;
   const isNoTime = typeof value === 'string' && !parseIso(value);
   return isNoTime || (codec.settled && !(asStored(write, name, value) instanceof Refusal))
@@ -70,6 +68,29 @@ export function rowsOf(write: Write, builder: Builder): Row[] {
   });
 }
 
+class Increment extends Computed {}
+
+/**
+ * Works out the increments of fields that count decimal places, from the row that is being updated. A
+ * database that adds floats would make 0.1 + 0.2 a value that such a field refuses.
+ */
+export function exactIncrements({ hooks }: Write, patch: Row): ((previous: Row) => Row) | undefined {
+  const names = Object.keys(patch).filter((name) => {
+    const { exact, scale = 0 } = hooks.fields.get(name)?.definition ?? {};
+    return patch[name] instanceof Increment && (exact === true || scale > 0);
+  });
+  if (names.length === 0) return undefined;
+  return (previous) => {
+    const sums = names.map((name) => {
+      const [held, amount] = [previous[name], (patch[name] as Increment).bindings[0]].map((value) =>
+        parseDecimal(value as string),
+      );
+      return [name, held && amount ? formatDecimal(addDecimals(held, amount)) : patch[name]] as const;
+    });
+    return { ...patch, ...Object.fromEntries(sums) };
+  };
+}
+
 /** The patch of an update, its increments included. */
 export function patchOf(write: Write, builder: Builder, qualifier: string): Row {
   const { update = {}, counter } = builder._single;
@@ -93,7 +114,7 @@ export function patchOf(write: Write, builder: Builder, qualifier: string): Row 
     const column = table.columnFor(unqualified(key));
     const name = column?.name ?? key;
     if (Object.hasOwn(patch, name)) continue;
-    patch[name] = column ? new Computed(`${qualifier}.${column.sql} + ?`, [amount]) : amount;
+    patch[name] = column ? new Increment(`${qualifier}.${column.sql} + ?`, [amount]) : amount;
   }
   return patch;
 }

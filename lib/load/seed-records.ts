@@ -1,0 +1,143 @@
+import { createHash } from 'node:crypto';
+import type { PlannedRecord } from '../rules/seed-plan.js';
+import type { Key, Row } from '../schema/row.js';
+import { recall, remember, type Remembered } from '../store/seed-memory.js';
+import type { Write } from '../write/pipeline.js';
+import { keyed, matchesOf } from '../write/upsert.js';
+import type { SeedLinks } from './seed-links.js';
+
+export interface SeedCounts {
+  created: number;
+  updated: number;
+  skipped: number;
+}
+
+const hash = (text: string, length: number): string =>
+  createHash('sha1').update(text).digest('base64url').slice(0, length);
+
+/** Short values stand for themselves. */
+function fingerprint(value: unknown): string {
+  const text =
+    JSON.stringify(
+      value,
+      typeof value === 'object' || typeof value === 'bigint'
+        ? (_, item: unknown) => (typeof item === 'bigint' ? String(item) : item)
+        : undefined,
+    ) ?? '';
+  return text.length <= 24 ? text : hash(text, 16);
+}
+
+/** A seed record, with what the database knows of it. */
+export interface Met {
+  readonly record: PlannedRecord;
+  readonly seedKey: string | undefined;
+  /** What was last loaded into its row. */
+  readonly hashes: Remembered['hashes'] | undefined;
+  readonly stored: Row | undefined;
+}
+
+const rowKeyOf = ({ target, hooks }: Write, row: Row): string =>
+  hash(`${target.name} ${String(row[hooks.key])} ${String(row.created_at)}`, 27);
+
+/** Finds each record's row: the one that it was last loaded into, which may have been renamed, or else by its natural key. */
+export async function meet(
+  write: Write,
+  links: SeedLinks,
+  records: readonly PlannedRecord[],
+  scope: Row,
+): Promise<Met[]> {
+  const { hooks, session, table } = write;
+  const { mode, keyFields } = records[0]!.dataset;
+  if (mode === 'insert')
+    return records.map((record) => ({ record, seedKey: undefined, hashes: undefined, stored: undefined }));
+  const scoped = Object.keys(scope)
+    .filter((name) => hooks.fields.has(name) && !keyFields.includes(name))
+    .sort();
+  const prefix = JSON.stringify([write.target.name, scoped.map((name) => [name, String(scope[name])])]);
+  const seedKeys = records.map(({ key }) => hash(prefix + key!, 27));
+  const memories = await recall(session, 'seedKey', seedKeys);
+
+  // A database may give a deleted row's number to another, and only `created_at` can tell those apart.
+  const canFollow = !table.key.facts.auto || hooks.fields.has('created_at');
+  const wanted = seedKeys.map((key, i) =>
+    keyed(write, [hooks.key], { [hooks.key]: canFollow ? memories.get(key)?.recordId : null }, i),
+  );
+  const followed = (await matchesOf(write, [hooks.key], wanted)).map(([row], i) =>
+    row && rowKeyOf(write, row) === memories.get(seedKeys[i]!)!.rowKey ? row : undefined,
+  );
+  const fields = [...keyFields, ...scoped];
+  const byKey = await matchesOf(
+    write,
+    fields,
+    records.map((record, i) =>
+      followed[i]
+        ? { data: record, index: i, tuple: undefined }
+        : keyed(write, fields, links.keyValues(record), i),
+    ),
+  );
+  // The seed may have been loaded under another natural key before.
+  const others = await recall(
+    session,
+    'rowKey',
+    byKey.flat().map((row) => rowKeyOf(write, row)),
+  );
+
+  return records.map((record, i) => {
+    const stored = followed[i] ?? byKey[i]![0];
+    const isAlone = !stored || links.settle(record, stored[hooks.key] as Key);
+    if (byKey[i]!.length > 1 || !isAlone) {
+      const message = isAlone
+        ? `Several stored records have this ${keyFields.join(' and ')}.`
+        : `Another seed record's row has been given this ${keyFields.join(' and ')}.`;
+      record.problems.push({ field: keyFields[0]!, code: 'ambiguous_match', message });
+    }
+    const own = memories.get(seedKeys[i]!);
+    const memory = followed[i]
+      ? own
+      : stored && (own?.rowKey === rowKeyOf(write, stored) ? own : others.get(rowKeyOf(write, stored)));
+    return { record, seedKey: seedKeys[i], hashes: memory?.hashes, stored };
+  });
+}
+
+/** Writes what is new or changed in some records, and remembers it. */
+export async function loadPage(
+  write: Write,
+  links: SeedLinks,
+  page: readonly Met[],
+  overwrite: boolean,
+  counts: SeedCounts,
+): Promise<void> {
+  const steps = { updated: [] as [Met, Row][], created: [] as [Met, Row][] };
+  for (const met of page) {
+    const { record, stored, hashes } = met;
+    // Only the fields whose seed has changed are written, so that users keep their edits to the rest.
+    const changed =
+      hashes && !overwrite
+        ? Object.keys(record.source).filter((name) => hashes[name] !== fingerprint(record.source[name]))
+        : undefined;
+    if (record.dataset.mode === (stored ? 'ignore' : 'update') || changed?.length === 0) counts.skipped++;
+    else
+      steps[stored ? 'updated' : 'created'].push([
+        met,
+        changed ? Object.fromEntries(changed.map((name) => [name, record.values[name]])) : record.values,
+      ]);
+  }
+  // Updates go first, since one may give up a unique value that a new record takes.
+  for (const action of ['updated', 'created'] as const) {
+    const step = steps[action];
+    const rows = await links.write(
+      write,
+      step.map(([{ record, stored }, data]) => ({ record, previous: stored ?? null, data })),
+    );
+    counts[action] += rows.length;
+    const memories = rows.flatMap((row, i) => {
+      const { seedKey, record, hashes: known } = step[i]![0];
+      const hashes = { ...known };
+      for (const name in record.source) hashes[name] = fingerprint(record.source[name]);
+      return seedKey === undefined
+        ? []
+        : [{ seedKey, rowKey: rowKeyOf(write, row), recordId: String(row[write.hooks.key]), hashes }];
+    });
+    await remember(write.session, memories);
+  }
+}
