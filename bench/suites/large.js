@@ -26,8 +26,8 @@ function measured(cwd, ...args) {
   };
 }
 
-function writeRows(file, count, badEvery = Infinity) {
-  const rowAt = (i) => ({ ...rowOf(i), ...(i % badEvery === 1 && { amount: -1 }) });
+function writeRows(file, count, badEvery) {
+  const rowAt = (i) => ({ ...rowOf(i), ...(badEvery && i % badEvery === 0 && { amount: -1 }) });
   if (file.endsWith('.json'))
     return writeFileSync(
       file,

@@ -17,7 +17,7 @@ interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'ato
   readonly errors?: string;
 }
 
-export const CLI_ACTOR: Actor = { id: 'cli' };
+const CLI_ACTOR: Actor = { id: 'cli' };
 const MOST_SHOWN = 20;
 
 function linesOf(

@@ -10,6 +10,7 @@ export interface NumberStyle {
 }
 
 const WHOLE = /^-?\d{1,15}$/;
+const PLAIN = /^-?\d+\.\d\d?$/;
 const SPELLED = /^([+-]?)([\d.,' ]*\d\.?)(e[+-]?\d+)?$/i;
 const THOUSANDS = /^[1-9]\d{0,2}[.,]\d{3}$/;
 
@@ -27,6 +28,7 @@ export function numberCell(
   style: NumberStyle,
 ): unknown {
   if (WHOLE.test(cell)) return Number(cell);
+  if (style.decimal !== ',' && PLAIN.test(cell)) return cell;
   let text = cell.normalize('NFKC').replaceAll('−', '-').replaceAll('’', "'");
   const isPercent = type === 'percent' && text.endsWith('%');
   if (isPercent) text = text.slice(0, -1);

@@ -37,7 +37,7 @@ export async function filesAt(path: string): Promise<string[]> {
 }
 
 /** The datasets of one file. A file of rows is named after its object: `ticket.csv`, or `01-ticket.csv`. */
-export async function readSeedFile(
+async function readSeedFile(
   file: string,
   objects: readonly CheckedObject[],
   options: ReadOptions = {},

@@ -6,7 +6,7 @@ import { shapeProblems } from '../schema/shape.js';
 import { show } from '../schema/wording.js';
 import { invalidInput } from '../write/context.js';
 
-export const LARGEST_BODY = 1_000_000;
+const LARGEST_BODY = 1_000_000;
 const DEEPEST_BODY = 32;
 const LARGEST_PAGE = 500;
 

@@ -1,7 +1,7 @@
 import { isDate, isRow, Refusal } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 
-export const DEEPEST_JSON = 64;
+const DEEPEST_JSON = 64;
 
 /** Whether every database stores this text as it is. PostgreSQL has no NUL, and UTF-8 no lone surrogate. */
 export function isStorableText(text: string): boolean {

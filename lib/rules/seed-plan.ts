@@ -45,7 +45,7 @@ export interface SeedPlanOptions {
 export const SEED_CONTEXT = { actor: SYSTEM_ACTOR, skipStateMachine: true, preserveAudit: true } as const;
 
 /** The natural key of an object that no dataset names one for. */
-export function defaultNaturalKey(object: CheckedObject): readonly string[] {
+function defaultNaturalKey(object: CheckedObject): readonly string[] {
   const named = ['name', object.nameField].find(
     (name) => typeof name === 'string' && Object.hasOwn(object.fields, name),
   );

@@ -4,7 +4,7 @@ import type { Session } from './session.js';
 import type { TableSpec } from './table-spec.js';
 
 /** The version of the layout of Writegate's own tables. A change to them raises it, and adds a migration. */
-export const FORMAT = 1;
+const FORMAT = 1;
 
 export const META: TableSpec = {
   name: 'writegate_meta',

@@ -1,3 +1,4 @@
+import { deserialize, serialize } from 'node:v8';
 import { ValidationError } from '../schema/errors.js';
 import { isRow, type Key, type Row } from '../schema/row.js';
 import { among, findWhere, type Condition } from '../store/select.js';
@@ -5,7 +6,7 @@ import type { Reader } from '../store/table.js';
 import { findRecord, notFound } from './keys.js';
 import { PAGE, type Write } from './pipeline.js';
 
-const KEYS_PER_READ = 50_000;
+const KEYS_PER_READ = 20_000;
 
 /** Updates the record with this id, and gives it; or gives undefined if there is none. `complete` works the patch out from the row. */
 export async function updateIfFound(
@@ -54,24 +55,25 @@ export async function* pagesByKey(
  * Locks every row that meets a condition, and then gives them a page at a time. All are chosen before any
  * is written, since the condition may read what the write changes. Past the first few, only keys are held.
  */
-export async function* lockedPages(write: Write, where: Condition, reader?: Reader): AsyncGenerator<Row[]> {
+async function* lockedPages(write: Write, where: Condition, reader?: Reader): AsyncGenerator<Row[]> {
   const { session, table, hooks } = write;
   const limit = 10 * PAGE;
   const first = await findWhere(session, table, where, { lock: 'update', reader, limit });
-  const rest: Key[] = [];
-  for (let more = first.length === limit; more;) {
-    const after = rest.at(-1) ?? (first.at(-1)![hooks.key] as Key);
+  // Packed outside the heap, which grows to several times what it holds.
+  const rest: Buffer[] = [];
+  let after = first[limit - 1]?.[hooks.key] as Key | undefined;
+  while (after !== undefined) {
     const rows = await findWhere(session, table, where, {
       lock: 'update',
       reader: table.reader([hooks.key]),
       after,
       limit: KEYS_PER_READ,
     });
-    for (const row of rows) rest.push(row[hooks.key] as Key);
-    more = rows.length === KEYS_PER_READ;
+    rest.push(serialize(rows.map((row) => row[hooks.key])));
+    after = rows[KEYS_PER_READ - 1]?.[hooks.key] as Key | undefined;
   }
   while (first.length > 0) yield first.splice(0, PAGE);
-  yield* pagesByKey(write, rest, reader);
+  for (const keys of rest) yield* pagesByKey(write, deserialize(keys) as Key[], reader);
 }
 
 export async function updateMany(write: Write, where: Condition, data: unknown): Promise<number> {

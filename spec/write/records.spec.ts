@@ -177,12 +177,12 @@ onEachDatabase('Writing records', (db) => {
     const engine = await db.engine([Request]);
     await engine.insertMany(
       'request',
-      range(21_000).map(() => ({ status: 'draft' })),
+      range(41_000).map(() => ({ status: 'draft' })),
     );
     const whileNonePending = (query) =>
       query.whereNotExists((sub) => sub.from('request as r').where('r.status', 'pending'));
-    expect(await engine.updateMany('request', whileNonePending, { status: 'pending' })).to.equal(21_000);
-    expect(await engine.countBy('request', 'status')).to.eql([{ value: 'pending', count: 21_000 }]);
+    expect(await engine.updateMany('request', whileNonePending, { status: 'pending' })).to.equal(41_000);
+    expect(await engine.countBy('request', 'status')).to.eql([{ value: 'pending', count: 41_000 }]);
   });
 
   it('never takes an empty, undefined or malformed filter for every row', async () => {
