@@ -181,6 +181,14 @@ onEachDatabase(
       expect(await json(on('runs', 'prune', '--older-than', '0s'))).to.eql({ pruned: 1 });
     });
 
+    it('starts the wait of records that have none, once', async () => {
+      await writegate(on('migrate'));
+      await writegate(on('seed'));
+      await db.knex('orders').where({ status: 'new' }).update({ status: 'awaiting_payment' });
+      const armed = async () => (await json(on('migrate', '--arm-timers'))).armed;
+      expect([await armed(), await armed()]).to.eql([2, 0]);
+    });
+
     it('prints a knex migration that does what migrate would', async () => {
       const file = tempPath('.cjs');
       writeFileSync(file, (await writegate(on('migrate', '--print', '--triggers'))).stdout);
