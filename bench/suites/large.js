@@ -157,8 +157,8 @@ async function flat(database) {
         'ticket',
         range(1000, start).map((i) => ({ title: String(i), amount: 0 })),
       );
-      await db('writegate_runs').where({ status: 'queued' }).update({ status: 'succeeded', due_ms: null });
     }
+    await db('writegate_runs').update({ status: 'succeeded', due_ms: null });
     if (database === 'postgres') await db.raw('vacuum analyze');
     sides.push(side);
   }
