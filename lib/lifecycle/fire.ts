@@ -1,5 +1,6 @@
 import { asState } from '../rules/machines.js';
 import { inputOf } from '../runs/input.js';
+import { idOf } from '../schema/actor.js';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import type { Transition } from '../schema/lifecycle.js';
 import { isRow, sameValue, type Key, type Row } from '../schema/row.js';
@@ -140,9 +141,7 @@ export async function fire(
     const earlier = history.find((entry) => entry.requestId === requestId);
     if (earlier) {
       const isSame =
-        earlier.transition === name &&
-        earlier.actorId === (ctx.actor ? String(ctx.actor.id) : null) &&
-        sameValue(earlier.input, input);
+        earlier.transition === name && earlier.actorId === idOf(ctx.actor) && sameValue(earlier.input, input);
       if (isSame) return { record, version, replayed: true };
       throw new WritegateError(
         'REQUEST_REUSED',

@@ -1,4 +1,5 @@
 import type { ReadRow } from '../files/records.js';
+import { idOf } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../store/import-jobs.js';
 import { having } from '../store/own-table.js';
@@ -70,7 +71,7 @@ export class Import {
       object,
       status: 'running',
       historical: Number(historical),
-      actorId: ctx.actor ? String(ctx.actor.id) : null,
+      actorId: idOf(ctx.actor),
       runner: thisRunner(),
       counts: { total: 0, created: 0, updated: 0, skipped: 0, errors: 0 },
       results: [],

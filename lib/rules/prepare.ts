@@ -1,3 +1,4 @@
+import { idOf } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import type { CheckedObject, StoredField } from '../schema/object.js';
 import { Computed, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
@@ -118,7 +119,7 @@ export class Preparer {
 
   private stampAudit({ values, previous, actor, now }: Draft): void {
     if (now.getTime() !== this.stamp.ms) this.stamp = { ms: now.getTime(), iso: now.toISOString() };
-    const by = actor ? String(actor.id) : null;
+    const by = idOf(actor);
     if (previous === null) {
       values.created_at ??= this.stamp.iso;
       if (values.created_by === undefined) values.created_by = by;

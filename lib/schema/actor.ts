@@ -9,3 +9,6 @@ export interface Actor {
 
 /** The actor of seeds, timers and continuations. */
 export const SYSTEM_ACTOR: Actor = Object.freeze({ id: 'system', isSystem: true });
+
+/** An actor's id as it is stored. */
+export const idOf = (actor: Actor | undefined): string | null => (actor ? String(actor.id) : null);

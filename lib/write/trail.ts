@@ -1,4 +1,5 @@
 import { asState } from '../rules/machines.js';
+import { idOf } from '../schema/actor.js';
 import type { Key } from '../schema/row.js';
 import type { Append } from '../store/append.js';
 import { DELETED, HistoryRows } from '../store/history.js';
@@ -8,12 +9,7 @@ import type { Change } from './target.js';
 /** The rows that commit with these changes: their history, and whatever the extensions queue. */
 export async function trailOf(write: Write, changes: readonly Change[]): Promise<Append[]> {
   const { hooks, ctx, target } = write;
-  const history = new HistoryRows(
-    target.name,
-    ctx.actor ? String(ctx.actor.id) : null,
-    write.hookContext.now,
-    ctx.source ?? 'write',
-  );
+  const history = new HistoryRows(target.name, idOf(ctx.actor), write.hookContext.now, ctx.source ?? 'write');
   if (changes[0]?.event === 'delete' && hooks.stateFields.length > 0) {
     for (const { record } of changes) history.add(record[hooks.key] as Key, DELETED, null, null);
   }

@@ -108,6 +108,12 @@ export interface Dialect {
   diagnose(error: DriverError): Diagnosis | undefined;
 }
 
+/** Puts text between two marks, and doubles any that it holds. */
+export const enclosedIn =
+  (mark: string) =>
+  (text: string): string =>
+    mark + text.replaceAll(mark, mark + mark) + mark;
+
 export function quoteTable(dialect: Dialect, { schema, name }: TableName): string {
   return (schema === undefined ? '' : `${dialect.quote(schema)}.`) + dialect.quote(name);
 }

@@ -1,4 +1,4 @@
-import { groupIndexes, type ColumnSpec, type Diagnosis, type Dialect } from './dialect.js';
+import { enclosedIn, groupIndexes, type ColumnSpec, type Diagnosis, type Dialect } from './dialect.js';
 
 const UTC_MARK = 'UTC';
 
@@ -40,7 +40,7 @@ export const mysql: Dialect = {
   writableCte: false,
   chunkRows: 500,
   nowMs: "(timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) div 1000)",
-  quote: (name) => `\`${name.replaceAll('`', '``')}\``,
+  quote: enclosedIn('`'),
   // Hex means the same whether or not the server treats a backslash as an escape.
   literal: (text) =>
     /^[\w .,:-]*$/.test(text) ? `'${text}'` : `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`,

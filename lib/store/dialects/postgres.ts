@@ -1,4 +1,11 @@
-import { groupIndexes, quoteTable, type ColumnSpec, type Diagnosis, type Dialect } from './dialect.js';
+import {
+  enclosedIn,
+  groupIndexes,
+  quoteTable,
+  type ColumnSpec,
+  type Diagnosis,
+  type Dialect,
+} from './dialect.js';
 
 const TYPES: Record<ColumnSpec['type'], string> = {
   name: 'text collate "C"',
@@ -43,7 +50,7 @@ export const postgres: Dialect = {
   writableCte: true,
   chunkRows: 500,
   nowMs: '(extract(epoch from statement_timestamp()) * 1000)::bigint',
-  quote: (name) => `"${name.replaceAll('"', '""')}"`,
+  quote: enclosedIn('"'),
   literal: (text) => `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`,
   asText: (expression) => `${expression}::text`,
   among: (column) => `${column} = any(?)`,

@@ -1,4 +1,4 @@
-import { groupIndexes, type ColumnSpec, type Dialect } from './dialect.js';
+import { enclosedIn, groupIndexes, type ColumnSpec, type Dialect } from './dialect.js';
 
 // A type's name decides how SQLite stores values. Times are ISO text, and decimals text that nothing rounds.
 const TYPES: Record<ColumnSpec['type'], string> = {
@@ -18,7 +18,8 @@ const TYPES: Record<ColumnSpec['type'], string> = {
   bigincrements: 'integer primary key',
 };
 
-const quote = (name: string): string => `"${name.replaceAll('"', '""')}"`;
+// SQLite reads a double-quoted name that matches no column as text, which would hide a dropped column.
+const quote = enclosedIn('`');
 
 export const sqlite: Dialect = {
   name: 'sqlite',
@@ -27,9 +28,8 @@ export const sqlite: Dialect = {
   writableCte: false,
   chunkRows: 100,
   nowMs: "cast((julianday('now') - 2440587.5) * 86400000 as integer)",
-  // SQLite reads a double-quoted name that matches no column as text, which would hide a dropped column.
-  quote: (name) => `\`${name.replaceAll('`', '``')}\``,
-  literal: (text) => `'${text.replaceAll("'", "''")}'`,
+  quote,
+  literal: enclosedIn("'"),
   asText: (expression) => `cast(${expression} as text)`,
   among: (column) => `${column} in (select value from json_each(?))`,
   list: (values) => JSON.stringify(values),
