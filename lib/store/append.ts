@@ -1,9 +1,6 @@
+import { chunksOf } from './chunks.js';
 import type { Result } from './drivers.js';
 import type { Session } from './session.js';
-
-const MOST_PARAMS = 30_000;
-/** Keeps a statement well under MySQL's packet size. */
-const MOST_CHARACTERS = 1_000_000;
 
 /** An INSERT into fixed columns, for any number of rows. */
 export class Insert {
@@ -48,20 +45,13 @@ export class Insert {
     params: readonly unknown[],
     each?: (result: Result, rows: number) => void,
   ): Promise<void> {
-    const width = this.columns.length;
-    const full = Math.min(session.dialect.chunkRows, Math.floor(MOST_PARAMS / width));
-    for (let start = 0; start < params.length;) {
-      let [rows, end, characters] = [0, start, 0];
-      for (; rows < full && end < params.length && characters < MOST_CHARACTERS; rows++) {
-        for (const stop = end + width; end < stop; end++) {
-          const value = params[end];
-          if (typeof value === 'string') characters += value.length;
-        }
-      }
-      const chunk = rows * width === params.length ? params : params.slice(start, end);
-      const result = await session.query(this.text(rows), chunk, rows === full || rows <= 4);
-      each?.(result, rows);
-      start = end;
+    for (const chunk of chunksOf(params, this.columns.length, session.dialect.chunkRows)) {
+      const result = await session.query(
+        this.text(chunk.rows),
+        chunk.params,
+        chunk.isFull || chunk.rows <= 4,
+      );
+      each?.(result, chunk.rows);
     }
   }
 }

@@ -1,16 +1,11 @@
 import { WritegateError } from '../schema/errors.js';
-import { Computed, sameValue, type Key, type Row } from '../schema/row.js';
+import { Computed, type Key, type Row } from '../schema/row.js';
 import { append, Insert, type Append } from './append.js';
 import type { Result } from './drivers.js';
 import { among, findMatches } from './select.js';
 import { NeedsLocks, type Session } from './session.js';
-import { COLUMN_DEFAULT, DERIVED, type Column, type Table } from './table.js';
-
-/** One row to insert, or to update if it has a `previous`. A list of them is all of one sort. */
-export interface RowWrite {
-  readonly previous: Row | null;
-  readonly values: Row;
-}
+import { COLUMN_DEFAULT, type Column, type RowWrite, type Table } from './table.js';
+import { assignments, updateRows } from './update-rows.js';
 
 const MOST_APPENDS_IN_ONE_STATEMENT = 8;
 
@@ -19,11 +14,14 @@ export function predict(table: Table, writes: readonly RowWrite[]): Row[] | unde
   if (!table.faithful) return undefined;
   const records: Row[] = [];
   for (const { previous, values } of writes) {
+    const before = previous ?? table.blank;
+    let addsKeys = false;
     for (const name in values) {
-      const value = values[name];
-      if (value instanceof Computed || (value !== null && table.unfaithful?.has(name))) return undefined;
+      if (!table.keeps(name, values[name])) return undefined;
+      addsKeys ||= before[name] === undefined;
     }
-    records.push(Object.assign({ ...(previous ?? table.blank) }, values));
+    // A spread is by far the fastest copy, until a key is added to it.
+    records.push(addsKeys ? Object.assign({}, before, values) : { ...before, ...values });
   }
   return records;
 }
@@ -39,7 +37,7 @@ export async function writeWith(
   if (table.dialect.writableCte && writes.length === 1 && rows <= MOST_APPENDS_IN_ONE_STATEMENT) {
     return writeInOneStatement(session, table, writes[0]!, appends);
   }
-  await (writes[0]!.previous ? update(session, table, writes) : insert(session, table, writes));
+  await (writes[0]!.previous ? updateRows(session, table, writes) : insert(session, table, writes));
   await append(session, appends);
 }
 
@@ -51,7 +49,7 @@ export async function writeAndRead(
 ): Promise<Row[]> {
   const { key } = table;
   let keys = writes.map(({ previous }) => previous?.[key.name]);
-  if (writes[0]!.previous) await update(session, table, writes);
+  if (writes[0]!.previous) await updateRows(session, table, writes);
   else {
     keys = await insert(session, table, writes);
     const keyed = writes.map(({ values }, i) => ({
@@ -176,7 +174,7 @@ async function insert(session: Session, table: Table, writes: readonly RowWrite[
       continue;
     }
     const params: unknown[] = [];
-    const terms = columns.map((column) => term(table, column, values[column.name], params));
+    const terms = columns.map((column) => table.term(column, values[column.name], params));
     const list = `(${columns.map(({ sql }) => sql).join(', ')}) values (${terms.join(', ')})`;
     const body = columns.length > 0 || table.dialect.name === 'mysql' ? list : 'default values';
     const result = await session.query(
@@ -209,38 +207,4 @@ async function generatedKeys(
   }
   const first = BigInt(reported) - BigInt(isMysql ? 0 : rows - 1);
   return Array.from({ length: rows }, (_, i) => decode(String(first + BigInt(i * step))));
-}
-
-/** Updates rows. Neighbours that get the same values share a statement. */
-async function update(session: Session, table: Table, writes: readonly RowWrite[]): Promise<void> {
-  for (let start = 0; start < writes.length;) {
-    const { values } = writes[start]!;
-    const keys: unknown[] = [];
-    do keys.push(writes[start++]!.previous![table.key.name]);
-    while (start < writes.length && sameValue(writes[start]!.values, values));
-    const params: unknown[] = [];
-    const set = assignments(table, values, params);
-    const where = among(table, table.key, keys);
-    if (set !== '')
-      await session.query(`update ${table.sql} set ${set} where ${where.sql}`, [...params, ...where.params]);
-  }
-}
-
-function assignments(table: Table, values: Row, params: unknown[]): string {
-  let set = '';
-  for (const name in values) {
-    if (values[name] === DERIVED) continue;
-    const column = table.columns.get(name)!;
-    set += `${set === '' ? '' : ', '}${column.sql} = ${term(table, column, values[name], params)}`;
-  }
-  return set;
-}
-
-function term(table: Table, column: Column, value: unknown, params: unknown[]): string {
-  if (!(value instanceof Computed)) {
-    params.push(table.encode(column, value));
-    return '?';
-  }
-  params.push(...value.bindings.map((binding) => table.driver.bind(binding)));
-  return value.sql;
 }

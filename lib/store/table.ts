@@ -28,6 +28,12 @@ export interface Reader {
   read(row: unknown[]): Row;
 }
 
+/** One row to insert, or to update if it has a `previous`. A list of them is all of one sort. */
+export interface RowWrite {
+  readonly previous: Row | null;
+  readonly values: Row;
+}
+
 /** In a write's values: leave this column to the table's own default. */
 export const COLUMN_DEFAULT = new Computed('default');
 
@@ -50,12 +56,14 @@ export class Table {
   readonly defaults: Row | undefined;
   /** The declared fields that the database sets on every update. */
   readonly derived: readonly string[];
+  /** Whether a write to it runs none of the user's own SQL: it is no view, and has no trigger but Writegate's. */
+  readonly isPassive: boolean;
   /** Whether a row is always stored just as it was written. */
   readonly faithful: boolean;
-  /** The columns that may store something other than what they are given, if there are any. */
-  readonly unfaithful: ReadonlySet<string> | undefined;
   /** A record with every column null. */
   readonly blank: Row;
+  /** The columns that may store something other than what they are given, if there are any. */
+  private readonly unfaithful: ReadonlySet<string> | undefined;
   private readonly cache = new Map<string, unknown>();
 
   private constructor(
@@ -85,10 +93,8 @@ export class Table {
     this.derived = this.declared.filter(({ facts }) => facts.derived).map(({ name }) => name);
     const unfaithful = all.filter(({ codec }) => codec.unfaithful).map(({ name }) => name);
     this.unfaithful = unfaithful.length > 0 ? new Set(unfaithful) : undefined;
-    this.faithful =
-      !facts.isView &&
-      facts.triggers.every((name) => name.startsWith('writegate_')) &&
-      visible.every(({ facts: { derived } }) => !derived);
+    this.isPassive = !facts.isView && facts.triggers.every((name) => name.startsWith('writegate_'));
+    this.faithful = this.isPassive && visible.every(({ facts: { derived } }) => !derived);
   }
 
   static async open(
@@ -185,6 +191,21 @@ export class Table {
     return codec.encode ? codec.encode(value as never) : value;
   }
 
+  /** Whether a column will hold just this value, so that there is no need to read it back. */
+  keeps(name: string, value: unknown): boolean {
+    return value === null || !(value instanceof Computed || this.unfaithful?.has(name));
+  }
+
+  /** The SQL for a value in a column. Its parameters are added to `params`. */
+  term(column: Column, value: unknown, params: unknown[]): string {
+    if (!(value instanceof Computed)) {
+      params.push(this.encode(column, value));
+      return '?';
+    }
+    params.push(...value.bindings.map((binding) => this.driver.bind(binding)));
+    return value.sql;
+  }
+
   /** A caller's id as the key that it would be stored under, or undefined if no row can have it. */
   toKey(id: Key): Key | undefined {
     const key = this.fit(this.key, id);
@@ -204,8 +225,10 @@ export class Table {
   }
 
   /** The lists of fields that the database holds unique, the key included. */
-  get uniqueKeys(): string[][] {
-    return this.facts.indexes.filter((index) => index.unique).map((index) => this.fieldsOf(index.columns));
+  get uniqueKeys(): readonly (readonly string[])[] {
+    return this.cached('unique keys', () =>
+      this.facts.indexes.filter((index) => index.unique).map((index) => this.fieldsOf(index.columns)),
+    );
   }
 
   /** Names the object and the fields in a unique violation. Any other error is given back as it is. */

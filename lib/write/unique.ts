@@ -9,7 +9,7 @@ export async function checkUnique(
   { session, table, hooks, target }: Write,
   drafts: readonly RowDraft[],
 ): Promise<void> {
-  const claims = drafts.map(() => [] as { fields: string[]; key: string; taken: boolean }[]);
+  const claims = drafts.map(() => [] as { fields: readonly string[]; key: string; taken: boolean }[]);
   for (const fields of table.uniqueKeys) {
     const claiming = drafts.flatMap((draft, i) => {
       const tuple = fields.map((name) => valueAfter(draft, name));
@@ -38,7 +38,12 @@ export async function checkUnique(
     if (lost.length === 0) for (const { key } of claims[i]!) claimed.add(key);
     for (const { fields } of lost) {
       const message = `Another ${target.name} has the same ${fields.join(' and ')}.`;
-      problems.push({ field: fields[0]!, code: 'unique_violation', message, constraint: { fields } });
+      problems.push({
+        field: fields[0]!,
+        code: 'unique_violation',
+        message,
+        constraint: { fields: [...fields] },
+      });
     }
   });
 }

@@ -90,7 +90,7 @@ export function assertKept({ hooks, hookContext, target }: Write, fields: readon
 }
 
 /** The fields of `on`, if the database holds them unique. Otherwise two writers could both insert. */
-export function uniqueKeyOf({ table, target }: Write, on: unknown): string[] {
+export function uniqueKeyOf({ table, target }: Write, on: unknown): readonly string[] {
   const known = table.uniqueKeys;
   const names: unknown[] = [on].flat();
   const key = known.find(
@@ -108,13 +108,11 @@ export async function upsert(write: Write, rows: readonly unknown[], plan: Upser
   beginBatch(write, rows);
   if (plan.keys.length === 1) assertKept(write, plan.keys[0]!);
   const outcomes: Upserted[] = [];
-  const attempt = (round: readonly Keyed[]): Promise<void> =>
-    write.session.savepoint(() => applyRound(write, round, plan, outcomes));
   for (let start = 0; start < rows.length; start += PAGE) {
     const page = Array.from(rows.slice(start, start + PAGE), (data, i) =>
       keyed(write, plan.keys[0] ?? [write.hooks.key], data, start + i),
     );
-    for (const round of roundsOf(page)) await retrying(round, attempt, plan);
+    for (const round of roundsOf(page)) await applyRound(write, round, plan, outcomes);
   }
   if (write.promised) await checkPromises(write, rows as Row[], outcomes);
   return outcomes;
@@ -149,29 +147,40 @@ async function checkPromises(
  * A row that does not exist cannot be locked, so another writer may insert it first; and a collation may
  * make two of our own rows one. Looking again, in ever smaller parts, settles both.
  */
-async function retrying(
-  rows: readonly Keyed[],
-  attempt: (rows: readonly Keyed[]) => Promise<void>,
-  plan: UpsertPlan,
-  tries = 2,
-): Promise<void> {
-  try {
-    await attempt(rows);
-  } catch (error) {
-    if (!hasCode(error, 'UNIQUE_VIOLATION') || (tries === 0 && !plan.ignoresViolations)) throw error;
-    if (rows.length === 1) return tries > 0 ? retrying(rows, attempt, plan, tries - 1) : undefined;
-    const half = rows.length >> 1;
-    await retrying(rows.slice(0, half), attempt, plan);
-    await retrying(rows.slice(half), attempt, plan);
-  }
-}
-
 async function applyRound(
   write: Write,
   round: readonly Keyed[],
   plan: UpsertPlan,
   outcomes: Upserted[],
+  tries = 2,
 ): Promise<void> {
+  const intents = await intentsOf(write, round, plan, outcomes);
+  const store = async (): Promise<void> => {
+    for (const action of ['created', 'updated'] as const) {
+      const records = await write.apply(intents[action]);
+      records.forEach((record, i) => (outcomes[intents[action][i]!.index!] = { action, record }));
+    }
+  };
+  if (intents.created.length === 0) return store();
+  try {
+    await write.session.savepoint(store);
+  } catch (error) {
+    if (!hasCode(error, 'UNIQUE_VIOLATION') || (tries === 0 && !plan.ignoresViolations)) throw error;
+    if (round.length === 1)
+      return tries > 0 ? applyRound(write, round, plan, outcomes, tries - 1) : undefined;
+    const half = round.length >> 1;
+    await applyRound(write, round.slice(0, half), plan, outcomes);
+    await applyRound(write, round.slice(half), plan, outcomes);
+  }
+}
+
+/** Locks the records that the rows meet, and says what to write. Rows that are skipped get their outcome. */
+async function intentsOf(
+  write: Write,
+  round: readonly Keyed[],
+  plan: UpsertPlan,
+  outcomes: Upserted[],
+): Promise<Record<'created' | 'updated', Intent[]>> {
   const stored: (Row | undefined)[] = [];
   for (const fields of plan.keys) {
     const rows =
@@ -186,8 +195,5 @@ async function applyRound(
     else if (patch === undefined) outcomes[index] = { action: 'skipped', record: previous };
     else intents.updated.push({ previous, data: patch, index });
   }
-  for (const action of ['created', 'updated'] as const) {
-    const records = await write.apply(intents[action]);
-    records.forEach((record, i) => (outcomes[intents[action][i]!.index!] = { action, record }));
-  }
+  return intents;
 }
