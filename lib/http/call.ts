@@ -38,11 +38,13 @@ export function assertDeclared(object: CheckedObject, values: Row): void {
 
 /** Sent values as they would be stored, so that `"true"` cannot slip past a check for `true`. */
 function asRead(object: CheckedObject, values: Row): Row {
-  const read = ([name, value]: [string, unknown]): [string, unknown] => {
-    const checked = compile(object).fields.get(name)?.check(value);
-    return [name, checked === undefined || checked instanceof Refusal ? value : checked];
-  };
-  return Object.fromEntries(Object.entries(values).map(read));
+  const { fields } = compile(object);
+  const read = { ...values };
+  for (const name in read) {
+    const checked = fields.get(name)?.check(read[name]);
+    if (checked !== undefined && !(checked instanceof Refusal)) read[name] = checked;
+  }
+  return read;
 }
 
 /** One authenticated request. */
@@ -54,7 +56,7 @@ export class Call {
   ) {}
 
   async can(action: Action, about: About = {}): Promise<boolean> {
-    const asked = { ...about, actor: this.actor, action };
+    const asked = { actor: this.actor, action, ...about };
     if (about.changes) asked.changes = asRead(about.object!, about.changes);
     if (about.operation === 'create') asked.record = asRead(about.object!, about.record!);
     return (await this.authorize(asked)) === true;

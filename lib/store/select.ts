@@ -13,18 +13,25 @@ export interface ReadOptions {
   readonly reader?: Reader;
 }
 
+/** The statement that reads the row with a key, if it `also` meets a condition. */
+function byKey(table: Table, key: Key, also: Condition | undefined, more: string, lock: string): Condition {
+  const text = (): string =>
+    `select ${table.whole.sql}${more} from ${table.sql} where ${table.key.sql} = ?${also ? ` and (${also.sql})` : ''}${lock}`;
+  const id = table.encode(table.key, key);
+  return also
+    ? { sql: text(), params: [id, ...also.params] }
+    : { sql: table.cached(more + lock, text), params: [id] };
+}
+
 export async function findByKey(
   session: Session,
   table: Table,
   key: Key,
   lock: Lock,
+  also?: Condition,
 ): Promise<Row | undefined> {
-  const clause = session.lock(lock);
-  const sql = table.cached(
-    clause,
-    () => `select ${table.whole.sql} from ${table.sql} where ${table.key.sql} = ?${clause}`,
-  );
-  const [row] = (await session.query(sql, [table.encode(table.key, key)])).rows;
+  const { sql, params } = byKey(table, key, also, '', session.lock(lock));
+  const [row] = (await session.query(sql, params)).rows;
   return row && table.whole.read(row);
 }
 
@@ -32,13 +39,15 @@ export async function findByKey(
  * Reads a row that is about to be updated. Where the update can be made conditional on the row's version,
  * this takes no lock and opens no transaction, which halves the round trips.
  */
-export async function findForUpdate(session: Session, table: Table, key: Key): Promise<Row | undefined> {
-  if (!session.canGoAlone || !table.faithful) return findByKey(session, table, key, 'update');
-  const sql = table.cached(
-    'versioned',
-    () => `select ${table.whole.sql}, xmin::text from ${table.sql} where ${table.key.sql} = ?`,
-  );
-  const [row] = (await session.alone(sql, [table.encode(table.key, key)])).rows;
+export async function findForUpdate(
+  session: Session,
+  table: Table,
+  key: Key,
+  also?: Condition,
+): Promise<Row | undefined> {
+  if (!session.canGoAlone || !table.faithful) return findByKey(session, table, key, 'update', also);
+  const { sql, params } = byKey(table, key, also, ', xmin::text', '');
+  const [row] = (await session.alone(sql, params)).rows;
   session.version = row?.[table.whole.width] as string | undefined;
   return row && table.whole.read(row);
 }
@@ -64,6 +73,10 @@ export interface PageOptions extends ReadOptions {
   readonly after?: Key;
   readonly limit?: number;
   readonly descending?: boolean;
+  /** Set where one plan suits all values, as for a unique key, so that the statement is worth keeping. */
+  readonly keep?: boolean;
+  /** Set where the limit is seldom reached. SQLite then scans and sorts, which beats following the key's index. */
+  readonly sorted?: boolean;
 }
 
 /** The rows that meet a condition, in the order of their keys, which is the order in which to lock them. */
@@ -71,7 +84,7 @@ export async function findWhere(
   session: Session,
   table: Table,
   where: Condition | undefined,
-  { lock = 'none', reader = table.whole, after, limit, descending }: PageOptions = {},
+  { lock = 'none', reader = table.whole, after, limit, descending, keep = false, sorted }: PageOptions = {},
 ): Promise<Row[]> {
   const { key } = table;
   const beyond =
@@ -79,12 +92,12 @@ export async function findWhere(
       ? undefined
       : { sql: `${key.sql} ${descending ? '<' : '>'} ?`, params: [table.encode(key, after)] };
   const { sql, params } = allOf([where, beyond]);
-  const tail = `order by ${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
-  // The best plan depends on the values, so the statement is not kept.
+  const unindexed = sorted && table.dialect.name === 'sqlite' ? '+' : '';
+  const tail = `order by ${unindexed}${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
   const { rows } = await session.query(
     `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${session.lock(lock)}`,
     params,
-    false,
+    keep,
   );
   return rows.map((row) => reader.read(row));
 }
@@ -107,7 +120,9 @@ export async function findMatches(
   const where = allOf(
     fields.map((name, i) => among(table, table.columns.get(name)!, [...wanted[i]!.values()])),
   );
-  const rows = await findWhere(session, table, where, options);
+  const keep =
+    tuples.length === 1 && table.uniqueKeys.some((key) => key.every((name) => fields.includes(name)));
+  const rows = await findWhere(session, table, where, { keep, ...options });
   if (tuples.length === 1) return [rows];
 
   const found = new Map<string, Row[]>();

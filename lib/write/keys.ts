@@ -2,7 +2,7 @@ import { isStorableText } from '../rules/json-value.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { findByKey, findForUpdate } from '../store/select.js';
+import { findByKey, findForUpdate, type Condition } from '../store/select.js';
 import type { Lock } from '../store/session.js';
 import { invalidInput } from './context.js';
 import type { Write } from './pipeline.js';
@@ -15,16 +15,19 @@ export function keyFor({ table, target }: Write, id: unknown): Key | undefined {
   throw invalidInput(`${target.name}: an id must be text or a whole number, not ${show(id)}.`);
 }
 
-/** The record with a caller's id. `optimistic` is for a single update, which may go without a lock. */
+/** The record with a caller's id, if it `also` meets a condition. `optimistic` is for a single update, which may go without a lock. */
 export function findRecord(
   write: Write,
   id: unknown,
   lock: Lock | 'optimistic',
+  also?: Condition,
 ): Promise<Row | undefined> | undefined {
   const { session, table } = write;
   const key = keyFor(write, id);
   if (key === undefined) return undefined;
-  return lock === 'optimistic' ? findForUpdate(session, table, key) : findByKey(session, table, key, lock);
+  return lock === 'optimistic'
+    ? findForUpdate(session, table, key, also)
+    : findByKey(session, table, key, lock, also);
 }
 
 export function notFound(object: string, id: unknown): never {

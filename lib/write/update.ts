@@ -8,16 +8,26 @@ import { PAGE, type Write } from './pipeline.js';
 
 const KEYS_PER_READ = 20_000;
 
+/** Checking a lookup and reading a value back each take a transaction, so an attempt without one would be wasted. */
+function needsLocks({ target, table }: Write, patch: Row): boolean {
+  for (const name in patch) if (!table.keeps(name, patch[name] ?? null)) return true;
+  return target.lookups.some(({ field }) => patch[field.name] != null);
+}
+
 /** Updates the record with this id, and gives it; or gives undefined if there is none. `complete` works the patch out from the row. */
 export async function updateIfFound(
   write: Write,
   id: unknown,
   data: unknown,
   complete?: (previous: Row) => Row,
+  also?: Condition,
 ): Promise<Row | undefined> {
-  // Checking a lookup takes a lock, so an attempt without one would be wasted.
-  const needsLocks = isRow(data) && write.target.lookups.some(({ field }) => data[field.name] != null);
-  const previous = await findRecord(write, id, needsLocks ? 'update' : 'optimistic');
+  const previous = await findRecord(
+    write,
+    id,
+    isRow(data) && needsLocks(write, data) ? 'update' : 'optimistic',
+    also,
+  );
   if (!previous) return undefined;
   const [record] = await write.apply([{ previous, data: complete ? complete(previous) : data }]);
   write.assertAccepted();
@@ -28,9 +38,9 @@ export async function updateOne(write: Write, id: unknown, data: unknown): Promi
   return (await updateIfFound(write, id, data)) ?? notFound(write.target.name, id);
 }
 
-/** Reads just what a verdict on this patch rests on, unless an extension wants whole records. */
-function readerFor({ table, hooks, target, ctx }: Write, patch: Row): Reader {
-  if (target.extensions.length > 0 || ctx.expect) return table.whole;
+/** Reads just what a verdict on this patch rests on, unless an extension wants whole records or the table may rewrite them. */
+export function readerFor({ table, hooks, target, ctx }: Write, patch: Row): Reader {
+  if (target.extensions.length > 0 || ctx.expect || !table.faithful) return table.whole;
   return table.reader([
     ...new Set([hooks.key, ...hooks.reads, ...Object.keys(patch).filter((name) => hooks.fields.has(name))]),
   ]);
@@ -58,7 +68,7 @@ export async function* pagesByKey(
 async function* lockedPages(write: Write, where: Condition, reader?: Reader): AsyncGenerator<Row[]> {
   const { session, table, hooks } = write;
   const limit = 10 * PAGE;
-  const first = await findWhere(session, table, where, { lock: 'update', reader, limit });
+  const first = await findWhere(session, table, where, { lock: 'update', reader, limit, sorted: true });
   // Packed outside the heap, which grows to several times what it holds.
   const rest: Buffer[] = [];
   let after = first[limit - 1]?.[hooks.key] as Key | undefined;

@@ -1,44 +1,16 @@
 import { expect } from 'chai';
-import fc from 'fast-check';
 import { Field, ObjectSchema } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { codeOf, inZone, pick, refusal } from '../support/outcomes.js';
+import { Sample, sampleRows } from '../support/samples.js';
 
 const legacy = (fields, rest) =>
   ObjectSchema.create({ name: 'legacy', systemFields: false, additionalFields: true, fields, ...rest });
 
 onEachDatabase('Stored values', (db) => {
   it('read back as they were accepted, in any time zone', async () => {
-    const text = fc.string({ unit: 'binary' }).map((value) => value.replaceAll('\0', ''));
-    const instant = fc
-      .date({ min: new Date('1000-01-01'), max: new Date('9999-12-30'), noInvalidDate: true })
-      .map((date) => date.toISOString());
-    const json = fc.oneof(
-      text,
-      fc.double({ noNaN: true, noDefaultInfinity: true }),
-      fc.boolean(),
-      fc.array(fc.record({ 'a?': text }, { noNullPrototype: true })),
-    );
-    const kinds = {
-      text: [Field.text(), fc.oneof(text, fc.constantFrom('5', '0071', '1e3', '?', '\\?', ' '))],
-      number: [Field.number(), fc.double({ noNaN: true, noDefaultInfinity: true })],
-      exact: [
-        Field.number({ exact: true }),
-        fc
-          .tuple(fc.bigInt({ min: -(10n ** 30n), max: 10n ** 30n }), fc.nat())
-          .map((parts) => parts.join('.')),
-      ],
-      flag: [Field.boolean(), fc.boolean()],
-      day: [Field.date(), instant.map((iso) => iso.slice(0, 10))],
-      at: [Field.datetime(), instant],
-      time: [Field.time(), instant.map((iso) => iso.slice(11, 23))],
-      tags: [Field.tags(), fc.array(text)],
-      json: [Field.json(), json],
-      owner: [Field.user(), fc.oneof(fc.nat(), fc.uuid())],
-    };
-    const part = (i) => Object.fromEntries(Object.entries(kinds).map(([name, pair]) => [name, pair[i]]));
-    const objects = [ObjectSchema.create({ name: 'sample', fields: part(0) })];
-    const rows = fc.sample(fc.record(part(1), { requiredKeys: [] }), { seed: 1, numRuns: 400 });
+    const objects = [Sample];
+    const rows = sampleRows(400);
     const written = await inZone('Pacific/Kiritimati', async () =>
       (await db.engine(objects)).insertMany('sample', rows),
     );
@@ -157,7 +129,9 @@ onEachDatabase('Stored values', (db) => {
     expect([
       await refusal(engine.update('legacy', 1, { qty: 50 })),
       await refusal(engine.update('legacy', 1, { qty: 7 })),
-    ]).to.eql([['_record:rule_violation'], ['size:max_value']]);
+      await refusal(engine.updateMany('legacy', { qty: 1 }, { qty: 7 })),
+      await refusal(engine.guard()('legacy').update({ qty: 7 })),
+    ]).to.eql([['_record:rule_violation'], ...Array(3).fill(['size:max_value'])]);
   });
 
   it('keep an undeclared bigint exact, and the key that an insert of 0 gets', async () => {

@@ -110,6 +110,16 @@ const FORMS = {
     plain.transaction((trx) => k.batchInsert('task', [{ code: 'd', status: start }]).transacting(trx)),
   'update by id': ({ k, to }) =>
     k('task').where({ id: 1 }).update({ status: to, urgent: false, code: undefined }),
+  'update by id and other columns': ({ k, to }) =>
+    k('task')
+      .where({ code: 'a', 'task.id': 1, due_at: null })
+      .whereIn('status', ['open', 'x'])
+      .whereNot('points', '>', 1)
+      .update({ status: to }, 'code'),
+  'update by id or another column': ({ k, to }) =>
+    k('task').where({ id: 1 }).orWhere({ code: 'b' }).update({ status: to }),
+  'update by all but one id': ({ k, to }) =>
+    k('task').whereNot({ id: 1 }).where({ points: 1 }).update({ status: to }),
   'update of one column': ({ k, to }) => k('task').where('id', '2').update('status', to),
   'update with returning': ({ k, to }) => k('task').where('id', '>', 1).update({ status: to }, '*'),
   'update of every row': ({ k, to }) => k('task').update({ status: to }),
@@ -220,6 +230,13 @@ const ALWAYS_LEGAL = {
   'update of no row': async ({ k }) => [
     await k('task').where({ id: 99 }).update({ points: 1 }),
     await k('task').whereIn('id', []).update({ points: 1 }, 'id'),
+  ],
+  'writes by an id whose row fails the rest': async ({ k }) => [
+    await k('task').where({ id: 1, code: 'b' }).update({ points: 2 }),
+    await k('task').where({ id: 1 }).where({ id: 2 }).update({ points: 2 }),
+    await k('task').where({ id: 1 }).whereNotNull('due_at').del(),
+    await k('task').where({ id: 2 }).whereNotIn('code', ['a', 'c']).del(),
+    (await failure(k('task').where({ id: 1, code: undefined }).del())).message.slice(0, 17),
   ],
   'insert of nothing but defaults': ({ k }) => k('task').insert({}),
   'merge under a condition': ({ k, dialect }) =>
@@ -423,6 +440,49 @@ for (const [version, factory] of [
         expect(await failure(Bound.query().insert({ code: 'a' }))).to.be.instanceOf(
           objection.UniqueViolationError,
         );
+    });
+
+    it('keeps each instance to its own actor, parameters, listeners and bound models', async () => {
+      const { plain, engine } = await setUp();
+      const heard = [];
+      const [first, second] = ['u1', 'u2'].map((id) => engine.guard({ actor: { id } }));
+      const clone = first.withUserParams({ a: 1 });
+      for (const [name, k] of Object.entries({ plain, first, second, clone })) {
+        k.on('query', () => heard.push(name));
+        TaskModel.bindKnex(k);
+      }
+      await clone('note').first();
+      await second.select().from('note');
+      await plain.raw('select 1');
+      expect(heard).to.eql(['clone', 'first', 'plain', 'second', 'plain', 'plain']);
+      expect([first.userParams, clone.userParams]).to.eql([{}, { a: 1 }]);
+      const actors = [];
+      for (const [i, k] of [engine.guard({ actor: { id: 'u3' } }), second, clone].entries()) {
+        await TaskModel.bindKnex(k)
+          .query()
+          .findById(i + 1)
+          .patch({ status: 'working' });
+        actors.push((await engine.history('task', i + 1))[0].actorId);
+      }
+      expect(actors).to.eql(['u3', 'u2', 'u1']);
+    });
+
+    it("runs knex's migrations, whose writes it checks", async () => {
+      const { guarded } = await setUp();
+      const migrate = (name, up) =>
+        guarded.migrate.latest({
+          disableMigrationsListValidation: true,
+          migrationSource: {
+            getMigrations: async () => [name],
+            getMigrationName: String,
+            getMigration: async () => ({ up, down() {} }),
+          },
+        });
+      await migrate('one', (k) => k.schema.createTable('other', (table) => table.increments()));
+      expect(
+        await refusal(migrate('two', (k) => k('task').where({ id: 1 }).update({ status: 'done' }))),
+      ).to.eql(['status:invalid_transition']);
+      expect(await guarded.schema.hasTable('other')).to.equal(true);
     });
 
     it('leaves the original instance unguarded, and sees a column that is added later', async () => {

@@ -4,34 +4,12 @@ import type { Table } from '../../store/table.js';
 import { deleteRows } from '../delete.js';
 import { findRecord } from '../keys.js';
 import type { Write } from '../pipeline.js';
-import { pagesByKey, updateIfFound } from '../update.js';
+import { pagesByKey, readerFor, updateIfFound } from '../update.js';
+import { byKey } from './by-key.js';
 import { asQuery, type Builder } from './knex-internals.js';
 import { returned, returnsRows } from './results.js';
 import { cannotJudge, type Written } from './tables.js';
 import { exactIncrements, patchOf } from './values.js';
-
-/** The id in a builder that is no more than `where id = value`. */
-function onlyKey(
-  { table }: Write,
-  { _statements: clauses, _single: single }: Builder,
-  written: Written,
-): Key | undefined {
-  if (
-    clauses.length !== 1 ||
-    written.aliased ||
-    single.updateFrom ||
-    single.using ||
-    single.limit !== undefined
-  )
-    return undefined;
-  const { type, column, operator, value, not, asColumn } = clauses[0]!;
-  if (type !== 'whereBasic' || operator !== '=' || not || asColumn || typeof column !== 'string')
-    return undefined;
-  const name = column.startsWith(`${written.name}.`) ? column.slice(written.name.length + 1) : column;
-  const isKey =
-    (typeof value === 'string' || Number.isSafeInteger(value)) && table.toKey(value as Key) !== undefined;
-  return isKey && table.columnFor(name) === table.key ? (value as Key) : undefined;
-}
 
 const isOrdered = ({ _statements: clauses }: Builder): boolean =>
   clauses.some(({ grouping }) => grouping === 'order');
@@ -129,11 +107,11 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
   const patch = patchOf(write, builder, written.qualifier);
   const wantsRows = returnsRows(write, builder);
   const complete = exactIncrements(write, patch);
-  const id = onlyKey(write, builder, written);
+  const one = byKey(write, builder, written);
   let keys: Key[];
-  if (id !== undefined) {
+  if (one) {
     if (wantsRows) await write.session.ensureOpen();
-    const record = await updateIfFound(write, id, patch, complete);
+    const record = await updateIfFound(write, one.id, patch, complete, one.also);
     keys = record ? [record[write.hooks.key] as Key] : [];
   } else {
     // An expression that may name an alias or another table can be computed only in the builder's own query.
@@ -165,7 +143,7 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
     );
     const size =
       write.table.dialect.name === 'mysql' && isOrdered(builder) ? 1 : hasSubquery ? keys.length : undefined;
-    for await (const rows of pagesByKey(write, keys, undefined, size))
+    for await (const rows of pagesByKey(write, keys, readerFor(write, patch), size))
       await write.apply(rows.map((previous) => ({ previous, data: dataFor(previous) })));
     write.assertAccepted();
   }
@@ -174,12 +152,12 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
 
 /** Runs a builder's delete through the pipeline, and gives what knex would. */
 export async function guardedDelete(write: Write, builder: Builder, written: Written): Promise<unknown> {
-  const id = onlyKey(write, builder, written);
+  const one = byKey(write, builder, written);
   const rows: Row[] = [];
-  if (id === undefined) {
+  if (!one) {
     const keys = [...(await chosenRows(write, builder, written, [])).keys()];
     for await (const page of pagesByKey(write, keys)) rows.push(...page);
-  } else rows.push(...[(await findRecord(write, id, 'update')) ?? []].flat());
+  } else rows.push(...[(await findRecord(write, one.id, 'update', one.also)) ?? []].flat());
   const keys = rows.map((row) => row[write.hooks.key] as Key);
   const result = returnsRows(write, builder) ? await returned(write, builder, keys) : keys.length;
   await deleteRows(write, rows);

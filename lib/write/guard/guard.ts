@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
 import type { Transaction } from '../../store/store.js';
 import type { Context } from '../context.js';
@@ -5,6 +6,7 @@ import type { Writer } from '../writer.js';
 import { Interceptor, isWrite } from './intercept.js';
 import {
   clientOf,
+  instanceOn,
   override,
   type Builder,
   type Client,
@@ -129,18 +131,29 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
     return knex;
   }
 
-  function withGuardedClones(knex: Knex): Knex {
-    const clone = knex.withUserParams.bind(knex);
-    override(knex, 'withUserParams', (params) => withGuardedClones(clone(params)));
+  let model: Knex | undefined;
+
+  /** A guarded instance on the pool of `source`, whose listeners hear its queries too. */
+  function guardedCopy(source: Client, ctx: Context | undefined, userParams: unknown): Knex {
+    const client: Client = Object.assign(
+      Object.create(GuardedClient.prototype) as Client,
+      source,
+      new EventEmitter(),
+    );
+    const knex = instanceOn((model ??= store.knex.withUserParams({})), client, userParams);
+    client.config = Object.assign({}, source.config, { [CONTEXT]: ctx });
+    client.emit = (...event) => {
+      EventEmitter.prototype.emit.apply(client, event);
+      knex.emit(...event);
+      return source.emit(...event);
+    };
+    override(knex, 'withUserParams', (params) => guardedCopy(client, ctx, params));
     return guardBatchInsert(knex);
   }
 
   writer.guarded = adopt;
   return (ctx) => {
     contexts.resolve(ctx);
-    const knex = store.knex.withUserParams(store.knex.userParams);
-    const client = Object.setPrototypeOf(clientOf(knex), GuardedClient.prototype) as Client;
-    client.config[CONTEXT] = ctx;
-    return withGuardedClones(knex);
+    return guardedCopy(base, ctx, store.knex.userParams);
   };
 }

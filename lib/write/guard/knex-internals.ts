@@ -1,4 +1,5 @@
 // The parts of knex that the guard relies on and that knex does not publish. A spec pins each of them.
+import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
 import type { Row } from '../../schema/row.js';
 
@@ -7,6 +8,7 @@ export interface Clause {
   readonly grouping: string;
   readonly type?: string;
   readonly joinType?: string;
+  readonly bool?: string;
   readonly column?: unknown;
   readonly operator?: string;
   readonly value?: unknown;
@@ -55,6 +57,7 @@ export interface Compiler {
 export interface Client {
   config: Record<PropertyKey, unknown>;
   transacting?: boolean;
+  emit(event: string, ...details: unknown[]): boolean;
   valueForUndefined: unknown;
   runner(builder: Builder): Runner;
   queryBuilder(): Builder;
@@ -71,6 +74,19 @@ export const asQuery = (builder: Builder): Knex.QueryBuilder => builder as unkno
 /** Whether a value is SQL: a raw, a builder, or a callback that builds one. */
 export function isSql(value: unknown): boolean {
   return typeof value === 'function' || typeof (value as { toSQL?: unknown } | null)?.toSQL === 'function';
+}
+
+/**
+ * A knex instance with this client, and with parameters and listeners of its own. It inherits the rest from
+ * `model`, at a small part of the cost of `withUserParams`. So `model` must be in nobody else's hands: what an
+ * ORM cached on it, such as models bound to its client, would be inherited too.
+ */
+export function instanceOn(model: Knex, client: Client, userParams: unknown): Knex {
+  const { context } = model as unknown as { context: object };
+  const call = (table?: string, options?: { only: boolean }): Knex.QueryBuilder =>
+    table ? knex.queryBuilder().table(table, options) : knex.queryBuilder();
+  const knex = Object.setPrototypeOf(call, model) as Knex;
+  return Object.assign(knex, new EventEmitter(), { context: { ...context, client, userParams } });
 }
 
 /** Replaces a method that knex defines on an instance's context. */

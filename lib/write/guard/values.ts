@@ -24,10 +24,11 @@ function fromDriverForm(write: Write, { name, field, codec }: Column, value: unk
   if (kind === 'time' && isDate(value) && write.table.dialect.name === 'mysql')
     return Computed.asGiven(value);
   if (kind !== 'date' && kind !== 'datetime') return value;
-  const isNoTime = typeof value === 'string' && !parseIso(value);
-  return isNoTime || (codec.settled && !(asStored(write, name, value) instanceof Refusal))
-    ? value
-    : Computed.asGiven(value);
+  // A day in ISO text means the same to every driver.
+  const isCertain =
+    codec.settled || (codec.form === 'day' && typeof value === 'string' && value.length === 10);
+  if (isCertain && !(asStored(write, name, value) instanceof Refusal)) return value;
+  return typeof value === 'string' && !parseIso(value) ? value : Computed.asGiven(value);
 }
 
 /** A builder's row or patch, by field name and with values that the pipeline takes. */
@@ -52,10 +53,9 @@ export function rowsOf(write: Write, builder: Builder): Row[] {
       'it inserts the result of a query. Select the rows, and insert those.',
     );
   }
-  const fill = builder.client.valueForUndefined === null;
-  const nulls = fill
-    ? Object.fromEntries([...new Set((given as Row[]).flatMap(Object.keys))].map((key) => [key, null]))
-    : {};
+  const nulls: Row = Object.create(null) as Row;
+  if (builder.client.valueForUndefined === null)
+    for (const row of given as Row[]) for (const key of Object.keys(row)) nulls[key] = null;
   const blank = valuesOf(write, builder, nulls);
   return (given as Row[]).map((row) => {
     const values = { ...blank, ...valuesOf(write, builder, row) };
