@@ -65,10 +65,10 @@ export async function* pagesByKey(
  * Locks every row that meets a condition, and then gives them a page at a time. All are chosen before any
  * is written, since the condition may read what the write changes. Past the first few, only keys are held.
  */
-async function* lockedPages(write: Write, where: Condition, reader?: Reader): AsyncGenerator<Row[]> {
+export async function* lockedPages(write: Write, where: Condition, reader?: Reader): AsyncGenerator<Row[]> {
   const { session, table, hooks } = write;
   const limit = 10 * PAGE;
-  const first = await findWhere(session, table, where, { lock: 'update', reader, limit, sorted: true });
+  const first = await findWhere(session, table, where, { lock: 'update', reader, limit });
   // Packed outside the heap, which grows to several times what it holds.
   const rest: Buffer[] = [];
   let after = first[limit - 1]?.[hooks.key] as Key | undefined;
@@ -86,12 +86,17 @@ async function* lockedPages(write: Write, where: Condition, reader?: Reader): As
   for (const keys of rest) yield* pagesByKey(write, deserialize(keys) as Key[], reader);
 }
 
-export async function updateMany(write: Write, where: Condition, data: unknown): Promise<number> {
+export async function updateMany(
+  write: Write,
+  where: Condition,
+  data: unknown,
+  complete?: (previous: Row) => Row,
+): Promise<number> {
   if (!isRow(data)) throw new ValidationError(write.target.name, write.hooks.prepare({}, data, {}).problems);
   write.isBatch = true;
   let count = 0;
   for await (const rows of lockedPages(write, where, readerFor(write, data))) {
-    await write.apply(rows.map((previous) => ({ previous, data })));
+    await write.apply(rows.map((previous) => ({ previous, data: complete ? complete(previous) : data })));
     count += rows.length;
   }
   return count;

@@ -236,8 +236,24 @@ const ALWAYS_LEGAL = {
     await k('task').where({ id: 1 }).where({ id: 2 }).update({ points: 2 }),
     await k('task').where({ id: 1 }).whereNotNull('due_at').del(),
     await k('task').where({ id: 2 }).whereNotIn('code', ['a', 'c']).del(),
-    (await failure(k('task').where({ id: 1, code: undefined }).del())).message.slice(0, 17),
   ],
+  'writes whose where lacks a value': async ({ k }) => {
+    const lacking = [
+      k('task').where({ id: 1, code: undefined }).del(),
+      k('task').whereIn('code', ['a', undefined]).update({ points: 2 }),
+      k('task')
+        .where((query) => query.where({ code: undefined }))
+        .update({ points: 2 }),
+      k('task').whereRaw('code = ?', [undefined]).del(),
+    ];
+    return (await Promise.all(lacking.map(failure))).map(({ message }) => message.slice(0, 17));
+  },
+  'update under an empty group': ({ k }) =>
+    k('task')
+      .where(() => undefined)
+      .increment('points'),
+  'del by a subquery': ({ k }) =>
+    k('task').whereExists(k('note').whereRaw('note.task_id = task.id')).orWhere({ code: 'c' }).del(),
   'insert of nothing but defaults': ({ k }) => k('task').insert({}),
   'merge under a condition': ({ k, dialect }) =>
     dialect !== 'mysql' &&
@@ -543,6 +559,21 @@ for (const [version, factory] of [
         points: k.raw('(select most from (select max(points) + 1 as most from task) as t)'),
       });
       expect(await k('task').distinct().pluck('points')).to.eql([2]);
+    });
+
+    it('chooses all the rows of a large update or delete before it writes any', async () => {
+      const { guarded: k, engine } = await setUp();
+      await engine.insertMany(
+        'task',
+        range(22_000).map(() => ({ points: 1, status: 'open' })),
+      );
+      expect(await k('task').where('id', '>', 1).where('points', '<', 3).increment('points')).to.equal(
+        22_002,
+      );
+      expect(
+        await k('task').where('points', 2).whereRaw('exists (select 1 from task as t where t.id = 2)').del(),
+      ).to.equal(22_002);
+      expect([await k('task').pluck('id'), await db.count('writegate_history')]).to.eql([[1], 44_002]);
     });
 
     it('increments money exactly', async () => {

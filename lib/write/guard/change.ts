@@ -4,9 +4,9 @@ import type { Table } from '../../store/table.js';
 import { deleteRows } from '../delete.js';
 import { findRecord } from '../keys.js';
 import type { Write } from '../pipeline.js';
-import { pagesByKey, readerFor, updateIfFound } from '../update.js';
-import { byKey } from './by-key.js';
+import { lockedPages, pagesByKey, readerFor, updateIfFound, updateMany } from '../update.js';
 import { asQuery, type Builder } from './knex-internals.js';
+import { byFilter, byKey } from './narrowing.js';
 import { returned, returnsRows } from './results.js';
 import { cannotJudge, type Written } from './tables.js';
 import { exactIncrements, patchOf } from './values.js';
@@ -107,7 +107,13 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
   const patch = patchOf(write, builder, written.qualifier);
   const wantsRows = returnsRows(write, builder);
   const complete = exactIncrements(write, patch);
+  // A subquery must not see the update's own earlier pages.
+  const hasSubquery = Object.values(patch).some(
+    (value) => value instanceof Computed && /\bselect\b/i.test(value.sql),
+  );
   const one = byKey(write, builder, written);
+  const where = !one && !wantsRows && !hasSubquery && byFilter(write, builder, written);
+  if (where) return updateMany(write, where, patch, complete);
   let keys: Key[];
   if (one) {
     if (wantsRows) await write.session.ensureOpen();
@@ -137,10 +143,7 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
     };
     keys = [...chosen.keys()];
     write.isBatch = true;
-    // A subquery must not see the update's own earlier pages, and an order may be what keeps a unique column so.
-    const hasSubquery = Object.values(patch).some(
-      (value) => value instanceof Computed && /\bselect\b/i.test(value.sql),
-    );
+    // An order may be what keeps a unique column so.
     const size =
       write.table.dialect.name === 'mysql' && isOrdered(builder) ? 1 : hasSubquery ? keys.length : undefined;
     for await (const rows of pagesByKey(write, keys, readerFor(write, patch), size))
@@ -153,13 +156,26 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
 /** Runs a builder's delete through the pipeline, and gives what knex would. */
 export async function guardedDelete(write: Write, builder: Builder, written: Written): Promise<unknown> {
   const one = byKey(write, builder, written);
+  const wantsRows = returnsRows(write, builder);
+  const reader = readerFor(write, {});
+  // What becomes of a row that points here depends on all that is being deleted, so then there are no pages.
+  const where =
+    !one && !wantsRows && write.target.referrers.length === 0 && byFilter(write, builder, written);
+  if (where) {
+    let count = 0;
+    for await (const page of lockedPages(write, where, reader)) {
+      await deleteRows(write, page);
+      count += page.length;
+    }
+    return count;
+  }
   const rows: Row[] = [];
   if (!one) {
     const keys = [...(await chosenRows(write, builder, written, [])).keys()];
-    for await (const page of pagesByKey(write, keys)) rows.push(...page);
+    for await (const page of pagesByKey(write, keys, reader)) rows.push(...page);
   } else rows.push(...[(await findRecord(write, one.id, 'update', one.also)) ?? []].flat());
   const keys = rows.map((row) => row[write.hooks.key] as Key);
-  const result = returnsRows(write, builder) ? await returned(write, builder, keys) : keys.length;
+  const result = wantsRows ? await returned(write, builder, keys) : keys.length;
   await deleteRows(write, rows);
   return result;
 }

@@ -4,7 +4,7 @@ import type { Column } from '../../store/table.js';
 import { insertMany, insertOne } from '../insert.js';
 import type { Write } from '../pipeline.js';
 import { uniqueKeyOf, upsert, type UpsertPlan } from '../upsert.js';
-import { clientOf, isSql, type Builder } from './knex-internals.js';
+import { isSql, whereOf, type Builder } from './knex-internals.js';
 import { insertResult, returned, returnsRows } from './results.js';
 import { cannotJudge } from './tables.js';
 import { rowsOf, valuesOf } from './values.js';
@@ -76,10 +76,13 @@ function conflictPlan(write: Write, builder: Builder, rows: readonly Row[]): Ups
   const { updates } = merge;
   const fixed = isRow(updates) ? valuesOf(write, builder, updates) : undefined;
   const merged = Array.isArray(updates) ? updates.map(nameOf) : [...new Set(rows.flatMap(Object.keys))];
-  const compiler = clientOf(table.knex).queryCompiler(builder);
-  const condition = compiler.where()?.replace(/^where /, '');
+  const condition = whereOf(table.knex, builder);
   const isWanted = async (proposed: Row, stored: Row): Promise<boolean> => {
-    const { sql, bindings } = withProposed(write, new Computed(condition!, compiler.bindings), proposed);
+    const { sql, bindings } = withProposed(
+      write,
+      new Computed(condition!.sql, condition!.bindings),
+      proposed,
+    );
     const row = among(table, table.key, [stored[table.key.name]]);
     const params = [...row.params, ...bindings.map((value) => table.driver.bind(value))];
     return (

@@ -50,6 +50,8 @@ export interface Runner {
 export interface Compiler {
   readonly tableName: string;
   readonly bindings: unknown[];
+  /** The columns that are compared with undefined. Only `toSQL` starts this list. */
+  undefinedBindingsInfo: unknown[];
   join(): string;
   where(): string | undefined;
 }
@@ -70,6 +72,16 @@ export interface Client {
 
 export const clientOf = (knex: { client: unknown }): Client => knex.client as Client;
 export const asQuery = (builder: Builder): Knex.QueryBuilder => builder as unknown as Knex.QueryBuilder;
+
+/** A builder's WHERE clause without its keyword, if it has one. */
+export function whereOf(knex: Knex, builder: Builder): { sql: string; bindings: unknown[] } | undefined {
+  const compiler = clientOf(knex).queryCompiler(builder);
+  compiler.undefinedBindingsInfo = [];
+  const sql = compiler.where()?.replace(/^where /, '');
+  // This throws knex's own error for a missing value.
+  if (compiler.undefinedBindingsInfo.length > 0 || compiler.bindings.includes(undefined)) builder.toSQL();
+  return sql ? { sql, bindings: compiler.bindings } : undefined;
+}
 
 /** Whether a value is SQL: a raw, a builder, or a callback that builds one. */
 export function isSql(value: unknown): boolean {
