@@ -11,6 +11,8 @@ import { FORMATS } from './patterns.js';
 export type ValueCheck = (value: unknown) => unknown;
 
 const LONGEST_KEY = 255;
+/** A float holds any decimal of 15 digits. */
+const SHORT_DECIMAL = /^-?\d{1,9}(?:\.\d{1,6})?$/;
 const [EARLIEST, LATEST] = [Date.parse('0001-01-01T00:00:00Z'), Date.parse('9999-12-31T23:59:59.999Z')];
 
 const mustBe = (code: string, wanted: string, value: unknown): Refusal =>
@@ -55,7 +57,7 @@ const tooFine = (scale: number, actual: number): Refusal =>
 
 function number({ min = -Infinity, max = Infinity, scale }: FieldDefinition): ValueCheck {
   return (value) => {
-    let result = value;
+    let result = typeof value === 'string' && SHORT_DECIMAL.test(value) ? Number(value) : value;
     if (typeof result !== 'number' || !Number.isFinite(result)) {
       const decimal = isNumeric(value) ? parseDecimal(value) : undefined;
       if (!decimal) return wrong('invalid_number', 'a number', value);

@@ -22,13 +22,15 @@ export function parseIso(text: string): IsoTime | undefined {
   // Date.UTC reads years below 100 as 19xx, and the calendar repeats every 400 years.
   const [year, month, day] = [Number(m[1]) + 400, Number(m[2]), Number(m[3])];
   const midnight = Date.UTC(year, month - 1, day);
-  if (month < 1 || month > 12 || day < 1 || midnight >= Date.UTC(year, month)) return undefined;
+  if (month < 1 || month > 12 || day < 1 || (day > 28 && midnight >= Date.UTC(year, month))) return undefined;
+  if (m[4] === undefined)
+    return { ms: midnight - FOUR_CENTURIES_MS, hasTime: false, hasZone: false, finer: false };
   const offset = m[9] === undefined ? 0 : (m[9] === '-' ? -1 : 1) * (Number(m[10]) * 60 + Number(m[11] ?? 0));
-  const seconds = (Number(m[4] ?? 0) * 60 + Number(m[5] ?? 0) - offset) * 60 + Number(m[6] ?? 0);
+  const seconds = (Number(m[4]) * 60 + Number(m[5]) - offset) * 60 + Number(m[6] ?? 0);
   const fraction = m[7] ?? '';
   return {
     ms: midnight - FOUR_CENTURIES_MS + seconds * 1000 + Number(fraction.slice(0, 3).padEnd(3, '0')),
-    hasTime: m[4] !== undefined,
+    hasTime: true,
     hasZone: m[8] !== undefined || m[9] !== undefined,
     finer: fraction.length > 3 && Number(fraction.slice(3)) > 0,
   };

@@ -75,8 +75,6 @@ export interface PageOptions extends ReadOptions {
   readonly descending?: boolean;
   /** Set where one plan suits all values, as for a unique key, so that the statement is worth keeping. */
   readonly keep?: boolean;
-  /** Set where the limit is seldom reached. SQLite then scans and sorts, which beats following the key's index. */
-  readonly sorted?: boolean;
 }
 
 /** The rows that meet a condition, in the order of their keys, which is the order in which to lock them. */
@@ -84,7 +82,7 @@ export async function findWhere(
   session: Session,
   table: Table,
   where: Condition | undefined,
-  { lock = 'none', reader = table.whole, after, limit, descending, keep = false, sorted }: PageOptions = {},
+  { lock = 'none', reader = table.whole, after, limit, descending, keep = false }: PageOptions = {},
 ): Promise<Row[]> {
   const { key } = table;
   const beyond =
@@ -92,8 +90,7 @@ export async function findWhere(
       ? undefined
       : { sql: `${key.sql} ${descending ? '<' : '>'} ?`, params: [table.encode(key, after)] };
   const { sql, params } = allOf([where, beyond]);
-  const unindexed = sorted && table.dialect.name === 'sqlite' ? '+' : '';
-  const tail = `order by ${unindexed}${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
+  const tail = `order by ${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
   const { rows } = await session.query(
     `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${session.lock(lock)}`,
     params,

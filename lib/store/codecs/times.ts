@@ -103,13 +103,17 @@ export async function instantCodec(site: CodecSite): Promise<Codec> {
     // A stamp of the present is ours to shorten. A caller's value is not.
     return ms === now?.getTime() ? iso(Math.floor(ms / step) * step) : tooCoarse(site, 'invalid_date', value);
   };
+  // The rows of a batch share their stamps.
+  let last: { value: string; written: unknown } | undefined;
+  const encode = (value: string): unknown =>
+    (last?.value === value ? last : (last = { value, written: write!(Date.parse(value)) })).written;
   const writesAsGiven = !write || (isDay && !name.startsWith('epoch'));
   return {
     form: name,
     settled: isOurs || values.length > 0 || type.endsWith('with time zone'),
     select,
     fit: step > 1 && !isDay ? fit : undefined,
-    encode: writesAsGiven ? undefined : (value: string) => write(Date.parse(value)),
+    encode: writesAsGiven ? undefined : encode,
     decode: (raw) => {
       if (
         typeof raw === 'string' &&
