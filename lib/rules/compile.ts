@@ -25,6 +25,8 @@ export class Hooks {
   readonly stateFields: readonly string[];
   /** The stored fields that a verdict on an update can rest on, besides those that it writes. */
   readonly reads: readonly string[];
+  /** Whether the verdict on a new record can rest on its key. */
+  readonly judgesKey: boolean;
   private readonly preparer: Preparer;
   private readonly onInsert: readonly CompiledRule[];
   private readonly onUpdate: readonly CompiledRule[];
@@ -37,6 +39,8 @@ export class Hooks {
     this.preparer = new Preparer(object, fields);
     this.onInsert = rules.filter((rule) => rule.events.includes('insert'));
     this.onUpdate = rules.filter((rule) => rule.events.includes('update'));
+    this.judgesKey =
+      Object.hasOwn(object.fields, this.key) || this.onInsert.some((rule) => readsAny(rule, [this.key]));
     this.reads = [...new Set([...this.stateFields, ...this.onUpdate.flatMap((rule) => rule.reads)])];
   }
 

@@ -5,12 +5,14 @@ import type { Key, Row } from '../schema/row.js';
 import { append } from '../store/append.js';
 import { marked } from '../store/marks.js';
 import { predict, writeAndRead, writeWith } from '../store/mutate.js';
+import { writeOneAndRead } from '../store/one-statement.js';
 import type { Session } from '../store/session.js';
 import type { Table } from '../store/table.js';
 import type { WriteContext } from './context.js';
 import { draftOf, noteRewrites, passAsGiven, type Intent } from './drafting.js';
 import { recallLastStates, wouldTripTriggers } from './last-states.js';
 import { checkLookups } from './lookups.js';
+import { needsReadBack } from './read-back.js';
 import type { Change, RowDraft, Target } from './target.js';
 import { trailOf } from './trail.js';
 import type { Warnings } from './warnings.js';
@@ -108,6 +110,11 @@ export class Write {
     if (predicted) {
       await writeWith(session, table, drafts, await trailOf(this, changesOf(drafts, predicted)));
       return predicted;
+    }
+    const [first] = drafts as [RowDraft];
+    if (table.dialect.writableCte && drafts.length === 1 && !needsReadBack(this, first.values)) {
+      const history = await trailOf(this, changesOf(drafts, [{ ...first.previous, ...first.values }]));
+      return [await writeOneAndRead(session, table, first, history)];
     }
     const records = await writeAndRead(session, table, drafts);
     if (!table.faithful) drafts.forEach((draft, i) => noteRewrites(this, draft, records[i]!));

@@ -5,13 +5,13 @@ import { among, findWhere, type Condition } from '../store/select.js';
 import type { Reader } from '../store/table.js';
 import { findRecord, notFound } from './keys.js';
 import { PAGE, type Write } from './pipeline.js';
+import { needsReadBack } from './read-back.js';
 
 const KEYS_PER_READ = 20_000;
 
 /** Checking a lookup and reading a value back each take a transaction, so an attempt without one would be wasted. */
-function needsLocks({ target, table }: Write, patch: Row): boolean {
-  for (const name in patch) if (!table.keeps(name, patch[name] ?? null)) return true;
-  return target.lookups.some(({ field }) => patch[field.name] != null);
+function needsLocks(write: Write, patch: Row): boolean {
+  return needsReadBack(write, patch) || write.target.lookups.some(({ field }) => patch[field.name] != null);
 }
 
 /** Updates the record with this id, and gives it; or gives undefined if there is none. `complete` works the patch out from the row. */

@@ -1,7 +1,8 @@
 import { expect } from 'chai';
-import { Field } from 'writegate';
+import { defineEffect, Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
-import { request } from '../support/objects.js';
+import { EXEMPT, FLOW, request } from '../support/objects.js';
+import { range, refusal } from '../support/outcomes.js';
 import { watched } from '../support/statements.js';
 
 onEachDatabase(
@@ -27,6 +28,88 @@ onEachDatabase(
         narrowed: ['select', 'with'],
         increment: ['begin', 'select', 'update', 'select', 'commit'],
         upsert: ['begin', 'select', 'update', 'commit'],
+      });
+    });
+
+    describe('to a table that numbers its rows and has columns that no field declares', () => {
+      async function setUp(rules = []) {
+        const { knex, verbsOf } = watched(db);
+        await knex.schema.createTable('request', (table) => {
+          table.increments();
+          table.string('status');
+          table.string('stage');
+          table.decimal('price', 8, 2);
+          table.integer('views').defaultTo(7);
+        });
+        const fields = { status: Field.text(), stage: Field.text() };
+        const validations = [FLOW, { ...FLOW, name: 'staging', field: 'stage' }, ...rules];
+        const object = { name: 'request', systemFields: false, additionalFields: true, fields, validations };
+        const engine = await db.engine([object], { knex });
+        await engine.list('request');
+        return { engine, verbsOf };
+      }
+
+      it('are as few, and give the row as it is stored, with its history under its key', async () => {
+        const { engine, verbsOf } = await setUp();
+        const k = engine.guard();
+        const records = [];
+        const draft = { status: 'draft', stage: 'draft' };
+        expect([
+          await verbsOf(async () => records.push(await engine.insert('request', {}))),
+          await verbsOf(async () => records.push(await engine.insert('request', { ...draft, price: 1.005 }))),
+          await verbsOf(() => k('request').where({ id: 2 }).increment('views').update({ stage: 'pending' })),
+          await verbsOf(async () => records.push(await engine.update('request', 2, { price: 3 }))),
+        ]).to.eql([['with'], ['with'], ['select', 'with'], ['select', 'with']]);
+        expect(records).to.eql([
+          { id: 1, status: null, stage: null, price: null, views: 7 },
+          { id: 2, ...draft, price: '1.01', views: 7 },
+          { id: 2, status: 'draft', stage: 'pending', price: '3.00', views: 8 },
+        ]);
+        const moves = (await engine.history('request', 2)).map(({ field, to }) => `${field} ${to}`);
+        expect([moves, await db.count('writegate_history')]).to.eql([
+          ['status draft', 'stage draft', 'stage pending'],
+          3,
+        ]);
+      });
+
+      it('let one of two rivals win, and lose no increment', async () => {
+        await setUp();
+        const object = {
+          name: 'request',
+          systemFields: false,
+          additionalFields: true,
+          fields: { status: Field.text() },
+          validations: [FLOW],
+        };
+        const engine = await db.engine([object]);
+        for (const id of range(30).map((i) => i + 1)) {
+          await engine.insert('request', { status: 'pending' }, EXEMPT);
+          const write = (status) =>
+            engine.guard()('request').where({ id }).increment('views').update({ status });
+          const outcomes = await Promise.allSettled(
+            ['approved', 'rejected', undefined, undefined].map(write),
+          );
+          expect(outcomes.filter(({ status }) => status === 'rejected')).to.have.length(1);
+          expect((await engine.get('request', id)).views).to.equal(10);
+        }
+        expect(await db.count('writegate_history')).to.equal(60);
+      });
+
+      it('still show a rule the generated key, and an effect the whole row', async () => {
+        const seen = [];
+        const { engine } = await setUp([{ type: 'script', name: 'odd', condition: 'record.id == 2' }]);
+        await engine.insert('request', {});
+        expect([await refusal(engine.insert('request', {})), await db.count('request')]).to.eql([
+          ['_record:rule_violation'],
+          1,
+        ]);
+        const effects = [
+          defineEffect({ name: 'e', on: { object: 'request' }, run: ({ record }) => void seen.push(record) }),
+        ];
+        const other = await db.engine([{ ...engine.objects[0], validations: [FLOW] }], { effects });
+        const record = await other.insert('request', { price: 1.005 });
+        await other.worker().drain();
+        expect([seen, record.id, record.price]).to.eql([[record], 3, '1.01']);
       });
     });
   },
