@@ -121,20 +121,23 @@ const sqlite3 = (): OwnDriver => ({
 
 function pg(client: any, prepare: boolean): OwnDriver {
   const cacheOf = statementCache<{ name: string; text: string; epoch: number }>();
-  const prepared = new WeakMap<Connection, number>();
   const prefix = `writegate_${randomBytes(6).toString('hex')}_`;
-  let epoch = 0;
+  let [epoch, named] = [0, 0];
 
-  const statement = (connection: Connection, sql: string): { name?: string; text: string } => {
+  const statement = (connection: any, sql: string): { name?: string; text: string } => {
     const cache = cacheOf(connection);
     const known = cache.get(sql);
     if (known?.epoch === epoch) return known;
     const text: string = client.positionBindings(sql);
-    const count = prepared.get(connection) ?? 0;
-    // The server holds each named statement for as long as the connection lives.
-    if (count >= MOST_PREPARED) return { text };
-    prepared.set(connection, count + 1);
-    return cache.set(sql, { name: prefix + count, text, epoch }).get(sql)!;
+    // The server holds a named statement until it is closed, so one that is stale, or the oldest, makes room.
+    if (known || cache.size >= MOST_PREPARED) {
+      if (!connection.readyForQuery) return { text };
+      const [replaced, { name }] = known ? [sql, known] : cache.entries().next().value!;
+      connection.connection.close({ type: 'S', name });
+      delete connection.connection.parsedStatements[name];
+      cache.delete(replaced);
+    }
+    return cache.set(sql, { name: prefix + named++, text, epoch }).get(sql)!;
   };
   return {
     dialect: postgres,
