@@ -17,6 +17,7 @@ onEachDatabase(
       expect({
         insert: await verbsOf(() => engine.insert('request', row)),
         guardedInsert: await verbsOf(() => k('request').insert(row)),
+        returningKey: await verbsOf(() => k('request').insert(row, ['id'])),
         update: await verbsOf(() => engine.update('request', id, { status: 'pending', amount: 1 })),
         narrowed: await verbsOf(() => k('request').where({ id, status: 'pending' }).update(row)),
         increment: await verbsOf(() => k('request').where({ id }).increment('amount')),
@@ -24,11 +25,33 @@ onEachDatabase(
       }).to.eql({
         insert: ['with'],
         guardedInsert: ['with'],
+        returningKey: ['with'],
         update: ['select', 'with'],
         narrowed: ['select', 'with'],
         increment: ['begin', 'select', 'update', 'select', 'commit'],
         upsert: ['begin', 'select', 'update', 'commit'],
       });
+    });
+
+    it('stay prepared, within a bound, however many came before them', async () => {
+      const { knex } = watched(db);
+      const names = range(25).map((i) => `f${i}`);
+      const engine = await db.engine(
+        [request({ fields: Object.fromEntries(names.map((name) => [name, Field.number()])) })],
+        { knex },
+      );
+      const { id } = await engine.insert('request', {});
+      const prepared = () => knex('pg_prepared_statements').pluck('statement');
+      await engine.transaction(async () => {
+        for (const a of names) for (const b of names) await engine.update('request', id, { [a]: 1, [b]: 2 });
+      });
+      for (const amount of [1, 2]) {
+        await engine.update('request', id, { amount });
+        const all = await prepared();
+        expect([all.length, all.filter((sql) => sql.includes('set "amount"')).length]).to.eql([500, 1]);
+        await engine.sync();
+        await engine.get('request', id);
+      }
     });
 
     describe('to a table that numbers its rows and has columns that no field declares', () => {

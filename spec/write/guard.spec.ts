@@ -90,6 +90,14 @@ const FORMS = {
         ['id', 'code as name'],
       )
       .into('task'),
+  'insert returning its key': ({ k, start }) =>
+    k('task').insert(
+      [
+        { code: 'e', status: start },
+        { code: 'd', status: start },
+      ],
+      'id',
+    ),
   'insert of a raw value': ({ k, start }) =>
     k('task')
       .insert({

@@ -7,7 +7,7 @@ import type { Write } from '../pipeline.js';
 import { lockedPages, pagesByKey, readerFor, updateIfFound, updateMany } from '../update.js';
 import { asQuery, type Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
-import { returned, returnsRows } from './results.js';
+import { readsRows, returned, returnsRows } from './results.js';
 import { cannotJudge, type Written } from './tables.js';
 import { exactIncrements, patchOf } from './values.js';
 
@@ -116,7 +116,7 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
   if (where) return updateMany(write, where, patch, complete);
   let keys: Key[];
   if (one) {
-    if (wantsRows) await write.session.ensureOpen();
+    if (readsRows(write, builder)) await write.session.ensureOpen();
     const record = await updateIfFound(write, one.id, patch, complete, one.also);
     keys = record ? [record[write.hooks.key] as Key] : [];
   } else {

@@ -5,7 +5,7 @@ import { insertMany, insertOne } from '../insert.js';
 import type { Write } from '../pipeline.js';
 import { uniqueKeyOf, upsert, type UpsertPlan } from '../upsert.js';
 import { isSql, whereOf, type Builder } from './knex-internals.js';
-import { insertResult, returned, returnsRows } from './results.js';
+import { insertResult, readsRows, returned, returnsRows } from './results.js';
 import { cannotJudge } from './tables.js';
 import { rowsOf, valuesOf } from './values.js';
 
@@ -113,7 +113,7 @@ export async function guardedInsert(write: Write, builder: Builder): Promise<unk
   const { session, hooks } = write;
   const rows = rowsOf(write, builder);
   const wantsRows = returnsRows(write, builder);
-  if (wantsRows) await session.ensureOpen();
+  if (readsRows(write, builder)) await session.ensureOpen();
   await evaluateKeys(write, rows, [hooks.key], false);
 
   let records: Row[];

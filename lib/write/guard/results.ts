@@ -2,7 +2,6 @@ import type { Key, Row } from '../../schema/row.js';
 import { among } from '../../store/select.js';
 import { PAGE, type Write } from '../pipeline.js';
 import { asQuery, clientOf, type Builder } from './knex-internals.js';
-
 import { cannotJudge } from './tables.js';
 
 const KEY = 'writegate_key';
@@ -25,14 +24,28 @@ export function returnsRows(
   return true;
 }
 
+/** Whether `returning` asks for the key alone, in a type that PostgreSQL's driver gives just as the engine does. */
+function returnsKey({ table }: Write, { _single: { returning } }: Builder): boolean {
+  const [column, another] = [returning].flat();
+  const isKey = another === undefined && typeof column === 'string' && table.columnFor(column) === table.key;
+  return (
+    isKey &&
+    table.dialect.name === 'postgres' &&
+    /^(integer|uuid|text|character varying.*)$/.test(table.key.facts.type)
+  );
+}
+
+/** Whether `returned` has to read the rows, which it must do in the transaction that wrote them. */
+export const readsRows = (write: Write, builder: Builder): boolean =>
+  returnsRows(write, builder) && !returnsKey(write, builder);
+
 /** What `returning` asks for, of these rows and in their order, as the driver itself gives it. */
-export async function returned(
-  { session, table }: Write,
-  builder: Builder,
-  keys: readonly Key[],
-): Promise<Row[]> {
-  const rows: Row[] = [];
+export async function returned(write: Write, builder: Builder, keys: readonly Key[]): Promise<Row[]> {
+  const { session, table } = write;
   const { key, knex } = table;
+  if (returnsKey(write, builder))
+    return keys.map((one) => ({ [key.facts.name]: key.facts.type === 'integer' ? Number(one) : one }));
+  const rows: Row[] = [];
   for (let start = 0; start < keys.length; start += PAGE) {
     const page = keys.slice(start, start + PAGE);
     const select = clientOf(knex).queryBuilder();
