@@ -1,7 +1,11 @@
 import { freshDatabase } from '../support/databases.js';
 import { printTable, startSide } from '../support/measure.js';
 
-const GROUPS = { single: ['One call for each row', 200], batches: ['One call for all rows', 3000] };
+const GROUPS = {
+  single: ['One call for each row', 200],
+  batches: ['One call for all rows', 3000],
+  commands: ['One process for all rows', 2000],
+};
 
 /** Every feature through each interface, at a usual size and at ten times that, on shapes that nothing was tuned to. */
 export default async function wide(databases) {
