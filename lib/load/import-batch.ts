@@ -6,7 +6,7 @@ import type { RowResult, Snapshot } from '../store/import-jobs.js';
 import { lockName } from '../store/named-lock.js';
 import { asStored, type Intent } from '../write/drafting.js';
 import type { Write } from '../write/pipeline.js';
-import { assertKept, keyed, matchesOf, roundsOf } from '../write/upsert.js';
+import { assertKept, inRounds, keyed, matchesOf, type Keyed } from '../write/upsert.js';
 import { writeEach } from './independent.js';
 
 export type WriteMode = 'insert' | 'update' | 'upsert';
@@ -139,13 +139,18 @@ export async function importBatch(
   // With no unique index to stop them, two loads could both find no match and both insert.
   if (writeMode === 'upsert') assertKept(write, matchFields);
   if (writeMode === 'upsert') await lockName(write.session, `load ${write.target.name}`);
-  for (const round of roundsOf(readable)) {
+  await inRounds<Keyed>(readable, async (round) => {
     const matches = await matchesOf(write, matchFields, round);
     const [inserts, updates]: [Intent[], Intent[]] = [[], []];
+    const waiting: Keyed[] = [];
+    const met = new Set<unknown>();
     for (const [i, { data, index }] of round.entries()) {
       const [previous = null, another] = matches[i]!;
       const field = matchFields[0] ?? '_record';
-      if (another)
+      const isRepeat = previous !== null && !another && met.has(previous[hooks.key]);
+      if (previous) met.add(previous[hooks.key]);
+      if (isRepeat) waiting.push(round[i]!);
+      else if (another)
         fail(index, [
           {
             field,
@@ -173,6 +178,7 @@ export async function importBatch(
     // An update may have given up the unique value that a new row wanted.
     if (updates.length > 0)
       await step(inserts.filter(({ index }) => results[index!]!.code === 'unique_violation'));
-  }
+    return waiting;
+  });
   return { results, snapshots };
 }

@@ -129,14 +129,17 @@ export async function findMatches(
   }
   // A row that we did not ask for shows a collation at work. Then only the database can say what matches.
   const collated = rows.some((row) => fields.some((name, i) => !wanted[i]!.has(String(row[name]))));
-  const matches: Row[][] = [];
-  for (const tuple of tuples) {
-    const exact = found.get(tupleKey(tuple));
-    matches.push(
-      exact ?? (collated ? (await findMatches(session, table, fields, [tuple], options))[0]! : []),
-    );
+  const exact = tuples.map((tuple) => found.get(tupleKey(tuple)));
+  const rest = tuples.filter((_, i) => !exact[i]);
+  let others: Row[][] = [];
+  if (collated) {
+    for (const tuple of rest) others.push(...(await findMatches(session, table, fields, [tuple], options)));
+  } else if (rest.length < tuples.length) {
+    // A row that one list spells exactly may match another too, which shows when the others ask alone.
+    others = await findMatches(session, table, fields, rest, options);
   }
-  return matches;
+  let next = 0;
+  return exact.map((rows) => rows ?? others[next++] ?? []);
 }
 
 /** How many rows hold each value of a column, commonest first. Both names are quoted already. */

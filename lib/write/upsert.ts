@@ -33,8 +33,7 @@ export function keyed(write: Write, fields: readonly string[], data: unknown, in
   };
 }
 
-/** Splits rows into rounds in which no key occurs twice, so that a repeat sees what the one before it wrote. */
-export function roundsOf<T extends Keyed>(rows: readonly T[]): T[][] {
+function roundsOf<T extends Keyed>(rows: readonly T[]): T[][] {
   const rounds: T[][] = [];
   const seen = new Map<string, number>();
   for (const row of rows) {
@@ -44,6 +43,22 @@ export function roundsOf<T extends Keyed>(rows: readonly T[]): T[][] {
     (rounds[round] ??= []).push(row);
   }
   return rounds;
+}
+
+/**
+ * Gives rows to `apply` in rounds in which no key occurs twice, so that a repeat sees what the one before it
+ * wrote. Two keys that differ may still meet one record, by a collation or by different unique indexes. `apply`
+ * gives the later row back, and it waits for another round.
+ */
+export async function inRounds<T extends Keyed>(
+  rows: readonly T[],
+  apply: (round: T[]) => Promise<T[]>,
+): Promise<void> {
+  for (let rounds = roundsOf(rows); rounds.length > 0;) {
+    const waiting = await apply(rounds.shift()!);
+    if (waiting.length > 0)
+      rounds = roundsOf([...waiting, ...rounds.flat()].sort((a, b) => a.index - b.index));
+  }
 }
 
 /** Locks and gives the records that each row matches. */
@@ -112,7 +127,7 @@ export async function upsert(write: Write, rows: readonly unknown[], plan: Upser
     const page = Array.from(rows.slice(start, start + PAGE), (data, i) =>
       keyed(write, plan.keys[0] ?? [write.hooks.key], data, start + i),
     );
-    for (const round of roundsOf(page)) await applyRound(write, round, plan, outcomes);
+    await inRounds(page, (round) => applyRound(write, round, plan, outcomes));
   }
   if (write.promised) await checkPromises(write, rows as Row[], outcomes);
   return outcomes;
@@ -153,24 +168,26 @@ async function applyRound(
   plan: UpsertPlan,
   outcomes: Upserted[],
   tries = 2,
-): Promise<void> {
-  const intents = await intentsOf(write, round, plan, outcomes);
-  const store = async (): Promise<void> => {
+): Promise<Keyed[]> {
+  const { waiting, ...intents } = await intentsOf(write, round, plan, outcomes);
+  const store = async (): Promise<Keyed[]> => {
     for (const action of ['created', 'updated'] as const) {
       const records = await write.apply(intents[action]);
       records.forEach((record, i) => (outcomes[intents[action][i]!.index!] = { action, record }));
     }
+    return waiting;
   };
   if (intents.created.length === 0) return store();
   try {
-    await write.session.savepoint(store);
+    return await write.session.savepoint(store);
   } catch (error) {
     if (!hasCode(error, 'UNIQUE_VIOLATION') || (tries === 0 && !plan.ignoresViolations)) throw error;
-    if (round.length === 1)
-      return tries > 0 ? applyRound(write, round, plan, outcomes, tries - 1) : undefined;
+    if (round.length === 1) return tries > 0 ? applyRound(write, round, plan, outcomes, tries - 1) : [];
     const half = round.length >> 1;
-    await applyRound(write, round.slice(0, half), plan, outcomes);
-    await applyRound(write, round.slice(half), plan, outcomes);
+    const left = await applyRound(write, round.slice(0, half), plan, outcomes);
+    return left.length > 0
+      ? [...left, ...round.slice(half)]
+      : applyRound(write, round.slice(half), plan, outcomes);
   }
 }
 
@@ -180,20 +197,24 @@ async function intentsOf(
   round: readonly Keyed[],
   plan: UpsertPlan,
   outcomes: Upserted[],
-): Promise<Record<'created' | 'updated', Intent[]>> {
+): Promise<{ created: Intent[]; updated: Intent[]; waiting: Keyed[] }> {
   const stored: (Row | undefined)[] = [];
   for (const fields of plan.keys) {
     const rows =
       fields === plan.keys[0] ? round : round.map(({ data, index }) => keyed(write, fields, data, index));
     (await matchesOf(write, fields, rows)).forEach(([match], i) => (stored[i] ??= match));
   }
-  const intents: Record<'created' | 'updated', Intent[]> = { created: [], updated: [] };
-  for (const [i, { data, index }] of round.entries()) {
-    const previous = stored[i];
-    const patch = previous && (await plan.patch(data as Row, previous));
-    if (!previous) intents.created.push({ previous: null, data, index });
-    else if (patch === undefined) outcomes[index] = { action: 'skipped', record: previous };
-    else intents.updated.push({ previous, data: patch, index });
+  const [created, waiting]: [Intent[], Keyed[]] = [[], []];
+  const updated = new Map<unknown, Intent>();
+  for (const [i, row] of round.entries()) {
+    const [{ data, index }, previous] = [row, stored[i]];
+    if (!previous) created.push({ previous: null, data, index });
+    else if (updated.has(previous[write.hooks.key])) waiting.push(row);
+    else {
+      const patch = await plan.patch(data as Row, previous);
+      if (patch === undefined) outcomes[index] = { action: 'skipped', record: previous };
+      else updated.set(previous[write.hooks.key], { previous, data: patch, index });
+    }
   }
-  return intents;
+  return { created, updated: [...updated.values()], waiting };
 }
