@@ -36,6 +36,7 @@ interface OwnDriver {
   bind(value: unknown): unknown;
   /** Runs a statement that takes SQLite's write lock, where the driver would wait for it by blocking. */
   withoutWaiting?(connection: Connection, sql: string): void;
+  parse?(connection: Connection, typeId: number, text: string): unknown;
   /** Drops what was prepared, since a table has changed. */
   forget?(): void;
 }
@@ -142,6 +143,7 @@ function pg(client: any, prepare: boolean): OwnDriver {
   return {
     dialect: postgres,
     bind: bindJson,
+    parse: (connection: any, typeId, text) => connection.getTypeParser(typeId)(text),
     forget: () => void epoch++,
     run: (connection: any, sql, values, keep) =>
       new Promise((resolve, reject) => {

@@ -73,6 +73,8 @@ export class Session {
   alone(sql: string, params?: readonly unknown[], keep = true): Result | Promise<Result> {
     if (this.lost) throw this.lost;
     this.scope?.assertUsable();
+    // A kept statement fails after an ALTER, and a read has no savepoint to save the caller's transaction from that.
+    if (this.mode === 'read' && this.scope && this.dialect.name === 'postgres') keep = false;
     try {
       const result = this.driver.run(this.connection, sql, params, keep);
       return result instanceof Promise ? result.catch((error: unknown) => this.fail(error)) : result;
@@ -88,6 +90,11 @@ export class Session {
   async objects(sql: string, bindings: readonly unknown[]): Promise<Row[]> {
     await this.ensureOpen();
     return this.driver.select(this.connection, sql, bindings).catch((error: unknown) => this.fail(error));
+  }
+
+  /** PostgreSQL's text for a value of a type, as the application's driver would give it. */
+  parse(typeId: number, text: string): unknown {
+    return this.driver.parse!(this.connection, typeId, text);
   }
 
   /** Runs `work`, and takes back what it wrote if it throws. */

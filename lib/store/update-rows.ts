@@ -47,13 +47,16 @@ function fitsCase({ dialect, columns }: Table, name: string, value: unknown): bo
   return given === null || typeof given === 'string' || isDate(given);
 }
 
-/** Groups writes by the columns that they set, unless a trigger or an expression could tell their order. */
+/** Groups writes by the columns that they set, unless a trigger, an expression or a foreign key could tell their order. */
 function byColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][] | undefined {
   if (!table.isPassive) return undefined;
+  const unique = table.uniqueKeys.flat();
   const groups = new Map<string, RowWrite[]>();
   for (const write of writes) {
     const names = Object.keys(write.values).filter((name) => write.values[name] !== DERIVED);
     if (!names.every((name) => fitsCase(table, name, write.values[name]))) return undefined;
+    if (unique.some((name) => names.includes(name) && !sameValue(write.values[name], write.previous![name])))
+      return undefined;
     const id = names.join();
     if (!groups.get(id)?.push(write)) groups.set(id, [write]);
   }
@@ -62,7 +65,7 @@ function byColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][] | un
 
 /**
  * Gives many rows their own values in each statement, and says whether that worked. The database picks the
- * order, so it may refuse a unique value that an earlier write of the list gives up.
+ * order, so an index on an expression or on some rows may refuse a value that an earlier write gives up.
  */
 async function updateTogether(session: Session, table: Table, groups: RowWrite[][]): Promise<boolean> {
   try {

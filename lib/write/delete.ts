@@ -6,11 +6,11 @@ import { remove } from '../store/mutate.js';
 import { among, findWhere } from '../store/select.js';
 import { assertExpected } from './drafting.js';
 import { findRecord, notFound } from './keys.js';
+import { pagesByKey } from './locked-rows.js';
 import { keysIn } from './lookups.js';
 import { PAGE, type Write } from './pipeline.js';
 import type { Link, Target } from './target.js';
 import { trailOf } from './trail.js';
-import { pagesByKey } from './update.js';
 
 const KEYS_PER_SCAN = 200;
 

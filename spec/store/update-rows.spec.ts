@@ -40,7 +40,7 @@ onEachDatabase('A batch in which each row has its own values', (db) => {
       'request',
       range(90).map((i) => ({ title: `t${i}`, amount: -1, status: 'draft' })),
     );
-    const patchOf = (i) => [{ amount: i }, { status: 'pending' }, { amount: null, title: `n${i}` }][i % 3];
+    const patchOf = (i) => [{ amount: i }, { status: 'pending' }, { amount: null, title: `t${i}` }][i % 3];
     await engine.upsert(
       'request',
       stored.map(({ id }, i) => ({ id, ...patchOf(i) })),
@@ -133,6 +133,32 @@ onEachDatabase('A batch in which each row has its own values', (db) => {
     expect([code, details.fields]).to.eql(['UNIQUE_VIOLATION', ['title']]);
     expect(await engine.list('request')).to.eql(stored);
   });
+
+  if (db.dialect !== 'mysql') {
+    it('keeps its order under a partial unique index, and under a cascade', async () => {
+      if (db.dialect === 'sqlite') await db.knex.raw('pragma foreign_keys = on');
+      await db.knex.raw(
+        'create table legacy (id integer primary key, place integer, code integer unique, parent integer references legacy (code) on update cascade)',
+      );
+      await db.knex.raw('create unique index placed on legacy (place) where place >= 0');
+      const engine = await db.engine([
+        legacy({ place: Field.number(), code: Field.number(), parent: Field.number() }),
+      ]);
+      const rows = range(30).map((i) => ({ id: i, place: i, code: i, parent: null }));
+      await engine.insertMany('legacy', rows);
+      const shifted = rows.map((row) => ({ ...row, place: row.place + 1 }));
+      await engine.upsert('legacy', shifted.toReversed(), { on: ['id'] });
+      expect(await engine.list('legacy')).to.eql(shifted);
+
+      const renamed = shifted.map((row, i) => ({
+        ...row,
+        place: 100 + i,
+        ...[{ code: 99 }, { code: 0 }, { parent: 0 }][i],
+      }));
+      await engine.upsert('legacy', renamed, { on: ['id'] });
+      expect(await engine.list('legacy')).to.eql(renamed);
+    });
+  }
 
   it('is split where its text is too long for one statement', async () => {
     const rows = range(40).map((i) => ({ id: `k${100 + i}`, text: String(i % 10).repeat(500_000) }));

@@ -256,6 +256,11 @@ const ALWAYS_LEGAL = {
     ];
     return (await Promise.all(lacking.map(failure))).map(({ message }) => message.slice(0, 17));
   },
+  'writes whose where ends in a comment': async ({ k }) => [
+    await k('task').whereRaw('id > 1 -- not the first').update({ points: 2 }),
+    await k('task as t').whereRaw('t.id > 2 -- the last').update({ points: 3 }),
+    await k('task').whereRaw('id = 1 -- the first').del(),
+  ],
   'update under an empty group': ({ k }) =>
     k('task')
       .where(() => undefined)
@@ -601,6 +606,20 @@ for (const [version, factory] of [
         range(6).map(() => k('task').where({ id: 1, points: 1 }).update({ points: 2 })),
       );
       expect(counts.sort()).to.eql([0, 0, 0, 0, 0, 1]);
+    });
+
+    it('compares a number with a text key as the database does', async () => {
+      const plain = db.connect({}, factory);
+      const guarded = (await db.engine([Request], { knex: plain })).guard();
+      await plain('request').insert([{ id: '007' }, { id: '8' }]);
+      for (const id of [7, 8]) {
+        const count = (k) =>
+          k('request')
+            .where({ id })
+            .update({ amount: id })
+            .catch(() => 'refused');
+        expect(await count(guarded)).to.equal(await count(plain));
+      }
     });
 
     it('stamps and keys the rows of a table that sync made', async () => {

@@ -35,7 +35,7 @@ export interface TableFacts {
   readonly columns: readonly ColumnFacts[];
   /** Indexes on plain columns of all rows. */
   readonly indexes: readonly IndexFacts[];
-  /** The names of the triggers that are switched on. */
+  /** The names of the triggers that are switched on. On PostgreSQL, its rules and its partitions' triggers too. */
   readonly triggers: readonly string[];
   readonly isView: boolean;
 }

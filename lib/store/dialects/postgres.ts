@@ -82,7 +82,13 @@ export const postgres: Dialect = {
       name,
     );
     const triggers = await query(
-      "select tgname::text from pg_trigger where tgrelid = to_regclass(?) and not tgisinternal and tgenabled in ('O', 'A')",
+      `with recursive family(id, own) as (
+         select to_regclass(?)::oid, true
+         union select inhrelid, false from pg_inherits join family on inhparent = id)
+       select tgname::text from pg_trigger join family on tgrelid = id
+       where not tgisinternal and tgenabled in ('O', 'A') and (own or not starts_with(tgname, 'writegate_'))
+       union all
+       select rulename::text from pg_rewrite join family on ev_class = id where own and ev_type <> '1'`,
       name,
     );
     return {

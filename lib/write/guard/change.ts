@@ -1,10 +1,11 @@
 import { Computed, type Key, type Row } from '../../schema/row.js';
 import { isTextType } from '../../store/codecs/codec.js';
 import type { Table } from '../../store/table.js';
-import { deleteRows } from '../delete.js';
+import { deleteRows, removeRows } from '../delete.js';
 import { findRecord } from '../keys.js';
+import { lockKeys, pagesByKey } from '../locked-rows.js';
 import type { Write } from '../pipeline.js';
-import { lockedPages, pagesByKey, readerFor, updateIfFound, updateMany } from '../update.js';
+import { readerFor, updateIfFound, updateMany } from '../update.js';
 import { asQuery, type Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
 import { readsRows, returned, returnsRows } from './results.js';
@@ -77,7 +78,7 @@ async function chosenRows(
   const { sql, bindings } = query.toSQL();
   const lock = session.lock('update') + (dialect.name === 'postgres' ? ` of ${qualifier}` : '');
   const rows = await session.rows(
-    sql + lock,
+    `${sql}\n${lock}`,
     bindings.map((value) => table.driver.bind(value)),
   );
   return new Map(rows.map(([id, ...values]) => [table.toKey(id as string) ?? (id as string), values]));
@@ -157,22 +158,24 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
 export async function guardedDelete(write: Write, builder: Builder, written: Written): Promise<unknown> {
   const one = byKey(write, builder, written);
   const wantsRows = returnsRows(write, builder);
-  const reader = readerFor(write, {});
-  // What becomes of a row that points here depends on all that is being deleted, so then there are no pages.
-  const where =
-    !one && !wantsRows && write.target.referrers.length === 0 && byFilter(write, builder, written);
+  const { referrers, extensions } = write.target;
+  const needsRows = wantsRows || referrers.length > 0 || extensions.length > 0 || write.ctx.expect;
+  const where = !one && !needsRows && byFilter(write, builder, written);
   if (where) {
     let count = 0;
-    for await (const page of lockedPages(write, where, reader)) {
-      await deleteRows(write, page);
-      count += page.length;
+    for (const keys of await lockKeys(write, where)) {
+      await removeRows(
+        write,
+        keys.map((key) => ({ [write.hooks.key]: key })),
+      );
+      count += keys.length;
     }
     return count;
   }
   const rows: Row[] = [];
   if (!one) {
     const keys = [...(await chosenRows(write, builder, written, [])).keys()];
-    for await (const page of pagesByKey(write, keys, reader)) rows.push(...page);
+    for await (const page of pagesByKey(write, keys, readerFor(write, {}))) rows.push(...page);
   } else rows.push(...[(await findRecord(write, one.id, 'update', one.also)) ?? []].flat());
   const keys = rows.map((row) => row[write.hooks.key] as Key);
   const result = wantsRows ? await returned(write, builder, keys) : keys.length;

@@ -80,7 +80,8 @@ export function whereOf(knex: Knex, builder: Builder): { sql: string; bindings: 
   const sql = compiler.where()?.replace(/^where /, '');
   // This throws knex's own error for a missing value.
   if (compiler.undefinedBindingsInfo.length > 0 || compiler.bindings.includes(undefined)) builder.toSQL();
-  return sql ? { sql, bindings: compiler.bindings } : undefined;
+  // Raw SQL may end in a comment.
+  return sql ? { sql: `${sql}\n`, bindings: compiler.bindings } : undefined;
 }
 
 /** Whether a value is SQL: a raw, a builder, or a callback that builds one. */

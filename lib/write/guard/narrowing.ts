@@ -45,7 +45,7 @@ export function byKey(
     const [given, prefix] = [column as string, `${written.name}.`];
     return (
       table.columnFor(given.startsWith(prefix) ? given.slice(prefix.length) : given) === table.key &&
-      (typeof value === 'string' || Number.isSafeInteger(value)) &&
+      (typeof value === 'string' || (Number.isSafeInteger(value) && table.key.facts.type.includes('int'))) &&
       table.toKey(value as Key) !== undefined
     );
   })?.value as Key | undefined;

@@ -24,27 +24,34 @@ export function returnsRows(
   return true;
 }
 
-/** Whether `returning` asks for the key alone, in a type that PostgreSQL's driver gives just as the engine does. */
-function returnsKey({ table }: Write, { _single: { returning } }: Builder): boolean {
+/** PostgreSQL's numbers for the types of key whose text is the key's own. */
+const TYPE_IDS: Record<string, number> = {
+  bigint: 20,
+  integer: 23,
+  text: 25,
+  'character varying': 1043,
+  uuid: 2950,
+};
+
+/** Where `returning` asks for no more than such a key, its type. */
+function returnedKeyType({ table }: Write, { _single: { returning } }: Builder): number | undefined {
   const [column, another] = [returning].flat();
   const isKey = another === undefined && typeof column === 'string' && table.columnFor(column) === table.key;
-  return (
-    isKey &&
-    table.dialect.name === 'postgres' &&
-    /^(integer|uuid|text|character varying.*)$/.test(table.key.facts.type)
-  );
+  return isKey && table.dialect.name === 'postgres'
+    ? TYPE_IDS[table.key.facts.type.split('(', 1)[0]!]
+    : undefined;
 }
 
 /** Whether `returned` has to read the rows, which it must do in the transaction that wrote them. */
 export const readsRows = (write: Write, builder: Builder): boolean =>
-  returnsRows(write, builder) && !returnsKey(write, builder);
+  returnsRows(write, builder) && !returnedKeyType(write, builder);
 
 /** What `returning` asks for, of these rows and in their order, as the driver itself gives it. */
 export async function returned(write: Write, builder: Builder, keys: readonly Key[]): Promise<Row[]> {
   const { session, table } = write;
   const { key, knex } = table;
-  if (returnsKey(write, builder))
-    return keys.map((one) => ({ [key.facts.name]: key.facts.type === 'integer' ? Number(one) : one }));
+  const type = returnedKeyType(write, builder);
+  if (type) return keys.map((one) => ({ [key.facts.name]: session.parse(type, String(one)) }));
   const rows: Row[] = [];
   for (let start = 0; start < keys.length; start += PAGE) {
     const page = keys.slice(start, start + PAGE);

@@ -1,0 +1,58 @@
+import { deserialize, serialize } from 'node:v8';
+import type { Key, Row } from '../schema/row.js';
+import { among, findWhere, type Condition } from '../store/select.js';
+import type { Reader } from '../store/table.js';
+import { PAGE, type Write } from './pipeline.js';
+
+const PER_READ = 10 * PAGE;
+
+/** Locks the rows that have these keys, and gives them a page at a time. */
+export async function* pagesByKey(
+  { session, table }: Write,
+  keys: readonly Key[],
+  reader?: Reader,
+  size = PAGE,
+): AsyncGenerator<Row[]> {
+  for (let start = 0; start < keys.length; start += size) {
+    yield await findWhere(session, table, among(table, table.key, keys.slice(start, start + size)), {
+      lock: 'update',
+      reader,
+    });
+  }
+}
+
+/** Locks every row that meets a condition, and then gives their keys, some at a time. */
+export async function lockKeys(
+  { session, table, hooks }: Write,
+  where: Condition,
+  from?: Key,
+): Promise<Iterable<Key[]>> {
+  const reader = table.reader([hooks.key]);
+  // Packed outside the heap, which grows to several times what it holds.
+  const packed: Buffer[] = [];
+  let after = from;
+  do {
+    const rows = await findWhere(session, table, where, { lock: 'update', reader, after, limit: PER_READ });
+    packed.push(serialize(rows.map((row) => row[hooks.key])));
+    after = rows[PER_READ - 1]?.[hooks.key] as Key | undefined;
+  } while (after !== undefined);
+  return (function* () {
+    for (const keys of packed) yield deserialize(keys) as Key[];
+  })();
+}
+
+/**
+ * Locks every row that meets a condition, and then gives them a page at a time. All are chosen before any
+ * is written, since the condition may read what the write changes. Past the first few, only keys are held.
+ */
+export async function* lockedPages(write: Write, where: Condition, reader: Reader): AsyncGenerator<Row[]> {
+  const first = await findWhere(write.session, write.table, where, {
+    lock: 'update',
+    reader,
+    limit: PER_READ,
+  });
+  const after = first[PER_READ - 1]?.[write.hooks.key] as Key | undefined;
+  const rest = after === undefined ? [] : await lockKeys(write, where, after);
+  while (first.length > 0) yield first.splice(0, PAGE);
+  for (const keys of rest) yield* pagesByKey(write, keys, reader);
+}
