@@ -75,7 +75,8 @@ async function bulk(database, cwd) {
     );
     if (badEvery) continue;
     add('audit', cli('audit'), ({ objects }) => objects[0].rows);
-    add('updateMany', [path('../sides/update-all.js'), JSON.stringify(config)], ({ updated }) => updated);
+    for (const write of ['updateMany', 'guarded update', 'guarded delete'])
+      add(write, [path('../sides/all-rows.js'), JSON.stringify(config), write], Number);
   }
   const db = await connect(await freshDatabase(database));
   await createEngine({ knex: db, objects: [ticket()] }).sync();
