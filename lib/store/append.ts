@@ -2,6 +2,9 @@ import { chunksOf } from './chunks.js';
 import type { Result } from './drivers.js';
 import type { Session } from './session.js';
 
+/** Is given each statement's result, and how many rows it had. */
+type Each = (result: Result, rows: number) => void;
+
 /** An INSERT into fixed columns, for any number of rows. */
 export class Insert {
   private readonly head: string;
@@ -39,12 +42,25 @@ export class Insert {
     return `${this.head} select value${this.marks.slice(1)} from ${relation}`;
   }
 
-  /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
-  async run(
+  /** Inserts rows on PostgreSQL from one array for each column, which it takes in faster than as many values. */
+  async runByColumn(
     session: Session,
+    types: readonly string[],
     params: readonly unknown[],
-    each?: (result: Result, rows: number) => void,
+    each?: Each,
   ): Promise<void> {
+    const width = types.length;
+    const sql = `${this.head} select ${types.map((type) => `unnest(?::${type}[])`).join(', ')}${this.tail}`;
+    for (const chunk of chunksOf(params, width, Infinity)) {
+      const arrays = types.map((): unknown[] => []);
+      chunk.params.forEach((value, i) => arrays[i % width]!.push(value));
+      const result = await session.query(sql, arrays);
+      each?.(result, chunk.rows);
+    }
+  }
+
+  /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
+  async run(session: Session, params: readonly unknown[], each?: Each): Promise<void> {
     for (const chunk of chunksOf(params, this.columns.length, session.dialect.chunkRows)) {
       const result = await session.query(
         this.text(chunk.rows),

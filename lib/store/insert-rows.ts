@@ -33,6 +33,18 @@ function returning({ key, dialect }: Table, columns: readonly Column[]): string 
   return dialect.writableCte && columns[0] !== key ? ` returning ${key.codec.select ?? key.sql}` : '';
 }
 
+const LEAST_BY_COLUMN = 16;
+/** Types that cut nothing when they are named without their size. The column's own size still applies. */
+const ARRAY_TYPE =
+  /^(text|character varying|uuid|boolean|smallint|integer|bigint|numeric|real|double precision|date|time(stamp)? with(out)? time zone|jsonb?)$/;
+
+/** The types of arrays that can carry these columns' values to PostgreSQL, if there are such. */
+function arrayTypesOf({ dialect }: Table, columns: readonly Column[]): string[] | undefined {
+  if (dialect.name !== 'postgres' || columns.some(({ field }) => !field)) return undefined;
+  const types = columns.map(({ facts }) => facts.type.replace(/\(.*\)/, ''));
+  return types.every((type) => ARRAY_TYPE.test(type)) ? types : undefined;
+}
+
 const isExpression = (value: unknown): value is Computed =>
   value instanceof Computed && value !== COLUMN_DEFAULT;
 
@@ -54,13 +66,17 @@ export async function insertRows(
   writes: readonly RowWrite[],
 ): Promise<unknown[]> {
   const keys: unknown[] = [];
-  let batch: { statement: Insert; params: unknown[]; generated: boolean } | undefined;
+  let batch: { statement: Insert; params: unknown[]; columns: readonly Column[] } | undefined;
   const flush = async (): Promise<void> => {
     if (!batch) return;
-    const { statement, params, generated } = batch;
+    const { statement, params, columns } = batch;
     const results: [Result, number][] = [];
     batch = undefined;
-    await statement.run(session, params, generated ? (...result) => results.push(result) : undefined);
+    const each = columns[0] === table.key ? undefined : (...result: [Result, number]) => results.push(result);
+    const types = params.length >= LEAST_BY_COLUMN * columns.length && arrayTypesOf(table, columns);
+    await (types
+      ? statement.runByColumn(session, types, params, each)
+      : statement.run(session, params, each));
     for (const [result, rows] of results) keys.push(...(await generatedKeys(session, table, result, rows)));
   };
   for (const { values } of writes) {
@@ -72,7 +88,7 @@ export async function insertRows(
     if (batch && batch.statement !== statement) await flush();
     if (!generated) keys.push(values[table.key.name]);
     if (statement) {
-      batch ??= { statement, params: [], generated };
+      batch ??= { statement, params: [], columns };
       for (const column of columns) batch.params.push(table.encode(column, values[column.name]));
       continue;
     }

@@ -3,7 +3,7 @@ import pg from 'pg';
 import { Field, ObjectSchema } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { FLOW } from '../support/objects.js';
-import { pathOf, refusal } from '../support/outcomes.js';
+import { pathOf, range, refusal } from '../support/outcomes.js';
 
 const Request = ObjectSchema.create({
   name: 'request',
@@ -56,6 +56,34 @@ onEachDatabase(
       await reads();
       await knex.raw('alter table request alter id type smallint, alter note type varchar(9)');
       expect(await knex.transaction((trx) => reads({ trx }))).to.eql([record, false]);
+    });
+
+    it('takes a batch into sized columns as it takes one row, and cuts nothing', async () => {
+      await db.knex.raw(
+        'create table request (id serial primary key, status varchar(7), price numeric(6,2), at timestamp(0), code char(3))',
+      );
+      const fields = {
+        status: Field.text(),
+        price: Field.currency({ exact: true, scale: 2 }),
+        at: Field.datetime(),
+      };
+      for (const more of [{}, { code: Field.text() }]) {
+        await db.knex.raw('truncate request restart identity');
+        const engine = await db.engine([
+          { name: 'request', systemFields: false, fields: { ...fields, ...more } },
+        ]);
+        const rows = range(40).map((i) => ({
+          status: `state${i}`,
+          price: `${i}.25`,
+          at: new Date(i * 1000).toISOString(),
+          ...(more.code && { code: 'abc' }),
+        }));
+        const stored = rows.map((row, i) => ({ id: i + 1, ...row }));
+        expect([await engine.insertMany('request', rows), await engine.list('request')]).to.eql([
+          stored,
+          stored,
+        ]);
+      }
     });
 
     it("returns a key through the application's own type parser", async () => {

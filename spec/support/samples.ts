@@ -12,7 +12,10 @@ const json = fc.oneof(
   fc.array(fc.record({ 'a?': text }, { noNullPrototype: true })),
 );
 const kinds = {
-  text: [Field.text(), fc.oneof(text, fc.constantFrom('5', '0071', '1e3', '?', '\\?', ' '))],
+  text: [
+    Field.text(),
+    fc.oneof(text, fc.constantFrom('5', '0071', '1e3', '?', '\\?', ' ', 'NULL', '{a,"b"}')),
+  ],
   number: [Field.number(), fc.double({ noNaN: true, noDefaultInfinity: true })],
   exact: [
     Field.number({ exact: true }),
