@@ -1,7 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { keysShape, shapeProblems } from '../schema/shape.js';
-import { listen } from '../store/drivers.js';
+import { listen } from '../store/pool.js';
 import { RUNS_CHANNEL, type RunRow } from '../store/runs.js';
 import { newId } from '../write/ids.js';
 import { tryContinuation } from './continuations.js';

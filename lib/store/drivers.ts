@@ -2,7 +2,6 @@
 // Building a knex query costs several times what running it does, so statements run on the driver's own
 // connection, borrowed from knex's pool.
 import { randomBytes } from 'node:crypto';
-import { promisify } from 'node:util';
 import type { Knex } from 'knex';
 import { WritegateError } from '../schema/errors.js';
 import { isDate, isRow, type Row } from '../schema/row.js';
@@ -32,6 +31,13 @@ interface OwnDriver {
     params: readonly unknown[] | undefined,
     keep: boolean,
   ): Result | Promise<Result>;
+  /** Runs a SELECT, and hands its rows over as they come, so that they are never all held. */
+  each(
+    connection: Connection,
+    sql: string,
+    params: readonly unknown[],
+    onRow: (row: unknown[]) => void,
+  ): void | Promise<void>;
   /** A value that no field describes, in the form that knex would bind it. */
   bind(value: unknown): unknown;
   /** Runs a statement that takes SQLite's write lock, where the driver would wait for it by blocking. */
@@ -87,6 +93,9 @@ function betterSqlite3(): OwnDriver {
   return {
     dialect: sqlite,
     run,
+    each(db: any, sql, params, onRow) {
+      for (const row of db.prepare(sql).safeIntegers(false).raw(true).iterate(params)) onRow(row);
+    },
     bind: bindSqlite,
     withoutWaiting(db: any, sql) {
       if (!timeouts.has(db))
@@ -105,6 +114,15 @@ function betterSqlite3(): OwnDriver {
 const sqlite3 = (): OwnDriver => ({
   dialect: sqlite,
   bind: bindSqlite,
+  each: (db: any, sql, params, onRow) =>
+    new Promise((resolve, reject) => {
+      db.each(
+        sql,
+        params,
+        (error: Error | null, row: object) => (error ? reject(error) : onRow(Object.values(row))),
+        (error: Error | null) => (error ? reject(error) : resolve()),
+      );
+    }),
   run: (db: any, sql, params = []) =>
     new Promise((resolve, reject) => {
       if (/^\s*(select|with)\b/i.test(sql)) {
@@ -145,6 +163,15 @@ function pg(client: any, prepare: boolean): OwnDriver {
     bind: bindJson,
     parse: (connection: any, typeId, text) => connection.getTypeParser(typeId)(text),
     forget: () => void epoch++,
+    each: (connection: any, sql, values, onRow) =>
+      new Promise((resolve, reject) => {
+        const query = new client.driver.Query({
+          text: client.positionBindings(sql),
+          values,
+          rowMode: 'array',
+        });
+        connection.query(query.on('row', onRow).on('error', reject).on('end', resolve));
+      }),
     run: (connection: any, sql, values, keep) =>
       new Promise((resolve, reject) => {
         const { name, text }: { name?: string; text: string } =
@@ -161,6 +188,18 @@ function pg(client: any, prepare: boolean): OwnDriver {
 const mysql2 = (): OwnDriver => ({
   dialect: mysql,
   bind: bindJson,
+  each(connection: any, sql, params, onRow) {
+    let onError: unknown;
+    return new Promise<void>((resolve, reject) => {
+      // With no callback, a query is not told when its connection is lost.
+      connection.once('error', (onError = reject));
+      connection
+        .query({ sql, rowsAsArray: true, nestTables: false }, params)
+        .on('result', onRow)
+        .on('error', reject)
+        .on('end', resolve);
+    }).finally(() => connection.off('error', onError));
+  },
   run: (connection: any, sql, params) =>
     new Promise((resolve, reject) => {
       connection.query(
@@ -197,60 +236,4 @@ function ownDriver(client: any, preparedStatements: boolean): OwnDriver {
     'INVALID_CONFIG',
     `knex must be a knex instance on better-sqlite3, sqlite3, pg or mysql2, not ${given}.`,
   );
-}
-
-export const acquire = (knex: Knex): Promise<Connection> => knex.client.acquireConnection();
-
-/** Gives a connection back to knex's pool, which closes a broken one. */
-export function release(knex: Knex, connection: Connection, broken = false): void {
-  if (broken) (connection as any).__knex__disposed = 'Writegate could not end its transaction.';
-  void knex.client.releaseConnection(connection);
-}
-
-/** What a knex instance shares with its transactions and its clones, and with no other instance. */
-export const identityOf = (knex: Knex): unknown => knex.client.pool ?? knex.client;
-
-/** The name that the database knows, after knex's `wrapIdentifier`. */
-export function physicalName(knex: Knex, name: string): string {
-  const wrapped: string = knex.client.wrapIdentifier(name);
-  return /^(["`]).*\1$/.test(wrapped) ? wrapped.slice(1, -1) : wrapped;
-}
-
-/** Minutes east of UTC in which the driver writes a Date with no zone, or undefined for the process's zone. */
-export function driverOffset(knex: Knex): number | undefined {
-  const zone: unknown = knex.client.connectionSettings?.timezone;
-  const offset = typeof zone === 'string' ? /^(?:Z|([ +-])(\d\d):(\d\d))$/.exec(zone) : null;
-  if (!offset) return undefined;
-  return (offset[1] === '-' ? -1 : 1) * (Number(offset[2] ?? 0) * 60 + Number(offset[3] ?? 0));
-}
-
-/** Settles when the outermost transaction around this one has ended. knex 2 does not tell of any but this. */
-export function outermostEnd(trx: Knex.Transaction): Promise<unknown> {
-  return trx.parentTransaction ? outermostEnd(trx.parentTransaction) : trx.executionPromise;
-}
-
-/** Runs `work` on a connection of its own, set up as the pool's are. */
-export async function outsidePool<T>(knex: Knex, work: (connection: Connection) => Promise<T>): Promise<T> {
-  const connection = await knex.client.acquireRawConnection();
-  try {
-    const afterCreate = knex.client.config.pool?.afterCreate;
-    if (afterCreate) await promisify(afterCreate)(connection);
-    return await work(connection);
-  } finally {
-    await knex.client.destroyRawConnection(connection).catch(() => undefined);
-  }
-}
-
-/** Hears a PostgreSQL channel, on a connection outside the pool. Gives the function that closes it. */
-export async function listen(
-  knex: Knex,
-  channel: string,
-  onNotice: () => void,
-  onLost: () => void,
-): Promise<() => Promise<void>> {
-  const connection = await knex.client.acquireRawConnection();
-  const close = (): Promise<void> => connection.end().catch(() => undefined);
-  connection.on('notification', onNotice).on('error', close).once('end', onLost);
-  await connection.query(`listen ${channel}`).catch(close);
-  return close;
 }

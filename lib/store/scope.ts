@@ -1,7 +1,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Knex } from 'knex';
 import { WritegateError } from '../schema/errors.js';
-import { outermostEnd, type Connection } from './drivers.js';
+import type { Connection } from './drivers.js';
+import { outermostEnd } from './pool.js';
 
 /** Runs tasks one at a time, in the order that they arrive. */
 class Queue {

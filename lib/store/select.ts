@@ -77,13 +77,13 @@ export interface PageOptions extends ReadOptions {
   readonly keep?: boolean;
 }
 
-/** The rows that meet a condition, in the order of their keys, which is the order in which to lock them. */
-export async function findWhere(
+/** Selects the rows that meet a condition in the order of their keys, which is the order in which to lock them. */
+function selectWhere(
   session: Session,
   table: Table,
   where: Condition | undefined,
-  { lock = 'none', reader = table.whole, after, limit, descending, keep = false }: PageOptions = {},
-): Promise<Row[]> {
+  { lock = 'none', reader = table.whole, after, limit, descending }: PageOptions,
+): Condition {
   const { key } = table;
   const beyond =
     after === undefined
@@ -91,12 +91,36 @@ export async function findWhere(
       : { sql: `${key.sql} ${descending ? '<' : '>'} ?`, params: [table.encode(key, after)] };
   const { sql, params } = allOf([where, beyond]);
   const tail = `order by ${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
-  const { rows } = await session.query(
-    `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${session.lock(lock)}`,
-    params,
-    keep,
-  );
-  return rows.map((row) => reader.read(row));
+  return { sql: `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${session.lock(lock)}`, params };
+}
+
+/** The rows that meet a condition, in the order of their keys. */
+export async function findWhere(
+  session: Session,
+  table: Table,
+  where: Condition | undefined,
+  options: PageOptions = {},
+): Promise<Row[]> {
+  const { reader = table.whole, keep = false } = options;
+  const { sql, params } = selectWhere(session, table, where, options);
+  return (await session.query(sql, params, keep)).rows.map((row) => reader.read(row));
+}
+
+/**
+ * Locks the rows that meet a condition, and hands over each one's key. It is one statement, since a database
+ * that does not follow the key's index would scan the table again for each page.
+ */
+export function lockEach(
+  session: Session,
+  table: Table,
+  where: Condition,
+  after: Key | undefined,
+  onKey: (key: Key) => void,
+): Promise<void> {
+  const { name } = table.key;
+  const reader = table.reader([name]);
+  const { sql, params } = selectWhere(session, table, where, { lock: 'update', reader, after });
+  return session.each(sql, params, (row) => onKey(reader.read(row)[name] as Key));
 }
 
 /** One text for a list of values, by which they can be looked up. */

@@ -92,6 +92,18 @@ export class Session {
     return this.driver.select(this.connection, sql, bindings).catch((error: unknown) => this.fail(error));
   }
 
+  /** Runs a SELECT, and hands its rows over as they come. `onRow` must not use the session. */
+  async each(sql: string, params: readonly unknown[], onRow: (row: unknown[]) => void): Promise<void> {
+    await this.ensureOpen();
+    if (this.lost) throw this.lost;
+    this.scope?.assertUsable();
+    try {
+      await this.driver.each(this.connection, sql, params, onRow);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
   /** PostgreSQL's text for a value of a type, as the application's driver would give it. */
   parse(typeId: number, text: string): unknown {
     return this.driver.parse!(this.connection, typeId, text);

@@ -4,17 +4,10 @@ import { WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
 import { show } from '../schema/wording.js';
 import type { Dialect } from './dialects/dialect.js';
-import {
-  acquire,
-  driverOf,
-  identityOf,
-  outsidePool,
-  release,
-  type Connection,
-  type Driver,
-} from './drivers.js';
+import { driverOf, type Connection, type Driver } from './drivers.js';
 import { DatabaseError, isTransactionFailure, translate, unreachable } from './failures.js';
 import { assertFormat } from './format.js';
+import { acquire, identityOf, outsidePool, release } from './pool.js';
 import { Scope } from './scope.js';
 import { NeedsLocks, Session } from './session.js';
 import { Table } from './table.js';

@@ -2,7 +2,7 @@ import type { Knex } from 'knex';
 import { optionsOf } from '../schema/field.js';
 import { keyOf, storedFields, uniqueKeys, type CheckedObject, type StoredField } from '../schema/object.js';
 import type { ColumnSpec, TableName } from './dialects/dialect.js';
-import { physicalName } from './drivers.js';
+import { physicalName } from './pool.js';
 
 export interface IndexSpec {
   readonly name?: string;

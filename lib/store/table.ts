@@ -6,8 +6,9 @@ import { didYouMean, show } from '../schema/wording.js';
 import type { Codec } from './codecs/codec.js';
 import { codecFor, undeclaredCodec } from './codecs/index.js';
 import { quoteTable, type ColumnFacts, type Dialect, type TableFacts } from './dialects/dialect.js';
-import { driverOffset, physicalName, type Driver } from './drivers.js';
+import type { Driver } from './drivers.js';
 import { DatabaseError, RUN_SYNC } from './failures.js';
+import { driverOffset, physicalName } from './pool.js';
 import type { Session } from './session.js';
 import { tableNameOf } from './table-spec.js';
 

@@ -3,7 +3,7 @@ import type { CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from './ddl.js';
 import { quoteTable, type Dialect, type TableName } from './dialects/dialect.js';
-import { physicalName } from './drivers.js';
+import { physicalName } from './pool.js';
 import { isMarked, MARKS } from './marks.js';
 import type { Session } from './session.js';
 import { tableNameOf } from './table-spec.js';

@@ -1,10 +1,10 @@
 import { deserialize, serialize } from 'node:v8';
 import type { Key, Row } from '../schema/row.js';
-import { among, findWhere, type Condition } from '../store/select.js';
+import { among, findWhere, lockEach, type Condition } from '../store/select.js';
 import type { Reader } from '../store/table.js';
 import { PAGE, type Write } from './pipeline.js';
 
-const PER_READ = 10 * PAGE;
+const MOST_HELD = 10 * PAGE;
 
 /** Locks the rows that have these keys, and gives them a page at a time. */
 export async function* pagesByKey(
@@ -23,21 +23,19 @@ export async function* pagesByKey(
 
 /** Locks every row that meets a condition, and then gives their keys, some at a time. */
 export async function lockKeys(
-  { session, table, hooks }: Write,
+  { session, table }: Write,
   where: Condition,
-  from?: Key,
+  after?: Key,
 ): Promise<Iterable<Key[]>> {
-  const reader = table.reader([hooks.key]);
   // Packed outside the heap, which grows to several times what it holds.
   const packed: Buffer[] = [];
-  let after = from;
-  do {
-    const rows = await findWhere(session, table, where, { lock: 'update', reader, after, limit: PER_READ });
-    packed.push(serialize(rows.map((row) => row[hooks.key])));
-    after = rows[PER_READ - 1]?.[hooks.key] as Key | undefined;
-  } while (after !== undefined);
+  const loose: Key[] = [];
+  await lockEach(session, table, where, after, (key) => {
+    if (loose.push(key) === PAGE) packed.push(serialize(loose.splice(0)));
+  });
   return (function* () {
     for (const keys of packed) yield deserialize(keys) as Key[];
+    yield loose;
   })();
 }
 
@@ -49,9 +47,9 @@ export async function* lockedPages(write: Write, where: Condition, reader: Reade
   const first = await findWhere(write.session, write.table, where, {
     lock: 'update',
     reader,
-    limit: PER_READ,
+    limit: MOST_HELD,
   });
-  const after = first[PER_READ - 1]?.[write.hooks.key] as Key | undefined;
+  const after = first[MOST_HELD - 1]?.[write.hooks.key] as Key | undefined;
   const rest = after === undefined ? [] : await lockKeys(write, where, after);
   while (first.length > 0) yield first.splice(0, PAGE);
   for (const keys of rest) yield* pagesByKey(write, keys, reader);

@@ -140,6 +140,24 @@ onEachDatabase(
       }
     });
 
+    it('fails, and does not hang, when its connection is killed while it locks the rows of a filter', async () => {
+      const engine = await db.engine([Request]);
+      await engine.insertMany('request', [{ amount: 1 }, { amount: 1 }]);
+      const trx = await db.connect({ pool: { min: 1, max: 1 } }).transaction();
+      await trx('request').forUpdate();
+      const failing = failure(engine.guard()('request').where({ amount: 1 }).del());
+      const blocked =
+        db.dialect === 'mysql'
+          ? "information_schema.processlist where db = database() and info like 'select `id`%for update'"
+          : 'pg_locks where not granted';
+      await until(async () => (await trx.select(trx.raw(`1 from ${blocked}`))).length > 0);
+      await killOthers(trx);
+      expect((await failing).code).to.equal('DATABASE_UNAVAILABLE');
+      await trx.commit();
+      await until(() => engine.list('request').catch(() => false));
+      expect(await db.count('request')).to.equal(2);
+    });
+
     it('in an import whose connections are killed leaves a job that is true and can be undone', async () => {
       const engine = await db.engine([Request]);
       const killer = db.connect({ pool: { min: 1, max: 1 } });

@@ -589,6 +589,14 @@ for (const [version, factory] of [
       expect([await k('task').pluck('id'), await db.count('writegate_history')]).to.eql([[1], 44_002]);
     });
 
+    it('leaves a transaction usable after a delete whose filter the database refuses', async () => {
+      const { guarded } = await setUp();
+      await guarded.transaction(async (trx) => {
+        expect(await codeOf(trx('task').whereRaw('nothing_like_it = 1').del())).to.equal('COLUMN_MISSING');
+        expect(await trx('task').where('id', '>', 1).del()).to.equal(2);
+      });
+    });
+
     it('increments money exactly', async () => {
       const fields = { price: Field.currency({ scale: 2 }), total: Field.number({ exact: true }) };
       const engine = await db.engine([ObjectSchema.create({ name: 'purse', fields })], {
