@@ -46,7 +46,7 @@ export function kitOf(db, config, name, count) {
   return {
     ...{ db, config, name, count, rows, has, open, filled },
     /** The same rows by their titles, each with new values of its own. */
-    edited: rows.map(({ title }, i) => ({ title, amount: i + 0.25, ...MOVE })),
+    edited: rows.map(({ title }, i) => ({ title, amount: (i % 5000) + 0.25, ...MOVE })),
     unique: { object: ticket(name, { indexes: [{ fields: ['title'], unique: true }] }) },
     stored: () => has({}),
     moved: () => has(MOVE),
