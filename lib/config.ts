@@ -1,9 +1,8 @@
 import type { Knex } from 'knex';
 import { ENGINE_KEYS, type EngineOptions } from './engine.js';
 import type { ServerSettings } from './http/serve.js';
-import { WritegateError } from './schema/errors.js';
 import type { SeedDataset } from './schema/seed.js';
-import { freeKeys, keysShape, shapeProblems } from './schema/shape.js';
+import { assertFits, freeKeys, keysShape } from './schema/shape.js';
 import { Type } from '@sinclair/typebox';
 
 /** What the CLI works with. Paths are relative to the config's file. */
@@ -30,7 +29,6 @@ const ConfigShape = keysShape(
 
 /** The default export of `writegate.config.ts`. */
 export function defineConfig<const C extends Config>(config: C): C {
-  const [fault] = shapeProblems(ConfigShape, config, 'config');
-  if (fault) throw new WritegateError('INVALID_CONFIG', `${fault.path} ${fault.message}`);
+  assertFits(ConfigShape, config, 'config', 'INVALID_CONFIG');
   return config;
 }

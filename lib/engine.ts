@@ -9,11 +9,10 @@ import { RunQueue, type Dispatcher } from './runs/queue.js';
 import { runsOf, type Runs } from './runs/runs.js';
 import { Worker, type WorkerOptions } from './runs/worker.js';
 import type { Services } from './schema/effect.js';
-import { WritegateError } from './schema/errors.js';
 import type { Lifecycle } from './schema/lifecycle.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
 import type { SeedDataset } from './schema/seed.js';
-import { freeKeys, keysShape, shapeProblems } from './schema/shape.js';
+import { assertFits, freeKeys, keysShape } from './schema/shape.js';
 import { Store } from './store/store.js';
 import { sync, type SyncOptions } from './store/sync.js';
 import { installWorkflows, type Workflows } from './workflow/workflows.js';
@@ -78,8 +77,7 @@ export const ENGINE_KEYS =
 export function createEngine<const O extends ObjectDefinition, L extends Lifecycle = never>(
   options: EngineOptions<O, L>,
 ): Engine<O, L> {
-  const [fault] = shapeProblems(keysShape({}, freeKeys(`knex ${ENGINE_KEYS}`)), options, 'options');
-  if (fault) throw new WritegateError('INVALID_CONFIG', `${fault.path} ${fault.message}`);
+  assertFits(keysShape({}, freeKeys(`knex ${ENGINE_KEYS}`)), options, 'options', 'INVALID_CONFIG');
   const { knex, services = {}, logger, clock, dispatcher, preparedStatements } = options;
   const project = new Project(options);
   const store = new Store(knex, preparedStatements);

@@ -2,14 +2,13 @@ import { useId, type ChangeEvent, type ReactElement } from 'react';
 import type { ApiError } from '../react/client.js';
 import { stateFieldsOf } from '../rules/machines.js';
 import { optionsOf } from '../schema/field.js';
-import { storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
+import { holdsJson, storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import { labelOf, textOf } from './names.js';
 
 /** What has been typed, by field. */
 export type Edits = Readonly<Record<string, string>>;
 
-const HOLD_JSON = ['json', 'options', 'references'];
 const PLACEHOLDERS: Record<string, string> = {
   datetime: '2025-03-04T10:30:00Z',
   options: '["a", "b"]',
@@ -20,7 +19,7 @@ const PLACEHOLDERS: Record<string, string> = {
 export function patchOf(object: CheckedObject, edits: Edits): Row {
   const valueOf = (name: string, text: string): unknown => {
     try {
-      return HOLD_JSON.includes(storedFields(object).get(name)!.kind) ? JSON.parse(text) : text;
+      return holdsJson(storedFields(object).get(name)!.kind) ? JSON.parse(text) : text;
     } catch {
       return text;
     }

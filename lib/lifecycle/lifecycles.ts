@@ -3,7 +3,6 @@ import type { EffectPayload } from '../runs/effects.js';
 import type { RunQueue } from '../runs/queue.js';
 import type { Continuer } from '../runs/runner.js';
 import type { Actor } from '../schema/actor.js';
-import { nameOf } from '../schema/effect.js';
 import type { InputOf, RecordOf } from '../schema/infer.js';
 import { statesIn, type Lifecycle, type StateDefinition } from '../schema/lifecycle.js';
 import { isRow, type Key, type Row } from '../schema/row.js';
@@ -129,7 +128,7 @@ export function installLifecycles(queue: RunQueue, project: Project): Lifecycles
   const timedStates = ({ definition }: BoundLifecycle): string[] =>
     Object.values(definition.triggers ?? {}).flatMap(({ when }) => when);
   for (const lifecycle of all.values()) {
-    writer.target(nameOf(lifecycle.definition.object)).extensions.push(extensionOf(lifecycle));
+    writer.target(lifecycle.object).extensions.push(extensionOf(lifecycle));
     for (const [name, timer] of Object.entries(lifecycle.definition.triggers ?? {})) {
       queue.chores.push(...timer.when.map((state) => timerChore(lifecycle, name, timer, state)));
     }

@@ -3,7 +3,7 @@ import { asState, machinesOf, statesOf } from '../rules/machines.js';
 import { SEED_CONTEXT, type PlannedRecord, type SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import { uniqueKeys } from '../schema/object.js';
-import type { Row } from '../schema/row.js';
+import { tupleKey, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Finding } from './finding.js';
 
@@ -84,7 +84,7 @@ function uniqueProblems(
   for (const [i, fields] of keys.entries()) {
     if (fields.some((name) => values[name] == null) || (i === 0 && record.values[fields[0]!] == null))
       continue;
-    const key = `${i} ${fields.length === 1 ? String(values[fields[0]!]) : JSON.stringify(fields.map((name) => String(values[name])))}`;
+    const key = `${i} ${tupleKey(fields.map((name) => values[name]))}`;
     const twin = claimed.get(key);
     if (!twin) claimed.set(key, record);
     else {

@@ -3,7 +3,8 @@ import { READ_OPTION_SHAPES, type ReadOptions } from '../files/options.js';
 import type { ReadRow } from '../files/records.js';
 import type { Hooks } from '../rules/compile.js';
 import { Callback } from '../schema/effect.js';
-import { freeKeys, keysShape, shapeProblems, wordShape } from '../schema/shape.js';
+import { holdsJson } from '../schema/object.js';
+import { assertFits, freeKeys, keysShape, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { JobRow, RowResult } from '../store/import-jobs.js';
 import { invalidInput } from '../write/context.js';
@@ -60,8 +61,7 @@ const OptionsShape = keysShape(
 );
 
 export function planOf({ object, fields }: Hooks, options: ImportOptions): BatchPlan {
-  const [fault] = shapeProblems(OptionsShape, options, 'options');
-  if (fault) throw invalidInput(`${fault.path} ${fault.message}`);
+  assertFits(OptionsShape, options, 'options', 'INVALID_INPUT');
   const { rows, file, csv, bytes, writeMode = 'insert', matchFields = [], permit } = options;
   if ([rows, file, csv, bytes].filter((source) => source !== undefined).length !== 1) {
     throw invalidInput('An import needs just one of rows, file, csv and bytes.');
@@ -85,8 +85,7 @@ export function planOf({ object, fields }: Hooks, options: ImportOptions): Batch
       throw invalidInput(
         `Rows cannot be matched by ${show(name)}: it is not a field of ${object.name}.${didYouMean(name, fields.keys())}`,
       );
-    if (['json', 'options', 'references'].includes(kind))
-      throw invalidInput(`Rows cannot be matched by ${name}: it holds JSON.`);
+    if (holdsJson(kind)) throw invalidInput(`Rows cannot be matched by ${name}: it holds JSON.`);
   }
   return { writeMode, matchFields, permit };
 }

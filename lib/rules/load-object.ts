@@ -3,7 +3,7 @@ import { messageOf, SchemaError, type SchemaProblem } from '../schema/errors.js'
 import { fieldProblems, fieldShapeProblems, isReservedName } from '../schema/field-problems.js';
 import type { FieldDefinition } from '../schema/field.js';
 import { objectShape } from '../schema/object-shape.js';
-import { keyOf, storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
+import { holdsJson, keyOf, storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
 import { isDate, isRow } from '../schema/row.js';
 import { shapeProblems } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
@@ -81,7 +81,7 @@ function columnProblems(object: CheckedObject, stored: ReadonlyMap<string, Store
           path,
           message: `${show(name)} is not a stored field.${didYouMean(name, stored.keys())}`,
         });
-      } else if (kind === 'json' || kind === 'options' || kind === 'references') {
+      } else if (holdsJson(kind)) {
         problems.push({ path, message: `${name} holds JSON, which cannot be indexed.` });
       }
     });

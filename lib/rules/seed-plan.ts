@@ -1,7 +1,7 @@
 import { SYSTEM_ACTOR } from '../schema/actor.js';
 import { messageOf, type Problem, type SchemaProblem } from '../schema/errors.js';
 import { isCel } from '../schema/expression.js';
-import { uniqueKeys, type CheckedObject } from '../schema/object.js';
+import { holdsJson, keyOf, uniqueKeys, type CheckedObject } from '../schema/object.js';
 import { isBlank, isRow, Refusal, type Key, type Row } from '../schema/row.js';
 import { SeedShape, type SeedDataset, type SeedMode } from '../schema/seed.js';
 import { shapeProblems } from '../schema/shape.js';
@@ -49,7 +49,7 @@ function defaultNaturalKey(object: CheckedObject): readonly string[] {
   const named = ['name', object.nameField].find(
     (name) => typeof name === 'string' && Object.hasOwn(object.fields, name),
   );
-  return typeof named === 'string' ? [named] : (uniqueKeys(object)[0] ?? [object.primaryKey ?? 'id']);
+  return typeof named === 'string' ? [named] : (uniqueKeys(object)[0] ?? [keyOf(object)]);
 }
 
 /** The environments that a dataset names. None means all. */
@@ -190,8 +190,7 @@ export class SeedPlan {
           'externalId',
           `${show(name)} is not a stored field of ${object}.${didYouMean(name, hooks.fields.keys())}`,
         );
-      if (['json', 'options', 'references'].includes(kind))
-        return refuse('externalId', `${name} holds JSON, so it cannot be a key.`);
+      if (holdsJson(kind)) return refuse('externalId', `${name} holds JSON, so it cannot be a key.`);
     }
     const environments = environmentsOf(given);
     if (environments.length > 0 && !environments.includes(this.options.env)) return undefined;

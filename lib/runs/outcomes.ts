@@ -62,11 +62,10 @@ export class Outcomes {
       for (const group of alike.values()) {
         const { run, change } = group[0]!;
         const runs = group.map((one) => one.run);
-        const finishedMs = change.status === 'queued' ? null : writer.now().getTime();
         await table.change(
           session,
           runs.map(({ id }) => id),
-          { ...change, finishedMs },
+          this.queue.stamped(change),
           run.lease ?? '',
           alike.size === 1,
         );

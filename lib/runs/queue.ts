@@ -1,7 +1,7 @@
 import type { RunContext } from '../schema/effect.js';
 import { messageOf } from '../schema/errors.js';
 import type { Append } from '../store/append.js';
-import { RunTable, type RunRow } from '../store/runs.js';
+import { RunTable, type RunChange, type RunRow } from '../store/runs.js';
 import { Scope } from '../store/scope.js';
 import type { Session } from '../store/session.js';
 import type { Cause } from '../write/context.js';
@@ -78,6 +78,11 @@ export class RunQueue {
       createdMs: now.getTime(),
       finishedMs: error === null ? null : now.getTime(),
     };
+  }
+
+  /** The outcome of a try, with the time at which it finished the run, unless it queues another try. */
+  stamped(change: RunChange): RunChange {
+    return { ...change, finishedMs: change.status === 'queued' ? null : this.writer.now().getTime() };
   }
 
   /** Runs for a write to commit with itself. */

@@ -1,11 +1,11 @@
 import { Type } from '@sinclair/typebox';
 import { WritegateError } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
-import { freeKeys, keysShape, shapeProblems, wordShape } from '../schema/shape.js';
+import { assertFits, freeKeys, keysShape, wordShape } from '../schema/shape.js';
 import { show } from '../schema/wording.js';
 import type { RunChange, RunRow, RunStatus, StepRecord } from '../store/runs.js';
 import type { Lock, Session } from '../store/session.js';
-import { invalidInput, optionsOf } from '../write/context.js';
+import { optionsOf } from '../write/context.js';
 import { cutoffOf, limitOf } from '../write/paging.js';
 import { applyContinuation } from './continuations.js';
 import type { RunQueue } from './queue.js';
@@ -128,8 +128,7 @@ export function runsOf(queue: RunQueue): Runs {
 
   return {
     async list(filter = {}) {
-      const [fault] = shapeProblems(FilterShape, filter, 'filter');
-      if (fault) throw invalidInput(`${fault.path} ${fault.message}`);
+      assertFits(FilterShape, filter, 'filter', 'INVALID_INPUT');
       const { status, kind, name, object, recordId, eventKey, before, limit } = filter;
       const handlers =
         name === undefined

@@ -15,10 +15,7 @@ function takeOver(queue: RunQueue, handlers: readonly string[]): Promise<number>
       const change = isStep(next)
         ? afterFailure(queue, run, next, 'Its worker stopped, or lost its lease.', true)
         : ended(queue, run, next);
-      await queue.table.change(session, [run.id], {
-        ...change,
-        finishedMs: change.status === 'queued' ? null : queue.writer.now().getTime(),
-      });
+      await queue.table.change(session, [run.id], queue.stamped(change));
     }
     queue.announce(session, runs);
     return runs.length;

@@ -62,6 +62,11 @@ export function keyOf(object: ObjectDefinition): string {
   return object.primaryKey ?? 'id';
 }
 
+/** Whether the values of a kind of field are stored as JSON, which no key or filter can compare. */
+export function holdsJson(kind: StoredField['kind'] | undefined): boolean {
+  return kind === 'json' || kind === 'options' || kind === 'references';
+}
+
 /** The fields of an object that have a column, by name, the key first. */
 export function storedFields(object: ObjectDefinition): ReadonlyMap<string, StoredField> {
   const key = keyOf(object);

@@ -36,6 +36,11 @@ export function sameValue(a: unknown, b: unknown): boolean {
   );
 }
 
+/** One text for a list of values, by which they can be looked up. */
+export function tupleKey(values: readonly unknown[]): string {
+  return values.length === 1 ? String(values[0]) : JSON.stringify(values.map(String));
+}
+
 /** A value that only the database can work out. A write that holds one is judged on the row that results. */
 export class Computed {
   constructor(

@@ -1,6 +1,6 @@
 import { Type, type TObject, type TProperties, type TSchema } from '@sinclair/typebox';
 import { Errors, ValueErrorType, type ValueError } from '@sinclair/typebox/errors';
-import type { SchemaProblem } from './errors.js';
+import { WritegateError, type SchemaProblem } from './errors.js';
 import { didYouMean, listOf, show } from './wording.js';
 
 /** An object with these keys and no others. Only the keys of `required` must be there. */
@@ -56,6 +56,12 @@ export function shapeProblems(shape: TSchema, value: unknown, path = ''): Schema
       .reduce((at, key) => pathTo(at, key.replaceAll('~1', '/').replaceAll('~0', '~')), path),
     message,
   }));
+}
+
+/** Throws an error with this code for the first way in which a caller's value, called `name`, departs from a shape. */
+export function assertFits(shape: TSchema, value: unknown, name: string, code: string): void {
+  const [fault] = shapeProblems(shape, value, name);
+  if (fault) throw new WritegateError(code, `${fault.path} ${fault.message}`);
 }
 
 const TYPE_NAMES: Record<string, string> = {

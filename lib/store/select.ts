@@ -1,4 +1,4 @@
-import type { Key, Row } from '../schema/row.js';
+import { tupleKey, type Key, type Row } from '../schema/row.js';
 import type { Lock, Session } from './session.js';
 import type { Column, Reader, Table } from './table.js';
 
@@ -121,11 +121,6 @@ export function lockEach(
   const reader = table.reader([name]);
   const { sql, params } = selectWhere(session, table, where, { lock: 'update', reader, after });
   return session.each(sql, params, (row) => onKey(reader.read(row)[name] as Key));
-}
-
-/** One text for a list of values, by which they can be looked up. */
-export function tupleKey(values: readonly unknown[]): string {
-  return values.length === 1 ? String(values[0]) : JSON.stringify(values.map(String));
 }
 
 /** For each list of values, the rows that have them in these fields. The values must fit their columns. */

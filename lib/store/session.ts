@@ -71,8 +71,7 @@ export class Session {
 
   /** Runs a statement without opening the transaction. */
   alone(sql: string, params?: readonly unknown[], keep = true): Result | Promise<Result> {
-    if (this.lost) throw this.lost;
-    this.scope?.assertUsable();
+    this.assertUsable();
     // A kept statement fails after an ALTER, and a read has no savepoint to save the caller's transaction from that.
     if (this.mode === 'read' && this.scope && this.dialect.name === 'postgres') keep = false;
     try {
@@ -95,8 +94,7 @@ export class Session {
   /** Runs a SELECT, and hands its rows over as they come. `onRow` must not use the session. */
   async each(sql: string, params: readonly unknown[], onRow: (row: unknown[]) => void): Promise<void> {
     await this.ensureOpen();
-    if (this.lost) throw this.lost;
-    this.scope?.assertUsable();
+    this.assertUsable();
     try {
       await this.driver.each(this.connection, sql, params, onRow);
     } catch (error) {
@@ -164,6 +162,11 @@ export class Session {
       if (!hasCode(error, 'TABLE_MISSING')) throw error;
     });
     scope.holdsWriteLock = true;
+  }
+
+  private assertUsable(): void {
+    if (this.lost) throw this.lost;
+    this.scope?.assertUsable();
   }
 
   private async begin(): Promise<void> {

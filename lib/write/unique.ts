@@ -1,6 +1,6 @@
 import { valueAfter } from '../rules/draft.js';
-import { Computed, sameValue } from '../schema/row.js';
-import { findMatches, tupleKey } from '../store/select.js';
+import { Computed, sameValue, tupleKey } from '../schema/row.js';
+import { findMatches } from '../store/select.js';
 import type { Write } from './pipeline.js';
 import type { RowDraft } from './target.js';
 

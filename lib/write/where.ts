@@ -1,3 +1,4 @@
+import { holdsJson } from '../schema/object.js';
 import { isDate, isRow, Refusal } from '../schema/row.js';
 import { isStorableText } from '../rules/json-value.js';
 import { didYouMean, show } from '../schema/wording.js';
@@ -38,7 +39,7 @@ function fieldCondition({ table }: Write, name: string, value: unknown): Conditi
     );
   }
   if (!field) return equals(table, name, value);
-  if (field.kind === 'json' || field.kind === 'options' || field.kind === 'references') {
+  if (holdsJson(field.kind)) {
     throw invalidFilter(table, `${name} holds JSON, which only a knex callback can filter by.`);
   }
   // Only the type is checked: rows may hold what today's schema would refuse, and be wanted for that reason.

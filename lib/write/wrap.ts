@@ -2,7 +2,7 @@ import { compile } from '../rules/compile.js';
 import type { HookContext } from '../rules/draft.js';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import type { InputOf } from '../schema/infer.js';
-import type { ObjectDefinition, StoredField } from '../schema/object.js';
+import { holdsJson, type ObjectDefinition, type StoredField } from '../schema/object.js';
 import { isDate, isRow, Refusal, type Key, type Row } from '../schema/row.js';
 import { epochMs, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
@@ -43,7 +43,7 @@ const MOST_ATTEMPTS = 50;
 /** Drivers give booleans as 0 and 1, numbers and JSON as text, and times as Dates or epoch numbers. */
 function reader(field: StoredField): (raw: unknown) => unknown {
   const { kind, definition } = field;
-  if (kind === 'json' || kind === 'options' || kind === 'references') {
+  if (holdsJson(kind)) {
     return (raw) => (typeof raw === 'string' ? (parseJson(raw) ?? raw) : raw);
   }
   const check = valueCheck({

@@ -110,6 +110,16 @@ onEachDatabase(
           .catch(() => {});
     }
 
+    /** Ends them once one waits for a lock. On MySQL, it is known by a pattern for its statement. */
+    async function killWhenBlocked(trx, statement) {
+      const blocked =
+        db.dialect === 'mysql'
+          ? `information_schema.processlist where db = database() and info like '${statement}'`
+          : 'pg_locks where not granted';
+      await until(async () => (await trx.select(trx.raw(`1 from ${blocked}`))).length > 0);
+      await killOthers(trx);
+    }
+
     it('leaves nothing when its connection is killed between the row and its history', async () => {
       const engine = await db.engine([Request]);
       const records = await engine.insertMany('request', [
@@ -127,12 +137,7 @@ onEachDatabase(
         const failing = failure(
           write(() => engine.updateMany('request', { amount: 1 }, { status: 'pending' })),
         );
-        const blocked =
-          db.dialect === 'mysql'
-            ? "information_schema.processlist where db = database() and info like 'insert into writegate_history%'"
-            : 'pg_locks where not granted';
-        await until(async () => (await trx.select(trx.raw(`1 from ${blocked}`))).length > 0);
-        await killOthers(trx);
+        await killWhenBlocked(trx, 'insert into writegate_history%');
         expect((await failing).code).to.equal('DATABASE_UNAVAILABLE');
         await trx.commit();
         await until(() => engine.list('request').catch(() => false));
@@ -146,12 +151,7 @@ onEachDatabase(
       const trx = await db.connect({ pool: { min: 1, max: 1 } }).transaction();
       await trx('request').forUpdate();
       const failing = failure(engine.guard()('request').where({ amount: 1 }).del());
-      const blocked =
-        db.dialect === 'mysql'
-          ? "information_schema.processlist where db = database() and info like 'select `id`%for update'"
-          : 'pg_locks where not granted';
-      await until(async () => (await trx.select(trx.raw(`1 from ${blocked}`))).length > 0);
-      await killOthers(trx);
+      await killWhenBlocked(trx, 'select `id`%for update');
       expect((await failing).code).to.equal('DATABASE_UNAVAILABLE');
       await trx.commit();
       await until(() => engine.list('request').catch(() => false));

@@ -1,4 +1,5 @@
 import { addDecimals, formatDecimal, parseDecimal } from '../../schema/decimal.js';
+import { holdsJson } from '../../schema/object.js';
 import { Computed, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
 import { parseIso } from '../../schema/time.js';
 import { COLUMN_DEFAULT, type Column } from '../../store/table.js';
@@ -19,8 +20,7 @@ function computed(builder: Builder, value: unknown): Computed {
 function fromDriverForm(write: Write, { name, field, codec }: Column, value: unknown): unknown {
   const kind = field?.kind;
   if (value === null) return value;
-  if (kind === 'json' || kind === 'options' || kind === 'references')
-    return typeof value === 'string' ? Computed.asGiven(value) : value;
+  if (holdsJson(kind)) return typeof value === 'string' ? Computed.asGiven(value) : value;
   if (kind === 'time' && isDate(value) && write.table.dialect.name === 'mysql')
     return Computed.asGiven(value);
   if (kind !== 'date' && kind !== 'datetime') return value;
