@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { compile } from '../../lib/index.js';
-import { draftObject } from '../../lib/store/draft-object.js';
+import { draftObject } from '../../lib/tables/draft-object.js';
 import { connect } from '../database.js';
 import { command, type Common } from '../options.js';
 import { print } from '../output.js';

@@ -5,7 +5,7 @@ import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import { hasCode, ValidationError, WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
 import { Refusal, type Row } from '../schema/row.js';
-import type { HistoryEntry } from '../store/history.js';
+import type { HistoryEntry } from '../system/history.js';
 import { notFound } from '../write/keys.js';
 import type { AccessRequest, Action, Authorize } from './access.js';
 

@@ -5,7 +5,7 @@ import type { Key, Row } from '../schema/row.js';
 export type { LifecycleOutline } from '../lifecycle/lifecycles.js';
 export type { Available, View } from '../lifecycle/view.js';
 export type { Run } from '../runs/runs.js';
-export type { HistoryEntry } from '../store/history.js';
+export type { HistoryEntry } from '../system/history.js';
 export type { WorkflowState } from '../workflow/workflows.js';
 export type { NextState } from '../write/dry-run.js';
 

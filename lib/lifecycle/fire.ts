@@ -5,7 +5,7 @@ import { WritegateError, type Problem } from '../schema/errors.js';
 import type { Transition } from '../schema/lifecycle.js';
 import { isRow, sameValue, type Key, type Row } from '../schema/row.js';
 import { didYouMean, listOf, show } from '../schema/wording.js';
-import { readHistory } from '../store/history.js';
+import { readHistory } from '../system/history.js';
 import { invalidInput, type Context, type WriteContext } from '../write/context.js';
 import { assertExpected } from '../write/drafting.js';
 import { findRecord, notFound } from '../write/keys.js';

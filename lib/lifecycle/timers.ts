@@ -3,7 +3,7 @@ import { SYSTEM_ACTOR } from '../schema/actor.js';
 import { hasCode, messageOf } from '../schema/errors.js';
 import type { Timer } from '../schema/lifecycle.js';
 import type { Key } from '../schema/row.js';
-import { findWaiting } from '../store/waiting.js';
+import { findWaiting } from '../automation/lifecycle/waiting.js';
 import { fire } from './fire.js';
 import type { BoundLifecycle } from './lifecycle.js';
 

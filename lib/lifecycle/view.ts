@@ -3,7 +3,7 @@ import { runOf, type Run } from '../runs/runs.js';
 import type { Actor } from '../schema/actor.js';
 import { messageOf, WritegateError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
-import { readHistory, type HistoryEntry } from '../store/history.js';
+import { readHistory, type HistoryEntry } from '../system/history.js';
 import { findRecord, notFound } from '../write/keys.js';
 import type { Write } from '../write/pipeline.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';

@@ -6,7 +6,7 @@ import { Callback } from '../schema/effect.js';
 import { holdsJson } from '../schema/object.js';
 import { assertFits, freeKeys, keysShape, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
-import type { JobRow, RowResult } from '../store/import-jobs.js';
+import type { JobRow, RowResult } from '../system/import-jobs.js';
 import { invalidInput } from '../write/context.js';
 import type { BatchPlan, WriteMode } from './import-batch.js';
 

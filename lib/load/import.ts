@@ -1,9 +1,9 @@
 import type { ReadRow } from '../files/records.js';
 import { idOf } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
-import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../store/import-jobs.js';
-import { having } from '../store/own-table.js';
-import type { Session } from '../store/session.js';
+import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../system/import-jobs.js';
+import { having } from '../system/own-table.js';
+import type { Session } from '../db/unit-of-work.js';
 import type { Context, WriteContext } from '../write/context.js';
 import { rehearse } from '../write/dry-run.js';
 import { newId } from '../write/ids.js';

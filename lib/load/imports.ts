@@ -1,6 +1,6 @@
 import { messageOf } from '../schema/errors.js';
-import { JOBS, latestJobs, pruneJobs } from '../store/import-jobs.js';
-import { having } from '../store/own-table.js';
+import { JOBS, latestJobs, pruneJobs } from '../system/import-jobs.js';
+import { having } from '../system/own-table.js';
 import { invalidInput, optionsOf, type Context } from '../write/context.js';
 import { cutoffOf, limitOf } from '../write/paging.js';
 import type { Writer } from '../write/writer.js';

@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
 import { WritegateError } from '../schema/errors.js';
 import { show } from '../schema/wording.js';
-import { findJob, type JobRow, type JobStatus, type RowResult } from '../store/import-jobs.js';
-import type { Lock, Session } from '../store/session.js';
+import { findJob, type JobRow, type JobStatus, type RowResult } from '../system/import-jobs.js';
+import type { Lock, Session } from '../db/unit-of-work.js';
 
 type Counts = JobRow['counts'];
 

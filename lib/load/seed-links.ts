@@ -2,7 +2,7 @@ import type { Hooks } from '../rules/compile.js';
 import type { PlannedRecord, SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
-import { writeWith } from '../store/mutate.js';
+import { writeWith } from '../tables/mutate.js';
 import { PAGE, type Write } from '../write/pipeline.js';
 import { keyed, matchesOf } from '../write/upsert.js';
 

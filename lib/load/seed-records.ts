@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { PlannedRecord } from '../rules/seed-plan.js';
 import type { Key, Row } from '../schema/row.js';
-import { recall, remember, type Remembered } from '../store/seed-memory.js';
+import { recall, remember, type Remembered } from '../system/seed-memory.js';
 import type { Write } from '../write/pipeline.js';
 import { keyed, matchesOf } from '../write/upsert.js';
 import type { SeedLinks } from './seed-links.js';

@@ -2,8 +2,8 @@ import { SEED_CONTEXT, SeedPlan, type PlannedDataset } from '../rules/seed-plan.
 import { SchemaError, ValidationError, type Problem } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { lockName } from '../store/named-lock.js';
-import type { Session } from '../store/session.js';
+import { lockName } from '../system/named-lock.js';
+import type { Session } from '../db/unit-of-work.js';
 import { invalidInput, optionsOf, type Context, type WriteContext } from '../write/context.js';
 import { rehearse } from '../write/dry-run.js';
 import { PAGE, type Write } from '../write/pipeline.js';

@@ -1,8 +1,8 @@
 import { WritegateError } from '../schema/errors.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
-import { heldByForeignKeys } from '../store/foreign-keys.js';
-import { JOBS, popSnapshot, type Snapshot } from '../store/import-jobs.js';
-import { having } from '../store/own-table.js';
+import { heldByForeignKeys } from '../tables/foreign-keys.js';
+import { JOBS, popSnapshot, type Snapshot } from '../system/import-jobs.js';
+import { having } from '../system/own-table.js';
 import type { Context } from '../write/context.js';
 import { referringRows, removeRows } from '../write/delete.js';
 import { keysIn } from '../write/lookups.js';

@@ -1,9 +1,9 @@
 import type { RunContext } from '../schema/effect.js';
 import { messageOf } from '../schema/errors.js';
-import type { Append } from '../store/append.js';
-import { RunTable, type RunChange, type RunRow } from '../store/runs.js';
-import { Scope } from '../store/scope.js';
-import type { Session } from '../store/session.js';
+import type { Append } from '../tables/append.js';
+import { RunTable, type RunChange, type RunRow } from '../system/runs.js';
+import { Scope } from '../db/scope.js';
+import type { Session } from '../db/unit-of-work.js';
 import type { Cause } from '../write/context.js';
 import { newId } from '../write/ids.js';
 import type { Writer } from '../write/writer.js';

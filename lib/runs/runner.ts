@@ -1,5 +1,5 @@
 import type { Limits, RunContext } from '../schema/effect.js';
-import type { RunRow, StepRecord } from '../store/runs.js';
+import type { RunRow, StepRecord } from '../system/runs.js';
 import type { WriteContext } from '../write/context.js';
 
 /** One call of the user's code. */

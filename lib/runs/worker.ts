@@ -1,8 +1,8 @@
 import { Type } from '@sinclair/typebox';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { keysShape, shapeProblems } from '../schema/shape.js';
-import { listen } from '../store/pool.js';
-import { RUNS_CHANNEL, type RunRow } from '../store/runs.js';
+import { listen } from '../db/drivers/pool.js';
+import { RUNS_CHANNEL, type RunRow } from '../system/runs.js';
 import { newId } from '../write/ids.js';
 import { tryContinuation } from './continuations.js';
 import { execute, type Held } from './execute.js';

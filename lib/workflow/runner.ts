@@ -12,7 +12,7 @@ import {
   type WorkflowDefinition,
   type WorkflowNode,
 } from '../schema/workflow.js';
-import type { RunRow } from '../store/runs.js';
+import type { RunRow } from '../system/runs.js';
 
 /** What a workflow's run keeps from when it was queued. */
 export interface WorkflowPayload extends Pick<NodeContext, 'input' | 'parameters'> {

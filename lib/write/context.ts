@@ -4,8 +4,8 @@ import type { Actor } from '../schema/actor.js';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
-import type { HistoryDetail, Source } from '../store/history.js';
-import type { Transaction } from '../store/store.js';
+import type { HistoryDetail, Source } from '../system/history.js';
+import type { Transaction } from '../db/database.js';
 
 /** Who makes a call, in which transaction, and with which exemptions. */
 export interface Context {

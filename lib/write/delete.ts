@@ -1,9 +1,9 @@
 import { WritegateError } from '../schema/errors.js';
 import { Refusal, type Key, type Row } from '../schema/row.js';
-import { append } from '../store/append.js';
-import { containsAny } from '../store/filter.js';
-import { remove } from '../store/mutate.js';
-import { among, findWhere } from '../store/select.js';
+import { append } from '../tables/append.js';
+import { containsAny } from '../tables/filter.js';
+import { remove } from '../tables/mutate.js';
+import { among, findWhere } from '../tables/select.js';
 import { assertExpected } from './drafting.js';
 import { findRecord, notFound } from './keys.js';
 import { pagesByKey } from './locked-rows.js';

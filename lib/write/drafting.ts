@@ -3,7 +3,7 @@ import { REQUIRED } from '../rules/prepare.js';
 import { WritegateError } from '../schema/errors.js';
 import { Computed, isDate, isRow, Refusal, sameValue, type Key, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { COLUMN_DEFAULT, DERIVED } from '../store/table.js';
+import { COLUMN_DEFAULT, DERIVED } from '../tables/table.js';
 import { invalidInput } from './context.js';
 import { newId } from './ids.js';
 import type { Write } from './pipeline.js';

@@ -3,7 +3,7 @@ import { asState, targetsOf } from '../rules/machines.js';
 import { entryStates, machineOf } from '../rules/next-states.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
-import { readLastStates } from '../store/history.js';
+import { readLastStates } from '../system/history.js';
 import type { WriteContext } from './context.js';
 import { findRecord, notFound } from './keys.js';
 import type { Write } from './pipeline.js';

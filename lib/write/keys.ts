@@ -2,8 +2,8 @@ import { isStorableText } from '../rules/json-value.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { findByKey, findForUpdate, type Condition } from '../store/select.js';
-import type { Lock } from '../store/session.js';
+import { findByKey, findForUpdate, type Condition } from '../tables/select.js';
+import type { Lock } from '../db/unit-of-work.js';
 import { invalidInput } from './context.js';
 import type { Write } from './pipeline.js';
 

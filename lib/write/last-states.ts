@@ -1,6 +1,6 @@
 import { asState } from '../rules/machines.js';
 import { Computed, type Key } from '../schema/row.js';
-import { readLastStates } from '../store/history.js';
+import { readLastStates } from '../system/history.js';
 import type { Write } from './pipeline.js';
 import type { RowDraft } from './target.js';
 

@@ -1,7 +1,7 @@
 import { deserialize, serialize } from 'node:v8';
 import type { Key, Row } from '../schema/row.js';
-import { among, findWhere, lockEach, type Condition } from '../store/select.js';
-import type { Reader } from '../store/table.js';
+import { among, findWhere, lockEach, type Condition } from '../tables/select.js';
+import type { Reader } from '../tables/table.js';
 import { PAGE, type Write } from './pipeline.js';
 
 const MOST_HELD = 10 * PAGE;

@@ -1,6 +1,6 @@
 import { Computed, type Key } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { findMatches } from '../store/select.js';
+import { findMatches } from '../tables/select.js';
 import type { Write } from './pipeline.js';
 import type { RowDraft } from './target.js';
 

@@ -1,5 +1,5 @@
 import type { Row } from '../schema/row.js';
-import { COLUMN_DEFAULT } from '../store/table.js';
+import { COLUMN_DEFAULT } from '../tables/table.js';
 import type { Write } from './pipeline.js';
 
 /**

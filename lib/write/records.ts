@@ -2,9 +2,9 @@ import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/inf
 import type { ObjectDefinition } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { readHistory, type HistoryEntry } from '../store/history.js';
-import { countValues, findWhere } from '../store/select.js';
-import type { Transaction } from '../store/store.js';
+import { readHistory, type HistoryEntry } from '../system/history.js';
+import { countValues, findWhere } from '../tables/select.js';
+import type { Transaction } from '../db/database.js';
 import { assertFunction, invalidInput, optionsOf, type Context } from './context.js';
 import { deleteOne } from './delete.js';
 import { check, nextStates, type CheckResult, type NextState } from './dry-run.js';

@@ -4,8 +4,8 @@ import { WritegateError } from '../schema/errors.js';
 import type { StoredField } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
-import type { Append } from '../store/append.js';
-import type { HistoryDetail } from '../store/history.js';
+import type { Append } from '../tables/append.js';
+import type { HistoryDetail } from '../system/history.js';
 import type { WriteContext } from './context.js';
 import type { Write } from './pipeline.js';
 

@@ -1,8 +1,8 @@
 import { asState } from '../rules/machines.js';
 import { idOf } from '../schema/actor.js';
 import type { Key } from '../schema/row.js';
-import type { Append } from '../store/append.js';
-import { DELETED, HistoryRows } from '../store/history.js';
+import type { Append } from '../tables/append.js';
+import { DELETED, HistoryRows } from '../system/history.js';
 import type { Write } from './pipeline.js';
 import type { Change } from './target.js';
 

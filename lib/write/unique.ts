@@ -1,6 +1,6 @@
 import { valueAfter } from '../rules/draft.js';
 import { Computed, sameValue, tupleKey } from '../schema/row.js';
-import { findMatches } from '../store/select.js';
+import { findMatches } from '../tables/select.js';
 import type { Write } from './pipeline.js';
 import type { RowDraft } from './target.js';
 

@@ -1,7 +1,7 @@
 import { ValidationError } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
-import type { Condition } from '../store/select.js';
-import type { Reader } from '../store/table.js';
+import type { Condition } from '../tables/select.js';
+import type { Reader } from '../tables/table.js';
 import { findRecord, notFound } from './keys.js';
 import { lockedPages } from './locked-rows.js';
 import type { Write } from './pipeline.js';

@@ -2,7 +2,7 @@ import { admission } from '../rules/readonly.js';
 import { hasCode } from '../schema/errors.js';
 import { Computed, isRow, Refusal, tupleKey, type Row } from '../schema/row.js';
 import { listOf, show } from '../schema/wording.js';
-import { findMatches } from '../store/select.js';
+import { findMatches } from '../tables/select.js';
 import { invalidInput } from './context.js';
 import { asStored, type Intent } from './drafting.js';
 import { beginBatch } from './insert.js';

@@ -2,8 +2,8 @@ import { holdsJson } from '../schema/object.js';
 import { isDate, isRow, Refusal } from '../schema/row.js';
 import { isStorableText } from '../rules/json-value.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { conditionOf, equals, EVERY_ROW_HINT, invalidFilter, type FilterCallback } from '../store/filter.js';
-import { allOf, type Condition } from '../store/select.js';
+import { conditionOf, equals, EVERY_ROW_HINT, invalidFilter, type FilterCallback } from '../tables/filter.js';
+import { allOf, type Condition } from '../tables/select.js';
 import type { Write } from './pipeline.js';
 import { valueCheck } from '../rules/field-checks.js';
 

@@ -1,6 +1,6 @@
 import { WritegateError } from '../schema/errors.js';
-import type { Session } from '../store/session.js';
-import type { Store, Transaction } from '../store/store.js';
+import type { Session } from '../db/unit-of-work.js';
+import type { Store, Transaction } from '../db/database.js';
 import { Contexts, type Context, type WriteContext } from './context.js';
 import { Write } from './pipeline.js';
 import { lookUp, type Target } from './target.js';

@@ -1,6 +1,6 @@
 import { Computed, type Key, type Row } from '../../schema/row.js';
-import { isTextType } from '../../store/codecs/codec.js';
-import type { Table } from '../../store/table.js';
+import { isTextType } from '../../tables/codecs/codec.js';
+import type { Table } from '../../tables/table.js';
 import { deleteRows, removeRows } from '../delete.js';
 import { findRecord } from '../keys.js';
 import { lockKeys, pagesByKey } from '../locked-rows.js';

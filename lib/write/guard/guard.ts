@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
-import type { Transaction } from '../../store/store.js';
+import type { Transaction } from '../../db/database.js';
 import type { Context } from '../context.js';
 import type { Writer } from '../writer.js';
 import { Interceptor, isWrite } from './intercept.js';

@@ -1,6 +1,6 @@
 import { Computed, isRow, type Key, type Row } from '../../schema/row.js';
-import { among } from '../../store/select.js';
-import type { Column } from '../../store/table.js';
+import { among } from '../../tables/select.js';
+import type { Column } from '../../tables/table.js';
 import { insertMany, insertOne } from '../insert.js';
 import type { Write } from '../pipeline.js';
 import { uniqueKeyOf, upsert, type UpsertPlan } from '../upsert.js';

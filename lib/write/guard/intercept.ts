@@ -1,5 +1,5 @@
-import { DatabaseError } from '../../store/failures.js';
-import { isSameTable } from '../../store/same-table.js';
+import { DatabaseError } from '../../db/failures.js';
+import { isSameTable } from '../../tables/same-table.js';
 import type { WriteContext } from '../context.js';
 import type { Target } from '../target.js';
 import type { Writer } from '../writer.js';

@@ -1,6 +1,6 @@
 // Most builders choose their rows by a WHERE alone. Those are read as the engine reads them.
 import type { Key } from '../../schema/row.js';
-import { allOf, type Condition } from '../../store/select.js';
+import { allOf, type Condition } from '../../tables/select.js';
 import type { Write } from '../pipeline.js';
 import { isSql, whereOf, type Builder, type Clause } from './knex-internals.js';
 import type { Written } from './tables.js';

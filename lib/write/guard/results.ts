@@ -1,5 +1,5 @@
 import type { Key, Row } from '../../schema/row.js';
-import { among } from '../../store/select.js';
+import { among } from '../../tables/select.js';
 import { PAGE, type Write } from '../pipeline.js';
 import { asQuery, clientOf, type Builder } from './knex-internals.js';
 import { cannotJudge } from './tables.js';

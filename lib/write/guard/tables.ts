@@ -1,7 +1,7 @@
 import type { Knex } from 'knex';
 import { WritegateError } from '../../schema/errors.js';
-import type { TableName } from '../../store/dialects/dialect.js';
-import { tableNameOf } from '../../store/table-spec.js';
+import type { TableName } from '../../db/dialects/dialect.js';
+import { tableNameOf } from '../../tables/table-spec.js';
 import type { Target } from '../target.js';
 import { clientOf, type Builder } from './knex-internals.js';
 

@@ -2,7 +2,7 @@ import { addDecimals, formatDecimal, parseDecimal } from '../../schema/decimal.j
 import { holdsJson } from '../../schema/object.js';
 import { Computed, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
 import { parseIso } from '../../schema/time.js';
-import { COLUMN_DEFAULT, type Column } from '../../store/table.js';
+import { COLUMN_DEFAULT, type Column } from '../../tables/table.js';
 import { asStored } from '../drafting.js';
 import type { Write } from '../pipeline.js';
 import { isSql, type Builder } from './knex-internals.js';

@@ -1,0 +1,61 @@
+/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- knex's client has no types */
+// The connections and settings of a knex instance.
+import { promisify } from 'node:util';
+import type { Knex } from 'knex';
+import type { Connection } from './driver.js';
+
+export const acquire = (knex: Knex): Promise<Connection> => knex.client.acquireConnection();
+
+/** Gives a connection back to knex's pool, which closes a broken one. */
+export function release(knex: Knex, connection: Connection, broken = false): void {
+  if (broken) (connection as any).__knex__disposed = 'Writegate could not end its transaction.';
+  void knex.client.releaseConnection(connection);
+}
+
+/** What a knex instance shares with its transactions and its clones, and with no other instance. */
+export const identityOf = (knex: Knex): unknown => knex.client.pool ?? knex.client;
+
+/** The name that the database knows, after knex's `wrapIdentifier`. */
+export function physicalName(knex: Knex, name: string): string {
+  const wrapped: string = knex.client.wrapIdentifier(name);
+  return /^(["`]).*\1$/.test(wrapped) ? wrapped.slice(1, -1) : wrapped;
+}
+
+/** Minutes east of UTC in which the driver writes a Date with no zone, or undefined for the process's zone. */
+export function driverOffset(knex: Knex): number | undefined {
+  const zone: unknown = knex.client.connectionSettings?.timezone;
+  const offset = typeof zone === 'string' ? /^(?:Z|([ +-])(\d\d):(\d\d))$/.exec(zone) : null;
+  if (!offset) return undefined;
+  return (offset[1] === '-' ? -1 : 1) * (Number(offset[2] ?? 0) * 60 + Number(offset[3] ?? 0));
+}
+
+/** Settles when the outermost transaction around this one has ended. knex 2 does not tell of any but this. */
+export function outermostEnd(trx: Knex.Transaction): Promise<unknown> {
+  return trx.parentTransaction ? outermostEnd(trx.parentTransaction) : trx.executionPromise;
+}
+
+/** Runs `work` on a connection of its own, set up as the pool's are. */
+export async function outsidePool<T>(knex: Knex, work: (connection: Connection) => Promise<T>): Promise<T> {
+  const connection = await knex.client.acquireRawConnection();
+  try {
+    const afterCreate = knex.client.config.pool?.afterCreate;
+    if (afterCreate) await promisify(afterCreate)(connection);
+    return await work(connection);
+  } finally {
+    await knex.client.destroyRawConnection(connection).catch(() => undefined);
+  }
+}
+
+/** Hears a PostgreSQL channel, on a connection outside the pool. Gives the function that closes it. */
+export async function listen(
+  knex: Knex,
+  channel: string,
+  onNotice: () => void,
+  onLost: () => void,
+): Promise<() => Promise<void>> {
+  const connection = await knex.client.acquireRawConnection();
+  const close = (): Promise<void> => connection.end().catch(() => undefined);
+  connection.on('notification', onNotice).on('error', close).once('end', onLost);
+  await connection.query(`listen ${channel}`).catch(close);
+  return close;
+}

@@ -1,0 +1,151 @@
+import type { Key, Row } from '../schema/row.js';
+import { Insert, type Append } from '../tables/append.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import type { Session } from '../db/unit-of-work.js';
+import type { TableSpec } from '../tables/table-spec.js';
+
+export type Source = 'write' | 'seed' | 'import' | 'undo' | 'transition';
+
+/** One change of state. */
+export interface HistoryEntry {
+  field: string;
+  from: string | null;
+  to: string | null;
+  actorId: string | null;
+  /** An ISO time. */
+  at: string;
+  source: Source;
+  /** For a lifecycle: the transition's name or `$create`, what it was given, and the version that it made. */
+  transition?: string;
+  input?: Row;
+  requestId?: string;
+  version?: number;
+}
+
+export type HistoryDetail = Pick<HistoryEntry, 'transition' | 'input' | 'requestId' | 'version'>;
+
+const COLUMNS = [
+  { name: 'record_id', type: 'name' },
+  { name: 'object', type: 'name' },
+  { name: 'field', type: 'name' },
+  { name: 'from_state', type: 'text' },
+  { name: 'to_state', type: 'text' },
+  { name: 'actor_id', type: 'text' },
+  { name: 'at_ms', type: 'bigint' },
+  { name: 'source', type: 'text' },
+  { name: 'detail', type: 'text' },
+] as const;
+
+/** PostgreSQL can number rows without an index on the number, which spares each write one. */
+export function historySpec({ name }: Dialect): TableSpec {
+  return {
+    name: 'writegate_history',
+    columns: [{ name: 'id', type: name === 'postgres' ? 'sequence' : 'bigincrements' }, ...COLUMNS],
+    primaryKey: name === 'postgres' ? ['record_id', 'object', 'id'] : undefined,
+    indexes: [{ columns: ['record_id', 'object'] }],
+  };
+}
+
+const insert = new Insert(
+  'writegate_history',
+  COLUMNS.map(({ name }) => name),
+);
+
+/** The `field` of the row that marks a delete. A key may be used again, and the new record starts afresh. */
+export const DELETED = '';
+
+/** From this many records on, those that make one move are sent as a list of keys, with the rest said once. */
+const LEAST_LISTED = 16;
+
+/** Collects the history rows of one write. */
+export class HistoryRows {
+  private readonly moves = new Map<unknown, { keys: string[]; rest: unknown[] }>();
+  private last: { field: string; from: string | null; to: string | null; keys: string[] } | undefined;
+
+  constructor(
+    private readonly object: string,
+    private readonly actorId: string | null,
+    private readonly at: Date,
+    private readonly source: Source,
+  ) {}
+
+  add(key: Key, field: string, from: string | null, to: string | null, detail?: HistoryDetail): void {
+    const { last } = this;
+    if (!detail && last?.to === to && last.from === from && last.field === field)
+      return void last.keys.push(String(key));
+    const json = detail ? JSON.stringify(detail) : null;
+    const name = `${field}\0${from ?? ''}\0${to ?? ''}\0${json}`;
+    const move = this.moves.get(name) ?? {
+      keys: [],
+      rest: [this.object, field, from, to, this.actorId, this.at.getTime(), this.source, json],
+    };
+    this.moves.set(name, move);
+    move.keys.push(String(key));
+    this.last = detail ? undefined : { field, from, to, keys: move.keys };
+  }
+
+  /** In the order in which the moves were first added. */
+  appends({ listed }: Dialect): Append[] {
+    const appends: Append[] = [];
+    let plain: { insert: Insert; rows: number; params: unknown[] } | undefined;
+    for (const { keys, rest } of this.moves.values()) {
+      if (listed && keys.length >= LEAST_LISTED) {
+        appends.push({ insert, rows: keys.length, params: rest, firsts: keys });
+        plain = undefined;
+        continue;
+      }
+      if (!plain) appends.push((plain = { insert, rows: 0, params: [] }));
+      for (const key of keys) plain.params.push(key, ...rest);
+      plain.rows += keys.length;
+    }
+    return appends;
+  }
+}
+
+/** A plain SELECT on MySQL shows the transaction's snapshot, which may be older than the row's lock. */
+const latest = (session: Session): string => (session.dialect.name === 'mysql' ? session.lock('share') : '');
+
+/** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
+export async function readHistory(
+  session: Session,
+  object: string,
+  key: Key,
+  exists: boolean,
+): Promise<HistoryEntry[]> {
+  const { rows } = await session.query(
+    `select field, from_state, to_state, actor_id, at_ms, source, detail from writegate_history
+     where record_id = ? and object = ? order by id${latest(session)}`,
+    [String(key), object],
+  );
+  if (!exists && rows.at(-1)?.[0] === DELETED) rows.pop();
+  return rows.slice(rows.findLastIndex(([field]) => field === DELETED) + 1).map((row) => {
+    const [field, from, to, actorId, at, source, detail] = row as [
+      string,
+      string,
+      string,
+      string,
+      number,
+      Source,
+      string | null,
+    ];
+    const more = detail === null ? undefined : (JSON.parse(detail) as HistoryDetail);
+    return { field, from, to, actorId, at: new Date(Number(at)).toISOString(), source, ...more };
+  });
+}
+
+/** The state that each of these records last held in a field, by key. */
+export async function readLastStates(
+  session: Session,
+  object: string,
+  field: string,
+  keys: readonly Key[],
+): Promise<Map<string, string | null>> {
+  const { dialect } = session;
+  const { rows } = await session.query(
+    `select record_id, coalesce(to_state, from_state) from writegate_history
+     where ${dialect.among('record_id')} and object = ? and field in (?, ?) order by id${latest(session)}`,
+    [dialect.list(keys.map(String)), object, field, DELETED],
+    false,
+  );
+  return new Map(rows as [string, string | null][]);
+}

@@ -1,0 +1,104 @@
+import type { Key, Row } from '../schema/row.js';
+import { having, OwnTable } from './own-table.js';
+import type { Lock, Session } from '../db/unit-of-work.js';
+
+export type JobStatus = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'reverting' | 'reverted';
+
+/** What became of one row of an import. */
+export interface RowResult {
+  /** Its place among the data rows, from 1. */
+  row: number;
+  /** Its line in the file. */
+  line?: number;
+  ok: boolean;
+  action: 'created' | 'updated' | 'skipped' | 'failed';
+  id?: Key;
+  /** Of its first problem. */
+  field?: string;
+  code?: string;
+  /** The messages of all its problems. */
+  error?: string;
+}
+
+export interface JobRow {
+  id: string;
+  object: string;
+  status: JobStatus;
+  historical: number;
+  actorId: string | null;
+  /** The host and the process that run it. */
+  runner: string;
+  counts: { total: number; created: number; updated: number; skipped: number; errors: number };
+  results: RowResult[];
+  error: string | null;
+  startedMs: number;
+  updatedMs: number;
+}
+
+/** What one step of an import wrote. */
+export interface Snapshot {
+  jobId: string;
+  step: number;
+  content: {
+    /** The fields of `after`, the key first. */
+    fields: string[];
+    /** Each row as the import left it. */
+    after: unknown[][];
+    /** For updated rows, the values that were overwritten. */
+    before?: Row[];
+  };
+}
+
+export const JOBS = new OwnTable<JobRow>(
+  'writegate_imports',
+  {
+    id: 'name',
+    object: 'name',
+    status: 'text',
+    historical: 'integer',
+    actorId: 'text',
+    runner: 'text',
+    counts: 'json',
+    results: 'json',
+    error: 'text',
+    startedMs: 'bigint',
+    updatedMs: 'bigint',
+  },
+  { primaryKey: ['id'] },
+);
+
+export const SNAPSHOTS = new OwnTable<Snapshot>(
+  'writegate_import_steps',
+  { jobId: 'name', step: 'integer', content: 'json' },
+  { primaryKey: ['job_id', 'step'] },
+);
+
+export async function findJob(session: Session, id: string, lock: Lock): Promise<JobRow | undefined> {
+  return (await JOBS.select(session, `where id = ?${session.lock(lock)}`, [id]))[0];
+}
+
+export function latestJobs(session: Session, filter: Partial<JobRow>, limit: number): Promise<JobRow[]> {
+  const { sql, params } = having(filter);
+  return JOBS.select(session, `where ${sql} order by id desc limit ?`, [...params, limit]);
+}
+
+/** Takes a job's latest snapshot out of the table. */
+export async function popSnapshot(session: Session, jobId: string): Promise<Snapshot | undefined> {
+  const [last] = await SNAPSHOTS.select(
+    session,
+    `where job_id = ? order by step desc limit 1${session.lock('update')}`,
+    [jobId],
+  );
+  if (last) await SNAPSHOTS.remove(session, having({ jobId, step: last.step }));
+  return last;
+}
+
+/** Deletes the jobs that were last active before an instant, and what would undo them. */
+export async function pruneJobs(session: Session, beforeMs: number): Promise<number> {
+  const params = [beforeMs];
+  await SNAPSHOTS.remove(session, {
+    sql: `job_id in (select id from ${JOBS.name} where updated_ms < ?)`,
+    params,
+  });
+  return JOBS.remove(session, { sql: 'updated_ms < ?', params });
+}

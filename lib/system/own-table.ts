@@ -1,0 +1,110 @@
+import type { Row } from '../schema/row.js';
+import { Insert } from '../tables/append.js';
+import type { ColumnSpec } from '../db/dialects/dialect.js';
+import type { Condition } from '../tables/select.js';
+import type { Session } from '../db/unit-of-work.js';
+import type { IndexSpec, TableSpec } from '../tables/table-spec.js';
+
+/** How a property is stored. `json` is kept as text, so that it reads back just as it was written. */
+type Stored = Extract<ColumnSpec['type'], 'name' | 'text' | 'json' | 'integer' | 'bigint'>;
+
+const columnName = (property: string): string =>
+  property.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+/** One of Writegate's own tables, whose rows are objects of type `R`. Columns are its properties in snake case. */
+export class OwnTable<R extends object> {
+  readonly spec: TableSpec;
+  readonly insert: Insert;
+  readonly properties: (keyof R & string)[];
+
+  constructor(
+    readonly name: string,
+    private readonly stored: { readonly [K in keyof R]-?: Stored },
+    keys: { primaryKey: readonly string[]; indexes?: readonly IndexSpec[] },
+  ) {
+    this.properties = Object.keys(stored) as (keyof R & string)[];
+    const columns = this.properties.map((property): ColumnSpec => {
+      const type = stored[property];
+      return { name: columnName(property), type: type === 'json' ? 'text' : type };
+    });
+    this.spec = { name, columns, ...keys };
+    this.insert = new Insert(
+      name,
+      columns.map((column) => column.name),
+    );
+  }
+
+  /** The parameters that insert these rows. */
+  params(rows: readonly R[]): unknown[] {
+    const params: unknown[] = [];
+    for (const row of rows)
+      for (const property of this.properties) params.push(this.encode(property, row[property]));
+    return params;
+  }
+
+  add(session: Session, rows: readonly R[]): Promise<void> {
+    return this.insert.run(session, this.params(rows));
+  }
+
+  /** `rest` follows the table's name: a WHERE clause, an order, a lock. */
+  async select(session: Session, rest: string, params: readonly unknown[] = []): Promise<R[]> {
+    const { rows } = await session.query(`select ${this.columns} from ${this.name} ${rest}`, params);
+    return rows.map((row) => this.read(row));
+  }
+
+  /** Sets properties on the rows that meet a condition, and gives their number. */
+  async update(session: Session, changes: Partial<R>, where: Condition): Promise<number> {
+    const set = this.assignments(changes);
+    return (
+      await session.query(`update ${this.name} set ${set.sql} where ${where.sql}`, [
+        ...set.params,
+        ...where.params,
+      ])
+    ).count;
+  }
+
+  assignments(changes: Partial<R>): Condition {
+    const properties = Object.keys(changes) as (keyof R & string)[];
+    return {
+      sql: properties.map((property) => `${columnName(property)} = ?`).join(', '),
+      params: properties.map((property) => this.encode(property, changes[property])),
+    };
+  }
+
+  async remove(session: Session, where: Condition): Promise<number> {
+    return (await session.query(`delete from ${this.name} where ${where.sql}`, where.params)).count;
+  }
+
+  get columns(): string {
+    return this.spec.columns.map(({ name }) => name).join(', ');
+  }
+
+  read(row: readonly unknown[]): R {
+    const record: Row = {};
+    this.properties.forEach((property, i) => {
+      const [type, raw] = [this.stored[property], row[i]];
+      if (raw === null || type === 'name' || type === 'text') record[property] = raw;
+      else record[property] = type === 'json' ? JSON.parse(raw as string) : Number(raw);
+    });
+    return record as R;
+  }
+
+  private encode(property: keyof R, value: unknown): unknown {
+    if (value === undefined || value === null) return null;
+    return this.stored[property] === 'json' ? JSON.stringify(value) : value;
+  }
+}
+
+/** The condition that columns have these values. Properties that are undefined do not count. */
+export function having(values: Row): Condition {
+  const given = Object.entries(values).filter(([, value]) => value !== undefined);
+  return {
+    sql: given.map(([property]) => `${columnName(property)} = ?`).join(' and ') || '1 = 1',
+    params: given.map(([, value]) => value),
+  };
+}
+
+/** The condition that a column holds one of these values. */
+export function anyOf({ dialect }: Session, property: string, values: readonly unknown[]): Condition {
+  return { sql: dialect.among(columnName(property)), params: [dialect.list(values)] };
+}

@@ -1,0 +1,94 @@
+import { planTable } from '../tables/ddl.js';
+import { META, readFormat, stampFormat } from './format.js';
+import { historySpec } from './history.js';
+import { JOBS, SNAPSHOTS } from './import-jobs.js';
+import { MARKS } from './trigger-bypass.js';
+import { whileSyncing } from './named-lock.js';
+import { RUNS } from './runs.js';
+import { SEEDS } from './seed-memory.js';
+import type { Session } from '../db/unit-of-work.js';
+import type { Store } from '../db/database.js';
+import { specOf, type TableSpec } from '../tables/table-spec.js';
+import { planTriggers, type Enforced } from './triggers.js';
+import { WritegateError } from '../schema/errors.js';
+
+export interface SyncOptions {
+  /** Whether the database enforces the machines too. Left out, it stays as the last sync had it. */
+  readonly triggers?: boolean;
+  /** Gives the statements without running them. */
+  readonly dryRun?: boolean;
+}
+
+const OWN_TABLES: readonly TableSpec[] = [META, MARKS, SEEDS.spec, JOBS.spec, SNAPSHOTS.spec, RUNS.spec];
+
+const triggerSetting = (object: string): string => `triggers ${object}`;
+
+/** Whether an object's machines were last synced with triggers. */
+export async function hasTriggers(session: Session, object: string): Promise<boolean> {
+  return (
+    (await session.rows('select 1 from writegate_meta where name = ?', [triggerSetting(object)])).length > 0
+  );
+}
+
+async function plan(
+  store: Store,
+  session: Session,
+  enforced: readonly Enforced[],
+  triggers: boolean | undefined,
+): Promise<string[]> {
+  const { dialect, knex } = store;
+  const format = await readFormat(session);
+  const objects = enforced.map(({ object }) => object);
+  const statements: string[] = [];
+  for (const spec of [...OWN_TABLES, historySpec(dialect)])
+    statements.push(...(await planTable(session, spec)));
+  if (format === undefined) statements.push(stampFormat(session));
+  for (const { object, machines } of enforced) {
+    statements.push(...(await planTable(session, specOf(knex, object, objects))));
+    const had = format !== undefined && (await hasTriggers(session, object.name));
+    const wanted = triggers ?? had;
+    const setting = dialect.literal(triggerSetting(object.name));
+    if (wanted || had)
+      statements.push(
+        ...(await planTriggers(session, knex, { object, machines: wanted ? machines : [] })).statements,
+      );
+    if (wanted && !had)
+      statements.push(
+        `insert into writegate_meta (name, value) values (${setting}, '')${dialect.orIgnore('name')}`,
+      );
+    if (had && !wanted) statements.push(`delete from writegate_meta where name = ${setting}`);
+  }
+  return statements;
+}
+
+/** Creates what the database lacks, and gives the statements that did it. */
+export async function sync(
+  store: Store,
+  enforced: readonly Enforced[],
+  { triggers, dryRun }: SyncOptions,
+): Promise<string[]> {
+  if (dryRun) return store.read(undefined, (session) => plan(store, session, enforced, triggers));
+  const apply = async (session: Session): Promise<string[]> => {
+    const statements = await plan(store, session, enforced, triggers);
+    for (const sql of statements) await session.query(sql, undefined, false);
+    return statements;
+  };
+  try {
+    return await store.atomically(undefined, (session) => {
+      if (session.scope && store.dialect.name === 'mysql') {
+        throw new WritegateError(
+          'INVALID_INPUT',
+          'sync cannot run in a transaction on MySQL, which would commit it.',
+        );
+      }
+      return whileSyncing(session, async () => {
+        const statements = await apply(session);
+        // The next process must see the rows that were written after the last DDL statement.
+        if (store.dialect.name === 'mysql') await session.query('commit');
+        return statements;
+      });
+    });
+  } finally {
+    store.forget();
+  }
+}

@@ -1,0 +1,39 @@
+import { randomBytes } from 'node:crypto';
+import type { Dialect } from '../db/dialects/dialect.js';
+import type { Session } from '../db/unit-of-work.js';
+import type { TableSpec } from '../tables/table-spec.js';
+
+/**
+ * A row here tells the triggers that the write in progress has been judged. It is deleted before its
+ * transaction ends, so no other connection ever sees it, and a rollback or a crash leaves none behind.
+ */
+export const MARKS: TableSpec = {
+  name: 'writegate_marks',
+  columns: [
+    { name: 'holder', type: 'name' },
+    { name: 'object', type: 'name' },
+  ],
+  primaryKey: ['holder'],
+};
+
+/** A MySQL trigger's read waits for rows that others have not committed, so it must ask for its own. */
+const CONNECTION = 'cast(connection_id() as char)';
+
+/** The condition, for a trigger, that the write in progress to this object is marked. */
+export function isMarked(dialect: Dialect, marks: string, object: string): string {
+  const own = dialect.name === 'mysql' ? ` and holder = ${CONNECTION}` : '';
+  return `exists (select 1 from ${marks} where object = ${dialect.literal(object)}${own})`;
+}
+
+/** Runs a write that the triggers must let through. If it throws, its savepoint takes the mark away. */
+export async function marked<T>(session: Session, object: string, write: () => Promise<T>): Promise<T> {
+  const isMysql = session.dialect.name === 'mysql';
+  const [holder, params] = isMysql ? [CONNECTION, []] : ['?', [randomBytes(9).toString('hex')]];
+  await session.query(`insert into writegate_marks (holder, object) values (${holder}, ?)`, [
+    ...params,
+    object,
+  ]);
+  const result = await write();
+  await session.query(`delete from writegate_marks where holder = ${holder}`, params);
+  return result;
+}

@@ -1,0 +1,144 @@
+import type { Knex } from 'knex';
+import type { CheckedObject } from '../schema/object.js';
+import type { StateMachineRule } from '../schema/rule.js';
+import { boundedName } from '../tables/ddl.js';
+import { quoteTable, type Dialect, type TableName } from '../db/dialects/dialect.js';
+import { physicalName } from '../db/drivers/pool.js';
+import { isMarked, MARKS } from './trigger-bypass.js';
+import type { Session } from '../db/unit-of-work.js';
+import { tableNameOf } from '../tables/table-spec.js';
+
+/** What the database is to enforce for one object. */
+export interface Enforced {
+  readonly object: CheckedObject;
+  readonly machines: readonly StateMachineRule[];
+}
+
+/** How a table's triggers differ from what its machines need. */
+export interface TriggerPlan {
+  readonly missing: string[];
+  readonly stale: string[];
+  /** New triggers come first, so that the table is never unguarded. */
+  readonly statements: string[];
+}
+
+const PREFIX = 'writegate_';
+
+/** The condition under which a change of the column breaks the machine, or undefined if none does. */
+function violation(
+  dialect: Dialect,
+  machine: StateMachineRule,
+  column: string,
+  event: 'insert' | 'update',
+): string | undefined {
+  const bytewise = (row: string): string => {
+    const text = `coalesce(${dialect.asText(`${row}.${column}`)}, '')`;
+    if (dialect.name === 'mysql') return `cast(${text} as binary)`;
+    return dialect.name === 'sqlite' ? `${text} collate binary` : `${text} collate "C"`;
+  };
+  const [from, to] = [bytewise('old'), bytewise('new')];
+  const isIn = (value: string, states: readonly string[]): string =>
+    states.length > 0 ? `${value} in (${states.map((state) => dialect.literal(state)).join(', ')})` : '1 = 0';
+  const { initialStates, events = ['insert', 'update'], strict, transitions } = machine;
+  if (!events.includes(event)) return undefined;
+  const badStart =
+    initialStates && events.includes('insert') ? `not (${isIn(to, ['', ...initialStates])})` : undefined;
+  if (event === 'insert') return badStart;
+  const moves = Object.entries(transitions).map(
+    ([state, targets]) => `when ${from} = ${dialect.literal(state)} then not (${isIn(to, targets)})`,
+  );
+  return [
+    `case when ${from} = ${to} then 1 = 0`,
+    // Outside SQL leaves no history, so nothing could judge the move after a clearing.
+    `when ${to} = '' then 1 = 1`,
+    `when ${from} = '' then ${badStart ?? '1 = 0'}`,
+    ...moves,
+    `else 1 = ${strict ? 1 : 0} end`,
+  ].join(' ');
+}
+
+function create(
+  dialect: Dialect,
+  table: TableName,
+  name: string,
+  event: string,
+  condition: string,
+  message: string,
+): string[] {
+  const [trigger, on, text] = [
+    quoteTable(dialect, { ...table, name }),
+    quoteTable(dialect, table),
+    dialect.literal(message),
+  ];
+  if (dialect.name === 'sqlite') {
+    const body = `select raise(abort, ${text});`;
+    return [
+      `create trigger ${trigger} after ${event} on ${dialect.quote(table.name)} for each row when ${condition} begin ${body} end`,
+    ];
+  }
+  if (dialect.name === 'mysql') {
+    const body = `if ${condition} then signal sqlstate '45000' set message_text = ${text}; end if;`;
+    return [`create trigger ${trigger} after ${event} on ${on} for each row begin ${body} end`];
+  }
+  const raise = `raise exception using errcode = 'check_violation', message = ${text};`;
+  const body = dialect.literal(`begin if ${condition} then ${raise} end if; return null; end`);
+  // As its owner, so that a role with rights to this table alone can still write it.
+  const how = 'language plpgsql security definer set search_path = pg_catalog, pg_temp';
+  return [
+    `create or replace function ${trigger}() returns trigger ${how} as ${body}`,
+    `drop trigger if exists ${dialect.quote(name)} on ${on}`,
+    `create trigger ${dialect.quote(name)} after ${event} on ${on} for each row execute function ${trigger}()`,
+  ];
+}
+
+function drop(dialect: Dialect, table: TableName, name: string): string[] {
+  const trigger = quoteTable(dialect, { ...table, name });
+  if (dialect.name !== 'postgres') return [`drop trigger if exists ${trigger}`];
+  return [
+    `drop trigger if exists ${dialect.quote(name)} on ${quoteTable(dialect, table)}`,
+    `drop function if exists ${trigger}()`,
+  ];
+}
+
+/** A trigger's name ends in a hash of what it does, so the names alone tell which are missing or stale. */
+export async function planTriggers(
+  session: Session,
+  knex: Knex,
+  { object, machines }: Enforced,
+): Promise<TriggerPlan> {
+  const { dialect } = session;
+  const table = tableNameOf(knex, object);
+  const facts = await dialect.describe(session.rows, table);
+  const existing = (facts?.triggers ?? []).filter((name) => name.startsWith(PREFIX));
+  const home = {
+    postgres: 'select current_schema()::text',
+    mysql: table.schema && 'select database()',
+    sqlite: '',
+  }[dialect.name];
+  const schema = home ? String((await session.rows(home))[0]![0]) : undefined;
+  const unmarked = `not ${isMarked(dialect, quoteTable(dialect, { schema, name: MARKS.name }), object.name)}`;
+
+  const wanted = new Map<string, string[]>();
+  for (const machine of machines) {
+    for (const event of ['insert', 'update'] as const) {
+      const broken = violation(dialect, machine, dialect.quote(physicalName(knex, machine.field)), event);
+      if (broken === undefined) continue;
+      const condition = `(case when ${broken} then ${unmarked} else 1 = 0 end)`;
+      const what = event === 'insert' ? 'start in that state' : 'make that move';
+      const message = `writegate: ${object.name.slice(0, 40)}.${machine.field.slice(0, 40)} cannot ${what}`;
+      const name = boundedName(`${PREFIX}${table.name}_${machine.field}_${event}`, [
+        table.name,
+        event,
+        condition,
+      ]);
+      wanted.set(name, create(dialect, table, name, event, condition, message));
+    }
+  }
+  const missing = [...wanted.keys()].filter((name) => !existing.includes(name));
+  const stale = existing.filter((name) => !wanted.has(name));
+  const statements = [
+    ...missing.flatMap((name) => wanted.get(name)!),
+    ...stale.flatMap((name) => drop(dialect, table, name)),
+  ];
+  return { missing, stale, statements };
+}

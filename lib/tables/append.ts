@@ -1,0 +1,91 @@
+import { chunksOf } from './chunks.js';
+import type { Result } from '../db/drivers/driver.js';
+import type { Session } from '../db/unit-of-work.js';
+
+/** Is given each statement's result, and how many rows it had. */
+type Each = (result: Result, rows: number) => void;
+
+/** An INSERT into fixed columns, for any number of rows. */
+export class Insert {
+  private readonly head: string;
+  private readonly marks: string;
+  private readonly texts = new Map<number, string>();
+
+  constructor(
+    table: string,
+    private readonly columns: readonly string[],
+    private readonly tail = '',
+    /** For some columns, an expression around their `?`. */
+    terms: Readonly<Record<string, string>> = {},
+  ) {
+    this.head = `insert into ${table} (${columns.join(', ')})`;
+    this.marks = columns.map((column) => terms[column] ?? '?').join(', ');
+  }
+
+  text(rows: number): string {
+    let text = this.texts.get(rows);
+    if (text === undefined) {
+      text = `${this.head} values ${Array<string>(rows).fill(`(${this.marks})`).join(', ')}${this.tail}`;
+      if (this.texts.size > 16) this.texts.clear();
+      this.texts.set(rows, text);
+    }
+    return text;
+  }
+
+  /** Inserts one row for each row of another relation in the same statement. */
+  from(relation: string): string {
+    return `${this.head} select ${this.marks} from ${relation}`;
+  }
+
+  /** Inserts one row for each `value` of a relation, which goes in the first column. */
+  listed(relation: string): string {
+    return `${this.head} select value${this.marks.slice(1)} from ${relation}`;
+  }
+
+  /** Inserts rows on PostgreSQL from one array for each column, which it takes in faster than as many values. */
+  async runByColumn(
+    session: Session,
+    types: readonly string[],
+    params: readonly unknown[],
+    each?: Each,
+  ): Promise<void> {
+    const width = types.length;
+    const sql = `${this.head} select ${types.map((type) => `unnest(?::${type}[])`).join(', ')}${this.tail}`;
+    for (const chunk of chunksOf(params, width, Infinity)) {
+      const arrays = types.map((): unknown[] => []);
+      chunk.params.forEach((value, i) => arrays[i % width]!.push(value));
+      const result = await session.query(sql, arrays);
+      each?.(result, chunk.rows);
+    }
+  }
+
+  /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
+  async run(session: Session, params: readonly unknown[], each?: Each): Promise<void> {
+    for (const chunk of chunksOf(params, this.columns.length, session.dialect.chunkRows)) {
+      const result = await session.query(
+        this.text(chunk.rows),
+        chunk.params,
+        chunk.isFull || chunk.rows <= 4,
+      );
+      each?.(result, chunk.rows);
+    }
+  }
+}
+
+/** Rows for one of Writegate's own tables, which commit with the write that caused them. */
+export interface Append {
+  readonly insert: Insert;
+  readonly rows: number;
+  /** The rows' values, one row after another. */
+  readonly params: readonly unknown[];
+  /** For rows that differ only in their first column, its values. Then `params` has the other columns, once. */
+  readonly firsts?: readonly string[];
+}
+
+export async function append(session: Session, appends: readonly Append[]): Promise<void> {
+  for (const { insert, params, firsts } of appends) {
+    await (firsts
+      ? session.query(insert.listed(session.dialect.listed!), [...params, session.dialect.list(firsts)])
+      : insert.run(session, params));
+  }
+}

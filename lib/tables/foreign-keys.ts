@@ -1,0 +1,40 @@
+import type { Key } from '../schema/row.js';
+import { quoteTable } from '../db/dialects/dialect.js';
+import { among } from './select.js';
+import type { Session } from '../db/unit-of-work.js';
+import { tableNameOf } from './table-spec.js';
+import type { Table } from './table.js';
+
+/** Of these rows, those that another row points to through a foreign key, each with the name of that row's table. */
+export async function heldByForeignKeys(
+  session: Session,
+  table: Table,
+  keys: readonly Key[],
+): Promise<Map<string, string>> {
+  const { dialect, key } = table;
+  const own = tableNameOf(table.knex, table.object);
+  const parts = (await dialect.foreignKeysTo(session.rows, own)) as [
+    string,
+    string,
+    string,
+    string,
+    string | null,
+  ][];
+  const held = new Map<string, string>();
+  for (const constraint of new Set(parts.map(([id]) => id))) {
+    const pairs = parts.filter(([id]) => id === constraint);
+    const [, schema, name] = pairs[0]!;
+    const tests = pairs.map(
+      ([, , , from, to]) => `c.${dialect.quote(from)} = p.${to === null ? key.sql : dialect.quote(to)}`,
+    );
+    if (name === own.name) tests.push(`c.${key.sql} <> p.${key.sql}`);
+    const { sql, params } = among(table, key, keys);
+    const children = `select 1 from ${quoteTable(dialect, { schema, name })} c where ${tests.join(' and ')}`;
+    const rows = await session.rows(
+      `select ${dialect.asText(key.sql)} from ${table.sql} p where ${sql} and exists (${children})`,
+      params,
+    );
+    for (const [id] of rows) held.set(String(id), name);
+  }
+  return held;
+}

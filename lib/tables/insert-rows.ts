@@ -1,0 +1,126 @@
+import { Computed, type Row } from '../schema/row.js';
+import { Insert } from './append.js';
+import type { Result } from '../db/drivers/driver.js';
+import type { Session } from '../db/unit-of-work.js';
+import { COLUMN_DEFAULT, type Column, type RowWrite, type Table } from './table.js';
+
+/** Every declared column is named, null or not, so that most inserts share one statement. */
+function insertColumns(table: Table, values: Row): readonly Column[] {
+  let plain = true;
+  const isOpen = table.columns.size > table.declared.length;
+  for (const name in values)
+    plain &&= values[name] !== COLUMN_DEFAULT && (!isOpen || table.columns.get(name)!.field !== undefined);
+  if (plain) return table.declared;
+  return [...table.columns.values()].filter(
+    ({ name, field }) => values[name] !== COLUMN_DEFAULT && (field ?? values[name] !== undefined),
+  );
+}
+
+function insertInto(table: Table, columns: readonly Column[]): Insert {
+  const id = columns === table.declared ? 'insert' : `insert ${columns.map(({ name }) => name).join()}`;
+  return table.cached(
+    id,
+    () =>
+      new Insert(
+        table.sql,
+        columns.map(({ sql }) => sql),
+        returning(table, columns),
+      ),
+  );
+}
+
+function returning({ key, dialect }: Table, columns: readonly Column[]): string {
+  return dialect.writableCte && columns[0] !== key ? ` returning ${key.codec.select ?? key.sql}` : '';
+}
+
+const LEAST_BY_COLUMN = 16;
+/** Types that cut nothing when they are named without their size. The column's own size still applies. */
+const ARRAY_TYPE =
+  /^(text|character varying|uuid|boolean|smallint|integer|bigint|numeric|real|double precision|date|time(stamp)? with(out)? time zone|jsonb?)$/;
+
+/** The types of arrays that can carry these columns' values to PostgreSQL, if there are such. */
+function arrayTypesOf({ dialect }: Table, columns: readonly Column[]): string[] | undefined {
+  if (dialect.name !== 'postgres' || columns.some(({ field }) => !field)) return undefined;
+  const types = columns.map(({ facts }) => facts.type.replace(/\(.*\)/, ''));
+  return types.every((type) => ARRAY_TYPE.test(type)) ? types : undefined;
+}
+
+const isExpression = (value: unknown): value is Computed =>
+  value instanceof Computed && value !== COLUMN_DEFAULT;
+
+/** The INSERT of one row. Its parameters are added to `params`. */
+export function insertOf(table: Table, values: Row, params: unknown[]): string {
+  const columns = insertColumns(table, values);
+  const terms = columns.map((column) => table.term(column, values[column.name], params));
+  if (columns === table.declared && terms.every((term) => term === '?'))
+    return insertInto(table, columns).text(1);
+  if (columns.length === 0 && table.dialect.name !== 'mysql')
+    return `insert into ${table.sql} default values`;
+  return `insert into ${table.sql} (${columns.map(({ sql }) => sql).join(', ')}) values (${terms.join(', ')})`;
+}
+
+/** Inserts rows, and gives their keys. Neighbours with the same columns share a statement. */
+export async function insertRows(
+  session: Session,
+  table: Table,
+  writes: readonly RowWrite[],
+): Promise<unknown[]> {
+  const keys: unknown[] = [];
+  let batch: { statement: Insert; params: unknown[]; columns: readonly Column[] } | undefined;
+  const flush = async (): Promise<void> => {
+    if (!batch) return;
+    const { statement, params, columns } = batch;
+    const results: [Result, number][] = [];
+    batch = undefined;
+    const each = columns[0] === table.key ? undefined : (...result: [Result, number]) => results.push(result);
+    const types = params.length >= LEAST_BY_COLUMN * columns.length && arrayTypesOf(table, columns);
+    await (types
+      ? statement.runByColumn(session, types, params, each)
+      : statement.run(session, params, each));
+    for (const [result, rows] of results) keys.push(...(await generatedKeys(session, table, result, rows)));
+  };
+  for (const { values } of writes) {
+    const columns = insertColumns(table, values);
+    const generated = columns[0] !== table.key;
+    let alone = columns.length === 0;
+    for (const name in values) alone ||= isExpression(values[name]);
+    const statement = alone ? undefined : insertInto(table, columns);
+    if (batch && batch.statement !== statement) await flush();
+    if (!generated) keys.push(values[table.key.name]);
+    if (statement) {
+      batch ??= { statement, params: [], columns };
+      for (const column of columns) batch.params.push(table.encode(column, values[column.name]));
+      continue;
+    }
+    const params: unknown[] = [];
+    const result = await session.query(
+      insertOf(table, values, params) + returning(table, columns),
+      params,
+      false,
+    );
+    if (generated) keys.push(...(await generatedKeys(session, table, result, 1)));
+  }
+  await flush();
+  return keys;
+}
+
+/** SQLite and MySQL give one statement's rows evenly spaced keys, and tell the last or the first. */
+async function generatedKeys(
+  session: Session,
+  table: Table,
+  result: Result,
+  rows: number,
+): Promise<unknown[]> {
+  const decode = table.key.codec.decode ?? ((raw: unknown) => raw);
+  if (table.dialect.writableCte) return result.rows.map(([raw]) => decode(raw));
+  const isMysql = table.dialect.name === 'mysql';
+  const step =
+    isMysql && rows > 1 ? Number((await session.rows('select @@auto_increment_increment'))[0]![0]) : 1;
+  let reported = result.insertId!;
+  if (typeof reported === 'number' && !Number.isSafeInteger(reported)) {
+    const last = table.dialect.asText(isMysql ? 'last_insert_id()' : 'last_insert_rowid()');
+    reported = (await session.rows(`select ${last}`))[0]![0] as string;
+  }
+  const first = BigInt(reported) - BigInt(isMysql ? 0 : rows - 1);
+  return Array.from({ length: rows }, (_, i) => decode(String(first + BigInt(i * step))));
+}

@@ -1,0 +1,177 @@
+import { tupleKey, type Key, type Row } from '../schema/row.js';
+import type { Lock, Session } from '../db/unit-of-work.js';
+import type { Column, Reader, Table } from './table.js';
+
+/** A condition in SQL, with `?` placeholders. */
+export interface Condition {
+  readonly sql: string;
+  readonly params: readonly unknown[];
+}
+
+export interface ReadOptions {
+  readonly lock?: Lock;
+  readonly reader?: Reader;
+}
+
+/** The statement that reads the row with a key, if it `also` meets a condition. */
+function byKey(table: Table, key: Key, also: Condition | undefined, more: string, lock: string): Condition {
+  const text = (): string =>
+    `select ${table.whole.sql}${more} from ${table.sql} where ${table.key.sql} = ?${also ? ` and (${also.sql})` : ''}${lock}`;
+  const id = table.encode(table.key, key);
+  return also
+    ? { sql: text(), params: [id, ...also.params] }
+    : { sql: table.cached(more + lock, text), params: [id] };
+}
+
+export async function findByKey(
+  session: Session,
+  table: Table,
+  key: Key,
+  lock: Lock,
+  also?: Condition,
+): Promise<Row | undefined> {
+  const { sql, params } = byKey(table, key, also, '', session.lock(lock));
+  const [row] = (await session.query(sql, params)).rows;
+  return row && table.whole.read(row);
+}
+
+/**
+ * Reads a row that is about to be updated. Where the update can be made conditional on the row's version,
+ * this takes no lock and opens no transaction, which halves the round trips.
+ */
+export async function findForUpdate(
+  session: Session,
+  table: Table,
+  key: Key,
+  also?: Condition,
+): Promise<Row | undefined> {
+  if (!session.canGoAlone || !table.faithful) return findByKey(session, table, key, 'update', also);
+  const { sql, params } = byKey(table, key, also, ', xmin::text', '');
+  const [row] = (await session.alone(sql, params)).rows;
+  session.version = row?.[table.whole.width] as string | undefined;
+  return row && table.whole.read(row);
+}
+
+/** The condition that a column holds one of these values. */
+export function among(table: Table, column: Column, values: readonly unknown[]): Condition {
+  const { dialect } = table;
+  if (values.length === 1) return { sql: `${column.sql} = ?`, params: [table.encode(column, values[0])] };
+  const encoded = column.codec.encode ? values.map((value) => table.encode(column, value)) : values;
+  return { sql: dialect.among(column.sql), params: [dialect.list(encoded)] };
+}
+
+export function allOf(conditions: readonly (Condition | undefined)[]): Condition {
+  const given = conditions.filter((condition) => condition !== undefined);
+  return {
+    sql: given.map(({ sql }) => `(${sql})`).join(' and ') || '1 = 1',
+    params: given.flatMap(({ params }) => params),
+  };
+}
+
+export interface PageOptions extends ReadOptions {
+  /** Start after this key. */
+  readonly after?: Key;
+  readonly limit?: number;
+  readonly descending?: boolean;
+  /** Set where one plan suits all values, as for a unique key, so that the statement is worth keeping. */
+  readonly keep?: boolean;
+}
+
+/** Selects the rows that meet a condition in the order of their keys, which is the order in which to lock them. */
+function selectWhere(
+  session: Session,
+  table: Table,
+  where: Condition | undefined,
+  { lock = 'none', reader = table.whole, after, limit, descending }: PageOptions,
+): Condition {
+  const { key } = table;
+  const beyond =
+    after === undefined
+      ? undefined
+      : { sql: `${key.sql} ${descending ? '<' : '>'} ?`, params: [table.encode(key, after)] };
+  const { sql, params } = allOf([where, beyond]);
+  const tail = `order by ${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
+  return { sql: `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${session.lock(lock)}`, params };
+}
+
+/** The rows that meet a condition, in the order of their keys. */
+export async function findWhere(
+  session: Session,
+  table: Table,
+  where: Condition | undefined,
+  options: PageOptions = {},
+): Promise<Row[]> {
+  const { reader = table.whole, keep = false } = options;
+  const { sql, params } = selectWhere(session, table, where, options);
+  return (await session.query(sql, params, keep)).rows.map((row) => reader.read(row));
+}
+
+/**
+ * Locks the rows that meet a condition, and hands over each one's key. It is one statement, since a database
+ * that does not follow the key's index would scan the table again for each page.
+ */
+export function lockEach(
+  session: Session,
+  table: Table,
+  where: Condition,
+  after: Key | undefined,
+  onKey: (key: Key) => void,
+): Promise<void> {
+  const { name } = table.key;
+  const reader = table.reader([name]);
+  const { sql, params } = selectWhere(session, table, where, { lock: 'update', reader, after });
+  return session.each(sql, params, (row) => onKey(reader.read(row)[name] as Key));
+}
+
+/** For each list of values, the rows that have them in these fields. The values must fit their columns. */
+export async function findMatches(
+  session: Session,
+  table: Table,
+  fields: readonly string[],
+  tuples: readonly (readonly unknown[])[],
+  options: ReadOptions = {},
+): Promise<Row[][]> {
+  if (tuples.length === 0) return [];
+  const wanted = fields.map((_, i) => new Map(tuples.map((tuple) => [String(tuple[i]), tuple[i]])));
+  const where = allOf(
+    fields.map((name, i) => among(table, table.columns.get(name)!, [...wanted[i]!.values()])),
+  );
+  const keep =
+    tuples.length === 1 && table.uniqueKeys.some((key) => key.every((name) => fields.includes(name)));
+  const rows = await findWhere(session, table, where, { keep, ...options });
+  if (tuples.length === 1) return [rows];
+
+  const found = new Map<string, Row[]>();
+  for (const row of rows) {
+    const key = tupleKey(fields.map((name) => row[name]));
+    if (!found.get(key)?.push(row)) found.set(key, [row]);
+  }
+  // A row that we did not ask for shows a collation at work. Then only the database can say what matches.
+  const collated = rows.some((row) => fields.some((name, i) => !wanted[i]!.has(String(row[name]))));
+  const exact = tuples.map((tuple) => found.get(tupleKey(tuple)));
+  const rest = tuples.filter((_, i) => !exact[i]);
+  let others: Row[][] = [];
+  if (collated) {
+    for (const tuple of rest) others.push(...(await findMatches(session, table, fields, [tuple], options)));
+  } else if (rest.length < tuples.length) {
+    // A row that one list spells exactly may match another too, which shows when the others ask alone.
+    others = await findMatches(session, table, fields, rest, options);
+  }
+  let next = 0;
+  return exact.map((rows) => rows ?? others[next++] ?? []);
+}
+
+/** How many rows hold each value of a column, commonest first. Both names are quoted already. */
+export async function countValues(
+  session: Session,
+  table: string,
+  column: string,
+): Promise<{ value: string | null; count: number }[]> {
+  const text = session.dialect.asText(column);
+  // MySQL would count 'Open' and 'open ' as 'open'.
+  const bytes = session.dialect.name === 'mysql' ? `cast(${text} as binary)` : text;
+  const rows = await session.rows(
+    `select min(${text}), count(*) from ${table} group by ${bytes} order by 2 desc`,
+  );
+  return rows.map(([value, count]) => ({ value: value as string | null, count: Number(count) }));
+}

@@ -1,0 +1,74 @@
+import type { Knex } from 'knex';
+import { optionsOf } from '../schema/field.js';
+import { keyOf, storedFields, uniqueKeys, type CheckedObject, type StoredField } from '../schema/object.js';
+import type { ColumnSpec, TableName } from '../db/dialects/dialect.js';
+import { physicalName } from '../db/drivers/pool.js';
+
+export interface IndexSpec {
+  readonly name?: string;
+  readonly columns: readonly string[];
+  readonly unique?: boolean;
+}
+
+/** A table as `sync` would create it. */
+export interface TableSpec extends TableName {
+  readonly columns: readonly ColumnSpec[];
+  /** Left out where a column's type makes it the key. */
+  readonly primaryKey?: readonly string[];
+  readonly indexes?: readonly IndexSpec[];
+}
+
+/** The longest text that MySQL can index. */
+const LONGEST_INDEXED = 768;
+
+export function tableNameOf(knex: Knex, object: CheckedObject): TableName {
+  const [name, schema] = (object.table ?? object.name)
+    .split('.')
+    .reverse()
+    .map((part) => physicalName(knex, part));
+  return { name: name!, schema };
+}
+
+/** The table of an object. `objects` are those that its lookups may point to. */
+export function specOf(knex: Knex, object: CheckedObject, objects: readonly CheckedObject[]): TableSpec {
+  const fields = [...storedFields(object).values()];
+  const target = ({ definition }: StoredField): CheckedObject | undefined =>
+    objects.find(({ name }) => name === definition.reference);
+  const physical = (names: readonly string[]): string[] => names.map((name) => physicalName(knex, name));
+  const declared = object.indexes ?? [];
+  const indexes = [
+    ...declared,
+    ...uniqueKeys(object).map((names) => ({ fields: names, unique: true })),
+    // A delete looks for the rows that point to it.
+    ...fields.filter((f) => f.kind === 'reference' && target(f)).map(({ name }) => ({ fields: [name] })),
+  ];
+
+  const column = (field: StoredField): Omit<ColumnSpec, 'name'> => {
+    const { name, kind, definition } = field;
+    if (kind === 'key') return { type: keyType(object, true) };
+    if (kind === 'reference') return { type: keyType(target(field), false) };
+    if (kind === 'options' || kind === 'references') return { type: 'json' };
+    if (kind === 'option') {
+      return {
+        type: 'name',
+        length: Math.max(100, ...optionsOf(definition).map(({ value }) => value.length)),
+      };
+    }
+    if (kind !== 'text' || !indexes.some((index) => index.fields.includes(name))) return { type: kind };
+    return { type: 'name', length: Math.min(Math.max(255, definition.maxLength ?? 0), LONGEST_INDEXED) };
+  };
+  return {
+    ...tableNameOf(knex, object),
+    columns: fields.map((field) => ({ name: physicalName(knex, field.name), ...column(field) })),
+    primaryKey: object.idType === 'increments' ? undefined : physical([keyOf(object)]),
+    indexes: indexes.map(({ fields: names, ...rest }) => ({ ...rest, columns: physical(names) })),
+  };
+}
+
+function keyType(object: CheckedObject | undefined, generated: boolean): ColumnSpec['type'] {
+  const declared = object?.fields[keyOf(object)];
+  if (object?.idType !== 'increments' && declared?.type !== 'number') return 'name';
+  const type = declared?.exact ? 'bigint' : 'integer';
+  if (!generated || object?.idType !== 'increments') return type;
+  return type === 'bigint' ? 'bigincrements' : 'increments';
+}

@@ -1,0 +1,274 @@
+import type { Knex } from 'knex';
+import { WritegateError, type Problem } from '../schema/errors.js';
+import { storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
+import { Computed, Refusal, type Key, type Row } from '../schema/row.js';
+import { didYouMean, show } from '../schema/wording.js';
+import type { Codec } from './codecs/codec.js';
+import { codecFor, undeclaredCodec } from './codecs/index.js';
+import { quoteTable, type ColumnFacts, type Dialect, type TableFacts } from '../db/dialects/dialect.js';
+import type { Driver } from '../db/drivers/driver.js';
+import { DatabaseError, RUN_SYNC } from '../db/failures.js';
+import { driverOffset, physicalName } from '../db/drivers/pool.js';
+import type { Session } from '../db/unit-of-work.js';
+import { tableNameOf } from './table-spec.js';
+
+/** A column, by the name that records use. One that the object does not declare has no `field`. */
+export interface Column {
+  readonly name: string;
+  /** Its name in SQL, quoted. */
+  readonly sql: string;
+  readonly facts: ColumnFacts;
+  readonly field: StoredField | undefined;
+  readonly codec: Codec;
+}
+
+/** A select list, and how its rows become records. */
+export interface Reader {
+  readonly sql: string;
+  readonly width: number;
+  read(row: unknown[]): Row;
+}
+
+/** One row to insert, or to update if it has a `previous`. A list of them is all of one sort. */
+export interface RowWrite {
+  readonly previous: Row | null;
+  readonly values: Row;
+}
+
+/** In a write's values: leave this column to the table's own default. */
+export const COLUMN_DEFAULT = new Computed('default');
+
+/** In an update's values: the database sets this column, and the write does not name it. */
+export const DERIVED = new Computed('derived');
+
+const MOST_CACHED = 300;
+
+/** An object's table as it really is: its columns, and what each can hold. */
+export class Table {
+  readonly dialect: Dialect;
+  readonly key: Column;
+  /** The declared columns, the key first. */
+  readonly declared: readonly Column[];
+  /** Reads whole records. */
+  readonly whole: Reader;
+  /** Whether the database gives an inserted row its key. */
+  readonly generatesKey: boolean;
+  /** `COLUMN_DEFAULT` for each column that the database fills when an insert leaves it out. */
+  readonly defaults: Row | undefined;
+  /** The declared fields that the database sets on every update. */
+  readonly derived: readonly string[];
+  /** Whether a write to it runs none of the user's own SQL: it is no view, and has no trigger but Writegate's. */
+  readonly isPassive: boolean;
+  /** Whether a row is always stored just as it was written. */
+  readonly faithful: boolean;
+  /** A record with every column null. */
+  readonly blank: Row;
+  /** The columns that may store something other than what they are given, if there are any. */
+  private readonly unfaithful: ReadonlySet<string> | undefined;
+  private readonly cache = new Map<string, unknown>();
+
+  private constructor(
+    readonly object: CheckedObject,
+    readonly knex: Knex,
+    readonly driver: Driver,
+    /** Its name in SQL, quoted. */
+    readonly sql: string,
+    readonly facts: TableFacts,
+    readonly columns: ReadonlyMap<string, Column>,
+  ) {
+    const all = [...columns.values()];
+    const visible = all.filter(({ field }) => field ?? object.additionalFields);
+    this.dialect = driver.dialect;
+    this.declared = all.filter(({ field }) => field);
+    this.key = all[0]!;
+    this.whole = this.reader(visible.map(({ name }) => name));
+    this.blank = Object.fromEntries(visible.map(({ name }) => [name, null]));
+    const { auto, defaultSql } = this.key.facts;
+    this.generatesKey =
+      auto || (defaultSql !== undefined && this.dialect.writableCte && object.idType !== 'uuid');
+    const filled = visible.filter((column) =>
+      column === this.key ? this.generatesKey : column.facts.defaultSql !== undefined || column.facts.derived,
+    );
+    this.defaults =
+      filled.length > 0 ? Object.fromEntries(filled.map(({ name }) => [name, COLUMN_DEFAULT])) : undefined;
+    this.derived = this.declared.filter(({ facts }) => facts.derived).map(({ name }) => name);
+    const unfaithful = all.filter(({ codec }) => codec.unfaithful).map(({ name }) => name);
+    this.unfaithful = unfaithful.length > 0 ? new Set(unfaithful) : undefined;
+    this.isPassive = !facts.isView && facts.triggers.every((name) => name.startsWith('writegate_'));
+    this.faithful = this.isPassive && visible.every(({ facts: { derived } }) => !derived);
+  }
+
+  static async open(
+    { knex, driver }: { knex: Knex; driver: Driver },
+    session: Session,
+    object: CheckedObject,
+  ): Promise<Table> {
+    const { dialect } = driver;
+    const name = tableNameOf(knex, object);
+    const table = quoteTable(dialect, name);
+    const facts = await dialect.describe(session.rows, name);
+    if (!facts)
+      throw missing('TABLE_MISSING', `The table ${name.name} does not exist.`, { table: name.name });
+
+    const columns = new Map<string, Column>();
+    const unclaimed = new Set(facts.columns);
+    for (const field of storedFields(object).values()) {
+      const wanted = physicalName(knex, field.name);
+      const column = findColumn(dialect, facts, wanted);
+      if (!column) {
+        throw missing('COLUMN_MISSING', `The table ${name.name} has no column ${wanted}.`, {
+          table: name.name,
+          column: wanted,
+        });
+      }
+      if (field.kind === 'key') assertUsableKey(name.name, facts, column);
+      const sql = dialect.quote(column.name);
+      const sample = async (): Promise<unknown[]> =>
+        (await session.rows(`select ${sql} from ${table} where ${sql} is not null limit 100`)).flat();
+      const codec = await codecFor({ field, column, sql, dialect, offset: driverOffset(knex), sample });
+      columns.set(field.name, { name: field.name, sql, facts: column, field, codec });
+      unclaimed.delete(column);
+    }
+    for (const column of unclaimed) {
+      if (column.name in Object.prototype || columns.has(column.name)) continue;
+      const codec = undeclaredCodec(column, driver);
+      columns.set(column.name, {
+        name: column.name,
+        sql: dialect.quote(column.name),
+        facts: column,
+        field: undefined,
+        codec,
+      });
+    }
+    return new Table(object, knex, driver, table, facts, columns);
+  }
+
+  /** The column that knex would write for this name. */
+  columnFor(name: string): Column | undefined {
+    return this.cached(`column ${name}`, () => {
+      const facts = findColumn(this.dialect, this.facts, physicalName(this.knex, name));
+      return [...this.columns.values()].find((column) => column.facts === facts);
+    });
+  }
+
+  /** Builds a thing once for this table. The cache is bounded, since callers choose their columns. */
+  cached<T>(key: string, build: () => T): T {
+    let value = this.cache.get(key) as T | undefined;
+    if (value === undefined) {
+      if (this.cache.size >= MOST_CACHED) this.cache.clear();
+      this.cache.set(key, (value = build()));
+    }
+    return value;
+  }
+
+  /** Reads these columns only. */
+  reader(names: readonly string[]): Reader {
+    return this.cached(`read ${names.join()}`, () => {
+      const columns = names.map((name) => this.columns.get(name)!);
+      const decoders = columns.map(({ codec }) => codec.decode);
+      const blank: Row = Object.fromEntries(names.map((name) => [name, null]));
+      return {
+        sql: columns.map(({ sql, codec }, i) => `${codec.select ?? sql} as writegate_${i}`).join(', '),
+        width: names.length,
+        read(row) {
+          const record = { ...blank };
+          for (let i = 0; i < names.length; i++) {
+            const [raw, decode] = [row[i], decoders[i]];
+            if (raw !== null) record[names[i]!] = decode ? decode(raw) : raw;
+          }
+          return record;
+        },
+      };
+    });
+  }
+
+  /** A value as its column would read it back, or a `Refusal`. */
+  fit(column: Column, value: unknown, now?: Date): unknown {
+    return column.codec.fit && value !== null ? column.codec.fit(value as never, now) : value;
+  }
+
+  encode({ codec }: Column, value: unknown): unknown {
+    if (value === undefined || value === null) return null;
+    return codec.encode ? codec.encode(value as never) : value;
+  }
+
+  /** Whether a column will hold just this value, so that there is no need to read it back. */
+  keeps(name: string, value: unknown): boolean {
+    return value === null || !(value instanceof Computed || this.unfaithful?.has(name));
+  }
+
+  /** The SQL for a value in a column. Its parameters are added to `params`. */
+  term(column: Column, value: unknown, params: unknown[]): string {
+    if (!(value instanceof Computed)) {
+      params.push(this.encode(column, value));
+      return '?';
+    }
+    params.push(...value.bindings.map((binding) => this.driver.bind(binding)));
+    return value.sql;
+  }
+
+  /** A caller's id as the key that it would be stored under, or undefined if no row can have it. */
+  toKey(id: Key): Key | undefined {
+    const key = this.fit(this.key, id);
+    return key instanceof Refusal ? undefined : (key as Key);
+  }
+
+  /** The problem with writing to a column that the table does not have. It may have been added since. */
+  unknownColumn(session: Session, name: string): Problem {
+    if (!session.hasReadTable) {
+      throw new DatabaseError(
+        { code: 'COLUMN_MISSING', stale: true },
+        `${this.object.name} has no column ${show(name)}.`,
+      );
+    }
+    const message = `${show(name)} is not a column of ${this.object.name}.${didYouMean(name, this.columns.keys())}`;
+    return { field: name, code: 'unknown_field', message };
+  }
+
+  /** The lists of fields that the database holds unique, the key included. */
+  get uniqueKeys(): readonly (readonly string[])[] {
+    return this.cached('unique keys', () =>
+      this.facts.indexes.filter((index) => index.unique).map((index) => this.fieldsOf(index.columns)),
+    );
+  }
+
+  /** Names the object and the fields in a unique violation. Any other error is given back as it is. */
+  explain(error: unknown): unknown {
+    if (!(error instanceof DatabaseError) || error.code !== 'UNIQUE_VIOLATION') return error;
+    const { index, columns = this.facts.indexes.find(({ name }) => name === index)?.columns ?? [] } =
+      error.diagnosis;
+    const fields = this.fieldsOf(columns);
+    const message = `${this.object.name}: another record has the same ${fields.join(' and ') || 'unique key'}.`;
+    return new DatabaseError(error.diagnosis, message, { object: this.object.name, fields }, error.cause);
+  }
+
+  private fieldsOf(columns: readonly string[]): string[] {
+    const all = [...this.columns.values()];
+    return columns.map((name) => all.find(({ facts }) => facts.name === name)?.name ?? name);
+  }
+}
+
+/** Only PostgreSQL tells quoted names apart by case. */
+export function findColumn(dialect: Dialect, { columns }: TableFacts, name: string): ColumnFacts | undefined {
+  const fold = (text: string): string => (dialect.name === 'postgres' ? text : text.toLowerCase());
+  return columns.find((column) => fold(column.name) === fold(name));
+}
+
+/** Rows are written by their key, so one that two rows can share would change both. */
+function assertUsableKey(
+  table: string,
+  { indexes, isView }: TableFacts,
+  { name, type, auto }: ColumnFacts,
+): void {
+  const isUnique = auto || isView || indexes.some(({ unique, columns }) => unique && columns.join() === name);
+  if (isUnique && !/blob|binary|bytea/.test(type)) return;
+  const fault = isUnique ? 'is binary' : 'has no unique index of its own';
+  throw new WritegateError(
+    'INVALID_CONFIG',
+    `The key ${table}.${name} ${fault}. Name a unique column of text or integers in primaryKey.`,
+  );
+}
+
+function missing(code: string, message: string, details: Row): DatabaseError {
+  return new DatabaseError({ code }, `${message} ${RUN_SYNC}`, details);
+}
