@@ -16,13 +16,13 @@ import { assertFits, freeKeys, keysShape } from './schema/shape.js';
 import { Store } from './db/database.js';
 import { sync, type SyncOptions } from './system/sync.js';
 import { installWorkflows, type Workflows } from './workflow/workflows.js';
-import { audit, type AuditOptions, type AuditReport } from './write/audit.js';
-import { optionsOf, type Context } from './write/context.js';
-import { guardOf } from './write/guard/guard.js';
-import { recordsOf, type Records } from './write/records.js';
-import { targetsOf } from './write/target.js';
-import { safeLogger, type Logger } from './write/warnings.js';
-import { Writer } from './write/writer.js';
+import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
+import { optionsOf, type Context } from './pipeline/context.js';
+import { guardOf } from './adapters/knex/guard.js';
+import { recordsOf, type Records } from './records/records.js';
+import { targetsOf } from './pipeline/registered-object.js';
+import { safeLogger, type Logger } from './pipeline/warnings.js';
+import { Writer } from './pipeline/engine-core.js';
 
 declare module './schema/effect.js' {
   interface RunContext {

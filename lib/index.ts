@@ -1,11 +1,11 @@
 export * from './core.js';
 export { createEngine, type Engine, type EngineOptions } from './engine.js';
 export type { HistoryEntry } from './system/history.js';
-export type { Context } from './write/context.js';
-export type { CheckResult, NextState } from './write/dry-run.js';
-export type { Logger } from './write/warnings.js';
-export type { AuditReport } from './write/audit.js';
-export { wrap, type DataLayer } from './write/wrap.js';
+export type { Context } from './pipeline/context.js';
+export type { CheckResult, NextState } from './records/check.js';
+export type { Logger } from './pipeline/warnings.js';
+export type { AuditReport } from './records/audit.js';
+export { wrap, type DataLayer } from './adapters/wrap.js';
 export type { ImportOptions } from './load/import-options.js';
 export type { ImportReport } from './load/jobs.js';
 export type { SeedOptions, SeedReport } from './load/seed.js';

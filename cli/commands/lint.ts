@@ -6,7 +6,7 @@ import { lint as findAll } from '../../lib/lint/lint.js';
 import { REPORTERS } from '../../lib/lint/reporters.js';
 import { graphOf } from '../../lib/rules/workflows.js';
 import { SchemaError } from '../../lib/schema/errors.js';
-import { invalidInput } from '../../lib/write/context.js';
+import { invalidInput } from '../../lib/pipeline/context.js';
 import {
   command,
   pairs,

@@ -4,7 +4,7 @@ import { WritegateError } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
 import { shapeProblems } from '../schema/shape.js';
 import { show } from '../schema/wording.js';
-import { invalidInput } from '../write/context.js';
+import { invalidInput } from '../pipeline/context.js';
 
 const LARGEST_BODY = 1_000_000;
 const DEEPEST_BODY = 32;

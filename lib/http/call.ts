@@ -6,7 +6,7 @@ import { hasCode, ValidationError, WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
 import { Refusal, type Row } from '../schema/row.js';
 import type { HistoryEntry } from '../system/history.js';
-import { notFound } from '../write/keys.js';
+import { notFound } from '../pipeline/read.js';
 import type { AccessRequest, Action, Authorize } from './access.js';
 
 type About = Omit<AccessRequest, 'actor' | 'action'>;

@@ -3,7 +3,7 @@ import type { Engine } from '../engine.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Lifecycle } from '../schema/lifecycle.js';
 import type { ObjectDefinition } from '../schema/object.js';
-import { lookUp } from '../write/target.js';
+import { lookUp } from '../pipeline/registered-object.js';
 import type { Authenticate, Authorize } from './access.js';
 import { mediaTypeOf } from './body.js';
 import { Call, denied, type Env, type ObjectNamed } from './call.js';

@@ -5,7 +5,7 @@ import { runNotFound } from '../runs/runs.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { freeKeys, keysShape } from '../schema/shape.js';
-import { lookUp } from '../write/target.js';
+import { lookUp } from '../pipeline/registered-object.js';
 import { jsonOf, shaped } from './body.js';
 import { assertDeclared, declaredPart, denied, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';

@@ -3,7 +3,7 @@ import { Hono } from 'hono';
 import type { Engine } from '../engine.js';
 import { runNotFound, type Run } from '../runs/runs.js';
 import { freeKeys, keysShape } from '../schema/shape.js';
-import { lookUp } from '../write/target.js';
+import { lookUp } from '../pipeline/registered-object.js';
 import { jsonOf, pageSizeOf, shaped } from './body.js';
 import type { Env } from './call.js';
 import { answer } from './errors.js';

@@ -7,7 +7,7 @@ export type { Available, View } from '../lifecycle/view.js';
 export type { Run } from '../runs/runs.js';
 export type { HistoryEntry } from '../system/history.js';
 export type { WorkflowState } from '../workflow/workflows.js';
-export type { NextState } from '../write/dry-run.js';
+export type { NextState } from '../records/check.js';
 
 export interface ErrorBody {
   error: string;

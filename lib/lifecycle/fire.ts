@@ -6,10 +6,10 @@ import type { Transition } from '../schema/lifecycle.js';
 import { isRow, sameValue, type Key, type Row } from '../schema/row.js';
 import { didYouMean, listOf, show } from '../schema/wording.js';
 import { readHistory } from '../system/history.js';
-import { invalidInput, type Context, type WriteContext } from '../write/context.js';
-import { assertExpected } from '../write/drafting.js';
-import { findRecord, notFound } from '../write/keys.js';
-import type { Write } from '../write/pipeline.js';
+import { invalidInput, type Context, type WriteContext } from '../pipeline/context.js';
+import { assertExpected } from '../pipeline/prepare.js';
+import { findRecord, notFound } from '../pipeline/read.js';
+import type { Write } from '../pipeline/object-write.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 export interface FireOptions extends Pick<Context, 'actor' | 'trx' | 'onWarning' | 'skipAutomations'> {

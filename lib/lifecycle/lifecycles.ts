@@ -8,10 +8,10 @@ import { statesIn, type Lifecycle, type StateDefinition } from '../schema/lifecy
 import { isRow, type Key, type Row } from '../schema/row.js';
 import { readHistory } from '../system/history.js';
 import { arm, countUnarmed } from '../automation/lifecycle/waiting.js';
-import type { Context } from '../write/context.js';
-import { insertOne } from '../write/insert.js';
-import { findRecord } from '../write/keys.js';
-import { lookUp } from '../write/target.js';
+import type { Context } from '../pipeline/context.js';
+import { insertOne } from '../records/insert.js';
+import { findRecord } from '../pipeline/read.js';
+import { lookUp } from '../pipeline/registered-object.js';
 import { extensionOf } from './extension.js';
 import { fire, type Fired, type FireOptions } from './fire.js';
 import { BoundLifecycle } from './lifecycle.js';

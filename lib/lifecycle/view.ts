@@ -4,8 +4,8 @@ import type { Actor } from '../schema/actor.js';
 import { messageOf, WritegateError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { readHistory, type HistoryEntry } from '../system/history.js';
-import { findRecord, notFound } from '../write/keys.js';
-import type { Write } from '../write/pipeline.js';
+import { findRecord, notFound } from '../pipeline/read.js';
+import type { Write } from '../pipeline/object-write.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 /** A manual transition that starts from a record's state. */

@@ -4,9 +4,9 @@ import { isBlank, Refusal, type Key, type Row } from '../schema/row.js';
 import { problemOf } from '../rules/draft.js';
 import type { RowResult, Snapshot } from '../system/import-jobs.js';
 import { lockName } from '../system/named-lock.js';
-import { asStored, type Intent } from '../write/drafting.js';
-import type { Write } from '../write/pipeline.js';
-import { assertKept, inRounds, keyed, matchesOf, type Keyed } from '../write/upsert.js';
+import { asStored, type Intent } from '../pipeline/prepare.js';
+import type { Write } from '../pipeline/object-write.js';
+import { assertKept, inRounds, keyed, matchesOf, type Keyed } from '../records/upsert.js';
 import { writeEach } from './independent.js';
 
 export type WriteMode = 'insert' | 'update' | 'upsert';

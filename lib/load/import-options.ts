@@ -7,7 +7,7 @@ import { holdsJson } from '../schema/object.js';
 import { assertFits, freeKeys, keysShape, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { JobRow, RowResult } from '../system/import-jobs.js';
-import { invalidInput } from '../write/context.js';
+import { invalidInput } from '../pipeline/context.js';
 import type { BatchPlan, WriteMode } from './import-batch.js';
 
 export interface ImportOptions extends ReadOptions, Pick<BatchPlan, 'permit'> {

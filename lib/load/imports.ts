@@ -1,9 +1,9 @@
 import { messageOf } from '../schema/errors.js';
 import { JOBS, latestJobs, pruneJobs } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
-import { invalidInput, optionsOf, type Context } from '../write/context.js';
-import { cutoffOf, limitOf } from '../write/paging.js';
-import type { Writer } from '../write/writer.js';
+import { invalidInput, optionsOf, type Context } from '../pipeline/context.js';
+import { cutoffOf, limitOf } from '../records/paging.js';
+import type { Writer } from '../pipeline/engine-core.js';
 import type { ImportOptions } from './import-options.js';
 import { Import } from './import.js';
 import { reportOf, requireJob, type ImportReport } from './jobs.js';

@@ -1,8 +1,8 @@
 import { ValidationError, WritegateError, type Problem } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
-import type { Intent } from '../write/drafting.js';
-import type { Write } from '../write/pipeline.js';
-import { checkUnique } from '../write/unique.js';
+import type { Intent } from '../pipeline/prepare.js';
+import type { Write } from '../pipeline/object-write.js';
+import { checkUnique } from '../pipeline/unique.js';
 
 /** What became of one row: its stored record and the values that were written, or its problems. */
 export type Outcome =

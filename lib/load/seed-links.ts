@@ -3,8 +3,8 @@ import type { PlannedRecord, SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { writeWith } from '../tables/mutate.js';
-import { PAGE, type Write } from '../write/pipeline.js';
-import { keyed, matchesOf } from '../write/upsert.js';
+import { PAGE, type Write } from '../pipeline/object-write.js';
+import { keyed, matchesOf } from '../records/upsert.js';
 
 /** A record's values, to write over a stored row or as a new one. */
 export interface SeedWrite {

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import type { PlannedRecord } from '../rules/seed-plan.js';
 import type { Key, Row } from '../schema/row.js';
 import { recall, remember, type Remembered } from '../system/seed-memory.js';
-import type { Write } from '../write/pipeline.js';
-import { keyed, matchesOf } from '../write/upsert.js';
+import type { Write } from '../pipeline/object-write.js';
+import { keyed, matchesOf } from '../records/upsert.js';
 import type { SeedLinks } from './seed-links.js';
 
 export interface SeedCounts {

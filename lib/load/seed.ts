@@ -4,11 +4,11 @@ import type { Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { lockName } from '../system/named-lock.js';
 import type { Session } from '../db/unit-of-work.js';
-import { invalidInput, optionsOf, type Context, type WriteContext } from '../write/context.js';
-import { rehearse } from '../write/dry-run.js';
-import { PAGE, type Write } from '../write/pipeline.js';
-import { Warnings } from '../write/warnings.js';
-import type { Writer } from '../write/writer.js';
+import { invalidInput, optionsOf, type Context, type WriteContext } from '../pipeline/context.js';
+import { rehearse } from '../records/check.js';
+import { PAGE, type Write } from '../pipeline/object-write.js';
+import { Warnings } from '../pipeline/warnings.js';
+import type { Writer } from '../pipeline/engine-core.js';
 import { SeedLinks } from './seed-links.js';
 import { loadPage, meet, type Met, type SeedCounts } from './seed-records.js';
 

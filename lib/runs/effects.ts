@@ -1,7 +1,7 @@
 import type { Project } from '../rules/project.js';
 import type { EffectContext } from '../schema/effect.js';
 import type { Row } from '../schema/row.js';
-import type { Change } from '../write/target.js';
+import type { Change } from '../pipeline/registered-object.js';
 import type { NewRun, RunQueue } from './queue.js';
 import { onChange } from './triggers.js';
 

@@ -4,9 +4,9 @@ import type { Append } from '../tables/append.js';
 import { RunTable, type RunChange, type RunRow } from '../system/runs.js';
 import { Scope } from '../db/scope.js';
 import type { Session } from '../db/unit-of-work.js';
-import type { Cause } from '../write/context.js';
-import { newId } from '../write/ids.js';
-import type { Writer } from '../write/writer.js';
+import type { Cause } from '../pipeline/context.js';
+import { newId } from '../pipeline/ids.js';
+import type { Writer } from '../pipeline/engine-core.js';
 import type { Continuer, Runner } from './runner.js';
 
 /** A run that is queued, for another system to schedule. */

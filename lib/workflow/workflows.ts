@@ -12,9 +12,9 @@ import { didYouMean, show } from '../schema/wording.js';
 import type { InstructionClass } from '../schema/workflow.js';
 import type { Session } from '../db/unit-of-work.js';
 import { changeSetting, readSetting } from '../system/settings.js';
-import { invalidInput, optionsOf, type Context } from '../write/context.js';
-import { newId } from '../write/ids.js';
-import { lookUp } from '../write/target.js';
+import { invalidInput, optionsOf, type Context } from '../pipeline/context.js';
+import { newId } from '../pipeline/ids.js';
+import { lookUp } from '../pipeline/registered-object.js';
 import { revisionOf, runnerOf, type WorkflowPayload } from './runner.js';
 
 export interface TriggerOptions extends Pick<Context, 'trx'> {

@@ -1,0 +1,184 @@
+import { Computed, type Key, type Row } from '../../schema/row.js';
+import { isTextType } from '../../tables/codecs/codec.js';
+import type { Table } from '../../tables/table.js';
+import { deleteRows, removeRows } from '../../records/delete.js';
+import { findRecord } from '../../pipeline/read.js';
+import { lockKeys, pagesByKey } from '../../pipeline/read-many.js';
+import type { Write } from '../../pipeline/object-write.js';
+import { readerFor, updateIfFound, updateMany } from '../../records/update.js';
+import { asQuery, type Builder } from './knex-internals.js';
+import { byFilter, byKey } from './narrowing.js';
+import { readsRows, returned, returnsRows } from './results.js';
+import { cannotJudge, type Written } from './tables.js';
+import { exactIncrements, patchOf } from './values.js';
+
+const isOrdered = ({ _statements: clauses }: Builder): boolean =>
+  clauses.some(({ grouping }) => grouping === 'order');
+
+/** An expression's value in a form that its column will take back unchanged from the driver. */
+function portable({ dialect, columns }: Table, name: string, sql: string): string {
+  const { type } = columns.get(name)!.facts;
+  if (dialect.name === 'postgres') return isTextType(type) ? `(${sql})::text` : `(${sql})::${type}::text`;
+  return (dialect.name === 'sqlite' ? isTextType(type) : !/blob|binary|bit/.test(type))
+    ? dialect.asText(`(${sql})`)
+    : `(${sql})`;
+}
+
+/**
+ * Locks the rows that a builder would touch, by running it as a SELECT, and gives each one's key and the
+ * values of `expressions` for it.
+ */
+async function chosenRows(
+  write: Write,
+  builder: Builder,
+  { qualifier }: Written,
+  expressions: readonly (readonly [field: string, Computed])[],
+): Promise<Map<Key, unknown[]>> {
+  const { session, table } = write;
+  const { dialect, key, knex } = table;
+  // knex leaves some clauses out of a write on some databases, and its own SQL tells which.
+  const original = builder.clone();
+  original._single.update &&= { ...original._single.update };
+  const { sql: written } = original.toSQL();
+  const limited = / limit (\?|\d+)$/.test(written);
+  const ordered = dialect.name === 'mysql' && isOrdered(builder) && written.includes(' order by ');
+  const usesJoins = dialect.name === 'postgres' && builder._method === 'del';
+  const joined = usesJoins || / join /i.test(written);
+  if (
+    usesJoins &&
+    builder._statements.some(({ joinType }) => joinType !== undefined && joinType !== 'inner')
+  ) {
+    throw cannotJudge(
+      write.target.name,
+      'it deletes through a join that is not an inner one. Use whereExists.',
+    );
+  }
+
+  const select = builder.clone();
+  const { updateFrom, using, limit } = builder._single;
+  select._method = 'select';
+  Object.assign(select._single, { limit: limited ? limit : undefined, offset: undefined, lock: undefined });
+  select._statements = select._statements.filter(
+    ({ grouping }) =>
+      grouping === 'where' ||
+      grouping === 'with' ||
+      (grouping === 'join' && joined) ||
+      (grouping === 'order' && ordered),
+  );
+  const query = asQuery(select).select(
+    knex.raw(`${dialect.asText(`${qualifier}.${key.sql}`)} as writegate_key`),
+  );
+  expressions.forEach(([name, { sql, bindings }], i) => {
+    void query.select(knex.raw(`${portable(table, name, sql)} as writegate_${i}`, bindings as string[]));
+  });
+  const others = written.includes(' from ') ? [updateFrom ?? [], using ?? []].flat() : [];
+  for (const other of others) void query.joinRaw('cross join ??', [other as string]);
+  if (!ordered) void query.orderByRaw(`${qualifier}.${key.sql}`);
+
+  const { sql, bindings } = query.toSQL();
+  const lock = session.lock('update') + (dialect.name === 'postgres' ? ` of ${qualifier}` : '');
+  const rows = await session.rows(
+    `${sql}\n${lock}`,
+    bindings.map((value) => table.driver.bind(value)),
+  );
+  return new Map(rows.map(([id, ...values]) => [table.toKey(id as string) ?? (id as string), values]));
+}
+
+/** MySQL assigns from left to right, so a SELECT cannot compute an expression that reads an earlier assignment. */
+function assertIndependent(
+  { table, target }: Write,
+  patch: Row,
+  expressions: readonly [string, Computed][],
+): void {
+  if (table.dialect.name !== 'mysql') return;
+  const names = Object.keys(patch);
+  for (const [name, { sql }] of expressions) {
+    const words = sql.toLowerCase().split(/[^\p{L}\p{N}_$]+/u);
+    const read = names.slice(0, names.indexOf(name)).find((earlier) => words.includes(earlier.toLowerCase()));
+    if (read)
+      throw cannotJudge(
+        target.name,
+        `it computes ${name} from ${read}, which it sets too. Leave out the alias or join.`,
+      );
+  }
+}
+
+/** Runs a builder's update through the pipeline, and gives what knex would. */
+export async function guardedUpdate(write: Write, builder: Builder, written: Written): Promise<unknown> {
+  const patch = patchOf(write, builder, written.qualifier);
+  const wantsRows = returnsRows(write, builder);
+  const complete = exactIncrements(write, patch);
+  // A subquery must not see the update's own earlier pages.
+  const hasSubquery = Object.values(patch).some(
+    (value) => value instanceof Computed && /\bselect\b/i.test(value.sql),
+  );
+  const one = byKey(write, builder, written);
+  const where = !one && !wantsRows && !hasSubquery && byFilter(write, builder, written);
+  if (where) return updateMany(write, where, patch, complete);
+  let keys: Key[];
+  if (one) {
+    if (readsRows(write, builder)) await write.session.ensureOpen();
+    const record = await updateIfFound(write, one.id, patch, complete, one.also);
+    keys = record ? [record[write.hooks.key] as Key] : [];
+  } else {
+    // An expression that may name an alias or another table can be computed only in the builder's own query.
+    const hasScope =
+      written.aliased ||
+      builder._single.updateFrom ||
+      builder._statements.some(({ grouping }) => grouping === 'join' || grouping === 'with');
+    const scoped = Object.entries(patch).filter(
+      (entry): entry is [string, Computed] =>
+        Boolean(hasScope) &&
+        write.table.columns.has(entry[0]) &&
+        entry[1] instanceof Computed &&
+        !/^(\?|default)$/i.test(entry[1].sql),
+    );
+    assertIndependent(write, patch, scoped);
+    const chosen = await chosenRows(write, builder, written, scoped);
+    const dataFor = (row: Row): Row => {
+      const [data, values] = [complete?.(row) ?? patch, chosen.get(row[write.hooks.key] as Key)!];
+      const computed = scoped.flatMap(([name], i) =>
+        data[name] === patch[name] ? [[name, Computed.asGiven(values[i])] as const] : [],
+      );
+      return computed.length === 0 ? data : { ...data, ...Object.fromEntries(computed) };
+    };
+    keys = [...chosen.keys()];
+    write.isBatch = true;
+    // An order may be what keeps a unique column so.
+    const size =
+      write.table.dialect.name === 'mysql' && isOrdered(builder) ? 1 : hasSubquery ? keys.length : undefined;
+    for await (const rows of pagesByKey(write, keys, readerFor(write, patch), size))
+      await write.apply(rows.map((previous) => ({ previous, data: dataFor(previous) })));
+    write.assertAccepted();
+  }
+  return wantsRows ? returned(write, builder, keys) : keys.length;
+}
+
+/** Runs a builder's delete through the pipeline, and gives what knex would. */
+export async function guardedDelete(write: Write, builder: Builder, written: Written): Promise<unknown> {
+  const one = byKey(write, builder, written);
+  const wantsRows = returnsRows(write, builder);
+  const { referrers, extensions } = write.target;
+  const needsRows = wantsRows || referrers.length > 0 || extensions.length > 0 || write.ctx.expect;
+  const where = !one && !needsRows && byFilter(write, builder, written);
+  if (where) {
+    let count = 0;
+    for (const keys of await lockKeys(write, where)) {
+      await removeRows(
+        write,
+        keys.map((key) => ({ [write.hooks.key]: key })),
+      );
+      count += keys.length;
+    }
+    return count;
+  }
+  const rows: Row[] = [];
+  if (!one) {
+    const keys = [...(await chosenRows(write, builder, written, [])).keys()];
+    for await (const page of pagesByKey(write, keys, readerFor(write, {}))) rows.push(...page);
+  } else rows.push(...[(await findRecord(write, one.id, 'update', one.also)) ?? []].flat());
+  const keys = rows.map((row) => row[write.hooks.key] as Key);
+  const result = wantsRows ? await returned(write, builder, keys) : keys.length;
+  await deleteRows(write, rows);
+  return result;
+}

@@ -1,0 +1,90 @@
+import type { Key, Row } from '../../schema/row.js';
+import { among } from '../../tables/select.js';
+import { PAGE, type Write } from '../../pipeline/object-write.js';
+import { asQuery, clientOf, type Builder } from './knex-internals.js';
+import { cannotJudge } from './tables.js';
+
+const KEY = 'writegate_key';
+
+/** Whether knex would give rows for this write. MySQL has no RETURNING, and knex gives none from a SQLite delete. */
+export function returnsRows(
+  { table, target }: Write,
+  { _single: single, _method: method, _statements: clauses }: Builder,
+): boolean {
+  const { name } = table.dialect;
+  if (!single.returning || name === 'mysql' || (name === 'sqlite' && method === 'del')) return false;
+  const hasOthers =
+    single.updateFrom ??
+    single.using ??
+    (method === 'del' && clauses.some(({ grouping }) => grouping === 'join'));
+  const isOwn = (column: unknown): boolean =>
+    typeof column === 'string' && table.columnFor(column.replace(`${target.name}.`, '')) !== undefined;
+  if (hasOthers && ![single.returning].flat().every(isOwn))
+    throw cannotJudge(target.name, "it may return another table's columns. Name this table's.");
+  return true;
+}
+
+/** PostgreSQL's numbers for the types of key whose text is the key's own. */
+const TYPE_IDS: Record<string, number> = {
+  bigint: 20,
+  integer: 23,
+  text: 25,
+  'character varying': 1043,
+  uuid: 2950,
+};
+
+/** Where `returning` asks for no more than such a key, its type. */
+function returnedKeyType({ table }: Write, { _single: { returning } }: Builder): number | undefined {
+  const [column, another] = [returning].flat();
+  const isKey = another === undefined && typeof column === 'string' && table.columnFor(column) === table.key;
+  return isKey && table.dialect.name === 'postgres'
+    ? TYPE_IDS[table.key.facts.type.split('(', 1)[0]!]
+    : undefined;
+}
+
+/** Whether `returned` has to read the rows, which it must do in the transaction that wrote them. */
+export const readsRows = (write: Write, builder: Builder): boolean =>
+  returnsRows(write, builder) && !returnedKeyType(write, builder);
+
+/** What `returning` asks for, of these rows and in their order, as the driver itself gives it. */
+export async function returned(write: Write, builder: Builder, keys: readonly Key[]): Promise<Row[]> {
+  const { session, table } = write;
+  const { key, knex } = table;
+  const type = returnedKeyType(write, builder);
+  if (type) return keys.map((one) => ({ [key.facts.name]: session.parse(type, String(one)) }));
+  const rows: Row[] = [];
+  for (let start = 0; start < keys.length; start += PAGE) {
+    const page = keys.slice(start, start + PAGE);
+    const select = clientOf(knex).queryBuilder();
+    Object.assign(select._single, { table: builder._single.table, schema: builder._single.schema });
+    const where = among(table, key, page);
+    const query = asQuery(select)
+      .select(builder._single.returning as string)
+      .select(knex.raw(`${key.codec.select ?? key.sql} as ${KEY}`))
+      .whereRaw(where.sql, where.params as string[]);
+    const { sql, bindings } = query.toSQL();
+    const found = await session.objects(sql, bindings);
+    const byKey = new Map(found.map(({ [KEY]: value, ...row }) => [String(value), row]));
+    rows.push(...page.map((one) => ({ ...byKey.get(String(one)) })));
+  }
+  return rows;
+}
+
+/** What knex gives for an insert with no `returning`, which is different on each database. */
+export async function insertResult({ session, table }: Write, keys: readonly Key[]): Promise<unknown> {
+  const { key, dialect } = table;
+  if (dialect.name === 'postgres')
+    return { command: 'INSERT', rowCount: keys.length, oid: 0, rows: [], fields: [] };
+  const reported = dialect.name === 'mysql' ? keys[0] : keys.at(-1);
+  if (reported === undefined) return [0];
+  if (key.facts.auto) return [Number.isSafeInteger(Number(reported)) ? Number(reported) : reported];
+  if (dialect.name === 'mysql') return [0];
+  // SQLite reports the row's number, which a table WITHOUT ROWID lacks.
+  const rowid = session.query(`select _rowid_ from ${table.sql} where ${key.sql} = ?`, [
+    table.encode(key, reported),
+  ]);
+  return rowid.then(
+    ({ rows }) => rows[0],
+    () => [0],
+  );
+}

@@ -1,0 +1,80 @@
+import type { Hooks } from '../rules/compile.js';
+import type { Draft } from '../rules/draft.js';
+import { WritegateError } from '../schema/errors.js';
+import type { StoredField } from '../schema/object.js';
+import type { Key, Row } from '../schema/row.js';
+import { didYouMean, show } from '../schema/wording.js';
+import type { Append } from '../tables/append.js';
+import type { HistoryDetail } from '../system/history.js';
+import type { WriteContext } from './context.js';
+import type { Write } from './object-write.js';
+
+/** A draft in the pipeline. */
+export interface RowDraft extends Draft {
+  /** Its place in the caller's batch. */
+  index?: number;
+  /** What to add to a field's history row. With this, there is a row even if the state is unchanged. */
+  details?: Record<string, HistoryDetail>;
+}
+
+/** One row's change. For a delete, `record` is the row that was deleted. */
+export interface Change {
+  readonly event: 'insert' | 'update' | 'delete';
+  readonly previous: Row | null;
+  readonly record: Row;
+  readonly details?: RowDraft['details'];
+}
+
+/** How a higher layer takes part in the writes to an object. */
+export interface Extension {
+  /** The fields that it keeps up itself. */
+  readonly maintains?: readonly string[];
+  /** Adds values or problems to a draft, before it is judged. */
+  amend?(draft: RowDraft, ctx: WriteContext): void;
+  /** Adds problems to a new record that has passed its rules. It may call the user's code. */
+  readonly vet?: (draft: RowDraft, write: Write) => Promise<void>;
+  /** Is told of rows that are being deleted, with automations or without. */
+  forget?(keys: readonly Key[], write: Write): Promise<unknown>;
+  /** The rows to commit with these changes. */
+  react?(changes: readonly Change[], write: Write): Append | undefined | Promise<Append | undefined>;
+}
+
+/** A lookup from one registered object to another. */
+export interface Link {
+  readonly from: Target;
+  readonly field: StoredField;
+  readonly to: Target;
+}
+
+/** A registered object. */
+export interface Target {
+  readonly name: string;
+  readonly hooks: Hooks;
+  readonly lookups: Link[];
+  readonly referrers: Link[];
+  readonly extensions: Extension[];
+}
+
+/** The objects of one engine, with their lookups linked. */
+export function targetsOf(objects: ReadonlyMap<string, Hooks>): Map<string, Target> {
+  const targets = new Map<string, Target>();
+  for (const [name, hooks] of objects)
+    targets.set(name, { name, hooks, lookups: [], referrers: [], extensions: [] });
+  for (const from of targets.values()) {
+    for (const field of from.hooks.fields.values()) {
+      const to = targets.get(field.definition.reference ?? '');
+      if (!to) continue;
+      from.lookups.push({ from, field, to });
+      to.referrers.push({ from, field, to });
+    }
+  }
+  return targets;
+}
+
+/** The entry of this name, or an error such as `OBJECT_NOT_FOUND` that suggests one. */
+export function lookUp<T>(known: ReadonlyMap<string, T>, noun: string, name: string): T {
+  const found = known.get(name);
+  if (found) return found;
+  const message = `There is no ${noun} ${show(name)}.${didYouMean(name, known.keys())}`;
+  throw new WritegateError(`${noun.toUpperCase()}_NOT_FOUND`, message, { [noun]: name });
+}

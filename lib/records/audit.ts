@@ -1,0 +1,112 @@
+import { asState, blockingMachines, machinesOf, statesOf } from '../rules/machines.js';
+import { SYSTEM_ACTOR } from '../schema/actor.js';
+import type { Problem } from '../schema/errors.js';
+import type { Key, Row } from '../schema/row.js';
+import { show } from '../schema/wording.js';
+import { findWhere } from '../tables/select.js';
+import { hasTriggers } from '../system/sync.js';
+import { planTriggers } from '../system/triggers.js';
+import { optionsOf } from '../pipeline/context.js';
+import { checkLookups } from '../pipeline/lookups.js';
+import { PAGE, type Write } from '../pipeline/object-write.js';
+import type { Writer } from '../pipeline/engine-core.js';
+
+export interface AuditOptions {
+  /** How many refused rows to list. The default is 100; all are counted. */
+  readonly limit?: number;
+  readonly onProgress?: (rows: number) => void;
+}
+
+export interface AuditReport {
+  object: string;
+  rows: number;
+  /** How many rows today's schema would refuse. */
+  refused: number;
+  /** The problems of the first of them. */
+  problems: Problem[];
+  /** For each state field, how many rows are in each state. `known` is whether its machine names the state. */
+  states: Record<string, { state: string | null; count: number; known: boolean }[]>;
+  /** The triggers that the next `sync` would create and drop. Null where they are not switched on. */
+  triggers: { missing: string[]; stale: string[] } | null;
+}
+
+const MOST_STATES = 1000;
+
+/** Judges each stored row as an update that supplies all of its values again. */
+async function auditPage(write: Write, rows: readonly Row[]): Promise<Problem[][]> {
+  const { hooks } = write;
+  const drafts = rows.map((row) => {
+    const declared = hooks.object.additionalFields
+      ? Object.fromEntries([...hooks.fields.keys()].map((name) => [name, row[name]]))
+      : row;
+    // Defaults and stamps would hide what is stored, and an unchanged option would pass.
+    return hooks.prepare({ [hooks.key]: row[hooks.key] }, declared, write.hookContext);
+  });
+  await checkLookups(write, drafts);
+  return drafts.map((draft, i) => {
+    hooks.judge({ ...draft, previous: rows[i]! });
+    for (const machine of machinesOf(hooks.object)) {
+      const state = asState(rows[i]![machine.field]);
+      if (
+        state === null ||
+        hooks.fields.get(machine.field)!.kind !== 'text' ||
+        statesOf(machine).includes(state)
+      )
+        continue;
+      const message = `${machine.field} holds ${show(state)}, which its machine does not name.`;
+      draft.problems.push({ field: machine.field, code: 'unknown_state', message, rule: machine.name });
+    }
+    return draft.problems;
+  });
+}
+
+/** Reads a whole table a page at a time, taking no lock, and reports what today's schema would refuse. */
+export async function audit(writer: Writer, name: string, options?: AuditOptions): Promise<AuditReport> {
+  const { limit = 100, onProgress } = optionsOf(options, ['limit', 'onProgress']);
+  const { hooks } = writer.target(name);
+  const { object, key } = hooks;
+  const report: AuditReport = { object: name, rows: 0, refused: 0, problems: [], states: {}, triggers: null };
+  const counts = new Map(hooks.stateFields.map((field) => [field, new Map<string | null, number>()]));
+  const ctx = { actor: SYSTEM_ACTOR, preserveAudit: true };
+
+  for (let after: Key | undefined, more = true; more;) {
+    const [rows, problems] = await writer.read(name, ctx, async (write) => {
+      const page = await findWhere(write.session, write.table, undefined, {
+        after,
+        limit: PAGE / 4,
+        reader: write.table.reader([...hooks.fields.keys()]),
+      });
+      return [page, await auditPage(write, page)] as const;
+    });
+    rows.forEach((row, i) => {
+      for (const [field, byState] of counts) {
+        const state = asState(row[field]);
+        if (byState.has(state) || byState.size < MOST_STATES)
+          byState.set(state, (byState.get(state) ?? 0) + 1);
+      }
+      if (problems[i]!.length === 0 || ++report.refused > limit) return;
+      report.problems.push(...problems[i]!.map((problem) => ({ ...problem, recordId: row[key] as Key })));
+    });
+    report.rows += rows.length;
+    onProgress?.(report.rows);
+    [after, more] = [rows.at(-1)?.[key] as Key | undefined, rows.length > 0];
+  }
+
+  for (const [field, byState] of counts) {
+    const machine = machinesOf(object).find((rule) => rule.field === field);
+    const known = (state: string | null): boolean =>
+      state === null || !machine || statesOf(machine).includes(state);
+    report.states[field] = [...byState]
+      .map(([state, count]) => ({ state, count, known: known(state) }))
+      .sort((a, b) => b.count - a.count);
+  }
+  report.triggers = await writer.read(name, ctx, async ({ session, table }) => {
+    if (!(await hasTriggers(session, name))) return null;
+    const { missing, stale } = await planTriggers(session, table.knex, {
+      object,
+      machines: blockingMachines(object),
+    });
+    return { missing, stale };
+  });
+  return report;
+}

@@ -1,0 +1,106 @@
+import { computedFields } from '../rules/draft.js';
+import { asState, targetsOf } from '../rules/machines.js';
+import { entryStates, machineOf } from '../rules/next-states.js';
+import { ValidationError, type Problem } from '../schema/errors.js';
+import type { Key, Row } from '../schema/row.js';
+import { readLastStates } from '../system/history.js';
+import type { WriteContext } from '../pipeline/context.js';
+import { findRecord, notFound } from '../pipeline/read.js';
+import type { Write } from '../pipeline/object-write.js';
+import { lookUp, type RowDraft } from '../pipeline/registered-object.js';
+import { checkUnique } from '../pipeline/unique.js';
+import type { Writer } from '../pipeline/engine-core.js';
+
+export interface CheckResult {
+  ok: boolean;
+  fields: Problem[];
+  warnings: Problem[];
+}
+
+export interface NextState<S = string> {
+  to: S;
+  allowed: boolean;
+  /** Why not, when it is not allowed. */
+  blockers: Problem[];
+}
+
+/** Carries a result out of a transaction that must not commit. */
+class Rehearsed extends Error {
+  constructor(readonly result: unknown) {
+    super();
+  }
+}
+
+/** Runs `work` for real inside `run`, which is a transaction, and rolls it back. */
+export async function rehearse<T, A>(
+  run: (work: (argument: A) => Promise<never>) => Promise<unknown>,
+  work: (argument: A) => Promise<T>,
+): Promise<T> {
+  try {
+    return (await run(async (argument) => Promise.reject(new Rehearsed(await work(argument))))) as never;
+  } catch (error) {
+    if (error instanceof Rehearsed) return error.result as T;
+    throw error;
+  }
+}
+
+/** The verdict that a write would get now. */
+export async function check(
+  writer: Writer,
+  name: string,
+  id: unknown,
+  data: unknown,
+  ctx?: WriteContext,
+): Promise<CheckResult> {
+  const judge = async (write: Write): Promise<RowDraft> => {
+    const previous = id === null ? null : ((await findRecord(write, id, 'none')) ?? notFound(name, id));
+    const [draft] = (await write.judge([{ previous, data }])) as [RowDraft];
+    await checkUnique(write, [draft]);
+    return draft;
+  };
+  const { hooks, extensions } = writer.target(name);
+  let draft =
+    id === null && extensions.some((extension) => extension.vet)
+      ? undefined
+      : await writer.read(name, ctx, judge);
+  // A column's own default is known only once it is written, and `create.validate` needs a transaction.
+  if (
+    !draft ||
+    (draft.problems.length === 0 &&
+      computedFields(draft)?.some((field) => field !== hooks.key && hooks.fields.has(field)))
+  ) {
+    draft = await rehearse(
+      (work) => writer.create(name, ctx, work),
+      async (write: Write) => {
+        await write.session.ensureOpen();
+        const judged = await judge(write);
+        if (judged.problems.length > 0) return judged;
+        await write.store([judged]).catch((error: unknown) => {
+          if (!(error instanceof ValidationError)) throw error;
+        });
+        return judged;
+      },
+    );
+  }
+  return { ok: draft.problems.length === 0, fields: draft.problems, warnings: draft.warnings };
+}
+
+/** The verdict on each move that the table allows from a record's state. Null if no machine governs the field. */
+export async function nextStates(write: Write, record: Row, field: string): Promise<NextState[] | null> {
+  const { hooks, session } = write;
+  lookUp(hooks.fields, 'field', field);
+  const machine = machineOf(hooks.object, field);
+  if (!machine) return null;
+  const [key, from] = [record[hooks.key] as Key, asState(record[field])];
+  const last = from === null ? await readLastStates(session, hooks.object.name, field, [key]) : undefined;
+  const targets = last
+    ? entryStates(hooks.object, machine, last.get(String(key)) ?? null)
+    : (targetsOf(machine, from!) ?? []);
+  const drafts = await write.judge(targets.map((to) => ({ previous: record, data: { [field]: to } })));
+  return drafts.map(({ problems, warnings, values }, i) => {
+    // A readonly state field would be stripped, so the move would not happen.
+    const blockers =
+      values[field] === undefined ? [...problems, ...warnings.filter((w) => w.field === field)] : problems;
+    return { to: targets[i]!, allowed: blockers.length === 0, blockers };
+  });
+}

@@ -1,0 +1,153 @@
+import { WritegateError } from '../schema/errors.js';
+import { Refusal, type Key, type Row } from '../schema/row.js';
+import { append } from '../tables/append.js';
+import { containsAny } from '../tables/filter.js';
+import { remove } from '../tables/mutate.js';
+import { among, findWhere } from '../tables/select.js';
+import { assertExpected } from '../pipeline/prepare.js';
+import { findRecord, notFound } from '../pipeline/read.js';
+import { pagesByKey } from '../pipeline/read-many.js';
+import { keysIn } from '../pipeline/lookups.js';
+import { PAGE, type Write } from '../pipeline/object-write.js';
+import type { Link, Target } from '../pipeline/registered-object.js';
+import { trailOf } from '../pipeline/record.js';
+
+const KEYS_PER_SCAN = 200;
+
+export async function deleteOne(write: Write, id: unknown): Promise<Row> {
+  const record = (await findRecord(write, id, 'update')) ?? notFound(write.target.name, id);
+  await deleteRows(write, [record]);
+  return record;
+}
+
+/** Locks and gives the rows that point to any of these keys through one lookup. */
+export async function referringRows(
+  write: Write,
+  { from, field }: Link,
+  keys: readonly Key[],
+): Promise<Row[]> {
+  const { session } = write;
+  const table = await write.writer.store.table(session, from.hooks.object);
+  const column = table.columns.get(field.name)!;
+  const isList = field.kind === 'references';
+  const wanted = new Set(keys.map(String));
+  const found = new Map<unknown, Row>();
+  for (let start = 0, step = isList ? KEYS_PER_SCAN : PAGE; start < keys.length; start += step) {
+    const some = keys.slice(start, start + step);
+    const values = isList
+      ? []
+      : some.map((key) => table.fit(column, key)).filter((value) => !(value instanceof Refusal));
+    if (!isList && values.length === 0) continue;
+    const where = isList
+      ? containsAny(
+          table,
+          field.name,
+          some.map((key) => JSON.stringify(String(key)).slice(1, -1)),
+        )
+      : among(table, column, values);
+    for (const row of await findWhere(session, table, where, { lock: 'update' })) {
+      if (!isList || keysIn(row[field.name]).some((key) => wanted.has(String(key))))
+        found.set(row[from.hooks.key], row);
+    }
+  }
+  return [...found.values()];
+}
+
+/** Deletes locked rows, and does to the rows that point to them what their lookups say. */
+export async function deleteRows(write: Write, rows: readonly Row[]): Promise<void> {
+  if (write.ctx.expect !== undefined) for (const row of rows) assertExpected(write, row);
+  const ctx = { ...write.ctx, expect: undefined };
+  const doomed = new Map<Target, Set<string>>();
+  const keyOf = ({ hooks }: Target, row: Row): Key => row[hooks.key] as Key;
+  const spared = (target: Target, row: Row): boolean => !doomed.get(target)?.has(String(keyOf(target, row)));
+  const steps: { target: Target; rows: readonly Row[] }[] = [];
+  const doom = (target: Target, found: readonly Row[]): void => {
+    const fresh = found.filter((row) => spared(target, row));
+    const keys = doomed.get(target) ?? doomed.set(target, new Set()).get(target)!;
+    for (const row of fresh) keys.add(String(keyOf(target, row)));
+    if (fresh.length > 0) steps.push({ target, rows: fresh });
+  };
+
+  doom(write.target, rows);
+  const pointing = new Map<Link, Map<unknown, Row>>();
+  for (const step of steps) {
+    for (const link of step.target.referrers) {
+      const found = await referringRows(
+        write,
+        link,
+        step.rows.map((row) => keyOf(step.target, row)),
+      );
+      if (link.field.definition.deleteBehavior === 'cascade') doom(link.from, found);
+      else
+        pointing.set(
+          link,
+          new Map([
+            ...(pointing.get(link) ?? []),
+            ...found.map((row) => [keyOf(link.from, row), row] as const),
+          ]),
+        );
+    }
+  }
+  for (const [link, found] of pointing) {
+    const left = [...found.values()]
+      .filter((row) => spared(link.from, row))
+      .map((row) => keyOf(link.from, row));
+    if (left.length === 0) continue;
+    if (link.field.definition.deleteBehavior !== 'set_null') restrict(write, link, left.length);
+    else
+      await unlink(
+        await write.beside(link.from, { ...ctx, trusted: [link.field.name] }),
+        link,
+        left,
+        doomed.get(link.to)!,
+      );
+  }
+  // Children go first, for the sake of any foreign keys that the tables have.
+  for (const step of steps.reverse()) await removeRows(await write.beside(step.target, ctx), step.rows);
+}
+
+function restrict(write: Write, { from, field, to }: Link, count: number): void {
+  const who = count === 1 ? `a ${from.name} record points` : `${count} ${from.name} records point`;
+  const message = `${to.name} cannot be deleted while ${who} to it through ${field.name}.`;
+  if (write.hooks.object.enforce === 'report')
+    return write.warnings.add(to.name, { field: '_record', code: 'delete_restricted', message });
+  throw new WritegateError('DELETE_RESTRICTED', message, {
+    object: to.name,
+    by: from.name,
+    field: field.name,
+    count,
+  });
+}
+
+async function unlink(
+  write: Write,
+  { field }: Link,
+  keys: readonly Key[],
+  gone: ReadonlySet<string>,
+): Promise<void> {
+  write.isBatch = true;
+  // Read again, since another lookup of the same rows may have been cleared by now.
+  for await (const rows of pagesByKey(write, keys)) {
+    const remaining = (row: Row): unknown =>
+      field.kind === 'references' ? keysIn(row[field.name]).filter((key) => !gone.has(String(key))) : null;
+    await write.apply(rows.map((previous) => ({ previous, data: { [field.name]: remaining(previous) } })));
+  }
+  write.assertAccepted();
+}
+
+/** Deletes locked rows and records it, whatever points to them. */
+export async function removeRows(write: Write, rows: readonly Row[]): Promise<void> {
+  for (let start = 0; start < rows.length; start += PAGE) {
+    const page = rows.slice(start, start + PAGE);
+    const keys = page.map((row) => row[write.hooks.key] as Key);
+    await remove(write.session, write.table, keys);
+    for (const extension of write.target.extensions) await extension.forget?.(keys, write);
+    await append(
+      write.session,
+      await trailOf(
+        write,
+        page.map((record) => ({ event: 'delete', previous: record, record })),
+      ),
+    );
+  }
+}

@@ -1,0 +1,142 @@
+import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
+import type { ObjectDefinition } from '../schema/object.js';
+import type { Key, Row } from '../schema/row.js';
+import { show } from '../schema/wording.js';
+import { readHistory, type HistoryEntry } from '../system/history.js';
+import { countValues, findWhere } from '../tables/select.js';
+import type { Transaction } from '../db/database.js';
+import { assertFunction, invalidInput, optionsOf, type Context } from '../pipeline/context.js';
+import { deleteOne } from './delete.js';
+import { check, nextStates, type CheckResult, type NextState } from './check.js';
+import { insertMany, insertOne } from './insert.js';
+import { findRecord, keyFor, notFound } from '../pipeline/read.js';
+import { limitOf } from './paging.js';
+import type { Write } from '../pipeline/object-write.js';
+import { lookUp } from '../pipeline/registered-object.js';
+import { updateMany, updateOne } from './update.js';
+import { uniqueKeyOf, upsert } from './upsert.js';
+import { conditionFor, type Where } from './where.js';
+import type { Writer } from '../pipeline/engine-core.js';
+
+export interface ListOptions<R = Row> {
+  /** Left out, every record is listed. */
+  readonly where?: Where<R>;
+  /** The id of the last record of the page before. */
+  readonly after?: Key;
+  /** The default is 100. */
+  readonly limit?: number;
+  /** Records come in the order of their keys, which for generated keys is oldest first. */
+  readonly order?: 'asc' | 'desc';
+}
+
+type In<O extends ObjectDefinition, N> = InputOf<Named<O, N>>;
+type Out<O extends ObjectDefinition, N> = RecordOf<Named<O, N>>;
+
+/** Reading and writing the records of the objects `O`. */
+export interface Records<O extends ObjectDefinition> {
+  /** Gives the stored record. */
+  insert<N extends O['name']>(object: N, data: In<O, N>, ctx?: Context): Promise<Out<O, N>>;
+  /** All or nothing. Gives the stored records, in the order of `rows`. */
+  insertMany<N extends O['name']>(object: N, rows: readonly In<O, N>[], ctx?: Context): Promise<Out<O, N>[]>;
+  /** Judges the patch against the row as it is when written. Gives the stored record. */
+  update<N extends O['name']>(object: N, id: Key, patch: In<O, N>, ctx?: Context): Promise<Out<O, N>>;
+  /** All or nothing, each row judged by its own state. Gives the number of rows. */
+  updateMany<N extends O['name']>(
+    object: N,
+    where: Where<In<O, N>>,
+    patch: In<O, N>,
+    ctx?: Context,
+  ): Promise<number>;
+  /** Updates the record that has each row's values in `on`, a unique key, and inserts the other rows. */
+  upsert<N extends O['name']>(
+    object: N,
+    rows: readonly In<O, N>[],
+    options: { readonly on: readonly (keyof In<O, N> & string)[] },
+    ctx?: Context,
+  ): Promise<Out<O, N>[]>;
+  /** Gives the record as it was. */
+  delete<N extends O['name']>(object: N, id: Key, ctx?: Context): Promise<Out<O, N>>;
+  get<N extends O['name']>(object: N, id: Key, ctx?: Context): Promise<Out<O, N> | null>;
+  /** One page of records. */
+  list<N extends O['name']>(object: N, options?: ListOptions<In<O, N>>, ctx?: Context): Promise<Out<O, N>[]>;
+  /** How many records hold each value of a field. */
+  countBy<N extends O['name']>(
+    object: N,
+    field: FieldName<Named<O, N>>,
+    ctx?: Context,
+  ): Promise<{ value: string | null; count: number }[]>;
+  /** A record's changes of state, oldest first. */
+  history(object: O['name'], id: Key, ctx?: Context): Promise<HistoryEntry[]>;
+  /** A dry run of an update or, with a null id, of an insert. */
+  check<N extends O['name']>(object: N, id: Key | null, data: In<O, N>, ctx?: Context): Promise<CheckResult>;
+  /** Each move in the table from the record's state, judged by every rule. Null if no machine governs the field. */
+  nextStates<N extends O['name'], F extends FieldName<Named<O, N>>>(
+    object: N,
+    id: Key,
+    field: F,
+    ctx?: Context,
+  ): Promise<NextState<StateOf<Named<O, N>, F>>[] | null>;
+  /** A guarded knex transaction. Engine and guarded calls inside `work` join it, whether or not they pass `trx`. */
+  transaction<T>(work: (trx: Transaction) => PromiseLike<T> | T, ctx?: Context): Promise<T>;
+  /** Makes `ctx` the default for the calls inside `work`. */
+  withContext<T>(ctx: Context, work: () => PromiseLike<T> | T): Promise<T>;
+}
+
+async function list(write: Write, options: ListOptions | undefined): Promise<Row[]> {
+  const { where, after, limit, order = 'asc' } = optionsOf(options, ['where', 'after', 'limit', 'order']);
+  if (order !== 'asc' && order !== 'desc')
+    throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
+  const from = after === undefined ? undefined : keyFor(write, after);
+  if (from === undefined && after !== undefined)
+    throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
+  const condition = where === undefined ? undefined : conditionFor(write, where);
+  return findWhere(write.session, write.table, condition, {
+    after: from,
+    limit: limitOf(limit),
+    descending: order === 'desc',
+  });
+}
+
+async function history(write: Write, id: Key): Promise<HistoryEntry[]> {
+  const record = await findRecord(write, id, 'none');
+  const key = (record?.[write.hooks.key] as Key | undefined) ?? keyFor(write, id);
+  return key === undefined ? [] : readHistory(write.session, write.target.name, key, record !== undefined);
+}
+
+export function recordsOf(writer: Writer): Records<ObjectDefinition> {
+  return {
+    insert: (object, data, ctx) => writer.create(object, ctx, (write) => insertOne(write, data)),
+    insertMany: (object, rows, ctx) => writer.create(object, ctx, (write) => insertMany(write, rows)),
+    update: (object, id, patch, ctx) => writer.write(object, ctx, (write) => updateOne(write, id, patch)),
+    updateMany: (object, where, patch, ctx) =>
+      writer.write(object, ctx, (write) => updateMany(write, conditionFor(write, where), patch)),
+    upsert: (object, rows, options, ctx) =>
+      writer.create(object, ctx, async (write) => {
+        const outcomes = await upsert(write, rows, {
+          keys: [uniqueKeyOf(write, options?.on)],
+          patch: (data) => data,
+        });
+        return outcomes.map(({ record }) => record);
+      }),
+    delete: (object, id, ctx) => writer.write(object, ctx, (write) => deleteOne(write, id)),
+    get: (object, id, ctx) =>
+      writer.read(object, ctx, async (write) => (await findRecord(write, id, 'none')) ?? null),
+    list: (object, options, ctx) => writer.read(object, ctx, (write) => list(write, options)),
+    countBy: (object, field, ctx) =>
+      writer.read(object, ctx, ({ session, table, hooks }) =>
+        countValues(session, table.sql, table.columns.get(lookUp(hooks.fields, 'field', field).name)!.sql),
+      ),
+    history: (object, id, ctx) => writer.read(object, ctx, (write) => history(write, id)),
+    check: (object, id, data, ctx) => check(writer, object, id, data, ctx),
+    nextStates: (object, id, field, ctx) =>
+      writer.read(object, ctx, async (write) =>
+        nextStates(write, (await findRecord(write, id, 'none')) ?? notFound(object, id), field),
+      ),
+    async transaction(work, given) {
+      assertFunction(work, 'The work');
+      const { trx: outer, ...ctx } = writer.contexts.resolve(given);
+      return writer.store.transaction(outer, (_, trx) => work(writer.guarded(trx, given && ctx)));
+    },
+    withContext: (ctx, work) => writer.contexts.within(ctx, work),
+  } as Records<ObjectDefinition>;
+}

@@ -1,0 +1,61 @@
+import { ValidationError } from '../schema/errors.js';
+import { isRow, type Row } from '../schema/row.js';
+import type { Condition } from '../tables/select.js';
+import type { Reader } from '../tables/table.js';
+import { findRecord, notFound } from '../pipeline/read.js';
+import { lockedPages } from '../pipeline/read-many.js';
+import type { Write } from '../pipeline/object-write.js';
+import { needsReadBack } from '../pipeline/read-back.js';
+
+/** Checking a lookup and reading a value back each take a transaction, so an attempt without one would be wasted. */
+function needsLocks(write: Write, patch: Row): boolean {
+  return needsReadBack(write, patch) || write.target.lookups.some(({ field }) => patch[field.name] != null);
+}
+
+/** Updates the record with this id, and gives it; or gives undefined if there is none. `complete` works the patch out from the row. */
+export async function updateIfFound(
+  write: Write,
+  id: unknown,
+  data: unknown,
+  complete?: (previous: Row) => Row,
+  also?: Condition,
+): Promise<Row | undefined> {
+  const previous = await findRecord(
+    write,
+    id,
+    isRow(data) && needsLocks(write, data) ? 'update' : 'optimistic',
+    also,
+  );
+  if (!previous) return undefined;
+  const [record] = await write.apply([{ previous, data: complete ? complete(previous) : data }]);
+  write.assertAccepted();
+  return record;
+}
+
+export async function updateOne(write: Write, id: unknown, data: unknown): Promise<Row> {
+  return (await updateIfFound(write, id, data)) ?? notFound(write.target.name, id);
+}
+
+/** Reads just what a verdict on this patch rests on, unless an extension wants whole records or the table may rewrite them. */
+export function readerFor({ table, hooks, target, ctx }: Write, patch: Row): Reader {
+  if (target.extensions.length > 0 || ctx.expect || !table.faithful) return table.whole;
+  return table.reader([
+    ...new Set([hooks.key, ...hooks.reads, ...Object.keys(patch).filter((name) => hooks.fields.has(name))]),
+  ]);
+}
+
+export async function updateMany(
+  write: Write,
+  where: Condition,
+  data: unknown,
+  complete?: (previous: Row) => Row,
+): Promise<number> {
+  if (!isRow(data)) throw new ValidationError(write.target.name, write.hooks.prepare({}, data, {}).problems);
+  write.isBatch = true;
+  let count = 0;
+  for await (const rows of lockedPages(write, where, readerFor(write, data))) {
+    await write.apply(rows.map((previous) => ({ previous, data: complete ? complete(previous) : data })));
+    count += rows.length;
+  }
+  return count;
+}

@@ -1,0 +1,220 @@
+import { admission } from '../rules/readonly.js';
+import { hasCode } from '../schema/errors.js';
+import { Computed, isRow, Refusal, tupleKey, type Row } from '../schema/row.js';
+import { listOf, show } from '../schema/wording.js';
+import { findMatches } from '../tables/select.js';
+import { invalidInput } from '../pipeline/context.js';
+import { asStored, type Intent } from '../pipeline/prepare.js';
+import { beginBatch } from './insert.js';
+import { checkLookups } from '../pipeline/lookups.js';
+import { PAGE, type Write } from '../pipeline/object-write.js';
+
+/** A row of a batch, with the values by which it finds its record. */
+export interface Keyed {
+  readonly data: unknown;
+  readonly index: number;
+  /** Undefined where one is missing or invalid, so that no record can match. */
+  readonly tuple: unknown[] | undefined;
+}
+
+export function keyed(write: Write, fields: readonly string[], data: unknown, index: number): Keyed {
+  const tuple = fields.map((name) => {
+    let value = isRow(data) ? (data[name] ?? null) : null;
+    if (value === null && write.hooks.fields.get(name)?.fallback)
+      value = write.hooks.prepare(null, data, write.hookContext).values[name] ?? null;
+    return value === null ? null : asStored(write, name, value);
+  });
+  return {
+    data,
+    index,
+    tuple: tuple.some((value) => value === null || value instanceof Refusal || value instanceof Computed)
+      ? undefined
+      : tuple,
+  };
+}
+
+function roundsOf<T extends Keyed>(rows: readonly T[]): T[][] {
+  const rounds: T[][] = [];
+  const seen = new Map<string, number>();
+  for (const row of rows) {
+    const key = row.tuple && tupleKey(row.tuple);
+    const round = key === undefined ? 0 : (seen.get(key) ?? 0);
+    if (key !== undefined) seen.set(key, round + 1);
+    (rounds[round] ??= []).push(row);
+  }
+  return rounds;
+}
+
+/**
+ * Gives rows to `apply` in rounds in which no key occurs twice, so that a repeat sees what the one before it
+ * wrote. Two keys that differ may still meet one record, by a collation or by different unique indexes. `apply`
+ * gives the later row back, and it waits for another round.
+ */
+export async function inRounds<T extends Keyed>(
+  rows: readonly T[],
+  apply: (round: T[]) => Promise<T[]>,
+): Promise<void> {
+  for (let rounds = roundsOf(rows); rounds.length > 0;) {
+    const waiting = await apply(rounds.shift()!);
+    if (waiting.length > 0)
+      rounds = roundsOf([...waiting, ...rounds.flat()].sort((a, b) => a.index - b.index));
+  }
+}
+
+/** Locks and gives the records that each row matches. */
+export async function matchesOf(
+  { session, table }: Write,
+  fields: readonly string[],
+  rows: readonly Keyed[],
+): Promise<Row[][]> {
+  const found = await findMatches(
+    session,
+    table,
+    fields,
+    rows.flatMap(({ tuple }) => (tuple ? [tuple] : [])),
+    { lock: 'update' },
+  );
+  let next = 0;
+  return rows.map(({ tuple }) => (tuple ? found[next++]! : []));
+}
+
+export interface UpsertPlan {
+  /** For a row, the unique keys by which it may meet a record. */
+  readonly keys: readonly (readonly string[])[];
+  /** The patch for a row that meets a record, or undefined to leave the record alone. */
+  patch(data: Row, stored: Row): Row | undefined | Promise<Row | undefined>;
+  /** Whether to pass over a row that breaks a unique index which `keys` cannot name, such as a partial one. */
+  readonly ignoresViolations?: boolean;
+}
+
+/** What became of one row. A refused row has no outcome. */
+export interface Upserted {
+  readonly action: 'created' | 'updated' | 'skipped';
+  readonly record: Row;
+}
+
+/** A key that an insert would lose could never be met again, so each call would add a record. */
+export function assertKept({ hooks, hookContext, target }: Write, fields: readonly string[]): void {
+  for (const field of fields.flatMap((name) => hooks.fields.get(name) ?? [])) {
+    if (field.protected && !field.fallback && admission(field, true, hookContext) !== 'kept') {
+      throw invalidInput(
+        `${target.name}: only the system can upsert by ${field.name}, since it is readonly.`,
+      );
+    }
+  }
+}
+
+/** The fields of `on`, if the database holds them unique. Otherwise two writers could both insert. */
+export function uniqueKeyOf({ table, target }: Write, on: unknown): readonly string[] {
+  const known = table.uniqueKeys;
+  const names: unknown[] = [on].flat();
+  const key = known.find(
+    (fields) => fields.length === names.length && fields.every((name) => names.includes(name)),
+  );
+  if (key) return key;
+  const given = on === undefined ? 'nothing' : names.map(show).join(' + ');
+  throw invalidInput(
+    `${target.name}: an upsert's \`on\` must be a unique key, not ${given}. There are: ${listOf(known.map((fields) => fields.join(' + ')))}.`,
+  );
+}
+
+/** Writes each row as the insert or the update that it turns out to be. Outcomes are in the rows' order. */
+export async function upsert(write: Write, rows: readonly unknown[], plan: UpsertPlan): Promise<Upserted[]> {
+  beginBatch(write, rows);
+  if (plan.keys.length === 1) assertKept(write, plan.keys[0]!);
+  const outcomes: Upserted[] = [];
+  for (let start = 0; start < rows.length; start += PAGE) {
+    const page = Array.from(rows.slice(start, start + PAGE), (data, i) =>
+      keyed(write, plan.keys[0] ?? [write.hooks.key], data, start + i),
+    );
+    await inRounds(page, (round) => applyRound(write, round, plan, outcomes));
+  }
+  if (write.promised) await checkPromises(write, rows as Row[], outcomes);
+  return outcomes;
+}
+
+/** A row that met a record did not get the id that it gave, so what points to that id is looked up after all. */
+async function checkPromises(
+  write: Write,
+  rows: readonly Row[],
+  outcomes: readonly Upserted[],
+): Promise<void> {
+  write.assertAccepted();
+  write.promised = undefined;
+  const written = outcomes.flatMap(({ action, record }, index) =>
+    action === 'skipped' ? [] : [{ record, index }],
+  );
+  const drafts = written.map(({ record, index }) => ({
+    ...write.hooks.prepare({}, {}, write.hookContext),
+    previous: null,
+    values: record,
+    index,
+  }));
+  await checkLookups(
+    write,
+    drafts,
+    written.map(({ index }) => Object.keys(rows[index]!)),
+  );
+  await write.accept(drafts.filter(({ problems }) => problems.length > 0));
+}
+
+/**
+ * A row that does not exist cannot be locked, so another writer may insert it first; and a collation may
+ * make two of our own rows one. Looking again, in ever smaller parts, settles both.
+ */
+async function applyRound(
+  write: Write,
+  round: readonly Keyed[],
+  plan: UpsertPlan,
+  outcomes: Upserted[],
+  tries = 2,
+): Promise<Keyed[]> {
+  const { waiting, ...intents } = await intentsOf(write, round, plan, outcomes);
+  const store = async (): Promise<Keyed[]> => {
+    for (const action of ['created', 'updated'] as const) {
+      const records = await write.apply(intents[action]);
+      records.forEach((record, i) => (outcomes[intents[action][i]!.index!] = { action, record }));
+    }
+    return waiting;
+  };
+  if (intents.created.length === 0) return store();
+  try {
+    return await write.session.savepoint(store);
+  } catch (error) {
+    if (!hasCode(error, 'UNIQUE_VIOLATION') || (tries === 0 && !plan.ignoresViolations)) throw error;
+    if (round.length === 1) return tries > 0 ? applyRound(write, round, plan, outcomes, tries - 1) : [];
+    const half = round.length >> 1;
+    const left = await applyRound(write, round.slice(0, half), plan, outcomes);
+    return left.length > 0
+      ? [...left, ...round.slice(half)]
+      : applyRound(write, round.slice(half), plan, outcomes);
+  }
+}
+
+/** Locks the records that the rows meet, and says what to write. Rows that are skipped get their outcome. */
+async function intentsOf(
+  write: Write,
+  round: readonly Keyed[],
+  plan: UpsertPlan,
+  outcomes: Upserted[],
+): Promise<{ created: Intent[]; updated: Intent[]; waiting: Keyed[] }> {
+  const stored: (Row | undefined)[] = [];
+  for (const fields of plan.keys) {
+    const rows =
+      fields === plan.keys[0] ? round : round.map(({ data, index }) => keyed(write, fields, data, index));
+    (await matchesOf(write, fields, rows)).forEach(([match], i) => (stored[i] ??= match));
+  }
+  const [created, waiting]: [Intent[], Keyed[]] = [[], []];
+  const updated = new Map<unknown, Intent>();
+  for (const [i, row] of round.entries()) {
+    const [{ data, index }, previous] = [row, stored[i]];
+    if (!previous) created.push({ previous: null, data, index });
+    else if (updated.has(previous[write.hooks.key])) waiting.push(row);
+    else {
+      const patch = await plan.patch(data as Row, previous);
+      if (patch === undefined) outcomes[index] = { action: 'skipped', record: previous };
+      else updated.set(previous[write.hooks.key], { previous, data: patch, index });
+    }
+  }
+  return { created, updated: [...updated.values()], waiting };
+}

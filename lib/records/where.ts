@@ -1,0 +1,52 @@
+import { holdsJson } from '../schema/object.js';
+import { isDate, isRow, Refusal } from '../schema/row.js';
+import { isStorableText } from '../rules/json-value.js';
+import { didYouMean, show } from '../schema/wording.js';
+import { conditionOf, equals, EVERY_ROW_HINT, invalidFilter, type FilterCallback } from '../tables/filter.js';
+import { allOf, type Condition } from '../tables/select.js';
+import type { Write } from '../pipeline/object-write.js';
+import { valueCheck } from '../rules/field-checks.js';
+
+/** Fields and the values that they must have, or a knex `where` callback. */
+export type Where<R> = Partial<R> | FilterCallback;
+
+const NO_ROW: Condition = { sql: '1 = 0', params: [] };
+
+/** A caller's filter as a condition. Nothing that is empty or undefined in it can come to mean every row. */
+export function conditionFor(write: Write, where: unknown): Condition {
+  const { table } = write;
+  if (typeof where === 'function') return conditionOf(table, where as FilterCallback);
+  if (!isRow(where))
+    throw invalidFilter(table, `a filter must be an object or a knex callback, not ${show(where)}.`);
+  if (Object.keys(where).length === 0) throw invalidFilter(table, `the filter is empty. ${EVERY_ROW_HINT}`);
+  return allOf(Object.entries(where).map(([name, value]) => fieldCondition(write, name, value)));
+}
+
+function fieldCondition({ table }: Write, name: string, value: unknown): Condition {
+  if (!Object.hasOwn(table.blank, name)) {
+    throw invalidFilter(
+      table,
+      `the filter names ${show(name)}, which is not a field.${didYouMean(name, Object.keys(table.blank))}`,
+    );
+  }
+  if (value === null) return equals(table, name, null);
+  const column = table.columns.get(name)!;
+  const { field } = column;
+  if (value === undefined || typeof value === 'function' || (typeof value === 'object' && !isDate(value))) {
+    throw invalidFilter(
+      table,
+      `the filter's ${name} is ${show(value)}. Give one value, or null, or use a knex callback.`,
+    );
+  }
+  if (!field) return equals(table, name, value);
+  if (holdsJson(field.kind)) {
+    throw invalidFilter(table, `${name} holds JSON, which only a knex callback can filter by.`);
+  }
+  // Only the type is checked: rows may hold what today's schema would refuse, and be wanted for that reason.
+  const kind = field.kind === 'option' ? 'text' : field.kind;
+  if (typeof value === 'string' && !isStorableText(value)) return NO_ROW;
+  const checked = valueCheck({ ...field, kind, definition: { type: 'text' } })(value);
+  if (checked instanceof Refusal) throw invalidFilter(table, `in the filter, ${name} ${checked.reason}`);
+  const fitted = table.fit(column, checked);
+  return fitted instanceof Refusal || fitted === null ? NO_ROW : equals(table, name, fitted);
+}
