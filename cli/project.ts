@@ -6,7 +6,7 @@ import { importModule, providedModules, readDocument } from '../lib/files/docume
 import { filesAt } from '../lib/files/seed-files.js';
 import * as writegate from '../lib/index.js';
 import type { Origin } from '../lib/lint/lint.js';
-import { Project } from '../lib/rules/project.js';
+import { Project } from '../lib/automation/project.js';
 import { messageOf, SchemaError, WritegateError } from '../lib/schema/errors.js';
 import type { CheckedObject, ObjectDefinition } from '../lib/schema/object.js';
 import { isRow } from '../lib/schema/row.js';

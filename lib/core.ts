@@ -17,7 +17,16 @@ export type { ObjectDefinition } from './schema/object.js';
 export type { Key, Row } from './schema/row.js';
 export type { Rule, StateMachineRule } from './schema/rule.js';
 export { defineSeed, type SeedDataset } from './schema/seed.js';
-export { ConditionInstruction, RunInstruction, TerminateInstruction } from './rules/instructions.js';
-export { defineEffect, type EffectContext, type Services } from './schema/effect.js';
-export { defineLifecycle } from './schema/lifecycle.js';
-export { defineWorkflow, Instruction, type NodeContext, type NodeOutcome } from './schema/workflow.js';
+export {
+  ConditionInstruction,
+  RunInstruction,
+  TerminateInstruction,
+} from './automation/workflow/instructions.js';
+export { defineEffect, type EffectContext, type Services } from './automation/effects/definition.js';
+export { defineLifecycle } from './automation/lifecycle/definition.js';
+export {
+  defineWorkflow,
+  Instruction,
+  type NodeContext,
+  type NodeOutcome,
+} from './automation/workflow/definition.js';

@@ -1,21 +1,21 @@
 import type { Knex } from 'knex';
-import { installLifecycles, type Lifecycles } from './lifecycle/lifecycles.js';
+import { installLifecycles, type Lifecycles } from './automation/lifecycle/lifecycles.js';
 import { importsOf, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
 import { blockingMachines } from './rules/machines.js';
-import { Project, type Definitions } from './rules/project.js';
-import { installEffects } from './runs/effects.js';
-import { RunQueue, type Dispatcher } from './runs/queue.js';
-import { runsOf, type Runs } from './runs/runs.js';
-import { Worker, type WorkerOptions } from './runs/worker.js';
-import type { Services } from './schema/effect.js';
-import type { Lifecycle } from './schema/lifecycle.js';
+import { Project, type Definitions } from './automation/project.js';
+import { installEffects } from './automation/effects/effects.js';
+import { RunQueue, type Dispatcher } from './automation/runs/queue.js';
+import { runsOf, type Runs } from './automation/runs/runs.js';
+import { Worker, type WorkerOptions } from './automation/runs/worker.js';
+import type { Services } from './automation/effects/definition.js';
+import type { Lifecycle } from './automation/lifecycle/definition.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
 import type { SeedDataset } from './schema/seed.js';
 import { assertFits, freeKeys, keysShape } from './schema/shape.js';
 import { Store } from './db/database.js';
 import { sync, type SyncOptions } from './system/sync.js';
-import { installWorkflows, type Workflows } from './workflow/workflows.js';
+import { installWorkflows, type Workflows } from './automation/workflow/workflows.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
 import { optionsOf, type Context } from './pipeline/context.js';
 import { guardOf } from './adapters/knex/guard.js';
@@ -24,7 +24,7 @@ import { targetsOf } from './pipeline/registered-object.js';
 import { safeLogger, type Logger } from './pipeline/warnings.js';
 import { Writer } from './pipeline/engine-core.js';
 
-declare module './schema/effect.js' {
+declare module './automation/effects/definition.js' {
   interface RunContext {
     /** Its writes are the system's unless they name an actor, and carry this run as their cause. */
     readonly engine: Engine;

@@ -4,7 +4,7 @@ import { filesAt } from '../../lib/files/seed-files.js';
 import { finding, type Finding } from '../../lib/lint/finding.js';
 import { lint as findAll } from '../../lib/lint/lint.js';
 import { REPORTERS } from '../../lib/lint/reporters.js';
-import { graphOf } from '../../lib/rules/workflows.js';
+import { graphOf } from '../../lib/automation/workflow/graph.js';
 import { SchemaError } from '../../lib/schema/errors.js';
 import { invalidInput } from '../../lib/pipeline/context.js';
 import {

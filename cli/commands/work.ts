@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import type { WorkerOptions } from '../../lib/runs/worker.js';
+import type { WorkerOptions } from '../../lib/automation/runs/worker.js';
 import { withEngine } from '../database.js';
 import { command, wholeNumber, type Common } from '../options.js';
 import { interruption, print } from '../output.js';

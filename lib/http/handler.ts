@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import type { Engine } from '../engine.js';
 import { WritegateError } from '../schema/errors.js';
-import type { Lifecycle } from '../schema/lifecycle.js';
+import type { Lifecycle } from '../automation/lifecycle/definition.js';
 import type { ObjectDefinition } from '../schema/object.js';
 import { lookUp } from '../pipeline/registered-object.js';
 import type { Authenticate, Authorize } from './access.js';

@@ -1,7 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import { Hono } from 'hono';
 import type { Engine } from '../engine.js';
-import { runNotFound } from '../runs/runs.js';
+import { runNotFound } from '../automation/runs/runs.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { freeKeys, keysShape } from '../schema/shape.js';

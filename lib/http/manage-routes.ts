@@ -1,7 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import { Hono } from 'hono';
 import type { Engine } from '../engine.js';
-import { runNotFound, type Run } from '../runs/runs.js';
+import { runNotFound, type Run } from '../automation/runs/runs.js';
 import { freeKeys, keysShape } from '../schema/shape.js';
 import { lookUp } from '../pipeline/registered-object.js';
 import { jsonOf, pageSizeOf, shaped } from './body.js';

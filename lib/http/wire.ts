@@ -2,11 +2,11 @@
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 
-export type { LifecycleOutline } from '../lifecycle/lifecycles.js';
-export type { Available, View } from '../lifecycle/view.js';
-export type { Run } from '../runs/runs.js';
+export type { LifecycleOutline } from '../automation/lifecycle/lifecycles.js';
+export type { Available, View } from '../automation/lifecycle/view.js';
+export type { Run } from '../automation/runs/runs.js';
 export type { HistoryEntry } from '../system/history.js';
-export type { WorkflowState } from '../workflow/workflows.js';
+export type { WorkflowState } from '../automation/workflow/workflows.js';
 export type { NextState } from '../records/check.js';
 
 export interface ErrorBody {

@@ -4,7 +4,7 @@ import type { ReadOptions } from '../files/options.js';
 import { readSeeds, type SeedSource } from '../files/seed-files.js';
 import type { FileError } from '../files/source.js';
 import { compile } from '../rules/compile.js';
-import { Project, type Definitions } from '../rules/project.js';
+import { Project, type Definitions } from '../automation/project.js';
 import { environmentsOf, SeedPlan } from '../rules/seed-plan.js';
 import type { SchemaError } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';

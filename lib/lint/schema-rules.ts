@@ -1,6 +1,6 @@
 import { machinesOf, statesOf, targetsOf } from '../rules/machines.js';
 import { optionsOf } from '../schema/field.js';
-import { reachable } from '../schema/lifecycle.js';
+import { reachable } from '../automation/lifecycle/definition.js';
 import type { CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { show } from '../schema/wording.js';

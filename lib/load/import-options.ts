@@ -2,7 +2,7 @@ import { Type } from '@sinclair/typebox';
 import { READ_OPTION_SHAPES, type ReadOptions } from '../files/options.js';
 import type { ReadRow } from '../files/records.js';
 import type { Hooks } from '../rules/compile.js';
-import { Callback } from '../schema/effect.js';
+import { Callback } from '../automation/effects/definition.js';
 import { holdsJson } from '../schema/object.js';
 import { assertFits, freeKeys, keysShape, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';

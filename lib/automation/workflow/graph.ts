@@ -1,16 +1,11 @@
-import { LIMIT_SHAPES } from '../schema/effect.js';
-import { messageOf, SchemaError, type SchemaProblem } from '../schema/errors.js';
-import { isRow, type Row } from '../schema/row.js';
-import { keysShape, pathTo, shapeProblems } from '../schema/shape.js';
-import { didYouMean, listOf, show } from '../schema/wording.js';
-import {
-  eachNode,
-  type InstructionClass,
-  type WorkflowDefinition,
-  type WorkflowNode,
-} from '../schema/workflow.js';
+import { LIMIT_SHAPES } from '../effects/definition.js';
+import { messageOf, SchemaError, type SchemaProblem } from '../../schema/errors.js';
+import { isRow, type Row } from '../../schema/row.js';
+import { keysShape, pathTo, shapeProblems } from '../../schema/shape.js';
+import { didYouMean, listOf, show } from '../../schema/wording.js';
+import { eachNode, type InstructionClass, type WorkflowDefinition, type WorkflowNode } from './definition.js';
 import { ConditionInstruction, RunInstruction, TerminateInstruction } from './instructions.js';
-import { compileJsonSchema, type Mismatch } from './json-schema.js';
+import { compileJsonSchema, type Mismatch } from '../../rules/json-schema.js';
 
 export interface KnownInstruction {
   readonly class: InstructionClass;

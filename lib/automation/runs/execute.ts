@@ -1,6 +1,6 @@
-import { SYSTEM_ACTOR } from '../schema/actor.js';
-import { messageOf } from '../schema/errors.js';
-import type { RunChange, RunRow, StepRecord } from '../system/runs.js';
+import { SYSTEM_ACTOR } from '../../schema/actor.js';
+import { messageOf } from '../../schema/errors.js';
+import type { RunChange, RunRow, StepRecord } from '../../system/runs.js';
 import type { RunQueue } from './queue.js';
 import { attemptsOf, backoffMs, isStep, type Ending, type Step } from './runner.js';
 

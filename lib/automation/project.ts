@@ -1,14 +1,14 @@
-import { defineEffect, nameOf, type ChangeTrigger, type EffectDefinition } from '../schema/effect.js';
+import { defineEffect, nameOf, type ChangeTrigger, type EffectDefinition } from './effects/definition.js';
 import { messageOf, SchemaError, WritegateError, type SchemaProblem } from '../schema/errors.js';
-import { defineLifecycle, type LifecycleDefinition } from '../schema/lifecycle.js';
+import { defineLifecycle, type LifecycleDefinition } from './lifecycle/definition.js';
 import type { CheckedObject, ObjectDefinition } from '../schema/object.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { defineWorkflow, type InstructionClass, type WorkflowDefinition } from '../schema/workflow.js';
-import { compileCel, type CelProgram } from './cel.js';
-import { compile, type Hooks } from './compile.js';
-import { compileJsonSchema, type Mismatch } from './json-schema.js';
-import { withLifecycle } from './lifecycle-object.js';
-import { Instructions } from './workflows.js';
+import { defineWorkflow, type InstructionClass, type WorkflowDefinition } from './workflow/definition.js';
+import { compileCel, type CelProgram } from '../rules/cel.js';
+import { compile, type Hooks } from '../rules/compile.js';
+import { compileJsonSchema, type Mismatch } from '../rules/json-schema.js';
+import { withLifecycle } from './lifecycle/governed-object.js';
+import { Instructions } from './workflow/graph.js';
 
 /** Everything that an application declares. */
 export interface Definitions {

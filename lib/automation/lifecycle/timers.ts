@@ -1,9 +1,9 @@
 import { backoffMs } from '../runs/runner.js';
-import { SYSTEM_ACTOR } from '../schema/actor.js';
-import { hasCode, messageOf } from '../schema/errors.js';
-import type { Timer } from '../schema/lifecycle.js';
-import type { Key } from '../schema/row.js';
-import { findWaiting } from '../automation/lifecycle/waiting.js';
+import { SYSTEM_ACTOR } from '../../schema/actor.js';
+import { hasCode, messageOf } from '../../schema/errors.js';
+import type { Timer } from './definition.js';
+import type { Key } from '../../schema/row.js';
+import { findWaiting } from './waiting.js';
 import { fire } from './fire.js';
 import type { BoundLifecycle } from './lifecycle.js';
 

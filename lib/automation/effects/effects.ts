@@ -1,9 +1,9 @@
-import type { Project } from '../rules/project.js';
-import type { EffectContext } from '../schema/effect.js';
-import type { Row } from '../schema/row.js';
-import type { Change } from '../pipeline/registered-object.js';
-import type { NewRun, RunQueue } from './queue.js';
-import { onChange } from './triggers.js';
+import type { Project } from '../project.js';
+import type { EffectContext } from './definition.js';
+import type { Row } from '../../schema/row.js';
+import type { Change } from '../../pipeline/registered-object.js';
+import type { NewRun, RunQueue } from '../runs/queue.js';
+import { onChange } from '../runs/change-triggers.js';
 
 /** What an effect's run keeps of the write that queued it. */
 export interface EffectPayload extends Pick<EffectContext, 'record' | 'previous' | 'input'> {

@@ -1,18 +1,18 @@
 import { createHash } from 'node:crypto';
-import type { CompiledWorkflow } from '../rules/project.js';
-import { graphOf, type Instructions } from '../rules/workflows.js';
+import type { CompiledWorkflow } from '../project.js';
+import { graphOf, type Instructions } from './graph.js';
 import type { Ending, Runner, Step } from '../runs/runner.js';
-import type { Limits } from '../schema/effect.js';
-import { isRow, type Row } from '../schema/row.js';
-import { listOf, show } from '../schema/wording.js';
+import type { Limits } from '../effects/definition.js';
+import { isRow, type Row } from '../../schema/row.js';
+import { listOf, show } from '../../schema/wording.js';
 import {
   eachNode,
   type NodeContext,
   type NodeOutcome,
   type WorkflowDefinition,
   type WorkflowNode,
-} from '../schema/workflow.js';
-import type { RunRow } from '../system/runs.js';
+} from './definition.js';
+import type { RunRow } from '../../system/runs.js';
 
 /** What a workflow's run keeps from when it was queued. */
 export interface WorkflowPayload extends Pick<NodeContext, 'input' | 'parameters'> {

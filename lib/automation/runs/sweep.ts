@@ -1,4 +1,4 @@
-import type { RunStatus, RunRow } from '../system/runs.js';
+import type { RunStatus, RunRow } from '../../system/runs.js';
 import { tryContinuation } from './continuations.js';
 import { afterFailure, ended } from './execute.js';
 import type { RunQueue } from './queue.js';

@@ -1,15 +1,15 @@
-import { asState } from '../rules/machines.js';
+import { asState } from '../../rules/machines.js';
 import { inputOf } from '../runs/input.js';
-import { idOf } from '../schema/actor.js';
-import { WritegateError, type Problem } from '../schema/errors.js';
-import type { Transition } from '../schema/lifecycle.js';
-import { isRow, sameValue, type Key, type Row } from '../schema/row.js';
-import { didYouMean, listOf, show } from '../schema/wording.js';
-import { readHistory } from '../system/history.js';
-import { invalidInput, type Context, type WriteContext } from '../pipeline/context.js';
-import { assertExpected } from '../pipeline/prepare.js';
-import { findRecord, notFound } from '../pipeline/read.js';
-import type { Write } from '../pipeline/object-write.js';
+import { idOf } from '../../schema/actor.js';
+import { WritegateError, type Problem } from '../../schema/errors.js';
+import type { Transition } from './definition.js';
+import { isRow, sameValue, type Key, type Row } from '../../schema/row.js';
+import { didYouMean, listOf, show } from '../../schema/wording.js';
+import { readHistory } from '../../system/history.js';
+import { invalidInput, type Context, type WriteContext } from '../../pipeline/context.js';
+import { assertExpected } from '../../pipeline/prepare.js';
+import { findRecord, notFound } from '../../pipeline/read.js';
+import type { Write } from '../../pipeline/object-write.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 export interface FireOptions extends Pick<Context, 'actor' | 'trx' | 'onWarning' | 'skipAutomations'> {

@@ -1,9 +1,9 @@
-import { asState } from '../rules/machines.js';
-import { effectRun } from '../runs/effects.js';
-import { nameOf } from '../schema/effect.js';
-import { Computed } from '../schema/row.js';
-import { show } from '../schema/wording.js';
-import type { Extension } from '../pipeline/registered-object.js';
+import { asState } from '../../rules/machines.js';
+import { effectRun } from '../effects/effects.js';
+import { nameOf } from '../effects/definition.js';
+import { Computed } from '../../schema/row.js';
+import { show } from '../../schema/wording.js';
+import type { Extension } from '../../pipeline/registered-object.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 /** A lifecycle's part in every write to its object, whichever door the write comes through. */

@@ -1,12 +1,19 @@
 import { Type } from '@sinclair/typebox';
-import type { Actor } from './actor.js';
-import { assertShape, Callback, Mention, Title, type EffectDefinition, type Services } from './effect.js';
-import { SchemaError, type SchemaProblem } from './errors.js';
-import type { InputOf, RecordOf } from './infer.js';
-import type { ObjectDefinition } from './object.js';
-import type { Row } from './row.js';
-import { keysShape, NameShape } from './shape.js';
-import { didYouMean, show } from './wording.js';
+import type { Actor } from '../../schema/actor.js';
+import {
+  assertShape,
+  Callback,
+  Mention,
+  Title,
+  type EffectDefinition,
+  type Services,
+} from '../effects/definition.js';
+import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
+import type { InputOf, RecordOf } from '../../schema/infer.js';
+import type { ObjectDefinition } from '../../schema/object.js';
+import type { Row } from '../../schema/row.js';
+import { keysShape, NameShape } from '../../schema/shape.js';
+import { didYouMean, show } from '../../schema/wording.js';
 
 /** What a lifecycle's callbacks get. `writegate` adds `trx`, the write's transaction. */
 export interface CallbackContext<R = Row, P = Row> {

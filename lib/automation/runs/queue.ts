@@ -1,12 +1,12 @@
-import type { RunContext } from '../schema/effect.js';
-import { messageOf } from '../schema/errors.js';
-import type { Append } from '../tables/append.js';
-import { RunTable, type RunChange, type RunRow } from '../system/runs.js';
-import { Scope } from '../db/scope.js';
-import type { Session } from '../db/unit-of-work.js';
-import type { Cause } from '../pipeline/context.js';
-import { newId } from '../pipeline/ids.js';
-import type { Writer } from '../pipeline/engine-core.js';
+import type { RunContext } from '../effects/definition.js';
+import { messageOf } from '../../schema/errors.js';
+import type { Append } from '../../tables/append.js';
+import { RunTable, type RunChange, type RunRow } from '../../system/runs.js';
+import { Scope } from '../../db/scope.js';
+import type { Session } from '../../db/unit-of-work.js';
+import type { Cause } from '../../pipeline/context.js';
+import { newId } from '../../pipeline/ids.js';
+import type { Writer } from '../../pipeline/engine-core.js';
 import type { Continuer, Runner } from './runner.js';
 
 /** A run that is queued, for another system to schedule. */

@@ -1,20 +1,20 @@
 import type { Knex } from 'knex';
-import { columnsOf } from '../rules/lifecycle-object.js';
-import { effectsIn, type Project } from '../rules/project.js';
+import { columnsOf } from './governed-object.js';
+import { effectsIn, type Project } from '../project.js';
 import type { RunQueue } from '../runs/queue.js';
-import type { Actor } from '../schema/actor.js';
-import { nameOf } from '../schema/effect.js';
-import type { Problem } from '../schema/errors.js';
+import type { Actor } from '../../schema/actor.js';
+import { nameOf } from '../effects/definition.js';
+import type { Problem } from '../../schema/errors.js';
 import type {
   CallbackContext,
   LifecycleDefinition,
   Objection,
   Objections,
   Transition,
-} from '../schema/lifecycle.js';
-import type { Row } from '../schema/row.js';
+} from './definition.js';
+import type { Row } from '../../schema/row.js';
 
-declare module '../schema/lifecycle.js' {
+declare module './definition.js' {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- an augmentation must repeat the type parameters
   interface CallbackContext<R, P> {
     /** The write's transaction, guarded. In `view`, which writes nothing, it may be the knex instance itself. */

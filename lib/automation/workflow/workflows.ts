@@ -1,20 +1,20 @@
-import { isStorableText } from '../rules/json-value.js';
-import type { CompiledWorkflow, Project } from '../rules/project.js';
-import { graphOf, type WorkflowGraph } from '../rules/workflows.js';
+import { isStorableText } from '../../rules/json-value.js';
+import type { CompiledWorkflow, Project } from '../project.js';
+import { graphOf, type WorkflowGraph } from './graph.js';
 import { errorText } from '../runs/execute.js';
 import { inputOf } from '../runs/input.js';
 import { CHAIN_TOO_DEEP, DEEPEST_CHAIN, type NewRun, type RunQueue } from '../runs/queue.js';
 import { findRun } from '../runs/runs.js';
-import { onChange } from '../runs/triggers.js';
-import { SchemaError, WritegateError } from '../schema/errors.js';
-import { isRow, type Row } from '../schema/row.js';
-import { didYouMean, show } from '../schema/wording.js';
-import type { InstructionClass } from '../schema/workflow.js';
-import type { Session } from '../db/unit-of-work.js';
-import { changeSetting, readSetting } from '../system/settings.js';
-import { invalidInput, optionsOf, type Context } from '../pipeline/context.js';
-import { newId } from '../pipeline/ids.js';
-import { lookUp } from '../pipeline/registered-object.js';
+import { onChange } from '../runs/change-triggers.js';
+import { SchemaError, WritegateError } from '../../schema/errors.js';
+import { isRow, type Row } from '../../schema/row.js';
+import { didYouMean, show } from '../../schema/wording.js';
+import type { InstructionClass } from './definition.js';
+import type { Session } from '../../db/unit-of-work.js';
+import { changeSetting, readSetting } from '../../system/settings.js';
+import { invalidInput, optionsOf, type Context } from '../../pipeline/context.js';
+import { newId } from '../../pipeline/ids.js';
+import { lookUp } from '../../pipeline/registered-object.js';
 import { revisionOf, runnerOf, type WorkflowPayload } from './runner.js';
 
 export interface TriggerOptions extends Pick<Context, 'trx'> {

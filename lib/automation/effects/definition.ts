@@ -1,9 +1,9 @@
 import { Type, type TSchema } from '@sinclair/typebox';
-import { SchemaError } from './errors.js';
-import { ExpressionShape, type Expression } from './expression.js';
-import type { ObjectDefinition } from './object.js';
-import { isRow, type Row } from './row.js';
-import { keysShape, shapeProblems, wordShape } from './shape.js';
+import { SchemaError } from '../../schema/errors.js';
+import { ExpressionShape, type Expression } from '../../schema/expression.js';
+import type { ObjectDefinition } from '../../schema/object.js';
+import { isRow, type Row } from '../../schema/row.js';
+import { keysShape, shapeProblems, wordShape } from '../../schema/shape.js';
 
 /** What `createEngine({ services })` was given. Type yours with `declare module 'writegate'`. */
 export interface Services {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../schema/errors.js';
-import type { RunChange, RunRow } from '../system/runs.js';
+import { hasCode } from '../../schema/errors.js';
+import type { RunChange, RunRow } from '../../system/runs.js';
 import type { RunQueue } from './queue.js';
 
 interface Waiting {

@@ -1,11 +1,11 @@
-import { asState } from '../rules/machines.js';
+import { asState } from '../../rules/machines.js';
 import { runOf, type Run } from '../runs/runs.js';
-import type { Actor } from '../schema/actor.js';
-import { messageOf, WritegateError, type Problem } from '../schema/errors.js';
-import type { Key, Row } from '../schema/row.js';
-import { readHistory, type HistoryEntry } from '../system/history.js';
-import { findRecord, notFound } from '../pipeline/read.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { Actor } from '../../schema/actor.js';
+import { messageOf, WritegateError, type Problem } from '../../schema/errors.js';
+import type { Key, Row } from '../../schema/row.js';
+import { readHistory, type HistoryEntry } from '../../system/history.js';
+import { findRecord, notFound } from '../../pipeline/read.js';
+import type { Write } from '../../pipeline/object-write.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 /** A manual transition that starts from a record's state. */

@@ -1,9 +1,16 @@
 import { Type } from '@sinclair/typebox';
-import { assertShape, Callback, Title, triggerShape, type ChangeTrigger, type RunContext } from './effect.js';
-import { SchemaError, type SchemaProblem } from './errors.js';
-import type { Row } from './row.js';
-import { keysShape, shapeProblems } from './shape.js';
-import { show } from './wording.js';
+import {
+  assertShape,
+  Callback,
+  Title,
+  triggerShape,
+  type ChangeTrigger,
+  type RunContext,
+} from '../effects/definition.js';
+import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
+import type { Row } from '../../schema/row.js';
+import { keysShape, shapeProblems } from '../../schema/shape.js';
+import { show } from '../../schema/wording.js';
 
 /** One step of a workflow. */
 export interface WorkflowNode<C = unknown> {

@@ -1,10 +1,10 @@
-import { SchemaError, type SchemaProblem } from '../schema/errors.js';
-import { kindOf, optionsOf } from '../schema/field.js';
-import { flatTableOf, statesIn, type LifecycleDefinition } from '../schema/lifecycle.js';
-import { storedFields, type CheckedObject } from '../schema/object.js';
-import { didYouMean, show } from '../schema/wording.js';
-import { compile } from './compile.js';
-import { enforcedInitialStates, machinesOf, targetsOf } from './machines.js';
+import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
+import { kindOf, optionsOf } from '../../schema/field.js';
+import { flatTableOf, statesIn, type LifecycleDefinition } from './definition.js';
+import { storedFields, type CheckedObject } from '../../schema/object.js';
+import { didYouMean, show } from '../../schema/wording.js';
+import { compile } from '../../rules/compile.js';
+import { enforcedInitialStates, machinesOf, targetsOf } from '../../rules/machines.js';
 
 /** The columns in which a lifecycle keeps its place. */
 export function columnsOf({ field = 'status' }: LifecycleDefinition): {

@@ -1,12 +1,12 @@
 import { Type } from '@sinclair/typebox';
-import { WritegateError } from '../schema/errors.js';
-import type { Key, Row } from '../schema/row.js';
-import { assertFits, freeKeys, keysShape, wordShape } from '../schema/shape.js';
-import { show } from '../schema/wording.js';
-import type { RunChange, RunRow, RunStatus, StepRecord } from '../system/runs.js';
-import type { Lock, Session } from '../db/unit-of-work.js';
-import { optionsOf } from '../pipeline/context.js';
-import { cutoffOf, limitOf } from '../records/paging.js';
+import { WritegateError } from '../../schema/errors.js';
+import type { Key, Row } from '../../schema/row.js';
+import { assertFits, freeKeys, keysShape, wordShape } from '../../schema/shape.js';
+import { show } from '../../schema/wording.js';
+import type { RunChange, RunRow, RunStatus, StepRecord } from '../../system/runs.js';
+import type { Lock, Session } from '../../db/unit-of-work.js';
+import { optionsOf } from '../../pipeline/context.js';
+import { cutoffOf, limitOf } from '../../records/paging.js';
 import { applyContinuation } from './continuations.js';
 import type { RunQueue } from './queue.js';
 

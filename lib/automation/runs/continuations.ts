@@ -1,5 +1,5 @@
-import { SYSTEM_ACTOR } from '../schema/actor.js';
-import type { RunRow } from '../system/runs.js';
+import { SYSTEM_ACTOR } from '../../schema/actor.js';
+import type { RunRow } from '../../system/runs.js';
 import { errorText } from './execute.js';
 import type { RunQueue } from './queue.js';
 import { backoffMs } from './runner.js';

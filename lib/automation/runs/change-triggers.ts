@@ -1,7 +1,7 @@
-import type { CompiledTrigger } from '../rules/project.js';
-import { sameValue } from '../schema/row.js';
-import type { Write } from '../pipeline/object-write.js';
-import type { Change } from '../pipeline/registered-object.js';
+import type { CompiledTrigger } from '../project.js';
+import { sameValue } from '../../schema/row.js';
+import type { Write } from '../../pipeline/object-write.js';
+import type { Change } from '../../pipeline/registered-object.js';
 import type { NewRun, RunQueue } from './queue.js';
 
 /** An update that only moves the audit stamps on has changed nothing. */
