@@ -1,4 +1,4 @@
-export { compile, ObjectSchema, type Hooks, type Verdict } from './rules/compile.js';
+export { compile, ObjectSchema, type CompiledObject, type Verdict } from './rules/compile.js';
 export { toMermaid } from './rules/diagram.js';
 export type { HookContext } from './rules/draft.js';
 export { legalNextStates } from './rules/next-states.js';

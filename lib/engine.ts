@@ -13,7 +13,7 @@ import type { Lifecycle } from './automation/lifecycle/definition.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
 import type { SeedDataset } from './schema/seed.js';
 import { assertFits, freeKeys, keysShape } from './schema/shape.js';
-import { Store } from './db/database.js';
+import { Database } from './db/database.js';
 import { sync, type SyncOptions } from './system/sync.js';
 import { installWorkflows, type Workflows } from './automation/workflow/workflows.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
@@ -22,7 +22,7 @@ import { guardOf } from './adapters/knex/guard.js';
 import { recordsOf, type Records } from './records/records.js';
 import { targetsOf } from './pipeline/registered-object.js';
 import { safeLogger, type Logger } from './pipeline/warnings.js';
-import { Writer } from './pipeline/engine-core.js';
+import { EngineCore } from './pipeline/engine-core.js';
 
 declare module './automation/effects/definition.js' {
   interface RunContext {
@@ -80,22 +80,22 @@ export function createEngine<const O extends ObjectDefinition, L extends Lifecyc
   assertFits(keysShape({}, freeKeys(`knex ${ENGINE_KEYS}`)), options, 'options', 'INVALID_CONFIG');
   const { knex, services = {}, logger, clock, dispatcher, preparedStatements } = options;
   const project = new Project(options);
-  const store = new Store(knex, preparedStatements);
-  const writer = new Writer(store, targetsOf(project.objects), clock ?? Date.now, safeLogger(logger));
-  const queue = new RunQueue(writer, () => ({ services, engine }), dispatcher, clock !== undefined);
+  const database = new Database(knex, preparedStatements);
+  const core = new EngineCore(database, targetsOf(project.objects), clock ?? Date.now, safeLogger(logger));
+  const queue = new RunQueue(core, () => ({ services, engine }), dispatcher, clock !== undefined);
   const objects = [...project.objects.values()].map(({ object }) => object);
   const enforced = objects.map((object) => ({ object, machines: blockingMachines(object) }));
   installEffects(queue, project);
 
   const engine: Engine = {
-    ...recordsOf(writer),
+    ...recordsOf(core),
     objects,
-    logger: writer.logger,
-    sync: async (given) => sync(store, enforced, optionsOf(given, ['triggers', 'dryRun'])),
-    guard: guardOf(writer),
-    audit: (object, given) => audit(writer, object, given),
-    seed: (datasets, given) => seed(writer, datasets, given),
-    imports: importsOf(writer),
+    logger: core.logger,
+    sync: async (given) => sync(database, enforced, optionsOf(given, ['triggers', 'dryRun'])),
+    guard: guardOf(core),
+    audit: (object, given) => audit(core, object, given),
+    seed: (datasets, given) => seed(core, datasets, given),
+    imports: importsOf(core),
     lifecycles: installLifecycles(queue, project),
     workflows: installWorkflows(queue, project),
     runs: runsOf(queue),

@@ -65,9 +65,9 @@ export function wrap<const O extends ObjectDefinition, R extends object, I, K ex
   layer: DataLayer<R, I, K>,
   { logger, clock = Date.now }: { readonly logger?: Logger; readonly clock?: () => Date | number } = {},
 ): Wrapped<O, R, I, K> {
-  const hooks = compile(object);
-  const { name, idType } = hooks.object;
-  const readers = [...hooks.fields.values()].map((field) => [field.name, reader(field)] as const);
+  const compiled = compile(object);
+  const { name, idType } = compiled.object;
+  const readers = [...compiled.fields.values()].map((field) => [field.name, reader(field)] as const);
   const log = safeLogger(logger);
   const hookContext = (ctx: WrapContext): HookContext => ({
     ...optionsOf(ctx, ['actor', 'skipStateMachine', 'preserveAudit', 'onWarning'], "wrap's ctx"),
@@ -81,7 +81,7 @@ export function wrap<const O extends ObjectDefinition, R extends object, I, K ex
 
   async function lastStates(id: K, previous: Row, patch: unknown): Promise<HookContext['lastState']> {
     const last: Record<string, string | null | undefined> = {};
-    for (const field of hooks.stateFields) {
+    for (const field of compiled.stateFields) {
       if (!previous[field] && isRow(patch) && patch[field]) last[field] = await layer.lastState?.(id, field);
     }
     return last;
@@ -89,9 +89,9 @@ export function wrap<const O extends ObjectDefinition, R extends object, I, K ex
 
   return {
     async insert(data, ctx = {}) {
-      const { values, warnings } = hooks.beforeInsert(data, hookContext(ctx));
-      if (idType !== 'increments' && hooks.fields.get(hooks.key)!.definition.type !== 'number')
-        values[hooks.key] ??= newId();
+      const { values, warnings } = compiled.beforeInsert(data, hookContext(ctx));
+      if (idType !== 'increments' && compiled.fields.get(compiled.key)!.definition.type !== 'number')
+        values[compiled.key] ??= newId();
       assertFunction((layer as unknown as Row | undefined)?.insert, "The layer's insert");
       const result = await layer.insert(values);
       warn(warnings, ctx);
@@ -103,15 +103,18 @@ export function wrap<const O extends ObjectDefinition, R extends object, I, K ex
         assertFunction((layer as unknown as Row | undefined)?.[call], `The layer's ${call}`);
       for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         const stored = ((await layer.get(id)) ?? notFound(name, id)) as Row;
-        const unread = hooks.reads.find((field) => stored[field] === undefined);
+        const unread = compiled.reads.find((field) => stored[field] === undefined);
         if (unread) throw invalidInput(`${name}: the row from get lacks ${unread}, which the rules read.`);
         const previous: Row = {};
         for (const [field, read] of readers)
           previous[field] = stored[field] == null ? null : read(stored[field]);
 
         const lastState = layer.lastState && (await lastStates(id, previous, patch));
-        const { values, warnings } = hooks.beforeUpdate(previous, patch, { ...hookContext(ctx), lastState });
-        const expected = Object.fromEntries(hooks.reads.map((field) => [field, stored[field]]));
+        const { values, warnings } = compiled.beforeUpdate(previous, patch, {
+          ...hookContext(ctx),
+          lastState,
+        });
+        const expected = Object.fromEntries(compiled.reads.map((field) => [field, stored[field]]));
         const matched: unknown =
           Object.keys(values).length === 0 || (await layer.update(id, values, expected));
         if (!['boolean', 'number', 'bigint'].includes(typeof matched)) {

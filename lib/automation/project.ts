@@ -5,7 +5,7 @@ import type { CheckedObject, ObjectDefinition } from '../schema/object.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { defineWorkflow, type InstructionClass, type WorkflowDefinition } from './workflow/definition.js';
 import { compileCel, type CelProgram } from '../rules/cel.js';
-import { compile, type Hooks } from '../rules/compile.js';
+import { compile, type CompiledObject } from '../rules/compile.js';
 import { compileJsonSchema, type Mismatch } from '../rules/json-schema.js';
 import { withLifecycle } from './lifecycle/governed-object.js';
 import { Instructions } from './workflow/graph.js';
@@ -50,7 +50,7 @@ export function effectsIn({
 /** An application's definitions, checked against each other. The engine and lint both start from this. */
 export class Project {
   /** With what their lifecycles add. */
-  readonly objects = new Map<string, Hooks>();
+  readonly objects = new Map<string, CompiledObject>();
   readonly lifecycles = new Map<string, LifecycleDefinition>();
   readonly effects = new Map<
     string,
@@ -103,7 +103,7 @@ export class Project {
   private addObject(object: CheckedObject): void {
     const tableOf = ({ name, table = name }: CheckedObject): string => table.toLowerCase();
     const twin = [...this.objects.values()].find(
-      (hooks) => hooks.object.name === object.name || tableOf(hooks.object) === tableOf(object),
+      (compiled) => compiled.object.name === object.name || tableOf(compiled.object) === tableOf(object),
     );
     fail(
       object.name,
@@ -195,10 +195,10 @@ export class Project {
     };
   }
 
-  private object(subject: string, path: string, mention: string | ObjectDefinition): Hooks {
+  private object(subject: string, path: string, mention: string | ObjectDefinition): CompiledObject {
     const name = nameOf(mention);
-    const hooks = this.objects.get(name);
-    if (hooks) return hooks;
+    const compiled = this.objects.get(name);
+    if (compiled) return compiled;
     throw new SchemaError(subject, [
       { path, message: `${show(name)} is not a registered object.${didYouMean(name, this.objects.keys())}` },
     ]);

@@ -9,16 +9,16 @@ import { DatabaseError, isTransactionFailure, translate, unreachable } from './f
 import { assertFormat } from '../system/format.js';
 import { acquire, identityOf, outsidePool, release } from './drivers/pool.js';
 import { Scope } from './scope.js';
-import { NeedsLocks, Session } from './unit-of-work.js';
+import { NeedsLocks, UnitOfWork } from './unit-of-work.js';
 import { Table } from '../tables/table.js';
 
 export type Transaction = Knex.Transaction;
-type Work<T> = (session: Session) => Promise<T>;
+type Work<T> = (unit: UnitOfWork) => Promise<T>;
 
 const MOST_ATTEMPTS = 12;
 
 /** One database: its connections and transactions, and what is known of its tables. */
-export class Store {
+export class Database {
   readonly driver: Driver;
   readonly dialect: Dialect;
   private readonly tables = new Map<CheckedObject, Table>();
@@ -37,7 +37,7 @@ export class Store {
     return this.borrow(trx, async (connection, scope) => {
       for (let attempt = 1; ; attempt++) {
         try {
-          return await work(new Session(this.driver, connection, scope, 'read'));
+          return await work(new UnitOfWork(this.driver, connection, scope, 'read'));
         } catch (error) {
           // In the caller's transaction, PostgreSQL takes no statement after one that failed.
           const failedInDatabase = scope && error instanceof Error && error.cause !== undefined;
@@ -54,15 +54,15 @@ export class Store {
   atomically<T>(trx: Transaction | undefined, work: Work<T>): Promise<T> {
     return this.borrow(trx, async (connection, scope, discard) => {
       for (let attempt = 1; ; attempt++) {
-        const session = new Session(this.driver, connection, scope, attempt === 1 ? 'optimistic' : 'locking');
+        const unit = new UnitOfWork(this.driver, connection, scope, attempt === 1 ? 'optimistic' : 'locking');
         try {
-          const result = await work(session);
-          await session.commit();
+          const result = await work(unit);
+          await unit.commit();
           return result;
         } catch (error) {
-          await session.rollback();
-          if (session.broken) discard();
-          if (session.broken || !(await this.mayRetry(error, attempt, scope))) throw error;
+          await unit.rollback();
+          if (unit.broken) discard();
+          if (unit.broken || !(await this.mayRetry(error, attempt, scope))) throw error;
         }
       }
     });
@@ -71,18 +71,18 @@ export class Store {
   /** Runs `work` once, in a knex transaction or savepoint that the calls made inside it join. */
   transaction<T>(
     trx: Transaction | undefined,
-    work: (session: Session, trx: Transaction) => PromiseLike<T> | T,
+    work: (unit: UnitOfWork, trx: Transaction) => PromiseLike<T> | T,
   ): Promise<T> {
     return this.borrow(trx, async (connection, outer, discard) => {
       let failure: { error: unknown } | undefined;
       const run = async (opened: Transaction): Promise<T> => {
         const scope = new Scope(opened, connection, this.pool, outer);
-        const session = new Session(this.driver, connection, scope, 'joined');
+        const unit = new UnitOfWork(this.driver, connection, scope, 'joined');
         try {
-          await session.takeWriteLock(scope);
-          const result = await scope.enter(() => work(session, opened));
+          await unit.takeWriteLock(scope);
+          const result = await scope.enter(() => work(unit, opened));
           scope.assertIntact();
-          await session.commit();
+          await unit.commit();
           return result;
         } catch (error) {
           failure = { error };
@@ -97,9 +97,9 @@ export class Store {
         const isKnexs = error !== failure?.error && isTransactionFailure(error);
         if (!outer && isKnexs) {
           // knex leaves the transaction open when its COMMIT or ROLLBACK fails.
-          const session = new Session(this.driver, connection, undefined, 'joined');
-          await session.rollback();
-          if (session.broken) discard();
+          const unit = new UnitOfWork(this.driver, connection, undefined, 'joined');
+          await unit.rollback();
+          if (unit.broken) discard();
         }
         if (failure) throw failure.error;
         throw isKnexs ? translate(this.dialect, error) : error;
@@ -111,7 +111,7 @@ export class Store {
   urgently<T>(work: Work<T>): Promise<T> {
     if (this.dialect.name === 'sqlite') return this.atomically(undefined, work);
     return outsidePool(this.knex, (connection) =>
-      work(new Session(this.driver, connection, undefined, 'joined')),
+      work(new UnitOfWork(this.driver, connection, undefined, 'joined')),
     );
   }
 
@@ -130,20 +130,20 @@ export class Store {
     return this.tables.get(object);
   }
 
-  async table(session: Session, object: CheckedObject): Promise<Table> {
+  async table(unit: UnitOfWork, object: CheckedObject): Promise<Table> {
     let table = this.tables.get(object);
     if (!table) {
-      table = await Table.open(this, session, object);
-      await this.checkFormat(session);
+      table = await Table.open(this, unit, object);
+      await this.checkFormat(unit);
       this.tables.set(object, table);
-      session.hasReadTable = true;
+      unit.hasReadTable = true;
     }
     return table;
   }
 
   /** Throws unless Writegate's own tables are there, in the format that this release writes. */
-  async checkFormat(session: Session): Promise<void> {
-    if (!this.formatChecked) await assertFormat(session);
+  async checkFormat(unit: UnitOfWork): Promise<void> {
+    if (!this.formatChecked) await assertFormat(unit);
     this.formatChecked = true;
   }
 

@@ -21,7 +21,7 @@ const TAKE_WRITE_LOCK = 'update writegate_meta set value = value where 0';
  * One connection, for one unit of work. A writing session opens its transaction, or its savepoint in the
  * caller's, with its first statement.
  */
-export class Session {
+export class UnitOfWork {
   readonly dialect: Dialect;
   /** The version of a row that was read with no lock. The write must find it unchanged. */
   version: string | undefined;

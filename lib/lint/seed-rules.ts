@@ -1,4 +1,4 @@
-import type { Hooks } from '../rules/compile.js';
+import type { CompiledObject } from '../rules/compile.js';
 import { asState, machinesOf, statesOf } from '../rules/machines.js';
 import { SEED_CONTEXT, type PlannedRecord, type SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
@@ -20,19 +20,20 @@ export function seedProblems(plan: SeedPlan, now: Date): SeedProblem[] {
   const standIns = new Map<unknown, number>();
   const standIn = (of: unknown): number =>
     standIns.get(of) ?? standIns.set(of, 2 ** 31 - 1 - standIns.size).get(of)!;
-  const claims = new Map<Hooks, Map<string, PlannedRecord>>();
+  const claims = new Map<CompiledObject, Map<string, PlannedRecord>>();
 
-  for (const { hooks, mode, position, records } of plan.datasets) {
+  for (const { compiled, mode, position, records } of plan.datasets) {
     if (mode === 'insert') {
-      const message = `These ${hooks.object.name} records are inserted again at each load. Use the mode upsert or ignore to load them once.`;
+      const message = `These ${compiled.object.name} records are inserted again at each load. Use the mode upsert or ignore to load them once.`;
       found.push({ severity: 'warning', position, field: 'mode', code: 'seed-insert-duplicates', message });
     }
-    const machines = machinesOf(hooks.object).map((machine) => [machine, statesOf(machine)] as const);
-    const keys = [[hooks.key], ...uniqueKeys(hooks.object)];
-    const claimed = claims.get(hooks) ?? claims.set(hooks, new Map()).get(hooks)!;
+    const machines = machinesOf(compiled.object).map((machine) => [machine, statesOf(machine)] as const);
+    const keys = [[compiled.key], ...uniqueKeys(compiled.object)];
+    const claimed = claims.get(compiled) ?? claims.set(compiled, new Map()).get(compiled)!;
     const isGenerated =
-      hooks.object.idType === 'increments' ||
-      (hooks.fields.get(hooks.key)!.definition.type !== 'number' && !hooks.fields.get(hooks.key)!.required);
+      compiled.object.idType === 'increments' ||
+      (compiled.fields.get(compiled.key)!.definition.type !== 'number' &&
+        !compiled.fields.get(compiled.key)!.required);
 
     for (const record of records) {
       const { index } = record;
@@ -47,7 +48,7 @@ export function seedProblems(plan: SeedPlan, now: Date): SeedProblem[] {
       }
       if (mode === 'update' || record.problems[0]?.field === '_record') continue;
 
-      const data = plan.withIds(hooks, record.values, (field, target, reference) => {
+      const data = plan.withIds(compiled, record.values, (field, target, reference) => {
         const seeded = plan.find(target, reference);
         if (!seeded || seeded.dataset.mode === 'update') {
           const { message } = plan.unknownReference(field, target, reference);
@@ -59,11 +60,11 @@ export function seedProblems(plan: SeedPlan, now: Date): SeedProblem[] {
         }
         return standIn(seeded ?? `${target.object.name} ${plan.nameOf(reference)}`);
       });
-      const draft = hooks.prepare(null, data, ctx, {
-        [hooks.key]: isGenerated ? standIn(record) : undefined,
+      const draft = compiled.prepare(null, data, ctx, {
+        [compiled.key]: isGenerated ? standIn(record) : undefined,
       });
-      hooks.judge(draft);
-      const refused = hooks.refuses(draft);
+      compiled.judge(draft);
+      const refused = compiled.refuses(draft);
       for (const problem of draft.problems)
         if (record.problems.every(({ field }) => field !== problem.field)) report('error', problem);
       for (const warning of draft.warnings) report('warning', warning);

@@ -5,7 +5,7 @@ import { problemOf } from '../rules/draft.js';
 import type { RowResult, Snapshot } from '../system/import-jobs.js';
 import { lockName } from '../system/named-lock.js';
 import { asStored, type Intent } from '../pipeline/prepare.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
 import { assertKept, inRounds, keyed, matchesOf, type Keyed } from '../records/upsert.js';
 import { writeEach } from './independent.js';
 
@@ -32,7 +32,7 @@ export interface BatchResult {
 const MOST_SNAPSHOT_CHARACTERS = 2e6;
 
 function snapshotsOf(
-  { table }: Write,
+  { table }: ObjectWrite,
   written: readonly { record: Row; before: Row | undefined }[],
 ): Snapshot['content'][] {
   const fields = Object.keys(table.blank);
@@ -60,10 +60,10 @@ function snapshotsOf(
 }
 
 /** Why a row's match fields cannot find a record. A blank key is no fault in an upsert: the row is new. */
-function matchProblems(write: Write, { writeMode, matchFields }: BatchPlan, data: Row): Problem[] {
+function matchProblems(write: ObjectWrite, { writeMode, matchFields }: BatchPlan, data: Row): Problem[] {
   return matchFields.flatMap((field) => {
     if (isBlank(data[field])) {
-      const isNew = writeMode === 'upsert' && field === write.hooks.key;
+      const isNew = writeMode === 'upsert' && field === write.compiled.key;
       return isNew
         ? []
         : [{ field, code: 'required', message: `${field} is required, since rows are matched by it.` }];
@@ -75,12 +75,12 @@ function matchProblems(write: Write, { writeMode, matchFields }: BatchPlan, data
 
 /** Writes one batch of an import, each row by itself. `first` is the number of its first row. */
 export async function importBatch(
-  write: Write,
+  write: ObjectWrite,
   plan: BatchPlan,
   rows: readonly ReadRow[],
   first: number,
 ): Promise<BatchResult> {
-  const { hooks } = write;
+  const { compiled } = write;
   const { writeMode, matchFields, permit } = plan;
   const [results, snapshots]: [RowResult[], Snapshot['content'][]] = [[], []];
   const note = (index: number, result: Omit<RowResult, 'row' | 'line'>): void => {
@@ -107,11 +107,12 @@ export async function importBatch(
       const written: { record: Row; before: Row | undefined }[] = [];
       outcomes.forEach((outcome, i) => {
         const { previous, index } = intents[i]!;
-        if (outcome.problems) return fail(index!, outcome.problems, previous?.[hooks.key] as Key | undefined);
+        if (outcome.problems)
+          return fail(index!, outcome.problems, previous?.[compiled.key] as Key | undefined);
         note(index!, {
           ok: true,
           action: previous ? 'updated' : 'created',
-          id: outcome.record[hooks.key] as Key,
+          id: outcome.record[compiled.key] as Key,
         });
         const before = previous
           ? Object.fromEntries(Object.keys(outcome.written).map((name) => [name, previous[name]]))
@@ -121,7 +122,7 @@ export async function importBatch(
       snapshots.push(...snapshotsOf(write, written));
       // A row may point to another row of the same batch, which is there by now.
       const awaitsSibling = ({ code, constraint }: Problem): boolean =>
-        code === 'reference_not_found' && constraint?.object === write.target.name;
+        code === 'reference_not_found' && constraint?.object === write.registered.name;
       intents =
         written.length > 0 ? intents.filter((_, i) => outcomes[i]!.problems?.every(awaitsSibling)) : [];
     }
@@ -138,7 +139,7 @@ export async function importBatch(
   });
   // With no unique index to stop them, two loads could both find no match and both insert.
   if (writeMode === 'upsert') assertKept(write, matchFields);
-  if (writeMode === 'upsert') await lockName(write.session, `load ${write.target.name}`);
+  if (writeMode === 'upsert') await lockName(write.unit, `load ${write.registered.name}`);
   await inRounds<Keyed>(readable, async (round) => {
     const matches = await matchesOf(write, matchFields, round);
     const [inserts, updates]: [Intent[], Intent[]] = [[], []];
@@ -147,8 +148,8 @@ export async function importBatch(
     for (const [i, { data, index }] of round.entries()) {
       const [previous = null, another] = matches[i]!;
       const field = matchFields[0] ?? '_record';
-      const isRepeat = previous !== null && !another && met.has(previous[hooks.key]);
-      if (previous) met.add(previous[hooks.key]);
+      const isRepeat = previous !== null && !another && met.has(previous[compiled.key]);
+      if (previous) met.add(previous[compiled.key]);
       if (isRepeat) waiting.push(round[i]!);
       else if (another)
         fail(index, [

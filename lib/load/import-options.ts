@@ -1,7 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import { READ_OPTION_SHAPES, type ReadOptions } from '../files/options.js';
 import type { ReadRow } from '../files/records.js';
-import type { Hooks } from '../rules/compile.js';
+import type { CompiledObject } from '../rules/compile.js';
 import { Callback } from '../automation/effects/definition.js';
 import { holdsJson } from '../schema/object.js';
 import { assertFits, freeKeys, keysShape, wordShape } from '../schema/shape.js';
@@ -60,7 +60,7 @@ const OptionsShape = keysShape(
   },
 );
 
-export function planOf({ object, fields }: Hooks, options: ImportOptions): BatchPlan {
+export function planOf({ object, fields }: CompiledObject, options: ImportOptions): BatchPlan {
   assertFits(OptionsShape, options, 'options', 'INVALID_INPUT');
   const { rows, file, csv, bytes, writeMode = 'insert', matchFields = [], permit } = options;
   if ([rows, file, csv, bytes].filter((source) => source !== undefined).length !== 1) {
@@ -94,8 +94,11 @@ const BATCH_ROWS = 1000;
 const MOST_READS_PER_BATCH = 64;
 
 /** An import's rows, in batches of a steady size. The readers are loaded only now. */
-export async function* batchesOf(hooks: Hooks, options: ImportOptions): AsyncGenerator<ReadRow[]> {
-  const object = options.declaredOnly ? { ...hooks.object, additionalFields: false } : hooks.object;
+export async function* batchesOf(
+  compiled: CompiledObject,
+  options: ImportOptions,
+): AsyncGenerator<ReadRow[]> {
+  const object = options.declaredOnly ? { ...compiled.object, additionalFields: false } : compiled.object;
   const [{ readRecords, readRows }, { contentSource, fileSource }] = await Promise.all([
     import('../files/records.js'),
     import('../files/source.js'),

@@ -3,13 +3,13 @@ import { idOf } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Context, WriteContext } from '../pipeline/context.js';
 import { rehearse } from '../records/check.js';
 import { newId } from '../pipeline/ids.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
 import { tell, Warnings } from '../pipeline/warnings.js';
-import type { Writer } from '../pipeline/engine-core.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 import { importBatch, type BatchPlan, type BatchResult } from './import-batch.js';
 import { batchesOf, planOf, type ImportOptions } from './import-options.js';
 import { reportOf, requireJob, thisRunner, type ImportReport } from './jobs.js';
@@ -47,14 +47,14 @@ export class Import {
   private steps = 0;
 
   constructor(
-    private readonly writer: Writer,
+    private readonly core: EngineCore,
     object: string,
     private readonly options: ImportOptions,
     given: Context | undefined,
   ) {
-    const { hooks } = writer.target(object);
-    const ctx = writer.contexts.resolve(given);
-    this.plan = planOf(hooks, options);
+    const { compiled } = core.registered(object);
+    const ctx = core.contexts.resolve(given);
+    this.plan = planOf(compiled, options);
     const { treatAsHistorical: historical = false, runAutomations = !historical && !ctx.skipAutomations } =
       options;
     this.ctx = {
@@ -64,8 +64,8 @@ export class Import {
       source: 'import',
     };
     this.warnings = new Warnings();
-    this.batches = batchesOf(hooks, options);
-    const now = writer.now().getTime();
+    this.batches = batchesOf(compiled, options);
+    const now = core.now().getTime();
     this.job = {
       id: newId(),
       object,
@@ -82,7 +82,7 @@ export class Import {
   }
 
   get report(): ImportReport {
-    return { ...reportOf(this.job, this.writer.now()), ...(this.options.dryRun && { jobId: null }) };
+    return { ...reportOf(this.job, this.core.now()), ...(this.options.dryRun && { jobId: null }) };
   }
 
   cancel(): void {
@@ -91,16 +91,16 @@ export class Import {
 
   /** Reads the first rows and stores the job. A file that is wrong from the start leaves no job behind. */
   async open(): Promise<void> {
-    await this.writer.read(this.job.object, this.ctx, async () => undefined);
+    await this.core.read(this.job.object, this.ctx, async () => undefined);
     this.next = await this.batches.next();
     if (!this.options.dryRun)
-      await this.writer.store.atomically(this.ctx.trx, (session) => JOBS.add(session, [this.job]));
+      await this.core.database.atomically(this.ctx.trx, (unit) => JOBS.add(unit, [this.job]));
   }
 
   async run(): Promise<ImportReport> {
     const { dryRun, atomic } = this.options;
     const together = <T>(work: (ctx: WriteContext) => Promise<T>): Promise<T> =>
-      this.writer.store.transaction(this.ctx.trx, (_, trx) => work({ ...this.ctx, trx }));
+      this.core.database.transaction(this.ctx.trx, (_, trx) => work({ ...this.ctx, trx }));
     try {
       if (dryRun) await rehearse(together, (ctx: WriteContext) => this.writeAll(ctx));
       else if (atomic) await together((ctx) => this.writeAll(ctx));
@@ -110,7 +110,7 @@ export class Import {
       if (!(error instanceof Abandoned)) throw await this.failed(error);
     } finally {
       await this.batches.return(undefined);
-      this.warnings.deliver(this.writer.logger);
+      this.warnings.deliver(this.core.logger);
     }
     if (this.job.status === 'running') this.job.status = 'succeeded';
     await this.finish();
@@ -139,9 +139,9 @@ export class Import {
     if (this.job.counts.errors > 0)
       Object.assign(this.job, { status: 'failed', error: 'Some rows were refused, so none were written.' });
     if (this.job.status === 'running' && !dryRun)
-      await this.writer.store.atomically(
+      await this.core.database.atomically(
         ctx.trx,
-        async (session) => (await this.isWanted(session)) && this.save(session, this.job),
+        async (unit) => (await this.isWanted(unit)) && this.save(unit, this.job),
       );
     if (this.job.status !== 'running') throw new Abandoned();
   }
@@ -149,20 +149,20 @@ export class Import {
   /** The rows, what would undo them and the job's counts all commit together. */
   private async writeBatch(ctx: WriteContext, rows: readonly ReadRow[]): Promise<RowResult[]> {
     const { dryRun, atomic, permit } = this.options;
-    const work = async (write: Write): Promise<[BatchResult, JobRow] | undefined> => {
-      const { session } = write;
-      if (!dryRun && !atomic && !(await this.isWanted(session))) return undefined;
+    const work = async (write: ObjectWrite): Promise<[BatchResult, JobRow] | undefined> => {
+      const { unit } = write;
+      if (!dryRun && !atomic && !(await this.isWanted(unit))) return undefined;
       const batch = await importBatch(write, this.plan, rows, this.job.counts.total + 1);
       const job = withBatch(this.job, batch.results);
       if (!dryRun)
         await SNAPSHOTS.add(
-          session,
+          unit,
           batch.snapshots.map((content, i) => ({ jobId: job.id, step: this.steps + i, content })),
         );
-      if (!dryRun && !atomic) await this.save(session, job);
+      if (!dryRun && !atomic) await this.save(unit, job);
       return [batch, job];
     };
-    const done = await this.writer.create(this.job.object, ctx, work, {
+    const done = await this.core.create(this.job.object, ctx, work, {
       callbacks: permit !== undefined,
       warnings: this.warnings,
     });
@@ -173,16 +173,16 @@ export class Import {
   }
 
   /** Locks the job, and notes if another process has cancelled it or begun to undo it. */
-  private async isWanted(session: Session): Promise<boolean> {
-    this.job.status = (await requireJob(session, this.job.id, 'update')).status;
+  private async isWanted(unit: UnitOfWork): Promise<boolean> {
+    this.job.status = (await requireJob(unit, this.job.id, 'update')).status;
     return this.job.status === 'running';
   }
 
-  private save(session: Session, { id, counts, results }: JobRow): Promise<number> {
+  private save(unit: UnitOfWork, { id, counts, results }: JobRow): Promise<number> {
     const changed = results !== this.job.results || this.options.atomic;
     return JOBS.update(
-      session,
-      { counts, updatedMs: this.writer.now().getTime(), ...(changed && { results }) },
+      unit,
+      { counts, updatedMs: this.core.now().getTime(), ...(changed && { results }) },
       having({ id }),
     );
   }
@@ -213,12 +213,12 @@ export class Import {
   private async finish(): Promise<void> {
     if (this.options.dryRun) return;
     const { id, status, error, counts, results } = this.job;
-    await this.writer.store.atomically(this.ctx.trx, async (session) => {
-      const stored = await requireJob(session, id, 'update');
+    await this.core.database.atomically(this.ctx.trx, async (unit) => {
+      const stored = await requireJob(unit, id, 'update');
       if (stored.status !== 'running') this.job.status = stored.status;
       const totals = this.options.atomic ? { counts, results } : {};
       await JOBS.update(
-        session,
+        unit,
         { status: stored.status === 'running' ? status : stored.status, error, ...totals },
         having({ id }),
       );

@@ -3,7 +3,7 @@ import { JOBS, latestJobs, pruneJobs } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
 import { invalidInput, optionsOf, type Context } from '../pipeline/context.js';
 import { cutoffOf, limitOf } from '../records/paging.js';
-import type { Writer } from '../pipeline/engine-core.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ImportOptions } from './import-options.js';
 import { Import } from './import.js';
 import { reportOf, requireJob, type ImportReport } from './jobs.js';
@@ -29,7 +29,7 @@ export interface Imports<N extends string = string> {
   prune(options: { readonly olderThan: number | Date }): Promise<number>;
 }
 
-export function importsOf(writer: Writer): Imports {
+export function importsOf(core: EngineCore): Imports {
   const running = new Map<string, Import>();
   const run = (started: Import): Promise<ImportReport> => {
     running.set(started.job.id, started);
@@ -37,43 +37,42 @@ export function importsOf(writer: Writer): Imports {
   };
   return {
     async run(object, options, ctx) {
-      const started = new Import(writer, object, options, ctx);
+      const started = new Import(core, object, options, ctx);
       await started.open();
       return run(started);
     },
     async start(object, options, given) {
       if (options?.dryRun) throw invalidInput('A dry run stores no job, so it cannot run in the background.');
-      const ctx = writer.contexts.resolve(given);
-      if (ctx.trx ?? writer.store.ambient)
+      const ctx = core.contexts.resolve(given);
+      if (ctx.trx ?? core.database.ambient)
         throw invalidInput('A background import cannot be part of a transaction.');
-      const started = new Import(writer, object, options, ctx);
+      const started = new Import(core, object, options, ctx);
       await started.open();
       const { report } = started;
       run(started).catch((error: unknown) =>
-        writer.logger.error(`The import ${report.jobId} failed: ${messageOf(error)}`, { error }),
+        core.logger.error(`The import ${report.jobId} failed: ${messageOf(error)}`, { error }),
       );
       return report;
     },
-    get: (jobId) =>
-      writer.readOwn(async (session) => reportOf(await requireJob(session, jobId, 'none'), writer.now())),
+    get: (jobId) => core.readOwn(async (unit) => reportOf(await requireJob(unit, jobId, 'none'), core.now())),
     async list(filter) {
       const { object, actorId, limit } = optionsOf(filter, ['object', 'actorId', 'limit']);
-      const jobs = await writer.readOwn((session) =>
-        latestJobs(session, { object: object && writer.target(object).name, actorId }, limitOf(limit)),
+      const jobs = await core.readOwn((unit) =>
+        latestJobs(unit, { object: object && core.registered(object).name, actorId }, limitOf(limit)),
       );
-      return jobs.map((job) => reportOf(job, writer.now()));
+      return jobs.map((job) => reportOf(job, core.now()));
     },
     cancel(jobId) {
       running.get(jobId)?.cancel();
-      return writer.writeOwn(async (session) => {
-        const job = await requireJob(session, jobId, 'update');
+      return core.writeOwn(async (unit) => {
+        const job = await requireJob(unit, jobId, 'update');
         if (job.status === 'running')
-          await JOBS.update(session, { status: (job.status = 'cancelled') }, having({ id: jobId }));
-        return reportOf(job, writer.now());
+          await JOBS.update(unit, { status: (job.status = 'cancelled') }, having({ id: jobId }));
+        return reportOf(job, core.now());
       });
     },
-    undo: (jobId, ctx) => undo(writer, jobId, ctx),
+    undo: (jobId, ctx) => undo(core, jobId, ctx),
     prune: (options) =>
-      writer.writeOwn((session) => pruneJobs(session, cutoffOf(options?.olderThan, writer.now().getTime()))),
+      core.writeOwn((unit) => pruneJobs(unit, cutoffOf(options?.olderThan, core.now().getTime()))),
   };
 }

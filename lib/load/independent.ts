@@ -1,7 +1,7 @@
 import { ValidationError, WritegateError, type Problem } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
 import type { Intent } from '../pipeline/prepare.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
 import { checkUnique } from '../pipeline/unique.js';
 
 /** What became of one row: its stored record and the values that were written, or its problems. */
@@ -26,13 +26,13 @@ function problemsOf(error: unknown): Problem[] | undefined {
  * refuses them together, their unique keys are looked up; if it still does, they go in halves.
  */
 export async function writeEach(
-  write: Write,
+  write: ObjectWrite,
   intents: readonly Intent[],
   lookFirst = false,
 ): Promise<Outcome[]> {
   if (intents.length === 0) return [];
   try {
-    return await write.session.savepoint(async () => {
+    return await write.unit.savepoint(async () => {
       const drafts = await write.judge(intents);
       if (lookFirst && !intents[0]!.previous) await checkUnique(write, drafts);
       const accepted = drafts.filter(({ problems }) => problems.length === 0);

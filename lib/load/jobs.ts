@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { WritegateError } from '../schema/errors.js';
 import { show } from '../schema/wording.js';
 import { findJob, type JobRow, type JobStatus, type RowResult } from '../system/import-jobs.js';
-import type { Lock, Session } from '../db/unit-of-work.js';
+import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
 
 type Counts = JobRow['counts'];
 
@@ -51,8 +51,8 @@ export function reportOf(job: JobRow, now: Date): ImportReport {
   };
 }
 
-export async function requireJob(session: Session, id: unknown, lock: Lock): Promise<JobRow> {
-  const job = typeof id === 'string' && /^[\w-]+$/.test(id) ? await findJob(session, id, lock) : undefined;
+export async function requireJob(unit: UnitOfWork, id: unknown, lock: Lock): Promise<JobRow> {
+  const job = typeof id === 'string' && /^[\w-]+$/.test(id) ? await findJob(unit, id, lock) : undefined;
   if (job) return job;
   throw new WritegateError('JOB_NOT_FOUND', `There is no import job ${show(id)}.`, { jobId: id });
 }

@@ -1,9 +1,9 @@
-import type { Hooks } from '../rules/compile.js';
+import type { CompiledObject } from '../rules/compile.js';
 import type { PlannedRecord, SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { writeWith } from '../tables/mutate.js';
-import { PAGE, type Write } from '../pipeline/object-write.js';
+import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
 import { keyed, matchesOf } from '../records/upsert.js';
 
 /** A record's values, to write over a stored row or as a new one. */
@@ -17,14 +17,14 @@ export interface SeedWrite {
 export class SeedLinks {
   private readonly ids = new Map<PlannedRecord, Key>();
   private readonly owners = new Map<string, PlannedRecord>();
-  private readonly outside = new Map<Hooks, Map<string, Key>>();
-  private readonly unfinished: { write: Write; record: PlannedRecord; field: string }[] = [];
+  private readonly outside = new Map<CompiledObject, Map<string, Key>>();
+  private readonly unfinished: { write: ObjectWrite; record: PlannedRecord; field: string }[] = [];
   private standIns = 0;
 
   constructor(
     private readonly plan: SeedPlan,
     private readonly scope: Row,
-    private readonly open: (object: string) => Promise<Write>,
+    private readonly open: (object: string) => Promise<ObjectWrite>,
   ) {}
 
   /** Notes a record's row. Answers false if that is the row of another record of its dataset. */
@@ -37,12 +37,12 @@ export class SeedLinks {
 
   /** Looks in the database, by natural key and then by id, for the targets that the seeds do not create. */
   async findOutside(): Promise<void> {
-    const wanted = new Map<Hooks, Map<string, unknown>>();
-    for (const { hooks, records } of this.plan.datasets) {
-      for (const [field, target] of this.plan.lookupsOf(hooks)) {
+    const wanted = new Map<CompiledObject, Map<string, unknown>>();
+    for (const { compiled, records } of this.plan.datasets) {
+      for (const [field, target] of this.plan.lookupsOf(compiled)) {
         const references = wanted.get(target) ?? wanted.set(target, new Map()).get(target)!;
         for (const reference of records.flatMap(({ values }) =>
-          this.plan.referencesIn(hooks, field, values[field]),
+          this.plan.referencesIn(compiled, field, values[field]),
         )) {
           if (!this.plan.find(target, reference)) references.set(this.plan.nameOf(reference), reference);
         }
@@ -77,8 +77,8 @@ export class SeedLinks {
   }
 
   /** The values by which a record's row can be found. One that points to a record not yet stored has none. */
-  keyValues({ dataset: { hooks, keyFields }, values }: PlannedRecord): Row {
-    const lookups = this.plan.lookupsOf(hooks).filter(([field]) => keyFields.includes(field));
+  keyValues({ dataset: { compiled, keyFields }, values }: PlannedRecord): Row {
+    const lookups = this.plan.lookupsOf(compiled).filter(([field]) => keyFields.includes(field));
     return {
       ...values,
       ...Object.fromEntries(lookups.map(([field, target]) => [field, this.idOf(target, values[field])])),
@@ -86,7 +86,7 @@ export class SeedLinks {
   }
 
   /** Judges and stores records. A lookup to one that comes later is judged on a stand-in, and set at the end. */
-  async write(write: Write, writes: readonly SeedWrite[]): Promise<Row[]> {
+  async write(write: ObjectWrite, writes: readonly SeedWrite[]): Promise<Row[]> {
     const resolved = writes.map(({ record, data }) => this.resolve(record, data));
     const drafts = await write.judge(
       writes.map(({ record, previous }, i) => ({ previous, data: resolved[i]!.data, index: record.index })),
@@ -100,19 +100,19 @@ export class SeedLinks {
       }
     });
     const rows = await write.accept(drafts);
-    rows.forEach((row, i) => this.settle(writes[i]!.record, row[write.hooks.key] as Key));
+    rows.forEach((row, i) => this.settle(writes[i]!.record, row[write.compiled.key] as Key));
     return rows;
   }
 
   async closeCycles(): Promise<void> {
     for (const { write, record, field } of this.unfinished) {
-      const { table, session, hooks } = write;
+      const { table, unit, compiled } = write;
       const id = this.resolve(record, { [field]: record.values[field] }).data[field];
       const values = { [field]: table.fit(table.columns.get(field)!, id) };
       await writeWith(
-        session,
+        unit,
         table,
-        [{ previous: { [hooks.key]: this.ids.get(record) }, values }],
+        [{ previous: { [compiled.key]: this.ids.get(record) }, values }],
         [],
       ).catch((error: unknown) => {
         throw table.explain(error);
@@ -120,18 +120,18 @@ export class SeedLinks {
     }
   }
 
-  private idOf(target: Hooks, reference: unknown): Key | undefined {
+  private idOf(target: CompiledObject, reference: unknown): Key | undefined {
     const seeded = this.plan.find(target, reference);
     return seeded ? this.ids.get(seeded) : this.outside.get(target)?.get(this.plan.nameOf(reference));
   }
 
   private resolve(
-    { dataset: { hooks } }: PlannedRecord,
+    { dataset: { compiled } }: PlannedRecord,
     given: Row,
   ): { data: Row; later: string[]; problems: Problem[] } {
     const later = new Set<string>();
     const problems: Problem[] = [];
-    const data = this.plan.withIds(hooks, given, (field, target, reference) => {
+    const data = this.plan.withIds(compiled, given, (field, target, reference) => {
       const id = this.idOf(target, reference);
       if (id !== undefined) return id;
       const seeded = this.plan.find(target, reference);

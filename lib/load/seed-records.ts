@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { PlannedRecord } from '../rules/seed-plan.js';
 import type { Key, Row } from '../schema/row.js';
 import { recall, remember, type Remembered } from '../system/seed-memory.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
 import { keyed, matchesOf } from '../records/upsert.js';
 import type { SeedLinks } from './seed-links.js';
 
@@ -36,33 +36,33 @@ export interface Met {
   readonly stored: Row | undefined;
 }
 
-const rowKeyOf = ({ target, hooks }: Write, row: Row): string =>
-  hash(`${target.name} ${String(row[hooks.key])} ${String(row.created_at)}`, 27);
+const rowKeyOf = ({ registered, compiled }: ObjectWrite, row: Row): string =>
+  hash(`${registered.name} ${String(row[compiled.key])} ${String(row.created_at)}`, 27);
 
 /** Finds each record's row: the one that it was last loaded into, which may have been renamed, or else by its natural key. */
 export async function meet(
-  write: Write,
+  write: ObjectWrite,
   links: SeedLinks,
   records: readonly PlannedRecord[],
   scope: Row,
 ): Promise<Met[]> {
-  const { hooks, session, table } = write;
+  const { compiled, unit, table } = write;
   const { mode, keyFields } = records[0]!.dataset;
   if (mode === 'insert')
     return records.map((record) => ({ record, seedKey: undefined, hashes: undefined, stored: undefined }));
   const scoped = Object.keys(scope)
-    .filter((name) => hooks.fields.has(name) && !keyFields.includes(name))
+    .filter((name) => compiled.fields.has(name) && !keyFields.includes(name))
     .sort();
-  const prefix = JSON.stringify([write.target.name, scoped.map((name) => [name, String(scope[name])])]);
+  const prefix = JSON.stringify([write.registered.name, scoped.map((name) => [name, String(scope[name])])]);
   const seedKeys = records.map(({ key }) => hash(prefix + key!, 27));
-  const memories = await recall(session, 'seedKey', seedKeys);
+  const memories = await recall(unit, 'seedKey', seedKeys);
 
   // A database may give a deleted row's number to another, and only `created_at` can tell those apart.
-  const canFollow = !table.key.facts.auto || hooks.fields.has('created_at');
+  const canFollow = !table.key.facts.auto || compiled.fields.has('created_at');
   const wanted = seedKeys.map((key, i) =>
-    keyed(write, [hooks.key], { [hooks.key]: canFollow ? memories.get(key)?.recordId : null }, i),
+    keyed(write, [compiled.key], { [compiled.key]: canFollow ? memories.get(key)?.recordId : null }, i),
   );
-  const followed = (await matchesOf(write, [hooks.key], wanted)).map(([row], i) =>
+  const followed = (await matchesOf(write, [compiled.key], wanted)).map(([row], i) =>
     row && rowKeyOf(write, row) === memories.get(seedKeys[i]!)!.rowKey ? row : undefined,
   );
   const fields = [...keyFields, ...scoped];
@@ -77,14 +77,14 @@ export async function meet(
   );
   // The seed may have been loaded under another natural key before.
   const others = await recall(
-    session,
+    unit,
     'rowKey',
     byKey.flat().map((row) => rowKeyOf(write, row)),
   );
 
   return records.map((record, i) => {
     const stored = followed[i] ?? byKey[i]![0];
-    const isAlone = !stored || links.settle(record, stored[hooks.key] as Key);
+    const isAlone = !stored || links.settle(record, stored[compiled.key] as Key);
     if (byKey[i]!.length > 1 || !isAlone) {
       const message = isAlone
         ? `Several stored records have this ${keyFields.join(' and ')}.`
@@ -101,7 +101,7 @@ export async function meet(
 
 /** Writes what is new or changed in some records, and remembers it. */
 export async function loadPage(
-  write: Write,
+  write: ObjectWrite,
   links: SeedLinks,
   page: readonly Met[],
   overwrite: boolean,
@@ -136,8 +136,8 @@ export async function loadPage(
       for (const name in record.source) hashes[name] = fingerprint(record.source[name]);
       return seedKey === undefined
         ? []
-        : [{ seedKey, rowKey: rowKeyOf(write, row), recordId: String(row[write.hooks.key]), hashes }];
+        : [{ seedKey, rowKey: rowKeyOf(write, row), recordId: String(row[write.compiled.key]), hashes }];
     });
-    await remember(write.session, memories);
+    await remember(write.unit, memories);
   }
 }

@@ -3,12 +3,12 @@ import { SchemaError, ValidationError, type Problem } from '../schema/errors.js'
 import type { Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { lockName } from '../system/named-lock.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import { invalidInput, optionsOf, type Context, type WriteContext } from '../pipeline/context.js';
 import { rehearse } from '../records/check.js';
-import { PAGE, type Write } from '../pipeline/object-write.js';
+import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
 import { Warnings } from '../pipeline/warnings.js';
-import type { Writer } from '../pipeline/engine-core.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 import { SeedLinks } from './seed-links.js';
 import { loadPage, meet, type Met, type SeedCounts } from './seed-records.js';
 
@@ -33,21 +33,21 @@ function assertSound(dataset: PlannedDataset): void {
   const placed = refused
     .slice(0, 100)
     .flatMap(({ problems, index }) => problems.map((problem): Problem => ({ ...problem, index })));
-  throw new ValidationError(dataset.hooks.object.name, placed, { count: refused.length });
+  throw new ValidationError(dataset.compiled.object.name, placed, { count: refused.length });
 }
 
-function planFor(writer: Writer, datasets: readonly unknown[], { env, scope = {} }: SeedOptions): SeedPlan {
+function planFor(core: EngineCore, datasets: readonly unknown[], { env, scope = {} }: SeedOptions): SeedPlan {
   if (!Array.isArray(datasets))
     throw invalidInput(`The seeds must be a list of datasets, not ${show(datasets)}.`);
-  const objects = new Map([...writer.targets].map(([name, { hooks }]) => [name, hooks]));
-  const fields = new Set([...objects.values()].flatMap((hooks) => [...hooks.fields.keys()]));
+  const objects = new Map([...core.objects].map(([name, { compiled }]) => [name, compiled]));
+  const fields = new Set([...objects.values()].flatMap((compiled) => [...compiled.fields.keys()]));
   for (const [name, value] of Object.entries(scope)) {
     if (!fields.has(name))
       throw invalidInput(`The scope names ${show(name)}, which no object has.${didYouMean(name, fields)}`);
     if (value === undefined || value === null || value === '')
       throw invalidInput(`The scope's ${name} has no value.`);
   }
-  const plan = new SeedPlan(datasets, objects, { env, scope, now: writer.now() });
+  const plan = new SeedPlan(datasets, objects, { env, scope, now: core.now() });
   if (plan.faults.length > 0)
     throw new SchemaError(
       'the seeds',
@@ -59,28 +59,29 @@ function planFor(writer: Writer, datasets: readonly unknown[], { env, scope = {}
 
 /** Loads datasets in one transaction, as the system, past the state machine and with no automations. */
 export async function seed(
-  writer: Writer,
+  core: EngineCore,
   datasets: readonly unknown[],
   given?: SeedOptions,
 ): Promise<SeedReport> {
   const options = optionsOf(given, ['trx', 'onWarning', 'dryRun', 'env', 'overwrite', 'scope']);
-  const { trx, onWarning } = writer.contexts.resolve({ trx: options.trx, onWarning: options.onWarning });
+  const { trx, onWarning } = core.contexts.resolve({ trx: options.trx, onWarning: options.onWarning });
   const ctx: WriteContext = { ...SEED_CONTEXT, skipAutomations: true, source: 'seed' };
   const { scope = {}, overwrite = false } = options;
-  const plan = planFor(writer, datasets, options);
+  const plan = planFor(core, datasets, options);
   let warnings!: Warnings;
 
-  const load = async (session: Session): Promise<SeedReport> => {
+  const load = async (unit: UnitOfWork): Promise<SeedReport> => {
     warnings = new Warnings(onWarning);
-    const open = (name: string): Promise<Write> => writer.open(session, writer.target(name), ctx, warnings);
+    const open = (name: string): Promise<ObjectWrite> =>
+      core.open(unit, core.registered(name), ctx, warnings);
     const links = new SeedLinks(plan, scope, open);
-    for (const name of new Set(plan.datasets.map(({ hooks }) => hooks.object.name).sort()))
-      await lockName(session, `load ${name}`);
-    await session.ensureOpen();
+    for (const name of new Set(plan.datasets.map(({ compiled }) => compiled.object.name).sort()))
+      await lockName(unit, `load ${name}`);
+    await unit.ensureOpen();
     await links.findOutside();
 
-    const match = async (dataset: PlannedDataset): Promise<[Write, Met[][]]> => {
-      const write = Object.assign(await open(dataset.hooks.object.name), {
+    const match = async (dataset: PlannedDataset): Promise<[ObjectWrite, Met[][]]> => {
+      const write = Object.assign(await open(dataset.compiled.object.name), {
         isBatch: true,
         promised: () => true,
       });
@@ -91,7 +92,7 @@ export async function seed(
       return [write, pages];
     };
     // All are matched before any is written, so that a lookup to a stored record has its id from the start.
-    const matched = new Map<PlannedDataset, [Write, Met[][]]>();
+    const matched = new Map<PlannedDataset, [ObjectWrite, Met[][]]>();
     for (const dataset of plan.datasets) matched.set(dataset, await match(dataset));
     const report: SeedReport = { created: 0, updated: 0, skipped: 0, datasets: [] };
     // Those that only update go last, and look again, since the others may have made their records.
@@ -102,7 +103,7 @@ export async function seed(
         dataset.mode === 'update' && report.created + report.updated > 0
           ? await match(dataset)
           : matched.get(dataset)!;
-      const counts = { object: write.target.name, created: 0, updated: 0, skipped: 0 };
+      const counts = { object: write.registered.name, created: 0, updated: 0, skipped: 0 };
       for (const page of pages) await loadPage(write, links, page, overwrite, counts);
       write.assertAccepted();
       report.datasets.push(counts);
@@ -112,8 +113,8 @@ export async function seed(
     return report;
   };
   const report = await (options.dryRun
-    ? rehearse((work) => writer.store.atomically(trx, work), load)
-    : writer.store.atomically(trx, load));
-  warnings.deliver(writer.logger);
+    ? rehearse((work) => core.database.atomically(trx, work), load)
+    : core.database.atomically(trx, load));
+  warnings.deliver(core.logger);
   return report;
 }

@@ -6,11 +6,11 @@ import { having } from '../system/own-table.js';
 import type { Context } from '../pipeline/context.js';
 import { referringRows, removeRows } from '../records/delete.js';
 import { keysIn } from '../pipeline/lookups.js';
-import type { Write } from '../pipeline/object-write.js';
-import type { Target } from '../pipeline/registered-object.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import type { RegisteredObject } from '../pipeline/registered-object.js';
 import { keyed, matchesOf } from '../records/upsert.js';
 import { Warnings } from '../pipeline/warnings.js';
-import type { Writer } from '../pipeline/engine-core.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 import { writeEach } from './independent.js';
 import { requireJob } from './jobs.js';
 
@@ -34,19 +34,19 @@ type Step = Pick<UndoReport, 'deleted' | 'restored' | 'kept'>;
 
 const MOST_LISTED = 1000;
 
-const maintainedIn = ({ extensions }: Target): string[] =>
+const maintainedIn = ({ extensions }: RegisteredObject): string[] =>
   extensions.flatMap(({ maintains = [] }) => maintains);
 
-const stampsOf = ({ hooks }: Write): string[] =>
-  hooks.object.systemFields === false ? [] : ['updated_at', 'updated_by'];
+const stampsOf = ({ compiled }: ObjectWrite): string[] =>
+  compiled.object.systemFields === false ? [] : ['updated_at', 'updated_by'];
 
 /** For each of these rows that another points to, by a lookup or by a foreign key, where that other is. */
-async function holdersOf(write: Write, keys: readonly Key[]): Promise<Map<string, string>> {
-  const held = await heldByForeignKeys(write.session, write.table, keys);
-  for (const link of write.target.referrers) {
+async function holdersOf(write: ObjectWrite, keys: readonly Key[]): Promise<Map<string, string>> {
+  const held = await heldByForeignKeys(write.unit, write.table, keys);
+  for (const link of write.registered.referrers) {
     for (const row of await referringRows(write, link, keys)) {
       const isOther = (id: string): boolean =>
-        link.from !== write.target || id !== String(row[write.hooks.key]);
+        link.from !== write.registered || id !== String(row[write.compiled.key]);
       for (const id of keysIn(row[link.field.name]).map(String).filter(isOther)) held.set(id, link.from.name);
     }
   }
@@ -54,9 +54,9 @@ async function holdersOf(write: Write, keys: readonly Key[]): Promise<Map<string
 }
 
 /** Deletes the rows that nothing points to, and then those that only they pointed to. */
-async function deleteUnreferenced(write: Write, rows: readonly Row[], step: Step): Promise<void> {
+async function deleteUnreferenced(write: ObjectWrite, rows: readonly Row[], step: Step): Promise<void> {
   if (rows.length === 0) return;
-  const keyOf = (row: Row): Key => row[write.hooks.key] as Key;
+  const keyOf = (row: Row): Key => row[write.compiled.key] as Key;
   const held = await holdersOf(write, rows.map(keyOf));
   const free = rows.filter((row) => !held.has(String(keyOf(row))));
   await removeRows(write, free);
@@ -76,14 +76,14 @@ async function deleteUnreferenced(write: Write, rows: readonly Row[], step: Step
 }
 
 async function undoStep(
-  write: Write,
+  write: ObjectWrite,
   { fields, after, before }: Snapshot['content'],
   spared: ReadonlySet<Key>,
 ): Promise<Step> {
-  const { hooks, table, ctx } = write;
+  const { compiled, table, ctx } = write;
   const step: Step = { deleted: 0, restored: 0, kept: [] };
   // Undo's own writes move these on, so they say nothing of whether someone has edited a row.
-  const ignored = [...stampsOf(write), ...maintainedIn(write.target)];
+  const ignored = [...stampsOf(write), ...maintainedIn(write.registered)];
   const compared = Object.keys(table.blank)
     .filter((name) => !ignored.includes(name))
     .map((name) => [name, fields.indexOf(name)] as const);
@@ -91,8 +91,8 @@ async function undoStep(
     typeof value === 'object' ? JSON.parse(JSON.stringify(value)) : value;
   const found = await matchesOf(
     write,
-    [hooks.key],
-    after.map(([id], i) => keyed(write, [hooks.key], { [hooks.key]: id }, i)),
+    [compiled.key],
+    after.map(([id], i) => keyed(write, [compiled.key], { [compiled.key]: id }, i)),
   );
   const untouched = found.flatMap(([row], index) => {
     const id = after[index]![0] as Key;
@@ -129,7 +129,7 @@ async function undoStep(
     if (!problems) step.restored++;
     else
       step.kept.push({
-        id: intents[i]!.previous[hooks.key] as Key,
+        id: intents[i]!.previous[compiled.key] as Key,
         reason: 'refused',
         message: problems.map(({ message }) => message).join(' '),
       });
@@ -138,15 +138,15 @@ async function undoStep(
 }
 
 /** Takes back an import, last step first. Each step commits by itself, so an undo that is cut short can be run again. */
-export async function undo(writer: Writer, jobId: string, given: Context | undefined): Promise<UndoReport> {
-  const base = writer.contexts.resolve(given);
-  const job = await writer.writeOwn(async (session) => {
-    const found = await requireJob(session, jobId, 'update');
+export async function undo(core: EngineCore, jobId: string, given: Context | undefined): Promise<UndoReport> {
+  const base = core.contexts.resolve(given);
+  const job = await core.writeOwn(async (unit) => {
+    const found = await requireJob(unit, jobId, 'update');
     if (found.status === 'reverted')
       throw new WritegateError('ALREADY_REVERTED', `The import ${jobId} has been undone already.`, { jobId });
-    writer.target(found.object);
+    core.registered(found.object);
     // An import that is still running sees this at its next batch, and stops.
-    await JOBS.update(session, { status: 'reverting' }, having({ id: jobId }));
+    await JOBS.update(unit, { status: 'reverting' }, having({ id: jobId }));
     return found;
   }, base);
   const ctx = {
@@ -155,25 +155,25 @@ export async function undo(writer: Writer, jobId: string, given: Context | undef
     skipAutomations: true,
     preserveAudit: job.historical === 1,
     source: 'undo',
-    trusted: maintainedIn(writer.target(job.object)),
+    trusted: maintainedIn(core.registered(job.object)),
   } as const;
   const report: UndoReport = { jobId, deleted: 0, restored: 0, skipped: 0, kept: [] };
   const warnings = new Warnings();
   const spared = new Set<Key>();
-  const next = async (write: Write): Promise<Step | undefined> => {
-    await requireJob(write.session, jobId, 'update');
-    const snapshot = await popSnapshot(write.session, jobId);
+  const next = async (write: ObjectWrite): Promise<Step | undefined> => {
+    await requireJob(write.unit, jobId, 'update');
+    const snapshot = await popSnapshot(write.unit, jobId);
     if (snapshot) return undoStep(write, snapshot.content, spared);
-    await JOBS.update(write.session, { status: 'reverted' }, having({ id: jobId }));
+    await JOBS.update(write.unit, { status: 'reverted' }, having({ id: jobId }));
     return undefined;
   };
-  for (let step; (step = await writer.write(job.object, ctx, next, { warnings }));) {
+  for (let step; (step = await core.write(job.object, ctx, next, { warnings }));) {
     report.deleted += step.deleted;
     report.restored += step.restored;
     for (const { id } of step.kept) spared.add(id);
     report.skipped += step.kept.length;
     report.kept.push(...step.kept.slice(0, MOST_LISTED - report.kept.length));
   }
-  warnings.deliver(writer.logger);
+  warnings.deliver(core.logger);
   return report;
 }

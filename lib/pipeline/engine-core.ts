@@ -1,9 +1,9 @@
 import { WritegateError } from '../schema/errors.js';
-import type { Session } from '../db/unit-of-work.js';
-import type { Store, Transaction } from '../db/database.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { Database, Transaction } from '../db/database.js';
 import { Contexts, type Context, type WriteContext } from './context.js';
-import { Write } from './object-write.js';
-import { lookUp, type Target } from './registered-object.js';
+import { ObjectWrite } from './object-write.js';
+import { lookUp, type RegisteredObject } from './registered-object.js';
 import { Warnings, type Logger } from './warnings.js';
 
 export interface WriteOptions {
@@ -14,14 +14,14 @@ export interface WriteOptions {
 }
 
 /** What every door shares: the store, the objects, the clock and the logger. It opens each write. */
-export class Writer {
+export class EngineCore {
   readonly contexts = new Contexts();
   /** Makes a transaction that Writegate opened a guarded one, before the user's code gets it. `guardOf` sets it. */
   guarded!: (trx: Transaction, ctx: Context | undefined) => Transaction;
 
   constructor(
-    readonly store: Store,
-    readonly targets: ReadonlyMap<string, Target>,
+    readonly database: Database,
+    readonly objects: ReadonlyMap<string, RegisteredObject>,
     private readonly clock: () => Date | number,
     readonly logger: Required<Logger>,
   ) {}
@@ -33,39 +33,44 @@ export class Writer {
     return now;
   }
 
-  target(name: string): Target {
-    return lookUp(this.targets, 'object', name);
+  registered(name: string): RegisteredObject {
+    return lookUp(this.objects, 'object', name);
   }
 
   /** A write to one object on a session that is open already. */
-  async open(session: Session, target: Target, ctx: WriteContext, warnings: Warnings): Promise<Write> {
-    const table = await this.store.table(session, target.hooks.object);
-    return new Write(this, session, target, table, ctx, warnings);
+  async open(
+    unit: UnitOfWork,
+    registered: RegisteredObject,
+    ctx: WriteContext,
+    warnings: Warnings,
+  ): Promise<ObjectWrite> {
+    const table = await this.database.table(unit, registered.compiled.object);
+    return new ObjectWrite(this, unit, registered, table, ctx, warnings);
   }
 
   /** Runs `work` all or nothing, and then delivers its warnings. It may be run again after a lost race. */
   async write<T>(
     name: string,
     given: WriteContext | undefined,
-    work: (write: Write) => Promise<T>,
+    work: (write: ObjectWrite) => Promise<T>,
     { callbacks, warnings: whole }: WriteOptions = {},
   ): Promise<T> {
-    const target = this.target(name);
+    const registered = this.registered(name);
     const ctx = this.contexts.resolve(given);
     let warnings!: Warnings;
-    const attempt = async (session: Session): Promise<T> => {
+    const attempt = async (unit: UnitOfWork): Promise<T> => {
       warnings = new Warnings(ctx.onWarning);
-      const table = this.store.known(target.hooks.object);
+      const table = this.database.known(registered.compiled.object);
       const write = table
-        ? new Write(this, session, target, table, ctx, warnings)
-        : await this.open(session, target, ctx, warnings);
+        ? new ObjectWrite(this, unit, registered, table, ctx, warnings)
+        : await this.open(unit, registered, ctx, warnings);
       const result = await work(write);
       write.assertAccepted();
       return result;
     };
     const result = await (callbacks
-      ? this.store.transaction(ctx.trx, attempt)
-      : this.store.atomically(ctx.trx, attempt));
+      ? this.database.transaction(ctx.trx, attempt)
+      : this.database.atomically(ctx.trx, attempt));
     if (whole) warnings.passTo(whole);
     else warnings.deliver(this.logger);
     return result;
@@ -75,24 +80,24 @@ export class Writer {
   create<T>(
     name: string,
     ctx: WriteContext | undefined,
-    work: (write: Write) => Promise<T>,
+    work: (write: ObjectWrite) => Promise<T>,
     options?: WriteOptions,
   ): Promise<T> {
-    const vets = this.targets.get(name)?.extensions.some((extension) => extension.vet);
+    const vets = this.objects.get(name)?.extensions.some((extension) => extension.vet);
     return this.write(name, ctx, work, vets ? { ...options, callbacks: true } : options);
   }
 
   /** Reads Writegate's own tables, in the caller's transaction if there is one. */
-  async readOwn<T>(work: (session: Session) => Promise<T>, ctx?: WriteContext): Promise<T> {
-    return this.store.read(this.contexts.resolve(ctx).trx, (session) =>
-      this.store.checkFormat(session).then(() => work(session)),
+  async readOwn<T>(work: (unit: UnitOfWork) => Promise<T>, ctx?: WriteContext): Promise<T> {
+    return this.database.read(this.contexts.resolve(ctx).trx, (unit) =>
+      this.database.checkFormat(unit).then(() => work(unit)),
     );
   }
 
   /** Writes Writegate's own tables, all or nothing. */
-  async writeOwn<T>(work: (session: Session) => Promise<T>, ctx?: WriteContext): Promise<T> {
-    return this.store.atomically(this.contexts.resolve(ctx).trx, (session) =>
-      this.store.checkFormat(session).then(() => work(session)),
+  async writeOwn<T>(work: (unit: UnitOfWork) => Promise<T>, ctx?: WriteContext): Promise<T> {
+    return this.database.atomically(this.contexts.resolve(ctx).trx, (unit) =>
+      this.database.checkFormat(unit).then(() => work(unit)),
     );
   }
 
@@ -100,12 +105,12 @@ export class Writer {
   async read<T>(
     name: string,
     given: WriteContext | undefined,
-    work: (write: Write) => Promise<T>,
+    work: (write: ObjectWrite) => Promise<T>,
   ): Promise<T> {
-    const target = this.target(name);
+    const registered = this.registered(name);
     const ctx = this.contexts.resolve(given);
-    return this.store.read(ctx.trx, async (session) =>
-      work(await this.open(session, target, ctx, new Warnings())),
+    return this.database.read(ctx.trx, async (unit) =>
+      work(await this.open(unit, registered, ctx, new Warnings())),
     );
   }
 }

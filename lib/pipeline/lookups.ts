@@ -1,12 +1,12 @@
-import { Computed, type Key } from '../schema/row.js';
+import { SqlValue, type Key } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { findMatches } from '../tables/select.js';
-import type { Write } from './object-write.js';
+import type { ObjectWrite } from './object-write.js';
 import type { RowDraft } from './registered-object.js';
 
 /** The keys that a lookup's value holds: none, one or, for a `multiple` one, several. */
 export function keysIn(value: unknown): Key[] {
-  if (value === undefined || value === null || value instanceof Computed) return [];
+  if (value === undefined || value === null || value instanceof SqlValue) return [];
   return Array.isArray(value) ? (value as Key[]) : [value as Key];
 }
 
@@ -15,32 +15,32 @@ export function keysIn(value: unknown): Key[] {
  * commits. `only` limits it to some fields of each draft.
  */
 export async function checkLookups(
-  write: Write,
+  write: ObjectWrite,
   drafts: readonly RowDraft[],
   only?: readonly (string[] | undefined)[],
 ): Promise<void> {
-  const { session, writer } = write;
+  const { unit, core } = write;
   for (const {
     field: { name },
     to,
-  } of write.target.lookups) {
+  } of write.registered.lookups) {
     const waiting = new Map<string, RowDraft[]>();
     drafts.forEach((draft, i) => {
       if ((only && !only[i]?.includes(name)) || draft.problems.some(({ field }) => field === name)) return;
       const held = keysIn(draft.previous?.[name]).map(String);
       for (const key of keysIn(draft.values[name]).map(String)) {
-        const isItself = to === write.target && key === String(draft.values[to.hooks.key]);
+        const isItself = to === write.registered && key === String(draft.values[to.compiled.key]);
         if (isItself || held.includes(key) || write.promised?.(to, key)) continue;
         if (!waiting.get(key)?.push(draft)) waiting.set(key, [draft]);
       }
     });
     if (waiting.size === 0) continue;
 
-    const table = await writer.store.table(session, to.hooks.object);
+    const table = await core.database.table(unit, to.compiled.object);
     const possible = [...waiting.keys()].filter((key) => table.toKey(key) !== undefined);
     const fields = [table.key.name];
     const tuples = possible.map((key) => [table.toKey(key)]);
-    const found = await findMatches(session, table, fields, tuples, {
+    const found = await findMatches(unit, table, fields, tuples, {
       lock: 'share',
       reader: table.reader(fields),
     });

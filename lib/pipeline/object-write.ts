@@ -1,4 +1,4 @@
-import type { Hooks } from '../rules/compile.js';
+import type { CompiledObject } from '../rules/compile.js';
 import { computedFields, type HookContext } from '../rules/draft.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
@@ -6,45 +6,45 @@ import { append } from '../tables/append.js';
 import { marked } from '../system/trigger-bypass.js';
 import { predict, writeAndRead, writeWith } from '../tables/mutate.js';
 import { writeOneAndRead } from '../tables/one-statement.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Table } from '../tables/table.js';
 import type { WriteContext } from './context.js';
 import { draftOf, noteRewrites, passAsGiven, type Intent } from './prepare.js';
 import { recallLastStates, wouldTripTriggers } from './last-states.js';
 import { checkLookups } from './lookups.js';
 import { needsReadBack } from './read-back.js';
-import type { Change, RowDraft, Target } from './registered-object.js';
+import type { Change, RowDraft, RegisteredObject } from './registered-object.js';
 import { trailOf } from './record.js';
 import type { Warnings } from './warnings.js';
-import type { Writer } from './engine-core.js';
+import type { EngineCore } from './engine-core.js';
 
 /** How many rows of a batch are judged and written at a time. */
 export const PAGE = 2000;
 const MOST_NAMED = 100;
 
 /** One call's writes to one object. Every door judges and stores its rows through here. */
-export class Write {
-  readonly hooks: Hooks;
+export class ObjectWrite {
+  readonly compiled: CompiledObject;
   readonly hookContext: HookContext & { readonly now: Date };
   /** Whether problems say which row they belong to. */
   isBatch = false;
   /** Keys that lookups may point to, since this call is going to insert them. */
-  promised: ((target: Target, key: string) => boolean) | undefined;
+  promised: ((registered: RegisteredObject, key: string) => boolean) | undefined;
   private readonly problems: Problem[] = [];
   private refused = 0;
   private refusedKey: Key | undefined;
 
   constructor(
-    readonly writer: Writer,
-    readonly session: Session,
-    readonly target: Target,
+    readonly core: EngineCore,
+    readonly unit: UnitOfWork,
+    readonly registered: RegisteredObject,
     readonly table: Table,
     readonly ctx: WriteContext,
     readonly warnings: Warnings,
   ) {
     const { actor, skipStateMachine, preserveAudit, trusted } = ctx;
-    this.hooks = target.hooks;
-    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, now: writer.now() };
+    this.compiled = registered.compiled;
+    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, now: core.now() };
   }
 
   /** Judges rows, and stores them unless a row of this call has been refused. Gives what was stored. */
@@ -60,30 +60,30 @@ export class Write {
 
   /** Gives each row's verdict. A draft that has problems is refused. */
   async judge(intents: readonly Intent[]): Promise<RowDraft[]> {
-    const { hooks, target } = this;
+    const { compiled, registered } = this;
     const drafts = intents.map((intent) => draftOf(this, intent));
     const recalling = recallLastStates(this, drafts);
     if (recalling) await recalling;
-    if (target.lookups.length > 0) await checkLookups(this, drafts);
-    for (const draft of drafts) hooks.judge(draft);
-    for (const extension of target.extensions) {
+    if (registered.lookups.length > 0) await checkLookups(this, drafts);
+    for (const draft of drafts) compiled.judge(draft);
+    for (const extension of registered.extensions) {
       if (!extension.vet) continue;
       for (const draft of drafts)
         if (!draft.previous && draft.problems.length === 0) await extension.vet(draft, this);
     }
-    for (const draft of drafts) if (!hooks.refuses(draft) && draft.reported) passAsGiven(this, draft);
+    for (const draft of drafts) if (!compiled.refuses(draft) && draft.reported) passAsGiven(this, draft);
     return drafts;
   }
 
   /** Stores accepted drafts, all inserts or all updates, with their history and their runs. */
   async store(drafts: readonly RowDraft[]): Promise<Row[]> {
-    const { session, target } = this;
+    const { unit, registered } = this;
     try {
       const records = await (wouldTripTriggers(this, drafts)
-        ? marked(session, target.name, () => this.save(drafts))
+        ? marked(unit, registered.name, () => this.save(drafts))
         : this.save(drafts));
       for (const draft of drafts) {
-        for (const warning of draft.warnings) this.warnings.add(target.name, this.place(draft, warning));
+        for (const warning of draft.warnings) this.warnings.add(registered.name, this.place(draft, warning));
       }
       return records;
     } catch (error) {
@@ -92,8 +92,8 @@ export class Write {
   }
 
   /** The same call's writes to another object, or with another context. */
-  beside(target: Target, ctx: WriteContext = this.ctx): Promise<Write> {
-    return this.writer.open(this.session, target, ctx, this.warnings);
+  beside(registered: RegisteredObject, ctx: WriteContext = this.ctx): Promise<ObjectWrite> {
+    return this.core.open(this.unit, registered, ctx, this.warnings);
   }
 
   /** Throws the one `ValidationError` for all the rows that were refused, if any were. */
@@ -101,36 +101,36 @@ export class Write {
     if (this.refused === 0) return;
     const count = this.refused;
     this.refused = 0;
-    throw new ValidationError(this.target.name, this.problems.splice(0), { id: this.refusedKey, count });
+    throw new ValidationError(this.registered.name, this.problems.splice(0), { id: this.refusedKey, count });
   }
 
   private async save(drafts: readonly RowDraft[]): Promise<Row[]> {
-    const { session, table, hooks } = this;
+    const { unit, table, compiled } = this;
     const predicted = predict(table, drafts);
     if (predicted) {
-      await writeWith(session, table, drafts, await trailOf(this, changesOf(drafts, predicted)));
+      await writeWith(unit, table, drafts, await trailOf(this, changesOf(drafts, predicted)));
       return predicted;
     }
     const [first] = drafts as [RowDraft];
     if (table.dialect.writableCte && drafts.length === 1 && !needsReadBack(this, first.values)) {
       const history = await trailOf(this, changesOf(drafts, [{ ...first.previous, ...first.values }]));
-      return [await writeOneAndRead(session, table, first, history)];
+      return [await writeOneAndRead(unit, table, first, history)];
     }
-    const records = await writeAndRead(session, table, drafts);
+    const records = await writeAndRead(unit, table, drafts);
     if (!table.faithful) drafts.forEach((draft, i) => noteRewrites(this, draft, records[i]!));
     const computed = drafts.map(computedFields);
-    drafts.forEach((draft, i) => hooks.resolve(draft, records[i]!));
+    drafts.forEach((draft, i) => compiled.resolve(draft, records[i]!));
     await checkLookups(this, drafts, computed);
-    for (const draft of drafts) if (hooks.refuses(draft)) this.refuse(draft);
+    for (const draft of drafts) if (compiled.refuses(draft)) this.refuse(draft);
     this.assertAccepted();
-    await append(session, await trailOf(this, changesOf(drafts, records)));
+    await append(unit, await trailOf(this, changesOf(drafts, records)));
     return records;
   }
 
   private refuse(draft: RowDraft): void {
     if (++this.refused <= MOST_NAMED)
       for (const problem of draft.problems) this.problems.push(this.place(draft, problem));
-    if (!this.isBatch) this.refusedKey = draft.previous?.[this.hooks.key] as Key | undefined;
+    if (!this.isBatch) this.refusedKey = draft.previous?.[this.compiled.key] as Key | undefined;
   }
 
   private place({ index, previous }: RowDraft, problem: Problem): Problem {
@@ -138,7 +138,7 @@ export class Write {
     return {
       ...problem,
       ...(index !== undefined && { index }),
-      ...(previous && { recordId: previous[this.hooks.key] as Key }),
+      ...(previous && { recordId: previous[this.compiled.key] as Key }),
     };
   }
 }

@@ -1,12 +1,12 @@
 import { problemOf } from '../rules/draft.js';
 import { REQUIRED } from '../rules/prepare.js';
 import { WritegateError } from '../schema/errors.js';
-import { Computed, isDate, isRow, Refusal, sameValue, type Key, type Row } from '../schema/row.js';
+import { SqlValue, isDate, isRow, Refusal, sameValue, type Key, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { COLUMN_DEFAULT, DERIVED } from '../tables/table.js';
 import { invalidInput } from './context.js';
 import { newId } from './ids.js';
-import type { Write } from './object-write.js';
+import type { ObjectWrite } from './object-write.js';
 import type { RowDraft } from './registered-object.js';
 
 /** What a caller wants done to one row: an update of `previous`, or an insert if that is null. */
@@ -18,10 +18,10 @@ export interface Intent {
 }
 
 /** Prepares one row's values, and fits them to the columns that will hold them. */
-export function draftOf(write: Write, { previous, data, index }: Intent): RowDraft {
-  const { hooks, table, ctx } = write;
+export function draftOf(write: ObjectWrite, { previous, data, index }: Intent): RowDraft {
+  const { compiled, table, ctx } = write;
   if (previous && ctx.expect !== undefined) assertExpected(write, previous);
-  const draft: RowDraft = hooks.prepare(
+  const draft: RowDraft = compiled.prepare(
     previous,
     data,
     write.hookContext,
@@ -31,26 +31,26 @@ export function draftOf(write: Write, { previous, data, index }: Intent): RowDra
   draft.index = index;
   if (
     !previous &&
-    values[hooks.key] == null &&
-    problems.every(({ field }) => field !== hooks.key && field !== '_record')
+    values[compiled.key] == null &&
+    problems.every(({ field }) => field !== compiled.key && field !== '_record')
   ) {
-    problems.push(problemOf(hooks.key, REQUIRED));
+    problems.push(problemOf(compiled.key, REQUIRED));
     draft.unwritable = true;
   }
   for (const name of previous ? table.derived : []) if (values[name] === undefined) values[name] = DERIVED;
   // MySQL takes a key of 0 as a request for the next one.
-  if (values[hooks.key] === 0 && table.generatesKey && table.dialect.name === 'mysql')
-    values[hooks.key] = COLUMN_DEFAULT;
-  for (const extension of write.target.extensions) extension.amend?.(draft, ctx);
+  if (values[compiled.key] === 0 && table.generatesKey && table.dialect.name === 'mysql')
+    values[compiled.key] = COLUMN_DEFAULT;
+  for (const extension of write.registered.extensions) extension.amend?.(draft, ctx);
 
   for (const name in values) {
     const column = table.columns.get(name);
     if (column && !column.codec.fit) continue;
     const isInvalid = problems.length > 0 && problems.some(({ field }) => field === name);
     if (!column) {
-      if (!isInvalid) problems.push(table.unknownColumn(write.session, name));
+      if (!isInvalid) problems.push(table.unknownColumn(write.unit, name));
       draft.unwritable = true;
-    } else if (!isInvalid && !(values[name] instanceof Computed)) {
+    } else if (!isInvalid && !(values[name] instanceof SqlValue)) {
       const fitted = table.fit(column, values[name], draft.now);
       if (fitted instanceof Refusal) problems.push(problemOf(name, fitted));
       else values[name] = fitted;
@@ -60,59 +60,59 @@ export function draftOf(write: Write, { previous, data, index }: Intent): RowDra
 }
 
 /** What an insert gets without asking: the table's own defaults, and a key. */
-function supplied({ hooks, table }: Write): Row | undefined {
+function supplied({ compiled, table }: ObjectWrite): Row | undefined {
   if (table.generatesKey || table.key.field!.definition.required) return table.defaults;
   const id = newId();
-  return table.toKey(id) === undefined ? table.defaults : { ...table.defaults, [hooks.key]: id };
+  return table.toKey(id) === undefined ? table.defaults : { ...table.defaults, [compiled.key]: id };
 }
 
 /** Under `enforce: 'report'`, a value that failed its check goes to the database as the caller gave it. */
-export function passAsGiven({ hooks }: Write, { values, reported }: RowDraft): void {
+export function passAsGiven({ compiled }: ObjectWrite, { values, reported }: RowDraft): void {
   for (const name of reported!) {
     const value = values[name];
-    if (value === undefined || value === null || value instanceof Computed) continue;
-    if (name === hooks.key || (typeof value === 'number' && hooks.fields.get(name)?.kind === 'text'))
+    if (value === undefined || value === null || value instanceof SqlValue) continue;
+    if (name === compiled.key || (typeof value === 'number' && compiled.fields.get(name)?.kind === 'text'))
       values[name] = String(value);
     else
-      values[name] = Computed.asGiven(
+      values[name] = SqlValue.asGiven(
         isDate(value) || typeof value !== 'object' ? value : JSON.stringify(value),
       );
   }
 }
 
 /** Marks what the table's own triggers have changed, so that it is judged as it now stands. */
-export function noteRewrites({ table }: Write, draft: RowDraft, stored: Row): void {
+export function noteRewrites({ table }: ObjectWrite, draft: RowDraft, stored: Row): void {
   for (const { name } of table.declared) {
     const expected =
       draft.values[name] === undefined ? (draft.previous ?? table.blank)[name] : draft.values[name];
-    if (expected !== undefined && !(expected instanceof Computed) && !sameValue(expected, stored[name]))
+    if (expected !== undefined && !(expected instanceof SqlValue) && !sameValue(expected, stored[name]))
       draft.values[name] = DERIVED;
   }
 }
 
 /** A caller's value as the record would hold it in that field, or a `Refusal`. */
-export function asStored({ hooks, table }: Write, name: string, given: unknown): unknown {
-  const value = given instanceof Computed && given.sql === '?' ? given.bindings[0] : given;
-  const checked = hooks.fields.get(name)?.check(value);
+export function asStored({ compiled, table }: ObjectWrite, name: string, given: unknown): unknown {
+  const value = given instanceof SqlValue && given.sql === '?' ? given.bindings[0] : given;
+  const checked = compiled.fields.get(name)?.check(value);
   if (checked === undefined) return value;
   return checked instanceof Refusal ? checked : table.fit(table.columns.get(name)!, checked);
 }
 
-export function assertExpected(write: Write, stored: Row, expect = write.ctx.expect): void {
-  const { table, target } = write;
+export function assertExpected(write: ObjectWrite, stored: Row, expect = write.ctx.expect): void {
+  const { table, registered } = write;
   if (!isRow(expect)) throw invalidInput(`expect must be an object of field values, not ${show(expect)}.`);
   for (const [field, expected] of Object.entries(expect)) {
     if (!Object.hasOwn(table.blank, field)) {
       throw invalidInput(
-        `expect names ${show(field)}, which is not a field of ${target.name}.${didYouMean(field, table.columns.keys())}`,
+        `expect names ${show(field)}, which is not a field of ${registered.name}.${didYouMean(field, table.columns.keys())}`,
       );
     }
     if (expected === undefined)
       throw invalidInput(`expect.${field} is undefined. Use null to expect no value.`);
     const actual = stored[field];
     if (sameValue(expected, actual) || sameValue(asStored(write, field, expected), actual)) continue;
-    const id = stored[write.hooks.key] as Key;
-    const message = `${target.name} ${id}: ${field} is ${show(actual)}, not ${show(expected)} as expected. Read it again.`;
-    throw new WritegateError('CONFLICT', message, { object: target.name, id, field, expected, actual });
+    const id = stored[write.compiled.key] as Key;
+    const message = `${registered.name} ${id}: ${field} is ${show(actual)}, not ${show(expected)} as expected. Read it again.`;
+    throw new WritegateError('CONFLICT', message, { object: registered.name, id, field, expected, actual });
   }
 }

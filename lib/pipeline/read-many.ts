@@ -2,19 +2,19 @@ import { deserialize, serialize } from 'node:v8';
 import type { Key, Row } from '../schema/row.js';
 import { among, findWhere, lockEach, type Condition } from '../tables/select.js';
 import type { Reader } from '../tables/table.js';
-import { PAGE, type Write } from './object-write.js';
+import { PAGE, type ObjectWrite } from './object-write.js';
 
 const MOST_HELD = 10 * PAGE;
 
 /** Locks the rows that have these keys, and gives them a page at a time. */
 export async function* pagesByKey(
-  { session, table }: Write,
+  { unit, table }: ObjectWrite,
   keys: readonly Key[],
   reader?: Reader,
   size = PAGE,
 ): AsyncGenerator<Row[]> {
   for (let start = 0; start < keys.length; start += size) {
-    yield await findWhere(session, table, among(table, table.key, keys.slice(start, start + size)), {
+    yield await findWhere(unit, table, among(table, table.key, keys.slice(start, start + size)), {
       lock: 'update',
       reader,
     });
@@ -23,14 +23,14 @@ export async function* pagesByKey(
 
 /** Locks every row that meets a condition, and then gives their keys, some at a time. */
 export async function lockKeys(
-  { session, table }: Write,
+  { unit, table }: ObjectWrite,
   where: Condition,
   after?: Key,
 ): Promise<Iterable<Key[]>> {
   // Packed outside the heap, which grows to several times what it holds.
   const packed: Buffer[] = [];
   const loose: Key[] = [];
-  await lockEach(session, table, where, after, (key) => {
+  await lockEach(unit, table, where, after, (key) => {
     if (loose.push(key) === PAGE) packed.push(serialize(loose.splice(0)));
   });
   return (function* () {
@@ -43,13 +43,17 @@ export async function lockKeys(
  * Locks every row that meets a condition, and then gives them a page at a time. All are chosen before any
  * is written, since the condition may read what the write changes. Past the first few, only keys are held.
  */
-export async function* lockedPages(write: Write, where: Condition, reader: Reader): AsyncGenerator<Row[]> {
-  const first = await findWhere(write.session, write.table, where, {
+export async function* lockedPages(
+  write: ObjectWrite,
+  where: Condition,
+  reader: Reader,
+): AsyncGenerator<Row[]> {
+  const first = await findWhere(write.unit, write.table, where, {
     lock: 'update',
     reader,
     limit: MOST_HELD,
   });
-  const after = first[MOST_HELD - 1]?.[write.hooks.key] as Key | undefined;
+  const after = first[MOST_HELD - 1]?.[write.compiled.key] as Key | undefined;
   const rest = after === undefined ? [] : await lockKeys(write, where, after);
   while (first.length > 0) yield first.splice(0, PAGE);
   for (const keys of rest) yield* pagesByKey(write, keys, reader);

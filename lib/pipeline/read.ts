@@ -5,29 +5,29 @@ import { show } from '../schema/wording.js';
 import { findByKey, findForUpdate, type Condition } from '../tables/select.js';
 import type { Lock } from '../db/unit-of-work.js';
 import { invalidInput } from './context.js';
-import type { Write } from './object-write.js';
+import type { ObjectWrite } from './object-write.js';
 
 /** The key that a caller's id would be stored under, or undefined if no record can have it. */
-export function keyFor({ table, target }: Write, id: unknown): Key | undefined {
+export function keyFor({ table, registered }: ObjectWrite, id: unknown): Key | undefined {
   if (typeof id === 'string') return isStorableText(id) ? table.toKey(id) : undefined;
   if (typeof id === 'bigint') return table.toKey(String(id));
   if (Number.isSafeInteger(id)) return table.toKey(id as number);
-  throw invalidInput(`${target.name}: an id must be text or a whole number, not ${show(id)}.`);
+  throw invalidInput(`${registered.name}: an id must be text or a whole number, not ${show(id)}.`);
 }
 
 /** The record with a caller's id, if it `also` meets a condition. `optimistic` is for a single update, which may go without a lock. */
 export function findRecord(
-  write: Write,
+  write: ObjectWrite,
   id: unknown,
   lock: Lock | 'optimistic',
   also?: Condition,
 ): Promise<Row | undefined> | undefined {
-  const { session, table } = write;
+  const { unit, table } = write;
   const key = keyFor(write, id);
   if (key === undefined) return undefined;
   return lock === 'optimistic'
-    ? findForUpdate(session, table, key, also)
-    : findByKey(session, table, key, lock, also);
+    ? findForUpdate(unit, table, key, also)
+    : findByKey(unit, table, key, lock, also);
 }
 
 export function notFound(object: string, id: unknown): never {

@@ -1,4 +1,4 @@
-import type { Hooks } from '../rules/compile.js';
+import type { CompiledObject } from '../rules/compile.js';
 import type { Draft } from '../rules/draft.js';
 import { WritegateError } from '../schema/errors.js';
 import type { StoredField } from '../schema/object.js';
@@ -7,7 +7,7 @@ import { didYouMean, show } from '../schema/wording.js';
 import type { Append } from '../tables/append.js';
 import type { HistoryDetail } from '../system/history.js';
 import type { WriteContext } from './context.js';
-import type { Write } from './object-write.js';
+import type { ObjectWrite } from './object-write.js';
 
 /** A draft in the pipeline. */
 export interface RowDraft extends Draft {
@@ -32,36 +32,36 @@ export interface Extension {
   /** Adds values or problems to a draft, before it is judged. */
   amend?(draft: RowDraft, ctx: WriteContext): void;
   /** Adds problems to a new record that has passed its rules. It may call the user's code. */
-  readonly vet?: (draft: RowDraft, write: Write) => Promise<void>;
+  readonly vet?: (draft: RowDraft, write: ObjectWrite) => Promise<void>;
   /** Is told of rows that are being deleted, with automations or without. */
-  forget?(keys: readonly Key[], write: Write): Promise<unknown>;
+  forget?(keys: readonly Key[], write: ObjectWrite): Promise<unknown>;
   /** The rows to commit with these changes. */
-  react?(changes: readonly Change[], write: Write): Append | undefined | Promise<Append | undefined>;
+  react?(changes: readonly Change[], write: ObjectWrite): Append | undefined | Promise<Append | undefined>;
 }
 
 /** A lookup from one registered object to another. */
 export interface Link {
-  readonly from: Target;
+  readonly from: RegisteredObject;
   readonly field: StoredField;
-  readonly to: Target;
+  readonly to: RegisteredObject;
 }
 
 /** A registered object. */
-export interface Target {
+export interface RegisteredObject {
   readonly name: string;
-  readonly hooks: Hooks;
+  readonly compiled: CompiledObject;
   readonly lookups: Link[];
   readonly referrers: Link[];
   readonly extensions: Extension[];
 }
 
 /** The objects of one engine, with their lookups linked. */
-export function targetsOf(objects: ReadonlyMap<string, Hooks>): Map<string, Target> {
-  const targets = new Map<string, Target>();
-  for (const [name, hooks] of objects)
-    targets.set(name, { name, hooks, lookups: [], referrers: [], extensions: [] });
+export function targetsOf(objects: ReadonlyMap<string, CompiledObject>): Map<string, RegisteredObject> {
+  const targets = new Map<string, RegisteredObject>();
+  for (const [name, compiled] of objects)
+    targets.set(name, { name, compiled, lookups: [], referrers: [], extensions: [] });
   for (const from of targets.values()) {
-    for (const field of from.hooks.fields.values()) {
+    for (const field of from.compiled.fields.values()) {
       const to = targets.get(field.definition.reference ?? '');
       if (!to) continue;
       from.lookups.push({ from, field, to });

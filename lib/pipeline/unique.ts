@@ -1,12 +1,12 @@
 import { valueAfter } from '../rules/draft.js';
-import { Computed, sameValue, tupleKey } from '../schema/row.js';
+import { SqlValue, sameValue, tupleKey } from '../schema/row.js';
 import { findMatches } from '../tables/select.js';
-import type { Write } from './object-write.js';
+import type { ObjectWrite } from './object-write.js';
 import type { RowDraft } from './registered-object.js';
 
 /** Adds a problem to each draft that a unique index would refuse, given the stored rows and the drafts before it. */
 export async function checkUnique(
-  { session, table, hooks, target }: Write,
+  { unit, table, compiled, registered }: ObjectWrite,
   drafts: readonly RowDraft[],
 ): Promise<void> {
   const claims = drafts.map(() => [] as { fields: readonly string[]; key: string; taken: boolean }[]);
@@ -14,21 +14,21 @@ export async function checkUnique(
     const claiming = drafts.flatMap((draft, i) => {
       const tuple = fields.map((name) => valueAfter(draft, name));
       const isKnown =
-        draft.problems.length === 0 && tuple.every((value) => value !== null && !(value instanceof Computed));
+        draft.problems.length === 0 && tuple.every((value) => value !== null && !(value instanceof SqlValue));
       return isKnown && fields.some((name, j) => !sameValue(draft.previous?.[name], tuple[j]))
         ? [{ i, tuple }]
         : [];
     });
-    const reader = table.reader([...new Set([hooks.key, ...fields])]);
+    const reader = table.reader([...new Set([compiled.key, ...fields])]);
     const found = await findMatches(
-      session,
+      unit,
       table,
       fields,
       claiming.map(({ tuple }) => tuple),
       { reader },
     );
     claiming.forEach(({ i, tuple }, j) => {
-      const taken = found[j]!.some((row) => row[hooks.key] !== drafts[i]!.previous?.[hooks.key]);
+      const taken = found[j]!.some((row) => row[compiled.key] !== drafts[i]!.previous?.[compiled.key]);
       claims[i]!.push({ fields, key: `${fields.join()} ${tupleKey(tuple)}`, taken });
     });
   }
@@ -37,7 +37,7 @@ export async function checkUnique(
     const lost = claims[i]!.filter(({ key, taken }) => taken || claimed.has(key));
     if (lost.length === 0) for (const { key } of claims[i]!) claimed.add(key);
     for (const { fields } of lost) {
-      const message = `Another ${target.name} has the same ${fields.join(' and ')}.`;
+      const message = `Another ${registered.name} has the same ${fields.join(' and ')}.`;
       problems.push({
         field: fields[0]!,
         code: 'unique_violation',

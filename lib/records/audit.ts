@@ -8,8 +8,8 @@ import { hasTriggers } from '../system/sync.js';
 import { planTriggers } from '../system/triggers.js';
 import { optionsOf } from '../pipeline/context.js';
 import { checkLookups } from '../pipeline/lookups.js';
-import { PAGE, type Write } from '../pipeline/object-write.js';
-import type { Writer } from '../pipeline/engine-core.js';
+import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 
 export interface AuditOptions {
   /** How many refused rows to list. The default is 100; all are counted. */
@@ -33,23 +33,23 @@ export interface AuditReport {
 const MOST_STATES = 1000;
 
 /** Judges each stored row as an update that supplies all of its values again. */
-async function auditPage(write: Write, rows: readonly Row[]): Promise<Problem[][]> {
-  const { hooks } = write;
+async function auditPage(write: ObjectWrite, rows: readonly Row[]): Promise<Problem[][]> {
+  const { compiled } = write;
   const drafts = rows.map((row) => {
-    const declared = hooks.object.additionalFields
-      ? Object.fromEntries([...hooks.fields.keys()].map((name) => [name, row[name]]))
+    const declared = compiled.object.additionalFields
+      ? Object.fromEntries([...compiled.fields.keys()].map((name) => [name, row[name]]))
       : row;
     // Defaults and stamps would hide what is stored, and an unchanged option would pass.
-    return hooks.prepare({ [hooks.key]: row[hooks.key] }, declared, write.hookContext);
+    return compiled.prepare({ [compiled.key]: row[compiled.key] }, declared, write.hookContext);
   });
   await checkLookups(write, drafts);
   return drafts.map((draft, i) => {
-    hooks.judge({ ...draft, previous: rows[i]! });
-    for (const machine of machinesOf(hooks.object)) {
+    compiled.judge({ ...draft, previous: rows[i]! });
+    for (const machine of machinesOf(compiled.object)) {
       const state = asState(rows[i]![machine.field]);
       if (
         state === null ||
-        hooks.fields.get(machine.field)!.kind !== 'text' ||
+        compiled.fields.get(machine.field)!.kind !== 'text' ||
         statesOf(machine).includes(state)
       )
         continue;
@@ -61,20 +61,20 @@ async function auditPage(write: Write, rows: readonly Row[]): Promise<Problem[][
 }
 
 /** Reads a whole table a page at a time, taking no lock, and reports what today's schema would refuse. */
-export async function audit(writer: Writer, name: string, options?: AuditOptions): Promise<AuditReport> {
+export async function audit(core: EngineCore, name: string, options?: AuditOptions): Promise<AuditReport> {
   const { limit = 100, onProgress } = optionsOf(options, ['limit', 'onProgress']);
-  const { hooks } = writer.target(name);
-  const { object, key } = hooks;
+  const { compiled } = core.registered(name);
+  const { object, key } = compiled;
   const report: AuditReport = { object: name, rows: 0, refused: 0, problems: [], states: {}, triggers: null };
-  const counts = new Map(hooks.stateFields.map((field) => [field, new Map<string | null, number>()]));
+  const counts = new Map(compiled.stateFields.map((field) => [field, new Map<string | null, number>()]));
   const ctx = { actor: SYSTEM_ACTOR, preserveAudit: true };
 
   for (let after: Key | undefined, more = true; more;) {
-    const [rows, problems] = await writer.read(name, ctx, async (write) => {
-      const page = await findWhere(write.session, write.table, undefined, {
+    const [rows, problems] = await core.read(name, ctx, async (write) => {
+      const page = await findWhere(write.unit, write.table, undefined, {
         after,
         limit: PAGE / 4,
-        reader: write.table.reader([...hooks.fields.keys()]),
+        reader: write.table.reader([...compiled.fields.keys()]),
       });
       return [page, await auditPage(write, page)] as const;
     });
@@ -100,9 +100,9 @@ export async function audit(writer: Writer, name: string, options?: AuditOptions
       .map(([state, count]) => ({ state, count, known: known(state) }))
       .sort((a, b) => b.count - a.count);
   }
-  report.triggers = await writer.read(name, ctx, async ({ session, table }) => {
-    if (!(await hasTriggers(session, name))) return null;
-    const { missing, stale } = await planTriggers(session, table.knex, {
+  report.triggers = await core.read(name, ctx, async ({ unit, table }) => {
+    if (!(await hasTriggers(unit, name))) return null;
+    const { missing, stale } = await planTriggers(unit, table.knex, {
       object,
       machines: blockingMachines(object),
     });

@@ -6,10 +6,10 @@ import type { Key, Row } from '../schema/row.js';
 import { readLastStates } from '../system/history.js';
 import type { WriteContext } from '../pipeline/context.js';
 import { findRecord, notFound } from '../pipeline/read.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
 import { lookUp, type RowDraft } from '../pipeline/registered-object.js';
 import { checkUnique } from '../pipeline/unique.js';
-import type { Writer } from '../pipeline/engine-core.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 
 export interface CheckResult {
   ok: boolean;
@@ -46,33 +46,33 @@ export async function rehearse<T, A>(
 
 /** The verdict that a write would get now. */
 export async function check(
-  writer: Writer,
+  core: EngineCore,
   name: string,
   id: unknown,
   data: unknown,
   ctx?: WriteContext,
 ): Promise<CheckResult> {
-  const judge = async (write: Write): Promise<RowDraft> => {
+  const judge = async (write: ObjectWrite): Promise<RowDraft> => {
     const previous = id === null ? null : ((await findRecord(write, id, 'none')) ?? notFound(name, id));
     const [draft] = (await write.judge([{ previous, data }])) as [RowDraft];
     await checkUnique(write, [draft]);
     return draft;
   };
-  const { hooks, extensions } = writer.target(name);
+  const { compiled, extensions } = core.registered(name);
   let draft =
     id === null && extensions.some((extension) => extension.vet)
       ? undefined
-      : await writer.read(name, ctx, judge);
+      : await core.read(name, ctx, judge);
   // A column's own default is known only once it is written, and `create.validate` needs a transaction.
   if (
     !draft ||
     (draft.problems.length === 0 &&
-      computedFields(draft)?.some((field) => field !== hooks.key && hooks.fields.has(field)))
+      computedFields(draft)?.some((field) => field !== compiled.key && compiled.fields.has(field)))
   ) {
     draft = await rehearse(
-      (work) => writer.create(name, ctx, work),
-      async (write: Write) => {
-        await write.session.ensureOpen();
+      (work) => core.create(name, ctx, work),
+      async (write: ObjectWrite) => {
+        await write.unit.ensureOpen();
         const judged = await judge(write);
         if (judged.problems.length > 0) return judged;
         await write.store([judged]).catch((error: unknown) => {
@@ -86,15 +86,19 @@ export async function check(
 }
 
 /** The verdict on each move that the table allows from a record's state. Null if no machine governs the field. */
-export async function nextStates(write: Write, record: Row, field: string): Promise<NextState[] | null> {
-  const { hooks, session } = write;
-  lookUp(hooks.fields, 'field', field);
-  const machine = machineOf(hooks.object, field);
+export async function nextStates(
+  write: ObjectWrite,
+  record: Row,
+  field: string,
+): Promise<NextState[] | null> {
+  const { compiled, unit } = write;
+  lookUp(compiled.fields, 'field', field);
+  const machine = machineOf(compiled.object, field);
   if (!machine) return null;
-  const [key, from] = [record[hooks.key] as Key, asState(record[field])];
-  const last = from === null ? await readLastStates(session, hooks.object.name, field, [key]) : undefined;
+  const [key, from] = [record[compiled.key] as Key, asState(record[field])];
+  const last = from === null ? await readLastStates(unit, compiled.object.name, field, [key]) : undefined;
   const targets = last
-    ? entryStates(hooks.object, machine, last.get(String(key)) ?? null)
+    ? entryStates(compiled.object, machine, last.get(String(key)) ?? null)
     : (targetsOf(machine, from!) ?? []);
   const drafts = await write.judge(targets.map((to) => ({ previous: record, data: { [field]: to } })));
   return drafts.map(({ problems, warnings, values }, i) => {

@@ -8,26 +8,26 @@ import { assertExpected } from '../pipeline/prepare.js';
 import { findRecord, notFound } from '../pipeline/read.js';
 import { pagesByKey } from '../pipeline/read-many.js';
 import { keysIn } from '../pipeline/lookups.js';
-import { PAGE, type Write } from '../pipeline/object-write.js';
-import type { Link, Target } from '../pipeline/registered-object.js';
+import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
+import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
 import { trailOf } from '../pipeline/record.js';
 
 const KEYS_PER_SCAN = 200;
 
-export async function deleteOne(write: Write, id: unknown): Promise<Row> {
-  const record = (await findRecord(write, id, 'update')) ?? notFound(write.target.name, id);
+export async function deleteOne(write: ObjectWrite, id: unknown): Promise<Row> {
+  const record = (await findRecord(write, id, 'update')) ?? notFound(write.registered.name, id);
   await deleteRows(write, [record]);
   return record;
 }
 
 /** Locks and gives the rows that point to any of these keys through one lookup. */
 export async function referringRows(
-  write: Write,
+  write: ObjectWrite,
   { from, field }: Link,
   keys: readonly Key[],
 ): Promise<Row[]> {
-  const { session } = write;
-  const table = await write.writer.store.table(session, from.hooks.object);
+  const { unit } = write;
+  const table = await write.core.database.table(unit, from.compiled.object);
   const column = table.columns.get(field.name)!;
   const isList = field.kind === 'references';
   const wanted = new Set(keys.map(String));
@@ -45,37 +45,38 @@ export async function referringRows(
           some.map((key) => JSON.stringify(String(key)).slice(1, -1)),
         )
       : among(table, column, values);
-    for (const row of await findWhere(session, table, where, { lock: 'update' })) {
+    for (const row of await findWhere(unit, table, where, { lock: 'update' })) {
       if (!isList || keysIn(row[field.name]).some((key) => wanted.has(String(key))))
-        found.set(row[from.hooks.key], row);
+        found.set(row[from.compiled.key], row);
     }
   }
   return [...found.values()];
 }
 
 /** Deletes locked rows, and does to the rows that point to them what their lookups say. */
-export async function deleteRows(write: Write, rows: readonly Row[]): Promise<void> {
+export async function deleteRows(write: ObjectWrite, rows: readonly Row[]): Promise<void> {
   if (write.ctx.expect !== undefined) for (const row of rows) assertExpected(write, row);
   const ctx = { ...write.ctx, expect: undefined };
-  const doomed = new Map<Target, Set<string>>();
-  const keyOf = ({ hooks }: Target, row: Row): Key => row[hooks.key] as Key;
-  const spared = (target: Target, row: Row): boolean => !doomed.get(target)?.has(String(keyOf(target, row)));
-  const steps: { target: Target; rows: readonly Row[] }[] = [];
-  const doom = (target: Target, found: readonly Row[]): void => {
-    const fresh = found.filter((row) => spared(target, row));
-    const keys = doomed.get(target) ?? doomed.set(target, new Set()).get(target)!;
-    for (const row of fresh) keys.add(String(keyOf(target, row)));
-    if (fresh.length > 0) steps.push({ target, rows: fresh });
+  const doomed = new Map<RegisteredObject, Set<string>>();
+  const keyOf = ({ compiled }: RegisteredObject, row: Row): Key => row[compiled.key] as Key;
+  const spared = (registered: RegisteredObject, row: Row): boolean =>
+    !doomed.get(registered)?.has(String(keyOf(registered, row)));
+  const steps: { registered: RegisteredObject; rows: readonly Row[] }[] = [];
+  const doom = (registered: RegisteredObject, found: readonly Row[]): void => {
+    const fresh = found.filter((row) => spared(registered, row));
+    const keys = doomed.get(registered) ?? doomed.set(registered, new Set()).get(registered)!;
+    for (const row of fresh) keys.add(String(keyOf(registered, row)));
+    if (fresh.length > 0) steps.push({ registered, rows: fresh });
   };
 
-  doom(write.target, rows);
+  doom(write.registered, rows);
   const pointing = new Map<Link, Map<unknown, Row>>();
   for (const step of steps) {
-    for (const link of step.target.referrers) {
+    for (const link of step.registered.referrers) {
       const found = await referringRows(
         write,
         link,
-        step.rows.map((row) => keyOf(step.target, row)),
+        step.rows.map((row) => keyOf(step.registered, row)),
       );
       if (link.field.definition.deleteBehavior === 'cascade') doom(link.from, found);
       else
@@ -103,13 +104,13 @@ export async function deleteRows(write: Write, rows: readonly Row[]): Promise<vo
       );
   }
   // Children go first, for the sake of any foreign keys that the tables have.
-  for (const step of steps.reverse()) await removeRows(await write.beside(step.target, ctx), step.rows);
+  for (const step of steps.reverse()) await removeRows(await write.beside(step.registered, ctx), step.rows);
 }
 
-function restrict(write: Write, { from, field, to }: Link, count: number): void {
+function restrict(write: ObjectWrite, { from, field, to }: Link, count: number): void {
   const who = count === 1 ? `a ${from.name} record points` : `${count} ${from.name} records point`;
   const message = `${to.name} cannot be deleted while ${who} to it through ${field.name}.`;
-  if (write.hooks.object.enforce === 'report')
+  if (write.compiled.object.enforce === 'report')
     return write.warnings.add(to.name, { field: '_record', code: 'delete_restricted', message });
   throw new WritegateError('DELETE_RESTRICTED', message, {
     object: to.name,
@@ -120,7 +121,7 @@ function restrict(write: Write, { from, field, to }: Link, count: number): void 
 }
 
 async function unlink(
-  write: Write,
+  write: ObjectWrite,
   { field }: Link,
   keys: readonly Key[],
   gone: ReadonlySet<string>,
@@ -136,14 +137,14 @@ async function unlink(
 }
 
 /** Deletes locked rows and records it, whatever points to them. */
-export async function removeRows(write: Write, rows: readonly Row[]): Promise<void> {
+export async function removeRows(write: ObjectWrite, rows: readonly Row[]): Promise<void> {
   for (let start = 0; start < rows.length; start += PAGE) {
     const page = rows.slice(start, start + PAGE);
-    const keys = page.map((row) => row[write.hooks.key] as Key);
-    await remove(write.session, write.table, keys);
-    for (const extension of write.target.extensions) await extension.forget?.(keys, write);
+    const keys = page.map((row) => row[write.compiled.key] as Key);
+    await remove(write.unit, write.table, keys);
+    for (const extension of write.registered.extensions) await extension.forget?.(keys, write);
     await append(
-      write.session,
+      write.unit,
       await trailOf(
         write,
         page.map((record) => ({ event: 'delete', previous: record, record })),

@@ -11,12 +11,12 @@ import { check, nextStates, type CheckResult, type NextState } from './check.js'
 import { insertMany, insertOne } from './insert.js';
 import { findRecord, keyFor, notFound } from '../pipeline/read.js';
 import { limitOf } from './paging.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
 import { lookUp } from '../pipeline/registered-object.js';
 import { updateMany, updateOne } from './update.js';
 import { uniqueKeyOf, upsert } from './upsert.js';
 import { conditionFor, type Where } from './where.js';
-import type { Writer } from '../pipeline/engine-core.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 
 export interface ListOptions<R = Row> {
   /** Left out, every record is listed. */
@@ -82,7 +82,7 @@ export interface Records<O extends ObjectDefinition> {
   withContext<T>(ctx: Context, work: () => PromiseLike<T> | T): Promise<T>;
 }
 
-async function list(write: Write, options: ListOptions | undefined): Promise<Row[]> {
+async function list(write: ObjectWrite, options: ListOptions | undefined): Promise<Row[]> {
   const { where, after, limit, order = 'asc' } = optionsOf(options, ['where', 'after', 'limit', 'order']);
   if (order !== 'asc' && order !== 'desc')
     throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
@@ -90,53 +90,53 @@ async function list(write: Write, options: ListOptions | undefined): Promise<Row
   if (from === undefined && after !== undefined)
     throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
   const condition = where === undefined ? undefined : conditionFor(write, where);
-  return findWhere(write.session, write.table, condition, {
+  return findWhere(write.unit, write.table, condition, {
     after: from,
     limit: limitOf(limit),
     descending: order === 'desc',
   });
 }
 
-async function history(write: Write, id: Key): Promise<HistoryEntry[]> {
+async function history(write: ObjectWrite, id: Key): Promise<HistoryEntry[]> {
   const record = await findRecord(write, id, 'none');
-  const key = (record?.[write.hooks.key] as Key | undefined) ?? keyFor(write, id);
-  return key === undefined ? [] : readHistory(write.session, write.target.name, key, record !== undefined);
+  const key = (record?.[write.compiled.key] as Key | undefined) ?? keyFor(write, id);
+  return key === undefined ? [] : readHistory(write.unit, write.registered.name, key, record !== undefined);
 }
 
-export function recordsOf(writer: Writer): Records<ObjectDefinition> {
+export function recordsOf(core: EngineCore): Records<ObjectDefinition> {
   return {
-    insert: (object, data, ctx) => writer.create(object, ctx, (write) => insertOne(write, data)),
-    insertMany: (object, rows, ctx) => writer.create(object, ctx, (write) => insertMany(write, rows)),
-    update: (object, id, patch, ctx) => writer.write(object, ctx, (write) => updateOne(write, id, patch)),
+    insert: (object, data, ctx) => core.create(object, ctx, (write) => insertOne(write, data)),
+    insertMany: (object, rows, ctx) => core.create(object, ctx, (write) => insertMany(write, rows)),
+    update: (object, id, patch, ctx) => core.write(object, ctx, (write) => updateOne(write, id, patch)),
     updateMany: (object, where, patch, ctx) =>
-      writer.write(object, ctx, (write) => updateMany(write, conditionFor(write, where), patch)),
+      core.write(object, ctx, (write) => updateMany(write, conditionFor(write, where), patch)),
     upsert: (object, rows, options, ctx) =>
-      writer.create(object, ctx, async (write) => {
+      core.create(object, ctx, async (write) => {
         const outcomes = await upsert(write, rows, {
           keys: [uniqueKeyOf(write, options?.on)],
           patch: (data) => data,
         });
         return outcomes.map(({ record }) => record);
       }),
-    delete: (object, id, ctx) => writer.write(object, ctx, (write) => deleteOne(write, id)),
+    delete: (object, id, ctx) => core.write(object, ctx, (write) => deleteOne(write, id)),
     get: (object, id, ctx) =>
-      writer.read(object, ctx, async (write) => (await findRecord(write, id, 'none')) ?? null),
-    list: (object, options, ctx) => writer.read(object, ctx, (write) => list(write, options)),
+      core.read(object, ctx, async (write) => (await findRecord(write, id, 'none')) ?? null),
+    list: (object, options, ctx) => core.read(object, ctx, (write) => list(write, options)),
     countBy: (object, field, ctx) =>
-      writer.read(object, ctx, ({ session, table, hooks }) =>
-        countValues(session, table.sql, table.columns.get(lookUp(hooks.fields, 'field', field).name)!.sql),
+      core.read(object, ctx, ({ unit, table, compiled }) =>
+        countValues(unit, table.sql, table.columns.get(lookUp(compiled.fields, 'field', field).name)!.sql),
       ),
-    history: (object, id, ctx) => writer.read(object, ctx, (write) => history(write, id)),
-    check: (object, id, data, ctx) => check(writer, object, id, data, ctx),
+    history: (object, id, ctx) => core.read(object, ctx, (write) => history(write, id)),
+    check: (object, id, data, ctx) => check(core, object, id, data, ctx),
     nextStates: (object, id, field, ctx) =>
-      writer.read(object, ctx, async (write) =>
+      core.read(object, ctx, async (write) =>
         nextStates(write, (await findRecord(write, id, 'none')) ?? notFound(object, id), field),
       ),
     async transaction(work, given) {
       assertFunction(work, 'The work');
-      const { trx: outer, ...ctx } = writer.contexts.resolve(given);
-      return writer.store.transaction(outer, (_, trx) => work(writer.guarded(trx, given && ctx)));
+      const { trx: outer, ...ctx } = core.contexts.resolve(given);
+      return core.database.transaction(outer, (_, trx) => work(core.guarded(trx, given && ctx)));
     },
-    withContext: (ctx, work) => writer.contexts.within(ctx, work),
+    withContext: (ctx, work) => core.contexts.within(ctx, work),
   } as Records<ObjectDefinition>;
 }

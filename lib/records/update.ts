@@ -4,17 +4,19 @@ import type { Condition } from '../tables/select.js';
 import type { Reader } from '../tables/table.js';
 import { findRecord, notFound } from '../pipeline/read.js';
 import { lockedPages } from '../pipeline/read-many.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
 import { needsReadBack } from '../pipeline/read-back.js';
 
 /** Checking a lookup and reading a value back each take a transaction, so an attempt without one would be wasted. */
-function needsLocks(write: Write, patch: Row): boolean {
-  return needsReadBack(write, patch) || write.target.lookups.some(({ field }) => patch[field.name] != null);
+function needsLocks(write: ObjectWrite, patch: Row): boolean {
+  return (
+    needsReadBack(write, patch) || write.registered.lookups.some(({ field }) => patch[field.name] != null)
+  );
 }
 
 /** Updates the record with this id, and gives it; or gives undefined if there is none. `complete` works the patch out from the row. */
 export async function updateIfFound(
-  write: Write,
+  write: ObjectWrite,
   id: unknown,
   data: unknown,
   complete?: (previous: Row) => Row,
@@ -32,25 +34,30 @@ export async function updateIfFound(
   return record;
 }
 
-export async function updateOne(write: Write, id: unknown, data: unknown): Promise<Row> {
-  return (await updateIfFound(write, id, data)) ?? notFound(write.target.name, id);
+export async function updateOne(write: ObjectWrite, id: unknown, data: unknown): Promise<Row> {
+  return (await updateIfFound(write, id, data)) ?? notFound(write.registered.name, id);
 }
 
 /** Reads just what a verdict on this patch rests on, unless an extension wants whole records or the table may rewrite them. */
-export function readerFor({ table, hooks, target, ctx }: Write, patch: Row): Reader {
-  if (target.extensions.length > 0 || ctx.expect || !table.faithful) return table.whole;
+export function readerFor({ table, compiled, registered, ctx }: ObjectWrite, patch: Row): Reader {
+  if (registered.extensions.length > 0 || ctx.expect || !table.faithful) return table.whole;
   return table.reader([
-    ...new Set([hooks.key, ...hooks.reads, ...Object.keys(patch).filter((name) => hooks.fields.has(name))]),
+    ...new Set([
+      compiled.key,
+      ...compiled.reads,
+      ...Object.keys(patch).filter((name) => compiled.fields.has(name)),
+    ]),
   ]);
 }
 
 export async function updateMany(
-  write: Write,
+  write: ObjectWrite,
   where: Condition,
   data: unknown,
   complete?: (previous: Row) => Row,
 ): Promise<number> {
-  if (!isRow(data)) throw new ValidationError(write.target.name, write.hooks.prepare({}, data, {}).problems);
+  if (!isRow(data))
+    throw new ValidationError(write.registered.name, write.compiled.prepare({}, data, {}).problems);
   write.isBatch = true;
   let count = 0;
   for await (const rows of lockedPages(write, where, readerFor(write, data))) {

@@ -1,13 +1,13 @@
 import { admission } from '../rules/readonly.js';
 import { hasCode } from '../schema/errors.js';
-import { Computed, isRow, Refusal, tupleKey, type Row } from '../schema/row.js';
+import { SqlValue, isRow, Refusal, tupleKey, type Row } from '../schema/row.js';
 import { listOf, show } from '../schema/wording.js';
 import { findMatches } from '../tables/select.js';
 import { invalidInput } from '../pipeline/context.js';
 import { asStored, type Intent } from '../pipeline/prepare.js';
 import { beginBatch } from './insert.js';
 import { checkLookups } from '../pipeline/lookups.js';
-import { PAGE, type Write } from '../pipeline/object-write.js';
+import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
 
 /** A row of a batch, with the values by which it finds its record. */
 export interface Keyed {
@@ -17,17 +17,17 @@ export interface Keyed {
   readonly tuple: unknown[] | undefined;
 }
 
-export function keyed(write: Write, fields: readonly string[], data: unknown, index: number): Keyed {
+export function keyed(write: ObjectWrite, fields: readonly string[], data: unknown, index: number): Keyed {
   const tuple = fields.map((name) => {
     let value = isRow(data) ? (data[name] ?? null) : null;
-    if (value === null && write.hooks.fields.get(name)?.fallback)
-      value = write.hooks.prepare(null, data, write.hookContext).values[name] ?? null;
+    if (value === null && write.compiled.fields.get(name)?.fallback)
+      value = write.compiled.prepare(null, data, write.hookContext).values[name] ?? null;
     return value === null ? null : asStored(write, name, value);
   });
   return {
     data,
     index,
-    tuple: tuple.some((value) => value === null || value instanceof Refusal || value instanceof Computed)
+    tuple: tuple.some((value) => value === null || value instanceof Refusal || value instanceof SqlValue)
       ? undefined
       : tuple,
   };
@@ -63,12 +63,12 @@ export async function inRounds<T extends Keyed>(
 
 /** Locks and gives the records that each row matches. */
 export async function matchesOf(
-  { session, table }: Write,
+  { unit, table }: ObjectWrite,
   fields: readonly string[],
   rows: readonly Keyed[],
 ): Promise<Row[][]> {
   const found = await findMatches(
-    session,
+    unit,
     table,
     fields,
     rows.flatMap(({ tuple }) => (tuple ? [tuple] : [])),
@@ -94,18 +94,21 @@ export interface Upserted {
 }
 
 /** A key that an insert would lose could never be met again, so each call would add a record. */
-export function assertKept({ hooks, hookContext, target }: Write, fields: readonly string[]): void {
-  for (const field of fields.flatMap((name) => hooks.fields.get(name) ?? [])) {
+export function assertKept(
+  { compiled, hookContext, registered }: ObjectWrite,
+  fields: readonly string[],
+): void {
+  for (const field of fields.flatMap((name) => compiled.fields.get(name) ?? [])) {
     if (field.protected && !field.fallback && admission(field, true, hookContext) !== 'kept') {
       throw invalidInput(
-        `${target.name}: only the system can upsert by ${field.name}, since it is readonly.`,
+        `${registered.name}: only the system can upsert by ${field.name}, since it is readonly.`,
       );
     }
   }
 }
 
 /** The fields of `on`, if the database holds them unique. Otherwise two writers could both insert. */
-export function uniqueKeyOf({ table, target }: Write, on: unknown): readonly string[] {
+export function uniqueKeyOf({ table, registered }: ObjectWrite, on: unknown): readonly string[] {
   const known = table.uniqueKeys;
   const names: unknown[] = [on].flat();
   const key = known.find(
@@ -114,18 +117,22 @@ export function uniqueKeyOf({ table, target }: Write, on: unknown): readonly str
   if (key) return key;
   const given = on === undefined ? 'nothing' : names.map(show).join(' + ');
   throw invalidInput(
-    `${target.name}: an upsert's \`on\` must be a unique key, not ${given}. There are: ${listOf(known.map((fields) => fields.join(' + ')))}.`,
+    `${registered.name}: an upsert's \`on\` must be a unique key, not ${given}. There are: ${listOf(known.map((fields) => fields.join(' + ')))}.`,
   );
 }
 
 /** Writes each row as the insert or the update that it turns out to be. Outcomes are in the rows' order. */
-export async function upsert(write: Write, rows: readonly unknown[], plan: UpsertPlan): Promise<Upserted[]> {
+export async function upsert(
+  write: ObjectWrite,
+  rows: readonly unknown[],
+  plan: UpsertPlan,
+): Promise<Upserted[]> {
   beginBatch(write, rows);
   if (plan.keys.length === 1) assertKept(write, plan.keys[0]!);
   const outcomes: Upserted[] = [];
   for (let start = 0; start < rows.length; start += PAGE) {
     const page = Array.from(rows.slice(start, start + PAGE), (data, i) =>
-      keyed(write, plan.keys[0] ?? [write.hooks.key], data, start + i),
+      keyed(write, plan.keys[0] ?? [write.compiled.key], data, start + i),
     );
     await inRounds(page, (round) => applyRound(write, round, plan, outcomes));
   }
@@ -135,7 +142,7 @@ export async function upsert(write: Write, rows: readonly unknown[], plan: Upser
 
 /** A row that met a record did not get the id that it gave, so what points to that id is looked up after all. */
 async function checkPromises(
-  write: Write,
+  write: ObjectWrite,
   rows: readonly Row[],
   outcomes: readonly Upserted[],
 ): Promise<void> {
@@ -145,7 +152,7 @@ async function checkPromises(
     action === 'skipped' ? [] : [{ record, index }],
   );
   const drafts = written.map(({ record, index }) => ({
-    ...write.hooks.prepare({}, {}, write.hookContext),
+    ...write.compiled.prepare({}, {}, write.hookContext),
     previous: null,
     values: record,
     index,
@@ -163,7 +170,7 @@ async function checkPromises(
  * make two of our own rows one. Looking again, in ever smaller parts, settles both.
  */
 async function applyRound(
-  write: Write,
+  write: ObjectWrite,
   round: readonly Keyed[],
   plan: UpsertPlan,
   outcomes: Upserted[],
@@ -179,7 +186,7 @@ async function applyRound(
   };
   if (intents.created.length === 0) return store();
   try {
-    return await write.session.savepoint(store);
+    return await write.unit.savepoint(store);
   } catch (error) {
     if (!hasCode(error, 'UNIQUE_VIOLATION') || (tries === 0 && !plan.ignoresViolations)) throw error;
     if (round.length === 1) return tries > 0 ? applyRound(write, round, plan, outcomes, tries - 1) : [];
@@ -193,7 +200,7 @@ async function applyRound(
 
 /** Locks the records that the rows meet, and says what to write. Rows that are skipped get their outcome. */
 async function intentsOf(
-  write: Write,
+  write: ObjectWrite,
   round: readonly Keyed[],
   plan: UpsertPlan,
   outcomes: Upserted[],
@@ -209,11 +216,11 @@ async function intentsOf(
   for (const [i, row] of round.entries()) {
     const [{ data, index }, previous] = [row, stored[i]];
     if (!previous) created.push({ previous: null, data, index });
-    else if (updated.has(previous[write.hooks.key])) waiting.push(row);
+    else if (updated.has(previous[write.compiled.key])) waiting.push(row);
     else {
       const patch = await plan.patch(data as Row, previous);
       if (patch === undefined) outcomes[index] = { action: 'skipped', record: previous };
-      else updated.set(previous[write.hooks.key], { previous, data: patch, index });
+      else updated.set(previous[write.compiled.key], { previous, data: patch, index });
     }
   }
   return { created, updated: [...updated.values()], waiting };

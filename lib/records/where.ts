@@ -4,7 +4,7 @@ import { isStorableText } from '../rules/json-value.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { conditionOf, equals, EVERY_ROW_HINT, invalidFilter, type FilterCallback } from '../tables/filter.js';
 import { allOf, type Condition } from '../tables/select.js';
-import type { Write } from '../pipeline/object-write.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
 import { valueCheck } from '../rules/field-checks.js';
 
 /** Fields and the values that they must have, or a knex `where` callback. */
@@ -13,7 +13,7 @@ export type Where<R> = Partial<R> | FilterCallback;
 const NO_ROW: Condition = { sql: '1 = 0', params: [] };
 
 /** A caller's filter as a condition. Nothing that is empty or undefined in it can come to mean every row. */
-export function conditionFor(write: Write, where: unknown): Condition {
+export function conditionFor(write: ObjectWrite, where: unknown): Condition {
   const { table } = write;
   if (typeof where === 'function') return conditionOf(table, where as FilterCallback);
   if (!isRow(where))
@@ -22,7 +22,7 @@ export function conditionFor(write: Write, where: unknown): Condition {
   return allOf(Object.entries(where).map(([name, value]) => fieldCondition(write, name, value)));
 }
 
-function fieldCondition({ table }: Write, name: string, value: unknown): Condition {
+function fieldCondition({ table }: ObjectWrite, name: string, value: unknown): Condition {
   if (!Object.hasOwn(table.blank, name)) {
     throw invalidFilter(
       table,

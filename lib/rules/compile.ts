@@ -16,7 +16,7 @@ export interface Verdict {
 }
 
 /** An object's checks, as pure and synchronous functions. Every way of writing or linting calls these. */
-export class Hooks {
+export class CompiledObject {
   readonly object: CheckedObject;
   /** The name of the primary key. */
   readonly key: string;
@@ -120,16 +120,16 @@ export class Hooks {
 const readsAny = (rule: CompiledRule, fields: readonly string[]): boolean =>
   rule.reads.some((field) => fields.includes(field));
 
-const compiled = new WeakMap<object, Hooks>();
+const cache = new WeakMap<object, CompiledObject>();
 
 /** The hooks of an object. A definition that was not made by `ObjectSchema.create` is checked first. */
-export function compile(object: ObjectDefinition): Hooks {
-  let hooks = compiled.get(object);
-  if (!hooks) {
-    hooks = new Hooks(loadObject(object));
-    compiled.set(hooks.object, hooks);
+export function compile(object: ObjectDefinition): CompiledObject {
+  let compiled = cache.get(object);
+  if (!compiled) {
+    compiled = new CompiledObject(loadObject(object));
+    cache.set(compiled.object, compiled);
   }
-  return hooks;
+  return compiled;
 }
 
 export const ObjectSchema = {

@@ -1,6 +1,6 @@
 import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
-import { Computed, type Refusal, type Row } from '../schema/row.js';
+import { SqlValue, type Refusal, type Row } from '../schema/row.js';
 
 /** What the hooks need to know of a write, besides its data. */
 export interface HookContext {
@@ -38,7 +38,7 @@ export interface Draft {
 /** The fields whose values the database has yet to compute, if there are any. */
 export function computedFields({ values }: Draft): string[] | undefined {
   let names: string[] | undefined;
-  for (const name in values) if (values[name] instanceof Computed) (names ??= []).push(name);
+  for (const name in values) if (values[name] instanceof SqlValue) (names ??= []).push(name);
   return names;
 }
 

@@ -1,7 +1,7 @@
 import { idOf } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import type { CheckedObject, StoredField } from '../schema/object.js';
-import { Computed, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
+import { SqlValue, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Default } from './defaults.js';
 import { problemOf, type Draft, type HookContext } from './draft.js';
@@ -71,7 +71,7 @@ export class Preparer {
   /** Checks a value and puts it in the draft. A refused one stays as given, for `enforce: 'report'`. */
   take(draft: Draft, field: CompiledField, value: unknown): void {
     const { name } = field;
-    const checked = value instanceof Computed ? value : field.check(value);
+    const checked = value instanceof SqlValue ? value : field.check(value);
     if (checked instanceof Refusal) {
       draft.values[name] = value;
       // A stored option that the schema has since dropped may be saved again as it is.

@@ -8,7 +8,7 @@ import { shapeProblems } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { fromCel } from './cel-values.js';
 import { compileCel, type CelProgram } from './cel.js';
-import type { Hooks } from './compile.js';
+import type { CompiledObject } from './compile.js';
 
 /** Past this many records, looking for a near name would take longer than the rest of the check. */
 const MOST_SUGGESTED = 2000;
@@ -29,7 +29,7 @@ export interface PlannedRecord {
 export interface PlannedDataset {
   /** Its place in the list that was given. */
   readonly position: number;
-  readonly hooks: Hooks;
+  readonly compiled: CompiledObject;
   readonly mode: SeedMode;
   readonly keyFields: readonly string[];
   readonly records: PlannedRecord[];
@@ -62,22 +62,22 @@ export class SeedPlan {
   readonly datasets: PlannedDataset[] = [];
   /** The faults of datasets as a whole. Those datasets are left out. */
   readonly faults: (SchemaProblem & { position: number })[] = [];
-  private readonly byKey = new Map<Hooks, Map<string, PlannedRecord>>();
-  private readonly lookups = new Map<Hooks, (readonly [string, Hooks])[]>();
+  private readonly byKey = new Map<CompiledObject, Map<string, PlannedRecord>>();
+  private readonly lookups = new Map<CompiledObject, (readonly [string, CompiledObject])[]>();
   private readonly programs = new Map<string, CelProgram>();
 
   constructor(
     given: readonly unknown[],
-    private readonly objects: ReadonlyMap<string, Hooks>,
+    private readonly objects: ReadonlyMap<string, CompiledObject>,
     private readonly options: SeedPlanOptions,
   ) {
     const waiting = given.flatMap((dataset, position) => this.plan(dataset, position) ?? []);
     while (waiting.length > 0) {
       const awaits = (dataset: PlannedDataset, only?: readonly string[]): boolean =>
-        this.lookupsOf(dataset.hooks).some(
+        this.lookupsOf(dataset.compiled).some(
           ([field, target]) =>
             (!only || only.includes(field)) &&
-            waiting.some((other) => other !== dataset && other.hooks === target),
+            waiting.some((other) => other !== dataset && other.compiled === target),
         );
       const free = waiting.findIndex((dataset) => !awaits(dataset));
       const next =
@@ -92,28 +92,32 @@ export class SeedPlan {
   }
 
   /** The fields that point to a registered object, each with that object. */
-  lookupsOf(hooks: Hooks): (readonly [field: string, target: Hooks])[] {
-    if (!this.lookups.has(hooks)) {
-      const all = [...hooks.fields.values()].map(
+  lookupsOf(compiled: CompiledObject): (readonly [field: string, target: CompiledObject])[] {
+    if (!this.lookups.has(compiled)) {
+      const all = [...compiled.fields.values()].map(
         ({ name, definition }) => [name, this.objects.get(definition.reference ?? '')] as const,
       );
       this.lookups.set(
-        hooks,
-        all.filter((entry): entry is [string, Hooks] => entry[1] !== undefined),
+        compiled,
+        all.filter((entry): entry is [string, CompiledObject] => entry[1] !== undefined),
       );
     }
-    return this.lookups.get(hooks)!;
+    return this.lookups.get(compiled)!;
   }
 
   /** A record's values, with an id in place of each natural key. */
-  withIds(hooks: Hooks, values: Row, idOf: (field: string, target: Hooks, reference: unknown) => Key): Row {
+  withIds(
+    compiled: CompiledObject,
+    values: Row,
+    idOf: (field: string, target: CompiledObject, reference: unknown) => Key,
+  ): Row {
     let data = values;
-    for (const [field, target] of this.lookupsOf(hooks)) {
-      const ids = this.referencesIn(hooks, field, values[field]).map((reference) =>
+    for (const [field, target] of this.lookupsOf(compiled)) {
+      const ids = this.referencesIn(compiled, field, values[field]).map((reference) =>
         idOf(field, target, reference),
       );
       if (ids.length > 0)
-        data = { ...data, [field]: hooks.fields.get(field)!.kind === 'references' ? ids : ids[0] };
+        data = { ...data, [field]: compiled.fields.get(field)!.kind === 'references' ? ids : ids[0] };
     }
     return data;
   }
@@ -126,10 +130,10 @@ export class SeedPlan {
       .join(' + ');
   }
 
-  unknownReference(field: string, target: Hooks, reference: unknown): Problem {
+  unknownReference(field: string, target: CompiledObject, reference: unknown): Problem {
     const keyFields = this.naturalKeyOf(target);
-    const names = this.datasets.flatMap(({ hooks, records }) =>
-      hooks === target && records.length <= MOST_SUGGESTED ? records : [],
+    const names = this.datasets.flatMap(({ compiled, records }) =>
+      compiled === target && records.length <= MOST_SUGGESTED ? records : [],
     );
     const hint = didYouMean(
       reference,
@@ -140,25 +144,26 @@ export class SeedPlan {
   }
 
   /** The fields by which lookups name the records of an object. */
-  naturalKeyOf(hooks: Hooks): readonly string[] {
+  naturalKeyOf(compiled: CompiledObject): readonly string[] {
     return (
-      this.datasets.find((dataset) => dataset.hooks === hooks)?.keyFields ?? defaultNaturalKey(hooks.object)
+      this.datasets.find((dataset) => dataset.compiled === compiled)?.keyFields ??
+      defaultNaturalKey(compiled.object)
     );
   }
 
   /** The natural keys that a lookup's value holds. A key of several fields is a list. */
-  referencesIn(hooks: Hooks, field: string, value: unknown): unknown[] {
+  referencesIn(compiled: CompiledObject, field: string, value: unknown): unknown[] {
     if (value === undefined || value === null || value === '') return [];
-    return hooks.fields.get(field)!.kind === 'references' && Array.isArray(value) ? value : [value];
+    return compiled.fields.get(field)!.kind === 'references' && Array.isArray(value) ? value : [value];
   }
 
   /** The seed record that a natural key, or an id, names. */
-  find(target: Hooks, reference: unknown): PlannedRecord | undefined {
+  find(target: CompiledObject, reference: unknown): PlannedRecord | undefined {
     const known = this.byKey.get(target);
     const parts = [reference].flat();
-    for (const { hooks, keyFields } of known ? this.datasets : []) {
+    for (const { compiled, keyFields } of known ? this.datasets : []) {
       const found =
-        hooks === target &&
+        compiled === target &&
         keyFields.length === parts.length &&
         known!.get(keyText(target, keyFields, parts));
       if (found) return found;
@@ -176,28 +181,28 @@ export class SeedPlan {
     for (const { path, message } of faults) refuse(path, message);
     if (faults.length > 0) return undefined;
     const { object, records, externalId, mode = 'upsert' } = given as SeedDataset<unknown>;
-    const hooks = this.objects.get(object);
-    if (!hooks)
+    const compiled = this.objects.get(object);
+    if (!compiled)
       return refuse(
         'object',
         `There is no object ${show(object)}.${didYouMean(object, this.objects.keys())}`,
       );
-    const keyFields = externalId === undefined ? defaultNaturalKey(hooks.object) : [externalId].flat();
+    const keyFields = externalId === undefined ? defaultNaturalKey(compiled.object) : [externalId].flat();
     for (const name of keyFields) {
-      const kind = hooks.fields.get(name)?.kind;
+      const kind = compiled.fields.get(name)?.kind;
       if (!kind)
         return refuse(
           'externalId',
-          `${show(name)} is not a stored field of ${object}.${didYouMean(name, hooks.fields.keys())}`,
+          `${show(name)} is not a stored field of ${object}.${didYouMean(name, compiled.fields.keys())}`,
         );
       if (holdsJson(kind)) return refuse('externalId', `${name} holds JSON, so it cannot be a key.`);
     }
     const environments = environmentsOf(given);
     if (environments.length > 0 && !environments.includes(this.options.env)) return undefined;
 
-    const dataset: PlannedDataset = { position, hooks, mode, keyFields, records: [] };
+    const dataset: PlannedDataset = { position, compiled, mode, keyFields, records: [] };
     const scope = Object.fromEntries(
-      Object.entries(this.options.scope ?? {}).filter(([name]) => hooks.fields.has(name)),
+      Object.entries(this.options.scope ?? {}).filter(([name]) => compiled.fields.has(name)),
     );
     for (const [index, record] of records.entries())
       dataset.records.push(this.record(dataset, index, record, scope));
@@ -205,7 +210,7 @@ export class SeedPlan {
   }
 
   private record(dataset: PlannedDataset, index: number, source: unknown, scope: Row): PlannedRecord {
-    const { hooks, keyFields, mode } = dataset;
+    const { compiled, keyFields, mode } = dataset;
     if (!isRow(source))
       return {
         dataset,
@@ -213,7 +218,7 @@ export class SeedPlan {
         source: {},
         values: {},
         key: undefined,
-        problems: hooks.prepare(null, source, {}).problems,
+        problems: compiled.prepare(null, source, {}).problems,
       };
     const problems: Problem[] = [];
     const values: Row = { ...source, ...scope };
@@ -224,7 +229,7 @@ export class SeedPlan {
     const key =
       unusable === undefined
         ? keyText(
-            hooks,
+            compiled,
             keyFields,
             keyFields.map((name) => values[name]),
           )
@@ -237,20 +242,21 @@ export class SeedPlan {
     // It may have no row to update, and its values must be valid all the same.
     if (mode === 'update')
       problems.push(
-        ...hooks.prepare(
+        ...compiled.prepare(
           {},
-          this.withIds(hooks, values, () => 1),
+          this.withIds(compiled, values, () => 1),
           SEED_CONTEXT,
         ).problems,
       );
-    const known = this.byKey.get(hooks) ?? this.byKey.set(hooks, new Map()).get(hooks)!;
+    const known = this.byKey.get(compiled) ?? this.byKey.set(compiled, new Map()).get(compiled)!;
     const twin = key === undefined ? undefined : known.get(key);
     if (twin && mode !== 'insert') {
       const where = twin.dataset === dataset ? `records[${twin.index}]` : 'a record of another dataset';
       const message = `The natural key ${keyFields.map((name) => show(values[name])).join(' + ')} is also that of ${where}.`;
       problems.push({ field: keyFields[0]!, code: 'duplicate_natural_key', message });
     } else if (key !== undefined && !twin) known.set(key, record);
-    if (values[hooks.key] != null) known.set(keyText(hooks, [hooks.key], [values[hooks.key]]), record);
+    if (values[compiled.key] != null)
+      known.set(keyText(compiled, [compiled.key], [values[compiled.key]]), record);
     return record;
   }
 
@@ -268,9 +274,9 @@ export class SeedPlan {
 }
 
 /** One text for values that their fields would store alike, such as `1` and `'1.0'`. */
-function keyText(hooks: Hooks, fields: readonly string[], values: readonly unknown[]): string {
+function keyText(compiled: CompiledObject, fields: readonly string[], values: readonly unknown[]): string {
   const part = (name: string, i: number): string => {
-    const checked = hooks.fields.get(name)!.check(values[i]);
+    const checked = compiled.fields.get(name)!.check(values[i]);
     const value = checked instanceof Refusal ? values[i] : checked;
     if (typeof value !== 'object') return `${name}=${String(value)}`;
     return `${name}=${Array.isArray(value) ? value.flat().map(show).join() : show(value)}`;

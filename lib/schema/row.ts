@@ -28,7 +28,7 @@ export function sameValue(a: unknown, b: unknown): boolean {
     return Array.isArray(b) && a.length === b.length && a.every((item, i) => sameValue(item, b[i]));
   }
   if (isDate(a)) return isDate(b) && a.getTime() === b.getTime();
-  if (!isRow(a) || !isRow(b) || a instanceof Computed) return false;
+  if (!isRow(a) || !isRow(b) || a instanceof SqlValue) return false;
   const keys = Object.keys(a);
   return (
     keys.length === Object.keys(b).length &&
@@ -42,15 +42,15 @@ export function tupleKey(values: readonly unknown[]): string {
 }
 
 /** A value that only the database can work out. A write that holds one is judged on the row that results. */
-export class Computed {
+export class SqlValue {
   constructor(
     readonly sql: string,
     readonly bindings: readonly unknown[] = [],
   ) {}
 
   /** A value that goes to the driver just as it is, to be read as the database sees fit. */
-  static asGiven(value: unknown): Computed {
-    return new Computed('?', [value]);
+  static asGiven(value: unknown): SqlValue {
+    return new SqlValue('?', [value]);
   }
 }
 

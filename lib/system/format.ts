@@ -1,6 +1,6 @@
 import { WritegateError } from '../schema/errors.js';
 import { RUN_SYNC } from '../db/failures.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { TableSpec } from '../tables/table-spec.js';
 
 /** The version of the layout of Writegate's own tables. A change to them raises it, and adds a migration. */
@@ -16,9 +16,9 @@ export const META: TableSpec = {
 };
 
 /** The format of the database, or undefined before its first sync. Throws if it is newer than this code. */
-export async function readFormat(session: Session): Promise<number | undefined> {
-  if (!(await session.dialect.describe(session.rows, META))) return undefined;
-  const [row] = await session.rows("select value from writegate_meta where name = 'format'");
+export async function readFormat(unit: UnitOfWork): Promise<number | undefined> {
+  if (!(await unit.dialect.describe(unit.rows, META))) return undefined;
+  const [row] = await unit.rows("select value from writegate_meta where name = 'format'");
   const found = row && Number(row[0]);
   if (found === undefined || found <= FORMAT) return found;
   throw new WritegateError(
@@ -28,14 +28,14 @@ export async function readFormat(session: Session): Promise<number | undefined> 
   );
 }
 
-export async function assertFormat(session: Session): Promise<void> {
-  if ((await readFormat(session)) === FORMAT) return;
+export async function assertFormat(unit: UnitOfWork): Promise<void> {
+  if ((await readFormat(unit)) === FORMAT) return;
   throw new WritegateError('TABLE_MISSING', `Writegate's own tables are not in this database. ${RUN_SYNC}`, {
     table: META.name,
   });
 }
 
 /** The statement that records the format. */
-export function stampFormat({ dialect }: Session): string {
+export function stampFormat({ dialect }: UnitOfWork): string {
   return `insert into writegate_meta (name, value) values ('format', '${FORMAT}')${dialect.orIgnore('name')}`;
 }

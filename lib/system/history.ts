@@ -1,7 +1,7 @@
 import type { Key, Row } from '../schema/row.js';
 import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { TableSpec } from '../tables/table-spec.js';
 
 export type Source = 'write' | 'seed' | 'import' | 'undo' | 'transition';
@@ -103,18 +103,18 @@ export class HistoryRows {
 }
 
 /** A plain SELECT on MySQL shows the transaction's snapshot, which may be older than the row's lock. */
-const latest = (session: Session): string => (session.dialect.name === 'mysql' ? session.lock('share') : '');
+const latest = (unit: UnitOfWork): string => (unit.dialect.name === 'mysql' ? unit.lock('share') : '');
 
 /** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
 export async function readHistory(
-  session: Session,
+  unit: UnitOfWork,
   object: string,
   key: Key,
   exists: boolean,
 ): Promise<HistoryEntry[]> {
-  const { rows } = await session.query(
+  const { rows } = await unit.query(
     `select field, from_state, to_state, actor_id, at_ms, source, detail from writegate_history
-     where record_id = ? and object = ? order by id${latest(session)}`,
+     where record_id = ? and object = ? order by id${latest(unit)}`,
     [String(key), object],
   );
   if (!exists && rows.at(-1)?.[0] === DELETED) rows.pop();
@@ -135,15 +135,15 @@ export async function readHistory(
 
 /** The state that each of these records last held in a field, by key. */
 export async function readLastStates(
-  session: Session,
+  unit: UnitOfWork,
   object: string,
   field: string,
   keys: readonly Key[],
 ): Promise<Map<string, string | null>> {
-  const { dialect } = session;
-  const { rows } = await session.query(
+  const { dialect } = unit;
+  const { rows } = await unit.query(
     `select record_id, coalesce(to_state, from_state) from writegate_history
-     where ${dialect.among('record_id')} and object = ? and field in (?, ?) order by id${latest(session)}`,
+     where ${dialect.among('record_id')} and object = ? and field in (?, ?) order by id${latest(unit)}`,
     [dialect.list(keys.map(String)), object, field, DELETED],
     false,
   );

@@ -1,6 +1,6 @@
 import type { Key, Row } from '../schema/row.js';
 import { having, OwnTable } from './own-table.js';
-import type { Lock, Session } from '../db/unit-of-work.js';
+import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
 
 export type JobStatus = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'reverting' | 'reverted';
 
@@ -73,32 +73,32 @@ export const SNAPSHOTS = new OwnTable<Snapshot>(
   { primaryKey: ['job_id', 'step'] },
 );
 
-export async function findJob(session: Session, id: string, lock: Lock): Promise<JobRow | undefined> {
-  return (await JOBS.select(session, `where id = ?${session.lock(lock)}`, [id]))[0];
+export async function findJob(unit: UnitOfWork, id: string, lock: Lock): Promise<JobRow | undefined> {
+  return (await JOBS.select(unit, `where id = ?${unit.lock(lock)}`, [id]))[0];
 }
 
-export function latestJobs(session: Session, filter: Partial<JobRow>, limit: number): Promise<JobRow[]> {
+export function latestJobs(unit: UnitOfWork, filter: Partial<JobRow>, limit: number): Promise<JobRow[]> {
   const { sql, params } = having(filter);
-  return JOBS.select(session, `where ${sql} order by id desc limit ?`, [...params, limit]);
+  return JOBS.select(unit, `where ${sql} order by id desc limit ?`, [...params, limit]);
 }
 
 /** Takes a job's latest snapshot out of the table. */
-export async function popSnapshot(session: Session, jobId: string): Promise<Snapshot | undefined> {
+export async function popSnapshot(unit: UnitOfWork, jobId: string): Promise<Snapshot | undefined> {
   const [last] = await SNAPSHOTS.select(
-    session,
-    `where job_id = ? order by step desc limit 1${session.lock('update')}`,
+    unit,
+    `where job_id = ? order by step desc limit 1${unit.lock('update')}`,
     [jobId],
   );
-  if (last) await SNAPSHOTS.remove(session, having({ jobId, step: last.step }));
+  if (last) await SNAPSHOTS.remove(unit, having({ jobId, step: last.step }));
   return last;
 }
 
 /** Deletes the jobs that were last active before an instant, and what would undo them. */
-export async function pruneJobs(session: Session, beforeMs: number): Promise<number> {
+export async function pruneJobs(unit: UnitOfWork, beforeMs: number): Promise<number> {
   const params = [beforeMs];
-  await SNAPSHOTS.remove(session, {
+  await SNAPSHOTS.remove(unit, {
     sql: `job_id in (select id from ${JOBS.name} where updated_ms < ?)`,
     params,
   });
-  return JOBS.remove(session, { sql: 'updated_ms < ?', params });
+  return JOBS.remove(unit, { sql: 'updated_ms < ?', params });
 }

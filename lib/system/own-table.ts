@@ -2,7 +2,7 @@ import type { Row } from '../schema/row.js';
 import { Insert } from '../tables/append.js';
 import type { ColumnSpec } from '../db/dialects/dialect.js';
 import type { Condition } from '../tables/select.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { IndexSpec, TableSpec } from '../tables/table-spec.js';
 
 /** How a property is stored. `json` is kept as text, so that it reads back just as it was written. */
@@ -42,21 +42,21 @@ export class OwnTable<R extends object> {
     return params;
   }
 
-  add(session: Session, rows: readonly R[]): Promise<void> {
-    return this.insert.run(session, this.params(rows));
+  add(unit: UnitOfWork, rows: readonly R[]): Promise<void> {
+    return this.insert.run(unit, this.params(rows));
   }
 
   /** `rest` follows the table's name: a WHERE clause, an order, a lock. */
-  async select(session: Session, rest: string, params: readonly unknown[] = []): Promise<R[]> {
-    const { rows } = await session.query(`select ${this.columns} from ${this.name} ${rest}`, params);
+  async select(unit: UnitOfWork, rest: string, params: readonly unknown[] = []): Promise<R[]> {
+    const { rows } = await unit.query(`select ${this.columns} from ${this.name} ${rest}`, params);
     return rows.map((row) => this.read(row));
   }
 
   /** Sets properties on the rows that meet a condition, and gives their number. */
-  async update(session: Session, changes: Partial<R>, where: Condition): Promise<number> {
+  async update(unit: UnitOfWork, changes: Partial<R>, where: Condition): Promise<number> {
     const set = this.assignments(changes);
     return (
-      await session.query(`update ${this.name} set ${set.sql} where ${where.sql}`, [
+      await unit.query(`update ${this.name} set ${set.sql} where ${where.sql}`, [
         ...set.params,
         ...where.params,
       ])
@@ -71,8 +71,8 @@ export class OwnTable<R extends object> {
     };
   }
 
-  async remove(session: Session, where: Condition): Promise<number> {
-    return (await session.query(`delete from ${this.name} where ${where.sql}`, where.params)).count;
+  async remove(unit: UnitOfWork, where: Condition): Promise<number> {
+    return (await unit.query(`delete from ${this.name} where ${where.sql}`, where.params)).count;
   }
 
   get columns(): string {
@@ -105,6 +105,6 @@ export function having(values: Row): Condition {
 }
 
 /** The condition that a column holds one of these values. */
-export function anyOf({ dialect }: Session, property: string, values: readonly unknown[]): Condition {
+export function anyOf({ dialect }: UnitOfWork, property: string, values: readonly unknown[]): Condition {
   return { sql: dialect.among(columnName(property)), params: [dialect.list(values)] };
 }

@@ -3,7 +3,7 @@ import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
 import { anyOf, having, OwnTable } from './own-table.js';
 import { allOf, type Condition } from '../tables/select.js';
-import type { Lock, Session } from '../db/unit-of-work.js';
+import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
 
 export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
 
@@ -111,17 +111,17 @@ export class RunTable {
   }
 
   /** Adds a run, unless its handler has one with that event key. */
-  addOnce(session: Session, run: RunRow): Promise<void> {
-    return this.insertOnce.run(session, this.append([run]).params);
+  addOnce(unit: UnitOfWork, run: RunRow): Promise<void> {
+    return this.insertOnce.run(unit, this.append([run]).params);
   }
 
-  async find(session: Session, id: string, lock: Lock): Promise<RunRow | undefined> {
-    return (await RUNS.select(session, `where id = ?${session.lock(lock)}`, [id]))[0];
+  async find(unit: UnitOfWork, id: string, lock: Lock): Promise<RunRow | undefined> {
+    return (await RUNS.select(unit, `where id = ?${unit.lock(lock)}`, [id]))[0];
   }
 
   /** The newest runs that match. */
   list(
-    session: Session,
+    unit: UnitOfWork,
     filter: Partial<RunRow>,
     { kind, handlers, before, limit }: { kind?: string; handlers?: string[]; before?: string; limit: number },
   ): Promise<RunRow[]> {
@@ -129,31 +129,27 @@ export class RunTable {
     const { sql, params } = allOf([
       having(filter),
       ofKind,
-      handlers && anyOf(session, 'handler', handlers),
+      handlers && anyOf(unit, 'handler', handlers),
       before === undefined ? undefined : { sql: 'id < ?', params: [before] },
     ]);
-    return RUNS.select(session, `where ${sql} order by id desc limit ?`, [...params, limit]);
+    return RUNS.select(unit, `where ${sql} order by id desc limit ?`, [...params, limit]);
   }
 
   /** Runs in one status whose time has come, longest overdue first. */
   due(
-    session: Session,
+    unit: UnitOfWork,
     status: RunStatus,
     handlers: readonly string[],
     limit: number,
     lock: Lock = 'none',
   ): Promise<RunRow[]> {
-    const { sql, params } = this.isDue(session, status, handlers);
-    return RUNS.select(
-      session,
-      `where ${sql} order by due_ms, id limit ${limit}${session.lock(lock)}`,
-      params,
-    );
+    const { sql, params } = this.isDue(unit, status, handlers);
+    return RUNS.select(unit, `where ${sql} order by due_ms, id limit ${limit}${unit.lock(lock)}`, params);
   }
 
   /** Takes queued runs for one worker, passing over those that another is taking. */
   async claim(
-    session: Session,
+    unit: UnitOfWork,
     handlers: readonly string[],
     limit: number,
     lease: string,
@@ -161,35 +157,37 @@ export class RunTable {
     id?: string,
   ): Promise<RunRow[]> {
     const { sql, params } = allOf([
-      this.isDue(session, 'queued', handlers),
+      this.isDue(unit, 'queued', handlers),
       id === undefined ? undefined : having({ id }),
     ]);
     const chosen = `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ${this.dialect.writableCte ? '(select ?::int)' : '?'}${this.dialect.locks.skip}`;
     const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?, due_ms = ${this.dialect.nowMs} + ?`;
     if (this.dialect.writableCte) {
-      const { rows } = await session.last(
-        `${take} where id = any(array(${chosen})) returning ${RUNS.columns}`,
-        [lease, leaseMs, ...params, limit],
-      );
+      const { rows } = await unit.last(`${take} where id = any(array(${chosen})) returning ${RUNS.columns}`, [
+        lease,
+        leaseMs,
+        ...params,
+        limit,
+      ]);
       return rows.map((row) => RUNS.read(row));
     }
-    const ids = (await session.query(chosen, [...params, limit])).rows.flat();
+    const ids = (await unit.query(chosen, [...params, limit])).rows.flat();
     if (ids.length === 0) return [];
-    const those = anyOf(session, 'id', ids);
-    await session.query(`${take} where ${those.sql}`, [lease, leaseMs, ...those.params]);
-    return RUNS.select(session, `where ${those.sql} order by id${session.lock('update')}`, those.params);
+    const those = anyOf(unit, 'id', ids);
+    await unit.query(`${take} where ${those.sql}`, [lease, leaseMs, ...those.params]);
+    return RUNS.select(unit, `where ${those.sql} order by id${unit.lock('update')}`, those.params);
   }
 
   /** Changes runs. With `lease`, only those that are still running under it. Gives their number. */
   async change(
-    session: Session,
+    unit: UnitOfWork,
     ids: readonly string[],
     { dueIn, ...rest }: RunChange,
     lease?: string,
     isLast = false,
   ): Promise<number> {
     const { sql, params } = allOf([
-      anyOf(session, 'id', ids),
+      anyOf(unit, 'id', ids),
       lease === undefined ? undefined : having({ lease }),
     ]);
     const set = RUNS.assignments(rest);
@@ -200,38 +198,35 @@ export class RunTable {
         : [rest.status === 'running' ? null : this.ownTime(), dueIn === null ? null : Math.round(dueIn)];
     const statement = `update ${RUNS.name} set ${[set.sql, ...due].join(', ')} where ${sql}`;
     const all = [...set.params, ...dueParams, ...params];
-    return (await (isLast ? session.last(statement, all) : session.query(statement, all))).count;
+    return (await (isLast ? unit.last(statement, all) : unit.query(statement, all))).count;
   }
 
   /** Takes the runs of some records away from them. They still run. */
-  detach(session: Session, object: string, recordIds: readonly string[]): Promise<number> {
+  detach(unit: UnitOfWork, object: string, recordIds: readonly string[]): Promise<number> {
     return RUNS.update(
-      session,
+      unit,
       { recordId: null },
-      allOf([anyOf(session, 'recordId', recordIds), having({ object })]),
+      allOf([anyOf(unit, 'recordId', recordIds), having({ object })]),
     );
   }
 
   /** Deletes up to `limit` runs that finished before an instant and have no continuation pending. */
-  async prune(session: Session, beforeMs: number, limit: number): Promise<number> {
-    const ids = await session.rows(
+  async prune(unit: UnitOfWork, beforeMs: number, limit: number): Promise<number> {
+    const ids = await unit.rows(
       `select id from ${RUNS.name} where status in ('succeeded', 'failed', 'cancelled') and due_ms is null and finished_ms < ? limit ${limit}`,
       [beforeMs],
     );
     return ids.length === 0
       ? 0
-      : RUNS.remove(
-          session,
-          allOf([anyOf(session, 'id', ids.flat()), { sql: 'due_ms is null', params: [] }]),
-        );
+      : RUNS.remove(unit, allOf([anyOf(unit, 'id', ids.flat()), { sql: 'due_ms is null', params: [] }]));
   }
 
-  private isDue(session: Session, status: RunStatus, handlers: readonly string[]): Condition {
+  private isDue(unit: UnitOfWork, status: RunStatus, handlers: readonly string[]): Condition {
     // PostgreSQL would guess that few runs pass `= any`, or that the limit takes them all, and then sort the whole
     // backlog for each claim: 4 ms among 10,000. What it cannot see into, it reads from the index in order.
     const known = this.dialect.writableCte
       ? { sql: 'array_position(?::text[], handler) is not null', params: [handlers] }
-      : anyOf(session, 'handler', handlers);
+      : anyOf(unit, 'handler', handlers);
     return {
       sql: `status = '${status}' and due_ms <= ${this.present} and ${known.sql}`,
       params: [status === 'running' ? null : this.ownTime(), ...known.params],

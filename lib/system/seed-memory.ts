@@ -1,5 +1,5 @@
 import { anyOf, OwnTable } from './own-table.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 
 /** What a seed record was when it was last loaded. */
 export interface Remembered {
@@ -19,30 +19,27 @@ export const SEEDS = new OwnTable<Remembered>(
 );
 
 export async function recall(
-  session: Session,
+  unit: UnitOfWork,
   by: 'seedKey' | 'rowKey',
   keys: readonly string[],
 ): Promise<Map<string, Remembered>> {
   if (keys.length === 0) return new Map();
-  const { sql, params } = anyOf(session, by, keys);
+  const { sql, params } = anyOf(unit, by, keys);
   return new Map(
-    (await SEEDS.select(session, `where ${sql}${session.lock('update')}`, params)).map((row) => [
-      row[by],
-      row,
-    ]),
+    (await SEEDS.select(unit, `where ${sql}${unit.lock('update')}`, params)).map((row) => [row[by], row]),
   );
 }
 
 /** Replaces what was remembered under these seed keys. */
-export async function remember(session: Session, rows: readonly Remembered[]): Promise<void> {
+export async function remember(unit: UnitOfWork, rows: readonly Remembered[]): Promise<void> {
   if (rows.length === 0) return;
   await SEEDS.remove(
-    session,
+    unit,
     anyOf(
-      session,
+      unit,
       'seedKey',
       rows.map(({ seedKey }) => seedKey),
     ),
   );
-  await SEEDS.add(session, rows);
+  await SEEDS.add(unit, rows);
 }

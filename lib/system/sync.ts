@@ -6,8 +6,8 @@ import { MARKS } from './trigger-bypass.js';
 import { whileSyncing } from './named-lock.js';
 import { RUNS } from './runs.js';
 import { SEEDS } from './seed-memory.js';
-import type { Session } from '../db/unit-of-work.js';
-import type { Store } from '../db/database.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { Database } from '../db/database.js';
 import { specOf, type TableSpec } from '../tables/table-spec.js';
 import { planTriggers, type Enforced } from './triggers.js';
 import { WritegateError } from '../schema/errors.js';
@@ -24,33 +24,32 @@ const OWN_TABLES: readonly TableSpec[] = [META, MARKS, SEEDS.spec, JOBS.spec, SN
 const triggerSetting = (object: string): string => `triggers ${object}`;
 
 /** Whether an object's machines were last synced with triggers. */
-export async function hasTriggers(session: Session, object: string): Promise<boolean> {
+export async function hasTriggers(unit: UnitOfWork, object: string): Promise<boolean> {
   return (
-    (await session.rows('select 1 from writegate_meta where name = ?', [triggerSetting(object)])).length > 0
+    (await unit.rows('select 1 from writegate_meta where name = ?', [triggerSetting(object)])).length > 0
   );
 }
 
 async function plan(
-  store: Store,
-  session: Session,
+  database: Database,
+  unit: UnitOfWork,
   enforced: readonly Enforced[],
   triggers: boolean | undefined,
 ): Promise<string[]> {
-  const { dialect, knex } = store;
-  const format = await readFormat(session);
+  const { dialect, knex } = database;
+  const format = await readFormat(unit);
   const objects = enforced.map(({ object }) => object);
   const statements: string[] = [];
-  for (const spec of [...OWN_TABLES, historySpec(dialect)])
-    statements.push(...(await planTable(session, spec)));
-  if (format === undefined) statements.push(stampFormat(session));
+  for (const spec of [...OWN_TABLES, historySpec(dialect)]) statements.push(...(await planTable(unit, spec)));
+  if (format === undefined) statements.push(stampFormat(unit));
   for (const { object, machines } of enforced) {
-    statements.push(...(await planTable(session, specOf(knex, object, objects))));
-    const had = format !== undefined && (await hasTriggers(session, object.name));
+    statements.push(...(await planTable(unit, specOf(knex, object, objects))));
+    const had = format !== undefined && (await hasTriggers(unit, object.name));
     const wanted = triggers ?? had;
     const setting = dialect.literal(triggerSetting(object.name));
     if (wanted || had)
       statements.push(
-        ...(await planTriggers(session, knex, { object, machines: wanted ? machines : [] })).statements,
+        ...(await planTriggers(unit, knex, { object, machines: wanted ? machines : [] })).statements,
       );
     if (wanted && !had)
       statements.push(
@@ -63,32 +62,32 @@ async function plan(
 
 /** Creates what the database lacks, and gives the statements that did it. */
 export async function sync(
-  store: Store,
+  database: Database,
   enforced: readonly Enforced[],
   { triggers, dryRun }: SyncOptions,
 ): Promise<string[]> {
-  if (dryRun) return store.read(undefined, (session) => plan(store, session, enforced, triggers));
-  const apply = async (session: Session): Promise<string[]> => {
-    const statements = await plan(store, session, enforced, triggers);
-    for (const sql of statements) await session.query(sql, undefined, false);
+  if (dryRun) return database.read(undefined, (unit) => plan(database, unit, enforced, triggers));
+  const apply = async (unit: UnitOfWork): Promise<string[]> => {
+    const statements = await plan(database, unit, enforced, triggers);
+    for (const sql of statements) await unit.query(sql, undefined, false);
     return statements;
   };
   try {
-    return await store.atomically(undefined, (session) => {
-      if (session.scope && store.dialect.name === 'mysql') {
+    return await database.atomically(undefined, (unit) => {
+      if (unit.scope && database.dialect.name === 'mysql') {
         throw new WritegateError(
           'INVALID_INPUT',
           'sync cannot run in a transaction on MySQL, which would commit it.',
         );
       }
-      return whileSyncing(session, async () => {
-        const statements = await apply(session);
+      return whileSyncing(unit, async () => {
+        const statements = await apply(unit);
         // The next process must see the rows that were written after the last DDL statement.
-        if (store.dialect.name === 'mysql') await session.query('commit');
+        if (database.dialect.name === 'mysql') await unit.query('commit');
         return statements;
       });
     });
   } finally {
-    store.forget();
+    database.forget();
   }
 }

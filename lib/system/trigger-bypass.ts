@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Dialect } from '../db/dialects/dialect.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { TableSpec } from '../tables/table-spec.js';
 
 /**
@@ -26,14 +26,11 @@ export function isMarked(dialect: Dialect, marks: string, object: string): strin
 }
 
 /** Runs a write that the triggers must let through. If it throws, its savepoint takes the mark away. */
-export async function marked<T>(session: Session, object: string, write: () => Promise<T>): Promise<T> {
-  const isMysql = session.dialect.name === 'mysql';
+export async function marked<T>(unit: UnitOfWork, object: string, write: () => Promise<T>): Promise<T> {
+  const isMysql = unit.dialect.name === 'mysql';
   const [holder, params] = isMysql ? [CONNECTION, []] : ['?', [randomBytes(9).toString('hex')]];
-  await session.query(`insert into writegate_marks (holder, object) values (${holder}, ?)`, [
-    ...params,
-    object,
-  ]);
+  await unit.query(`insert into writegate_marks (holder, object) values (${holder}, ?)`, [...params, object]);
   const result = await write();
-  await session.query(`delete from writegate_marks where holder = ${holder}`, params);
+  await unit.query(`delete from writegate_marks where holder = ${holder}`, params);
   return result;
 }

@@ -5,7 +5,7 @@ import { boundedName } from '../tables/ddl.js';
 import { quoteTable, type Dialect, type TableName } from '../db/dialects/dialect.js';
 import { physicalName } from '../db/drivers/pool.js';
 import { isMarked, MARKS } from './trigger-bypass.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import { tableNameOf } from '../tables/table-spec.js';
 
 /** What the database is to enforce for one object. */
@@ -102,20 +102,20 @@ function drop(dialect: Dialect, table: TableName, name: string): string[] {
 
 /** A trigger's name ends in a hash of what it does, so the names alone tell which are missing or stale. */
 export async function planTriggers(
-  session: Session,
+  unit: UnitOfWork,
   knex: Knex,
   { object, machines }: Enforced,
 ): Promise<TriggerPlan> {
-  const { dialect } = session;
+  const { dialect } = unit;
   const table = tableNameOf(knex, object);
-  const facts = await dialect.describe(session.rows, table);
+  const facts = await dialect.describe(unit.rows, table);
   const existing = (facts?.triggers ?? []).filter((name) => name.startsWith(PREFIX));
   const home = {
     postgres: 'select current_schema()::text',
     mysql: table.schema && 'select database()',
     sqlite: '',
   }[dialect.name];
-  const schema = home ? String((await session.rows(home))[0]![0]) : undefined;
+  const schema = home ? String((await unit.rows(home))[0]![0]) : undefined;
   const unmarked = `not ${isMarked(dialect, quoteTable(dialect, { schema, name: MARKS.name }), object.name)}`;
 
   const wanted = new Map<string, string[]>();

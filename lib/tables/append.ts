@@ -1,6 +1,6 @@
 import { chunksOf } from './chunks.js';
 import type { Result } from '../db/drivers/driver.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 
 /** Is given each statement's result, and how many rows it had. */
 type Each = (result: Result, rows: number) => void;
@@ -44,7 +44,7 @@ export class Insert {
 
   /** Inserts rows on PostgreSQL from one array for each column, which it takes in faster than as many values. */
   async runByColumn(
-    session: Session,
+    unit: UnitOfWork,
     types: readonly string[],
     params: readonly unknown[],
     each?: Each,
@@ -54,19 +54,15 @@ export class Insert {
     for (const chunk of chunksOf(params, width, Infinity)) {
       const arrays = types.map((): unknown[] => []);
       chunk.params.forEach((value, i) => arrays[i % width]!.push(value));
-      const result = await session.query(sql, arrays);
+      const result = await unit.query(sql, arrays);
       each?.(result, chunk.rows);
     }
   }
 
   /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
-  async run(session: Session, params: readonly unknown[], each?: Each): Promise<void> {
-    for (const chunk of chunksOf(params, this.columns.length, session.dialect.chunkRows)) {
-      const result = await session.query(
-        this.text(chunk.rows),
-        chunk.params,
-        chunk.isFull || chunk.rows <= 4,
-      );
+  async run(unit: UnitOfWork, params: readonly unknown[], each?: Each): Promise<void> {
+    for (const chunk of chunksOf(params, this.columns.length, unit.dialect.chunkRows)) {
+      const result = await unit.query(this.text(chunk.rows), chunk.params, chunk.isFull || chunk.rows <= 4);
       each?.(result, chunk.rows);
     }
   }
@@ -82,10 +78,10 @@ export interface Append {
   readonly firsts?: readonly string[];
 }
 
-export async function append(session: Session, appends: readonly Append[]): Promise<void> {
+export async function append(unit: UnitOfWork, appends: readonly Append[]): Promise<void> {
   for (const { insert, params, firsts } of appends) {
     await (firsts
-      ? session.query(insert.listed(session.dialect.listed!), [...params, session.dialect.list(firsts)])
-      : insert.run(session, params));
+      ? unit.query(insert.listed(unit.dialect.listed!), [...params, unit.dialect.list(firsts)])
+      : insert.run(unit, params));
   }
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { WritegateError } from '../schema/errors.js';
 import { quoteTable, type IndexFacts } from '../db/dialects/dialect.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { IndexSpec, TableSpec } from './table-spec.js';
 import { findColumn } from './table.js';
 
@@ -21,10 +21,10 @@ function covers(existing: Pick<IndexFacts, 'columns' | 'unique'>, { columns, uni
 }
 
 /** The statements that add what a table lacks. None of them drops or retypes anything. */
-export async function planTable(session: Session, spec: TableSpec): Promise<string[]> {
-  const { dialect } = session;
-  const typeOf = await dialect.columnTypes(session.rows);
-  const facts = await dialect.describe(session.rows, spec);
+export async function planTable(unit: UnitOfWork, spec: TableSpec): Promise<string[]> {
+  const { dialect } = unit;
+  const typeOf = await dialect.columnTypes(unit.rows);
+  const facts = await dialect.describe(unit.rows, spec);
   const table = quoteTable(dialect, spec);
   const list = (names: readonly string[]): string => names.map((name) => dialect.quote(name)).join(', ');
   const missing = spec.columns.filter(({ name }) => !facts || !findColumn(dialect, facts, name));

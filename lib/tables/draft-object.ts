@@ -8,7 +8,7 @@ import { didYouMean, show } from '../schema/wording.js';
 import { isTextType, sizesOf } from './codecs/codec.js';
 import { quoteTable, type ColumnFacts, type Dialect } from '../db/dialects/dialect.js';
 import { countValues } from './select.js';
-import { Store } from '../db/database.js';
+import { Database } from '../db/database.js';
 
 const MOST_STATES = 50;
 const isUsableName = (name: string): boolean => /^[A-Za-z_]\w{0,62}$/.test(name) && !isReservedName(name);
@@ -38,11 +38,11 @@ function fieldFor(
 
 /** Drafts an object from an existing table, in such a way that `sync` has nothing to add to that table. */
 export function draftObject(knex: Knex, table: string, stateField?: string): Promise<ObjectDefinition> {
-  const store = new Store(knex);
+  const database = new Database(knex);
   const [name, schema] = table.split('.').reverse() as [string, string?];
-  return store.read(undefined, async (session) => {
-    const { dialect } = store;
-    const facts = await dialect.describe(session.rows, { name, schema });
+  return database.read(undefined, async (unit) => {
+    const { dialect } = database;
+    const facts = await dialect.describe(unit.rows, { name, schema });
     if (!facts) throw new WritegateError('TABLE_MISSING', `The table ${table} does not exist.`, { table });
     const refuse = (message: string): WritegateError => new WritegateError('INVALID_INPUT', message);
     const [key, ...more] = facts.indexes.find((index) => index.primary)?.columns ?? [];
@@ -59,7 +59,7 @@ export function draftObject(knex: Knex, table: string, stateField?: string): Pro
       );
     if (!names.includes(field))
       throw refuse(`The table ${table} has no column ${show(field)}.${didYouMean(field, names)}`);
-    const found = await countValues(session, quoteTable(dialect, { name, schema }), dialect.quote(field));
+    const found = await countValues(unit, quoteTable(dialect, { name, schema }), dialect.quote(field));
     const states = found.flatMap(({ value }) => value || []).sort();
     if (states.length > MOST_STATES)
       throw refuse(

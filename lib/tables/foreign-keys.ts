@@ -1,19 +1,19 @@
 import type { Key } from '../schema/row.js';
 import { quoteTable } from '../db/dialects/dialect.js';
 import { among } from './select.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import { tableNameOf } from './table-spec.js';
 import type { Table } from './table.js';
 
 /** Of these rows, those that another row points to through a foreign key, each with the name of that row's table. */
 export async function heldByForeignKeys(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   keys: readonly Key[],
 ): Promise<Map<string, string>> {
   const { dialect, key } = table;
   const own = tableNameOf(table.knex, table.object);
-  const parts = (await dialect.foreignKeysTo(session.rows, own)) as [
+  const parts = (await dialect.foreignKeysTo(unit.rows, own)) as [
     string,
     string,
     string,
@@ -30,7 +30,7 @@ export async function heldByForeignKeys(
     if (name === own.name) tests.push(`c.${key.sql} <> p.${key.sql}`);
     const { sql, params } = among(table, key, keys);
     const children = `select 1 from ${quoteTable(dialect, { schema, name })} c where ${tests.join(' and ')}`;
-    const rows = await session.rows(
+    const rows = await unit.rows(
       `select ${dialect.asText(key.sql)} from ${table.sql} p where ${sql} and exists (${children})`,
       params,
     );

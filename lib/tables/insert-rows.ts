@@ -1,7 +1,7 @@
-import { Computed, type Row } from '../schema/row.js';
+import { SqlValue, type Row } from '../schema/row.js';
 import { Insert } from './append.js';
 import type { Result } from '../db/drivers/driver.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import { COLUMN_DEFAULT, type Column, type RowWrite, type Table } from './table.js';
 
 /** Every declared column is named, null or not, so that most inserts share one statement. */
@@ -45,8 +45,8 @@ function arrayTypesOf({ dialect }: Table, columns: readonly Column[]): string[] 
   return types.every((type) => ARRAY_TYPE.test(type)) ? types : undefined;
 }
 
-const isExpression = (value: unknown): value is Computed =>
-  value instanceof Computed && value !== COLUMN_DEFAULT;
+const isExpression = (value: unknown): value is SqlValue =>
+  value instanceof SqlValue && value !== COLUMN_DEFAULT;
 
 /** The INSERT of one row. Its parameters are added to `params`. */
 export function insertOf(table: Table, values: Row, params: unknown[]): string {
@@ -61,7 +61,7 @@ export function insertOf(table: Table, values: Row, params: unknown[]): string {
 
 /** Inserts rows, and gives their keys. Neighbours with the same columns share a statement. */
 export async function insertRows(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   writes: readonly RowWrite[],
 ): Promise<unknown[]> {
@@ -74,10 +74,8 @@ export async function insertRows(
     batch = undefined;
     const each = columns[0] === table.key ? undefined : (...result: [Result, number]) => results.push(result);
     const types = params.length >= LEAST_BY_COLUMN * columns.length && arrayTypesOf(table, columns);
-    await (types
-      ? statement.runByColumn(session, types, params, each)
-      : statement.run(session, params, each));
-    for (const [result, rows] of results) keys.push(...(await generatedKeys(session, table, result, rows)));
+    await (types ? statement.runByColumn(unit, types, params, each) : statement.run(unit, params, each));
+    for (const [result, rows] of results) keys.push(...(await generatedKeys(unit, table, result, rows)));
   };
   for (const { values } of writes) {
     const columns = insertColumns(table, values);
@@ -93,12 +91,12 @@ export async function insertRows(
       continue;
     }
     const params: unknown[] = [];
-    const result = await session.query(
+    const result = await unit.query(
       insertOf(table, values, params) + returning(table, columns),
       params,
       false,
     );
-    if (generated) keys.push(...(await generatedKeys(session, table, result, 1)));
+    if (generated) keys.push(...(await generatedKeys(unit, table, result, 1)));
   }
   await flush();
   return keys;
@@ -106,7 +104,7 @@ export async function insertRows(
 
 /** SQLite and MySQL give one statement's rows evenly spaced keys, and tell the last or the first. */
 async function generatedKeys(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   result: Result,
   rows: number,
@@ -115,11 +113,11 @@ async function generatedKeys(
   if (table.dialect.writableCte) return result.rows.map(([raw]) => decode(raw));
   const isMysql = table.dialect.name === 'mysql';
   const step =
-    isMysql && rows > 1 ? Number((await session.rows('select @@auto_increment_increment'))[0]![0]) : 1;
+    isMysql && rows > 1 ? Number((await unit.rows('select @@auto_increment_increment'))[0]![0]) : 1;
   let reported = result.insertId!;
   if (typeof reported === 'number' && !Number.isSafeInteger(reported)) {
     const last = table.dialect.asText(isMysql ? 'last_insert_id()' : 'last_insert_rowid()');
-    reported = (await session.rows(`select ${last}`))[0]![0] as string;
+    reported = (await unit.rows(`select ${last}`))[0]![0] as string;
   }
   const first = BigInt(reported) - BigInt(isMysql ? 0 : rows - 1);
   return Array.from({ length: rows }, (_, i) => decode(String(first + BigInt(i * step))));

@@ -4,7 +4,7 @@ import { append, type Append } from './append.js';
 import { insertRows } from './insert-rows.js';
 import { writeOne } from './one-statement.js';
 import { among, findMatches } from './select.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { RowWrite, Table } from './table.js';
 import { updateRows } from './update-rows.js';
 
@@ -29,7 +29,7 @@ export function predict(table: Table, writes: readonly RowWrite[]): Row[] | unde
 
 /** Writes rows whose result was predicted, with the rows that record them. */
 export async function writeWith(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   writes: readonly RowWrite[],
   appends: readonly Append[],
@@ -38,23 +38,23 @@ export async function writeWith(
   if (table.dialect.writableCte && writes.length === 1 && rows <= MOST_APPENDS_IN_ONE_STATEMENT) {
     const [write] = writes as [RowWrite];
     const setsNothing = write.previous && Object.keys(write.values).length === 0;
-    return setsNothing ? append(session, appends) : writeOne(session, table, write, appends);
+    return setsNothing ? append(unit, appends) : writeOne(unit, table, write, appends);
   }
-  await (writes[0]!.previous ? updateRows(session, table, writes) : insertRows(session, table, writes));
-  await append(session, appends);
+  await (writes[0]!.previous ? updateRows(unit, table, writes) : insertRows(unit, table, writes));
+  await append(unit, appends);
 }
 
 /** Writes rows, and gives them as the database then holds them. */
 export async function writeAndRead(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   writes: readonly RowWrite[],
 ): Promise<Row[]> {
   const { key } = table;
   let keys = writes.map(({ previous }) => previous?.[key.name]);
-  if (writes[0]!.previous) await updateRows(session, table, writes);
+  if (writes[0]!.previous) await updateRows(unit, table, writes);
   else {
-    keys = await insertRows(session, table, writes);
+    keys = await insertRows(unit, table, writes);
     const keyed = writes.map(({ values }, i) => ({
       previous: null,
       values: { ...values, [key.name]: keys[i] },
@@ -63,7 +63,7 @@ export async function writeAndRead(
     if (predicted) return predicted;
   }
   const found = await findMatches(
-    session,
+    unit,
     table,
     [key.name],
     keys.map((value) => [value]),
@@ -76,7 +76,7 @@ export async function writeAndRead(
   });
 }
 
-export async function remove(session: Session, table: Table, keys: readonly Key[]): Promise<void> {
+export async function remove(unit: UnitOfWork, table: Table, keys: readonly Key[]): Promise<void> {
   const { sql, params } = among(table, table.key, keys);
-  await session.query(`delete from ${table.sql} where ${sql}`, params);
+  await unit.query(`delete from ${table.sql} where ${sql}`, params);
 }

@@ -3,13 +3,13 @@ import { WritegateError } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
 import type { Append, Insert } from './append.js';
 import { insertOf } from './insert-rows.js';
-import { NeedsLocks, type Session } from '../db/unit-of-work.js';
+import { NeedsLocks, type UnitOfWork } from '../db/unit-of-work.js';
 import type { RowWrite, Table } from './table.js';
 import { assignments } from './update-rows.js';
 
 /** The INSERT or UPDATE of one row. An update is made only to the version that was read, if no lock was taken. */
 function statementOf(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   { previous, values }: RowWrite,
   params: unknown[],
@@ -17,22 +17,22 @@ function statementOf(
   if (!previous) return insertOf(table, values, params);
   const set = assignments(table, values, params);
   params.push(table.encode(table.key, previous[table.key.name]));
-  if (session.version !== undefined) params.push(session.version);
-  return `update ${table.sql} set ${set} where ${table.key.sql} = ?${session.version === undefined ? '' : ' and xmin = ?'}`;
+  if (unit.version !== undefined) params.push(unit.version);
+  return `update ${table.sql} set ${set} where ${table.key.sql} = ?${unit.version === undefined ? '' : ' and xmin = ?'}`;
 }
 
 /** Runs steps that each read the one before, so that they run in order, and not at all if the first touches no row. */
 async function run(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   steps: string[],
   last: string,
   params: unknown[],
 ): Promise<unknown[][]> {
   const named = steps.map((step, i) => `w${i} as (${step})`).join(', ');
-  const { count, rows } = await session.last(named === '' ? last : `with ${named} ${last}`, params);
+  const { count, rows } = await unit.last(named === '' ? last : `with ${named} ${last}`, params);
   if (count > 0) return rows;
-  if (session.version !== undefined) throw new NeedsLocks();
+  if (unit.version !== undefined) throw new NeedsLocks();
   throw new WritegateError(
     'PERMISSION_DENIED',
     `${table.object.name}: the database let the write touch no row.`,
@@ -41,19 +41,19 @@ async function run(
 
 /** Writes a row whose result was predicted. It must set a column. */
 export async function writeOne(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   write: RowWrite,
   appends: readonly Append[],
 ): Promise<void> {
   const params: unknown[] = [];
-  const main = statementOf(session, table, write, params);
+  const main = statementOf(unit, table, write, params);
   const recorded = appends.flatMap(({ insert, rows }) => Array<Insert>(rows).fill(insert));
   for (const added of appends) params.push(...added.params);
   const steps = [main, ...recorded.map((insert, i) => insert.from(`w${i}`))];
   const last = steps.pop()!;
   await run(
-    session,
+    unit,
     table,
     steps.map((step) => `${step} returning 1`),
     last,
@@ -63,14 +63,14 @@ export async function writeOne(
 
 /** Writes a row and its history, whose first column takes the key that the row gets. Gives the row as it is stored. */
 export async function writeOneAndRead(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   write: RowWrite,
   history: readonly Append[],
 ): Promise<Row> {
   const params: unknown[] = [];
   const steps = [
-    `${statementOf(session, table, write, params)} returning ${table.whole.sql}, ${table.key.sql}::text as value`,
+    `${statementOf(unit, table, write, params)} returning ${table.whole.sql}, ${table.key.sql}::text as value`,
   ];
   for (const { insert, rows, params: all } of history) {
     for (let start = 0, width = all.length / rows; start < all.length; start += width) {
@@ -78,6 +78,6 @@ export async function writeOneAndRead(
       steps.push(`${insert.listed(`w${steps.length - 1}`)} returning record_id as value`);
     }
   }
-  const [row] = await run(session, table, steps, 'select * from w0', params);
+  const [row] = await run(unit, table, steps, 'select * from w0', params);
   return table.whole.read(row!);
 }

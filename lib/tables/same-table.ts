@@ -1,8 +1,12 @@
 import { quoteTable, type TableName } from '../db/dialects/dialect.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 
 /** Whether two names, which differ at most in case and schema, mean one table. */
-export async function isSameTable({ dialect, rows }: Session, a: TableName, b: TableName): Promise<boolean> {
+export async function isSameTable(
+  { dialect, rows }: UnitOfWork,
+  a: TableName,
+  b: TableName,
+): Promise<boolean> {
   if (dialect.name === 'postgres') {
     return (
       (

@@ -1,5 +1,5 @@
 import { tupleKey, type Key, type Row } from '../schema/row.js';
-import type { Lock, Session } from '../db/unit-of-work.js';
+import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
 import type { Column, Reader, Table } from './table.js';
 
 /** A condition in SQL, with `?` placeholders. */
@@ -24,14 +24,14 @@ function byKey(table: Table, key: Key, also: Condition | undefined, more: string
 }
 
 export async function findByKey(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   key: Key,
   lock: Lock,
   also?: Condition,
 ): Promise<Row | undefined> {
-  const { sql, params } = byKey(table, key, also, '', session.lock(lock));
-  const [row] = (await session.query(sql, params)).rows;
+  const { sql, params } = byKey(table, key, also, '', unit.lock(lock));
+  const [row] = (await unit.query(sql, params)).rows;
   return row && table.whole.read(row);
 }
 
@@ -40,15 +40,15 @@ export async function findByKey(
  * this takes no lock and opens no transaction, which halves the round trips.
  */
 export async function findForUpdate(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   key: Key,
   also?: Condition,
 ): Promise<Row | undefined> {
-  if (!session.canGoAlone || !table.faithful) return findByKey(session, table, key, 'update', also);
+  if (!unit.canGoAlone || !table.faithful) return findByKey(unit, table, key, 'update', also);
   const { sql, params } = byKey(table, key, also, ', xmin::text', '');
-  const [row] = (await session.alone(sql, params)).rows;
-  session.version = row?.[table.whole.width] as string | undefined;
+  const [row] = (await unit.alone(sql, params)).rows;
+  unit.version = row?.[table.whole.width] as string | undefined;
   return row && table.whole.read(row);
 }
 
@@ -79,7 +79,7 @@ export interface PageOptions extends ReadOptions {
 
 /** Selects the rows that meet a condition in the order of their keys, which is the order in which to lock them. */
 function selectWhere(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   where: Condition | undefined,
   { lock = 'none', reader = table.whole, after, limit, descending }: PageOptions,
@@ -91,19 +91,19 @@ function selectWhere(
       : { sql: `${key.sql} ${descending ? '<' : '>'} ?`, params: [table.encode(key, after)] };
   const { sql, params } = allOf([where, beyond]);
   const tail = `order by ${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
-  return { sql: `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${session.lock(lock)}`, params };
+  return { sql: `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${unit.lock(lock)}`, params };
 }
 
 /** The rows that meet a condition, in the order of their keys. */
 export async function findWhere(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   where: Condition | undefined,
   options: PageOptions = {},
 ): Promise<Row[]> {
   const { reader = table.whole, keep = false } = options;
-  const { sql, params } = selectWhere(session, table, where, options);
-  return (await session.query(sql, params, keep)).rows.map((row) => reader.read(row));
+  const { sql, params } = selectWhere(unit, table, where, options);
+  return (await unit.query(sql, params, keep)).rows.map((row) => reader.read(row));
 }
 
 /**
@@ -111,7 +111,7 @@ export async function findWhere(
  * that does not follow the key's index would scan the table again for each page.
  */
 export function lockEach(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   where: Condition,
   after: Key | undefined,
@@ -119,13 +119,13 @@ export function lockEach(
 ): Promise<void> {
   const { name } = table.key;
   const reader = table.reader([name]);
-  const { sql, params } = selectWhere(session, table, where, { lock: 'update', reader, after });
-  return session.each(sql, params, (row) => onKey(reader.read(row)[name] as Key));
+  const { sql, params } = selectWhere(unit, table, where, { lock: 'update', reader, after });
+  return unit.each(sql, params, (row) => onKey(reader.read(row)[name] as Key));
 }
 
 /** For each list of values, the rows that have them in these fields. The values must fit their columns. */
 export async function findMatches(
-  session: Session,
+  unit: UnitOfWork,
   table: Table,
   fields: readonly string[],
   tuples: readonly (readonly unknown[])[],
@@ -138,7 +138,7 @@ export async function findMatches(
   );
   const keep =
     tuples.length === 1 && table.uniqueKeys.some((key) => key.every((name) => fields.includes(name)));
-  const rows = await findWhere(session, table, where, { keep, ...options });
+  const rows = await findWhere(unit, table, where, { keep, ...options });
   if (tuples.length === 1) return [rows];
 
   const found = new Map<string, Row[]>();
@@ -152,10 +152,10 @@ export async function findMatches(
   const rest = tuples.filter((_, i) => !exact[i]);
   let others: Row[][] = [];
   if (collated) {
-    for (const tuple of rest) others.push(...(await findMatches(session, table, fields, [tuple], options)));
+    for (const tuple of rest) others.push(...(await findMatches(unit, table, fields, [tuple], options)));
   } else if (rest.length < tuples.length) {
     // A row that one list spells exactly may match another too, which shows when the others ask alone.
-    others = await findMatches(session, table, fields, rest, options);
+    others = await findMatches(unit, table, fields, rest, options);
   }
   let next = 0;
   return exact.map((rows) => rows ?? others[next++] ?? []);
@@ -163,14 +163,14 @@ export async function findMatches(
 
 /** How many rows hold each value of a column, commonest first. Both names are quoted already. */
 export async function countValues(
-  session: Session,
+  unit: UnitOfWork,
   table: string,
   column: string,
 ): Promise<{ value: string | null; count: number }[]> {
-  const text = session.dialect.asText(column);
+  const text = unit.dialect.asText(column);
   // MySQL would count 'Open' and 'open ' as 'open'.
-  const bytes = session.dialect.name === 'mysql' ? `cast(${text} as binary)` : text;
-  const rows = await session.rows(
+  const bytes = unit.dialect.name === 'mysql' ? `cast(${text} as binary)` : text;
+  const rows = await unit.rows(
     `select min(${text}), count(*) from ${table} group by ${bytes} order by 2 desc`,
   );
   return rows.map(([value, count]) => ({ value: value as string | null, count: Number(count) }));

@@ -1,7 +1,7 @@
 import type { Knex } from 'knex';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import { storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
-import { Computed, Refusal, type Key, type Row } from '../schema/row.js';
+import { SqlValue, Refusal, type Key, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Codec } from './codecs/codec.js';
 import { codecFor, undeclaredCodec } from './codecs/index.js';
@@ -9,7 +9,7 @@ import { quoteTable, type ColumnFacts, type Dialect, type TableFacts } from '../
 import type { Driver } from '../db/drivers/driver.js';
 import { DatabaseError, RUN_SYNC } from '../db/failures.js';
 import { driverOffset, physicalName } from '../db/drivers/pool.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import { tableNameOf } from './table-spec.js';
 
 /** A column, by the name that records use. One that the object does not declare has no `field`. */
@@ -36,10 +36,10 @@ export interface RowWrite {
 }
 
 /** In a write's values: leave this column to the table's own default. */
-export const COLUMN_DEFAULT = new Computed('default');
+export const COLUMN_DEFAULT = new SqlValue('default');
 
 /** In an update's values: the database sets this column, and the write does not name it. */
-export const DERIVED = new Computed('derived');
+export const DERIVED = new SqlValue('derived');
 
 const MOST_CACHED = 300;
 
@@ -100,13 +100,13 @@ export class Table {
 
   static async open(
     { knex, driver }: { knex: Knex; driver: Driver },
-    session: Session,
+    unit: UnitOfWork,
     object: CheckedObject,
   ): Promise<Table> {
     const { dialect } = driver;
     const name = tableNameOf(knex, object);
     const table = quoteTable(dialect, name);
-    const facts = await dialect.describe(session.rows, name);
+    const facts = await dialect.describe(unit.rows, name);
     if (!facts)
       throw missing('TABLE_MISSING', `The table ${name.name} does not exist.`, { table: name.name });
 
@@ -124,7 +124,7 @@ export class Table {
       if (field.kind === 'key') assertUsableKey(name.name, facts, column);
       const sql = dialect.quote(column.name);
       const sample = async (): Promise<unknown[]> =>
-        (await session.rows(`select ${sql} from ${table} where ${sql} is not null limit 100`)).flat();
+        (await unit.rows(`select ${sql} from ${table} where ${sql} is not null limit 100`)).flat();
       const codec = await codecFor({ field, column, sql, dialect, offset: driverOffset(knex), sample });
       columns.set(field.name, { name: field.name, sql, facts: column, field, codec });
       unclaimed.delete(column);
@@ -194,12 +194,12 @@ export class Table {
 
   /** Whether a column will hold just this value, so that there is no need to read it back. */
   keeps(name: string, value: unknown): boolean {
-    return value === null || !(value instanceof Computed || this.unfaithful?.has(name));
+    return value === null || !(value instanceof SqlValue || this.unfaithful?.has(name));
   }
 
   /** The SQL for a value in a column. Its parameters are added to `params`. */
   term(column: Column, value: unknown, params: unknown[]): string {
-    if (!(value instanceof Computed)) {
+    if (!(value instanceof SqlValue)) {
       params.push(this.encode(column, value));
       return '?';
     }
@@ -214,8 +214,8 @@ export class Table {
   }
 
   /** The problem with writing to a column that the table does not have. It may have been added since. */
-  unknownColumn(session: Session, name: string): Problem {
-    if (!session.hasReadTable) {
+  unknownColumn(unit: UnitOfWork, name: string): Problem {
+    if (!unit.hasReadTable) {
       throw new DatabaseError(
         { code: 'COLUMN_MISSING', stale: true },
         `${this.object.name} has no column ${show(name)}.`,

@@ -1,8 +1,8 @@
-import { Computed, isDate, sameValue, type Row } from '../schema/row.js';
+import { SqlValue, isDate, sameValue, type Row } from '../schema/row.js';
 import { chunksOf } from './chunks.js';
 import { DatabaseError } from '../db/failures.js';
 import { among } from './select.js';
-import type { Session } from '../db/unit-of-work.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import { DERIVED, type RowWrite, type Table } from './table.js';
 
 /** A CASE is searched from its start for each row, so a longer one costs more than the round trips that it saves. */
@@ -10,20 +10,20 @@ const ROWS_PER_CASE = 50;
 const REFUSALS = ['UNIQUE_VIOLATION', 'CONSTRAINT_VIOLATION', 'DATABASE_ERROR'];
 
 /** Updates rows, with the effect that one statement for each would have. */
-export async function updateRows(session: Session, table: Table, writes: readonly RowWrite[]): Promise<void> {
+export async function updateRows(unit: UnitOfWork, table: Table, writes: readonly RowWrite[]): Promise<void> {
   const runs: { values: Row; keys: unknown[] }[] = [];
   for (const { previous, values } of writes) {
     if (!sameValue(runs.at(-1)?.values, values)) runs.push({ values, keys: [] });
     runs.at(-1)!.keys.push(previous![table.key.name]);
   }
   const groups = runs.length > 4 + (2 * writes.length) / ROWS_PER_CASE && byColumns(table, writes);
-  if (groups && groups.length * 2 < runs.length && (await updateTogether(session, table, groups))) return;
+  if (groups && groups.length * 2 < runs.length && (await updateTogether(unit, table, groups))) return;
   for (const { values, keys } of runs) {
     const params: unknown[] = [];
     const set = assignments(table, values, params);
     const where = among(table, table.key, keys);
     if (set !== '')
-      await session.query(`update ${table.sql} set ${set} where ${where.sql}`, [...params, ...where.params]);
+      await unit.query(`update ${table.sql} set ${set} where ${where.sql}`, [...params, ...where.params]);
   }
 }
 
@@ -40,7 +40,7 @@ export function assignments(table: Table, values: Row, params: unknown[]): strin
 
 /** Whether a value comes out of a CASE as it went in. MySQL gives all branches one type, so 0.5 beside 0.25 is 0.50. */
 function fitsCase({ dialect, columns }: Table, name: string, value: unknown): boolean {
-  const isGiven = value instanceof Computed;
+  const isGiven = value instanceof SqlValue;
   if (isGiven && value.sql !== '?') return false;
   if (dialect.name !== 'mysql' || (!isGiven && columns.get(name)!.field)) return true;
   const given = isGiven ? value.bindings[0] : value;
@@ -67,10 +67,10 @@ function byColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][] | un
  * Gives many rows their own values in each statement, and says whether that worked. The database picks the
  * order, so an index on an expression or on some rows may refuse a value that an earlier write gives up.
  */
-async function updateTogether(session: Session, table: Table, groups: RowWrite[][]): Promise<boolean> {
+async function updateTogether(unit: UnitOfWork, table: Table, groups: RowWrite[][]): Promise<boolean> {
   try {
-    await session.savepoint(async () => {
-      for (const group of groups) await updateByCase(session, table, group);
+    await unit.savepoint(async () => {
+      for (const group of groups) await updateByCase(unit, table, group);
     });
     return true;
   } catch (error) {
@@ -79,13 +79,13 @@ async function updateTogether(session: Session, table: Table, groups: RowWrite[]
   }
 }
 
-async function updateByCase(session: Session, table: Table, writes: readonly RowWrite[]): Promise<void> {
+async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly RowWrite[]): Promise<void> {
   const { dialect, key } = table;
   const shared = { ...writes[0]!.values };
   const varying = Object.keys(shared)
     .filter((name) => writes.some(({ values }) => values[name] !== shared[name]))
     .map((name) => table.columns.get(name)!);
-  if (varying.length === 0) return updateRows(session, table, writes);
+  if (varying.length === 0) return updateRows(unit, table, writes);
   for (const { name } of varying) delete shared[name];
   const sharedParams: unknown[] = [];
   const sharedSet = assignments(table, shared, sharedParams);
@@ -114,6 +114,6 @@ async function updateByCase(session: Session, table: Table, writes: readonly Row
     for (let at = 0; at < chunk.params.length; at += width) params.push(chunk.params[at]);
     const set = [sharedSet, ...cases].filter(Boolean).join(', ');
     const sql = `${verb} ${table.sql} set ${set} where ${key.sql} in (?${', ?'.repeat(chunk.rows - 1)})`;
-    await session.query(sql, params, chunk.isFull);
+    await unit.query(sql, params, chunk.isFull);
   }
 }

@@ -1,10 +1,10 @@
-import { Computed, type Key, type Row } from '../../schema/row.js';
+import { SqlValue, type Key, type Row } from '../../schema/row.js';
 import { isTextType } from '../../tables/codecs/codec.js';
 import type { Table } from '../../tables/table.js';
 import { deleteRows, removeRows } from '../../records/delete.js';
 import { findRecord } from '../../pipeline/read.js';
 import { lockKeys, pagesByKey } from '../../pipeline/read-many.js';
-import type { Write } from '../../pipeline/object-write.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { readerFor, updateIfFound, updateMany } from '../../records/update.js';
 import { asQuery, type Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
@@ -29,12 +29,12 @@ function portable({ dialect, columns }: Table, name: string, sql: string): strin
  * values of `expressions` for it.
  */
 async function chosenRows(
-  write: Write,
+  write: ObjectWrite,
   builder: Builder,
   { qualifier }: Written,
-  expressions: readonly (readonly [field: string, Computed])[],
+  expressions: readonly (readonly [field: string, SqlValue])[],
 ): Promise<Map<Key, unknown[]>> {
-  const { session, table } = write;
+  const { unit, table } = write;
   const { dialect, key, knex } = table;
   // knex leaves some clauses out of a write on some databases, and its own SQL tells which.
   const original = builder.clone();
@@ -49,7 +49,7 @@ async function chosenRows(
     builder._statements.some(({ joinType }) => joinType !== undefined && joinType !== 'inner')
   ) {
     throw cannotJudge(
-      write.target.name,
+      write.registered.name,
       'it deletes through a join that is not an inner one. Use whereExists.',
     );
   }
@@ -76,8 +76,8 @@ async function chosenRows(
   if (!ordered) void query.orderByRaw(`${qualifier}.${key.sql}`);
 
   const { sql, bindings } = query.toSQL();
-  const lock = session.lock('update') + (dialect.name === 'postgres' ? ` of ${qualifier}` : '');
-  const rows = await session.rows(
+  const lock = unit.lock('update') + (dialect.name === 'postgres' ? ` of ${qualifier}` : '');
+  const rows = await unit.rows(
     `${sql}\n${lock}`,
     bindings.map((value) => table.driver.bind(value)),
   );
@@ -86,9 +86,9 @@ async function chosenRows(
 
 /** MySQL assigns from left to right, so a SELECT cannot compute an expression that reads an earlier assignment. */
 function assertIndependent(
-  { table, target }: Write,
+  { table, registered }: ObjectWrite,
   patch: Row,
-  expressions: readonly [string, Computed][],
+  expressions: readonly [string, SqlValue][],
 ): void {
   if (table.dialect.name !== 'mysql') return;
   const names = Object.keys(patch);
@@ -97,29 +97,33 @@ function assertIndependent(
     const read = names.slice(0, names.indexOf(name)).find((earlier) => words.includes(earlier.toLowerCase()));
     if (read)
       throw cannotJudge(
-        target.name,
+        registered.name,
         `it computes ${name} from ${read}, which it sets too. Leave out the alias or join.`,
       );
   }
 }
 
 /** Runs a builder's update through the pipeline, and gives what knex would. */
-export async function guardedUpdate(write: Write, builder: Builder, written: Written): Promise<unknown> {
+export async function guardedUpdate(
+  write: ObjectWrite,
+  builder: Builder,
+  written: Written,
+): Promise<unknown> {
   const patch = patchOf(write, builder, written.qualifier);
   const wantsRows = returnsRows(write, builder);
   const complete = exactIncrements(write, patch);
   // A subquery must not see the update's own earlier pages.
   const hasSubquery = Object.values(patch).some(
-    (value) => value instanceof Computed && /\bselect\b/i.test(value.sql),
+    (value) => value instanceof SqlValue && /\bselect\b/i.test(value.sql),
   );
   const one = byKey(write, builder, written);
   const where = !one && !wantsRows && !hasSubquery && byFilter(write, builder, written);
   if (where) return updateMany(write, where, patch, complete);
   let keys: Key[];
   if (one) {
-    if (readsRows(write, builder)) await write.session.ensureOpen();
+    if (readsRows(write, builder)) await write.unit.ensureOpen();
     const record = await updateIfFound(write, one.id, patch, complete, one.also);
-    keys = record ? [record[write.hooks.key] as Key] : [];
+    keys = record ? [record[write.compiled.key] as Key] : [];
   } else {
     // An expression that may name an alias or another table can be computed only in the builder's own query.
     const hasScope =
@@ -127,18 +131,18 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
       builder._single.updateFrom ||
       builder._statements.some(({ grouping }) => grouping === 'join' || grouping === 'with');
     const scoped = Object.entries(patch).filter(
-      (entry): entry is [string, Computed] =>
+      (entry): entry is [string, SqlValue] =>
         Boolean(hasScope) &&
         write.table.columns.has(entry[0]) &&
-        entry[1] instanceof Computed &&
+        entry[1] instanceof SqlValue &&
         !/^(\?|default)$/i.test(entry[1].sql),
     );
     assertIndependent(write, patch, scoped);
     const chosen = await chosenRows(write, builder, written, scoped);
     const dataFor = (row: Row): Row => {
-      const [data, values] = [complete?.(row) ?? patch, chosen.get(row[write.hooks.key] as Key)!];
+      const [data, values] = [complete?.(row) ?? patch, chosen.get(row[write.compiled.key] as Key)!];
       const computed = scoped.flatMap(([name], i) =>
-        data[name] === patch[name] ? [[name, Computed.asGiven(values[i])] as const] : [],
+        data[name] === patch[name] ? [[name, SqlValue.asGiven(values[i])] as const] : [],
       );
       return computed.length === 0 ? data : { ...data, ...Object.fromEntries(computed) };
     };
@@ -155,10 +159,14 @@ export async function guardedUpdate(write: Write, builder: Builder, written: Wri
 }
 
 /** Runs a builder's delete through the pipeline, and gives what knex would. */
-export async function guardedDelete(write: Write, builder: Builder, written: Written): Promise<unknown> {
+export async function guardedDelete(
+  write: ObjectWrite,
+  builder: Builder,
+  written: Written,
+): Promise<unknown> {
   const one = byKey(write, builder, written);
   const wantsRows = returnsRows(write, builder);
-  const { referrers, extensions } = write.target;
+  const { referrers, extensions } = write.registered;
   const needsRows = wantsRows || referrers.length > 0 || extensions.length > 0 || write.ctx.expect;
   const where = !one && !needsRows && byFilter(write, builder, written);
   if (where) {
@@ -166,7 +174,7 @@ export async function guardedDelete(write: Write, builder: Builder, written: Wri
     for (const keys of await lockKeys(write, where)) {
       await removeRows(
         write,
-        keys.map((key) => ({ [write.hooks.key]: key })),
+        keys.map((key) => ({ [write.compiled.key]: key })),
       );
       count += keys.length;
     }
@@ -177,7 +185,7 @@ export async function guardedDelete(write: Write, builder: Builder, written: Wri
     const keys = [...(await chosenRows(write, builder, written, [])).keys()];
     for await (const page of pagesByKey(write, keys, readerFor(write, {}))) rows.push(...page);
   } else rows.push(...[(await findRecord(write, one.id, 'update', one.also)) ?? []].flat());
-  const keys = rows.map((row) => row[write.hooks.key] as Key);
+  const keys = rows.map((row) => row[write.compiled.key] as Key);
   const result = wantsRows ? await returned(write, builder, keys) : keys.length;
   await deleteRows(write, rows);
   return result;

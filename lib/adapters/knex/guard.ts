@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
 import type { Transaction } from '../../db/database.js';
 import type { Context } from '../../pipeline/context.js';
-import type { Writer } from '../../pipeline/engine-core.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
 import { Interceptor, isWrite } from './intercept.js';
 import {
   clientOf,
@@ -19,10 +19,10 @@ const CONTEXT = Symbol('writegate context');
 const transactions = new WeakMap<Client, Transaction>();
 
 /** Makes the function behind `engine.guard`. */
-export function guardOf(writer: Writer): (ctx?: Context) => Knex {
-  const { store, contexts } = writer;
-  const base = clientOf(store.knex);
-  const interceptor = new Interceptor(writer);
+export function guardOf(core: EngineCore): (ctx?: Context) => Knex {
+  const { database, contexts } = core;
+  const base = clientOf(database.knex);
+  const interceptor = new Interceptor(core);
   const contextOf = (client: Client): Context | undefined => client.config[CONTEXT] as Context | undefined;
   /** The builders whose own SQL has been asked for. Any other that is compiled is a part of one of them. */
   const compiling: Builder[] = [];
@@ -64,13 +64,15 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
     override runner(builder: Builder): Runner {
       const own = transactions.get(this);
       const trx =
-        own ?? contexts.resolve(contextOf(this)).trx ?? (this.transacting ? undefined : store.ambient?.trx);
+        own ??
+        contexts.resolve(contextOf(this)).trx ??
+        (this.transacting ? undefined : database.ambient?.trx);
       const writes = isWrite(builder);
       if (!trx && !writes) return super.runner(builder);
       const runner = super.runner.call(trx && !own ? clientOf(trx) : this, builder);
       const passOn = runner.run.bind(runner);
       // A statement that ran in the middle of another write's savepoint could be rolled back with it.
-      const inTurn = trx && !trx.isCompleted() ? () => store.inTurn(trx, passOn) : passOn;
+      const inTurn = trx && !trx.isCompleted() ? () => database.inTurn(trx, passOn) : passOn;
       if (!writes) return Object.assign(runner, { run: inTurn });
       return {
         run: async () => interceptor.run(builder, { ...contextOf(this), ...(own && { trx: own }) }, inTurn),
@@ -89,14 +91,14 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
       const start = (trx: Transaction): unknown => container(adopt(trx, contextOf(this)));
       const around = this.transacting
         ? undefined
-        : (contexts.resolve(contextOf(this)).trx ?? store.ambient?.trx);
+        : (contexts.resolve(contextOf(this)).trx ?? database.ambient?.trx);
       if (!around) return super.transaction(start, config, outer);
-      return store.transaction(around, (session, trx) => {
+      return database.transaction(around, (unit, trx) => {
         const result = start(trx);
         // With no promise to wait for, the savepoint lasts until the caller commits it.
         return typeof (result as PromiseLike<unknown> | undefined)?.then === 'function'
           ? result
-          : session.scope!.standIn();
+          : unit.scope!.standIn();
       });
     }
   }
@@ -140,7 +142,7 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
       source,
       new EventEmitter(),
     );
-    const knex = instanceOn((model ??= store.knex.withUserParams({})), client, userParams);
+    const knex = instanceOn((model ??= database.knex.withUserParams({})), client, userParams);
     client.config = Object.assign({}, source.config, { [CONTEXT]: ctx });
     client.emit = (...event) => {
       EventEmitter.prototype.emit.apply(client, event);
@@ -151,9 +153,9 @@ export function guardOf(writer: Writer): (ctx?: Context) => Knex {
     return guardBatchInsert(knex);
   }
 
-  writer.guarded = adopt;
+  core.guarded = adopt;
   return (ctx) => {
     contexts.resolve(ctx);
-    return guardedCopy(base, ctx, store.knex.userParams);
+    return guardedCopy(base, ctx, database.knex.userParams);
   };
 }

@@ -1,8 +1,8 @@
-import { Computed, isRow, type Key, type Row } from '../../schema/row.js';
+import { SqlValue, isRow, type Key, type Row } from '../../schema/row.js';
 import { among } from '../../tables/select.js';
 import type { Column } from '../../tables/table.js';
 import { insertMany, insertOne } from '../../records/insert.js';
-import type { Write } from '../../pipeline/object-write.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { uniqueKeyOf, upsert, type UpsertPlan } from '../../records/upsert.js';
 import { isSql, whereOf, type Builder } from './knex-internals.js';
 import { insertResult, readsRows, returned, returnsRows } from './results.js';
@@ -16,12 +16,12 @@ const TERM =
 /** A proposed row's value in a column, which is the column's default if the row leaves it out. */
 function orDefault({ name, facts: { auto, defaultSql } }: Column, proposed: Row): unknown {
   if (proposed[name] !== undefined) return proposed[name];
-  return auto || defaultSql === undefined ? null : new Computed(`(${defaultSql})`);
+  return auto || defaultSql === undefined ? null : new SqlValue(`(${defaultSql})`);
 }
 
 /** Rows are found by their keys, so a key that is an expression is worked out first. */
 async function evaluateKeys(
-  { session, table }: Write,
+  { unit, table }: ObjectWrite,
   rows: readonly Row[],
   names: readonly string[],
   withDefaults: boolean,
@@ -32,19 +32,21 @@ async function evaluateKeys(
         withDefaults && column.field?.definition.defaultValue === undefined
           ? orDefault(column, row)
           : row[column.name];
-      if (!(value instanceof Computed) || (value.sql === '?' && column !== table.key)) continue;
+      if (!(value instanceof SqlValue) || (value.sql === '?' && column !== table.key)) continue;
       const params = value.bindings.map((binding) => table.driver.bind(binding));
-      row[column.name] = (
-        await session.rows(`select ${table.dialect.asText(`(${value.sql})`)}`, params)
-      )[0]![0];
+      row[column.name] = (await unit.rows(`select ${table.dialect.asText(`(${value.sql})`)}`, params))[0]![0];
     }
   }
 }
 
 /** A merge is made as an UPDATE, in which the proposed row is known only by its values. */
-function withProposed({ table, target }: Write, { sql, bindings }: Computed, proposed: Row): Computed {
+function withProposed(
+  { table, registered }: ObjectWrite,
+  { sql, bindings }: SqlValue,
+  proposed: Row,
+): SqlValue {
   if (/\bexcluded["`]?\.\*/i.test(sql))
-    throw cannotJudge(target.name, 'it uses excluded.*. Name the columns.');
+    throw cannotJudge(registered.name, 'it uses excluded.*. Name the columns.');
   const rest = [...bindings];
   const params: unknown[] = [];
   const text = sql.replace(TERM, (match, excluded?: string, values?: string) => {
@@ -52,22 +54,22 @@ function withProposed({ table, target }: Write, { sql, bindings }: Computed, pro
     const column = table.columnFor(excluded ?? values ?? '');
     if (!column) return match;
     const value = orDefault(column, proposed);
-    params.push(...(value instanceof Computed ? value.bindings : [table.encode(column, value)]));
-    const term = value instanceof Computed ? value.sql : '?';
+    params.push(...(value instanceof SqlValue ? value.bindings : [table.encode(column, value)]));
+    const term = value instanceof SqlValue ? value.sql : '?';
     return table.dialect.name === 'postgres'
       ? `cast(${term} as ${column.facts.type.replace(/\(.*\)/, '')})`
       : `(${term})`;
   });
-  return new Computed(text, params);
+  return new SqlValue(text, params);
 }
 
-function conflictPlan(write: Write, builder: Builder, rows: readonly Row[]): UpsertPlan {
-  const { table, session, target } = write;
+function conflictPlan(write: ObjectWrite, builder: Builder, rows: readonly Row[]): UpsertPlan {
+  const { table, unit, registered } = write;
   const { onConflict, merge } = builder._single;
   // MySQL merges on any unique key, whichever one is named.
   const anyKey = onConflict === true || table.dialect.name === 'mysql';
   if (!anyKey && isSql(onConflict))
-    throw cannotJudge(target.name, 'its conflict target is raw SQL. Name the columns of a unique key.');
+    throw cannotJudge(registered.name, 'its conflict target is raw SQL. Name the columns of a unique key.');
   const nameOf = (key: unknown): string =>
     table.columnFor(String(key).split('.').at(-1)!)?.name ?? String(key);
   const keys = anyKey ? table.uniqueKeys : [uniqueKeyOf(write, [onConflict].flat().map(nameOf))];
@@ -80,14 +82,12 @@ function conflictPlan(write: Write, builder: Builder, rows: readonly Row[]): Ups
   const isWanted = async (proposed: Row, stored: Row): Promise<boolean> => {
     const { sql, bindings } = withProposed(
       write,
-      new Computed(condition!.sql, condition!.bindings),
+      new SqlValue(condition!.sql, condition!.bindings),
       proposed,
     );
     const row = among(table, table.key, [stored[table.key.name]]);
     const params = [...row.params, ...bindings.map((value) => table.driver.bind(value))];
-    return (
-      (await session.rows(`select 1 from ${table.sql} where ${row.sql} and (${sql})`, params)).length > 0
-    );
+    return (await unit.rows(`select 1 from ${table.sql} where ${row.sql} and (${sql})`, params)).length > 0;
   };
 
   return {
@@ -102,19 +102,19 @@ function conflictPlan(write: Write, builder: Builder, rows: readonly Row[]): Ups
           ]),
         );
       const own = (value: unknown): unknown =>
-        value instanceof Computed ? withProposed(write, value, proposed) : value;
+        value instanceof SqlValue ? withProposed(write, value, proposed) : value;
       return Object.fromEntries(Object.entries(fixed).map(([name, value]) => [name, own(value)]));
     },
   };
 }
 
 /** Runs a builder's insert through the pipeline, and gives what knex would. */
-export async function guardedInsert(write: Write, builder: Builder): Promise<unknown> {
-  const { session, hooks } = write;
+export async function guardedInsert(write: ObjectWrite, builder: Builder): Promise<unknown> {
+  const { unit, compiled } = write;
   const rows = rowsOf(write, builder);
   const wantsRows = returnsRows(write, builder);
-  if (readsRows(write, builder)) await session.ensureOpen();
-  await evaluateKeys(write, rows, [hooks.key], false);
+  if (readsRows(write, builder)) await unit.ensureOpen();
+  await evaluateKeys(write, rows, [compiled.key], false);
 
   let records: Row[];
   if (builder._single.ignore || builder._single.merge) {
@@ -122,7 +122,7 @@ export async function guardedInsert(write: Write, builder: Builder): Promise<unk
     await evaluateKeys(
       write,
       rows,
-      plan.keys.flat().filter((name) => name !== hooks.key),
+      plan.keys.flat().filter((name) => name !== compiled.key),
       true,
     );
     const outcomes = await upsert(write, rows, plan);
@@ -132,6 +132,6 @@ export async function guardedInsert(write: Write, builder: Builder): Promise<unk
       ? await insertMany(write, rows)
       : [await insertOne(write, rows[0])];
   write.assertAccepted();
-  const keys = records.map((record) => record[hooks.key] as Key);
+  const keys = records.map((record) => record[compiled.key] as Key);
   return wantsRows ? returned(write, builder, keys) : insertResult(write, keys);
 }

@@ -1,8 +1,8 @@
 import { DatabaseError } from '../../db/failures.js';
 import { isSameTable } from '../../tables/same-table.js';
 import type { WriteContext } from '../../pipeline/context.js';
-import type { Target } from '../../pipeline/registered-object.js';
-import type { Writer } from '../../pipeline/engine-core.js';
+import type { RegisteredObject } from '../../pipeline/registered-object.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
 import { guardedDelete, guardedUpdate } from './change.js';
 import { guardedInsert } from './insert.js';
 import { clientOf, type Builder } from './knex-internals.js';
@@ -17,38 +17,41 @@ export const isWrite = (builder: Builder): boolean => WRITES.has(builder._method
 /** Decides which builders are writes to registered tables, and sends those through the pipeline. */
 export class Interceptor {
   readonly tables: RegisteredTables;
-  private readonly resolved = new WeakMap<Written, Target | null>();
+  private readonly resolved = new WeakMap<Written, RegisteredObject | null>();
 
-  constructor(private readonly writer: Writer) {
+  constructor(private readonly core: EngineCore) {
     this.tables = new RegisteredTables(
-      writer.store.knex,
-      writer.targets.values(),
-      writer.store.dialect.name === 'postgres',
+      core.database.knex,
+      core.objects.values(),
+      core.database.dialect.name === 'postgres',
     );
   }
 
   /** Runs a write builder. `passOn` runs it as knex would, for a table that is not registered. */
   async run(builder: Builder, ctx: WriteContext, passOn: () => Promise<unknown>): Promise<unknown> {
     const written = this.tables.writtenBy(builder);
-    const target = written && (this.resolved.get(written) ?? (await this.resolve(written, ctx)));
-    if (!target) {
+    const registered = written && (this.resolved.get(written) ?? (await this.resolve(written, ctx)));
+    if (!registered) {
       await this.refuseJoinedWrite(builder, ctx);
       return passOn();
     }
     if (isEmpty(builder)) return passOn();
     const method = builder._method;
-    if (method === 'truncate') throw cannotJudge(target.name, 'a truncate shows no rows. Use del().');
+    if (method === 'truncate') throw cannotJudge(registered.name, 'a truncate shows no rows. Use del().');
     if (method === 'upsert')
-      throw cannotJudge(target.name, 'upsert() replaces rows unseen. Use onConflict().merge().');
+      throw cannotJudge(registered.name, 'upsert() replaces rows unseen. Use onConflict().merge().');
     if (builder._connection)
-      throw cannotJudge(target.name, 'it names its own connection. Use transacting().');
+      throw cannotJudge(registered.name, 'it names its own connection. Use transacting().');
     if (method === 'insert' && builder._statements.some(({ grouping }) => grouping === 'with')) {
-      throw cannotJudge(target.name, 'it is an insert with a WITH clause. Use a subquery for each value.');
+      throw cannotJudge(
+        registered.name,
+        'it is an insert with a WITH clause. Use a subquery for each value.',
+      );
     }
     try {
       const result = await (method === 'insert'
-        ? this.writer.create(target.name, ctx, (write) => guardedInsert(write, builder))
-        : this.writer.write(target.name, ctx, (write) =>
+        ? this.core.create(registered.name, ctx, (write) => guardedInsert(write, builder))
+        : this.core.write(registered.name, ctx, (write) =>
             (method === 'del' ? guardedDelete : guardedUpdate)(write, builder, written),
           ));
       return builder.client.postProcessResponse(result, builder.queryContext());
@@ -60,35 +63,36 @@ export class Interceptor {
 
   /** Throws if a write to a registered table is about to run where the pipeline cannot see it. */
   refuse(builder: Builder, reason: string): void {
-    const target = isWrite(builder) && this.tables.writtenBy(builder)?.candidates[0]!.target;
-    if (target) throw cannotJudge(target.name, reason);
+    const registered = isWrite(builder) && this.tables.writtenBy(builder)?.candidates[0]!.registered;
+    if (registered) throw cannotJudge(registered.name, reason);
   }
 
   /** A name in another case or schema may be the same table, or not. Only the database knows. */
-  private async resolve(written: Written, ctx: WriteContext): Promise<Target | null> {
+  private async resolve(written: Written, ctx: WriteContext): Promise<RegisteredObject | null> {
     let found = written.candidates.find(
       ({ schema, name }) => schema === written.schema && name === written.name,
     );
     for (const candidate of found || this.resolved.has(written) ? [] : written.candidates) {
-      if (await this.writer.store.read(ctx.trx, (session) => isSameTable(session, written, candidate)))
+      if (await this.core.database.read(ctx.trx, (unit) => isSameTable(unit, written, candidate)))
         found = candidate;
     }
-    this.resolved.set(written, found?.target ?? null);
-    return found?.target ?? null;
+    this.resolved.set(written, found?.registered ?? null);
+    return found?.registered ?? null;
   }
 
   /** A MySQL update may set the columns of the tables that it joins. */
   private async refuseJoinedWrite(builder: Builder, ctx: WriteContext): Promise<void> {
-    if (this.writer.store.dialect.name !== 'mysql' || builder._method !== 'update') return;
-    const compiler = clientOf(this.writer.store.knex).queryCompiler(builder);
-    for (const target of this.tables.mentionedIn(compiler.join())) {
+    if (this.core.database.dialect.name !== 'mysql' || builder._method !== 'update') return;
+    const compiler = clientOf(this.core.database.knex).queryCompiler(builder);
+    for (const registered of this.tables.mentionedIn(compiler.join())) {
       const own = compiler.tableName.replaceAll('`', '').split(/[. ]/).at(-1);
-      const table = await this.writer.read(target.name, ctx, async (write) => write.table);
+      const table = await this.core.read(registered.name, ctx, async (write) => write.table);
       const key = Object.keys({ ...builder._single.update, ...builder._single.counter }).find((name) => {
         const [column, owner] = name.split('.').reverse();
         return owner !== own && table.columnFor(column!);
       });
-      if (key) throw cannotJudge(target.name, `it may set ${key} through a join. Update that table itself.`);
+      if (key)
+        throw cannotJudge(registered.name, `it may set ${key} through a join. Update that table itself.`);
     }
   }
 }

@@ -1,7 +1,7 @@
 // Most builders choose their rows by a WHERE alone. Those are read as the engine reads them.
 import type { Key } from '../../schema/row.js';
 import { allOf, type Condition } from '../../tables/select.js';
-import type { Write } from '../../pipeline/object-write.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { isSql, whereOf, type Builder, type Clause } from './knex-internals.js';
 import type { Written } from './tables.js';
 
@@ -23,7 +23,7 @@ function hasOnlyWhere({ _statements: clauses, _single: single }: Builder, { alia
 }
 
 /** The condition by which a builder chooses its rows, if nothing else has a say in that. */
-export function byFilter({ table }: Write, builder: Builder, written: Written): Condition | undefined {
+export function byFilter({ table }: ObjectWrite, builder: Builder, written: Written): Condition | undefined {
   if (!hasOnlyWhere(builder, written)) return undefined;
   const where = whereOf(table.knex, builder);
   return where
@@ -33,7 +33,7 @@ export function byFilter({ table }: Write, builder: Builder, written: Written): 
 
 /** The id in a builder that names one row by its key, and what it `also` asks of that row, as in `where({ id, tenant })`. */
 export function byKey(
-  write: Write,
+  write: ObjectWrite,
   builder: Builder,
   written: Written,
 ): { id: Key; also?: Condition } | undefined {

@@ -1,6 +1,6 @@
 import type { Key, Row } from '../../schema/row.js';
 import { among } from '../../tables/select.js';
-import { PAGE, type Write } from '../../pipeline/object-write.js';
+import { PAGE, type ObjectWrite } from '../../pipeline/object-write.js';
 import { asQuery, clientOf, type Builder } from './knex-internals.js';
 import { cannotJudge } from './tables.js';
 
@@ -8,7 +8,7 @@ const KEY = 'writegate_key';
 
 /** Whether knex would give rows for this write. MySQL has no RETURNING, and knex gives none from a SQLite delete. */
 export function returnsRows(
-  { table, target }: Write,
+  { table, registered }: ObjectWrite,
   { _single: single, _method: method, _statements: clauses }: Builder,
 ): boolean {
   const { name } = table.dialect;
@@ -18,9 +18,9 @@ export function returnsRows(
     single.using ??
     (method === 'del' && clauses.some(({ grouping }) => grouping === 'join'));
   const isOwn = (column: unknown): boolean =>
-    typeof column === 'string' && table.columnFor(column.replace(`${target.name}.`, '')) !== undefined;
+    typeof column === 'string' && table.columnFor(column.replace(`${registered.name}.`, '')) !== undefined;
   if (hasOthers && ![single.returning].flat().every(isOwn))
-    throw cannotJudge(target.name, "it may return another table's columns. Name this table's.");
+    throw cannotJudge(registered.name, "it may return another table's columns. Name this table's.");
   return true;
 }
 
@@ -34,7 +34,7 @@ const TYPE_IDS: Record<string, number> = {
 };
 
 /** Where `returning` asks for no more than such a key, its type. */
-function returnedKeyType({ table }: Write, { _single: { returning } }: Builder): number | undefined {
+function returnedKeyType({ table }: ObjectWrite, { _single: { returning } }: Builder): number | undefined {
   const [column, another] = [returning].flat();
   const isKey = another === undefined && typeof column === 'string' && table.columnFor(column) === table.key;
   return isKey && table.dialect.name === 'postgres'
@@ -43,15 +43,15 @@ function returnedKeyType({ table }: Write, { _single: { returning } }: Builder):
 }
 
 /** Whether `returned` has to read the rows, which it must do in the transaction that wrote them. */
-export const readsRows = (write: Write, builder: Builder): boolean =>
+export const readsRows = (write: ObjectWrite, builder: Builder): boolean =>
   returnsRows(write, builder) && !returnedKeyType(write, builder);
 
 /** What `returning` asks for, of these rows and in their order, as the driver itself gives it. */
-export async function returned(write: Write, builder: Builder, keys: readonly Key[]): Promise<Row[]> {
-  const { session, table } = write;
+export async function returned(write: ObjectWrite, builder: Builder, keys: readonly Key[]): Promise<Row[]> {
+  const { unit, table } = write;
   const { key, knex } = table;
   const type = returnedKeyType(write, builder);
-  if (type) return keys.map((one) => ({ [key.facts.name]: session.parse(type, String(one)) }));
+  if (type) return keys.map((one) => ({ [key.facts.name]: unit.parse(type, String(one)) }));
   const rows: Row[] = [];
   for (let start = 0; start < keys.length; start += PAGE) {
     const page = keys.slice(start, start + PAGE);
@@ -63,7 +63,7 @@ export async function returned(write: Write, builder: Builder, keys: readonly Ke
       .select(knex.raw(`${key.codec.select ?? key.sql} as ${KEY}`))
       .whereRaw(where.sql, where.params as string[]);
     const { sql, bindings } = query.toSQL();
-    const found = await session.objects(sql, bindings);
+    const found = await unit.objects(sql, bindings);
     const byKey = new Map(found.map(({ [KEY]: value, ...row }) => [String(value), row]));
     rows.push(...page.map((one) => ({ ...byKey.get(String(one)) })));
   }
@@ -71,7 +71,7 @@ export async function returned(write: Write, builder: Builder, keys: readonly Ke
 }
 
 /** What knex gives for an insert with no `returning`, which is different on each database. */
-export async function insertResult({ session, table }: Write, keys: readonly Key[]): Promise<unknown> {
+export async function insertResult({ unit, table }: ObjectWrite, keys: readonly Key[]): Promise<unknown> {
   const { key, dialect } = table;
   if (dialect.name === 'postgres')
     return { command: 'INSERT', rowCount: keys.length, oid: 0, rows: [], fields: [] };
@@ -80,7 +80,7 @@ export async function insertResult({ session, table }: Write, keys: readonly Key
   if (key.facts.auto) return [Number.isSafeInteger(Number(reported)) ? Number(reported) : reported];
   if (dialect.name === 'mysql') return [0];
   // SQLite reports the row's number, which a table WITHOUT ROWID lacks.
-  const rowid = session.query(`select _rowid_ from ${table.sql} where ${key.sql} = ?`, [
+  const rowid = unit.query(`select _rowid_ from ${table.sql} where ${key.sql} = ?`, [
     table.encode(key, reported),
   ]);
   return rowid.then(

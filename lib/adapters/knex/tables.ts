@@ -2,7 +2,7 @@ import type { Knex } from 'knex';
 import { WritegateError } from '../../schema/errors.js';
 import type { TableName } from '../../db/dialects/dialect.js';
 import { tableNameOf } from '../../tables/table-spec.js';
-import type { Target } from '../../pipeline/registered-object.js';
+import type { RegisteredObject } from '../../pipeline/registered-object.js';
 import { clientOf, type Builder } from './knex-internals.js';
 
 /** The table that a builder writes, where it bears the name of a registered one. */
@@ -15,7 +15,7 @@ export interface Written extends TableName {
 }
 
 interface Registered extends TableName {
-  readonly target: Target;
+  readonly registered: RegisteredObject;
 }
 
 const NAME = '"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\\w$]+';
@@ -34,13 +34,13 @@ export class RegisteredTables {
 
   constructor(
     private readonly knex: Knex,
-    targets: Iterable<Target>,
+    targets: Iterable<RegisteredObject>,
     private readonly foldsBareNames: boolean,
   ) {
-    for (const target of targets) {
-      const table = tableNameOf(knex, target.hooks.object);
+    for (const registered of targets) {
+      const table = tableNameOf(knex, registered.compiled.object);
       const key = table.name.toLowerCase();
-      this.byName.set(key, [...(this.byName.get(key) ?? []), { ...table, target }]);
+      this.byName.set(key, [...(this.byName.get(key) ?? []), { ...table, registered }]);
     }
   }
 
@@ -57,19 +57,20 @@ export class RegisteredTables {
   }
 
   /** The objects whose tables' names occur in some SQL. */
-  mentionedIn(sql: string): Target[] {
+  mentionedIn(sql: string): RegisteredObject[] {
     const names = sql.match(new RegExp(NAME, 'g')) ?? [];
     return names
       .flatMap((name) => this.byName.get(this.unquote(name).toLowerCase()) ?? [])
-      .map(({ target }) => target);
+      .map(({ registered }) => registered);
   }
 
   private parse(builder: Builder): Written | null {
     const sql = clientOf(this.knex).queryCompiler(builder).tableName;
     const [, schema, name, alias] = TABLE.exec(sql) ?? [];
     if (name === undefined || name.toLowerCase() === 'only') {
-      const [target] = this.mentionedIn(sql);
-      if (target) throw cannotJudge(target.name, 'its table clause is more than the name of one table.');
+      const [registered] = this.mentionedIn(sql);
+      if (registered)
+        throw cannotJudge(registered.name, 'its table clause is more than the name of one table.');
       return null;
     }
     const candidates = this.byName.get(this.unquote(name).toLowerCase());

@@ -1,38 +1,38 @@
 import { addDecimals, formatDecimal, parseDecimal } from '../../schema/decimal.js';
 import { holdsJson } from '../../schema/object.js';
-import { Computed, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
+import { SqlValue, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
 import { parseIso } from '../../schema/time.js';
 import { COLUMN_DEFAULT, type Column } from '../../tables/table.js';
 import { asStored } from '../../pipeline/prepare.js';
-import type { Write } from '../../pipeline/object-write.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { isSql, type Builder } from './knex-internals.js';
 import { cannotJudge } from './tables.js';
 
 /** A builder's SQL value, for the database to compute. */
-function computed(builder: Builder, value: unknown): Computed {
+function computed(builder: Builder, value: unknown): SqlValue {
   const holder = { bindings: [] as unknown[] };
   const sql = builder.client.parameter(value, builder, holder);
   if (holder.bindings.includes(undefined)) throw new Error('Undefined binding(s) detected in a value.');
-  return new Computed(sql, holder.bindings);
+  return new SqlValue(sql, holder.bindings);
 }
 
 /** Code that is written for knex gives values in its driver's forms: JSON as text, and times as it likes. */
-function fromDriverForm(write: Write, { name, field, codec }: Column, value: unknown): unknown {
+function fromDriverForm(write: ObjectWrite, { name, field, codec }: Column, value: unknown): unknown {
   const kind = field?.kind;
   if (value === null) return value;
-  if (holdsJson(kind)) return typeof value === 'string' ? Computed.asGiven(value) : value;
+  if (holdsJson(kind)) return typeof value === 'string' ? SqlValue.asGiven(value) : value;
   if (kind === 'time' && isDate(value) && write.table.dialect.name === 'mysql')
-    return Computed.asGiven(value);
+    return SqlValue.asGiven(value);
   if (kind !== 'date' && kind !== 'datetime') return value;
   // A day in ISO text means the same to every driver.
   const isCertain =
     codec.settled || (codec.form === 'day' && typeof value === 'string' && value.length === 10);
   if (isCertain && !(asStored(write, name, value) instanceof Refusal)) return value;
-  return typeof value === 'string' && !parseIso(value) ? value : Computed.asGiven(value);
+  return typeof value === 'string' && !parseIso(value) ? value : SqlValue.asGiven(value);
 }
 
 /** A builder's row or patch, by field name and with values that the pipeline takes. */
-export function valuesOf(write: Write, builder: Builder, data: Row): Row {
+export function valuesOf(write: ObjectWrite, builder: Builder, data: Row): Row {
   const values: Row = {};
   for (const key of Object.keys(data)) {
     const value = data[key];
@@ -45,11 +45,11 @@ export function valuesOf(write: Write, builder: Builder, data: Row): Row {
 }
 
 /** The rows of an insert, as knex would send them: with `useNullAsDefault`, what one row lacks is null. */
-export function rowsOf(write: Write, builder: Builder): Row[] {
+export function rowsOf(write: ObjectWrite, builder: Builder): Row[] {
   const given = [builder._single.insert].flat();
   if (given.some((row) => isSql(row) || !isRow(row))) {
     throw cannotJudge(
-      write.target.name,
+      write.registered.name,
       'it inserts the result of a query. Select the rows, and insert those.',
     );
   }
@@ -61,22 +61,22 @@ export function rowsOf(write: Write, builder: Builder): Row[] {
     const values = { ...blank, ...valuesOf(write, builder, row) };
     for (const name in values) {
       const value = values[name];
-      if (value instanceof Computed && value.sql.toLowerCase() === COLUMN_DEFAULT.sql)
+      if (value instanceof SqlValue && value.sql.toLowerCase() === COLUMN_DEFAULT.sql)
         values[name] = undefined;
     }
     return values;
   });
 }
 
-class Increment extends Computed {}
+class Increment extends SqlValue {}
 
 /**
  * Works out the increments of fields that count decimal places, from the row that is being updated. A
  * database that adds floats would make 0.1 + 0.2 a value that such a field refuses.
  */
-export function exactIncrements({ hooks }: Write, patch: Row): ((previous: Row) => Row) | undefined {
+export function exactIncrements({ compiled }: ObjectWrite, patch: Row): ((previous: Row) => Row) | undefined {
   const names = Object.keys(patch).filter((name) => {
-    const { exact, scale = 0 } = hooks.fields.get(name)?.definition ?? {};
+    const { exact, scale = 0 } = compiled.fields.get(name)?.definition ?? {};
     return patch[name] instanceof Increment && (exact === true || scale > 0);
   });
   if (names.length === 0) return undefined;
@@ -92,7 +92,7 @@ export function exactIncrements({ hooks }: Write, patch: Row): ((previous: Row) 
 }
 
 /** The patch of an update, its increments included. */
-export function patchOf(write: Write, builder: Builder, qualifier: string): Row {
+export function patchOf(write: ObjectWrite, builder: Builder, qualifier: string): Row {
   const { update = {}, counter } = builder._single;
   const { table } = write;
   const unqualified = (key: string): string => {
@@ -100,7 +100,7 @@ export function patchOf(write: Write, builder: Builder, qualifier: string): Row 
     const owner = key.slice(0, Math.max(0, dot)).split('.').at(-1)!;
     if (dot < 0 || owner.toLowerCase() === qualifier.replace(/["`]/g, '').toLowerCase())
       return key.slice(dot + 1);
-    throw cannotJudge(write.target.name, `it also sets ${key}. Update one table at a time.`);
+    throw cannotJudge(write.registered.name, `it also sets ${key}. Update one table at a time.`);
   };
   const isQualified = Object.keys(update).some((key) => key.includes('.'));
   const patch = valuesOf(

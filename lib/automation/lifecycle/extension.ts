@@ -1,7 +1,7 @@
 import { asState } from '../../rules/machines.js';
 import { effectRun } from '../effects/effects.js';
 import { nameOf } from '../effects/definition.js';
-import { Computed } from '../../schema/row.js';
+import { SqlValue } from '../../schema/row.js';
 import { show } from '../../schema/wording.js';
 import type { Extension } from '../../pipeline/registered-object.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
@@ -19,7 +19,7 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
     const isValid = problems.every((problem) => problem.field !== field);
     const moves =
       !previous ||
-      (given !== undefined && (given instanceof Computed || !isValid || asState(given) !== from));
+      (given !== undefined && (given instanceof SqlValue || !isValid || asState(given) !== from));
     if (!moves && !firing) {
       delete values[version];
       return;
@@ -27,7 +27,7 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
     if (!firing && !draft.skipStateMachine && isValid && (previous || given !== initial)) {
       const constraint = {
         from,
-        to: given instanceof Computed ? undefined : given,
+        to: given instanceof SqlValue ? undefined : given,
         allowed: previous ? [] : [initial],
       };
       const message = previous
@@ -54,22 +54,22 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
 
   const vet: Extension['vet'] = async (
     { values, problems, skipStateMachine, actor },
-    { session, table, writer },
+    { unit, table, core },
   ) => {
     if (skipStateMachine) return;
     const known = Object.fromEntries(
-      Object.entries(values).filter(([, value]) => !(value instanceof Computed)),
+      Object.entries(values).filter(([, value]) => !(value instanceof SqlValue)),
     );
     const context = lifecycle.callbackContext(
       { ...table.blank, ...known },
       known,
       actor,
-      writer.guarded(session.scope!.trx, { actor }),
+      core.guarded(unit.scope!.trx, { actor }),
     );
     problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
   };
 
-  const react: Extension['react'] = (changes, { session, ctx, hooks, hookContext }) => {
+  const react: Extension['react'] = (changes, { unit, ctx, compiled, hookContext }) => {
     const runs = changes.flatMap((change) => {
       const detail = change.details?.[field];
       if (!detail) return [];
@@ -80,7 +80,7 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
         ...(lifecycle.transitions.get(detail.transition ?? '')?.effects ?? []),
         ...entering,
       ].map(nameOf);
-      const of = { object: lifecycle.object, recordId: String(change.record[hooks.key]) };
+      const of = { object: lifecycle.object, recordId: String(change.record[compiled.key]) };
       return [...new Set(effects)].map((name) =>
         queue.draft(
           { ...effectRun(name, change, detail.input, definition.name), ...of },
@@ -89,12 +89,12 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
         ),
       );
     });
-    return queue.append(session, runs);
+    return queue.append(unit, runs);
   };
 
   // A key may be used again, and the new record must not inherit these runs or what follows them.
-  const forget: Extension['forget'] = (keys, { session }) =>
-    queue.table.detach(session, lifecycle.object, keys.map(String));
+  const forget: Extension['forget'] = (keys, { unit }) =>
+    queue.table.detach(unit, lifecycle.object, keys.map(String));
 
   return {
     maintains: [changedAt, version],

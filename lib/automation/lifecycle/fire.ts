@@ -9,7 +9,7 @@ import { readHistory } from '../../system/history.js';
 import { invalidInput, type Context, type WriteContext } from '../../pipeline/context.js';
 import { assertExpected } from '../../pipeline/prepare.js';
 import { findRecord, notFound } from '../../pipeline/read.js';
-import type { Write } from '../../pipeline/object-write.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 export interface FireOptions extends Pick<Context, 'actor' | 'trx' | 'onWarning' | 'skipAutomations'> {
@@ -64,18 +64,18 @@ const hasCallbacks = (transition: Transition): boolean =>
 /** Asks a transition's callbacks, and gives what to write. */
 async function patchFor(
   lifecycle: BoundLifecycle,
-  write: Write,
+  write: ObjectWrite,
   subject: string,
   transition: Transition,
   record: Row,
   input: Row,
 ): Promise<Row> {
-  const trx = hasCallbacks(transition) ? write.session.scope!.trx : undefined;
+  const trx = hasCallbacks(transition) ? write.unit.scope!.trx : undefined;
   const context = lifecycle.callbackContext(
     record,
     structuredClone(input),
     write.ctx.actor,
-    trx ? write.writer.guarded(trx, { actor: write.ctx.actor }) : write.table.knex,
+    trx ? write.core.guarded(trx, { actor: write.ctx.actor }) : write.table.knex,
   );
   refuse('INVALID_INPUT', subject, problemsFrom(await transition.validate?.(context), 'invalid_input'));
   refuse('GUARD_REJECTED', subject, problemsFrom(await transition.guard?.(context), 'guard_rejected'));
@@ -107,9 +107,9 @@ export async function fire(
   if (!isRow(options)) throw invalidInput(`The options must be an object, not ${show(options)}.`);
   const { input: given, requestId, expect, manual, ...rest } = options as FireOptions;
   const { object, transitions, columns, queue } = lifecycle;
-  const { writer } = queue;
+  const { core } = queue;
   const ctx = {
-    ...writer.contexts.resolve({ ...rest, cause: more.cause }),
+    ...core.contexts.resolve({ ...rest, cause: more.cause }),
     expect: undefined,
     skipStateMachine: false,
   };
@@ -125,7 +125,7 @@ export async function fire(
   const input = (more.cause ? given : inputOf(given ?? {})) as Row;
   const callbacks = transition && hasCallbacks(transition);
 
-  const work = async (write: Write): Promise<Fired> => {
+  const work = async (write: ObjectWrite): Promise<Fired> => {
     let record =
       (await findRecord(
         write,
@@ -133,11 +133,11 @@ export async function fire(
         more.byTimer ? 'skip' : callbacks || requestId ? 'update' : 'optimistic',
       )) ?? notFound(object, id);
     const [key, state, version] = [
-      record[write.hooks.key] as Key,
+      record[write.compiled.key] as Key,
       asState(record[columns.field]),
       lifecycle.versionOf(record),
     ];
-    const history = requestId === undefined ? [] : await readHistory(write.session, object, key, true);
+    const history = requestId === undefined ? [] : await readHistory(write.unit, object, key, true);
     const earlier = history.find((entry) => entry.requestId === requestId);
     if (earlier) {
       const isSame =
@@ -185,7 +185,7 @@ export async function fire(
       requestId,
       restartsWait: more.byTimer,
     };
-    const step = await write.beside(write.target, {
+    const step = await write.beside(write.registered, {
       ...ctx,
       source: 'transition',
       trusted: Object.keys(data),
@@ -195,5 +195,5 @@ export async function fire(
     step.assertAccepted();
     return { record: stored!, version: version + 1, replayed: false };
   };
-  return writer.write(object, ctx, work, { callbacks });
+  return core.write(object, ctx, work, { callbacks });
 }

@@ -92,11 +92,11 @@ function continuerOf(project: Project, named: (name: string) => BoundLifecycle):
       payload.lifecycle ?? project.lifecycleWith(run.object!, transition)?.name ?? transition,
     );
     const queuedAt = lifecycle.versionOf(payload.record);
-    const hasLeft = await lifecycle.queue.writer.write(lifecycle.object, ctx, async (write) => {
+    const hasLeft = await lifecycle.queue.core.write(lifecycle.object, ctx, async (write) => {
       const record = await findRecord(write, run.recordId, 'update');
       if (!record || lifecycle.versionOf(record) <= queuedAt)
         return !record || lifecycle.versionOf(record) < queuedAt;
-      const history = await readHistory(write.session, lifecycle.object, run.recordId!, true);
+      const history = await readHistory(write.unit, lifecycle.object, run.recordId!, true);
       return history.some(
         ({ field, from, to, version = 0 }) =>
           field === lifecycle.columns.field && version > queuedAt && from !== to,
@@ -117,7 +117,7 @@ function continuerOf(project: Project, named: (name: string) => BoundLifecycle):
 
 /** Joins a project's lifecycles to the write path and the worker. */
 export function installLifecycles(queue: RunQueue, project: Project): Lifecycles {
-  const { writer } = queue;
+  const { core } = queue;
   const all = new Map(
     [...project.lifecycles].map(([name, definition]) => [
       name,
@@ -128,7 +128,7 @@ export function installLifecycles(queue: RunQueue, project: Project): Lifecycles
   const timedStates = ({ definition }: BoundLifecycle): string[] =>
     Object.values(definition.triggers ?? {}).flatMap(({ when }) => when);
   for (const lifecycle of all.values()) {
-    writer.target(lifecycle.object).extensions.push(extensionOf(lifecycle));
+    core.registered(lifecycle.object).extensions.push(extensionOf(lifecycle));
     for (const [name, timer] of Object.entries(lifecycle.definition.triggers ?? {})) {
       queue.chores.push(...timer.when.map((state) => timerChore(lifecycle, name, timer, state)));
     }
@@ -137,7 +137,7 @@ export function installLifecycles(queue: RunQueue, project: Project): Lifecycles
 
   return {
     async create(name, values, ctx) {
-      const record = await writer.create(named(name).object, ctx, (write) => insertOne(write, values));
+      const record = await core.create(named(name).object, ctx, (write) => insertOne(write, values));
       return { record, version: named(name).versionOf(record), replayed: false };
     },
     fire: async (name, id, transition, options) => fire(named(name), id, transition, options),
@@ -147,16 +147,14 @@ export function installLifecycles(queue: RunQueue, project: Project): Lifecycles
       const [{ object, columns }, states] = [named(name), timedStates(named(name))];
       return states.length === 0
         ? 0
-        : writer.read(object, undefined, ({ session, table }) =>
-            countUnarmed(session, table, columns, states),
-          );
+        : core.read(object, undefined, ({ unit, table }) => countUnarmed(unit, table, columns, states));
     },
     async armTimers(name) {
       const [{ object, columns }, states] = [named(name), timedStates(named(name))];
       return states.length === 0
         ? 0
-        : writer.write(object, undefined, ({ session, table }) =>
-            arm(session, table, columns, states, writer.now().toISOString()),
+        : core.write(object, undefined, ({ unit, table }) =>
+            arm(unit, table, columns, states, core.now().toISOString()),
           );
     },
   };

@@ -17,21 +17,24 @@ export function timerChore(
   state: string,
 ): () => Promise<number> {
   const { object, columns, definition } = lifecycle;
-  const { writer } = lifecycle.queue;
+  const { core } = lifecycle.queue;
   /** Records that were refused, by key and version. They are read past, so that they starve no other. */
   let refused = new Map<string, { tries: number; untilMs: number }>();
 
   return async () => {
-    const now = writer.now().getTime();
+    const now = core.now().getTime();
     const since = new Date(Math.max(0, now - timer.after(definition.parameters ?? {}))).toISOString();
-    const records = await writer.read(object, undefined, ({ session, table }) =>
-      findWaiting(session, table, columns, state, since, MOST_PER_SWEEP + refused.size),
+    const records = await core.read(object, undefined, ({ unit, table }) =>
+      findWaiting(unit, table, columns, state, since, MOST_PER_SWEEP + refused.size),
     );
     const before = refused;
     refused = new Map();
     let done = 0;
     for (const record of records) {
-      const [id, version] = [record[writer.target(object).hooks.key] as Key, lifecycle.versionOf(record)];
+      const [id, version] = [
+        record[core.registered(object).compiled.key] as Key,
+        lifecycle.versionOf(record),
+      ];
       const known = before.get(`${version} ${id}`);
       if (known && known.untilMs > now) {
         refused.set(`${version} ${id}`, known);
@@ -49,7 +52,7 @@ export function timerChore(
         refused.set(`${version} ${id}`, { tries, untilMs: now + backoffMs({}, tries) });
         // Someone else has moved the record or holds it, perhaps another worker for this very timer.
         if (hasCode(error, 'CONFLICT') || hasCode(error, 'RECORD_NOT_FOUND')) return;
-        writer.logger.warn(
+        core.logger.warn(
           `The timer ${name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`,
           { object, id, error },
         );

@@ -5,7 +5,7 @@ import { messageOf, WritegateError, type Problem } from '../../schema/errors.js'
 import type { Key, Row } from '../../schema/row.js';
 import { readHistory, type HistoryEntry } from '../../system/history.js';
 import { findRecord, notFound } from '../../pipeline/read.js';
-import type { Write } from '../../pipeline/object-write.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 /** A manual transition that starts from a record's state. */
@@ -34,19 +34,19 @@ const MOST_READS = 20;
 /** Reads a record and its past with no lock, and again if it moved in the meantime. */
 async function snapshot(
   lifecycle: BoundLifecycle,
-  write: Write,
+  write: ObjectWrite,
   id: Key,
 ): Promise<Pick<View, 'record' | 'history'>> {
   const { object, queue, columns } = lifecycle;
   const read = async (): Promise<Row> => (await findRecord(write, id, 'none')) ?? notFound(object, id);
   let before = await read();
   for (let reads = 0; reads < MOST_READS; reads++) {
-    const key = before[write.hooks.key] as Key;
-    const transitions = (await readHistory(write.session, object, key, true)).filter(
+    const key = before[write.compiled.key] as Key;
+    const transitions = (await readHistory(write.unit, object, key, true)).filter(
       ({ field }) => field === columns.field,
     );
     const runs = await queue.table.list(
-      write.session,
+      write.unit,
       { recordId: String(key), object },
       { kind: 'effect', limit: MOST_RUNS },
     );
@@ -60,15 +60,15 @@ async function snapshot(
 
 export async function view(lifecycle: BoundLifecycle, id: Key, given?: Actor): Promise<View> {
   const { object, columns, queue } = lifecycle;
-  const { writer } = queue;
-  const ctx = { ...writer.contexts.resolve({ actor: given }), expect: undefined };
-  const { record, history } = await writer.read(object, ctx, (write) => snapshot(lifecycle, write, id));
+  const { core } = queue;
+  const ctx = { ...core.contexts.resolve({ actor: given }), expect: undefined };
+  const { record, history } = await core.read(object, ctx, (write) => snapshot(lifecycle, write, id));
   const state = asState(record[columns.field]);
   const available: Available[] = [];
   for (const [name, transition] of lifecycle.transitions) {
     const { from, to, title = name, accept = [], manual } = transition;
     if (!manual || state === null || ![from].flat().includes(state)) continue;
-    const trx = ctx.trx ?? writer.store.ambient?.trx ?? writer.store.knex;
+    const trx = ctx.trx ?? core.database.ambient?.trx ?? core.database.knex;
     let blockers: Problem[];
     try {
       blockers = problemsFrom(
@@ -77,13 +77,13 @@ export async function view(lifecycle: BoundLifecycle, id: Key, given?: Actor): P
       );
     } catch (error) {
       // One guard's fault must not hide the whole record.
-      writer.logger.error(`The guard of ${name} threw on ${object} ${id}: ${messageOf(error)}`, { error });
+      core.logger.error(`The guard of ${name} threw on ${object} ${id}: ${messageOf(error)}`, { error });
       blockers = [{ field: '_record', code: 'guard_failed', message: 'Its guard could not be evaluated.' }];
     }
     // Where the whole write is known beforehand, the object's rules can be asked too.
     if (blockers.length === 0 && accept.length === 0 && !('set' in transition) && !('route' in transition)) {
       const firing = { ...ctx, trusted: [columns.field], firing: { field: columns.field } };
-      const [draft] = await writer.read(object, firing, (write) =>
+      const [draft] = await core.read(object, firing, (write) =>
         write.judge([{ previous: record, data: { [columns.field]: [to].flat()[0] } }]),
       );
       blockers = draft!.problems;

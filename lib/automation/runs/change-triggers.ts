@@ -1,14 +1,14 @@
 import type { CompiledTrigger } from '../project.js';
 import { sameValue } from '../../schema/row.js';
-import type { Write } from '../../pipeline/object-write.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Change } from '../../pipeline/registered-object.js';
 import type { NewRun, RunQueue } from './queue.js';
 
 /** An update that only moves the audit stamps on has changed nothing. */
-function isReal({ event, previous, record }: Change, { hooks }: Write): boolean {
+function isReal({ event, previous, record }: Change, { compiled }: ObjectWrite): boolean {
   if (event !== 'update') return true;
   for (const name in record)
-    if (!hooks.fields.get(name)?.audit && !sameValue(record[name], previous![name])) return true;
+    if (!compiled.fields.get(name)?.audit && !sameValue(record[name], previous![name])) return true;
   return false;
 }
 
@@ -18,9 +18,9 @@ type RunFor = (change: Change) => NewRun;
 export function onChange(
   queue: RunQueue,
   { object, events, when }: CompiledTrigger,
-  start: (write: Write) => RunFor | Promise<RunFor | undefined>,
+  start: (write: ObjectWrite) => RunFor | Promise<RunFor | undefined>,
 ): void {
-  queue.writer.target(object).extensions.push({
+  queue.core.registered(object).extensions.push({
     async react(changes, write) {
       const { actor, now } = write.hookContext;
       const matched = changes.flatMap((change) => {
@@ -44,12 +44,12 @@ export function onChange(
         const run = {
           ...runFor(change),
           object,
-          recordId: String(change.record[write.hooks.key]),
+          recordId: String(change.record[write.compiled.key]),
           ...(error && { error }),
         };
         return queue.draft(run, write.ctx.cause, now);
       });
-      return queue.append(write.session, runs);
+      return queue.append(write.unit, runs);
     },
   });
 }

@@ -13,11 +13,11 @@ export async function applyContinuation(
   id: string,
   lock: 'update' | 'skip',
 ): Promise<boolean> {
-  const { writer, table } = queue;
+  const { core, table } = queue;
   let pending: RunRow['continuation'] | undefined;
   try {
-    return await writer.store.transaction(writer.contexts.resolve(undefined).trx, async (session, trx) => {
-      const run = await table.find(session, id, lock);
+    return await core.database.transaction(core.contexts.resolve(undefined).trx, async (unit, trx) => {
+      const run = await table.find(unit, id, lock);
       if (run?.continuation?.state !== 'pending') return false;
       pending = run.continuation;
       const { transition, tries } = pending;
@@ -26,7 +26,7 @@ export async function applyContinuation(
         actor: SYSTEM_ACTOR,
         cause: { runId: id, depth: run.depth },
       });
-      await table.change(session, [id], {
+      await table.change(unit, [id], {
         continuation: { state, transition, tries: tries + 1 },
         dueIn: null,
       });
@@ -38,12 +38,12 @@ export async function applyContinuation(
   }
 }
 
-function postpone({ writer, table }: RunQueue, id: string, error: unknown): Promise<void> {
-  return writer.writeOwn(async (session) => {
-    const continuation = (await table.find(session, id, 'update'))?.continuation;
+function postpone({ core, table }: RunQueue, id: string, error: unknown): Promise<void> {
+  return core.writeOwn(async (unit) => {
+    const continuation = (await table.find(unit, id, 'update'))?.continuation;
     if (continuation?.state !== 'pending') return;
     const tries = continuation.tries + 1;
-    await table.change(session, [id], {
+    await table.change(unit, [id], {
       continuation: { ...continuation, tries, error: errorText(error) },
       dueIn: backoffMs({}, tries),
     });
@@ -53,7 +53,7 @@ function postpone({ writer, table }: RunQueue, id: string, error: unknown): Prom
 /** `applyContinuation` for the worker, which logs a blocked one and goes on. */
 export function tryContinuation(queue: RunQueue, { id, handler }: RunRow): Promise<boolean> {
   return applyContinuation(queue, id, 'skip').catch((error: unknown) => {
-    queue.writer.logger.warn(
+    queue.core.logger.warn(
       `What follows the ${handler} (run ${id}) is blocked, and will be tried again: ${errorText(error)}`,
       { runId: id, error },
     );

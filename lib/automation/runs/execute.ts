@@ -57,7 +57,7 @@ export function afterFailure(
     queue.logFailure(run, text, error);
     return ended(queue, run, { status: 'failed', error: text });
   }
-  queue.writer.logger.warn(
+  queue.core.logger.warn(
     `The ${run.handler} failed on try ${run.attempt} of ${most} (run ${run.id}): ${text}`,
     { runId: run.id, error },
   );
@@ -93,7 +93,7 @@ function tryStep(queue: RunQueue, held: Held, step: Step): Promise<Omit<StepReco
       attempt,
       idempotencyKey: step.type === 'effect' ? id : `${id}:${step.key}`,
     };
-    queue.writer.contexts
+    queue.core.contexts
       .within({ actor: SYSTEM_ACTOR, cause: { runId: id, depth } }, () => step.run(context))
       .then(resolve, reject);
   }).finally(() => clearTimeout(timer));
@@ -128,8 +128,8 @@ export async function execute(queue: RunQueue, held: Held): Promise<RunChange | 
     const progress = { steps: run.steps, attempt: 1, error: null };
     if (
       run.lease === null ||
-      (await queue.writer.writeOwn((session) =>
-        queue.table.change(session, [run.id], progress, run.lease!, true),
+      (await queue.core.writeOwn((unit) =>
+        queue.table.change(unit, [run.id], progress, run.lease!, true),
       )) === 0
     )
       return undefined;

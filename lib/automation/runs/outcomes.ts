@@ -52,24 +52,24 @@ export class Outcomes {
   }
 
   private write(batch: readonly Waiting[]): Promise<void> {
-    const { writer, table } = this.queue;
+    const { core, table } = this.queue;
     const alike = new Map<string, Waiting[]>();
     for (const one of batch) {
       const key = `${one.run.lease} ${JSON.stringify(one.change)}`;
       if (!alike.get(key)?.push(one)) alike.set(key, [one]);
     }
-    return writer.writeOwn(async (session) => {
+    return core.writeOwn(async (unit) => {
       for (const group of alike.values()) {
         const { run, change } = group[0]!;
         const runs = group.map((one) => one.run);
         await table.change(
-          session,
+          unit,
           runs.map(({ id }) => id),
           this.queue.stamped(change),
           run.lease ?? '',
           alike.size === 1,
         );
-        if (change.status === 'queued') this.queue.announce(session, runs, change.dueIn!);
+        if (change.status === 'queued') this.queue.announce(unit, runs, change.dueIn!);
       }
     });
   }

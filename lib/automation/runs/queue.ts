@@ -3,10 +3,10 @@ import { messageOf } from '../../schema/errors.js';
 import type { Append } from '../../tables/append.js';
 import { RunTable, type RunChange, type RunRow } from '../../system/runs.js';
 import { Scope } from '../../db/scope.js';
-import type { Session } from '../../db/unit-of-work.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { Cause } from '../../pipeline/context.js';
 import { newId } from '../../pipeline/ids.js';
-import type { Writer } from '../../pipeline/engine-core.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { Continuer, Runner } from './runner.js';
 
 /** A run that is queued, for another system to schedule. */
@@ -40,13 +40,13 @@ export class RunQueue {
   continuer: Continuer | undefined;
 
   constructor(
-    readonly writer: Writer,
+    readonly core: EngineCore,
     /** What handlers get, whatever their run. */
     readonly shared: () => Omit<RunContext, 'signal' | 'idempotencyKey' | 'attempt'>,
     readonly dispatcher: Dispatcher | undefined,
     hasOwnClock: boolean,
   ) {
-    this.table = new RunTable(writer.store.dialect, () => (hasOwnClock ? writer.now().getTime() : null));
+    this.table = new RunTable(core.database.dialect, () => (hasOwnClock ? core.now().getTime() : null));
   }
 
   /** The handlers that this process can run. */
@@ -82,22 +82,22 @@ export class RunQueue {
 
   /** The outcome of a try, with the time at which it finished the run, unless it queues another try. */
   stamped(change: RunChange): RunChange {
-    return { ...change, finishedMs: change.status === 'queued' ? null : this.writer.now().getTime() };
+    return { ...change, finishedMs: change.status === 'queued' ? null : this.core.now().getTime() };
   }
 
   /** Runs for a write to commit with itself. */
-  append(session: Session, runs: readonly RunRow[]): Append | undefined {
+  append(unit: UnitOfWork, runs: readonly RunRow[]): Append | undefined {
     if (runs.length === 0) return undefined;
     const failed = runs.find(({ error }) => error !== null);
-    if (failed) session.afterCommit(() => this.logFailure(failed, failed.error!));
-    this.announce(session, runs);
+    if (failed) unit.afterCommit(() => this.logFailure(failed, failed.error!));
+    this.announce(unit, runs);
     return this.table.append(runs);
   }
 
   /** Tells the workers of queued runs, once the session's transaction has committed. */
-  announce(session: Session, runs: readonly Pick<RunRow, 'id' | 'attempt'>[], delayMs = 0): void {
+  announce(unit: UnitOfWork, runs: readonly Pick<RunRow, 'id' | 'attempt'>[], delayMs = 0): void {
     const turns = this.dispatcher ? runs.map(({ id, attempt }) => ({ id, attempt, delayMs })) : [];
-    session.afterCommit(() =>
+    unit.afterCommit(() =>
       this.detached(() => {
         for (const wake of this.wakers) wake(delayMs);
         void this.dispatch(turns);
@@ -109,7 +109,7 @@ export class RunQueue {
     try {
       if (turns.length > 0) await this.dispatcher!.dispatch(turns);
     } catch (error) {
-      this.writer.logger.error(`Runs could not be dispatched, and wait for a sweep: ${messageOf(error)}`, {
+      this.core.logger.error(`Runs could not be dispatched, and wait for a sweep: ${messageOf(error)}`, {
         error,
       });
     }
@@ -117,10 +117,10 @@ export class RunQueue {
 
   /** Runs `work` outside the caller's transaction and default context. */
   detached<T>(work: () => T): T {
-    return Scope.outside(() => this.writer.contexts.without(work));
+    return Scope.outside(() => this.core.contexts.without(work));
   }
 
   logFailure({ id, handler }: RunRow, reason: string, error?: unknown): void {
-    this.writer.logger.error(`The ${handler} failed (run ${id}): ${reason}`, { runId: id, error });
+    this.core.logger.error(`The ${handler} failed (run ${id}): ${reason}`, { runId: id, error });
   }
 }

@@ -4,7 +4,7 @@ import type { Key, Row } from '../../schema/row.js';
 import { assertFits, freeKeys, keysShape, wordShape } from '../../schema/shape.js';
 import { show } from '../../schema/wording.js';
 import type { RunChange, RunRow, RunStatus, StepRecord } from '../../system/runs.js';
-import type { Lock, Session } from '../../db/unit-of-work.js';
+import type { Lock, UnitOfWork } from '../../db/unit-of-work.js';
 import { optionsOf } from '../../pipeline/context.js';
 import { cutoffOf, limitOf } from '../../records/paging.js';
 import { applyContinuation } from './continuations.js';
@@ -96,11 +96,11 @@ const PRUNED_AT_ONCE = 5000;
 
 export function findRun(
   { table }: RunQueue,
-  session: Session,
+  unit: UnitOfWork,
   id: unknown,
   lock: Lock,
 ): Promise<RunRow | undefined> | undefined {
-  return typeof id === 'string' && /^[\w-]+$/.test(id) ? table.find(session, id, lock) : undefined;
+  return typeof id === 'string' && /^[\w-]+$/.test(id) ? table.find(unit, id, lock) : undefined;
 }
 
 export function runNotFound(id: unknown): never {
@@ -115,15 +115,15 @@ function wrongStatus({ id, status }: RunRow, wanted: string): never {
 }
 
 export function runsOf(queue: RunQueue): Runs {
-  const { writer, table } = queue;
+  const { core, table } = queue;
   const get = async (id: string): Promise<RunRow | undefined> =>
-    writer.readOwn(async (session) => findRun(queue, session, id, 'none'));
+    core.readOwn(async (unit) => findRun(queue, unit, id, 'none'));
   const change = (id: string, decide: (run: RunRow) => RunChange): Promise<Run> =>
-    writer.writeOwn(async (session) => {
-      const changes = decide((await findRun(queue, session, id, 'update')) ?? runNotFound(id));
-      await table.change(session, [id], changes);
-      if (changes.status === 'queued') queue.announce(session, [{ id, attempt: 0 }]);
-      return runOf((await table.find(session, id, 'update'))!);
+    core.writeOwn(async (unit) => {
+      const changes = decide((await findRun(queue, unit, id, 'update')) ?? runNotFound(id));
+      await table.change(unit, [id], changes);
+      if (changes.status === 'queued') queue.announce(unit, [{ id, attempt: 0 }]);
+      return runOf((await table.find(unit, id, 'update'))!);
     });
 
   return {
@@ -136,8 +136,8 @@ export function runsOf(queue: RunQueue): Runs {
           : (kind ? [kind] : ['effect', 'workflow']).map((each) => `${each} ${name}`);
       const where = { status, object, recordId: recordId?.toString(), eventKey };
       return (
-        await writer.readOwn((session) =>
-          table.list(session, where, { kind, handlers, before, limit: limitOf(limit) }),
+        await core.readOwn((unit) =>
+          table.list(unit, where, { kind, handlers, before, limit: limitOf(limit) }),
         )
       ).map(runOf);
     },
@@ -168,15 +168,12 @@ export function runsOf(queue: RunQueue): Runs {
       change(id, (run) => {
         if (run.status !== 'queued' && run.status !== 'running')
           wrongStatus(run, 'only a queued or running one can be cancelled');
-        return { status: 'cancelled', lease: null, dueIn: null, finishedMs: writer.now().getTime() };
+        return { status: 'cancelled', lease: null, dueIn: null, finishedMs: core.now().getTime() };
       }),
     async prune(options) {
-      const before = cutoffOf(options?.olderThan, writer.now().getTime());
+      const before = cutoffOf(options?.olderThan, core.now().getTime());
       let total = 0;
-      for (
-        let count;
-        (count = await writer.writeOwn((session) => table.prune(session, before, PRUNED_AT_ONCE))) > 0;
-      )
+      for (let count; (count = await core.writeOwn((unit) => table.prune(unit, before, PRUNED_AT_ONCE))) > 0;)
         total += count;
       return total;
     },

@@ -59,7 +59,7 @@ export class Worker {
     this.queue.wakers.add(this.wake);
     await this.queue.detached(async () => {
       // A database that has not been synced is the caller's to hear of. Later faults go to the logger.
-      await this.queue.writer
+      await this.queue.core
         .readOwn(async () => undefined)
         .catch(async (error: unknown) => {
           await this.stop();
@@ -87,7 +87,7 @@ export class Worker {
 
   /** Runs all that is due, and all that becomes due through it, and then returns. */
   async drain(): Promise<void> {
-    if (this.queue.writer.store.ambient) {
+    if (this.queue.core.database.ambient) {
       throw new WritegateError(
         'INVALID_INPUT',
         'drain cannot be awaited inside a transaction, whose runs have not been committed.',
@@ -123,7 +123,7 @@ export class Worker {
   };
 
   private readonly report = (error: unknown): void => {
-    this.queue.writer.logger.error(`The worker met an error, and will try again: ${messageOf(error)}`, {
+    this.queue.core.logger.error(`The worker met an error, and will try again: ${messageOf(error)}`, {
       error,
     });
   };
@@ -146,10 +146,10 @@ export class Worker {
   }
 
   private async listenForRuns(): Promise<void> {
-    const { store } = this.queue.writer;
-    if (store.dialect.name !== 'postgres' || this.queue.dispatcher || !this.started) return;
+    const { database } = this.queue.core;
+    if (database.dialect.name !== 'postgres' || this.queue.dispatcher || !this.started) return;
     const lost = (): undefined => (this.listener = undefined);
-    await (this.listener ??= listen(store.knex, RUNS_CHANNEL, () => this.wake(), lost).catch(lost));
+    await (this.listener ??= listen(database.knex, RUNS_CHANNEL, () => this.wake(), lost).catch(lost));
   }
 
   /** Claims runs for the free slots. One claim is under way at a time. */
@@ -170,17 +170,15 @@ export class Worker {
   }
 
   private async claim(limit: number, id?: string): Promise<RunRow[]> {
-    const { handlers, writer, table } = this.queue;
+    const { handlers, core, table } = this.queue;
     if (handlers.length === 0) return [];
     // A claim takes SQLite's one write lock, so it looks first.
     if (
-      writer.store.dialect.name === 'sqlite' &&
-      (await writer.readOwn((session) => table.due(session, 'queued', handlers, 1))).length === 0
+      core.database.dialect.name === 'sqlite' &&
+      (await core.readOwn((unit) => table.due(unit, 'queued', handlers, 1))).length === 0
     )
       return [];
-    return writer.writeOwn((session) =>
-      table.claim(session, handlers, limit, newId(), this.options.leaseMs, id),
-    );
+    return core.writeOwn((unit) => table.claim(unit, handlers, limit, newId(), this.options.leaseMs, id));
   }
 
   private begin(run: RunRow): Promise<void> {
@@ -211,13 +209,13 @@ export class Worker {
 
   /** Extends the leases. A run that has been cancelled or taken over is told to stop. */
   private async renew(): Promise<void> {
-    const { writer, table } = this.queue;
+    const { core, table } = this.queue;
     const change = { status: 'running', dueIn: this.options.leaseMs } as const;
     // The handlers may be holding every connection of the pool.
-    await writer.store.urgently(async (session) => {
+    await core.database.urgently(async (unit) => {
       for (const held of [...this.active.keys()]) {
         const { id, lease } = held.run;
-        if (lease === null || (await table.change(session, [id], change, lease)) > 0) continue;
+        if (lease === null || (await table.change(unit, [id], change, lease)) > 0) continue;
         held.run.lease = null;
         held.abort?.(new Error('The run was cancelled or taken over.'));
       }

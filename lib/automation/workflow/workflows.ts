@@ -10,7 +10,7 @@ import { SchemaError, WritegateError } from '../../schema/errors.js';
 import { isRow, type Row } from '../../schema/row.js';
 import { didYouMean, show } from '../../schema/wording.js';
 import type { InstructionClass } from './definition.js';
-import type { Session } from '../../db/unit-of-work.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
 import { changeSetting, readSetting } from '../../system/settings.js';
 import { invalidInput, optionsOf, type Context } from '../../pipeline/context.js';
 import { newId } from '../../pipeline/ids.js';
@@ -49,11 +49,8 @@ export interface Workflows {
   configure(key: string, settings: Partial<WorkflowSettings>): Promise<WorkflowState>;
 }
 
-async function settingsOf(session: Session, { definition }: CompiledWorkflow): Promise<WorkflowSettings> {
-  const stored: Partial<WorkflowSettings> | undefined = await readSetting(
-    session,
-    `workflow ${definition.key}`,
-  );
+async function settingsOf(unit: UnitOfWork, { definition }: CompiledWorkflow): Promise<WorkflowSettings> {
+  const stored: Partial<WorkflowSettings> | undefined = await readSetting(unit, `workflow ${definition.key}`);
   return {
     enabled: stored?.enabled ?? true,
     parameters: { ...definition.parameters, ...stored?.parameters },
@@ -99,20 +96,20 @@ function checkedSettings({ definition }: CompiledWorkflow, settings: unknown): P
 
 /** Joins a project's workflows to the write path and the worker. */
 export function installWorkflows(queue: RunQueue, { workflows, instructions }: Project): Workflows {
-  const { writer } = queue;
+  const { core } = queue;
   const revisions = new Map([...workflows].map(([key, { definition }]) => [key, revisionOf(definition)]));
   const newRun = (key: string, input: Row, parameters: Row, refused?: string): NewRun => ({
     error: refused,
     handler: `workflow ${key}`,
     payload: { input, parameters, revision: revisions.get(key)!, refused } satisfies WorkflowPayload,
   });
-  const stateOf = async (session: Session, workflow: CompiledWorkflow): Promise<WorkflowState> => {
+  const stateOf = async (unit: UnitOfWork, workflow: CompiledWorkflow): Promise<WorkflowState> => {
     const { key, title = key } = workflow.definition;
     return {
       key,
       title,
       revision: revisions.get(key)!,
-      ...(await settingsOf(session, workflow)),
+      ...(await settingsOf(unit, workflow)),
       graph: graphOf(workflow.definition),
     };
   };
@@ -121,17 +118,17 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
     const { definition, trigger } = workflow;
     queue.runners.set(
       `workflow ${key}`,
-      runnerOf(workflow, instructions, () => writer.now()),
+      runnerOf(workflow, instructions, () => core.now()),
     );
     if (!trigger) continue;
-    onChange(queue, trigger, async ({ session, hooks }) => {
-      const { enabled, parameters } = await settingsOf(session, workflow);
+    onChange(queue, trigger, async ({ unit, compiled }) => {
+      const { enabled, parameters } = await settingsOf(unit, workflow);
       if (!enabled) return undefined;
       return ({ event, record, previous }) => {
         try {
           const given = definition.on!.input
             ? definition.on!.input({ ...record }, previous && { ...previous })
-            : { object: trigger.object, event, id: record[hooks.key] };
+            : { object: trigger.object, event, id: record[compiled.key] };
           return newRun(key, checkedInput(workflow, given), parameters);
         } catch (error) {
           return newRun(key, {}, parameters, errorText(error));
@@ -159,27 +156,27 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
       ) {
         throw invalidInput(`eventKey must be text of 1 to 255 characters, not ${show(eventKey)}.`);
       }
-      return writer.writeOwn(async (session): Promise<Triggered> => {
-        await session.ensureOpen();
-        const { enabled, parameters } = await settingsOf(session, workflow);
+      return core.writeOwn(async (unit): Promise<Triggered> => {
+        await unit.ensureOpen();
+        const { enabled, parameters } = await settingsOf(unit, workflow);
         if (!enabled) return { status: 'skipped', reason: 'disabled' };
         const input = checkedInput(workflow, given);
         const parent =
-          parentRunId === undefined ? undefined : await findRun(queue, session, parentRunId, 'none');
+          parentRunId === undefined ? undefined : await findRun(queue, unit, parentRunId, 'none');
         if (parentRunId !== undefined && !parent)
           throw new WritegateError('PARENT_RUN_NOT_FOUND', `There is no run ${show(parentRunId)}.`, {
             parentRunId,
           });
         const cause = parent
           ? { runId: parent.id, depth: parent.depth }
-          : writer.contexts.resolve(undefined).cause;
+          : core.contexts.resolve(undefined).cause;
         if (cause && cause.depth >= DEEPEST_CHAIN)
           throw new WritegateError('STACK_LIMIT_EXCEEDED', `${key}: ${CHAIN_TOO_DEEP}`, {
             limit: DEEPEST_CHAIN,
           });
-        const run = queue.draft({ ...newRun(key, input, parameters), eventKey }, cause, writer.now());
-        await queue.table.addOnce(session, run);
-        queue.announce(session, [run]);
+        const run = queue.draft({ ...newRun(key, input, parameters), eventKey }, cause, core.now());
+        await queue.table.addOnce(unit, run);
+        queue.announce(unit, [run]);
         return { status: 'accepted', eventKey };
       }, ctx);
     },
@@ -193,20 +190,20 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
       }
     },
     list: () =>
-      writer.readOwn(async (session) => {
+      core.readOwn(async (unit) => {
         const states: WorkflowState[] = [];
-        for (const workflow of workflows.values()) states.push(await stateOf(session, workflow));
+        for (const workflow of workflows.values()) states.push(await stateOf(unit, workflow));
         return states;
       }),
     async configure(key, given) {
       const workflow = lookUp(workflows, 'workflow', key);
       const { enabled, parameters } = checkedSettings(workflow, given);
-      return writer.writeOwn(async (session) => {
-        await changeSetting(session, `workflow ${key}`, (stored) => ({
+      return core.writeOwn(async (unit) => {
+        await changeSetting(unit, `workflow ${key}`, (stored) => ({
           enabled: enabled ?? stored.enabled,
           parameters: { ...(stored.parameters as Row), ...parameters },
         }));
-        return stateOf(session, workflow);
+        return stateOf(unit, workflow);
       });
     },
   };
