@@ -46,7 +46,7 @@ export function withReadOptions(to: Command): Command {
 
 export type ReadFlags = Omit<ReadOptions, 'mapping' | 'format'> & { readonly map?: Record<string, string> };
 
-export function readOptionsOf({
+export function toReadOptions({
   map,
   encoding,
   dateOrder,

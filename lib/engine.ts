@@ -1,12 +1,12 @@
 import type { Knex } from 'knex';
 import { installLifecycles, type Lifecycles } from './automation/lifecycle/lifecycles.js';
-import { importsOf, type Imports } from './load/imports.js';
+import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
 import { blockingMachines } from './rules/machines.js';
 import { Project, type Definitions } from './automation/project.js';
 import { installEffects } from './automation/effects/effects.js';
 import { RunQueue, type Dispatcher } from './automation/runs/queue.js';
-import { runsOf, type Runs } from './automation/runs/runs.js';
+import { createRuns, type Runs } from './automation/runs/runs.js';
 import { Worker, type WorkerOptions } from './automation/runs/worker.js';
 import type { Services } from './automation/effects/definition.js';
 import type { Lifecycle } from './automation/lifecycle/definition.js';
@@ -17,10 +17,10 @@ import { Database } from './db/database.js';
 import { sync, type SyncOptions } from './system/sync.js';
 import { installWorkflows, type Workflows } from './automation/workflow/workflows.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
-import { optionsOf, type Context } from './pipeline/context.js';
-import { guardOf } from './adapters/knex/guard.js';
-import { recordsOf, type Records } from './records/records.js';
-import { targetsOf } from './pipeline/registered-object.js';
+import { checkOptions, type Context } from './pipeline/context.js';
+import { createGuard } from './adapters/knex/guard.js';
+import { createRecords, type Records } from './records/records.js';
+import { registerObjects } from './pipeline/registered-object.js';
 import { safeLogger, type Logger } from './pipeline/warnings.js';
 import { EngineCore } from './pipeline/engine-core.js';
 
@@ -81,24 +81,29 @@ export function createEngine<const O extends ObjectDefinition, L extends Lifecyc
   const { knex, services = {}, logger, clock, dispatcher, preparedStatements } = options;
   const project = new Project(options);
   const database = new Database(knex, preparedStatements);
-  const core = new EngineCore(database, targetsOf(project.objects), clock ?? Date.now, safeLogger(logger));
+  const core = new EngineCore(
+    database,
+    registerObjects(project.objects),
+    clock ?? Date.now,
+    safeLogger(logger),
+  );
   const queue = new RunQueue(core, () => ({ services, engine }), dispatcher, clock !== undefined);
   const objects = [...project.objects.values()].map(({ object }) => object);
   const enforced = objects.map((object) => ({ object, machines: blockingMachines(object) }));
   installEffects(queue, project);
 
   const engine: Engine = {
-    ...recordsOf(core),
+    ...createRecords(core),
     objects,
     logger: core.logger,
-    sync: async (given) => sync(database, enforced, optionsOf(given, ['triggers', 'dryRun'])),
-    guard: guardOf(core),
+    sync: async (given) => sync(database, enforced, checkOptions(given, ['triggers', 'dryRun'])),
+    guard: createGuard(core),
     audit: (object, given) => audit(core, object, given),
     seed: (datasets, given) => seed(core, datasets, given),
-    imports: importsOf(core),
+    imports: createImports(core),
     lifecycles: installLifecycles(queue, project),
     workflows: installWorkflows(queue, project),
-    runs: runsOf(queue),
+    runs: createRuns(queue),
     worker: (given) => new Worker(queue, given),
   };
   return engine as unknown as Engine<O, L>;

@@ -9,7 +9,7 @@ type Report = AuditReport & { unarmed: number };
 const triggerFaults = ({ triggers }: Report): number =>
   triggers ? triggers.missing.length + triggers.stale.length : 0;
 
-function linesOf(report: Report): string[] {
+function formatReport(report: Report): string[] {
   const { object, rows, refused, problems, states, triggers, unarmed } = report;
   const counts = Object.entries(states).flatMap(([field, all]) =>
     all.map(({ state, count, known }) => [
@@ -58,7 +58,7 @@ export function audit(program: Command): void {
           reports.push({ ...report, unarmed });
         }
         progress();
-        print(options, { objects: reports }, () => reports.flatMap(linesOf));
+        print(options, { objects: reports }, () => reports.flatMap(formatReport));
         if (reports.some((report) => report.refused + triggerFaults(report) > 0)) process.exitCode = 1;
       }),
     );

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { toMermaid } from '../../lib/rules/diagram.js';
-import { machinesOf } from '../../lib/rules/machines.js';
-import { listOf } from '../../lib/schema/wording.js';
+import { activeMachines } from '../../lib/rules/machines.js';
+import { formatList } from '../../lib/schema/wording.js';
 import { invalidInput } from '../../lib/pipeline/context.js';
 import { lookUp } from '../../lib/pipeline/registered-object.js';
 import { command, type Common } from '../options.js';
@@ -15,11 +15,11 @@ export function diagram(program: Command): void {
     "print an object's state machines as a Mermaid diagram",
     'schemas',
   ).action(async (object: string, field: string | undefined, options: Common) => {
-    const all = machinesOf(lookUp(await loadObjects(options), 'object', object));
+    const all = activeMachines(lookUp(await loadObjects(options), 'object', object));
     const machines = all.filter((machine) => field === undefined || machine.field === field);
     if (machines.length === 0) {
       throw invalidInput(
-        `${object} has no state machine${field === undefined ? '' : ` on ${field}`}. Its state fields are: ${listOf(all.map((machine) => machine.field))}.`,
+        `${object} has no state machine${field === undefined ? '' : ` on ${field}`}. Its state fields are: ${formatList(all.map((machine) => machine.field))}.`,
       );
     }
     const mermaid = toMermaid(...machines);

@@ -5,7 +5,7 @@ import { SYSTEM_ACTOR, type Actor, type ImportOptions, type ImportReport } from 
 import { messageOf } from '../../lib/schema/errors.js';
 import { invalidInput } from '../../lib/pipeline/context.js';
 import { withEngine } from '../database.js';
-import { command, readOptionsOf, withReadOptions, type Common, type ReadFlags } from '../options.js';
+import { command, toReadOptions, withReadOptions, type Common, type ReadFlags } from '../options.js';
 import { interruption, print, progress } from '../output.js';
 
 interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'atomic'> {
@@ -20,7 +20,7 @@ interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'ato
 const CLI_ACTOR: Actor = { id: 'cli' };
 const MOST_SHOWN = 20;
 
-function linesOf(
+function formatReport(
   { jobId, status, total, created, updated, skipped, errors, results, error }: ImportReport,
   { errors: file }: Options,
 ): string[] {
@@ -101,7 +101,7 @@ export function importRows(program: Command): void {
           if (refused) writeSync(refused.file, text);
         };
         const given: ImportOptions = {
-          ...{ ...readOptionsOf(options), file, format: type, dryRun, atomic, signal: interruption() },
+          ...{ ...toReadOptions(options), file, format: type, dryRun, atomic, signal: interruption() },
           ...{
             writeMode: mode,
             matchFields: match?.split(',').map((name) => name.trim()),
@@ -116,7 +116,7 @@ export function importRows(program: Command): void {
           .finally(progress);
         record('');
         if (refused) closeSync(refused.file);
-        print(options, report, () => linesOf(report, options));
+        print(options, report, () => formatReport(report, options));
         if (report.errors > 0 || report.status !== 'succeeded') process.exitCode = 1;
       });
     });

@@ -4,13 +4,13 @@ import { filesAt } from '../../lib/files/seed-files.js';
 import { finding, type Finding } from '../../lib/lint/finding.js';
 import { lint as findAll } from '../../lib/lint/lint.js';
 import { REPORTERS } from '../../lib/lint/reporters.js';
-import { graphOf } from '../../lib/automation/workflow/graph.js';
+import { buildGraph } from '../../lib/automation/workflow/graph.js';
 import { SchemaError } from '../../lib/schema/errors.js';
 import { invalidInput } from '../../lib/pipeline/context.js';
 import {
   command,
   pairs,
-  readOptionsOf,
+  toReadOptions,
   wholeNumber,
   withReadOptions,
   type Common,
@@ -28,7 +28,7 @@ interface Options extends Omit<Common, 'format'>, ReadFlags {
 }
 
 /** A definition that throws as its module loads is a finding like any other. */
-function findingsOf(error: unknown): Finding[] {
+function toFindings(error: unknown): Finding[] {
   if (!(error instanceof SchemaError)) throw error;
   const subject = error.message.split('\n', 1)[0]!;
   return error.problems.map(({ path, message }) =>
@@ -55,7 +55,7 @@ export function lint(program: Command): void {
       let graphs: unknown;
       const findings = await loadConfig(options).then(async ({ config, file, origins }) => {
         const found = await findAll(config, {
-          ...readOptionsOf(options),
+          ...toReadOptions(options),
           seeds: paths.length > 0 ? paths : config.seeds,
           env: options.env,
           scope: options.scope,
@@ -63,9 +63,9 @@ export function lint(program: Command): void {
           origins,
         });
         if (options.ir && found.every(({ severity }) => severity !== 'error'))
-          graphs = (config.workflows ?? []).map(graphOf);
+          graphs = (config.workflows ?? []).map(buildGraph);
         return found;
-      }, findingsOf);
+      }, toFindings);
 
       const report = graphs
         ? JSON.stringify({ findings, workflows: graphs }, null, 2)

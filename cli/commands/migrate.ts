@@ -10,7 +10,7 @@ interface Options extends Common {
   readonly armTimers?: boolean;
 }
 
-function migrationOf(statements: readonly string[], esm = false): string[] {
+function writeKnexMigration(statements: readonly string[], esm = false): string[] {
   const exported = (name: string): string => (esm ? `export const ${name} =` : `exports.${name} =`);
   return [
     '// Written by `writegate migrate --print`, for the database that it was run against.',
@@ -36,7 +36,8 @@ export function migrate(program: Command): void {
           triggers: options.triggers ?? config.triggers,
           dryRun: options.print,
         });
-        if (options.print) return print(options, { statements }, () => migrationOf(statements, options.esm));
+        if (options.print)
+          return print(options, { statements }, () => writeKnexMigration(statements, options.esm));
         let armed = 0;
         for (const { name } of options.armTimers ? engine.lifecycles.list() : [])
           armed += await engine.lifecycles.armTimers(name);

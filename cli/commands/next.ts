@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
-import { machinesOf, statesOf } from '../../lib/rules/machines.js';
+import { activeMachines, listStates } from '../../lib/rules/machines.js';
 import { legalNextStates } from '../../lib/rules/next-states.js';
-import { optionsOf } from '../../lib/schema/field.js';
-import { didYouMean, listOf, show } from '../../lib/schema/wording.js';
+import { listOptions } from '../../lib/schema/field.js';
+import { didYouMean, formatList, show } from '../../lib/schema/wording.js';
 import { invalidInput } from '../../lib/pipeline/context.js';
 import { lookUp } from '../../lib/pipeline/registered-object.js';
 import { command, type Common } from '../options.js';
@@ -25,19 +25,19 @@ export function next(program: Command): void {
         options: Common & { from?: string },
       ) => {
         const object = lookUp(await loadObjects(options), 'object', name);
-        const machines = machinesOf(object);
+        const machines = activeMachines(object);
         const given = second ?? options.from;
         if (given === undefined && (machines.length !== 1 || machines[0]!.field === first)) {
           throw invalidInput(
-            `Name a field and a state: writegate next ${name} FIELD STATE. Its state fields are: ${listOf(machines.map(({ field }) => field))}.`,
+            `Name a field and a state: writegate next ${name} FIELD STATE. Its state fields are: ${formatList(machines.map(({ field }) => field))}.`,
           );
         }
         const [field, from] = given === undefined ? [machines[0]!.field, first] : [first, given];
         const definition = lookUp(new Map(Object.entries(object.fields)), 'field', field);
         const targets = legalNextStates(object, field, from);
         const known = [
-          ...optionsOf(definition).map(({ value }) => value),
-          ...machines.filter((machine) => machine.field === field).flatMap(statesOf),
+          ...listOptions(definition).map(({ value }) => value),
+          ...machines.filter((machine) => machine.field === field).flatMap(listStates),
         ];
         if (!targets) console.error(`No state machine governs ${name}.${field}.`);
         else if (!known.includes(from))

@@ -5,7 +5,7 @@ import { withEngine } from '../database.js';
 import { age, command, wholeNumber, type Common } from '../options.js';
 import { print, table } from '../output.js';
 
-const detailsOf = (run: Run): string[] =>
+const formatDetails = (run: Run): string[] =>
   table(
     Object.entries(run).flatMap(([key, value]) =>
       value === null || value === undefined
@@ -14,7 +14,17 @@ const detailsOf = (run: Run): string[] =>
     ),
   );
 
-function rowOf({ id, kind, name, status, attempt, object, recordId, continuation, error }: Run): string[] {
+function formatRow({
+  id,
+  kind,
+  name,
+  status,
+  attempt,
+  object,
+  recordId,
+  continuation,
+  error,
+}: Run): string[] {
   const note =
     continuation?.state === 'pending'
       ? `${continuation.transition} is pending. ${continuation.error ?? ''}`
@@ -40,7 +50,7 @@ export function runs(program: Command): void {
       (id: string, options: Common & { force?: boolean }) =>
         withEngine(options, 'refuse', async (engine) => {
           const run = await act(engine.runs, id, options);
-          print(options, run, () => detailsOf(run));
+          print(options, run, () => formatDetails(run));
         }),
     );
 
@@ -56,7 +66,7 @@ export function runs(program: Command): void {
           limit: options.limit,
         });
         print(options, { runs: found }, () =>
-          found.length > 0 ? table(found.map(rowOf)) : ['There are no such runs.'],
+          found.length > 0 ? table(found.map(formatRow)) : ['There are no such runs.'],
         );
       }),
     );

@@ -4,7 +4,7 @@ import { FileError } from '../../lib/files/source.js';
 import { environmentsOf } from '../../lib/rules/seed-plan.js';
 import { ValidationError, type SeedDataset, type SeedOptions } from '../../lib/index.js';
 import { withEngine } from '../database.js';
-import { command, pairs, readOptionsOf, withReadOptions, type Common, type ReadFlags } from '../options.js';
+import { command, pairs, toReadOptions, withReadOptions, type Common, type ReadFlags } from '../options.js';
 import { print, table } from '../output.js';
 import { wrongConfig } from '../project.js';
 
@@ -27,7 +27,7 @@ export function seed(program: Command): void {
         const sources = await readSeeds(
           paths.length > 0 ? paths : (config.seeds ?? []),
           engine.objects,
-          readOptionsOf(options),
+          toReadOptions(options),
         );
         if (sources.length === 0)
           throw wrongConfig('There are no seeds. Name some files, or set `seeds` in the config.');

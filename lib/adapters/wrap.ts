@@ -8,7 +8,7 @@ import { epochMs, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
 import { valueCheck } from '../rules/field-checks.js';
 import { parseJson } from '../rules/patterns.js';
-import { assertFunction, invalidInput, optionsOf, type Context } from '../pipeline/context.js';
+import { assertFunction, invalidInput, checkOptions, type Context } from '../pipeline/context.js';
 import { newId } from '../pipeline/ids.js';
 import { notFound } from '../pipeline/read.js';
 import { safeLogger, Warnings, type Logger } from '../pipeline/warnings.js';
@@ -70,7 +70,7 @@ export function wrap<const O extends ObjectDefinition, R extends object, I, K ex
   const readers = [...compiled.fields.values()].map((field) => [field.name, reader(field)] as const);
   const log = safeLogger(logger);
   const hookContext = (ctx: WrapContext): HookContext => ({
-    ...optionsOf(ctx, ['actor', 'skipStateMachine', 'preserveAudit', 'onWarning'], "wrap's ctx"),
+    ...checkOptions(ctx, ['actor', 'skipStateMachine', 'preserveAudit', 'onWarning'], "wrap's ctx"),
     now: new Date(clock()),
   });
   const warn = (found: readonly Problem[], ctx: WrapContext): void => {

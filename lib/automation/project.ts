@@ -20,7 +20,7 @@ export interface Definitions {
   readonly instructions?: readonly InstructionClass[];
 }
 
-export interface CompiledTrigger {
+export interface CompiledChangeTrigger {
   readonly object: string;
   readonly events: readonly string[];
   readonly when: CelProgram | undefined;
@@ -28,7 +28,7 @@ export interface CompiledTrigger {
 
 export interface CompiledWorkflow {
   readonly definition: WorkflowDefinition;
-  readonly trigger: CompiledTrigger | undefined;
+  readonly trigger: CompiledChangeTrigger | undefined;
   readonly checkInput: ((value: unknown) => Mismatch[]) | undefined;
 }
 
@@ -54,7 +54,7 @@ export class Project {
   readonly lifecycles = new Map<string, LifecycleDefinition>();
   readonly effects = new Map<
     string,
-    { definition: EffectDefinition; trigger: CompiledTrigger | undefined }
+    { definition: EffectDefinition; trigger: CompiledChangeTrigger | undefined }
   >();
   readonly workflows = new Map<string, CompiledWorkflow>();
   readonly instructions = new Instructions();
@@ -184,7 +184,7 @@ export class Project {
   private trigger(
     subject: string,
     { object, events = ['insert', 'update', 'delete'], when }: ChangeTrigger,
-  ): CompiledTrigger {
+  ): CompiledChangeTrigger {
     const { fields } = this.object(subject, 'on.object', object);
     return {
       object: nameOf(object),

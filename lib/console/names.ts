@@ -1,6 +1,6 @@
 import type { LifecycleOutline } from '../http/wire.js';
 import { route } from '../react/client.js';
-import { optionsOf } from '../schema/field.js';
+import { listOptions } from '../schema/field.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 
@@ -39,7 +39,7 @@ export function stateTitle(
     ?.states.find(({ name }) => name === state);
   return (
     titled?.title ??
-    optionsOf(object.fields[field]!).find(({ value }) => value === state)?.label ??
+    listOptions(object.fields[field]!).find(({ value }) => value === state)?.label ??
     (textOf(state) || 'none')
   );
 }

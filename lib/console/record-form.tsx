@@ -1,7 +1,7 @@
 import { useId, type ChangeEvent, type ReactElement } from 'react';
 import type { ApiError } from '../react/client.js';
-import { stateFieldsOf } from '../rules/machines.js';
-import { optionsOf } from '../schema/field.js';
+import { findStateFields } from '../rules/machines.js';
+import { listOptions } from '../schema/field.js';
 import { holdsJson, storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import { labelOf, textOf } from './names.js';
@@ -16,7 +16,7 @@ const PLACEHOLDERS: Record<string, string> = {
 };
 
 /** Edits as a patch. The server judges them, so text that is not JSON goes as it is. */
-export function patchOf(object: CheckedObject, edits: Edits): Row {
+export function buildPatch(object: CheckedObject, edits: Edits): Row {
   const valueOf = (name: string, text: string): unknown => {
     try {
       return holdsJson(storedFields(object).get(name)!.kind) ? JSON.parse(text) : text;
@@ -51,7 +51,7 @@ function Control({
   const choices =
     kind === 'boolean'
       ? ['true', 'false'].map((flag) => ({ value: flag, label: flag === 'true' ? 'Yes' : 'No' }))
-      : optionsOf(definition);
+      : listOptions(definition);
   let control = (
     <input
       {...shared}
@@ -97,7 +97,7 @@ interface FormProps {
 
 /** A record's fields, but for its states, each with its own errors beside it. */
 export function RecordForm({ object, record, edits, setEdits, error, submit }: FormProps): ReactElement {
-  const states = stateFieldsOf(object);
+  const states = findStateFields(object);
   const isShown = ({ name, kind, audit, definition }: StoredField): boolean => {
     if (audit || definition.hidden || (kind === 'key' && (record !== undefined || !definition.required)))
       return false;

@@ -1,7 +1,7 @@
 import type { ReactElement } from 'react';
 import type { PageBody } from '../http/wire.js';
 import { route } from '../react/client.js';
-import { stateFieldsOf } from '../rules/machines.js';
+import { findStateFields } from '../rules/machines.js';
 import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { Key } from '../schema/row.js';
 import { POLL_MS, useGet, type Meta } from './api.js';
@@ -23,7 +23,7 @@ export function RecordList({
   const withQuery = (more: Record<string, string>): string =>
     `${route`/data/${object.name}`}?${new URLSearchParams({ ...Object.fromEntries(query), ...more })}`;
   const { data, error } = useGet<PageBody>(withQuery({ order: 'desc' }), 2 * POLL_MS);
-  const states = stateFieldsOf(object);
+  const states = findStateFields(object);
   const brief = [...storedFields(object).values()].filter(
     ({ kind, audit, definition }) =>
       !['key', 'reference', 'json'].includes(kind) && !audit && !definition.hidden,

@@ -5,7 +5,7 @@ import { LifecycleDiagram, type DiagramProps } from '../react/diagram.js';
 import { createLifecycleHook } from '../react/lifecycle-hook.js';
 import { useRecord, type RecordHook } from '../react/use-record.js';
 import { useResource } from '../react/use-resource.js';
-import { asState, machinesOf } from '../rules/machines.js';
+import { asState, activeMachines } from '../rules/machines.js';
 import type { CheckedObject } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import type { StateMachineRule } from '../schema/rule.js';
@@ -13,7 +13,7 @@ import { call, client, POLL_MS, useGet, type Meta } from './api.js';
 import { Moves } from './moves.js';
 import { labelOf, linkTo, stateTitle, timeOf, titleOf } from './names.js';
 import { Notice } from './notice.js';
-import { patchOf, RecordForm, type Edits } from './record-form.js';
+import { buildPatch, RecordForm, type Edits } from './record-form.js';
 import { RunList } from './run-list.js';
 
 interface Props {
@@ -209,13 +209,13 @@ export function RecordPage(props: Props): ReactElement {
 
   const outlines = meta.lifecycles.filter((outline) => outline.object === object.name);
   const moved = (savedEdits: boolean): void => void refresh().then(() => savedEdits && setEdits({}));
-  const shared = { ...props, edits: patchOf(object, edits), moved };
+  const shared = { ...props, edits: buildPatch(object, edits), moved };
   return (
     <>
       <p className="quiet">{object.label ?? object.name}</p>
       <h1>{titleOf(object, record)}</h1>
       <div className="tiles">
-        {machinesOf(object).map((machine) => {
+        {activeMachines(object).map((machine) => {
           const outline = outlines.find(({ field }) => field === machine.field);
           return outline ? (
             <LifecycleCards key={machine.field} {...shared} outline={outline} />
@@ -256,7 +256,7 @@ export function NewRecord({ object }: Omit<Props, 'id'>): ReactElement {
   const create = async (): Promise<undefined> => {
     location.hash = linkTo(
       object.name,
-      (await call<RecordBody>('POST', route`/data/${object.name}`, patchOf(object, edits))).id,
+      (await call<RecordBody>('POST', route`/data/${object.name}`, buildPatch(object, edits))).id,
     );
   };
   return (

@@ -4,10 +4,10 @@ import { WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
 import { show } from '../schema/wording.js';
 import type { Dialect } from './dialects/dialect.js';
-import { driverOf, type Connection, type Driver } from './drivers/driver.js';
+import { createDriver, type Connection, type Driver } from './drivers/driver.js';
 import { DatabaseError, isTransactionFailure, translate, unreachable } from './failures.js';
 import { assertFormat } from '../system/format.js';
-import { acquire, identityOf, outsidePool, release } from './drivers/pool.js';
+import { acquire, poolIdentity, withOwnConnection, release } from './drivers/pool.js';
 import { Scope } from './scope.js';
 import { NeedsLocks, UnitOfWork } from './unit-of-work.js';
 import { Table } from '../tables/table.js';
@@ -28,7 +28,7 @@ export class Database {
     readonly knex: Knex,
     preparedStatements = true,
   ) {
-    this.driver = driverOf(knex, preparedStatements);
+    this.driver = createDriver(knex, preparedStatements);
     this.dialect = this.driver.dialect;
   }
 
@@ -108,9 +108,9 @@ export class Database {
   }
 
   /** Runs statements that each commit by themselves, and that must not wait for a full pool. */
-  urgently<T>(work: Work<T>): Promise<T> {
+  outsidePool<T>(work: Work<T>): Promise<T> {
     if (this.dialect.name === 'sqlite') return this.atomically(undefined, work);
-    return outsidePool(this.knex, (connection) =>
+    return withOwnConnection(this.knex, (connection) =>
       work(new UnitOfWork(this.driver, connection, undefined, 'joined')),
     );
   }
@@ -155,7 +155,7 @@ export class Database {
   }
 
   private get pool(): unknown {
-    return identityOf(this.knex);
+    return poolIdentity(this.knex);
   }
 
   private async borrow<T>(

@@ -45,7 +45,7 @@ export class UnitOfWork {
   }
 
   /** Whether a write of one statement may go without a transaction. */
-  get canGoAlone(): boolean {
+  get canSkipBegin(): boolean {
     return this.mode === 'optimistic' && !this.open && !this.scope && this.dialect.writableCte;
   }
 
@@ -61,16 +61,16 @@ export class UnitOfWork {
 
   async query(sql: string, params?: readonly unknown[], keep = true): Promise<Result> {
     if (!this.open) await this.begin();
-    return this.alone(sql, params, keep);
+    return this.runWithoutBegin(sql, params, keep);
   }
 
   /** Runs a session's last statement. If it is also its first, it may need no transaction. */
-  last(sql: string, params: readonly unknown[]): Result | Promise<Result> {
-    return this.canGoAlone ? this.alone(sql, params) : this.query(sql, params);
+  runFinal(sql: string, params: readonly unknown[]): Result | Promise<Result> {
+    return this.canSkipBegin ? this.runWithoutBegin(sql, params) : this.query(sql, params);
   }
 
   /** Runs a statement without opening the transaction. */
-  alone(sql: string, params?: readonly unknown[], keep = true): Result | Promise<Result> {
+  runWithoutBegin(sql: string, params?: readonly unknown[], keep = true): Result | Promise<Result> {
     this.assertUsable();
     // A kept statement fails after an ALTER, and a read has no savepoint to save the caller's transaction from that.
     if (this.mode === 'read' && this.scope && this.dialect.name === 'postgres') keep = false;
@@ -135,8 +135,8 @@ export class UnitOfWork {
 
   async commit(): Promise<void> {
     if (this.open && this.mode !== 'joined') {
-      if (this.scope) await this.alone('release savepoint writegate_0');
-      else await this.patiently('commit');
+      if (this.scope) await this.runWithoutBegin('release savepoint writegate_0');
+      else await this.retryWhileBusy('commit');
     }
     for (const callback of this.committed) {
       if (this.scope) this.scope.afterEnd(callback);
@@ -158,7 +158,7 @@ export class UnitOfWork {
   /** SQLite cannot turn a transaction that has read into one that writes, so it takes its lock first. */
   async takeWriteLock(scope: Scope): Promise<void> {
     if (this.dialect.name !== 'sqlite' || scope.holdsWriteLock) return;
-    await this.patiently(TAKE_WRITE_LOCK).catch((error: unknown) => {
+    await this.retryWhileBusy(TAKE_WRITE_LOCK).catch((error: unknown) => {
       if (!hasCode(error, 'TABLE_MISSING')) throw error;
     });
     scope.holdsWriteLock = true;
@@ -173,15 +173,15 @@ export class UnitOfWork {
     if (this.version !== undefined) throw new NeedsLocks();
     if (this.scope) {
       await this.takeWriteLock(this.scope);
-      await this.alone('savepoint writegate_0');
-    } else await this.patiently(this.dialect.begin);
+      await this.runWithoutBegin('savepoint writegate_0');
+    } else await this.retryWhileBusy(this.dialect.begin);
     this.open = true;
   }
 
   private async undo(savepoint: string): Promise<void> {
     try {
-      await this.alone(`rollback to savepoint ${savepoint}`);
-      await this.alone(`release savepoint ${savepoint}`);
+      await this.runWithoutBegin(`rollback to savepoint ${savepoint}`);
+      await this.runWithoutBegin(`release savepoint ${savepoint}`);
     } catch (error) {
       // With its savepoint gone, so is the transaction, and a later statement would commit by itself.
       if (error instanceof DatabaseError) this.lose(this.firstFailure ?? error);
@@ -189,10 +189,10 @@ export class UnitOfWork {
   }
 
   /** Waits for SQLite's lock with the event loop free, since the holder may be in this very process. */
-  private async patiently(sql: string): Promise<void> {
+  private async retryWhileBusy(sql: string): Promise<void> {
     for (let waited = 0; ;) {
       try {
-        if (sql === 'commit' || !this.driver.withoutWaiting) await this.alone(sql);
+        if (sql === 'commit' || !this.driver.withoutWaiting) await this.runWithoutBegin(sql);
         else this.driver.withoutWaiting(this.connection, sql);
         return;
       } catch (thrown) {

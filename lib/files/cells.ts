@@ -1,7 +1,7 @@
-import { optionsOf, type FieldDefinition } from '../schema/field.js';
+import { listOptions, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { Refusal } from '../schema/row.js';
-import { listOf, show } from '../schema/wording.js';
+import { formatList, show } from '../schema/wording.js';
 import { parseExactJson } from './json.js';
 import { numberCell, type NumberStyle } from './number-cells.js';
 import type { ReadOptions } from './options.js';
@@ -28,7 +28,7 @@ const BOOLEANS = new Map([
 ]);
 
 function optionCell(definition: FieldDefinition): (cell: string) => unknown {
-  const options = optionsOf(definition);
+  const options = listOptions(definition);
   const exact = new Set(options.map(({ value }) => value));
   const loosely = (text: string): string =>
     text
@@ -46,7 +46,7 @@ function optionCell(definition: FieldDefinition): (cell: string) => unknown {
     if (found.length < 2) return found[0] ?? cell;
     return new Refusal(
       'ambiguous_option',
-      `holds ${show(cell)}, which may be any of ${listOf(found)}. Write the option's value.`,
+      `holds ${show(cell)}, which may be any of ${formatList(found)}. Write the option's value.`,
     );
   };
 }
@@ -62,7 +62,7 @@ function jsonCell(cell: string): unknown {
 /** A list is JSON, or items between semicolons, bars or line breaks, or else commas. */
 function listCell(definition: FieldDefinition): (cell: string) => unknown {
   const item = optionCell(definition);
-  const values = new Set<unknown>(optionsOf(definition).map(({ value }) => value));
+  const values = new Set<unknown>(listOptions(definition).map(({ value }) => value));
   return (cell) => {
     if (values.has(item(cell))) return [item(cell)];
     if (cell.startsWith('[')) return jsonCell(cell);

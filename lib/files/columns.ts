@@ -1,6 +1,6 @@
 import { WritegateError, type Problem } from '../schema/errors.js';
 import { storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
-import { closest, didYouMean, listOf, show } from '../schema/wording.js';
+import { closest, didYouMean, formatList, show } from '../schema/wording.js';
 import { fold } from './cells.js';
 import type { ReadOptions } from './options.js';
 
@@ -57,7 +57,7 @@ export class Headers {
     const guess = closest(header, this.fields.keys());
     const message =
       found.length > 0
-        ? `The column ${show(header)} may be any of ${listOf(found)}. Pass ${flag(found[0]!)}.`
+        ? `The column ${show(header)} may be any of ${formatList(found)}. Pass ${flag(found[0]!)}.`
         : `The column ${show(header)} is not a field of ${this.object.name}.${didYouMean(header, this.fields.keys())} ` +
           `Pass ${flag(guess ?? 'FIELD')}, or ${flag('')} to leave it out.`;
     return { field: header, code: 'unknown_field', message };

@@ -1,6 +1,6 @@
 import { CsvError, parse, type Options } from 'csv-parse';
 import { parse as parseAll } from 'csv-parse/sync';
-import { FileError, LONGEST_ROW, textOf, type Source } from './source.js';
+import { FileError, LONGEST_ROW, readText, type Source } from './source.js';
 
 /** One row of a sheet, with the line on which it starts. */
 export interface GridRow {
@@ -69,7 +69,7 @@ export async function csvGrid(
 ): Promise<Grid> {
   // All of it is decoded first, so that a wrong encoding is found before any row is written.
   let start = '';
-  for await (const text of textOf(source, encoding)) if (start.length < CHARACTERS_SEARCHED) start += text;
+  for await (const text of readText(source, encoding)) if (start.length < CHARACTERS_SEARCHED) start += text;
   if (start.includes('\0') && start.split('\0').length * 4 > start.length) {
     throw new FileError(
       source.name,
@@ -98,7 +98,7 @@ async function* csvRows(source: Source, delimiter: string, encoding?: string): A
   let sinceRow = 0;
   parser.on('data', (cells: string[]) => rows.push(lines.number(cells)));
   const finished = new Promise((resolve) => parser.on('end', resolve).on('error', resolve));
-  for await (const text of textOf(source, encoding)) {
+  for await (const text of readText(source, encoding)) {
     if (await new Promise((resolve) => parser.write(text, resolve))) break;
     // The parser's own limit does not count separators.
     sinceRow = rows.length > 0 ? 0 : sinceRow + text.length;

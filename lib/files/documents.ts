@@ -4,7 +4,7 @@ import { messageOf } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
 import { exactNumber, parseExactJson } from './json.js';
 import type { Path } from './json-stream.js';
-import { FileError, fileSource, formatOf, wholeText, type Position } from './source.js';
+import { FileError, fileSource, chooseFormat, wholeText, type Position } from './source.js';
 
 /** What a module, a JSON file or a YAML file holds: one definition, or a list of them. */
 export interface Document {
@@ -41,7 +41,7 @@ export async function readDocument(
   isWanted: (value: unknown) => boolean,
   encoding?: string,
 ): Promise<Document> {
-  const format = formatOf(
+  const format = chooseFormat(
     file,
     ['ts', 'mts', 'cts', 'js', 'mjs', 'cjs', 'json', 'yaml'],
     'A seed may also be csv, tsv or jsonl.',

@@ -1,7 +1,7 @@
 import { Tokenizer, TokenParser, TokenType } from '@streamparser/json';
 import { messageOf } from '../schema/errors.js';
 import { exactNumber, parseExactJson } from './json.js';
-import { FileError, LONGEST_ROW, textOf, type Position, type Source } from './source.js';
+import { FileError, LONGEST_ROW, readText, type Position, type Source } from './source.js';
 
 export type Path = readonly (string | number)[];
 
@@ -51,7 +51,7 @@ export async function* jsonItems(source: Source, encoding?: string): AsyncGenera
       throw error instanceof FileError ? error : new FileError(source.name, notJson(error), { line });
     }
   };
-  for await (const text of textOf(source, encoding)) {
+  for await (const text of readText(source, encoding)) {
     // A line at a time, so that an error can say where it is.
     for (const piece of text.split(/(?<=\n)/)) {
       sinceItem += piece.length;
@@ -77,7 +77,7 @@ export async function* jsonLines(source: Source, encoding?: string): AsyncGenera
       return [{ line, fault: notJson(error) }];
     }
   };
-  for await (const text of textOf(source, encoding)) {
+  for await (const text of readText(source, encoding)) {
     const lines = (rest + text).split(/\r\n|\n|\r(?=[^\n])/);
     rest = lines.pop()!;
     yield lines.flatMap(read);

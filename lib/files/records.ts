@@ -1,13 +1,13 @@
 import type { Problem } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
 import { isRow, Refusal, type Row } from '../schema/row.js';
-import { listOf, show } from '../schema/wording.js';
+import { formatList, show } from '../schema/wording.js';
 import { cellReader, type CellReader, type CellStyle } from './cells.js';
 import { Headers, REPORT_COLUMNS, type Destination } from './columns.js';
 import { csvGrid, type Grid, type GridRow } from './csv.js';
 import { jsonItems, jsonLines, type Item } from './json-stream.js';
 import { assertKnownNames, ROW_FORMATS, type ReadOptions } from './options.js';
-import { FileError, formatOf, type Source } from './source.js';
+import { FileError, chooseFormat, type Source } from './source.js';
 
 /** One row of a file, as values for its fields. */
 export interface ReadRow {
@@ -56,7 +56,7 @@ function strayRow(cells: readonly unknown[], { header }: Sheet): string | undefi
   return isTotal ? 'This looks like a row of totals, and not a record. Remove it.' : undefined;
 }
 
-function sheetOf(name: string, { cells, line }: GridRow, headers: Headers, delimiter?: string): Sheet {
+function startSheet(name: string, { cells, line }: GridRow, headers: Headers, delimiter?: string): Sheet {
   const header = cells.map(String);
   const destinations = header.map((text) => (isEmpty(text) ? null : headers.destination(text)));
   const faults = destinations.flatMap((to, i) => {
@@ -121,10 +121,10 @@ async function* fromGrid(
         filled(widest) >= filled(row) &&
         (filled(row) < 2 || row.cells.some((cell) => !isEmpty(cell) && !headers.knows(cell)));
       if (headerLine === undefined || isDoubtful) {
-        const reason = `no row is a header that names a field (${listOf([...headers.fields.keys()])}). Add one, or pass --map "COLUMN=FIELD".`;
+        const reason = `no row is a header that names a field (${formatList([...headers.fields.keys()])}). Add one, or pass --map "COLUMN=FIELD".`;
         throw new FileError(name, reason, { line: (widest ?? row).line, column: 1 });
       }
-      sheet = sheetOf(name, row, headers, delimiter);
+      sheet = startSheet(name, row, headers, delimiter);
       readers = sheet.fields.map((field) => cellReader(headers.fields.get(field ?? ''), style));
       // A report of refused rows puts an apostrophe before what a spreadsheet would take for a formula.
       const isReport = sheet.header.includes(REPORT_COLUMNS[1]!);
@@ -183,7 +183,7 @@ export async function* readRecords(object: CheckedObject, source: Source, option
   assertKnownNames(options);
   const headers = new Headers(object, options.mapping);
   const knows = (cell: unknown): boolean => headers.knows(cell);
-  const format = formatOf(
+  const format = chooseFormat(
     source.name,
     ROW_FORMATS,
     'Save it as one of those, or pass --type.',

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { extname } from 'node:path';
 import { messageOf, WritegateError } from '../schema/errors.js';
-import { listOf, show } from '../schema/wording.js';
+import { formatList, show } from '../schema/wording.js';
 
 /** A file, or its content. */
 export interface Source {
@@ -55,7 +55,7 @@ export function contentSource(name: string, content: string | Uint8Array): Sourc
 }
 
 /** The format that a file's name shows, among those that are known. */
-export function formatOf<F extends string>(
+export function chooseFormat<F extends string>(
   name: string,
   known: readonly F[],
   advice: string,
@@ -65,11 +65,11 @@ export function formatOf<F extends string>(
   const format =
     ({ ndjson: 'jsonl', yml: 'yaml', txt: 'csv', tab: 'tsv' } as Record<string, string>)[named] ?? named;
   if (known.includes(format as F)) return format as F;
-  throw new FileError(name, `its type, ${show(named)}, is not one of ${listOf(known)}. ${advice}`);
+  throw new FileError(name, `its type, ${show(named)}, is not one of ${formatList(known)}. ${advice}`);
 }
 
 /** A source's text, a piece at a time. Bytes that are not in the encoding are an error, never a guess. */
-export async function* textOf(source: Source, encoding = 'utf-8'): AsyncGenerator<string> {
+export async function* readText(source: Source, encoding = 'utf-8'): AsyncGenerator<string> {
   const decoder = new TextDecoder(encoding, { fatal: true });
   try {
     for await (const chunk of source.bytes()) yield decoder.decode(chunk, { stream: true });
@@ -86,7 +86,7 @@ export async function* textOf(source: Source, encoding = 'utf-8'): AsyncGenerato
 /** All of a source's text. */
 export async function wholeText(source: Source, most: number, encoding?: string): Promise<string> {
   let text = '';
-  for await (const piece of textOf(source, encoding)) {
+  for await (const piece of readText(source, encoding)) {
     text += piece;
     if (text.length > most)
       throw new FileError(source.name, `it is over ${most / 1e6} MB. Split it, or import it.`);

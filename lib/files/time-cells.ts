@@ -13,7 +13,7 @@ const LONGEST = 100;
 const two = (value: string | number): string => String(value).padStart(2, '0');
 
 /** A day as `YYYY-MM-DD`, which may not be in the calendar. Undefined if the text is no date. */
-function dayOf(text: string, order: ReadOptions['dateOrder']): string | Refusal | undefined {
+function parseDay(text: string, order: ReadOptions['dateOrder']): string | Refusal | undefined {
   const yearFirst = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/.exec(text) ?? /^(\d{4})(\d\d)(\d\d)$/.exec(text);
   if (yearFirst) return `${yearFirst[1]}-${two(yearFirst[2]!)}-${two(yearFirst[3]!)}`;
 
@@ -58,7 +58,7 @@ function split(cell: string): { rest: string; clock?: string; zone?: string } {
 export function dateCell(cell: string, { dateOrder }: ReadOptions): unknown {
   if (cell.length === 10 && cell[4] === '-') return cell;
   const { rest, clock = '' } = split(cell);
-  return /[1-9]/.test(clock) ? cell : (dayOf(rest, dateOrder) ?? cell);
+  return /[1-9]/.test(clock) ? cell : (parseDay(rest, dateOrder) ?? cell);
 }
 
 export function timeCell(cell: string): unknown {
@@ -69,7 +69,7 @@ export function timeCell(cell: string): unknown {
 export function datetimeCell(cell: string, { dateOrder, timezone }: ReadOptions): unknown {
   if (cell[10] === 'T' && cell.endsWith('Z')) return cell;
   const { rest, clock, zone } = split(cell);
-  const day = dayOf(rest, dateOrder);
+  const day = parseDay(rest, dateOrder);
   if (typeof day !== 'string') return day ?? cell;
   const wall = `${day}T${clock ?? '00:00:00'}`;
   if (zone || (!clock && !timezone)) return wall + (zone ?? 'Z');

@@ -2,7 +2,7 @@ import { buffer } from 'node:stream/consumers';
 import { Readable } from 'node:stream';
 import readWorkbook from 'read-excel-file/universal';
 import { messageOf } from '../schema/errors.js';
-import { didYouMean, listOf, show } from '../schema/wording.js';
+import { didYouMean, formatList, show } from '../schema/wording.js';
 import { WallTime } from './cells.js';
 import { findHeader, type Grid, type GridRow } from './csv.js';
 import { exactNumber } from './json.js';
@@ -47,7 +47,7 @@ export async function xlsxGrid(
   if (others.length > 0)
     throw new FileError(
       source.name,
-      `several sheets have a header: ${listOf(names([sheet!, ...others]))}. Pass --sheet.`,
+      `several sheets have a header: ${formatList(names([sheet!, ...others]))}. Pass --sheet.`,
     );
   if (!sheet && wanted !== undefined)
     throw new FileError(source.name, `it has no sheet ${show(wanted)}.${didYouMean(wanted, names(sheets))}`);

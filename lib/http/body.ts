@@ -10,11 +10,11 @@ const LARGEST_BODY = 1_000_000;
 const DEEPEST_BODY = 32;
 const LARGEST_PAGE = 500;
 
-export const mediaTypeOf = ({ headers }: Request): string =>
+export const readMediaType = ({ headers }: Request): string =>
   (headers.get('content-type') ?? '').split(';', 1)[0]!.trim().toLowerCase();
 
 /** A request's body, of which no more is read than the limit. */
-export async function bytesOf(request: Request, limit: number): Promise<Uint8Array> {
+export async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
   const tooLarge = (): WritegateError =>
     new WritegateError('BODY_TOO_LARGE', `The body is over ${limit / 1e6} MB.`);
   if (Number(request.headers.get('content-length')) > limit) throw tooLarge();
@@ -33,11 +33,11 @@ const isDeeperThan = (value: unknown, depth: number): boolean =>
   (depth === 0 || Object.values(value).some((item) => isDeeperThan(item, depth - 1)));
 
 /** A body that is a JSON object. None at all counts as an empty one. */
-export async function jsonOf(request: Request, limit = LARGEST_BODY): Promise<Row> {
-  const bytes = await bytesOf(request, limit);
+export async function readJson(request: Request, limit = LARGEST_BODY): Promise<Row> {
+  const bytes = await readBytes(request, limit);
   if (bytes.length === 0) return {};
   // Another site's form can send the other types with the user's cookies.
-  if (mediaTypeOf(request) !== 'application/json')
+  if (readMediaType(request) !== 'application/json')
     throw new WritegateError('UNSUPPORTED_MEDIA_TYPE', 'Send the body as application/json.');
   let body: unknown;
   try {
@@ -58,7 +58,7 @@ export function shaped<T>(shape: TSchema, given: Row): T {
   return given as T;
 }
 
-export function pageSizeOf(text = '50'): number {
+export function parsePageSize(text = '50'): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= LARGEST_PAGE) return Number(text);
   throw invalidInput(`limit must be from 1 to ${LARGEST_PAGE}, not ${show(text)}.`);
 }

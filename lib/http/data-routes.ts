@@ -7,7 +7,7 @@ import type { Key, Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { invalidInput } from '../pipeline/context.js';
 import type { ListOptions } from '../records/records.js';
-import { jsonOf, pageSizeOf } from './body.js';
+import { readJson, parsePageSize } from './body.js';
 import { assertDeclared, declaredPart, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
 import type { CountsBody, PageBody, RecordBody } from './wire.js';
@@ -62,7 +62,7 @@ async function list(call: Call, object: CheckedObject, query: Record<string, str
   });
   const where = conditions.length > 0 ? Object.fromEntries(conditions) : undefined;
   const after = cursor === undefined ? undefined : Buffer.from(cursor, 'base64url').toString();
-  const { records, last } = await scan(call, object, pageSizeOf(limit), { where, order, after });
+  const { records, last } = await scan(call, object, parsePageSize(limit), { where, order, after });
   return {
     object: object.name,
     records,
@@ -112,7 +112,11 @@ export function dataRoutes(named: ObjectNamed): Hono<Env> {
       answer(await list(c.var.call, named(c.req.param('object')), c.req.queries())),
     )
     .post('/:object', async ({ req, var: { call } }) => {
-      const [object, values, warnings] = [named(req.param('object')), await jsonOf(req.raw), [] as Problem[]];
+      const [object, values, warnings] = [
+        named(req.param('object')),
+        await readJson(req.raw),
+        [] as Problem[],
+      ];
       await call.allow('write', { object, record: values, operation: 'create' });
       assertDeclared(object, values);
       const record = await call.engine.insert(object.name, values, {
@@ -134,7 +138,7 @@ export function dataRoutes(named: ObjectNamed): Hono<Env> {
       const [object, id, changes, warnings] = [
         named(req.param('object')),
         req.param('id'),
-        await jsonOf(req.raw),
+        await readJson(req.raw),
         [] as Problem[],
       ];
       const record = await call.change('write', object, id, { operation: 'update', changes }, (expect) => {

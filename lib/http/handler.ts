@@ -5,7 +5,7 @@ import type { Lifecycle } from '../automation/lifecycle/definition.js';
 import type { ObjectDefinition } from '../schema/object.js';
 import { lookUp } from '../pipeline/registered-object.js';
 import type { Authenticate, Authorize } from './access.js';
-import { mediaTypeOf } from './body.js';
+import { readMediaType } from './body.js';
 import { Call, denied, type Env, type ObjectNamed } from './call.js';
 import { counts, dataRoutes } from './data-routes.js';
 import { answer, errorAnswer } from './errors.js';
@@ -31,7 +31,7 @@ const SENT_BY_FORMS = ['', 'text/plain', 'application/x-www-form-urlencoded', 'm
 const isForged = (request: Request): boolean =>
   request.method === 'POST' &&
   ['cross-site', 'same-site'].includes(request.headers.get('sec-fetch-site') ?? '') &&
-  SENT_BY_FORMS.includes(mediaTypeOf(request));
+  SENT_BY_FORMS.includes(readMediaType(request));
 
 /** The HTTP API, as a Fetch handler. */
 export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(

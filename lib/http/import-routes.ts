@@ -6,7 +6,7 @@ import type { ImportReport } from '../load/jobs.js';
 import type { CheckedObject } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import { freeKeys, keysShape } from '../schema/shape.js';
-import { bytesOf, jsonOf, mediaTypeOf, pageSizeOf, shaped } from './body.js';
+import { readBytes, readJson, readMediaType, parsePageSize, shaped } from './body.js';
 import { denied, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
 
@@ -47,7 +47,11 @@ function asksForExemption(entries: Iterable<[string, unknown]>): boolean {
   });
 }
 
-async function optionsOf(call: Call, object: CheckedObject, request: Request): Promise<ImportOptions> {
+async function readImportOptions(
+  call: Call,
+  object: CheckedObject,
+  request: Request,
+): Promise<ImportOptions> {
   const assertNoExemption = (entries: Iterable<[string, unknown]>): void => {
     if (call.actor.isSystem !== true && asksForExemption(entries))
       throw denied('Only the system principal may import as historical, or without automations.');
@@ -55,8 +59,8 @@ async function optionsOf(call: Call, object: CheckedObject, request: Request): P
   await call.allow('import', { object });
   const query = [...new URL(request.url).searchParams];
   assertNoExemption([...query, ...request.headers]);
-  const format = Object.hasOwn(FORMATS, mediaTypeOf(request)) ? FORMATS[mediaTypeOf(request)] : undefined;
-  const body = format ? { format } : await jsonOf(request, LARGEST_IMPORT);
+  const format = Object.hasOwn(FORMATS, readMediaType(request)) ? FORMATS[readMediaType(request)] : undefined;
+  const body = format ? { format } : await readJson(request, LARGEST_IMPORT);
   assertNoExemption(Object.entries(body));
 
   const typed = (key: string, text: string): unknown =>
@@ -68,7 +72,7 @@ async function optionsOf(call: Call, object: CheckedObject, request: Request): P
   const given: Row = { ...Object.fromEntries(query.map(([key, text]) => [key, typed(key, text)])), ...body };
   const { xlsxBase64, ...options } = shaped<ImportOptions & { xlsxBase64?: string }>(ImportBody, given);
   const upload = format
-    ? { bytes: await bytesOf(request, LARGEST_IMPORT) }
+    ? { bytes: await readBytes(request, LARGEST_IMPORT) }
     : xlsxBase64 !== undefined && { bytes: Buffer.from(xlsxBase64, 'base64'), format: 'xlsx' as const };
   const permit: ImportOptions['permit'] = async (operation, record, changes) =>
     (await call.can('import', { object, record, operation, changes })) &&
@@ -82,7 +86,7 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
     job.actorId === String(call.actor.id)
       ? call.can('import', { object: named(job.object) })
       : call.can('manage', { object: named(job.object) });
-  const jobOf = async (call: Call, id: string): Promise<ImportReport> => {
+  const findPermittedJob = async (call: Call, id: string): Promise<ImportReport> => {
     const job = await call.engine.imports.get(id);
     if (!(await maySee(call, job))) throw denied("You may not see another's import.");
     return job;
@@ -91,7 +95,7 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
 
   return new Hono<Env>()
     .get('/import/jobs', async ({ req, var: { call } }) => {
-      const [limit, jobs] = [pageSizeOf(req.query('limit')), [] as Row[]];
+      const [limit, jobs] = [parsePageSize(req.query('limit')), [] as Row[]];
       const known = (job: ImportReport): boolean =>
         call.engine.objects.some(({ name }) => name === job.object);
       const actorId = (await call.can('manage')) ? undefined : String(call.actor.id);
@@ -100,10 +104,14 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
       }
       return answer({ jobs });
     })
-    .get('/import/jobs/:id', async (c) => answer(summary(await jobOf(c.var.call, c.req.param('id')))))
-    .get('/import/jobs/:id/results', async (c) => answer(await jobOf(c.var.call, c.req.param('id'))))
+    .get('/import/jobs/:id', async (c) =>
+      answer(summary(await findPermittedJob(c.var.call, c.req.param('id')))),
+    )
+    .get('/import/jobs/:id/results', async (c) =>
+      answer(await findPermittedJob(c.var.call, c.req.param('id'))),
+    )
     .post('/import/jobs/:id/cancel', async ({ req, var: { call } }) => {
-      await jobOf(call, req.param('id'));
+      await findPermittedJob(call, req.param('id'));
       return answer(summary(await call.engine.imports.cancel(req.param('id'))));
     })
     .post('/import/jobs/:id/undo', async ({ req, var: { call } }) => {
@@ -113,7 +121,7 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
     .post('/:object/import', async ({ req, var: { call } }) => {
       const object = named(req.param('object'));
       return answer(
-        await call.engine.imports.run(object.name, await optionsOf(call, object, req.raw), {
+        await call.engine.imports.run(object.name, await readImportOptions(call, object, req.raw), {
           actor: call.actor,
         }),
       );
@@ -122,7 +130,7 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
       const object = named(req.param('object'));
       return answer(
         summary(
-          await call.engine.imports.start(object.name, await optionsOf(call, object, req.raw), {
+          await call.engine.imports.start(object.name, await readImportOptions(call, object, req.raw), {
             actor: call.actor,
           }),
         ),

@@ -6,7 +6,7 @@ import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { freeKeys, keysShape } from '../schema/shape.js';
 import { lookUp } from '../pipeline/registered-object.js';
-import { jsonOf, shaped } from './body.js';
+import { readJson, shaped } from './body.js';
 import { assertDeclared, declaredPart, denied, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
 import { recover, RECOVERIES } from './manage-routes.js';
@@ -51,7 +51,7 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
     .get('/:name/lifecycle', (c) => answer({ data: lookUp(outlines, 'lifecycle', c.req.param('name')) }))
     .post('/:name', async ({ req, var: { call } }) => {
       const name = req.param('name');
-      const [object, values] = [objectOf(name), await jsonOf(req.raw)];
+      const [object, values] = [objectOf(name), await readJson(req.raw)];
       await call.allow('write', { object, record: values, operation: 'create' });
       assertDeclared(object, values);
       const { record, version } = await engine.lifecycles.create(name, values, { actor: call.actor });
@@ -69,7 +69,7 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
       const object = objectOf(name);
       const { transition, input, requestId, expectVersion } = shaped<FireBody>(
         FireShape,
-        await jsonOf(req.raw),
+        await readJson(req.raw),
       );
       const { version, replayed } = await call.change('fire', object, id, { transition }, (values) =>
         engine.lifecycles.fire(name, id, transition, {

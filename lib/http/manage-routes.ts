@@ -4,7 +4,7 @@ import type { Engine } from '../engine.js';
 import { runNotFound, type Run } from '../automation/runs/runs.js';
 import { freeKeys, keysShape } from '../schema/shape.js';
 import { lookUp } from '../pipeline/registered-object.js';
-import { jsonOf, pageSizeOf, shaped } from './body.js';
+import { readJson, parsePageSize, shaped } from './body.js';
 import type { Env } from './call.js';
 import { answer } from './errors.js';
 
@@ -18,7 +18,7 @@ export async function recover(
 ): Promise<Run> {
   const options = shaped<{ force?: boolean }>(
     keysShape({}, { force: Type.Boolean() }),
-    await jsonOf(request),
+    await readJson(request),
   );
   return recovery === 'retry' ? runs.retry(id, options) : runs[recovery as 'continue' | 'cancel'](id);
 }
@@ -31,12 +31,12 @@ export function manageRoutes(engine: Engine): Hono<Env> {
       await next();
     })
     .get('/runs', async ({ req }) =>
-      answer({ data: await runs.list({ ...req.query(), limit: pageSizeOf(req.query('limit')) }) }),
+      answer({ data: await runs.list({ ...req.query(), limit: parsePageSize(req.query('limit')) }) }),
     )
     .post('/runs/prune', async ({ req }) => {
       const options = shaped<{ olderThan: number }>(
         keysShape({ olderThan: Type.Number() }),
-        await jsonOf(req.raw),
+        await readJson(req.raw),
       );
       return answer({ data: { pruned: await runs.prune(options) } });
     })
@@ -48,7 +48,7 @@ export function manageRoutes(engine: Engine): Hono<Env> {
     )
     .get('/workflows', async () => answer({ data: await workflows.list() }))
     .patch('/workflows/:key', async ({ req }) =>
-      answer({ data: await workflows.configure(req.param('key'), await jsonOf(req.raw)) }),
+      answer({ data: await workflows.configure(req.param('key'), await readJson(req.raw)) }),
     )
     .post('/workflows/:key/runs', async ({ req }) => {
       const { key } = lookUp(
@@ -58,7 +58,7 @@ export function manageRoutes(engine: Engine): Hono<Env> {
       );
       const { input, eventKey } = shaped<{ input?: unknown; eventKey?: string }>(
         keysShape({}, freeKeys('input eventKey')),
-        await jsonOf(req.raw),
+        await readJson(req.raw),
       );
       const triggered = await workflows.trigger(key, input, { eventKey });
       return answer({ data: triggered }, triggered.status === 'accepted' ? 202 : 200);

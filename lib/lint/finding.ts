@@ -36,7 +36,7 @@ export function finding(
 }
 
 /** The keys of a path such as `records[3].status`. */
-export function keysOf(path: string): (string | number)[] {
+export function splitPath(path: string): (string | number)[] {
   return [...path.matchAll(/\[(\d+)\]|[^.[\]]+/g)].map(([key, index]) =>
     index === undefined ? key : Number(index),
   );

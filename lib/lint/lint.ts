@@ -9,7 +9,7 @@ import { environmentsOf, SeedPlan } from '../rules/seed-plan.js';
 import type { SchemaError } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
 import { pathTo } from '../schema/shape.js';
-import { finding, keysOf, type Finding } from './finding.js';
+import { finding, splitPath, type Finding } from './finding.js';
 import { SCHEMA_RULES } from './schema-rules.js';
 import { seedProblems } from './seed-rules.js';
 
@@ -91,7 +91,7 @@ function lintDefinitions(
         'invalid-definition',
         `${path} ${message}`.trim(),
         originOf(definition),
-        keysOf(path),
+        splitPath(path),
       );
   };
   const project = new Project(definitions, report);
@@ -103,7 +103,7 @@ function lintDefinitions(
     const governed = project.objects.get(object.name)!.object;
     for (const [rule, look] of Object.entries(SCHEMA_RULES)) {
       for (const { path, message, hint } of look({ ...object, fields: governed.fields }))
-        findings.add('warning', rule, message, originOf(given), keysOf(path), { hint });
+        findings.add('warning', rule, message, originOf(given), splitPath(path), { hint });
     }
   }
   return project;
@@ -132,7 +132,7 @@ function lintSeeds(
         'invalid-dataset',
         `${path === 'object' ? '' : path} ${message}`.trim(),
         sources[position]!,
-        keysOf(path),
+        splitPath(path),
       );
     for (const { severity, position, index, field, code, message } of seedProblems(plan, now)) {
       const source = sources[position]!;

@@ -1,5 +1,5 @@
-import { machinesOf, statesOf, targetsOf } from '../rules/machines.js';
-import { optionsOf } from '../schema/field.js';
+import { activeMachines, listStates, allowedTargets } from '../rules/machines.js';
+import { listOptions } from '../schema/field.js';
 import { reachable } from '../automation/lifecycle/definition.js';
 import type { CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
@@ -17,10 +17,10 @@ type SchemaRule = (object: CheckedObject) => Doubt[];
 /** A rule that looks at each machine, and at every state that it or its field declares. */
 function ofMachines(look: (machine: StateMachineRule, states: string[]) => Doubt[]): SchemaRule {
   return (object) =>
-    machinesOf(object).flatMap((machine) => {
+    activeMachines(object).flatMap((machine) => {
       const states = new Set([
-        ...optionsOf(object.fields[machine.field]!).map(({ value }) => value),
-        ...statesOf(machine),
+        ...listOptions(object.fields[machine.field]!).map(({ value }) => value),
+        ...listStates(machine),
       ]);
       return look(machine, [...states]).map((doubt) => ({
         ...doubt,
@@ -32,7 +32,7 @@ function ofMachines(look: (machine: StateMachineRule, states: string[]) => Doubt
 export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
   'state-without-key': ofMachines((machine, states) =>
     states
-      .filter((state) => !targetsOf(machine, state))
+      .filter((state) => !allowedTargets(machine, state))
       .map((state) => ({
         path: 'transitions',
         message: `${machine.name} has no key for ${show(state)}, so ${machine.strict ? 'no move' : 'any move'} out of it is allowed.`,
@@ -65,7 +65,7 @@ export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
 
   'option-default-ignored': ({ fields }) =>
     Object.entries(fields).flatMap(([name, field]) => {
-      const marked = optionsOf(field).find((option) => option.default);
+      const marked = listOptions(field).find((option) => option.default);
       if (!marked || !field.required || field.defaultValue !== undefined) return [];
       const message = `${name} is required, and writes ignore an option's default: true, so an insert without it is refused.`;
       return [{ path: `fields.${name}.options`, message, hint: `Add defaultValue: ${show(marked.value)}.` }];

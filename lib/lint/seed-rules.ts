@@ -1,5 +1,5 @@
 import type { CompiledObject } from '../rules/compile.js';
-import { asState, machinesOf, statesOf } from '../rules/machines.js';
+import { asState, activeMachines, listStates } from '../rules/machines.js';
 import { SEED_CONTEXT, type PlannedRecord, type SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import { uniqueKeys } from '../schema/object.js';
@@ -27,7 +27,9 @@ export function seedProblems(plan: SeedPlan, now: Date): SeedProblem[] {
       const message = `These ${compiled.object.name} records are inserted again at each load. Use the mode upsert or ignore to load them once.`;
       found.push({ severity: 'warning', position, field: 'mode', code: 'seed-insert-duplicates', message });
     }
-    const machines = machinesOf(compiled.object).map((machine) => [machine, statesOf(machine)] as const);
+    const machines = activeMachines(compiled.object).map(
+      (machine) => [machine, listStates(machine)] as const,
+    );
     const keys = [[compiled.key], ...uniqueKeys(compiled.object)];
     const claimed = claims.get(compiled) ?? claims.set(compiled, new Map()).get(compiled)!;
     const isGenerated =

@@ -1,12 +1,12 @@
 import type { ReadRow } from '../files/records.js';
 import type { Problem } from '../schema/errors.js';
 import { isBlank, Refusal, type Key, type Row } from '../schema/row.js';
-import { problemOf } from '../rules/draft.js';
+import { toProblem } from '../rules/draft.js';
 import type { RowResult, Snapshot } from '../system/import-jobs.js';
 import { lockName } from '../system/named-lock.js';
 import { asStored, type Intent } from '../pipeline/prepare.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { assertKept, inRounds, keyed, matchesOf, type Keyed } from '../records/upsert.js';
+import { assertKept, inRounds, keyed, lockMatches, type Keyed } from '../records/upsert.js';
 import { writeEach } from './independent.js';
 
 export type WriteMode = 'insert' | 'update' | 'upsert';
@@ -31,7 +31,7 @@ export interface BatchResult {
 /** Keeps one snapshot well within MySQL's packet size. */
 const MOST_SNAPSHOT_CHARACTERS = 2e6;
 
-function snapshotsOf(
+function takeSnapshots(
   { table }: ObjectWrite,
   written: readonly { record: Row; before: Row | undefined }[],
 ): Snapshot['content'][] {
@@ -69,7 +69,7 @@ function matchProblems(write: ObjectWrite, { writeMode, matchFields }: BatchPlan
         : [{ field, code: 'required', message: `${field} is required, since rows are matched by it.` }];
     }
     const value = asStored(write, field, data[field]);
-    return value instanceof Refusal ? [problemOf(field, value)] : [];
+    return value instanceof Refusal ? [toProblem(field, value)] : [];
   });
 }
 
@@ -119,7 +119,7 @@ export async function importBatch(
           : undefined;
         written.push({ record: outcome.record, before });
       });
-      snapshots.push(...snapshotsOf(write, written));
+      snapshots.push(...takeSnapshots(write, written));
       // A row may point to another row of the same batch, which is there by now.
       const awaitsSibling = ({ code, constraint }: Problem): boolean =>
         code === 'reference_not_found' && constraint?.object === write.registered.name;
@@ -141,7 +141,7 @@ export async function importBatch(
   if (writeMode === 'upsert') assertKept(write, matchFields);
   if (writeMode === 'upsert') await lockName(write.unit, `load ${write.registered.name}`);
   await inRounds<Keyed>(readable, async (round) => {
-    const matches = await matchesOf(write, matchFields, round);
+    const matches = await lockMatches(write, matchFields, round);
     const [inserts, updates]: [Intent[], Intent[]] = [[], []];
     const waiting: Keyed[] = [];
     const met = new Set<unknown>();

@@ -60,7 +60,7 @@ const OptionsShape = keysShape(
   },
 );
 
-export function planOf({ object, fields }: CompiledObject, options: ImportOptions): BatchPlan {
+export function planImport({ object, fields }: CompiledObject, options: ImportOptions): BatchPlan {
   assertFits(OptionsShape, options, 'options', 'INVALID_INPUT');
   const { rows, file, csv, bytes, writeMode = 'insert', matchFields = [], permit } = options;
   if ([rows, file, csv, bytes].filter((source) => source !== undefined).length !== 1) {
@@ -94,7 +94,7 @@ const BATCH_ROWS = 1000;
 const MOST_READS_PER_BATCH = 64;
 
 /** An import's rows, in batches of a steady size. The readers are loaded only now. */
-export async function* batchesOf(
+export async function* readBatches(
   compiled: CompiledObject,
   options: ImportOptions,
 ): AsyncGenerator<ReadRow[]> {

@@ -1,5 +1,5 @@
 import type { ReadRow } from '../files/records.js';
-import { idOf } from '../schema/actor.js';
+import { actorIdOf } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
@@ -11,8 +11,8 @@ import type { ObjectWrite } from '../pipeline/object-write.js';
 import { tell, Warnings } from '../pipeline/warnings.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { importBatch, type BatchPlan, type BatchResult } from './import-batch.js';
-import { batchesOf, planOf, type ImportOptions } from './import-options.js';
-import { reportOf, requireJob, thisRunner, type ImportReport } from './jobs.js';
+import { readBatches, planImport, type ImportOptions } from './import-options.js';
+import { toReport, requireJob, thisRunner, type ImportReport } from './jobs.js';
 
 const MOST_RESULTS = 1000;
 
@@ -54,7 +54,7 @@ export class Import {
   ) {
     const { compiled } = core.registered(object);
     const ctx = core.contexts.resolve(given);
-    this.plan = planOf(compiled, options);
+    this.plan = planImport(compiled, options);
     const { treatAsHistorical: historical = false, runAutomations = !historical && !ctx.skipAutomations } =
       options;
     this.ctx = {
@@ -64,14 +64,14 @@ export class Import {
       source: 'import',
     };
     this.warnings = new Warnings();
-    this.batches = batchesOf(compiled, options);
+    this.batches = readBatches(compiled, options);
     const now = core.now().getTime();
     this.job = {
       id: newId(),
       object,
       status: 'running',
       historical: Number(historical),
-      actorId: idOf(ctx.actor),
+      actorId: actorIdOf(ctx.actor),
       runner: thisRunner(),
       counts: { total: 0, created: 0, updated: 0, skipped: 0, errors: 0 },
       results: [],
@@ -82,7 +82,7 @@ export class Import {
   }
 
   get report(): ImportReport {
-    return { ...reportOf(this.job, this.core.now()), ...(this.options.dryRun && { jobId: null }) };
+    return { ...toReport(this.job, this.core.now()), ...(this.options.dryRun && { jobId: null }) };
   }
 
   cancel(): void {

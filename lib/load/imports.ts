@@ -1,12 +1,12 @@
 import { messageOf } from '../schema/errors.js';
 import { JOBS, latestJobs, pruneJobs } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
-import { invalidInput, optionsOf, type Context } from '../pipeline/context.js';
-import { cutoffOf, limitOf } from '../records/paging.js';
+import { invalidInput, checkOptions, type Context } from '../pipeline/context.js';
+import { parseCutoff, checkLimit } from '../records/paging.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ImportOptions } from './import-options.js';
 import { Import } from './import.js';
-import { reportOf, requireJob, type ImportReport } from './jobs.js';
+import { toReport, requireJob, type ImportReport } from './jobs.js';
 import { undo, type UndoReport } from './undo.js';
 
 export interface Imports<N extends string = string> {
@@ -29,7 +29,7 @@ export interface Imports<N extends string = string> {
   prune(options: { readonly olderThan: number | Date }): Promise<number>;
 }
 
-export function importsOf(core: EngineCore): Imports {
+export function createImports(core: EngineCore): Imports {
   const running = new Map<string, Import>();
   const run = (started: Import): Promise<ImportReport> => {
     running.set(started.job.id, started);
@@ -54,13 +54,13 @@ export function importsOf(core: EngineCore): Imports {
       );
       return report;
     },
-    get: (jobId) => core.readOwn(async (unit) => reportOf(await requireJob(unit, jobId, 'none'), core.now())),
+    get: (jobId) => core.readOwn(async (unit) => toReport(await requireJob(unit, jobId, 'none'), core.now())),
     async list(filter) {
-      const { object, actorId, limit } = optionsOf(filter, ['object', 'actorId', 'limit']);
+      const { object, actorId, limit } = checkOptions(filter, ['object', 'actorId', 'limit']);
       const jobs = await core.readOwn((unit) =>
-        latestJobs(unit, { object: object && core.registered(object).name, actorId }, limitOf(limit)),
+        latestJobs(unit, { object: object && core.registered(object).name, actorId }, checkLimit(limit)),
       );
-      return jobs.map((job) => reportOf(job, core.now()));
+      return jobs.map((job) => toReport(job, core.now()));
     },
     cancel(jobId) {
       running.get(jobId)?.cancel();
@@ -68,11 +68,11 @@ export function importsOf(core: EngineCore): Imports {
         const job = await requireJob(unit, jobId, 'update');
         if (job.status === 'running')
           await JOBS.update(unit, { status: (job.status = 'cancelled') }, having({ id: jobId }));
-        return reportOf(job, core.now());
+        return toReport(job, core.now());
       });
     },
     undo: (jobId, ctx) => undo(core, jobId, ctx),
     prune: (options) =>
-      core.writeOwn((unit) => pruneJobs(unit, cutoffOf(options?.olderThan, core.now().getTime()))),
+      core.writeOwn((unit) => pruneJobs(unit, parseCutoff(options?.olderThan, core.now().getTime()))),
   };
 }

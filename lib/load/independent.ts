@@ -10,7 +10,7 @@ export type Outcome =
   | { readonly problems: Problem[] };
 
 /** The problems of an error that one row alone can cause. */
-function problemsOf(error: unknown): Problem[] | undefined {
+function rowProblems(error: unknown): Problem[] | undefined {
   if (error instanceof ValidationError) return error.fields;
   if (
     !(error instanceof WritegateError) ||
@@ -43,7 +43,7 @@ export async function writeEach(
       );
     });
   } catch (error) {
-    const problems = problemsOf(error);
+    const problems = rowProblems(error);
     if (!problems) throw error;
     if (!lookFirst) return writeEach(write, intents, true);
     if (intents.length === 1) return [{ problems }];

@@ -36,7 +36,7 @@ function hasStopped({ runner, updatedMs }: JobRow, now: Date): boolean {
   }
 }
 
-export function reportOf(job: JobRow, now: Date): ImportReport {
+export function toReport(job: JobRow, now: Date): ImportReport {
   const { id, object, status, counts, actorId, error, results } = job;
   return {
     jobId: id,

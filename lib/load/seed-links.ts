@@ -3,8 +3,8 @@ import type { PlannedRecord, SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { writeWith } from '../tables/mutate.js';
-import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
-import { keyed, matchesOf } from '../records/upsert.js';
+import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
+import { keyed, lockMatches } from '../records/upsert.js';
 
 /** A record's values, to write over a stored row or as a new one. */
 export interface SeedWrite {
@@ -57,13 +57,13 @@ export class SeedLinks {
         const open = [...references].filter(
           ([name, reference]) => !found.has(name) && [reference].flat().length === keyFields.length,
         );
-        for (let start = 0; start < open.length; start += PAGE) {
-          const page = open.slice(start, start + PAGE);
+        for (let start = 0; start < open.length; start += PAGE_SIZE) {
+          const page = open.slice(start, start + PAGE_SIZE);
           const valuesOf = (reference: unknown): Row => ({
             ...this.scope,
             ...Object.fromEntries(keyFields.map((name, i) => [name, [reference].flat()[i]])),
           });
-          const matches = await matchesOf(
+          const matches = await lockMatches(
             write,
             fields,
             page.map(([, reference], i) => keyed(write, fields, valuesOf(reference), i)),
@@ -81,7 +81,7 @@ export class SeedLinks {
     const lookups = this.plan.lookupsOf(compiled).filter(([field]) => keyFields.includes(field));
     return {
       ...values,
-      ...Object.fromEntries(lookups.map(([field, target]) => [field, this.idOf(target, values[field])])),
+      ...Object.fromEntries(lookups.map(([field, target]) => [field, this.findId(target, values[field])])),
     };
   }
 
@@ -120,7 +120,7 @@ export class SeedLinks {
     }
   }
 
-  private idOf(target: CompiledObject, reference: unknown): Key | undefined {
+  private findId(target: CompiledObject, reference: unknown): Key | undefined {
     const seeded = this.plan.find(target, reference);
     return seeded ? this.ids.get(seeded) : this.outside.get(target)?.get(this.plan.nameOf(reference));
   }
@@ -132,7 +132,7 @@ export class SeedLinks {
     const later = new Set<string>();
     const problems: Problem[] = [];
     const data = this.plan.withIds(compiled, given, (field, target, reference) => {
-      const id = this.idOf(target, reference);
+      const id = this.findId(target, reference);
       if (id !== undefined) return id;
       const seeded = this.plan.find(target, reference);
       if (seeded && seeded.dataset.mode !== 'update') later.add(field);

@@ -3,7 +3,7 @@ import type { PlannedRecord } from '../rules/seed-plan.js';
 import type { Key, Row } from '../schema/row.js';
 import { recall, remember, type Remembered } from '../system/seed-memory.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { keyed, matchesOf } from '../records/upsert.js';
+import { keyed, lockMatches } from '../records/upsert.js';
 import type { SeedLinks } from './seed-links.js';
 
 export interface SeedCounts {
@@ -36,7 +36,7 @@ export interface Met {
   readonly stored: Row | undefined;
 }
 
-const rowKeyOf = ({ registered, compiled }: ObjectWrite, row: Row): string =>
+const hashRow = ({ registered, compiled }: ObjectWrite, row: Row): string =>
   hash(`${registered.name} ${String(row[compiled.key])} ${String(row.created_at)}`, 27);
 
 /** Finds each record's row: the one that it was last loaded into, which may have been renamed, or else by its natural key. */
@@ -62,11 +62,11 @@ export async function meet(
   const wanted = seedKeys.map((key, i) =>
     keyed(write, [compiled.key], { [compiled.key]: canFollow ? memories.get(key)?.recordId : null }, i),
   );
-  const followed = (await matchesOf(write, [compiled.key], wanted)).map(([row], i) =>
-    row && rowKeyOf(write, row) === memories.get(seedKeys[i]!)!.rowKey ? row : undefined,
+  const followed = (await lockMatches(write, [compiled.key], wanted)).map(([row], i) =>
+    row && hashRow(write, row) === memories.get(seedKeys[i]!)!.rowKey ? row : undefined,
   );
   const fields = [...keyFields, ...scoped];
-  const byKey = await matchesOf(
+  const byKey = await lockMatches(
     write,
     fields,
     records.map((record, i) =>
@@ -79,7 +79,7 @@ export async function meet(
   const others = await recall(
     unit,
     'rowKey',
-    byKey.flat().map((row) => rowKeyOf(write, row)),
+    byKey.flat().map((row) => hashRow(write, row)),
   );
 
   return records.map((record, i) => {
@@ -94,7 +94,7 @@ export async function meet(
     const own = memories.get(seedKeys[i]!);
     const memory = followed[i]
       ? own
-      : stored && (own?.rowKey === rowKeyOf(write, stored) ? own : others.get(rowKeyOf(write, stored)));
+      : stored && (own?.rowKey === hashRow(write, stored) ? own : others.get(hashRow(write, stored)));
     return { record, seedKey: seedKeys[i], hashes: memory?.hashes, stored };
   });
 }
@@ -136,7 +136,7 @@ export async function loadPage(
       for (const name in record.source) hashes[name] = fingerprint(record.source[name]);
       return seedKey === undefined
         ? []
-        : [{ seedKey, rowKey: rowKeyOf(write, row), recordId: String(row[write.compiled.key]), hashes }];
+        : [{ seedKey, rowKey: hashRow(write, row), recordId: String(row[write.compiled.key]), hashes }];
     });
     await remember(write.unit, memories);
   }

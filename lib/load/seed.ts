@@ -4,9 +4,9 @@ import type { Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { lockName } from '../system/named-lock.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { invalidInput, optionsOf, type Context, type WriteContext } from '../pipeline/context.js';
+import { invalidInput, checkOptions, type Context, type WriteContext } from '../pipeline/context.js';
 import { rehearse } from '../records/check.js';
-import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
+import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
 import { Warnings } from '../pipeline/warnings.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { SeedLinks } from './seed-links.js';
@@ -63,7 +63,7 @@ export async function seed(
   datasets: readonly unknown[],
   given?: SeedOptions,
 ): Promise<SeedReport> {
-  const options = optionsOf(given, ['trx', 'onWarning', 'dryRun', 'env', 'overwrite', 'scope']);
+  const options = checkOptions(given, ['trx', 'onWarning', 'dryRun', 'env', 'overwrite', 'scope']);
   const { trx, onWarning } = core.contexts.resolve({ trx: options.trx, onWarning: options.onWarning });
   const ctx: WriteContext = { ...SEED_CONTEXT, skipAutomations: true, source: 'seed' };
   const { scope = {}, overwrite = false } = options;
@@ -86,8 +86,8 @@ export async function seed(
         promised: () => true,
       });
       const pages: Met[][] = [];
-      for (let start = 0; start < dataset.records.length; start += PAGE)
-        pages.push(await meet(write, links, dataset.records.slice(start, start + PAGE), scope));
+      for (let start = 0; start < dataset.records.length; start += PAGE_SIZE)
+        pages.push(await meet(write, links, dataset.records.slice(start, start + PAGE_SIZE), scope));
       assertSound(dataset);
       return [write, pages];
     };

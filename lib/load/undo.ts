@@ -8,7 +8,7 @@ import { referringRows, removeRows } from '../records/delete.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { RegisteredObject } from '../pipeline/registered-object.js';
-import { keyed, matchesOf } from '../records/upsert.js';
+import { keyed, lockMatches } from '../records/upsert.js';
 import { Warnings } from '../pipeline/warnings.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { writeEach } from './independent.js';
@@ -37,11 +37,11 @@ const MOST_LISTED = 1000;
 const maintainedIn = ({ extensions }: RegisteredObject): string[] =>
   extensions.flatMap(({ maintains = [] }) => maintains);
 
-const stampsOf = ({ compiled }: ObjectWrite): string[] =>
+const stampFields = ({ compiled }: ObjectWrite): string[] =>
   compiled.object.systemFields === false ? [] : ['updated_at', 'updated_by'];
 
 /** For each of these rows that another points to, by a lookup or by a foreign key, where that other is. */
-async function holdersOf(write: ObjectWrite, keys: readonly Key[]): Promise<Map<string, string>> {
+async function findReferrers(write: ObjectWrite, keys: readonly Key[]): Promise<Map<string, string>> {
   const held = await heldByForeignKeys(write.unit, write.table, keys);
   for (const link of write.registered.referrers) {
     for (const row of await referringRows(write, link, keys)) {
@@ -57,7 +57,7 @@ async function holdersOf(write: ObjectWrite, keys: readonly Key[]): Promise<Map<
 async function deleteUnreferenced(write: ObjectWrite, rows: readonly Row[], step: Step): Promise<void> {
   if (rows.length === 0) return;
   const keyOf = (row: Row): Key => row[write.compiled.key] as Key;
-  const held = await holdersOf(write, rows.map(keyOf));
+  const held = await findReferrers(write, rows.map(keyOf));
   const free = rows.filter((row) => !held.has(String(keyOf(row))));
   await removeRows(write, free);
   step.deleted += free.length;
@@ -83,13 +83,13 @@ async function undoStep(
   const { compiled, table, ctx } = write;
   const step: Step = { deleted: 0, restored: 0, kept: [] };
   // Undo's own writes move these on, so they say nothing of whether someone has edited a row.
-  const ignored = [...stampsOf(write), ...maintainedIn(write.registered)];
+  const ignored = [...stampFields(write), ...maintainedIn(write.registered)];
   const compared = Object.keys(table.blank)
     .filter((name) => !ignored.includes(name))
     .map((name) => [name, fields.indexOf(name)] as const);
   const asKept = (value: unknown): unknown =>
     typeof value === 'object' ? JSON.parse(JSON.stringify(value)) : value;
-  const found = await matchesOf(
+  const found = await lockMatches(
     write,
     [compiled.key],
     after.map(([id], i) => keyed(write, [compiled.key], { [compiled.key]: id }, i)),
@@ -119,7 +119,7 @@ async function undoStep(
     return step;
   }
   const isRestored = (name: string): boolean =>
-    Object.hasOwn(table.blank, name) && (ctx.preserveAudit === true || !stampsOf(write).includes(name));
+    Object.hasOwn(table.blank, name) && (ctx.preserveAudit === true || !stampFields(write).includes(name));
   // Last first, since a later row may have taken a unique value that an earlier one gave up.
   const intents = untouched.toReversed().map(({ previous, index }) => ({
     previous,

@@ -55,7 +55,7 @@ const NONE: WriteContext = Object.freeze({});
 export const invalidInput = (message: string): WritegateError => new WritegateError('INVALID_INPUT', message);
 
 /** A caller's options, or none. A misspelt key would silently lose a filter or a transaction, so it is refused. */
-export function optionsOf<T extends object>(
+export function checkOptions<T extends object>(
   given: T | undefined,
   keys: readonly (keyof T & string)[],
   noun = 'the options',
@@ -74,7 +74,7 @@ export function assertFunction(given: unknown, name: string): void {
 }
 
 function checked(ctx: WriteContext): WriteContext {
-  optionsOf(ctx, KEYS, 'ctx');
+  checkOptions(ctx, KEYS, 'ctx');
   const id = (ctx.actor as Partial<Actor> | null | undefined)?.id;
   if (ctx.actor && typeof id !== 'string' && typeof id !== 'number') {
     throw invalidInput('An actor must be an object with an id that is text or a number.');

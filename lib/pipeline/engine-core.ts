@@ -83,7 +83,7 @@ export class EngineCore {
     work: (write: ObjectWrite) => Promise<T>,
     options?: WriteOptions,
   ): Promise<T> {
-    const vets = this.objects.get(name)?.extensions.some((extension) => extension.vet);
+    const vets = this.objects.get(name)?.extensions.some((extension) => extension.validateInsert);
     return this.write(name, ctx, work, vets ? { ...options, callbacks: true } : options);
   }
 

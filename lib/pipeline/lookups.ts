@@ -30,7 +30,7 @@ export async function checkLookups(
       const held = keysIn(draft.previous?.[name]).map(String);
       for (const key of keysIn(draft.values[name]).map(String)) {
         const isItself = to === write.registered && key === String(draft.values[to.compiled.key]);
-        if (isItself || held.includes(key) || write.promised?.(to, key)) continue;
+        if (isItself || held.includes(key) || write.pendingKeys?.(to, key)) continue;
         if (!waiting.get(key)?.push(draft)) waiting.set(key, [draft]);
       }
     });

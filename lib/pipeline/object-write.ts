@@ -3,23 +3,23 @@ import { computedFields, type HookContext } from '../rules/draft.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { append } from '../tables/append.js';
-import { marked } from '../system/trigger-bypass.js';
+import { withTriggerBypass } from '../system/trigger-bypass.js';
 import { predict, writeAndRead, writeWith } from '../tables/mutate.js';
 import { writeOneAndRead } from '../tables/one-statement.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Table } from '../tables/table.js';
 import type { WriteContext } from './context.js';
-import { draftOf, noteRewrites, passAsGiven, type Intent } from './prepare.js';
+import { prepareDraft, noteRewrites, passAsGiven, type Intent } from './prepare.js';
 import { recallLastStates, wouldTripTriggers } from './last-states.js';
 import { checkLookups } from './lookups.js';
 import { needsReadBack } from './read-back.js';
 import type { Change, RowDraft, RegisteredObject } from './registered-object.js';
-import { trailOf } from './record.js';
+import { historyAndRuns } from './record.js';
 import type { Warnings } from './warnings.js';
 import type { EngineCore } from './engine-core.js';
 
 /** How many rows of a batch are judged and written at a time. */
-export const PAGE = 2000;
+export const PAGE_SIZE = 2000;
 const MOST_NAMED = 100;
 
 /** One call's writes to one object. Every door judges and stores its rows through here. */
@@ -29,7 +29,7 @@ export class ObjectWrite {
   /** Whether problems say which row they belong to. */
   isBatch = false;
   /** Keys that lookups may point to, since this call is going to insert them. */
-  promised: ((registered: RegisteredObject, key: string) => boolean) | undefined;
+  pendingKeys: ((registered: RegisteredObject, key: string) => boolean) | undefined;
   private readonly problems: Problem[] = [];
   private refused = 0;
   private refusedKey: Key | undefined;
@@ -61,15 +61,15 @@ export class ObjectWrite {
   /** Gives each row's verdict. A draft that has problems is refused. */
   async judge(intents: readonly Intent[]): Promise<RowDraft[]> {
     const { compiled, registered } = this;
-    const drafts = intents.map((intent) => draftOf(this, intent));
+    const drafts = intents.map((intent) => prepareDraft(this, intent));
     const recalling = recallLastStates(this, drafts);
     if (recalling) await recalling;
     if (registered.lookups.length > 0) await checkLookups(this, drafts);
     for (const draft of drafts) compiled.judge(draft);
     for (const extension of registered.extensions) {
-      if (!extension.vet) continue;
+      if (!extension.validateInsert) continue;
       for (const draft of drafts)
-        if (!draft.previous && draft.problems.length === 0) await extension.vet(draft, this);
+        if (!draft.previous && draft.problems.length === 0) await extension.validateInsert(draft, this);
     }
     for (const draft of drafts) if (!compiled.refuses(draft) && draft.reported) passAsGiven(this, draft);
     return drafts;
@@ -80,7 +80,7 @@ export class ObjectWrite {
     const { unit, registered } = this;
     try {
       const records = await (wouldTripTriggers(this, drafts)
-        ? marked(unit, registered.name, () => this.save(drafts))
+        ? withTriggerBypass(unit, registered.name, () => this.save(drafts))
         : this.save(drafts));
       for (const draft of drafts) {
         for (const warning of draft.warnings) this.warnings.add(registered.name, this.place(draft, warning));
@@ -92,7 +92,7 @@ export class ObjectWrite {
   }
 
   /** The same call's writes to another object, or with another context. */
-  beside(registered: RegisteredObject, ctx: WriteContext = this.ctx): Promise<ObjectWrite> {
+  forObject(registered: RegisteredObject, ctx: WriteContext = this.ctx): Promise<ObjectWrite> {
     return this.core.open(this.unit, registered, ctx, this.warnings);
   }
 
@@ -108,22 +108,22 @@ export class ObjectWrite {
     const { unit, table, compiled } = this;
     const predicted = predict(table, drafts);
     if (predicted) {
-      await writeWith(unit, table, drafts, await trailOf(this, changesOf(drafts, predicted)));
+      await writeWith(unit, table, drafts, await historyAndRuns(this, toChanges(drafts, predicted)));
       return predicted;
     }
     const [first] = drafts as [RowDraft];
     if (table.dialect.writableCte && drafts.length === 1 && !needsReadBack(this, first.values)) {
-      const history = await trailOf(this, changesOf(drafts, [{ ...first.previous, ...first.values }]));
+      const history = await historyAndRuns(this, toChanges(drafts, [{ ...first.previous, ...first.values }]));
       return [await writeOneAndRead(unit, table, first, history)];
     }
     const records = await writeAndRead(unit, table, drafts);
-    if (!table.faithful) drafts.forEach((draft, i) => noteRewrites(this, draft, records[i]!));
+    if (!table.storesVerbatim) drafts.forEach((draft, i) => noteRewrites(this, draft, records[i]!));
     const computed = drafts.map(computedFields);
     drafts.forEach((draft, i) => compiled.resolve(draft, records[i]!));
     await checkLookups(this, drafts, computed);
     for (const draft of drafts) if (compiled.refuses(draft)) this.refuse(draft);
     this.assertAccepted();
-    await append(unit, await trailOf(this, changesOf(drafts, records)));
+    await append(unit, await historyAndRuns(this, toChanges(drafts, records)));
     return records;
   }
 
@@ -143,7 +143,7 @@ export class ObjectWrite {
   }
 }
 
-function changesOf(drafts: readonly RowDraft[], records: readonly Row[]): Change[] {
+function toChanges(drafts: readonly RowDraft[], records: readonly Row[]): Change[] {
   return drafts.map(({ previous, details }, i) => ({
     event: previous ? 'update' : 'insert',
     previous,

@@ -1,4 +1,4 @@
-import { problemOf } from '../rules/draft.js';
+import { toProblem } from '../rules/draft.js';
 import { REQUIRED } from '../rules/prepare.js';
 import { WritegateError } from '../schema/errors.js';
 import { SqlValue, isDate, isRow, Refusal, sameValue, type Key, type Row } from '../schema/row.js';
@@ -18,7 +18,7 @@ export interface Intent {
 }
 
 /** Prepares one row's values, and fits them to the columns that will hold them. */
-export function draftOf(write: ObjectWrite, { previous, data, index }: Intent): RowDraft {
+export function prepareDraft(write: ObjectWrite, { previous, data, index }: Intent): RowDraft {
   const { compiled, table, ctx } = write;
   if (previous && ctx.expect !== undefined) assertExpected(write, previous);
   const draft: RowDraft = compiled.prepare(
@@ -34,14 +34,14 @@ export function draftOf(write: ObjectWrite, { previous, data, index }: Intent): 
     values[compiled.key] == null &&
     problems.every(({ field }) => field !== compiled.key && field !== '_record')
   ) {
-    problems.push(problemOf(compiled.key, REQUIRED));
+    problems.push(toProblem(compiled.key, REQUIRED));
     draft.unwritable = true;
   }
   for (const name of previous ? table.derived : []) if (values[name] === undefined) values[name] = DERIVED;
   // MySQL takes a key of 0 as a request for the next one.
   if (values[compiled.key] === 0 && table.generatesKey && table.dialect.name === 'mysql')
     values[compiled.key] = COLUMN_DEFAULT;
-  for (const extension of write.registered.extensions) extension.amend?.(draft, ctx);
+  for (const extension of write.registered.extensions) extension.beforeValidate?.(draft, ctx);
 
   for (const name in values) {
     const column = table.columns.get(name);
@@ -52,7 +52,7 @@ export function draftOf(write: ObjectWrite, { previous, data, index }: Intent): 
       draft.unwritable = true;
     } else if (!isInvalid && !(values[name] instanceof SqlValue)) {
       const fitted = table.fit(column, values[name], draft.now);
-      if (fitted instanceof Refusal) problems.push(problemOf(name, fitted));
+      if (fitted instanceof Refusal) problems.push(toProblem(name, fitted));
       else values[name] = fitted;
     }
   }

@@ -15,5 +15,5 @@ export function needsReadBack({ table, compiled, registered }: ObjectWrite, valu
         : !compiled.fields.has(name);
     if (!isUnjudged || registered.extensions.length > 0) return true;
   }
-  return !table.faithful;
+  return !table.storesVerbatim;
 }

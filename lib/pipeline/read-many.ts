@@ -2,16 +2,16 @@ import { deserialize, serialize } from 'node:v8';
 import type { Key, Row } from '../schema/row.js';
 import { among, findWhere, lockEach, type Condition } from '../tables/select.js';
 import type { Reader } from '../tables/table.js';
-import { PAGE, type ObjectWrite } from './object-write.js';
+import { PAGE_SIZE, type ObjectWrite } from './object-write.js';
 
-const MOST_HELD = 10 * PAGE;
+const MOST_HELD = 10 * PAGE_SIZE;
 
 /** Locks the rows that have these keys, and gives them a page at a time. */
 export async function* pagesByKey(
   { unit, table }: ObjectWrite,
   keys: readonly Key[],
   reader?: Reader,
-  size = PAGE,
+  size = PAGE_SIZE,
 ): AsyncGenerator<Row[]> {
   for (let start = 0; start < keys.length; start += size) {
     yield await findWhere(unit, table, among(table, table.key, keys.slice(start, start + size)), {
@@ -31,7 +31,7 @@ export async function lockKeys(
   const packed: Buffer[] = [];
   const loose: Key[] = [];
   await lockEach(unit, table, where, after, (key) => {
-    if (loose.push(key) === PAGE) packed.push(serialize(loose.splice(0)));
+    if (loose.push(key) === PAGE_SIZE) packed.push(serialize(loose.splice(0)));
   });
   return (function* () {
     for (const keys of packed) yield deserialize(keys) as Key[];
@@ -55,6 +55,6 @@ export async function* lockedPages(
   });
   const after = first[MOST_HELD - 1]?.[write.compiled.key] as Key | undefined;
   const rest = after === undefined ? [] : await lockKeys(write, where, after);
-  while (first.length > 0) yield first.splice(0, PAGE);
+  while (first.length > 0) yield first.splice(0, PAGE_SIZE);
   for (const keys of rest) yield* pagesByKey(write, keys, reader);
 }

@@ -1,5 +1,5 @@
 import { asState } from '../rules/machines.js';
-import { idOf } from '../schema/actor.js';
+import { actorIdOf } from '../schema/actor.js';
 import type { Key } from '../schema/row.js';
 import type { Append } from '../tables/append.js';
 import { DELETED, HistoryRows } from '../system/history.js';
@@ -7,11 +7,11 @@ import type { ObjectWrite } from './object-write.js';
 import type { Change } from './registered-object.js';
 
 /** The rows that commit with these changes: their history, and whatever the extensions queue. */
-export async function trailOf(write: ObjectWrite, changes: readonly Change[]): Promise<Append[]> {
+export async function historyAndRuns(write: ObjectWrite, changes: readonly Change[]): Promise<Append[]> {
   const { compiled, ctx, registered } = write;
   const history = new HistoryRows(
     registered.name,
-    idOf(ctx.actor),
+    actorIdOf(ctx.actor),
     write.hookContext.now,
     ctx.source ?? 'write',
   );
@@ -24,10 +24,10 @@ export async function trailOf(write: ObjectWrite, changes: readonly Change[]): P
       if (from !== to || detail) history.add(record[compiled.key] as Key, field, from, to, detail);
     }
   }
-  const trail = history.appends(write.table.dialect);
+  const appends = history.appends(write.table.dialect);
   for (const extension of ctx.skipAutomations === true ? [] : registered.extensions) {
-    const queued = await extension.react?.(changes, write);
-    if (queued) trail.push(queued);
+    const queued = await extension.onChange?.(changes, write);
+    if (queued) appends.push(queued);
   }
-  return trail;
+  return appends;
 }

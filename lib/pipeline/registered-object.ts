@@ -30,13 +30,13 @@ export interface Extension {
   /** The fields that it keeps up itself. */
   readonly maintains?: readonly string[];
   /** Adds values or problems to a draft, before it is judged. */
-  amend?(draft: RowDraft, ctx: WriteContext): void;
+  beforeValidate?(draft: RowDraft, ctx: WriteContext): void;
   /** Adds problems to a new record that has passed its rules. It may call the user's code. */
-  readonly vet?: (draft: RowDraft, write: ObjectWrite) => Promise<void>;
+  readonly validateInsert?: (draft: RowDraft, write: ObjectWrite) => Promise<void>;
   /** Is told of rows that are being deleted, with automations or without. */
-  forget?(keys: readonly Key[], write: ObjectWrite): Promise<unknown>;
+  onDelete?(keys: readonly Key[], write: ObjectWrite): Promise<unknown>;
   /** The rows to commit with these changes. */
-  react?(changes: readonly Change[], write: ObjectWrite): Append | undefined | Promise<Append | undefined>;
+  onChange?(changes: readonly Change[], write: ObjectWrite): Append | undefined | Promise<Append | undefined>;
 }
 
 /** A lookup from one registered object to another. */
@@ -56,7 +56,7 @@ export interface RegisteredObject {
 }
 
 /** The objects of one engine, with their lookups linked. */
-export function targetsOf(objects: ReadonlyMap<string, CompiledObject>): Map<string, RegisteredObject> {
+export function registerObjects(objects: ReadonlyMap<string, CompiledObject>): Map<string, RegisteredObject> {
   const targets = new Map<string, RegisteredObject>();
   for (const [name, compiled] of objects)
     targets.set(name, { name, compiled, lookups: [], referrers: [], extensions: [] });

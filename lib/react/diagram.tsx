@@ -1,7 +1,7 @@
 import untypedDagre from '@dagrejs/dagre';
 import { useId, useMemo, type ReactElement } from 'react';
 import type { HistoryEntry, LifecycleOutline } from '../http/wire.js';
-import { statesOf } from '../rules/machines.js';
+import { listStates } from '../rules/machines.js';
 import type { StateMachineRule } from '../schema/rule.js';
 
 export interface DiagramProps {
@@ -41,7 +41,7 @@ const ACCENT = 'var(--writegate-accent, #2563eb)';
 
 function layOut(lifecycle: DiagramProps['lifecycle'], direction: string): Layout {
   const states =
-    'states' in lifecycle ? lifecycle.states : statesOf(lifecycle).map((name) => ({ name, title: name }));
+    'states' in lifecycle ? lifecycle.states : listStates(lifecycle).map((name) => ({ name, title: name }));
   const moves =
     'states' in lifecycle
       ? lifecycle.transitions.flatMap(({ from, to }) =>

@@ -1,4 +1,4 @@
-import { machinesOf, targetsOf } from '../rules/machines.js';
+import { activeMachines, allowedTargets } from '../rules/machines.js';
 import type { CheckedObject, ObjectDefinition } from '../schema/object.js';
 import { request, route, type ApiError, type ClientOptions } from './client.js';
 import { useResource } from './use-resource.js';
@@ -21,6 +21,6 @@ export function useLegalNextStates(
   const { data, error } = useResource(path, () => request<{ next: string[] | null }>(options, 'GET', path!));
   if (!from) return { next: null, error };
   if (typeof object === 'string') return { next: data?.next, error };
-  const machine = machinesOf(object as CheckedObject).find((rule) => rule.field === field);
-  return { next: machine ? (targetsOf(machine, from) ?? []) : null, error };
+  const machine = activeMachines(object as CheckedObject).find((rule) => rule.field === field);
+  return { next: machine ? (allowedTargets(machine, from) ?? []) : null, error };
 }

@@ -1,4 +1,4 @@
-import { asState, blockingMachines, machinesOf, statesOf } from '../rules/machines.js';
+import { asState, blockingMachines, activeMachines, listStates } from '../rules/machines.js';
 import { SYSTEM_ACTOR } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
@@ -6,9 +6,9 @@ import { show } from '../schema/wording.js';
 import { findWhere } from '../tables/select.js';
 import { hasTriggers } from '../system/sync.js';
 import { planTriggers } from '../system/triggers.js';
-import { optionsOf } from '../pipeline/context.js';
+import { checkOptions } from '../pipeline/context.js';
 import { checkLookups } from '../pipeline/lookups.js';
-import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
+import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 
 export interface AuditOptions {
@@ -45,12 +45,12 @@ async function auditPage(write: ObjectWrite, rows: readonly Row[]): Promise<Prob
   await checkLookups(write, drafts);
   return drafts.map((draft, i) => {
     compiled.judge({ ...draft, previous: rows[i]! });
-    for (const machine of machinesOf(compiled.object)) {
+    for (const machine of activeMachines(compiled.object)) {
       const state = asState(rows[i]![machine.field]);
       if (
         state === null ||
         compiled.fields.get(machine.field)!.kind !== 'text' ||
-        statesOf(machine).includes(state)
+        listStates(machine).includes(state)
       )
         continue;
       const message = `${machine.field} holds ${show(state)}, which its machine does not name.`;
@@ -62,7 +62,7 @@ async function auditPage(write: ObjectWrite, rows: readonly Row[]): Promise<Prob
 
 /** Reads a whole table a page at a time, taking no lock, and reports what today's schema would refuse. */
 export async function audit(core: EngineCore, name: string, options?: AuditOptions): Promise<AuditReport> {
-  const { limit = 100, onProgress } = optionsOf(options, ['limit', 'onProgress']);
+  const { limit = 100, onProgress } = checkOptions(options, ['limit', 'onProgress']);
   const { compiled } = core.registered(name);
   const { object, key } = compiled;
   const report: AuditReport = { object: name, rows: 0, refused: 0, problems: [], states: {}, triggers: null };
@@ -73,7 +73,7 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
     const [rows, problems] = await core.read(name, ctx, async (write) => {
       const page = await findWhere(write.unit, write.table, undefined, {
         after,
-        limit: PAGE / 4,
+        limit: PAGE_SIZE / 4,
         reader: write.table.reader([...compiled.fields.keys()]),
       });
       return [page, await auditPage(write, page)] as const;
@@ -93,9 +93,9 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
   }
 
   for (const [field, byState] of counts) {
-    const machine = machinesOf(object).find((rule) => rule.field === field);
+    const machine = activeMachines(object).find((rule) => rule.field === field);
     const known = (state: string | null): boolean =>
-      state === null || !machine || statesOf(machine).includes(state);
+      state === null || !machine || listStates(machine).includes(state);
     report.states[field] = [...byState]
       .map(([state, count]) => ({ state, count, known: known(state) }))
       .sort((a, b) => b.count - a.count);

@@ -1,6 +1,6 @@
 import { computedFields } from '../rules/draft.js';
-import { asState, targetsOf } from '../rules/machines.js';
-import { entryStates, machineOf } from '../rules/next-states.js';
+import { asState, allowedTargets } from '../rules/machines.js';
+import { entryStates, findMachine } from '../rules/next-states.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { readLastStates } from '../system/history.js';
@@ -60,7 +60,7 @@ export async function check(
   };
   const { compiled, extensions } = core.registered(name);
   let draft =
-    id === null && extensions.some((extension) => extension.vet)
+    id === null && extensions.some((extension) => extension.validateInsert)
       ? undefined
       : await core.read(name, ctx, judge);
   // A column's own default is known only once it is written, and `create.validate` needs a transaction.
@@ -93,13 +93,13 @@ export async function nextStates(
 ): Promise<NextState[] | null> {
   const { compiled, unit } = write;
   lookUp(compiled.fields, 'field', field);
-  const machine = machineOf(compiled.object, field);
+  const machine = findMachine(compiled.object, field);
   if (!machine) return null;
   const [key, from] = [record[compiled.key] as Key, asState(record[field])];
   const last = from === null ? await readLastStates(unit, compiled.object.name, field, [key]) : undefined;
   const targets = last
     ? entryStates(compiled.object, machine, last.get(String(key)) ?? null)
-    : (targetsOf(machine, from!) ?? []);
+    : (allowedTargets(machine, from!) ?? []);
   const drafts = await write.judge(targets.map((to) => ({ previous: record, data: { [field]: to } })));
   return drafts.map(({ problems, warnings, values }, i) => {
     // A readonly state field would be stripped, so the move would not happen.

@@ -8,9 +8,9 @@ import { assertExpected } from '../pipeline/prepare.js';
 import { findRecord, notFound } from '../pipeline/read.js';
 import { pagesByKey } from '../pipeline/read-many.js';
 import { keysIn } from '../pipeline/lookups.js';
-import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
+import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
 import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
-import { trailOf } from '../pipeline/record.js';
+import { historyAndRuns } from '../pipeline/record.js';
 
 const KEYS_PER_SCAN = 200;
 
@@ -32,7 +32,7 @@ export async function referringRows(
   const isList = field.kind === 'references';
   const wanted = new Set(keys.map(String));
   const found = new Map<unknown, Row>();
-  for (let start = 0, step = isList ? KEYS_PER_SCAN : PAGE; start < keys.length; start += step) {
+  for (let start = 0, step = isList ? KEYS_PER_SCAN : PAGE_SIZE; start < keys.length; start += step) {
     const some = keys.slice(start, start + step);
     const values = isList
       ? []
@@ -97,14 +97,15 @@ export async function deleteRows(write: ObjectWrite, rows: readonly Row[]): Prom
     if (link.field.definition.deleteBehavior !== 'set_null') restrict(write, link, left.length);
     else
       await unlink(
-        await write.beside(link.from, { ...ctx, trusted: [link.field.name] }),
+        await write.forObject(link.from, { ...ctx, trusted: [link.field.name] }),
         link,
         left,
         doomed.get(link.to)!,
       );
   }
   // Children go first, for the sake of any foreign keys that the tables have.
-  for (const step of steps.reverse()) await removeRows(await write.beside(step.registered, ctx), step.rows);
+  for (const step of steps.reverse())
+    await removeRows(await write.forObject(step.registered, ctx), step.rows);
 }
 
 function restrict(write: ObjectWrite, { from, field, to }: Link, count: number): void {
@@ -138,14 +139,14 @@ async function unlink(
 
 /** Deletes locked rows and records it, whatever points to them. */
 export async function removeRows(write: ObjectWrite, rows: readonly Row[]): Promise<void> {
-  for (let start = 0; start < rows.length; start += PAGE) {
-    const page = rows.slice(start, start + PAGE);
+  for (let start = 0; start < rows.length; start += PAGE_SIZE) {
+    const page = rows.slice(start, start + PAGE_SIZE);
     const keys = page.map((row) => row[write.compiled.key] as Key);
     await remove(write.unit, write.table, keys);
-    for (const extension of write.registered.extensions) await extension.forget?.(keys, write);
+    for (const extension of write.registered.extensions) await extension.onDelete?.(keys, write);
     await append(
       write.unit,
-      await trailOf(
+      await historyAndRuns(
         write,
         page.map((record) => ({ event: 'delete', previous: record, record })),
       ),

@@ -1,7 +1,7 @@
 import { isRow, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { invalidInput } from '../pipeline/context.js';
-import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
+import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
 
 export async function insertOne(write: ObjectWrite, data: unknown): Promise<Row> {
   return (await write.apply([{ previous: null, data }]))[0]!;
@@ -16,14 +16,14 @@ export function beginBatch(write: ObjectWrite, rows: readonly unknown[]): void {
   const keys = new Set(
     rows.flatMap((row) => (isRow(row) && row[compiled.key] != null ? [String(row[compiled.key])] : [])),
   );
-  write.promised = (to, key) => to === registered && keys.has(key);
+  write.pendingKeys = (to, key) => to === registered && keys.has(key);
 }
 
 export async function insertMany(write: ObjectWrite, rows: readonly unknown[]): Promise<Row[]> {
   beginBatch(write, rows);
   const records: Row[] = [];
-  for (let start = 0; start < rows.length; start += PAGE) {
-    const page = Array.from(rows.slice(start, start + PAGE), (data, i) => ({
+  for (let start = 0; start < rows.length; start += PAGE_SIZE) {
+    const page = Array.from(rows.slice(start, start + PAGE_SIZE), (data, i) => ({
       previous: null,
       data,
       index: start + i,

@@ -3,13 +3,13 @@ import { show } from '../schema/wording.js';
 import { invalidInput } from '../pipeline/context.js';
 
 /** A caller's page size. */
-export function limitOf(limit: unknown = 100): number {
+export function checkLimit(limit: unknown = 100): number {
   if (Number.isSafeInteger(limit) && (limit as number) > 0) return limit as number;
   throw invalidInput(`limit must be a whole number above 0, not ${show(limit)}.`);
 }
 
 /** The instant that `olderThan` names: a Date, or an age in milliseconds. */
-export function cutoffOf(olderThan: unknown, nowMs: number): number {
+export function parseCutoff(olderThan: unknown, nowMs: number): number {
   const cutoff = isDate(olderThan)
     ? olderThan.getTime()
     : typeof olderThan === 'number' && olderThan >= 0

@@ -5,16 +5,16 @@ import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../system/history.js';
 import { countValues, findWhere } from '../tables/select.js';
 import type { Transaction } from '../db/database.js';
-import { assertFunction, invalidInput, optionsOf, type Context } from '../pipeline/context.js';
+import { assertFunction, invalidInput, checkOptions, type Context } from '../pipeline/context.js';
 import { deleteOne } from './delete.js';
 import { check, nextStates, type CheckResult, type NextState } from './check.js';
 import { insertMany, insertOne } from './insert.js';
 import { findRecord, keyFor, notFound } from '../pipeline/read.js';
-import { limitOf } from './paging.js';
+import { checkLimit } from './paging.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { lookUp } from '../pipeline/registered-object.js';
 import { updateMany, updateOne } from './update.js';
-import { uniqueKeyOf, upsert } from './upsert.js';
+import { requireUniqueKey, upsert } from './upsert.js';
 import { conditionFor, type Where } from './where.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 
@@ -83,7 +83,7 @@ export interface Records<O extends ObjectDefinition> {
 }
 
 async function list(write: ObjectWrite, options: ListOptions | undefined): Promise<Row[]> {
-  const { where, after, limit, order = 'asc' } = optionsOf(options, ['where', 'after', 'limit', 'order']);
+  const { where, after, limit, order = 'asc' } = checkOptions(options, ['where', 'after', 'limit', 'order']);
   if (order !== 'asc' && order !== 'desc')
     throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
   const from = after === undefined ? undefined : keyFor(write, after);
@@ -92,7 +92,7 @@ async function list(write: ObjectWrite, options: ListOptions | undefined): Promi
   const condition = where === undefined ? undefined : conditionFor(write, where);
   return findWhere(write.unit, write.table, condition, {
     after: from,
-    limit: limitOf(limit),
+    limit: checkLimit(limit),
     descending: order === 'desc',
   });
 }
@@ -103,7 +103,7 @@ async function history(write: ObjectWrite, id: Key): Promise<HistoryEntry[]> {
   return key === undefined ? [] : readHistory(write.unit, write.registered.name, key, record !== undefined);
 }
 
-export function recordsOf(core: EngineCore): Records<ObjectDefinition> {
+export function createRecords(core: EngineCore): Records<ObjectDefinition> {
   return {
     insert: (object, data, ctx) => core.create(object, ctx, (write) => insertOne(write, data)),
     insertMany: (object, rows, ctx) => core.create(object, ctx, (write) => insertMany(write, rows)),
@@ -113,7 +113,7 @@ export function recordsOf(core: EngineCore): Records<ObjectDefinition> {
     upsert: (object, rows, options, ctx) =>
       core.create(object, ctx, async (write) => {
         const outcomes = await upsert(write, rows, {
-          keys: [uniqueKeyOf(write, options?.on)],
+          keys: [requireUniqueKey(write, options?.on)],
           patch: (data) => data,
         });
         return outcomes.map(({ record }) => record);

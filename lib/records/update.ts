@@ -40,7 +40,7 @@ export async function updateOne(write: ObjectWrite, id: unknown, data: unknown):
 
 /** Reads just what a verdict on this patch rests on, unless an extension wants whole records or the table may rewrite them. */
 export function readerFor({ table, compiled, registered, ctx }: ObjectWrite, patch: Row): Reader {
-  if (registered.extensions.length > 0 || ctx.expect || !table.faithful) return table.whole;
+  if (registered.extensions.length > 0 || ctx.expect || !table.storesVerbatim) return table.whole;
   return table.reader([
     ...new Set([
       compiled.key,

@@ -1,13 +1,13 @@
 import { admission } from '../rules/readonly.js';
 import { hasCode } from '../schema/errors.js';
 import { SqlValue, isRow, Refusal, tupleKey, type Row } from '../schema/row.js';
-import { listOf, show } from '../schema/wording.js';
+import { formatList, show } from '../schema/wording.js';
 import { findMatches } from '../tables/select.js';
 import { invalidInput } from '../pipeline/context.js';
 import { asStored, type Intent } from '../pipeline/prepare.js';
 import { beginBatch } from './insert.js';
 import { checkLookups } from '../pipeline/lookups.js';
-import { PAGE, type ObjectWrite } from '../pipeline/object-write.js';
+import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
 
 /** A row of a batch, with the values by which it finds its record. */
 export interface Keyed {
@@ -33,7 +33,7 @@ export function keyed(write: ObjectWrite, fields: readonly string[], data: unkno
   };
 }
 
-function roundsOf<T extends Keyed>(rows: readonly T[]): T[][] {
+function splitIntoRounds<T extends Keyed>(rows: readonly T[]): T[][] {
   const rounds: T[][] = [];
   const seen = new Map<string, number>();
   for (const row of rows) {
@@ -54,15 +54,15 @@ export async function inRounds<T extends Keyed>(
   rows: readonly T[],
   apply: (round: T[]) => Promise<T[]>,
 ): Promise<void> {
-  for (let rounds = roundsOf(rows); rounds.length > 0;) {
+  for (let rounds = splitIntoRounds(rows); rounds.length > 0;) {
     const waiting = await apply(rounds.shift()!);
     if (waiting.length > 0)
-      rounds = roundsOf([...waiting, ...rounds.flat()].sort((a, b) => a.index - b.index));
+      rounds = splitIntoRounds([...waiting, ...rounds.flat()].sort((a, b) => a.index - b.index));
   }
 }
 
 /** Locks and gives the records that each row matches. */
-export async function matchesOf(
+export async function lockMatches(
   { unit, table }: ObjectWrite,
   fields: readonly string[],
   rows: readonly Keyed[],
@@ -108,7 +108,7 @@ export function assertKept(
 }
 
 /** The fields of `on`, if the database holds them unique. Otherwise two writers could both insert. */
-export function uniqueKeyOf({ table, registered }: ObjectWrite, on: unknown): readonly string[] {
+export function requireUniqueKey({ table, registered }: ObjectWrite, on: unknown): readonly string[] {
   const known = table.uniqueKeys;
   const names: unknown[] = [on].flat();
   const key = known.find(
@@ -117,7 +117,7 @@ export function uniqueKeyOf({ table, registered }: ObjectWrite, on: unknown): re
   if (key) return key;
   const given = on === undefined ? 'nothing' : names.map(show).join(' + ');
   throw invalidInput(
-    `${registered.name}: an upsert's \`on\` must be a unique key, not ${given}. There are: ${listOf(known.map((fields) => fields.join(' + ')))}.`,
+    `${registered.name}: an upsert's \`on\` must be a unique key, not ${given}. There are: ${formatList(known.map((fields) => fields.join(' + ')))}.`,
   );
 }
 
@@ -130,13 +130,13 @@ export async function upsert(
   beginBatch(write, rows);
   if (plan.keys.length === 1) assertKept(write, plan.keys[0]!);
   const outcomes: Upserted[] = [];
-  for (let start = 0; start < rows.length; start += PAGE) {
-    const page = Array.from(rows.slice(start, start + PAGE), (data, i) =>
+  for (let start = 0; start < rows.length; start += PAGE_SIZE) {
+    const page = Array.from(rows.slice(start, start + PAGE_SIZE), (data, i) =>
       keyed(write, plan.keys[0] ?? [write.compiled.key], data, start + i),
     );
     await inRounds(page, (round) => applyRound(write, round, plan, outcomes));
   }
-  if (write.promised) await checkPromises(write, rows as Row[], outcomes);
+  if (write.pendingKeys) await checkPromises(write, rows as Row[], outcomes);
   return outcomes;
 }
 
@@ -147,7 +147,7 @@ async function checkPromises(
   outcomes: readonly Upserted[],
 ): Promise<void> {
   write.assertAccepted();
-  write.promised = undefined;
+  write.pendingKeys = undefined;
   const written = outcomes.flatMap(({ action, record }, index) =>
     action === 'skipped' ? [] : [{ record, index }],
   );
@@ -176,7 +176,7 @@ async function applyRound(
   outcomes: Upserted[],
   tries = 2,
 ): Promise<Keyed[]> {
-  const { waiting, ...intents } = await intentsOf(write, round, plan, outcomes);
+  const { waiting, ...intents } = await planRound(write, round, plan, outcomes);
   const store = async (): Promise<Keyed[]> => {
     for (const action of ['created', 'updated'] as const) {
       const records = await write.apply(intents[action]);
@@ -199,7 +199,7 @@ async function applyRound(
 }
 
 /** Locks the records that the rows meet, and says what to write. Rows that are skipped get their outcome. */
-async function intentsOf(
+async function planRound(
   write: ObjectWrite,
   round: readonly Keyed[],
   plan: UpsertPlan,
@@ -209,7 +209,7 @@ async function intentsOf(
   for (const fields of plan.keys) {
     const rows =
       fields === plan.keys[0] ? round : round.map(({ data, index }) => keyed(write, fields, data, index));
-    (await matchesOf(write, fields, rows)).forEach(([match], i) => (stored[i] ??= match));
+    (await lockMatches(write, fields, rows)).forEach(([match], i) => (stored[i] ??= match));
   }
   const [created, waiting]: [Intent[], Keyed[]] = [[], []];
   const updated = new Map<unknown, Intent>();

@@ -2,7 +2,13 @@ import { holdsJson } from '../schema/object.js';
 import { isDate, isRow, Refusal } from '../schema/row.js';
 import { isStorableText } from '../rules/json-value.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { conditionOf, equals, EVERY_ROW_HINT, invalidFilter, type FilterCallback } from '../tables/filter.js';
+import {
+  compileFilter,
+  equals,
+  EVERY_ROW_HINT,
+  invalidFilter,
+  type FilterCallback,
+} from '../tables/filter.js';
 import { allOf, type Condition } from '../tables/select.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { valueCheck } from '../rules/field-checks.js';
@@ -15,7 +21,7 @@ const NO_ROW: Condition = { sql: '1 = 0', params: [] };
 /** A caller's filter as a condition. Nothing that is empty or undefined in it can come to mean every row. */
 export function conditionFor(write: ObjectWrite, where: unknown): Condition {
   const { table } = write;
-  if (typeof where === 'function') return conditionOf(table, where as FilterCallback);
+  if (typeof where === 'function') return compileFilter(table, where as FilterCallback);
   if (!isRow(where))
     throw invalidFilter(table, `a filter must be an object or a knex callback, not ${show(where)}.`);
   if (Object.keys(where).length === 0) throw invalidFilter(table, `the filter is empty. ${EVERY_ROW_HINT}`);

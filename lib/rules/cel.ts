@@ -4,7 +4,7 @@ import { messageOf } from '../schema/errors.js';
 import { sourceOf, type Expression } from '../schema/expression.js';
 import type { StoredField } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
-import { didYouMean, listOf, show } from '../schema/wording.js';
+import { didYouMean, formatList, show } from '../schema/wording.js';
 import { celClock, celEnvironment, SAFE_MATCHES } from './cel-environment.js';
 import { celReader, toCel } from './cel-values.js';
 import { compilePattern } from './patterns.js';
@@ -163,7 +163,7 @@ class Uses {
     const known = [...(fields ? WRITE_VARIABLES : []), ...variables];
     if (!known.includes(name)) {
       const hint = fields?.has(name) ? ` Did you mean record.${name}?` : didYouMean(name, known);
-      throw new Error(`reads ${show(name)}, but its variables are: ${listOf(known)}.${hint}`);
+      throw new Error(`reads ${show(name)}, but its variables are: ${formatList(known)}.${hint}`);
     }
     this.variables.add(name);
     // A record that is passed whole may have any field read from it.

@@ -8,7 +8,7 @@ import type { Branch, Rule, WriteEvent } from '../schema/rule.js';
 import { pathTo, shapeProblems, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { compileCel } from './cel.js';
-import { problemOf, valueAfter } from './draft.js';
+import { toProblem, valueAfter } from './draft.js';
 import { REQUIRED } from './prepare.js';
 import { conditional } from './rule-types/conditional.js';
 import { format } from './rule-types/format.js';
@@ -136,7 +136,7 @@ export class RuleCompiler {
       const judge: Check['judge'] = (draft) => {
         const verdict = isBlank(valueAfter(draft, name)) && required.test(draft);
         if (verdict instanceof Error) return site.unevaluable(name, verdict);
-        return verdict ? problemOf(name, REQUIRED) : undefined;
+        return verdict ? toProblem(name, REQUIRED) : undefined;
       };
       rules.push({ reads: [name, ...required.reads], events: BOTH, blocks: true, judge });
     }

@@ -3,9 +3,9 @@ import type { Spelled } from '../schema/infer.js';
 import { keyOf, type CheckedObject, type ObjectDefinition } from '../schema/object.js';
 import { isBlank, type Key, type Row } from '../schema/row.js';
 import type { CompiledRule } from './compile-rules.js';
-import { computedFields, problemOf, type Draft, type HookContext } from './draft.js';
+import { computedFields, toProblem, type Draft, type HookContext } from './draft.js';
 import { loadObject, type LoadedObject } from './load-object.js';
-import { stateFieldsOf } from './machines.js';
+import { findStateFields } from './machines.js';
 import { Preparer, REQUIRED, type CompiledField } from './prepare.js';
 
 /** An accepted write. */
@@ -35,7 +35,7 @@ export class CompiledObject {
     this.object = object;
     this.key = keyOf(object);
     this.fields = fields;
-    this.stateFields = stateFieldsOf(object);
+    this.stateFields = findStateFields(object);
     this.preparer = new Preparer(object, fields);
     this.onInsert = rules.filter((rule) => rule.events.includes('insert'));
     this.onUpdate = rules.filter((rule) => rule.events.includes('update'));
@@ -72,7 +72,7 @@ export class CompiledObject {
       if (!field || draft.reported?.includes(name)) continue;
       this.preparer.take(draft, field, result[name]);
       if (field.required && !draft.previous && isBlank(result[name]))
-        draft.problems.push(problemOf(name, REQUIRED));
+        draft.problems.push(toProblem(name, REQUIRED));
     }
     const reported = draft.reported ?? [];
     this.run(draft, (rule) => readsAny(rule, waiting) && !readsAny(rule, reported));

@@ -1,4 +1,4 @@
-import { idOf } from '../schema/actor.js';
+import { actorIdOf } from '../schema/actor.js';
 import { messageOf } from '../schema/errors.js';
 import { isCel } from '../schema/expression.js';
 import type { StoredField } from '../schema/object.js';
@@ -18,7 +18,7 @@ export function compileDefault(
   fields: ReadonlyMap<string, StoredField>,
 ): Default | undefined {
   if (defaultValue === undefined || defaultValue === null) return undefined;
-  if (defaultValue === 'current_user') return ({ actor }) => check(idOf(actor));
+  if (defaultValue === 'current_user') return ({ actor }) => check(actorIdOf(actor));
   if (defaultValue === 'NOW()') {
     if (kind === 'date') return ({ now }) => now.toISOString().slice(0, 10);
     if (kind === 'datetime' || kind === 'time') return ({ now }) => check(now);

@@ -1,5 +1,5 @@
 import type { StateMachineRule } from '../schema/rule.js';
-import { statesOf, targetsOf } from './machines.js';
+import { listStates, allowedTargets } from './machines.js';
 
 type Machine = Pick<StateMachineRule, 'transitions' | 'initialStates'> & { readonly field?: string };
 
@@ -9,8 +9,8 @@ const label = (text: string): string =>
   text.replace(/[^\p{L}\p{N}_ -]/gu, (character) => `#${character.codePointAt(0)};`);
 
 /** A name that Mermaid would read as its own syntax gets a made-up id, as do all where machines share a diagram. */
-function linesOf(machine: Machine, prefix: string): string[] {
-  const states = statesOf(machine);
+function drawMachine(machine: Machine, prefix: string): string[] {
+  const states = listStates(machine);
   const ids = new Map(
     states.map((state, i) => [
       state,
@@ -23,7 +23,7 @@ function linesOf(machine: Machine, prefix: string): string[] {
       .map((state) => `state "${label(state)}" as ${ids.get(state)}`),
     ...(machine.initialStates ?? []).map((state) => `[*] --> ${ids.get(state)}`),
     ...states.flatMap((from) => {
-      const targets = targetsOf(machine, from);
+      const targets = allowedTargets(machine, from);
       return targets?.length === 0
         ? [`${ids.get(from)} --> [*]`]
         : (targets ?? []).map((to) => `${ids.get(from)} --> ${ids.get(to)}`);
@@ -36,11 +36,11 @@ export function toMermaid(...machines: readonly Machine[]): string {
   const indent = (line: string): string => `  ${line}`;
   const boxed = (machine: Machine, i: number): string[] => [
     `state "${label(machine.field ?? '')}" as s${i}_ {`,
-    ...linesOf(machine, `${i}_`).map(indent),
+    ...drawMachine(machine, `${i}_`).map(indent),
     '}',
   ];
   return [
     'stateDiagram-v2',
-    ...(machines.length === 1 ? linesOf(machines[0]!, '') : machines.flatMap(boxed)).map(indent),
+    ...(machines.length === 1 ? drawMachine(machines[0]!, '') : machines.flatMap(boxed)).map(indent),
   ].join('\n');
 }

@@ -48,6 +48,6 @@ export function valueAfter({ values, previous }: Draft, field: string): unknown 
   return (value === undefined ? previous?.[field] : value) ?? null;
 }
 
-export function problemOf(field: string, { code, reason, constraint }: Refusal): Problem {
+export function toProblem(field: string, { code, reason, constraint }: Refusal): Problem {
   return { field, code, message: `${field} ${reason}`, ...(constraint && { constraint }) };
 }

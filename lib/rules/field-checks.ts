@@ -1,9 +1,9 @@
 import { formatDecimal, isBelow, parseDecimal, toExactNumber } from '../schema/decimal.js';
-import { optionsOf, type FieldDefinition } from '../schema/field.js';
+import { listOptions, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { isDate, Refusal } from '../schema/row.js';
-import { DAY_MS, dayOf, parseIso, parseTimeOfDay } from '../schema/time.js';
-import { didYouMean, listOf, show } from '../schema/wording.js';
+import { DAY_MS, toDay, parseIso, parseTimeOfDay } from '../schema/time.js';
+import { didYouMean, formatList, show } from '../schema/wording.js';
 import { checkJson, isStorableText } from './json-value.js';
 import { FORMATS } from './patterns.js';
 
@@ -100,7 +100,7 @@ const boolean: ValueCheck = (value) => {
 const inRange = (ms: number): boolean => ms >= EARLIEST && ms <= LATEST;
 
 const date: ValueCheck = (value) => {
-  if (isDate(value) && inRange(value.getTime())) return dayOf(value.getTime());
+  if (isDate(value) && inRange(value.getTime())) return toDay(value.getTime());
   const time = typeof value === 'string' ? parseIso(value) : undefined;
   if (time && inRange(time.ms) && time.ms % DAY_MS === 0 && !time.finer) {
     return time.hasTime ? new Date(time.ms).toISOString().slice(0, 10) : value;
@@ -126,13 +126,13 @@ const time: ValueCheck = (value) => {
 };
 
 function option(field: FieldDefinition): ValueCheck {
-  const allowed = optionsOf(field).map(({ value }) => value);
+  const allowed = listOptions(field).map(({ value }) => value);
   if (allowed.length === 0) return text(field);
   const known = new Set<unknown>(allowed);
   return (value) => {
     if (known.has(value)) return value;
     if (typeof value === 'object') return mustBe('invalid_type', 'one option', value);
-    const reason = `must be one of ${listOf(allowed)}, not ${show(value)}.${didYouMean(value, allowed)}`;
+    const reason = `must be one of ${formatList(allowed)}, not ${show(value)}.${didYouMean(value, allowed)}`;
     return new Refusal('invalid_option', reason, { allowed: [...allowed] });
   };
 }

@@ -10,7 +10,7 @@ import { didYouMean, show } from '../schema/wording.js';
 import { RuleCompiler, type CompiledRule } from './compile-rules.js';
 import { compileDefault } from './defaults.js';
 import { valueCheck } from './field-checks.js';
-import { stateFieldsOf } from './machines.js';
+import { findStateFields } from './machines.js';
 import type { CompiledField } from './prepare.js';
 import { isProtected } from './readonly.js';
 
@@ -44,7 +44,7 @@ export function loadObject(definition: unknown): LoadedObject {
   if (outlineHolds) problems.push(...columnProblems(object, stored));
   const rules = new RuleCompiler(stored, problems).compile([object.validations ?? []].flat());
 
-  const stateFields = problems.length === 0 ? stateFieldsOf(object) : [];
+  const stateFields = problems.length === 0 ? findStateFields(object) : [];
   const fields = new Map<string, CompiledField>();
   for (const field of stored.values()) {
     const check = valueCheck(field, stateFields.includes(field.name));

@@ -2,14 +2,14 @@ import type { CheckedObject } from '../schema/object.js';
 import type { Branch, StateMachineRule } from '../schema/rule.js';
 
 /** An object's active machines: those that govern a field outright, and not under a condition. */
-export function machinesOf(object: CheckedObject): StateMachineRule[] {
+export function activeMachines(object: CheckedObject): StateMachineRule[] {
   return (object.validations ?? []).filter(
     (rule): rule is StateMachineRule => rule.type === 'state_machine' && rule.active !== false,
   );
 }
 
 /** The fields that have a history: those with an active machine, under a condition or not. */
-export function stateFieldsOf(object: CheckedObject): string[] {
+export function findStateFields(object: CheckedObject): string[] {
   const within = (rule: Branch | undefined): string[] => {
     if (!rule || rule.active === false) return [];
     if (rule.type === 'conditional') return [...within(rule.then), ...within(rule.otherwise)];
@@ -21,7 +21,7 @@ export function stateFieldsOf(object: CheckedObject): string[] {
 type Table = Pick<StateMachineRule, 'transitions' | 'initialStates' | 'events'>;
 
 /** Where a state may go, or undefined if the table has no key for it. */
-export function targetsOf({ transitions }: Table, from: string): readonly string[] | undefined {
+export function allowedTargets({ transitions }: Table, from: string): readonly string[] | undefined {
   return Object.hasOwn(transitions, from) ? transitions[from] : undefined;
 }
 
@@ -31,7 +31,7 @@ export function enforcedInitialStates({ initialStates, events }: Table): readonl
 }
 
 /** Every state that a table names, initial states first. */
-export function statesOf({ transitions, initialStates = [] }: Table): string[] {
+export function listStates({ transitions, initialStates = [] }: Table): string[] {
   return [...new Set([...initialStates, ...Object.keys(transitions), ...Object.values(transitions).flat()])];
 }
 
@@ -43,5 +43,5 @@ export function asState(value: unknown): string | null {
 /** The machines that refuse a write, and do not only warn of it. */
 export function blockingMachines(object: CheckedObject): StateMachineRule[] {
   if (object.enforce === 'report') return [];
-  return machinesOf(object).filter(({ severity = 'error' }) => severity === 'error');
+  return activeMachines(object).filter(({ severity = 'error' }) => severity === 'error');
 }

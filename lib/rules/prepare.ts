@@ -1,10 +1,10 @@
-import { idOf } from '../schema/actor.js';
+import { actorIdOf } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import type { CheckedObject, StoredField } from '../schema/object.js';
 import { SqlValue, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Default } from './defaults.js';
-import { problemOf, type Draft, type HookContext } from './draft.js';
+import { toProblem, type Draft, type HookContext } from './draft.js';
 import type { ValueCheck } from './field-checks.js';
 import { admission } from './readonly.js';
 
@@ -76,11 +76,11 @@ export class Preparer {
       draft.values[name] = value;
       // A stored option that the schema has since dropped may be saved again as it is.
       const unchanged = checked.code === 'invalid_option' && sameValue(value, draft.previous?.[name]);
-      if (!unchanged) draft.problems.push(problemOf(name, checked));
+      if (!unchanged) draft.problems.push(toProblem(name, checked));
       return;
     }
     draft.values[name] = checked;
-    if (field.required && draft.previous && isBlank(checked)) draft.problems.push(problemOf(name, REQUIRED));
+    if (field.required && draft.previous && isBlank(checked)) draft.problems.push(toProblem(name, REQUIRED));
   }
 
   private takeUndeclared(draft: Draft, name: string, value: unknown): void {
@@ -102,7 +102,7 @@ export class Preparer {
     for (const { name, fallback } of this.filledOnInsert) {
       if (!fallback || (values[name] ?? null) !== null) continue;
       const value = fallback(draft);
-      if (value instanceof Refusal) problems.push(problemOf(name, value));
+      if (value instanceof Refusal) problems.push(toProblem(name, value));
       else values[name] = value;
     }
     for (const name in supplied) {
@@ -112,14 +112,14 @@ export class Preparer {
     }
     for (const { name, required } of this.filledOnInsert) {
       if (required && isBlank(values[name]) && !problems.some((problem) => problem.field === name)) {
-        problems.push(problemOf(name, REQUIRED));
+        problems.push(toProblem(name, REQUIRED));
       }
     }
   }
 
   private stampAudit({ values, previous, actor, now }: Draft): void {
     if (now.getTime() !== this.stamp.ms) this.stamp = { ms: now.getTime(), iso: now.toISOString() };
-    const by = idOf(actor);
+    const by = actorIdOf(actor);
     if (previous === null) {
       values.created_at ??= this.stamp.iso;
       if (values.created_by === undefined) values.created_by = by;

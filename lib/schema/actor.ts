@@ -11,4 +11,4 @@ export interface Actor {
 export const SYSTEM_ACTOR: Actor = Object.freeze({ id: 'system', isSystem: true });
 
 /** An actor's id as it is stored. */
-export const idOf = (actor: Actor | undefined): string | null => (actor ? String(actor.id) : null);
+export const actorIdOf = (actor: Actor | undefined): string | null => (actor ? String(actor.id) : null);

@@ -1,5 +1,5 @@
 import type { SchemaProblem } from './errors.js';
-import { FIELD_KINDS, kindOf, optionsOf, type FieldConfig, type FieldDefinition } from './field.js';
+import { FIELD_KINDS, kindOf, listOptions, type FieldConfig, type FieldDefinition } from './field.js';
 import { DESCRIPTIVE_PREFIX, FieldShape } from './object-shape.js';
 import { AUDIT_FIELDS, keyOf, type ObjectDefinition } from './object.js';
 import { isRow } from './row.js';
@@ -64,7 +64,7 @@ export function fieldProblems(
       refuse(key, `has no effect on a ${field.type} field.`);
     }
   }
-  const values = optionsOf(field).map((option) => option.value);
+  const values = listOptions(field).map((option) => option.value);
   const repeated = values.find((value, i) => values.indexOf(value) !== i);
   if (repeated !== undefined) refuse('options', `lists ${show(repeated)} twice.`);
   if ((base === 'option' || base === 'options') && field.type !== 'tags' && values.length === 0) {

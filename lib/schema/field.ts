@@ -105,7 +105,7 @@ export function kindOf(field: FieldDefinition): FieldKind {
 }
 
 /** A field's options, each with a label. */
-export function optionsOf(field: FieldDefinition): (Option & { label: string })[] {
+export function listOptions(field: FieldDefinition): (Option & { label: string })[] {
   return (field.options ?? []).map((option) =>
     typeof option === 'string'
       ? { label: option, value: option }

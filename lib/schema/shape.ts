@@ -1,7 +1,7 @@
 import { Type, type TObject, type TProperties, type TSchema } from '@sinclair/typebox';
 import { Errors, ValueErrorType, type ValueError } from '@sinclair/typebox/errors';
 import { WritegateError, type SchemaProblem } from './errors.js';
-import { didYouMean, listOf, show } from './wording.js';
+import { didYouMean, formatList, show } from './wording.js';
 
 /** An object with these keys and no others. Only the keys of `required` must be there. */
 export function keysShape(required: TProperties, optional: TProperties = {}): TObject {
@@ -91,7 +91,7 @@ function explain({ type, schema, path, value, message }: ValueError): string {
     const hint = Object.hasOwn(hints, key) ? ` ${hints[key]}` : didYouMean(key, Object.keys(properties));
     return `is not a known key.${hint}`;
   }
-  if (words) return `must be one of ${listOf(words)}, not ${show(value)}.${didYouMean(value, words)}`;
+  if (words) return `must be one of ${formatList(words)}, not ${show(value)}.${didYouMean(value, words)}`;
   if (type === ValueErrorType.ArrayMinItems || type === ValueErrorType.StringMinLength) return 'is empty.';
   if (expected !== undefined) return `must be ${expected}, not ${show(value)}.`;
   const wanted = TYPE_NAMES[name];

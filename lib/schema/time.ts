@@ -49,7 +49,7 @@ export function localWallTime(ms: number): number {
 }
 
 /** The day that a Date stands for: its day in UTC, or its local day if it is exactly a local midnight. */
-export function dayOf(ms: number): string {
+export function toDay(ms: number): string {
   const local = localWallTime(ms);
   return new Date(local % DAY_MS === 0 ? local : ms).toISOString().slice(0, 10);
 }

@@ -13,7 +13,7 @@ export function show(value: unknown): string {
 }
 
 /** Names for a message, cut short when there are many. */
-export function listOf(names: readonly string[]): string {
+export function formatList(names: readonly string[]): string {
   if (names.length === 0) return 'none';
   const more = names.length - MOST_LISTED;
   return names.slice(0, MOST_LISTED).join(', ') + (more > 0 ? ` and ${more} more` : '');

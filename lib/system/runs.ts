@@ -163,12 +163,10 @@ export class RunTable {
     const chosen = `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ${this.dialect.writableCte ? '(select ?::int)' : '?'}${this.dialect.locks.skip}`;
     const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?, due_ms = ${this.dialect.nowMs} + ?`;
     if (this.dialect.writableCte) {
-      const { rows } = await unit.last(`${take} where id = any(array(${chosen})) returning ${RUNS.columns}`, [
-        lease,
-        leaseMs,
-        ...params,
-        limit,
-      ]);
+      const { rows } = await unit.runFinal(
+        `${take} where id = any(array(${chosen})) returning ${RUNS.columns}`,
+        [lease, leaseMs, ...params, limit],
+      );
       return rows.map((row) => RUNS.read(row));
     }
     const ids = (await unit.query(chosen, [...params, limit])).rows.flat();
@@ -198,7 +196,7 @@ export class RunTable {
         : [rest.status === 'running' ? null : this.ownTime(), dueIn === null ? null : Math.round(dueIn)];
     const statement = `update ${RUNS.name} set ${[set.sql, ...due].join(', ')} where ${sql}`;
     const all = [...set.params, ...dueParams, ...params];
-    return (await (isLast ? unit.last(statement, all) : unit.query(statement, all))).count;
+    return (await (isLast ? unit.runFinal(statement, all) : unit.query(statement, all))).count;
   }
 
   /** Takes the runs of some records away from them. They still run. */

@@ -3,7 +3,7 @@ import type { UnitOfWork } from '../db/unit-of-work.js';
 
 /** A value in `writegate_meta`. It opens no transaction, so a write of one statement can ask for it. */
 export async function readSetting(unit: UnitOfWork, name: string): Promise<Row | undefined> {
-  const [row] = (await unit.alone('select value from writegate_meta where name = ?', [name])).rows;
+  const [row] = (await unit.runWithoutBegin('select value from writegate_meta where name = ?', [name])).rows;
   return row && (JSON.parse(row[0] as string) as Row);
 }
 

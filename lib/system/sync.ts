@@ -2,13 +2,13 @@ import { planTable } from '../tables/ddl.js';
 import { META, readFormat, stampFormat } from './format.js';
 import { historySpec } from './history.js';
 import { JOBS, SNAPSHOTS } from './import-jobs.js';
-import { MARKS } from './trigger-bypass.js';
+import { TRIGGER_BYPASS } from './trigger-bypass.js';
 import { whileSyncing } from './named-lock.js';
 import { RUNS } from './runs.js';
 import { SEEDS } from './seed-memory.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Database } from '../db/database.js';
-import { specOf, type TableSpec } from '../tables/table-spec.js';
+import { buildTableSpec, type TableSpec } from '../tables/table-spec.js';
 import { planTriggers, type Enforced } from './triggers.js';
 import { WritegateError } from '../schema/errors.js';
 
@@ -19,7 +19,14 @@ export interface SyncOptions {
   readonly dryRun?: boolean;
 }
 
-const OWN_TABLES: readonly TableSpec[] = [META, MARKS, SEEDS.spec, JOBS.spec, SNAPSHOTS.spec, RUNS.spec];
+const OWN_TABLES: readonly TableSpec[] = [
+  META,
+  TRIGGER_BYPASS,
+  SEEDS.spec,
+  JOBS.spec,
+  SNAPSHOTS.spec,
+  RUNS.spec,
+];
 
 const triggerSetting = (object: string): string => `triggers ${object}`;
 
@@ -43,7 +50,7 @@ async function plan(
   for (const spec of [...OWN_TABLES, historySpec(dialect)]) statements.push(...(await planTable(unit, spec)));
   if (format === undefined) statements.push(stampFormat(unit));
   for (const { object, machines } of enforced) {
-    statements.push(...(await planTable(unit, specOf(knex, object, objects))));
+    statements.push(...(await planTable(unit, buildTableSpec(knex, object, objects))));
     const had = format !== undefined && (await hasTriggers(unit, object.name));
     const wanted = triggers ?? had;
     const setting = dialect.literal(triggerSetting(object.name));

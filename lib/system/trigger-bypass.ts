@@ -7,7 +7,7 @@ import type { TableSpec } from '../tables/table-spec.js';
  * A row here tells the triggers that the write in progress has been judged. It is deleted before its
  * transaction ends, so no other connection ever sees it, and a rollback or a crash leaves none behind.
  */
-export const MARKS: TableSpec = {
+export const TRIGGER_BYPASS: TableSpec = {
   name: 'writegate_marks',
   columns: [
     { name: 'holder', type: 'name' },
@@ -20,13 +20,17 @@ export const MARKS: TableSpec = {
 const CONNECTION = 'cast(connection_id() as char)';
 
 /** The condition, for a trigger, that the write in progress to this object is marked. */
-export function isMarked(dialect: Dialect, marks: string, object: string): string {
+export function bypassCondition(dialect: Dialect, marks: string, object: string): string {
   const own = dialect.name === 'mysql' ? ` and holder = ${CONNECTION}` : '';
   return `exists (select 1 from ${marks} where object = ${dialect.literal(object)}${own})`;
 }
 
 /** Runs a write that the triggers must let through. If it throws, its savepoint takes the mark away. */
-export async function marked<T>(unit: UnitOfWork, object: string, write: () => Promise<T>): Promise<T> {
+export async function withTriggerBypass<T>(
+  unit: UnitOfWork,
+  object: string,
+  write: () => Promise<T>,
+): Promise<T> {
   const isMysql = unit.dialect.name === 'mysql';
   const [holder, params] = isMysql ? [CONNECTION, []] : ['?', [randomBytes(9).toString('hex')]];
   await unit.query(`insert into writegate_marks (holder, object) values (${holder}, ?)`, [...params, object]);

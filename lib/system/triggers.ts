@@ -4,9 +4,9 @@ import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
 import { quoteTable, type Dialect, type TableName } from '../db/dialects/dialect.js';
 import { physicalName } from '../db/drivers/pool.js';
-import { isMarked, MARKS } from './trigger-bypass.js';
+import { bypassCondition, TRIGGER_BYPASS } from './trigger-bypass.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { tableNameOf } from '../tables/table-spec.js';
+import { physicalTable } from '../tables/table-spec.js';
 
 /** What the database is to enforce for one object. */
 export interface Enforced {
@@ -107,7 +107,7 @@ export async function planTriggers(
   { object, machines }: Enforced,
 ): Promise<TriggerPlan> {
   const { dialect } = unit;
-  const table = tableNameOf(knex, object);
+  const table = physicalTable(knex, object);
   const facts = await dialect.describe(unit.rows, table);
   const existing = (facts?.triggers ?? []).filter((name) => name.startsWith(PREFIX));
   const home = {
@@ -116,7 +116,7 @@ export async function planTriggers(
     sqlite: '',
   }[dialect.name];
   const schema = home ? String((await unit.rows(home))[0]![0]) : undefined;
-  const unmarked = `not ${isMarked(dialect, quoteTable(dialect, { schema, name: MARKS.name }), object.name)}`;
+  const unmarked = `not ${bypassCondition(dialect, quoteTable(dialect, { schema, name: TRIGGER_BYPASS.name }), object.name)}`;
 
   const wanted = new Map<string, string[]>();
   for (const machine of machines) {

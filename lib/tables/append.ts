@@ -1,4 +1,4 @@
-import { chunksOf } from './chunks.js';
+import { splitIntoChunks } from './chunks.js';
 import type { Result } from '../db/drivers/driver.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 
@@ -51,7 +51,7 @@ export class Insert {
   ): Promise<void> {
     const width = types.length;
     const sql = `${this.head} select ${types.map((type) => `unnest(?::${type}[])`).join(', ')}${this.tail}`;
-    for (const chunk of chunksOf(params, width, Infinity)) {
+    for (const chunk of splitIntoChunks(params, width, Infinity)) {
       const arrays = types.map((): unknown[] => []);
       chunk.params.forEach((value, i) => arrays[i % width]!.push(value));
       const result = await unit.query(sql, arrays);
@@ -61,7 +61,7 @@ export class Insert {
 
   /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
   async run(unit: UnitOfWork, params: readonly unknown[], each?: Each): Promise<void> {
-    for (const chunk of chunksOf(params, this.columns.length, unit.dialect.chunkRows)) {
+    for (const chunk of splitIntoChunks(params, this.columns.length, unit.dialect.chunkRows)) {
       const result = await unit.query(this.text(chunk.rows), chunk.params, chunk.isFull || chunk.rows <= 4);
       each?.(result, chunk.rows);
     }

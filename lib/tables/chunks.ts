@@ -11,7 +11,7 @@ export interface Chunk {
 }
 
 /** Splits rows of `width` values, given one after another, into what one statement can carry. */
-export function chunksOf(params: readonly unknown[], width: number, mostRows: number): Chunk[] {
+export function splitIntoChunks(params: readonly unknown[], width: number, mostRows: number): Chunk[] {
   const chunks: Chunk[] = [];
   const full = Math.min(mostRows, Math.floor(MOST_PARAMS / width));
   for (let start = 0, end = 0; start < params.length; start = end) {

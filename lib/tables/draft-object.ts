@@ -5,7 +5,7 @@ import type { FieldDefinition } from '../schema/field.js';
 import type { ObjectDefinition } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { isTextType, sizesOf } from './codecs/codec.js';
+import { isTextType, parseSizes } from './codecs/codec.js';
 import { quoteTable, type ColumnFacts, type Dialect } from '../db/dialects/dialect.js';
 import { countValues } from './select.js';
 import { Database } from '../db/database.js';
@@ -19,7 +19,7 @@ function fieldFor(
   dialect: Dialect,
 ): FieldDefinition | undefined {
   if (derived || !isUsableName(name) || type.endsWith('[]')) return undefined;
-  const [size, scale] = sizesOf(type);
+  const [size, scale] = parseSizes(type);
   const required = !nullable && defaultSql === undefined ? { required: true } : {};
   if (/^(bool|tinyint\(1\))/.test(type)) return { type: 'boolean', ...required };
   if (/^(datetime|timestamp)/.test(type)) return { type: 'datetime', ...required };

@@ -18,7 +18,7 @@ export function invalidFilter(table: Table, reason: string, cause?: unknown): Wr
 export const EVERY_ROW_HINT = "To mean every row, say so: (query) => query.whereRaw('1 = 1').";
 
 /** The condition that a knex `where` callback builds. One that builds none is refused. */
-export function conditionOf(table: Table, callback: FilterCallback): Condition {
+export function compileFilter(table: Table, callback: FilterCallback): Condition {
   let result: unknown;
   let compiled: Knex.Sql;
   try {

@@ -2,7 +2,7 @@ import type { Key } from '../schema/row.js';
 import { quoteTable } from '../db/dialects/dialect.js';
 import { among } from './select.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { tableNameOf } from './table-spec.js';
+import { physicalTable } from './table-spec.js';
 import type { Table } from './table.js';
 
 /** Of these rows, those that another row points to through a foreign key, each with the name of that row's table. */
@@ -12,7 +12,7 @@ export async function heldByForeignKeys(
   keys: readonly Key[],
 ): Promise<Map<string, string>> {
   const { dialect, key } = table;
-  const own = tableNameOf(table.knex, table.object);
+  const own = physicalTable(table.knex, table.object);
   const parts = (await dialect.foreignKeysTo(unit.rows, own)) as [
     string,
     string,

@@ -39,7 +39,7 @@ const ARRAY_TYPE =
   /^(text|character varying|uuid|boolean|smallint|integer|bigint|numeric|real|double precision|date|time(stamp)? with(out)? time zone|jsonb?)$/;
 
 /** The types of arrays that can carry these columns' values to PostgreSQL, if there are such. */
-function arrayTypesOf({ dialect }: Table, columns: readonly Column[]): string[] | undefined {
+function findArrayTypes({ dialect }: Table, columns: readonly Column[]): string[] | undefined {
   if (dialect.name !== 'postgres' || columns.some(({ field }) => !field)) return undefined;
   const types = columns.map(({ facts }) => facts.type.replace(/\(.*\)/, ''));
   return types.every((type) => ARRAY_TYPE.test(type)) ? types : undefined;
@@ -49,7 +49,7 @@ const isExpression = (value: unknown): value is SqlValue =>
   value instanceof SqlValue && value !== COLUMN_DEFAULT;
 
 /** The INSERT of one row. Its parameters are added to `params`. */
-export function insertOf(table: Table, values: Row, params: unknown[]): string {
+export function buildInsert(table: Table, values: Row, params: unknown[]): string {
   const columns = insertColumns(table, values);
   const terms = columns.map((column) => table.term(column, values[column.name], params));
   if (columns === table.declared && terms.every((term) => term === '?'))
@@ -73,7 +73,7 @@ export async function insertRows(
     const results: [Result, number][] = [];
     batch = undefined;
     const each = columns[0] === table.key ? undefined : (...result: [Result, number]) => results.push(result);
-    const types = params.length >= LEAST_BY_COLUMN * columns.length && arrayTypesOf(table, columns);
+    const types = params.length >= LEAST_BY_COLUMN * columns.length && findArrayTypes(table, columns);
     await (types ? statement.runByColumn(unit, types, params, each) : statement.run(unit, params, each));
     for (const [result, rows] of results) keys.push(...(await generatedKeys(unit, table, result, rows)));
   };
@@ -92,7 +92,7 @@ export async function insertRows(
     }
     const params: unknown[] = [];
     const result = await unit.query(
-      insertOf(table, values, params) + returning(table, columns),
+      buildInsert(table, values, params) + returning(table, columns),
       params,
       false,
     );

@@ -12,7 +12,7 @@ const MOST_APPENDS_IN_ONE_STATEMENT = 8;
 
 /** The records that these writes will store, if that can be known without reading them back. */
 export function predict(table: Table, writes: readonly RowWrite[]): Row[] | undefined {
-  if (!table.faithful) return undefined;
+  if (!table.storesVerbatim) return undefined;
   const records: Row[] = [];
   for (const { previous, values } of writes) {
     const before = previous ?? table.blank;

@@ -2,19 +2,19 @@
 import { WritegateError } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
 import type { Append, Insert } from './append.js';
-import { insertOf } from './insert-rows.js';
+import { buildInsert } from './insert-rows.js';
 import { NeedsLocks, type UnitOfWork } from '../db/unit-of-work.js';
 import type { RowWrite, Table } from './table.js';
 import { assignments } from './update-rows.js';
 
 /** The INSERT or UPDATE of one row. An update is made only to the version that was read, if no lock was taken. */
-function statementOf(
+function buildWrite(
   unit: UnitOfWork,
   table: Table,
   { previous, values }: RowWrite,
   params: unknown[],
 ): string {
-  if (!previous) return insertOf(table, values, params);
+  if (!previous) return buildInsert(table, values, params);
   const set = assignments(table, values, params);
   params.push(table.encode(table.key, previous[table.key.name]));
   if (unit.version !== undefined) params.push(unit.version);
@@ -30,7 +30,7 @@ async function run(
   params: unknown[],
 ): Promise<unknown[][]> {
   const named = steps.map((step, i) => `w${i} as (${step})`).join(', ');
-  const { count, rows } = await unit.last(named === '' ? last : `with ${named} ${last}`, params);
+  const { count, rows } = await unit.runFinal(named === '' ? last : `with ${named} ${last}`, params);
   if (count > 0) return rows;
   if (unit.version !== undefined) throw new NeedsLocks();
   throw new WritegateError(
@@ -47,7 +47,7 @@ export async function writeOne(
   appends: readonly Append[],
 ): Promise<void> {
   const params: unknown[] = [];
-  const main = statementOf(unit, table, write, params);
+  const main = buildWrite(unit, table, write, params);
   const recorded = appends.flatMap(({ insert, rows }) => Array<Insert>(rows).fill(insert));
   for (const added of appends) params.push(...added.params);
   const steps = [main, ...recorded.map((insert, i) => insert.from(`w${i}`))];
@@ -70,7 +70,7 @@ export async function writeOneAndRead(
 ): Promise<Row> {
   const params: unknown[] = [];
   const steps = [
-    `${statementOf(unit, table, write, params)} returning ${table.whole.sql}, ${table.key.sql}::text as value`,
+    `${buildWrite(unit, table, write, params)} returning ${table.whole.sql}, ${table.key.sql}::text as value`,
   ];
   for (const { insert, rows, params: all } of history) {
     for (let start = 0, width = all.length / rows; start < all.length; start += width) {

@@ -45,9 +45,9 @@ export async function findForUpdate(
   key: Key,
   also?: Condition,
 ): Promise<Row | undefined> {
-  if (!unit.canGoAlone || !table.faithful) return findByKey(unit, table, key, 'update', also);
+  if (!unit.canSkipBegin || !table.storesVerbatim) return findByKey(unit, table, key, 'update', also);
   const { sql, params } = byKey(table, key, also, ', xmin::text', '');
-  const [row] = (await unit.alone(sql, params)).rows;
+  const [row] = (await unit.runWithoutBegin(sql, params)).rows;
   unit.version = row?.[table.whole.width] as string | undefined;
   return row && table.whole.read(row);
 }

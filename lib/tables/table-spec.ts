@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import { optionsOf } from '../schema/field.js';
+import { listOptions } from '../schema/field.js';
 import { keyOf, storedFields, uniqueKeys, type CheckedObject, type StoredField } from '../schema/object.js';
 import type { ColumnSpec, TableName } from '../db/dialects/dialect.js';
 import { physicalName } from '../db/drivers/pool.js';
@@ -21,7 +21,7 @@ export interface TableSpec extends TableName {
 /** The longest text that MySQL can index. */
 const LONGEST_INDEXED = 768;
 
-export function tableNameOf(knex: Knex, object: CheckedObject): TableName {
+export function physicalTable(knex: Knex, object: CheckedObject): TableName {
   const [name, schema] = (object.table ?? object.name)
     .split('.')
     .reverse()
@@ -30,7 +30,11 @@ export function tableNameOf(knex: Knex, object: CheckedObject): TableName {
 }
 
 /** The table of an object. `objects` are those that its lookups may point to. */
-export function specOf(knex: Knex, object: CheckedObject, objects: readonly CheckedObject[]): TableSpec {
+export function buildTableSpec(
+  knex: Knex,
+  object: CheckedObject,
+  objects: readonly CheckedObject[],
+): TableSpec {
   const fields = [...storedFields(object).values()];
   const target = ({ definition }: StoredField): CheckedObject | undefined =>
     objects.find(({ name }) => name === definition.reference);
@@ -51,14 +55,14 @@ export function specOf(knex: Knex, object: CheckedObject, objects: readonly Chec
     if (kind === 'option') {
       return {
         type: 'name',
-        length: Math.max(100, ...optionsOf(definition).map(({ value }) => value.length)),
+        length: Math.max(100, ...listOptions(definition).map(({ value }) => value.length)),
       };
     }
     if (kind !== 'text' || !indexes.some((index) => index.fields.includes(name))) return { type: kind };
     return { type: 'name', length: Math.min(Math.max(255, definition.maxLength ?? 0), LONGEST_INDEXED) };
   };
   return {
-    ...tableNameOf(knex, object),
+    ...physicalTable(knex, object),
     columns: fields.map((field) => ({ name: physicalName(knex, field.name), ...column(field) })),
     primaryKey: object.idType === 'increments' ? undefined : physical([keyOf(object)]),
     indexes: indexes.map(({ fields: names, ...rest }) => ({ ...rest, columns: physical(names) })),

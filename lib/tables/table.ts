@@ -10,7 +10,7 @@ import type { Driver } from '../db/drivers/driver.js';
 import { DatabaseError, RUN_SYNC } from '../db/failures.js';
 import { driverOffset, physicalName } from '../db/drivers/pool.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { tableNameOf } from './table-spec.js';
+import { physicalTable } from './table-spec.js';
 
 /** A column, by the name that records use. One that the object does not declare has no `field`. */
 export interface Column {
@@ -58,13 +58,13 @@ export class Table {
   /** The declared fields that the database sets on every update. */
   readonly derived: readonly string[];
   /** Whether a write to it runs none of the user's own SQL: it is no view, and has no trigger but Writegate's. */
-  readonly isPassive: boolean;
+  readonly hasNoUserTriggers: boolean;
   /** Whether a row is always stored just as it was written. */
-  readonly faithful: boolean;
+  readonly storesVerbatim: boolean;
   /** A record with every column null. */
   readonly blank: Row;
   /** The columns that may store something other than what they are given, if there are any. */
-  private readonly unfaithful: ReadonlySet<string> | undefined;
+  private readonly alteringColumns: ReadonlySet<string> | undefined;
   private readonly cache = new Map<string, unknown>();
 
   private constructor(
@@ -92,10 +92,10 @@ export class Table {
     this.defaults =
       filled.length > 0 ? Object.fromEntries(filled.map(({ name }) => [name, COLUMN_DEFAULT])) : undefined;
     this.derived = this.declared.filter(({ facts }) => facts.derived).map(({ name }) => name);
-    const unfaithful = all.filter(({ codec }) => codec.unfaithful).map(({ name }) => name);
-    this.unfaithful = unfaithful.length > 0 ? new Set(unfaithful) : undefined;
-    this.isPassive = !facts.isView && facts.triggers.every((name) => name.startsWith('writegate_'));
-    this.faithful = this.isPassive && visible.every(({ facts: { derived } }) => !derived);
+    const unfaithful = all.filter(({ codec }) => codec.mayAlter).map(({ name }) => name);
+    this.alteringColumns = unfaithful.length > 0 ? new Set(unfaithful) : undefined;
+    this.hasNoUserTriggers = !facts.isView && facts.triggers.every((name) => name.startsWith('writegate_'));
+    this.storesVerbatim = this.hasNoUserTriggers && visible.every(({ facts: { derived } }) => !derived);
   }
 
   static async open(
@@ -104,7 +104,7 @@ export class Table {
     object: CheckedObject,
   ): Promise<Table> {
     const { dialect } = driver;
-    const name = tableNameOf(knex, object);
+    const name = physicalTable(knex, object);
     const table = quoteTable(dialect, name);
     const facts = await dialect.describe(unit.rows, name);
     if (!facts)
@@ -194,7 +194,7 @@ export class Table {
 
   /** Whether a column will hold just this value, so that there is no need to read it back. */
   keeps(name: string, value: unknown): boolean {
-    return value === null || !(value instanceof SqlValue || this.unfaithful?.has(name));
+    return value === null || !(value instanceof SqlValue || this.alteringColumns?.has(name));
   }
 
   /** The SQL for a value in a column. Its parameters are added to `params`. */
@@ -228,7 +228,7 @@ export class Table {
   /** The lists of fields that the database holds unique, the key included. */
   get uniqueKeys(): readonly (readonly string[])[] {
     return this.cached('unique keys', () =>
-      this.facts.indexes.filter((index) => index.unique).map((index) => this.fieldsOf(index.columns)),
+      this.facts.indexes.filter((index) => index.unique).map((index) => this.toFieldNames(index.columns)),
     );
   }
 
@@ -237,12 +237,12 @@ export class Table {
     if (!(error instanceof DatabaseError) || error.code !== 'UNIQUE_VIOLATION') return error;
     const { index, columns = this.facts.indexes.find(({ name }) => name === index)?.columns ?? [] } =
       error.diagnosis;
-    const fields = this.fieldsOf(columns);
+    const fields = this.toFieldNames(columns);
     const message = `${this.object.name}: another record has the same ${fields.join(' and ') || 'unique key'}.`;
     return new DatabaseError(error.diagnosis, message, { object: this.object.name, fields }, error.cause);
   }
 
-  private fieldsOf(columns: readonly string[]): string[] {
+  private toFieldNames(columns: readonly string[]): string[] {
     const all = [...this.columns.values()];
     return columns.map((name) => all.find(({ facts }) => facts.name === name)?.name ?? name);
   }

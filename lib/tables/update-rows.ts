@@ -1,5 +1,5 @@
 import { SqlValue, isDate, sameValue, type Row } from '../schema/row.js';
-import { chunksOf } from './chunks.js';
+import { splitIntoChunks } from './chunks.js';
 import { DatabaseError } from '../db/failures.js';
 import { among } from './select.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
@@ -49,7 +49,7 @@ function fitsCase({ dialect, columns }: Table, name: string, value: unknown): bo
 
 /** Groups writes by the columns that they set, unless a trigger, an expression or a foreign key could tell their order. */
 function byColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][] | undefined {
-  if (!table.isPassive) return undefined;
+  if (!table.hasNoUserTriggers) return undefined;
   const unique = table.uniqueKeys.flat();
   const groups = new Map<string, RowWrite[]>();
   for (const write of writes) {
@@ -102,7 +102,7 @@ async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly Row
   const width = 2 * varying.length;
   // A SQLite table may ask for conflicts to be settled by deleting the other row.
   const verb = dialect.name === 'sqlite' ? 'update or abort' : 'update';
-  for (const chunk of chunksOf(pairs, width, ROWS_PER_CASE)) {
+  for (const chunk of splitIntoChunks(pairs, width, ROWS_PER_CASE)) {
     const params = [...sharedParams];
     const cases = varying.map(({ sql }, i) => {
       for (let at = 2 * i; at < chunk.params.length; at += width)

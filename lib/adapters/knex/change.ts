@@ -10,7 +10,7 @@ import { asQuery, type Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
 import { readsRows, returned, returnsRows } from './results.js';
 import { cannotJudge, type Written } from './tables.js';
-import { exactIncrements, patchOf } from './values.js';
+import { exactIncrements, readPatch } from './values.js';
 
 const isOrdered = ({ _statements: clauses }: Builder): boolean =>
   clauses.some(({ grouping }) => grouping === 'order');
@@ -109,7 +109,7 @@ export async function guardedUpdate(
   builder: Builder,
   written: Written,
 ): Promise<unknown> {
-  const patch = patchOf(write, builder, written.qualifier);
+  const patch = readPatch(write, builder, written.qualifier);
   const wantsRows = returnsRows(write, builder);
   const complete = exactIncrements(write, patch);
   // A subquery must not see the update's own earlier pages.

@@ -19,7 +19,7 @@ const CONTEXT = Symbol('writegate context');
 const transactions = new WeakMap<Client, Transaction>();
 
 /** Makes the function behind `engine.guard`. */
-export function guardOf(core: EngineCore): (ctx?: Context) => Knex {
+export function createGuard(core: EngineCore): (ctx?: Context) => Knex {
   const { database, contexts } = core;
   const base = clientOf(database.knex);
   const interceptor = new Interceptor(core);

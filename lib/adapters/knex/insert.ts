@@ -3,11 +3,11 @@ import { among } from '../../tables/select.js';
 import type { Column } from '../../tables/table.js';
 import { insertMany, insertOne } from '../../records/insert.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
-import { uniqueKeyOf, upsert, type UpsertPlan } from '../../records/upsert.js';
-import { isSql, whereOf, type Builder } from './knex-internals.js';
+import { requireUniqueKey, upsert, type UpsertPlan } from '../../records/upsert.js';
+import { isSql, compileWhere, type Builder } from './knex-internals.js';
 import { insertResult, readsRows, returned, returnsRows } from './results.js';
 import { cannotJudge } from './tables.js';
-import { rowsOf, valuesOf } from './values.js';
+import { readInsertRows, toFieldValues } from './values.js';
 
 /** A placeholder, or a reference to the row that was to be inserted: `excluded.x`, or MySQL's `values(x)`. */
 const TERM =
@@ -72,13 +72,13 @@ function conflictPlan(write: ObjectWrite, builder: Builder, rows: readonly Row[]
     throw cannotJudge(registered.name, 'its conflict target is raw SQL. Name the columns of a unique key.');
   const nameOf = (key: unknown): string =>
     table.columnFor(String(key).split('.').at(-1)!)?.name ?? String(key);
-  const keys = anyKey ? table.uniqueKeys : [uniqueKeyOf(write, [onConflict].flat().map(nameOf))];
+  const keys = anyKey ? table.uniqueKeys : [requireUniqueKey(write, [onConflict].flat().map(nameOf))];
   if (!merge) return { keys, patch: () => undefined, ignoresViolations: anyKey };
 
   const { updates } = merge;
-  const fixed = isRow(updates) ? valuesOf(write, builder, updates) : undefined;
+  const fixed = isRow(updates) ? toFieldValues(write, builder, updates) : undefined;
   const merged = Array.isArray(updates) ? updates.map(nameOf) : [...new Set(rows.flatMap(Object.keys))];
-  const condition = whereOf(table.knex, builder);
+  const condition = compileWhere(table.knex, builder);
   const isWanted = async (proposed: Row, stored: Row): Promise<boolean> => {
     const { sql, bindings } = withProposed(
       write,
@@ -111,7 +111,7 @@ function conflictPlan(write: ObjectWrite, builder: Builder, rows: readonly Row[]
 /** Runs a builder's insert through the pipeline, and gives what knex would. */
 export async function guardedInsert(write: ObjectWrite, builder: Builder): Promise<unknown> {
   const { unit, compiled } = write;
-  const rows = rowsOf(write, builder);
+  const rows = readInsertRows(write, builder);
   const wantsRows = returnsRows(write, builder);
   if (readsRows(write, builder)) await unit.ensureOpen();
   await evaluateKeys(write, rows, [compiled.key], false);

@@ -74,7 +74,7 @@ export const clientOf = (knex: { client: unknown }): Client => knex.client as Cl
 export const asQuery = (builder: Builder): Knex.QueryBuilder => builder as unknown as Knex.QueryBuilder;
 
 /** A builder's WHERE clause without its keyword, if it has one. */
-export function whereOf(knex: Knex, builder: Builder): { sql: string; bindings: unknown[] } | undefined {
+export function compileWhere(knex: Knex, builder: Builder): { sql: string; bindings: unknown[] } | undefined {
   const compiler = clientOf(knex).queryCompiler(builder);
   compiler.undefinedBindingsInfo = [];
   const sql = compiler.where()?.replace(/^where /, '');

@@ -2,7 +2,7 @@
 import type { Key } from '../../schema/row.js';
 import { allOf, type Condition } from '../../tables/select.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
-import { isSql, whereOf, type Builder, type Clause } from './knex-internals.js';
+import { isSql, compileWhere, type Builder, type Clause } from './knex-internals.js';
 import type { Written } from './tables.js';
 
 /** Each length of a list makes another statement to prepare. */
@@ -25,7 +25,7 @@ function hasOnlyWhere({ _statements: clauses, _single: single }: Builder, { alia
 /** The condition by which a builder chooses its rows, if nothing else has a say in that. */
 export function byFilter({ table }: ObjectWrite, builder: Builder, written: Written): Condition | undefined {
   if (!hasOnlyWhere(builder, written)) return undefined;
-  const where = whereOf(table.knex, builder);
+  const where = compileWhere(table.knex, builder);
   return where
     ? { sql: where.sql, params: where.bindings.map((value) => table.driver.bind(value)) }
     : allOf([]);

@@ -1,6 +1,6 @@
 import type { Key, Row } from '../../schema/row.js';
 import { among } from '../../tables/select.js';
-import { PAGE, type ObjectWrite } from '../../pipeline/object-write.js';
+import { PAGE_SIZE, type ObjectWrite } from '../../pipeline/object-write.js';
 import { asQuery, clientOf, type Builder } from './knex-internals.js';
 import { cannotJudge } from './tables.js';
 
@@ -53,8 +53,8 @@ export async function returned(write: ObjectWrite, builder: Builder, keys: reado
   const type = returnedKeyType(write, builder);
   if (type) return keys.map((one) => ({ [key.facts.name]: unit.parse(type, String(one)) }));
   const rows: Row[] = [];
-  for (let start = 0; start < keys.length; start += PAGE) {
-    const page = keys.slice(start, start + PAGE);
+  for (let start = 0; start < keys.length; start += PAGE_SIZE) {
+    const page = keys.slice(start, start + PAGE_SIZE);
     const select = clientOf(knex).queryBuilder();
     Object.assign(select._single, { table: builder._single.table, schema: builder._single.schema });
     const where = among(table, key, page);

@@ -1,7 +1,7 @@
 import type { Knex } from 'knex';
 import { WritegateError } from '../../schema/errors.js';
 import type { TableName } from '../../db/dialects/dialect.js';
-import { tableNameOf } from '../../tables/table-spec.js';
+import { physicalTable } from '../../tables/table-spec.js';
 import type { RegisteredObject } from '../../pipeline/registered-object.js';
 import { clientOf, type Builder } from './knex-internals.js';
 
@@ -38,7 +38,7 @@ export class RegisteredTables {
     private readonly foldsBareNames: boolean,
   ) {
     for (const registered of targets) {
-      const table = tableNameOf(knex, registered.compiled.object);
+      const table = physicalTable(knex, registered.compiled.object);
       const key = table.name.toLowerCase();
       this.byName.set(key, [...(this.byName.get(key) ?? []), { ...table, registered }]);
     }

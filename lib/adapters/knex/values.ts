@@ -32,7 +32,7 @@ function fromDriverForm(write: ObjectWrite, { name, field, codec }: Column, valu
 }
 
 /** A builder's row or patch, by field name and with values that the pipeline takes. */
-export function valuesOf(write: ObjectWrite, builder: Builder, data: Row): Row {
+export function toFieldValues(write: ObjectWrite, builder: Builder, data: Row): Row {
   const values: Row = {};
   for (const key of Object.keys(data)) {
     const value = data[key];
@@ -45,7 +45,7 @@ export function valuesOf(write: ObjectWrite, builder: Builder, data: Row): Row {
 }
 
 /** The rows of an insert, as knex would send them: with `useNullAsDefault`, what one row lacks is null. */
-export function rowsOf(write: ObjectWrite, builder: Builder): Row[] {
+export function readInsertRows(write: ObjectWrite, builder: Builder): Row[] {
   const given = [builder._single.insert].flat();
   if (given.some((row) => isSql(row) || !isRow(row))) {
     throw cannotJudge(
@@ -56,9 +56,9 @@ export function rowsOf(write: ObjectWrite, builder: Builder): Row[] {
   const nulls: Row = Object.create(null) as Row;
   if (builder.client.valueForUndefined === null)
     for (const row of given as Row[]) for (const key of Object.keys(row)) nulls[key] = null;
-  const blank = valuesOf(write, builder, nulls);
+  const blank = toFieldValues(write, builder, nulls);
   return (given as Row[]).map((row) => {
-    const values = { ...blank, ...valuesOf(write, builder, row) };
+    const values = { ...blank, ...toFieldValues(write, builder, row) };
     for (const name in values) {
       const value = values[name];
       if (value instanceof SqlValue && value.sql.toLowerCase() === COLUMN_DEFAULT.sql)
@@ -92,7 +92,7 @@ export function exactIncrements({ compiled }: ObjectWrite, patch: Row): ((previo
 }
 
 /** The patch of an update, its increments included. */
-export function patchOf(write: ObjectWrite, builder: Builder, qualifier: string): Row {
+export function readPatch(write: ObjectWrite, builder: Builder, qualifier: string): Row {
   const { update = {}, counter } = builder._single;
   const { table } = write;
   const unqualified = (key: string): string => {
@@ -103,7 +103,7 @@ export function patchOf(write: ObjectWrite, builder: Builder, qualifier: string)
     throw cannotJudge(write.registered.name, `it also sets ${key}. Update one table at a time.`);
   };
   const isQualified = Object.keys(update).some((key) => key.includes('.'));
-  const patch = valuesOf(
+  const patch = toFieldValues(
     write,
     builder,
     isQualified

@@ -3,7 +3,7 @@ import type { EffectContext } from './definition.js';
 import type { Row } from '../../schema/row.js';
 import type { Change } from '../../pipeline/registered-object.js';
 import type { NewRun, RunQueue } from '../runs/queue.js';
-import { onChange } from '../runs/change-triggers.js';
+import { addChangeTrigger } from '../runs/change-triggers.js';
 
 /** What an effect's run keeps of the write that queued it. */
 export interface EffectPayload extends Pick<EffectContext, 'record' | 'previous' | 'input'> {
@@ -42,6 +42,6 @@ export function installEffects(queue: RunQueue, { effects }: Project): void {
         };
       },
     });
-    if (trigger) onChange(queue, trigger, () => (change) => effectRun(name, change));
+    if (trigger) addChangeTrigger(queue, trigger, () => (change) => effectRun(name, change));
   }
 }

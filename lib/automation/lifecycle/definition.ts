@@ -156,7 +156,7 @@ export const statesIn = ({ states }: LifecycleDefinition): StateDefinition[] =>
   states.map((state) => (typeof state === 'string' ? { name: state } : state));
 
 /** Each state that a lifecycle has, with the other states that it can move to. */
-export function flatTableOf(lifecycle: LifecycleDefinition): Record<string, string[]> {
+export function buildFlatTable(lifecycle: LifecycleDefinition): Record<string, string[]> {
   const targets = (state: string): string[] =>
     Object.values(lifecycle.transitions).flatMap(({ from, to }) => ([from].flat().includes(state) ? to : []));
   return Object.fromEntries(
@@ -215,7 +215,7 @@ function graphProblems(lifecycle: LifecycleDefinition): SchemaProblem[] {
     if (!(Number.isFinite(wait) && wait >= 0))
       refuse(`${path}.after`, `must give milliseconds, not ${show(wait)}.`);
   }
-  const reached = problems.length === 0 ? reachable(flatTableOf(lifecycle), [initial]) : new Set(names);
+  const reached = problems.length === 0 ? reachable(buildFlatTable(lifecycle), [initial]) : new Set(names);
   names.forEach((name, i) => {
     if (names.indexOf(name) !== i) refuse(`states[${i}]`, `${show(name)} is listed twice.`);
     if (!reached.has(name)) refuse(`states[${i}]`, `${show(name)} cannot be reached from ${show(initial)}.`);

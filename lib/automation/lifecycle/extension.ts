@@ -7,12 +7,12 @@ import type { Extension } from '../../pipeline/registered-object.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 /** A lifecycle's part in every write to its object, whichever door the write comes through. */
-export function extensionOf(lifecycle: BoundLifecycle): Extension {
+export function createExtension(lifecycle: BoundLifecycle): Extension {
   const { definition, queue } = lifecycle;
   const { field, changedAt, version } = lifecycle.columns;
   const { initial, onEnter = {}, create } = definition;
 
-  const amend: Extension['amend'] = (draft, ctx) => {
+  const beforeValidate: Extension['beforeValidate'] = (draft, ctx) => {
     const { previous, values, problems } = draft;
     const firing = ctx.firing?.field === field ? ctx.firing : undefined;
     const [from, given] = [asState(previous?.[field]), values[field]];
@@ -52,7 +52,7 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
     };
   };
 
-  const vet: Extension['vet'] = async (
+  const validateInsert: Extension['validateInsert'] = async (
     { values, problems, skipStateMachine, actor },
     { unit, table, core },
   ) => {
@@ -69,7 +69,7 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
     problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
   };
 
-  const react: Extension['react'] = (changes, { unit, ctx, compiled, hookContext }) => {
+  const onChange: Extension['onChange'] = (changes, { unit, ctx, compiled, hookContext }) => {
     const runs = changes.flatMap((change) => {
       const detail = change.details?.[field];
       if (!detail) return [];
@@ -93,14 +93,14 @@ export function extensionOf(lifecycle: BoundLifecycle): Extension {
   };
 
   // A key may be used again, and the new record must not inherit these runs or what follows them.
-  const forget: Extension['forget'] = (keys, { unit }) =>
+  const onDelete: Extension['onDelete'] = (keys, { unit }) =>
     queue.table.detach(unit, lifecycle.object, keys.map(String));
 
   return {
     maintains: [changedAt, version],
-    amend,
-    react,
-    forget,
-    ...(create && 'validate' in create && { vet }),
+    beforeValidate,
+    onChange,
+    onDelete,
+    ...(create && 'validate' in create && { validateInsert }),
   };
 }

@@ -1,10 +1,10 @@
 import { asState } from '../../rules/machines.js';
-import { inputOf } from '../runs/input.js';
-import { idOf } from '../../schema/actor.js';
+import { checkInput } from '../runs/input.js';
+import { actorIdOf } from '../../schema/actor.js';
 import { WritegateError, type Problem } from '../../schema/errors.js';
 import type { Transition } from './definition.js';
 import { isRow, sameValue, type Key, type Row } from '../../schema/row.js';
-import { didYouMean, listOf, show } from '../../schema/wording.js';
+import { didYouMean, formatList, show } from '../../schema/wording.js';
 import { readHistory } from '../../system/history.js';
 import { invalidInput, type Context, type WriteContext } from '../../pipeline/context.js';
 import { assertExpected } from '../../pipeline/prepare.js';
@@ -84,7 +84,7 @@ async function patchFor(
   if (!targets.includes(to))
     throw new WritegateError(
       'INVALID_ROUTE',
-      `${subject}: its route gave ${show(to)}, and must give one of ${listOf(targets)}.`,
+      `${subject}: its route gave ${show(to)}, and must give one of ${formatList(targets)}.`,
     );
   const accepted = (transition.accept ?? [])
     .filter((name) => Object.hasOwn(input, name))
@@ -122,7 +122,7 @@ export async function fire(
   }
   assertWellFormed(options);
   // A continuation's input is a result that has been stored already, and refusing it would strand the record.
-  const input = (more.cause ? given : inputOf(given ?? {})) as Row;
+  const input = (more.cause ? given : checkInput(given ?? {})) as Row;
   const callbacks = transition && hasCallbacks(transition);
 
   const work = async (write: ObjectWrite): Promise<Fired> => {
@@ -141,7 +141,9 @@ export async function fire(
     const earlier = history.find((entry) => entry.requestId === requestId);
     if (earlier) {
       const isSame =
-        earlier.transition === name && earlier.actorId === idOf(ctx.actor) && sameValue(earlier.input, input);
+        earlier.transition === name &&
+        earlier.actorId === actorIdOf(ctx.actor) &&
+        sameValue(earlier.input, input);
       if (isSame) return { record, version, replayed: true };
       throw new WritegateError(
         'REQUEST_REUSED',
@@ -169,7 +171,7 @@ export async function fire(
     if (state === null || !from.includes(state)) {
       throw new WritegateError(
         'INVALID_STATE',
-        `${subject}: the record is ${show(state)}, and this starts from ${listOf(from)}.`,
+        `${subject}: the record is ${show(state)}, and this starts from ${formatList(from)}.`,
         { state, from },
       );
     }
@@ -185,7 +187,7 @@ export async function fire(
       requestId,
       restartsWait: more.byTimer,
     };
-    const step = await write.beside(write.registered, {
+    const step = await write.forObject(write.registered, {
       ...ctx,
       source: 'transition',
       trusted: Object.keys(data),

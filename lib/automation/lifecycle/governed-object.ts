@@ -1,13 +1,13 @@
 import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
-import { kindOf, optionsOf } from '../../schema/field.js';
-import { flatTableOf, statesIn, type LifecycleDefinition } from './definition.js';
+import { kindOf, listOptions } from '../../schema/field.js';
+import { buildFlatTable, statesIn, type LifecycleDefinition } from './definition.js';
 import { storedFields, type CheckedObject } from '../../schema/object.js';
 import { didYouMean, show } from '../../schema/wording.js';
 import { compile } from '../../rules/compile.js';
-import { enforcedInitialStates, machinesOf, targetsOf } from '../../rules/machines.js';
+import { enforcedInitialStates, activeMachines, allowedTargets } from '../../rules/machines.js';
 
 /** The columns in which a lifecycle keeps its place. */
-export function columnsOf({ field = 'status' }: LifecycleDefinition): {
+export function lifecycleColumns({ field = 'status' }: LifecycleDefinition): {
   field: string;
   changedAt: string;
   version: string;
@@ -16,7 +16,7 @@ export function columnsOf({ field = 'status' }: LifecycleDefinition): {
 }
 
 function problemsWith(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
-  const { field, changedAt, version } = columnsOf(lifecycle);
+  const { field, changedAt, version } = lifecycleColumns(lifecycle);
   const problems: SchemaProblem[] = [];
   const refuse = (path: string, message: string): unknown => problems.push({ path, message });
   const declared = Object.hasOwn(object.fields, field) ? object.fields[field] : undefined;
@@ -31,7 +31,7 @@ function problemsWith(object: CheckedObject, lifecycle: LifecycleDefinition): Sc
   for (const name of [changedAt, version])
     if (Object.hasOwn(object.fields, name))
       refuse('field', `${object.name} has a field ${name} already. Does another lifecycle govern ${field}?`);
-  const options = optionsOf(declared).map(({ value }) => value);
+  const options = listOptions(declared).map(({ value }) => value);
   statesIn(lifecycle).forEach(({ name }, i) => {
     if (options.length > 0 && !options.includes(name))
       refuse(`states[${i}]`, `${show(name)} is not an option of ${field}.${didYouMean(name, options)}`);
@@ -39,7 +39,7 @@ function problemsWith(object: CheckedObject, lifecycle: LifecycleDefinition): Sc
   if ((declared.defaultValue ?? lifecycle.initial) !== lifecycle.initial)
     refuse('initial', `is not the default of ${field}, which is ${show(declared.defaultValue)}.`);
 
-  const machine = machinesOf(object).find((rule) => rule.field === field);
+  const machine = activeMachines(object).find((rule) => rule.field === field);
   if (machine && enforcedInitialStates(machine)?.includes(lifecycle.initial) === false)
     refuse('initial', `is not among the initialStates of ${machine.name}.`);
   const stored = storedFields(object);
@@ -47,7 +47,7 @@ function problemsWith(object: CheckedObject, lifecycle: LifecycleDefinition): Sc
     for (const [start, end] of [from]
       .flat()
       .flatMap((state) => [to].flat().map((next) => [state, next] as const))) {
-      if (machine && start !== end && !targetsOf(machine, start)?.includes(end)) {
+      if (machine && start !== end && !allowedTargets(machine, start)?.includes(end)) {
         refuse(
           `transitions.${name}`,
           `the move from ${show(start)} to ${show(end)} is not in the rule ${machine.name}.`,
@@ -70,14 +70,14 @@ function problemsWith(object: CheckedObject, lifecycle: LifecycleDefinition): Sc
 export function withLifecycle(object: CheckedObject, lifecycle: LifecycleDefinition): CheckedObject {
   const problems = problemsWith(object, lifecycle);
   if (problems.length > 0) throw new SchemaError(`the lifecycle ${lifecycle.name}`, problems);
-  const { field, changedAt, version } = columnsOf(lifecycle);
+  const { field, changedAt, version } = lifecycleColumns(lifecycle);
   const { initial, triggers = {} } = lifecycle;
   const machine = {
     type: 'state_machine',
     name: `${lifecycle.name}_lifecycle`,
     field,
     initialStates: [initial],
-    transitions: flatTableOf(lifecycle),
+    transitions: buildFlatTable(lifecycle),
     strict: true,
   };
   return compile({
@@ -89,7 +89,7 @@ export function withLifecycle(object: CheckedObject, lifecycle: LifecycleDefinit
       [version]: { type: 'number', system: true, hidden: true },
     },
     validations: [
-      ...(machinesOf(object).some((rule) => rule.field === field) ? [] : [machine]),
+      ...(activeMachines(object).some((rule) => rule.field === field) ? [] : [machine]),
       ...(object.validations ?? []),
     ],
     indexes: [

@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import { columnsOf } from './governed-object.js';
+import { lifecycleColumns } from './governed-object.js';
 import { effectsIn, type Project } from '../project.js';
 import type { RunQueue } from '../runs/queue.js';
 import type { Actor } from '../../schema/actor.js';
@@ -25,7 +25,7 @@ declare module './definition.js' {
 /** A lifecycle, bound to an engine. */
 export class BoundLifecycle {
   readonly object: string;
-  readonly columns: ReturnType<typeof columnsOf>;
+  readonly columns: ReturnType<typeof lifecycleColumns>;
   readonly transitions: ReadonlyMap<string, Transition & { readonly manual: boolean }>;
 
   constructor(
@@ -34,7 +34,7 @@ export class BoundLifecycle {
     project: Project,
   ) {
     this.object = nameOf(definition.object);
-    this.columns = columnsOf(definition);
+    this.columns = lifecycleColumns(definition);
     const own = effectsIn(definition).map(({ effect }) => nameOf(effect));
     const effects = [...project.effects.values()].filter(
       ({ definition: { name }, trigger }) => own.includes(name) || trigger?.object === this.object,

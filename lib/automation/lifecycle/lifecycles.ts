@@ -12,10 +12,10 @@ import type { Context } from '../../pipeline/context.js';
 import { insertOne } from '../../records/insert.js';
 import { findRecord } from '../../pipeline/read.js';
 import { lookUp } from '../../pipeline/registered-object.js';
-import { extensionOf } from './extension.js';
+import { createExtension } from './extension.js';
 import { fire, type Fired, type FireOptions } from './fire.js';
 import { BoundLifecycle } from './lifecycle.js';
-import { timerChore } from './timers.js';
+import { timerSweepTask } from './timers.js';
 import { view, type View } from './view.js';
 
 /** A lifecycle as data, for a UI. */
@@ -63,7 +63,7 @@ export interface Lifecycles<L extends Lifecycle = Lifecycle> {
   armTimers(name: L['name']): Promise<number>;
 }
 
-function outlineOf({ definition, object, columns, transitions }: BoundLifecycle): LifecycleOutline {
+function toOutline({ definition, object, columns, transitions }: BoundLifecycle): LifecycleOutline {
   return {
     ...{
       name: definition.name,
@@ -84,7 +84,7 @@ function outlineOf({ definition, object, columns, transitions }: BoundLifecycle)
 }
 
 /** Fires what follows an effect, unless the record has left the visit of its state in which the effect was queued. */
-function continuerOf(project: Project, named: (name: string) => BoundLifecycle): Continuer {
+function createContinuer(project: Project, named: (name: string) => BoundLifecycle): Continuer {
   return async (run, transition, { cause, ...ctx }) => {
     if (run.recordId === null) return 'superseded';
     const payload = run.payload as unknown as EffectPayload;
@@ -128,12 +128,12 @@ export function installLifecycles(queue: RunQueue, project: Project): Lifecycles
   const timedStates = ({ definition }: BoundLifecycle): string[] =>
     Object.values(definition.triggers ?? {}).flatMap(({ when }) => when);
   for (const lifecycle of all.values()) {
-    core.registered(lifecycle.object).extensions.push(extensionOf(lifecycle));
+    core.registered(lifecycle.object).extensions.push(createExtension(lifecycle));
     for (const [name, timer] of Object.entries(lifecycle.definition.triggers ?? {})) {
-      queue.chores.push(...timer.when.map((state) => timerChore(lifecycle, name, timer, state)));
+      queue.sweepTasks.push(...timer.when.map((state) => timerSweepTask(lifecycle, name, timer, state)));
     }
   }
-  queue.continuer = continuerOf(project, named);
+  queue.continuer = createContinuer(project, named);
 
   return {
     async create(name, values, ctx) {
@@ -142,7 +142,7 @@ export function installLifecycles(queue: RunQueue, project: Project): Lifecycles
     },
     fire: async (name, id, transition, options) => fire(named(name), id, transition, options),
     view: async (name, id, actor) => view(named(name), id, actor),
-    list: () => [...all.values()].map(outlineOf),
+    list: () => [...all.values()].map(toOutline),
     async countUnarmed(name) {
       const [{ object, columns }, states] = [named(name), timedStates(named(name))];
       return states.length === 0

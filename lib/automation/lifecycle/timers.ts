@@ -10,7 +10,7 @@ import type { BoundLifecycle } from './lifecycle.js';
 const MOST_PER_SWEEP = 200;
 
 /** The sweep's chore for one timer in one state: it fires for the records that have waited long enough. */
-export function timerChore(
+export function timerSweepTask(
   lifecycle: BoundLifecycle,
   name: string,
   timer: Timer,

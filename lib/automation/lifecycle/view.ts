@@ -1,5 +1,5 @@
 import { asState } from '../../rules/machines.js';
-import { runOf, type Run } from '../runs/runs.js';
+import { toRun, type Run } from '../runs/runs.js';
 import type { Actor } from '../../schema/actor.js';
 import { messageOf, WritegateError, type Problem } from '../../schema/errors.js';
 import type { Key, Row } from '../../schema/row.js';
@@ -52,7 +52,7 @@ async function snapshot(
     );
     const record = await read();
     if (lifecycle.versionOf(record) === lifecycle.versionOf(before))
-      return { record, history: { transitions, effectRuns: runs.reverse().map(runOf) } };
+      return { record, history: { transitions, effectRuns: runs.reverse().map(toRun) } };
     before = record;
   }
   throw new WritegateError('CONFLICT', `${object} ${id} is changing too fast to be read. Try again.`);

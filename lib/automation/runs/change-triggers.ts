@@ -1,4 +1,4 @@
-import type { CompiledTrigger } from '../project.js';
+import type { CompiledChangeTrigger } from '../project.js';
 import { sameValue } from '../../schema/row.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Change } from '../../pipeline/registered-object.js';
@@ -15,13 +15,13 @@ function isReal({ event, previous, record }: Change, { compiled }: ObjectWrite):
 type RunFor = (change: Change) => NewRun;
 
 /** Queues a run for each change of a record that a trigger matches. `start` may give nothing, to queue none. */
-export function onChange(
+export function addChangeTrigger(
   queue: RunQueue,
-  { object, events, when }: CompiledTrigger,
+  { object, events, when }: CompiledChangeTrigger,
   start: (write: ObjectWrite) => RunFor | Promise<RunFor | undefined>,
 ): void {
   queue.core.registered(object).extensions.push({
-    async react(changes, write) {
+    async onChange(changes, write) {
       const { actor, now } = write.hookContext;
       const matched = changes.flatMap((change) => {
         if (!events.includes(change.event) || !isReal(change, write)) return [];

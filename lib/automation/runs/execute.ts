@@ -2,7 +2,7 @@ import { SYSTEM_ACTOR } from '../../schema/actor.js';
 import { messageOf } from '../../schema/errors.js';
 import type { RunChange, RunRow, StepRecord } from '../../system/runs.js';
 import type { RunQueue } from './queue.js';
-import { attemptsOf, backoffMs, isStep, type Ending, type Step } from './runner.js';
+import { mostAttempts, backoffMs, isStep, type Ending, type Step } from './runner.js';
 
 const DEFAULT_TIMEOUT_MS = 600_000;
 const KNEX_SQL = /^\s*(?:select|insert|update|delete|with) .* - /s;
@@ -52,7 +52,7 @@ export function afterFailure(
   error: unknown,
   isCrash = false,
 ): RunChange {
-  const [text, most] = [errorText(error), attemptsOf(step)];
+  const [text, most] = [errorText(error), mostAttempts(step)];
   if (run.attempt >= most || (step.failsFast && !isCrash)) {
     queue.logFailure(run, text, error);
     return ended(queue, run, { status: 'failed', error: text });

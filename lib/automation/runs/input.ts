@@ -6,7 +6,7 @@ import { invalidInput } from '../../pipeline/context.js';
 const LARGEST_INPUT = 65_536;
 
 /** The input of a transition or a workflow, as it will be stored. */
-export function inputOf(given: unknown): unknown {
+export function checkInput(given: unknown): unknown {
   const input = checkJson(given);
   if (input instanceof Refusal) throw invalidInput(`The input ${input.reason}`);
   const bytes = Buffer.byteLength(JSON.stringify(input));

@@ -34,7 +34,7 @@ export class RunQueue {
   readonly table: RunTable;
   readonly runners = new Map<string, Runner>();
   /** Work that each sweep does besides its own. Each gives how much it did. */
-  readonly chores: (() => Promise<number>)[] = [];
+  readonly sweepTasks: (() => Promise<number>)[] = [];
   /** The workers of this process. */
   readonly wakers = new Set<(delayMs: number) => void>();
   continuer: Continuer | undefined;

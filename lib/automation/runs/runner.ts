@@ -41,7 +41,7 @@ export type Continuer = (
 
 export const isStep = (next: Step | Ending): next is Step => 'run' in next;
 
-export const attemptsOf = ({ retry }: Limits): number => retry?.attempts ?? 3;
+export const mostAttempts = ({ retry }: Limits): number => retry?.attempts ?? 3;
 
 /** The wait after this many failed tries. */
 export function backoffMs({ retry = {} }: Limits, failures: number): number {

@@ -5,8 +5,8 @@ import { assertFits, freeKeys, keysShape, wordShape } from '../../schema/shape.j
 import { show } from '../../schema/wording.js';
 import type { RunChange, RunRow, RunStatus, StepRecord } from '../../system/runs.js';
 import type { Lock, UnitOfWork } from '../../db/unit-of-work.js';
-import { optionsOf } from '../../pipeline/context.js';
-import { cutoffOf, limitOf } from '../../records/paging.js';
+import { checkOptions } from '../../pipeline/context.js';
+import { parseCutoff, checkLimit } from '../../records/paging.js';
 import { applyContinuation } from './continuations.js';
 import type { RunQueue } from './queue.js';
 
@@ -65,7 +65,7 @@ export interface Runs {
   prune(options: { readonly olderThan: number | Date }): Promise<number>;
 }
 
-export function runOf(row: RunRow): Run {
+export function toRun(row: RunRow): Run {
   const { id, handler, status, attempt, object, recordId, eventKey, payload, result, error, continuation } =
     row;
   const kind = handler.startsWith('effect') ? 'effect' : 'workflow';
@@ -114,7 +114,7 @@ function wrongStatus({ id, status }: RunRow, wanted: string): never {
   });
 }
 
-export function runsOf(queue: RunQueue): Runs {
+export function createRuns(queue: RunQueue): Runs {
   const { core, table } = queue;
   const get = async (id: string): Promise<RunRow | undefined> =>
     core.readOwn(async (unit) => findRun(queue, unit, id, 'none'));
@@ -123,7 +123,7 @@ export function runsOf(queue: RunQueue): Runs {
       const changes = decide((await findRun(queue, unit, id, 'update')) ?? runNotFound(id));
       await table.change(unit, [id], changes);
       if (changes.status === 'queued') queue.announce(unit, [{ id, attempt: 0 }]);
-      return runOf((await table.find(unit, id, 'update'))!);
+      return toRun((await table.find(unit, id, 'update'))!);
     });
 
   return {
@@ -137,14 +137,14 @@ export function runsOf(queue: RunQueue): Runs {
       const where = { status, object, recordId: recordId?.toString(), eventKey };
       return (
         await core.readOwn((unit) =>
-          table.list(unit, where, { kind, handlers, before, limit: limitOf(limit) }),
+          table.list(unit, where, { kind, handlers, before, limit: checkLimit(limit) }),
         )
-      ).map(runOf);
+      ).map(toRun);
     },
-    get: (id) => get(id).then((run) => (run ? runOf(run) : null)),
+    get: (id) => get(id).then((run) => (run ? toRun(run) : null)),
     retry: (id, options) =>
       change(id, (run) => {
-        const { force } = optionsOf(options, ['force']);
+        const { force } = checkOptions(options, ['force']);
         if (run.status !== 'failed' && run.status !== 'cancelled')
           wrongStatus(run, 'only a failed or cancelled one can be retried');
         if (run.continuation?.state === 'applied' && force !== true) {
@@ -162,7 +162,7 @@ export function runsOf(queue: RunQueue): Runs {
       const run = (await get(id)) ?? runNotFound(id);
       if (!run.continuation) wrongStatus(run, 'has no continuation');
       await applyContinuation(queue, id, 'update');
-      return runOf((await get(id)) ?? run);
+      return toRun((await get(id)) ?? run);
     },
     cancel: (id) =>
       change(id, (run) => {
@@ -171,7 +171,7 @@ export function runsOf(queue: RunQueue): Runs {
         return { status: 'cancelled', lease: null, dueIn: null, finishedMs: core.now().getTime() };
       }),
     async prune(options) {
-      const before = cutoffOf(options?.olderThan, core.now().getTime());
+      const before = parseCutoff(options?.olderThan, core.now().getTime());
       let total = 0;
       for (let count; (count = await core.writeOwn((unit) => table.prune(unit, before, PRUNED_AT_ONCE))) > 0;)
         total += count;

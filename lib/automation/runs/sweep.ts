@@ -31,7 +31,7 @@ export async function sweep(queue: RunQueue): Promise<number> {
   let done = (await due('running')).length > 0 ? await takeOver(queue, handlers) : 0;
   for (const run of [...(await due('succeeded')), ...(await due('failed'))])
     done += Number(await tryContinuation(queue, run));
-  for (const chore of queue.chores) done += await chore();
+  for (const sweepTask of queue.sweepTasks) done += await sweepTask();
   if (queue.dispatcher)
     void queue.dispatch((await due('queued')).map(({ id, attempt }) => ({ id, attempt, delayMs: 0 })));
   return done;

@@ -212,7 +212,7 @@ export class Worker {
     const { core, table } = this.queue;
     const change = { status: 'running', dueIn: this.options.leaseMs } as const;
     // The handlers may be holding every connection of the pool.
-    await core.database.urgently(async (unit) => {
+    await core.database.outsidePool(async (unit) => {
       for (const held of [...this.active.keys()]) {
         const { id, lease } = held.run;
         if (lease === null || (await table.change(unit, [id], change, lease)) > 0) continue;

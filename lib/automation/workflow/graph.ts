@@ -2,7 +2,7 @@ import { LIMIT_SHAPES } from '../effects/definition.js';
 import { messageOf, SchemaError, type SchemaProblem } from '../../schema/errors.js';
 import { isRow, type Row } from '../../schema/row.js';
 import { keysShape, pathTo, shapeProblems } from '../../schema/shape.js';
-import { didYouMean, listOf, show } from '../../schema/wording.js';
+import { didYouMean, formatList, show } from '../../schema/wording.js';
 import { eachNode, type InstructionClass, type WorkflowDefinition, type WorkflowNode } from './definition.js';
 import { ConditionInstruction, RunInstruction, TerminateInstruction } from './instructions.js';
 import { compileJsonSchema, type Mismatch } from '../../rules/json-schema.js';
@@ -84,7 +84,7 @@ export class Instructions {
       ),
       ...stray.map((name) => ({
         path: `branches.${name}`,
-        message: `is not a branch of ${type}, which has: ${listOf(allowed)}.`,
+        message: `is not a branch of ${type}, which has: ${formatList(allowed)}.`,
       })),
     ];
   }
@@ -107,7 +107,7 @@ export interface WorkflowGraph {
   nodes: GraphNode[];
 }
 
-export function graphOf({ key, nodes }: WorkflowDefinition): WorkflowGraph {
+export function buildGraph({ key, nodes }: WorkflowDefinition): WorkflowGraph {
   const flatten = (list: readonly WorkflowNode[], after: string | null): GraphNode[] =>
     list.flatMap(({ key, type, title, config = {}, branches }, i) => {
       const next = list[i + 1]?.key ?? after;

@@ -31,7 +31,7 @@ interface ConditionConfig {
 
 const programs = new WeakMap<ConditionConfig, CelProgram>();
 
-function programOf(config: ConditionConfig): CelProgram {
+function compileCondition(config: ConditionConfig): CelProgram {
   if (!programs.has(config))
     programs.set(
       config,
@@ -52,7 +52,7 @@ export class ConditionInstruction extends Instruction<ConditionConfig> {
       config,
     );
     try {
-      if (problems.length === 0) programOf(config as ConditionConfig);
+      if (problems.length === 0) compileCondition(config as ConditionConfig);
     } catch (error) {
       problems.push({ path: 'condition', message: messageOf(error) });
     }
@@ -61,7 +61,7 @@ export class ConditionInstruction extends Instruction<ConditionConfig> {
 
   async run(): Promise<NodeOutcome> {
     const { input, parameters, results, now } = this.context;
-    const verdict = programOf(this.config).test({ variables: { input, parameters, results }, now });
+    const verdict = compileCondition(this.config).test({ variables: { input, parameters, results }, now });
     if (verdict instanceof Error)
       throw new Error(`The condition could not be evaluated: ${verdict.message}.`);
     return { result: verdict, branch: verdict ? 'yes' : 'no' };

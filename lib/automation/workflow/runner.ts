@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { CompiledWorkflow } from '../project.js';
-import { graphOf, type Instructions } from './graph.js';
+import { buildGraph, type Instructions } from './graph.js';
 import type { Ending, Runner, Step } from '../runs/runner.js';
 import type { Limits } from '../effects/definition.js';
 import { isRow, type Row } from '../../schema/row.js';
-import { listOf, show } from '../../schema/wording.js';
+import { formatList, show } from '../../schema/wording.js';
 import {
   eachNode,
   type NodeContext,
@@ -21,12 +21,12 @@ export interface WorkflowPayload extends Pick<NodeContext, 'input' | 'parameters
   readonly refused?: string;
 }
 
-export function revisionOf(definition: WorkflowDefinition): string {
-  const nodes = graphOf(definition).nodes.map((node) => ({ ...node, title: undefined }));
+export function hashRevision(definition: WorkflowDefinition): string {
+  const nodes = buildGraph(definition).nodes.map((node) => ({ ...node, title: undefined }));
   return createHash('sha256').update(JSON.stringify(nodes)).digest('hex').slice(0, 16);
 }
 
-function stepOf(
+function buildStep(
   { key, type, config = {} }: WorkflowNode,
   instructions: Instructions,
   run: RunRow,
@@ -52,7 +52,7 @@ function stepOf(
       const { result, branch, terminate }: NodeOutcome = (await instance.run()) ?? {};
       const branches = Instruction.branches ?? [];
       if (branch !== undefined && !branches.includes(branch))
-        throw new Error(`${key} took the branch ${show(branch)}, and has: ${listOf(branches)}.`);
+        throw new Error(`${key} took the branch ${show(branch)}, and has: ${formatList(branches)}.`);
       if (terminate !== undefined && !['success', 'failure'].includes(terminate))
         throw new Error(`${key} must terminate with success or failure, not ${show(terminate)}.`);
       const [mismatch] = checkResult?.(result) ?? [];
@@ -63,12 +63,12 @@ function stepOf(
 }
 
 /** Follows a run's finished nodes through today's graph, to the first that it has not finished. */
-export function runnerOf(
+export function createRunner(
   { definition, checkInput }: CompiledWorkflow,
   instructions: Instructions,
   now: () => Date,
 ): Runner {
-  const graph = graphOf(definition);
+  const graph = buildGraph(definition);
   const links = new Map(graph.nodes.map((node) => [node.key, node]));
   const nodes = new Map([...eachNode(definition.nodes)].map(([node]) => [node.key, node]));
   const failed = (error: string): Ending => ({ status: 'failed', error, keepsSteps: true });
@@ -97,7 +97,7 @@ export function runnerOf(
       }
       return at === null
         ? { status: 'succeeded', result: run.steps?.at(-1)?.result, keepsSteps: true }
-        : stepOf(nodes.get(at)!, instructions, run, now);
+        : buildStep(nodes.get(at)!, instructions, run, now);
     },
   };
 }

@@ -1,21 +1,21 @@
 import { isStorableText } from '../../rules/json-value.js';
 import type { CompiledWorkflow, Project } from '../project.js';
-import { graphOf, type WorkflowGraph } from './graph.js';
+import { buildGraph, type WorkflowGraph } from './graph.js';
 import { errorText } from '../runs/execute.js';
-import { inputOf } from '../runs/input.js';
+import { checkInput } from '../runs/input.js';
 import { CHAIN_TOO_DEEP, DEEPEST_CHAIN, type NewRun, type RunQueue } from '../runs/queue.js';
 import { findRun } from '../runs/runs.js';
-import { onChange } from '../runs/change-triggers.js';
+import { addChangeTrigger } from '../runs/change-triggers.js';
 import { SchemaError, WritegateError } from '../../schema/errors.js';
 import { isRow, type Row } from '../../schema/row.js';
 import { didYouMean, show } from '../../schema/wording.js';
 import type { InstructionClass } from './definition.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import { changeSetting, readSetting } from '../../system/settings.js';
-import { invalidInput, optionsOf, type Context } from '../../pipeline/context.js';
+import { invalidInput, checkOptions, type Context } from '../../pipeline/context.js';
 import { newId } from '../../pipeline/ids.js';
 import { lookUp } from '../../pipeline/registered-object.js';
-import { revisionOf, runnerOf, type WorkflowPayload } from './runner.js';
+import { hashRevision, createRunner, type WorkflowPayload } from './runner.js';
 
 export interface TriggerOptions extends Pick<Context, 'trx'> {
   /** One workflow makes one run for each key. The default is a random one. */
@@ -49,7 +49,7 @@ export interface Workflows {
   configure(key: string, settings: Partial<WorkflowSettings>): Promise<WorkflowState>;
 }
 
-async function settingsOf(unit: UnitOfWork, { definition }: CompiledWorkflow): Promise<WorkflowSettings> {
+async function readSettings(unit: UnitOfWork, { definition }: CompiledWorkflow): Promise<WorkflowSettings> {
   const stored: Partial<WorkflowSettings> | undefined = await readSetting(unit, `workflow ${definition.key}`);
   return {
     enabled: stored?.enabled ?? true,
@@ -57,9 +57,9 @@ async function settingsOf(unit: UnitOfWork, { definition }: CompiledWorkflow): P
   };
 }
 
-function checkedInput({ definition, checkInput }: CompiledWorkflow, given: unknown): Row {
-  const input = inputOf(given);
-  const fields = (checkInput?.(input) ?? []).map(({ path, message }) => ({
+function checkedInput({ definition, checkInput: findMismatches }: CompiledWorkflow, given: unknown): Row {
+  const input = checkInput(given);
+  const fields = (findMismatches?.(input) ?? []).map(({ path, message }) => ({
     field: path.slice(1) || '_record',
     code: 'invalid_input',
     message: `The input${path} ${message}.`,
@@ -91,26 +91,26 @@ function checkedSettings({ definition }: CompiledWorkflow, settings: unknown): P
         `The parameter ${name} must be like its default, ${show(defaults[name])}, and not ${show(value)}.`,
       );
   }
-  return { enabled: enabled as boolean | undefined, parameters: inputOf(parameters) as Row };
+  return { enabled: enabled as boolean | undefined, parameters: checkInput(parameters) as Row };
 }
 
 /** Joins a project's workflows to the write path and the worker. */
 export function installWorkflows(queue: RunQueue, { workflows, instructions }: Project): Workflows {
   const { core } = queue;
-  const revisions = new Map([...workflows].map(([key, { definition }]) => [key, revisionOf(definition)]));
+  const revisions = new Map([...workflows].map(([key, { definition }]) => [key, hashRevision(definition)]));
   const newRun = (key: string, input: Row, parameters: Row, refused?: string): NewRun => ({
     error: refused,
     handler: `workflow ${key}`,
     payload: { input, parameters, revision: revisions.get(key)!, refused } satisfies WorkflowPayload,
   });
-  const stateOf = async (unit: UnitOfWork, workflow: CompiledWorkflow): Promise<WorkflowState> => {
+  const readState = async (unit: UnitOfWork, workflow: CompiledWorkflow): Promise<WorkflowState> => {
     const { key, title = key } = workflow.definition;
     return {
       key,
       title,
       revision: revisions.get(key)!,
-      ...(await settingsOf(unit, workflow)),
-      graph: graphOf(workflow.definition),
+      ...(await readSettings(unit, workflow)),
+      graph: buildGraph(workflow.definition),
     };
   };
 
@@ -118,11 +118,11 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
     const { definition, trigger } = workflow;
     queue.runners.set(
       `workflow ${key}`,
-      runnerOf(workflow, instructions, () => core.now()),
+      createRunner(workflow, instructions, () => core.now()),
     );
     if (!trigger) continue;
-    onChange(queue, trigger, async ({ unit, compiled }) => {
-      const { enabled, parameters } = await settingsOf(unit, workflow);
+    addChangeTrigger(queue, trigger, async ({ unit, compiled }) => {
+      const { enabled, parameters } = await readSettings(unit, workflow);
       if (!enabled) return undefined;
       return ({ event, record, previous }) => {
         try {
@@ -143,7 +143,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
         eventKey = newId(),
         parentRunId,
         ...ctx
-      } = optionsOf(options, ['eventKey', 'parentRunId', 'trx']);
+      } = checkOptions(options, ['eventKey', 'parentRunId', 'trx']);
       const workflow = workflows.get(key);
       if (!workflow) return { status: 'skipped', reason: 'not-found' };
       const unknown = instructions.unknownIn(workflow.definition);
@@ -158,7 +158,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
       }
       return core.writeOwn(async (unit): Promise<Triggered> => {
         await unit.ensureOpen();
-        const { enabled, parameters } = await settingsOf(unit, workflow);
+        const { enabled, parameters } = await readSettings(unit, workflow);
         if (!enabled) return { status: 'skipped', reason: 'disabled' };
         const input = checkedInput(workflow, given);
         const parent =
@@ -192,7 +192,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
     list: () =>
       core.readOwn(async (unit) => {
         const states: WorkflowState[] = [];
-        for (const workflow of workflows.values()) states.push(await stateOf(unit, workflow));
+        for (const workflow of workflows.values()) states.push(await readState(unit, workflow));
         return states;
       }),
     async configure(key, given) {
@@ -203,7 +203,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
           enabled: enabled ?? stored.enabled,
           parameters: { ...(stored.parameters as Row), ...parameters },
         }));
-        return stateOf(unit, workflow);
+        return readState(unit, workflow);
       });
     },
   };

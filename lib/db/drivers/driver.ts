@@ -215,7 +215,7 @@ const mysql2 = (): OwnDriver => ({
 });
 
 /** The driver behind a knex instance. */
-export function driverOf(knex: Knex, preparedStatements: boolean): Driver {
+export function createDriver(knex: Knex, preparedStatements: boolean): Driver {
   const client: any = knex?.client;
   return {
     ...ownDriver(client, preparedStatements),

@@ -13,7 +13,7 @@ export function release(knex: Knex, connection: Connection, broken = false): voi
 }
 
 /** What a knex instance shares with its transactions and its clones, and with no other instance. */
-export const identityOf = (knex: Knex): unknown => knex.client.pool ?? knex.client;
+export const poolIdentity = (knex: Knex): unknown => knex.client.pool ?? knex.client;
 
 /** The name that the database knows, after knex's `wrapIdentifier`. */
 export function physicalName(knex: Knex, name: string): string {
@@ -35,7 +35,10 @@ export function outermostEnd(trx: Knex.Transaction): Promise<unknown> {
 }
 
 /** Runs `work` on a connection of its own, set up as the pool's are. */
-export async function outsidePool<T>(knex: Knex, work: (connection: Connection) => Promise<T>): Promise<T> {
+export async function withOwnConnection<T>(
+  knex: Knex,
+  work: (connection: Connection) => Promise<T>,
+): Promise<T> {
   const connection = await knex.client.acquireRawConnection();
   try {
     const afterCreate = knex.client.config.pool?.afterCreate;

@@ -1,10 +1,10 @@
 import type { Problem } from '../../schema/errors.js';
-import { optionsOf } from '../../schema/field.js';
+import { listOptions } from '../../schema/field.js';
 import type { StoredField } from '../../schema/object.js';
 import type { StateMachineRule } from '../../schema/rule.js';
 import { pathTo } from '../../schema/shape.js';
-import { didYouMean, listOf, show } from '../../schema/wording.js';
-import { asState, enforcedInitialStates, targetsOf } from '../machines.js';
+import { didYouMean, formatList, show } from '../../schema/wording.js';
+import { asState, enforcedInitialStates, allowedTargets } from '../machines.js';
 import type { RuleSite, RuleType } from './rule-type.js';
 
 const LONGEST_STATE = 255;
@@ -18,15 +18,15 @@ export const stateMachine: RuleType<'state_machine'> = (rule, site) => {
 
   const enter = (to: string): Problem | undefined => {
     if (!initial || initial.includes(to)) return undefined;
-    const message = `${field} cannot start as ${show(to)}. Allowed: ${listOf(initial)}.`;
+    const message = `${field} cannot start as ${show(to)}. Allowed: ${formatList(initial)}.`;
     return site.violation(field, 'invalid_initial_state', message, { from: null, to, allowed: [...initial] });
   };
   const move = (from: string, to: string | null): Problem | undefined => {
-    const targets = targetsOf(rule, from);
+    const targets = allowedTargets(rule, from);
     if (to === null || !targets ? !strict : targets.includes(to)) return undefined;
     const allowed = [...(targets ?? [])];
     const what = to === null ? `be cleared from ${show(from)}` : `move from ${show(from)} to ${show(to)}`;
-    const message = `${field} cannot ${what}. Allowed: ${listOf(allowed)}.`;
+    const message = `${field} cannot ${what}. Allowed: ${formatList(allowed)}.`;
     return site.violation(field, 'invalid_transition', message, { from, to, allowed });
   };
 
@@ -53,7 +53,7 @@ function checkStates(
   if (kind !== 'option' && kind !== 'text') {
     return site.refuse('field', `must name a single select or a text field, and ${name} is neither.`);
   }
-  const options = new Set(optionsOf(definition).map((option) => option.value));
+  const options = new Set(listOptions(definition).map((option) => option.value));
   const check = (path: string, state: string): void => {
     if (state === '' || state.length > LONGEST_STATE || state.includes('\0')) {
       site.refuse(path, `a state must have 1 to ${LONGEST_STATE} characters, and no NUL.`);

@@ -10,7 +10,7 @@ export interface Codec {
   readonly encode?: (value: never) => unknown;
   readonly decode?: (raw: unknown) => unknown;
   /** Set where the database may store something other than what it was given. */
-  readonly unfaithful?: boolean;
+  readonly mayAlter?: boolean;
   /** For times, the name of the form in which they are stored. */
   readonly form?: string;
   /** Whether that form is certain, and does not only follow what the driver would do. */
@@ -31,7 +31,7 @@ export interface CodecSite {
 }
 
 /** The numbers in a type's brackets: `[8, 2]` for `numeric(8,2)`. */
-export function sizesOf(type: string): number[] {
+export function parseSizes(type: string): number[] {
   return /\(([\d, ]+)\)/.exec(type)?.[1]!.split(',').map(Number) ?? [];
 }
 

@@ -2,7 +2,7 @@ import type { StoredField } from '../../schema/object.js';
 import { Refusal } from '../../schema/row.js';
 import type { ColumnFacts } from '../../db/dialects/dialect.js';
 import type { Driver } from '../../db/drivers/driver.js';
-import { integerBits, isTextType, sizesOf, type Codec, type CodecSite } from './codec.js';
+import { integerBits, isTextType, parseSizes, type Codec, type CodecSite } from './codec.js';
 import { decimalCodec, exactly, integerKeyCodec, numberCodec } from './numbers.js';
 import { instantCodec, timeOfDayCodec } from './times.js';
 
@@ -11,7 +11,7 @@ const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 /** Refuses text that its column would cut or reject. SQLite enforces no length. */
 function lengthLimit({ column: { type }, dialect }: CodecSite): ((text: string) => unknown) | undefined {
-  const characters = dialect.name !== 'sqlite' && type.includes('char') ? sizesOf(type)[0] : undefined;
+  const characters = dialect.name !== 'sqlite' && type.includes('char') ? parseSizes(type)[0] : undefined;
   const bytes = dialect.name === 'mysql' ? MYSQL_TEXT_BYTES[type] : undefined;
   const maxLength = characters ?? bytes;
   if (maxLength === undefined) return undefined;
@@ -31,7 +31,7 @@ function textCodec(site: CodecSite): Codec {
     fit: lengthLimit(site),
     decode: (raw) => (raw === '' && field.kind === 'option' ? null : String(raw)),
     // A fixed-width column drops trailing spaces, and a column of another type respells its values.
-    unfaithful: !holdsText || /^char(acter)?\(/.test(column.type),
+    mayAlter: !holdsText || /^char(acter)?\(/.test(column.type),
   };
 }
 
@@ -44,7 +44,7 @@ function keyCodec(site: CodecSite): Codec {
     };
   }
   const limit = lengthLimit(site) ?? ((text: string) => text);
-  return { ...textCodec(site), unfaithful: false, fit: (value: string | number) => limit(String(value)) };
+  return { ...textCodec(site), mayAlter: false, fit: (value: string | number) => limit(String(value)) };
 }
 
 const TRUE = new Set<unknown>([true, 'true', 't']);
@@ -77,7 +77,7 @@ function jsonCodec(site: CodecSite): Codec {
         return raw;
       }
     },
-    unfaithful: isArray,
+    mayAlter: isArray,
   };
 }
 

@@ -1,11 +1,14 @@
 import { formatDecimal, parseDecimal, toExactNumber, type Decimal } from '../../schema/decimal.js';
 import { Refusal } from '../../schema/row.js';
-import { integerBits, isTextType, sizesOf, type Codec, type CodecSite } from './codec.js';
+import { integerBits, isTextType, parseSizes, type Codec, type CodecSite } from './codec.js';
 
 /** Tells why a column cannot hold a number. Undefined where it holds every one. */
-function limitOf(site: CodecSite, exact: boolean): ((value: Decimal) => Refusal | undefined) | undefined {
+function buildLimitCheck(
+  site: CodecSite,
+  exact: boolean,
+): ((value: Decimal) => Refusal | undefined) | undefined {
   const { type } = site.column;
-  const [precision, scale = 0] = sizesOf(type);
+  const [precision, scale = 0] = parseSizes(type);
   const cannot = (code: string, value: Decimal): Refusal =>
     new Refusal(code, `cannot hold ${formatDecimal(value)} exactly: its column is of type ${type}.`, {
       type,
@@ -55,18 +58,18 @@ const unquoted = ({ dialect }: CodecSite, text: string): unknown =>
   dialect.name === 'mysql' ? { toSqlString: () => text } : text;
 
 export function numberCodec(site: CodecSite): Codec {
-  const limit = limitOf(site, false);
+  const limit = buildLimitCheck(site, false);
   return {
     select: site.column.type === 'money' ? `${site.sql}::numeric` : undefined,
     fit: limit && ((value: number) => limit(parseDecimal(value)!) ?? value),
     encode: isTextType(site.column.type) ? String : undefined,
     decode: (raw) => (typeof raw === 'number' || raw === '' || Number.isNaN(Number(raw)) ? raw : Number(raw)),
-    unfaithful: site.column.type === 'money',
+    mayAlter: site.column.type === 'money',
   };
 }
 
 export function decimalCodec(site: CodecSite): Codec {
-  const limit = limitOf(site, true);
+  const limit = buildLimitCheck(site, true);
   const isText = isTextType(site.column.type);
   return {
     select: exactly(site),
@@ -81,7 +84,7 @@ export function decimalCodec(site: CodecSite): Codec {
 
 /** A key in an integer column. It reads as a string if the column is a bigint. */
 export function integerKeyCodec(site: CodecSite): Codec {
-  const limit = limitOf(site, true)!;
+  const limit = buildLimitCheck(site, true)!;
   const asString = site.column.type.startsWith('bigint') || site.field.definition.exact === true;
   const decode = (raw: unknown): unknown =>
     asString || !Number.isSafeInteger(Number(raw)) ? String(raw) : Number(raw);

@@ -1,6 +1,6 @@
 import { Refusal } from '../../schema/row.js';
-import { DAY_MS, dayOf, epochMs, localWallTime, parseIso, parseTimeOfDay } from '../../schema/time.js';
-import { integerBits, sizesOf, type Codec, type CodecSite } from './codec.js';
+import { DAY_MS, toDay, epochMs, localWallTime, parseIso, parseTimeOfDay } from '../../schema/time.js';
+import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
 
 /** One way in which a column stores instants. */
 interface Form {
@@ -19,8 +19,8 @@ const iso = (ms: number): string => new Date(ms).toISOString();
 const wallText = (ms: number): string => iso(ms).slice(0, 23).replace('T', ' ');
 
 /** The finest step of a native time type. MySQL's keep whole seconds unless told otherwise. */
-function stepOf({ column, dialect }: CodecSite): number {
-  const digits = sizesOf(column.type)[0] ?? (dialect.name === 'mysql' ? 0 : 3);
+function finestStep({ column, dialect }: CodecSite): number {
+  const digits = parseSizes(column.type)[0] ?? (dialect.name === 'mysql' ? 0 : 3);
   return dialect.name === 'sqlite' ? 1 : 10 ** Math.max(0, 3 - digits);
 }
 
@@ -29,7 +29,7 @@ function nativeForm(site: CodecSite): Form {
   const select = dialect.asText(sql);
   if (column.type === 'date')
     return { name: 'day', select, step: DAY_MS, write: (ms) => iso(ms).slice(0, 10) };
-  const step = stepOf(site);
+  const step = finestStep(site);
   if (column.type.endsWith('with time zone'))
     return { name: 'iso', select: `(${sql} at time zone 'UTC')::text`, step };
   if (column.utc) return { name: 'utc', select, step, write: wallText };
@@ -54,7 +54,7 @@ function nativeForm(site: CodecSite): Form {
 }
 
 /** Where the type does not say how times are stored, the stored values do. */
-function formOf(site: CodecSite, values: readonly unknown[]): Form {
+function inferForm(site: CodecSite, values: readonly unknown[]): Form {
   const { type } = site.column;
   const numbers = values.map(Number).filter(Number.isFinite);
   const bits = integerBits(site);
@@ -90,7 +90,7 @@ export async function instantCodec(site: CodecSite): Promise<Codec> {
     write,
     fromNumber = epochMs,
     fromWall,
-  } = isNative ? nativeForm(site) : formOf(site, values);
+  } = isNative ? nativeForm(site) : inferForm(site, values);
   const isDay = site.field.kind === 'date';
   const instant = (raw: unknown): number => {
     const time = typeof raw === 'string' ? parseIso(raw) : undefined;
@@ -125,13 +125,13 @@ export async function instantCodec(site: CodecSite): Promise<Codec> {
       // What is no time at all, such as MySQL's zero date, is shown as it is stored.
       if (Number.isNaN(new Date(ms).getTime())) return raw === '' ? null : raw;
       if (!isDay) return iso(ms);
-      return name.startsWith('epoch') ? dayOf(ms) : iso(ms).slice(0, 10);
+      return name.startsWith('epoch') ? toDay(ms) : iso(ms).slice(0, 10);
     },
   };
 }
 
 export function timeOfDayCodec(site: CodecSite): Codec {
-  const step = site.column.type.startsWith('time') ? stepOf(site) : 1;
+  const step = site.column.type.startsWith('time') ? finestStep(site) : 1;
   const fit = (value: string, now?: Date): unknown => {
     if (Number(value.slice(9)) % step === 0) return value;
     return now?.toISOString().includes(value) ? value.slice(0, 8) : tooCoarse(site, 'invalid_time', value);
