@@ -1,28 +1,29 @@
 import type { Knex } from 'knex';
-import { installLifecycles, type Lifecycles } from './automation/lifecycle/lifecycles.js';
-import { createImports, type Imports } from './load/imports.js';
-import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
-import { blockingMachines } from './rules/machines.js';
-import { Project, type Definitions } from './automation/project.js';
+import { createGuard } from './adapters/knex/guard.js';
+import type { Services } from './automation/effects/definition.js';
 import { installEffects } from './automation/effects/effects.js';
+import type { Lifecycle } from './automation/lifecycle/definition.js';
+import { installLifecycles, type Lifecycles } from './automation/lifecycle/lifecycles.js';
+import { Project, type Definitions } from './automation/project.js';
 import { RunQueue, type Dispatcher } from './automation/runs/queue.js';
 import { createRuns, type Runs } from './automation/runs/runs.js';
 import { Worker, type WorkerOptions } from './automation/runs/worker.js';
-import type { Services } from './automation/effects/definition.js';
-import type { Lifecycle } from './automation/lifecycle/definition.js';
+import { installWorkflows, type Workflows } from './automation/workflow/workflows.js';
+import { Database } from './db/database.js';
+import { createImports, type Imports } from './load/imports.js';
+import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
+import type { Context } from './pipeline/context.js';
+import { EngineCore } from './pipeline/engine-core.js';
+import { registerObjects } from './pipeline/registered-object.js';
+import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
+import { createRecords, type Records } from './records/records.js';
+import { blockingMachines } from './rules/machines.js';
+import { safeLogger, type Logger } from './schema/logger.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
+import { checkOptions } from './schema/options.js';
 import type { SeedDataset } from './schema/seed.js';
 import { assertFits, freeKeys, keysShape } from './schema/shape.js';
-import { Database } from './db/database.js';
 import { sync, type SyncOptions } from './system/sync.js';
-import { installWorkflows, type Workflows } from './automation/workflow/workflows.js';
-import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
-import { checkOptions, type Context } from './pipeline/context.js';
-import { createGuard } from './adapters/knex/guard.js';
-import { createRecords, type Records } from './records/records.js';
-import { registerObjects } from './pipeline/registered-object.js';
-import { safeLogger, type Logger } from './pipeline/warnings.js';
-import { EngineCore } from './pipeline/engine-core.js';
 
 declare module './automation/effects/definition.js' {
   interface RunContext {

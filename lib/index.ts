@@ -3,7 +3,7 @@ export { createEngine, type Engine, type EngineOptions } from './engine.js';
 export type { HistoryEntry } from './system/history.js';
 export type { Context } from './pipeline/context.js';
 export type { CheckResult, NextState } from './records/check.js';
-export type { Logger } from './pipeline/warnings.js';
+export type { Logger } from './schema/logger.js';
 export type { AuditReport } from './records/audit.js';
 export { wrap, type DataLayer } from './adapters/wrap.js';
 export type { ImportOptions } from './load/import-options.js';

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { toMermaid } from '../../lib/rules/diagram.js';
 import { activeMachines } from '../../lib/rules/machines.js';
+import { lookUp } from '../../lib/schema/look-up.js';
+import { invalidInput } from '../../lib/schema/options.js';
 import { formatList } from '../../lib/schema/wording.js';
-import { invalidInput } from '../../lib/pipeline/context.js';
-import { lookUp } from '../../lib/pipeline/registered-object.js';
 import { command, type Common } from '../options.js';
 import { print } from '../output.js';
 import { loadObjects } from '../project.js';

@@ -3,7 +3,7 @@ import { Option, type Command } from 'commander';
 import { ROW_FORMATS } from '../../lib/files/options.js';
 import { SYSTEM_ACTOR, type Actor, type ImportOptions, type ImportReport } from '../../lib/index.js';
 import { messageOf } from '../../lib/schema/errors.js';
-import { invalidInput } from '../../lib/pipeline/context.js';
+import { invalidInput } from '../../lib/schema/options.js';
 import { withEngine } from '../database.js';
 import { command, toReadOptions, withReadOptions, type Common, type ReadFlags } from '../options.js';
 import { interruption, print, progress } from '../output.js';

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
+import { buildGraph } from '../../lib/automation/workflow/graph.js';
 import { filesAt } from '../../lib/files/seed-files.js';
 import { finding, type Finding } from '../../lib/lint/finding.js';
 import { lint as findAll } from '../../lib/lint/lint.js';
 import { REPORTERS } from '../../lib/lint/reporters.js';
-import { buildGraph } from '../../lib/automation/workflow/graph.js';
 import { SchemaError } from '../../lib/schema/errors.js';
-import { invalidInput } from '../../lib/pipeline/context.js';
+import { invalidInput } from '../../lib/schema/options.js';
 import {
   command,
   pairs,

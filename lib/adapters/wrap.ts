@@ -1,17 +1,19 @@
+import type { Context } from '../pipeline/context.js';
+import { newId } from '../pipeline/ids.js';
+import { notFound } from '../pipeline/read.js';
+import { Warnings } from '../pipeline/warnings.js';
 import { compile } from '../rules/compile.js';
 import type { HookContext } from '../rules/draft.js';
+import { valueCheck } from '../rules/field-checks.js';
+import { parseJson } from '../rules/patterns.js';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import type { InputOf } from '../schema/infer.js';
+import { safeLogger, type Logger } from '../schema/logger.js';
 import { holdsJson, type ObjectDefinition, type StoredField } from '../schema/object.js';
+import { assertFunction, checkOptions, invalidInput } from '../schema/options.js';
 import { isDate, isRow, Refusal, type Key, type Row } from '../schema/row.js';
 import { epochMs, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
-import { valueCheck } from '../rules/field-checks.js';
-import { parseJson } from '../rules/patterns.js';
-import { assertFunction, invalidInput, checkOptions, type Context } from '../pipeline/context.js';
-import { newId } from '../pipeline/ids.js';
-import { notFound } from '../pipeline/read.js';
-import { safeLogger, Warnings, type Logger } from '../pipeline/warnings.js';
 
 type Maybe<T> = T | PromiseLike<T>;
 

@@ -1,10 +1,10 @@
 import type { TSchema } from '@sinclair/typebox';
 import { parseExactJson } from '../files/json.js';
 import { WritegateError } from '../schema/errors.js';
+import { invalidInput } from '../schema/options.js';
 import { isRow, type Row } from '../schema/row.js';
 import { shapeProblems } from '../schema/shape.js';
 import { show } from '../schema/wording.js';
-import { invalidInput } from '../pipeline/context.js';
 
 const LARGEST_BODY = 1_000_000;
 const DEEPEST_BODY = 32;

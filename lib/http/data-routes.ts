@@ -1,13 +1,13 @@
 import { Hono } from 'hono';
+import type { ListOptions } from '../records/records.js';
 import { compile } from '../rules/compile.js';
 import { asState } from '../rules/machines.js';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
+import { invalidInput } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { invalidInput } from '../pipeline/context.js';
-import type { ListOptions } from '../records/records.js';
-import { readJson, parsePageSize } from './body.js';
+import { parsePageSize, readJson } from './body.js';
 import { assertDeclared, declaredPart, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
 import type { CountsBody, PageBody, RecordBody } from './wire.js';

@@ -1,5 +1,5 @@
 import { messageOf, ValidationError, WritegateError } from '../schema/errors.js';
-import type { Logger } from '../pipeline/warnings.js';
+import type { Logger } from '../schema/logger.js';
 import type { ErrorBody } from './wire.js';
 
 const STATUSES: Record<number, string> = {

@@ -1,9 +1,9 @@
 import { Hono } from 'hono';
+import type { Lifecycle } from '../automation/lifecycle/definition.js';
 import type { Engine } from '../engine.js';
 import { WritegateError } from '../schema/errors.js';
-import type { Lifecycle } from '../automation/lifecycle/definition.js';
+import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
-import { lookUp } from '../pipeline/registered-object.js';
 import type { Authenticate, Authorize } from './access.js';
 import { readMediaType } from './body.js';
 import { Call, denied, type Env, type ObjectNamed } from './call.js';

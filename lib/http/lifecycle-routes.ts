@@ -1,11 +1,11 @@
 import { Type } from '@sinclair/typebox';
 import { Hono } from 'hono';
-import type { Engine } from '../engine.js';
 import { runNotFound } from '../automation/runs/runs.js';
+import type { Engine } from '../engine.js';
+import { lookUp } from '../schema/look-up.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { freeKeys, keysShape } from '../schema/shape.js';
-import { lookUp } from '../pipeline/registered-object.js';
 import { readJson, shaped } from './body.js';
 import { assertDeclared, declaredPart, denied, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';

@@ -1,10 +1,10 @@
 import { Type } from '@sinclair/typebox';
 import { Hono } from 'hono';
-import type { Engine } from '../engine.js';
 import { runNotFound, type Run } from '../automation/runs/runs.js';
+import type { Engine } from '../engine.js';
+import { lookUp } from '../schema/look-up.js';
 import { freeKeys, keysShape } from '../schema/shape.js';
-import { lookUp } from '../pipeline/registered-object.js';
-import { readJson, parsePageSize, shaped } from './body.js';
+import { parsePageSize, readJson, shaped } from './body.js';
 import type { Env } from './call.js';
 import { answer } from './errors.js';
 

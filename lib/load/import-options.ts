@@ -2,12 +2,11 @@ import { Type } from '@sinclair/typebox';
 import { READ_OPTION_SHAPES, type ReadOptions } from '../files/options.js';
 import type { ReadRow } from '../files/records.js';
 import type { CompiledObject } from '../rules/compile.js';
-import { Callback } from '../automation/effects/definition.js';
 import { holdsJson } from '../schema/object.js';
-import { assertFits, freeKeys, keysShape, wordShape } from '../schema/shape.js';
+import { invalidInput } from '../schema/options.js';
+import { assertFits, Callback, freeKeys, keysShape, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { JobRow, RowResult } from '../system/import-jobs.js';
-import { invalidInput } from '../pipeline/context.js';
 import type { BatchPlan, WriteMode } from './import-batch.js';
 
 export interface ImportOptions extends ReadOptions, Pick<BatchPlan, 'permit'> {

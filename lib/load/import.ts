@@ -1,18 +1,19 @@
-import type { ReadRow } from '../files/records.js';
-import { actorIdOf } from '../schema/actor.js';
-import { messageOf, WritegateError } from '../schema/errors.js';
-import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../system/import-jobs.js';
-import { having } from '../system/own-table.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { ReadRow } from '../files/records.js';
 import type { Context, WriteContext } from '../pipeline/context.js';
-import { rehearse } from '../records/check.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 import { newId } from '../pipeline/ids.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { tell, Warnings } from '../pipeline/warnings.js';
-import type { EngineCore } from '../pipeline/engine-core.js';
+import { Warnings } from '../pipeline/warnings.js';
+import { rehearse } from '../records/check.js';
+import { actorIdOf } from '../schema/actor.js';
+import { messageOf, WritegateError } from '../schema/errors.js';
+import { tell } from '../schema/logger.js';
+import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../system/import-jobs.js';
+import { having } from '../system/own-table.js';
 import { importBatch, type BatchPlan, type BatchResult } from './import-batch.js';
-import { readBatches, planImport, type ImportOptions } from './import-options.js';
-import { toReport, requireJob, thisRunner, type ImportReport } from './jobs.js';
+import { planImport, readBatches, type ImportOptions } from './import-options.js';
+import { requireJob, thisRunner, toReport, type ImportReport } from './jobs.js';
 
 const MOST_RESULTS = 1000;
 

@@ -1,12 +1,13 @@
+import type { Context } from '../pipeline/context.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
+import { checkLimit, parseCutoff } from '../records/paging.js';
 import { messageOf } from '../schema/errors.js';
+import { checkOptions, invalidInput } from '../schema/options.js';
 import { JOBS, latestJobs, pruneJobs } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
-import { invalidInput, checkOptions, type Context } from '../pipeline/context.js';
-import { parseCutoff, checkLimit } from '../records/paging.js';
-import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ImportOptions } from './import-options.js';
 import { Import } from './import.js';
-import { toReport, requireJob, type ImportReport } from './jobs.js';
+import { requireJob, toReport, type ImportReport } from './jobs.js';
 import { undo, type UndoReport } from './undo.js';
 
 export interface Imports<N extends string = string> {

@@ -1,10 +1,11 @@
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { keyed, lockMatches } from '../records/upsert.js';
 import type { CompiledObject } from '../rules/compile.js';
 import type { PlannedRecord, SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
 import { writeWith } from '../tables/mutate.js';
-import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
-import { keyed, lockMatches } from '../records/upsert.js';
 
 /** A record's values, to write over a stored row or as a new one. */
 export interface SeedWrite {

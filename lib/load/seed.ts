@@ -1,14 +1,16 @@
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { Context, WriteContext } from '../pipeline/context.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { Warnings } from '../pipeline/warnings.js';
+import { rehearse } from '../records/check.js';
 import { SEED_CONTEXT, SeedPlan, type PlannedDataset } from '../rules/seed-plan.js';
 import { SchemaError, ValidationError, type Problem } from '../schema/errors.js';
+import { checkOptions, invalidInput } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { lockName } from '../system/named-lock.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
-import { invalidInput, checkOptions, type Context, type WriteContext } from '../pipeline/context.js';
-import { rehearse } from '../records/check.js';
-import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
-import { Warnings } from '../pipeline/warnings.js';
-import type { EngineCore } from '../pipeline/engine-core.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
 import { SeedLinks } from './seed-links.js';
 import { loadPage, meet, type Met, type SeedCounts } from './seed-records.js';
 

@@ -1,11 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Transaction } from '../db/database.js';
 import type { HookContext } from '../rules/draft.js';
 import type { Actor } from '../schema/actor.js';
-import { WritegateError, type Problem } from '../schema/errors.js';
-import { isRow, type Row } from '../schema/row.js';
-import { didYouMean, show } from '../schema/wording.js';
+import type { Problem } from '../schema/errors.js';
+import { assertFunction, checkOptions, invalidInput } from '../schema/options.js';
+import type { Row } from '../schema/row.js';
 import type { HistoryDetail, Source } from '../system/history.js';
-import type { Transaction } from '../db/database.js';
 
 /** Who makes a call, in which transaction, and with which exemptions. */
 export interface Context {
@@ -51,27 +51,6 @@ const KEYS: (keyof WriteContext)[] = [
   ...(['trusted', 'source', 'cause', 'firing'] as const),
 ];
 const NONE: WriteContext = Object.freeze({});
-
-export const invalidInput = (message: string): WritegateError => new WritegateError('INVALID_INPUT', message);
-
-/** A caller's options, or none. A misspelt key would silently lose a filter or a transaction, so it is refused. */
-export function checkOptions<T extends object>(
-  given: T | undefined,
-  keys: readonly (keyof T & string)[],
-  noun = 'the options',
-): Partial<T> {
-  if (given !== undefined && !isRow(given))
-    throw invalidInput(`Expected an object for ${noun}, not ${show(given)}.`);
-  for (const key in given) {
-    if (!(keys as readonly string[]).includes(key))
-      throw invalidInput(`${show(key)} is not a key of ${noun}.${didYouMean(key, keys)}`);
-  }
-  return given ?? {};
-}
-
-export function assertFunction(given: unknown, name: string): void {
-  if (typeof given !== 'function') throw invalidInput(`${name} must be a function, not ${show(given)}.`);
-}
 
 function checked(ctx: WriteContext): WriteContext {
   checkOptions(ctx, KEYS, 'ctx');

@@ -1,10 +1,12 @@
-import { WritegateError } from '../schema/errors.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Database, Transaction } from '../db/database.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import { WritegateError } from '../schema/errors.js';
+import type { Logger } from '../schema/logger.js';
+import { lookUp } from '../schema/look-up.js';
 import { Contexts, type Context, type WriteContext } from './context.js';
 import { ObjectWrite } from './object-write.js';
-import { lookUp, type RegisteredObject } from './registered-object.js';
-import { Warnings, type Logger } from './warnings.js';
+import type { RegisteredObject } from './registered-object.js';
+import { Warnings } from './warnings.js';
 
 export interface WriteOptions {
   /** Set where the work calls the user's code. Then it runs just once, in a transaction that the code can join. */

@@ -17,9 +17,6 @@ import type { Change, RowDraft, RegisteredObject } from './registered-object.js'
 import { historyAndRuns } from './record.js';
 import type { Warnings } from './warnings.js';
 import type { EngineCore } from './engine-core.js';
-
-/** How many rows of a batch are judged and written at a time. */
-export const PAGE_SIZE = 2000;
 const MOST_NAMED = 100;
 
 /** One call's writes to one object. Every door judges and stores its rows through here. */

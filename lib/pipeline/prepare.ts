@@ -1,10 +1,10 @@
 import { toProblem } from '../rules/draft.js';
 import { REQUIRED } from '../rules/prepare.js';
 import { WritegateError } from '../schema/errors.js';
-import { SqlValue, isDate, isRow, Refusal, sameValue, type Key, type Row } from '../schema/row.js';
+import { invalidInput } from '../schema/options.js';
+import { isDate, isRow, Refusal, sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { COLUMN_DEFAULT, DERIVED } from '../tables/table.js';
-import { invalidInput } from './context.js';
 import { newId } from './ids.js';
 import type { ObjectWrite } from './object-write.js';
 import type { RowDraft } from './registered-object.js';

@@ -1,8 +1,9 @@
 import { deserialize, serialize } from 'node:v8';
 import type { Key, Row } from '../schema/row.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
 import { among, findWhere, lockEach, type Condition } from '../tables/select.js';
 import type { Reader } from '../tables/table.js';
-import { PAGE_SIZE, type ObjectWrite } from './object-write.js';
+import type { ObjectWrite } from './object-write.js';
 
 const MOST_HELD = 10 * PAGE_SIZE;
 

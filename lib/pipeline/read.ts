@@ -1,10 +1,10 @@
+import type { Lock } from '../db/unit-of-work.js';
 import { isStorableText } from '../rules/json-value.js';
 import { WritegateError } from '../schema/errors.js';
+import { invalidInput } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { findByKey, findForUpdate, type Condition } from '../tables/select.js';
-import type { Lock } from '../db/unit-of-work.js';
-import { invalidInput } from './context.js';
 import type { ObjectWrite } from './object-write.js';
 
 /** The key that a caller's id would be stored under, or undefined if no record can have it. */

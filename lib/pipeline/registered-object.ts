@@ -1,11 +1,9 @@
 import type { CompiledObject } from '../rules/compile.js';
 import type { Draft } from '../rules/draft.js';
-import { WritegateError } from '../schema/errors.js';
 import type { StoredField } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
-import { didYouMean, show } from '../schema/wording.js';
-import type { Append } from '../tables/append.js';
 import type { HistoryDetail } from '../system/history.js';
+import type { Append } from '../tables/append.js';
 import type { WriteContext } from './context.js';
 import type { ObjectWrite } from './object-write.js';
 
@@ -69,12 +67,4 @@ export function registerObjects(objects: ReadonlyMap<string, CompiledObject>): M
     }
   }
   return targets;
-}
-
-/** The entry of this name, or an error such as `OBJECT_NOT_FOUND` that suggests one. */
-export function lookUp<T>(known: ReadonlyMap<string, T>, noun: string, name: string): T {
-  const found = known.get(name);
-  if (found) return found;
-  const message = `There is no ${noun} ${show(name)}.${didYouMean(name, known.keys())}`;
-  throw new WritegateError(`${noun.toUpperCase()}_NOT_FOUND`, message, { [noun]: name });
 }

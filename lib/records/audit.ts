@@ -1,15 +1,16 @@
-import { asState, blockingMachines, activeMachines, listStates } from '../rules/machines.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
+import { checkLookups } from '../pipeline/lookups.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { activeMachines, asState, blockingMachines, listStates } from '../rules/machines.js';
 import { SYSTEM_ACTOR } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
+import { checkOptions } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { findWhere } from '../tables/select.js';
 import { hasTriggers } from '../system/sync.js';
 import { planTriggers } from '../system/triggers.js';
-import { checkOptions } from '../pipeline/context.js';
-import { checkLookups } from '../pipeline/lookups.js';
-import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
-import type { EngineCore } from '../pipeline/engine-core.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
+import { findWhere } from '../tables/select.js';
 
 export interface AuditOptions {
   /** How many refused rows to list. The default is 100; all are counted. */

@@ -1,15 +1,16 @@
+import type { WriteContext } from '../pipeline/context.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { findRecord, notFound } from '../pipeline/read.js';
+import type { RowDraft } from '../pipeline/registered-object.js';
+import { checkUnique } from '../pipeline/unique.js';
 import { computedFields } from '../rules/draft.js';
-import { asState, allowedTargets } from '../rules/machines.js';
+import { allowedTargets, asState } from '../rules/machines.js';
 import { entryStates, findMachine } from '../rules/next-states.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
+import { lookUp } from '../schema/look-up.js';
 import type { Key, Row } from '../schema/row.js';
 import { readLastStates } from '../system/history.js';
-import type { WriteContext } from '../pipeline/context.js';
-import { findRecord, notFound } from '../pipeline/read.js';
-import type { ObjectWrite } from '../pipeline/object-write.js';
-import { lookUp, type RowDraft } from '../pipeline/registered-object.js';
-import { checkUnique } from '../pipeline/unique.js';
-import type { EngineCore } from '../pipeline/engine-core.js';
 
 export interface CheckResult {
   ok: boolean;

@@ -1,16 +1,17 @@
+import { keysIn } from '../pipeline/lookups.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { assertExpected } from '../pipeline/prepare.js';
+import { pagesByKey } from '../pipeline/read-many.js';
+import { findRecord, notFound } from '../pipeline/read.js';
+import { historyAndRuns } from '../pipeline/record.js';
+import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
 import { WritegateError } from '../schema/errors.js';
 import { Refusal, type Key, type Row } from '../schema/row.js';
 import { append } from '../tables/append.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
 import { containsAny } from '../tables/filter.js';
 import { remove } from '../tables/mutate.js';
 import { among, findWhere } from '../tables/select.js';
-import { assertExpected } from '../pipeline/prepare.js';
-import { findRecord, notFound } from '../pipeline/read.js';
-import { pagesByKey } from '../pipeline/read-many.js';
-import { keysIn } from '../pipeline/lookups.js';
-import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
-import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
-import { historyAndRuns } from '../pipeline/record.js';
 
 const KEYS_PER_SCAN = 200;
 

@@ -1,7 +1,8 @@
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { invalidInput } from '../schema/options.js';
 import { isRow, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { invalidInput } from '../pipeline/context.js';
-import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
 
 export async function insertOne(write: ObjectWrite, data: unknown): Promise<Row> {
   return (await write.apply([{ previous: null, data }]))[0]!;

@@ -1,6 +1,6 @@
+import { invalidInput } from '../schema/options.js';
 import { isDate } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { invalidInput } from '../pipeline/context.js';
 
 /** A caller's page size. */
 export function checkLimit(limit: unknown = 100): number {

@@ -1,22 +1,23 @@
+import type { Transaction } from '../db/database.js';
+import type { Context } from '../pipeline/context.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { findRecord, keyFor, notFound } from '../pipeline/read.js';
 import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
+import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
+import { assertFunction, checkOptions, invalidInput } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../system/history.js';
 import { countValues, findWhere } from '../tables/select.js';
-import type { Transaction } from '../db/database.js';
-import { assertFunction, invalidInput, checkOptions, type Context } from '../pipeline/context.js';
-import { deleteOne } from './delete.js';
 import { check, nextStates, type CheckResult, type NextState } from './check.js';
+import { deleteOne } from './delete.js';
 import { insertMany, insertOne } from './insert.js';
-import { findRecord, keyFor, notFound } from '../pipeline/read.js';
 import { checkLimit } from './paging.js';
-import type { ObjectWrite } from '../pipeline/object-write.js';
-import { lookUp } from '../pipeline/registered-object.js';
 import { updateMany, updateOne } from './update.js';
 import { requireUniqueKey, upsert } from './upsert.js';
 import { conditionFor, type Where } from './where.js';
-import type { EngineCore } from '../pipeline/engine-core.js';
 
 export interface ListOptions<R = Row> {
   /** Left out, every record is listed. */

@@ -1,13 +1,14 @@
+import { checkLookups } from '../pipeline/lookups.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { asStored, type Intent } from '../pipeline/prepare.js';
 import { admission } from '../rules/readonly.js';
 import { hasCode } from '../schema/errors.js';
-import { SqlValue, isRow, Refusal, tupleKey, type Row } from '../schema/row.js';
+import { invalidInput } from '../schema/options.js';
+import { isRow, Refusal, SqlValue, tupleKey, type Row } from '../schema/row.js';
 import { formatList, show } from '../schema/wording.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
 import { findMatches } from '../tables/select.js';
-import { invalidInput } from '../pipeline/context.js';
-import { asStored, type Intent } from '../pipeline/prepare.js';
 import { beginBatch } from './insert.js';
-import { checkLookups } from '../pipeline/lookups.js';
-import { PAGE_SIZE, type ObjectWrite } from '../pipeline/object-write.js';
 
 /** A row of a batch, with the values by which it finds its record. */
 export interface Keyed {

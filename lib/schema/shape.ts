@@ -98,3 +98,5 @@ function explain({ type, schema, path, value, message }: ValueError): string {
   if (wanted === undefined) return `is not valid (${message.toLowerCase()}).`;
   return `must be ${wanted}${minimum === undefined ? '' : ` of at least ${minimum}`}, not ${show(value)}.`;
 }
+
+export const Callback = Type.Function([], Type.Unknown());

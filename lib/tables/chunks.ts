@@ -27,3 +27,6 @@ export function splitIntoChunks(params: readonly unknown[], width: number, mostR
   }
   return chunks;
 }
+
+/** How many rows of a batch are judged and written at a time. */
+export const PAGE_SIZE = 2000;

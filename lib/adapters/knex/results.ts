@@ -1,6 +1,7 @@
+import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Key, Row } from '../../schema/row.js';
+import { PAGE_SIZE } from '../../tables/chunks.js';
 import { among } from '../../tables/select.js';
-import { PAGE_SIZE, type ObjectWrite } from '../../pipeline/object-write.js';
 import { asQuery, clientOf, type Builder } from './knex-internals.js';
 import { cannotJudge } from './tables.js';
 

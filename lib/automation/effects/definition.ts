@@ -3,7 +3,7 @@ import { SchemaError } from '../../schema/errors.js';
 import { ExpressionShape, type Expression } from '../../schema/expression.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 import { isRow, type Row } from '../../schema/row.js';
-import { keysShape, shapeProblems, wordShape } from '../../schema/shape.js';
+import { Callback, keysShape, shapeProblems, wordShape } from '../../schema/shape.js';
 
 /** What `createEngine({ services })` was given. Type yours with `declare module 'writegate'`. */
 export interface Services {
@@ -66,8 +66,6 @@ export interface EffectDefinition<R = Row> extends Limits {
   readonly onFailure?: string;
   readonly on?: ChangeTrigger;
 }
-
-export const Callback = Type.Function([], Type.Unknown());
 export const Title = Type.String({
   pattern: '^[^\\s\\0][^\\0]{0,99}$',
   expected: 'a name of 1 to 100 characters',

@@ -1,19 +1,12 @@
 import { Type } from '@sinclair/typebox';
 import type { Actor } from '../../schema/actor.js';
-import {
-  assertShape,
-  Callback,
-  Mention,
-  Title,
-  type EffectDefinition,
-  type Services,
-} from '../effects/definition.js';
 import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
 import type { InputOf, RecordOf } from '../../schema/infer.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 import type { Row } from '../../schema/row.js';
-import { keysShape, NameShape } from '../../schema/shape.js';
+import { Callback, keysShape, NameShape } from '../../schema/shape.js';
 import { didYouMean, show } from '../../schema/wording.js';
+import { assertShape, Mention, Title, type EffectDefinition, type Services } from '../effects/definition.js';
 
 /** What a lifecycle's callbacks get. `writegate` adds `trx`, the write's transaction. */
 export interface CallbackContext<R = Row, P = Row> {

@@ -1,15 +1,16 @@
+import type { Context, WriteContext } from '../../pipeline/context.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
+import { assertExpected } from '../../pipeline/prepare.js';
+import { findRecord, notFound } from '../../pipeline/read.js';
 import { asState } from '../../rules/machines.js';
-import { checkInput } from '../runs/input.js';
 import { actorIdOf } from '../../schema/actor.js';
 import { WritegateError, type Problem } from '../../schema/errors.js';
-import type { Transition } from './definition.js';
+import { invalidInput } from '../../schema/options.js';
 import { isRow, sameValue, type Key, type Row } from '../../schema/row.js';
 import { didYouMean, formatList, show } from '../../schema/wording.js';
 import { readHistory } from '../../system/history.js';
-import { invalidInput, type Context, type WriteContext } from '../../pipeline/context.js';
-import { assertExpected } from '../../pipeline/prepare.js';
-import { findRecord, notFound } from '../../pipeline/read.js';
-import type { ObjectWrite } from '../../pipeline/object-write.js';
+import { checkInput } from '../runs/input.js';
+import type { Transition } from './definition.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 export interface FireOptions extends Pick<Context, 'actor' | 'trx' | 'onWarning' | 'skipAutomations'> {

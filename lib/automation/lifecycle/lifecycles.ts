@@ -1,22 +1,22 @@
-import type { Project } from '../project.js';
-import type { EffectPayload } from '../effects/effects.js';
-import type { RunQueue } from '../runs/queue.js';
-import type { Continuer } from '../runs/runner.js';
+import type { Context } from '../../pipeline/context.js';
+import { findRecord } from '../../pipeline/read.js';
+import { insertOne } from '../../records/insert.js';
 import type { Actor } from '../../schema/actor.js';
 import type { InputOf, RecordOf } from '../../schema/infer.js';
-import { statesIn, type Lifecycle, type StateDefinition } from './definition.js';
+import { lookUp } from '../../schema/look-up.js';
 import { isRow, type Key, type Row } from '../../schema/row.js';
 import { readHistory } from '../../system/history.js';
-import { arm, countUnarmed } from './waiting.js';
-import type { Context } from '../../pipeline/context.js';
-import { insertOne } from '../../records/insert.js';
-import { findRecord } from '../../pipeline/read.js';
-import { lookUp } from '../../pipeline/registered-object.js';
+import type { EffectPayload } from '../effects/effects.js';
+import type { Project } from '../project.js';
+import type { RunQueue } from '../runs/queue.js';
+import type { Continuer } from '../runs/runner.js';
+import { statesIn, type Lifecycle, type StateDefinition } from './definition.js';
 import { createExtension } from './extension.js';
 import { fire, type Fired, type FireOptions } from './fire.js';
 import { BoundLifecycle } from './lifecycle.js';
 import { timerSweepTask } from './timers.js';
 import { view, type View } from './view.js';
+import { arm, countUnarmed } from './waiting.js';
 
 /** A lifecycle as data, for a UI. */
 export interface LifecycleOutline {

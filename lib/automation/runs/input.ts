@@ -1,7 +1,7 @@
 import { checkJson } from '../../rules/json-value.js';
 import { WritegateError } from '../../schema/errors.js';
+import { invalidInput } from '../../schema/options.js';
 import { Refusal } from '../../schema/row.js';
-import { invalidInput } from '../../pipeline/context.js';
 
 const LARGEST_INPUT = 65_536;
 

@@ -1,12 +1,12 @@
 import { Type } from '@sinclair/typebox';
+import type { Lock, UnitOfWork } from '../../db/unit-of-work.js';
+import { checkLimit, parseCutoff } from '../../records/paging.js';
 import { WritegateError } from '../../schema/errors.js';
+import { checkOptions } from '../../schema/options.js';
 import type { Key, Row } from '../../schema/row.js';
 import { assertFits, freeKeys, keysShape, wordShape } from '../../schema/shape.js';
 import { show } from '../../schema/wording.js';
 import type { RunChange, RunRow, RunStatus, StepRecord } from '../../system/runs.js';
-import type { Lock, UnitOfWork } from '../../db/unit-of-work.js';
-import { checkOptions } from '../../pipeline/context.js';
-import { parseCutoff, checkLimit } from '../../records/paging.js';
 import { applyContinuation } from './continuations.js';
 import type { RunQueue } from './queue.js';
 

@@ -1,16 +1,15 @@
 import { Type } from '@sinclair/typebox';
+import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
+import type { Row } from '../../schema/row.js';
+import { Callback, keysShape, shapeProblems } from '../../schema/shape.js';
+import { show } from '../../schema/wording.js';
 import {
   assertShape,
-  Callback,
   Title,
   triggerShape,
   type ChangeTrigger,
   type RunContext,
 } from '../effects/definition.js';
-import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
-import type { Row } from '../../schema/row.js';
-import { keysShape, shapeProblems } from '../../schema/shape.js';
-import { show } from '../../schema/wording.js';
 
 /** One step of a workflow. */
 export interface WorkflowNode<C = unknown> {

@@ -1,10 +1,10 @@
 import { Type } from '@sinclair/typebox';
-import { Callback, LIMIT_SHAPES, type Limits } from '../effects/definition.js';
+import { compileCel, type CelProgram } from '../../rules/cel.js';
 import { messageOf, type SchemaProblem } from '../../schema/errors.js';
 import { ExpressionShape, type Expression } from '../../schema/expression.js';
-import { keysShape, shapeProblems, wordShape } from '../../schema/shape.js';
+import { Callback, keysShape, shapeProblems, wordShape } from '../../schema/shape.js';
+import { LIMIT_SHAPES, type Limits } from '../effects/definition.js';
 import { Instruction, type NodeContext, type NodeOutcome } from './definition.js';
-import { compileCel, type CelProgram } from '../../rules/cel.js';
 
 export interface RunConfig extends Limits {
   /** What it gives is the node's result. */

@@ -1,21 +1,22 @@
+import type { UnitOfWork } from '../../db/unit-of-work.js';
+import type { Context } from '../../pipeline/context.js';
+import { newId } from '../../pipeline/ids.js';
 import { isStorableText } from '../../rules/json-value.js';
+import { SchemaError, WritegateError } from '../../schema/errors.js';
+import { lookUp } from '../../schema/look-up.js';
+import { checkOptions, invalidInput } from '../../schema/options.js';
+import { isRow, type Row } from '../../schema/row.js';
+import { didYouMean, show } from '../../schema/wording.js';
+import { changeSetting, readSetting } from '../../system/settings.js';
 import type { CompiledWorkflow, Project } from '../project.js';
-import { buildGraph, type WorkflowGraph } from './graph.js';
+import { addChangeTrigger } from '../runs/change-triggers.js';
 import { errorText } from '../runs/execute.js';
 import { checkInput } from '../runs/input.js';
 import { CHAIN_TOO_DEEP, DEEPEST_CHAIN, type NewRun, type RunQueue } from '../runs/queue.js';
 import { findRun } from '../runs/runs.js';
-import { addChangeTrigger } from '../runs/change-triggers.js';
-import { SchemaError, WritegateError } from '../../schema/errors.js';
-import { isRow, type Row } from '../../schema/row.js';
-import { didYouMean, show } from '../../schema/wording.js';
 import type { InstructionClass } from './definition.js';
-import type { UnitOfWork } from '../../db/unit-of-work.js';
-import { changeSetting, readSetting } from '../../system/settings.js';
-import { invalidInput, checkOptions, type Context } from '../../pipeline/context.js';
-import { newId } from '../../pipeline/ids.js';
-import { lookUp } from '../../pipeline/registered-object.js';
-import { hashRevision, createRunner, type WorkflowPayload } from './runner.js';
+import { buildGraph, type WorkflowGraph } from './graph.js';
+import { createRunner, hashRevision, type WorkflowPayload } from './runner.js';
 
 export interface TriggerOptions extends Pick<Context, 'trx'> {
   /** One workflow makes one run for each key. The default is a random one. */
