@@ -1,17 +1,24 @@
-// `npm run bench [-- suite… database…]`. docs/benchmarks.md describes the method.
+// `npm run bench [-- suite… database… --against=REF]`. docs/benchmarks.md describes the method.
 import { execSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
+import { parseArgs } from 'node:util';
+import { buildCommit } from './support/commit.js';
 import { DATABASES, dropAll } from './support/databases.js';
 
 const SUITES = ['writes', 'hooks', 'effects', 'wide', 'large'];
 const here = new URL('.', import.meta.url);
-const args = process.argv.slice(2);
+const { values: options, positionals: args } = parseArgs({
+  options: { against: { type: 'string' } },
+  allowPositionals: true,
+});
 const unknown = args.find((arg) => !SUITES.includes(arg) && !(arg in DATABASES));
 if (unknown)
   throw new Error(`${unknown} is not one of: ${[...SUITES, ...Object.keys(DATABASES)].join(', ')}.`);
 const chosen = (names) =>
   names.some((name) => args.includes(name)) ? names.filter((name) => args.includes(name)) : names;
+if (options.against !== undefined && !chosen(SUITES).includes('writes'))
+  throw new Error('--against applies to the writes suite alone.');
 
 if (!existsSync(new URL('node_modules/.package-lock.json', here)))
   execSync('npm ci', { cwd: here, stdio: ['ignore', 2, 2] });
@@ -25,7 +32,9 @@ const databases = chosen(Object.keys(DATABASES)).filter((name) => {
 });
 
 try {
-  for (const suite of chosen(SUITES)) await (await import(`./suites/${suite}.js`)).default(databases);
+  const against = options.against === undefined ? undefined : buildCommit(options.against);
+  for (const suite of chosen(SUITES))
+    await (await import(`./suites/${suite}.js`)).default(databases, against);
 } finally {
   await dropAll();
 }

@@ -6,8 +6,8 @@ import { rowOf, ticket } from '../support/subject.js';
 
 const MOVE = { status: 'working' };
 
-async function writegate(config) {
-  const { createEngine } = await import('../../dist/lib/index.js');
+async function writegate(config, library = '../../dist/lib/index.js') {
+  const { createEngine } = await import(library);
   const db = await connect(config);
   const engine = createEngine({ knex: db, objects: [ticket()] });
   await engine.sync();
@@ -79,8 +79,8 @@ async function knex(config) {
   };
 }
 
-await serveSide(async (name, config) => {
-  const side = await { writegate, objectstack, knex }[name](config);
+await serveSide(async (name, config, library) => {
+  const side = await { writegate, objectstack, knex }[name](config, library);
   const { db } = side;
   let [batch, changes] = [0, 0];
   await side.insertMany([rowOf(0)]);

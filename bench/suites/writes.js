@@ -9,7 +9,8 @@ const CASES = [
   ['update through the guarded knex', 'guarded', 2000, { sqlite: 2.5, postgres: 2 }],
 ];
 
-export default async function writes(databases) {
+/** `against` is another commit's build, which takes its turns as one more side. */
+export default async function writes(databases, against) {
   for (const database of databases.filter((name) => name in CASES[0][3])) {
     const rows = [];
     for (const [title, operation, count, targets] of CASES) {
@@ -18,7 +19,9 @@ export default async function writes(databases) {
           startSide('writes', name, await freshDatabase(database)),
         ),
       );
-      const [ours, peer, unchecked] = await interleave(sides, 7, (side) => side.ask(operation, count));
+      if (against)
+        sides.push(await startSide('writes', 'writegate', await freshDatabase(database), against.library));
+      const [ours, peer, unchecked, other] = await interleave(sides, 7, (side) => side.ask(operation, count));
       await Promise.all(sides.map((side) => side.stop()));
       rows.push([
         title,
@@ -28,11 +31,21 @@ export default async function writes(databases) {
         ours / peer,
         `${targets[database]}${ours / peer < targets[database] ? ' (missed)' : ''}`,
         ours / unchecked,
+        ...(against ? [other, (ours / other).toFixed(2)] : []),
       ]);
     }
     printTable(
       `Writes on ${database}, in rows a second`,
-      ['', 'Writegate', 'ObjectStack', 'knex', '× ObjectStack', 'target', '× knex'],
+      [
+        '',
+        'Writegate',
+        'ObjectStack',
+        'knex',
+        '× ObjectStack',
+        'target',
+        '× knex',
+        ...(against ? [against.hash, `× ${against.hash}`] : []),
+      ],
       rows,
     );
   }
