@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Knex } from 'knex';
 import { WritegateError } from '../schema/errors.js';
 import type { Connection } from './drivers/driver.js';
-import { outermostEnd } from './drivers/pool.js';
+import { outermostEnd } from './drivers/knex-pool.js';
 
 /** Runs tasks one at a time, in the order that they arrive. */
 class Queue {

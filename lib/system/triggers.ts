@@ -3,7 +3,7 @@ import type { CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
 import { quoteTable, type Dialect, type TableName } from '../db/dialects/dialect.js';
-import { physicalName } from '../db/drivers/pool.js';
+import { physicalName } from '../db/drivers/knex-pool.js';
 import { bypassCondition, TRIGGER_BYPASS } from './trigger-bypass.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { physicalTable } from '../tables/table-spec.js';

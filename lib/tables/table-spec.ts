@@ -2,7 +2,7 @@ import type { Knex } from 'knex';
 import { listOptions } from '../schema/field.js';
 import { keyOf, storedFields, uniqueKeys, type CheckedObject, type StoredField } from '../schema/object.js';
 import type { ColumnSpec, TableName } from '../db/dialects/dialect.js';
-import { physicalName } from '../db/drivers/pool.js';
+import { physicalName } from '../db/drivers/knex-pool.js';
 
 export interface IndexSpec {
   readonly name?: string;

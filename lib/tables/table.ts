@@ -8,7 +8,7 @@ import { codecFor, undeclaredCodec } from './codecs/index.js';
 import { quoteTable, type ColumnFacts, type Dialect, type TableFacts } from '../db/dialects/dialect.js';
 import type { Driver } from '../db/drivers/driver.js';
 import { DatabaseError, RUN_SYNC } from '../db/failures.js';
-import { driverOffset, physicalName } from '../db/drivers/pool.js';
+import { driverOffset, physicalName } from '../db/drivers/knex-pool.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { physicalTable } from './table-spec.js';
 

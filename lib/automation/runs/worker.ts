@@ -1,7 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import { messageOf, WritegateError } from '../../schema/errors.js';
 import { keysShape, shapeProblems } from '../../schema/shape.js';
-import { listen } from '../../db/drivers/pool.js';
+import { listen } from '../../db/drivers/knex-pool.js';
 import { RUNS_CHANNEL, type RunRow } from '../../system/runs.js';
 import { newId } from '../../pipeline/ids.js';
 import { tryContinuation } from './continuations.js';

@@ -1,0 +1,52 @@
+/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- the driver's own objects have no types here */
+import { randomBytes } from 'node:crypto';
+import { postgres } from '../dialects/postgres.js';
+import { bindJson } from './binding.js';
+import { MOST_PREPARED, statementCache, type OwnDriver } from './driver.js';
+
+export function pg(client: any, prepare: boolean): OwnDriver {
+  const cacheOf = statementCache<{ name: string; text: string; epoch: number }>();
+  const prefix = `writegate_${randomBytes(6).toString('hex')}_`;
+  let [epoch, named] = [0, 0];
+
+  const statement = (connection: any, sql: string): { name?: string; text: string } => {
+    const cache = cacheOf(connection);
+    const known = cache.get(sql);
+    if (known?.epoch === epoch) return known;
+    const text: string = client.positionBindings(sql);
+    // The server holds a named statement until it is closed, so one that is stale, or the oldest, makes room.
+    if (known || cache.size >= MOST_PREPARED) {
+      if (!connection.readyForQuery) return { text };
+      const [replaced, { name }] = known ? [sql, known] : cache.entries().next().value!;
+      connection.connection.close({ type: 'S', name });
+      delete connection.connection.parsedStatements[name];
+      cache.delete(replaced);
+    }
+    return cache.set(sql, { name: prefix + named++, text, epoch }).get(sql)!;
+  };
+  return {
+    dialect: postgres,
+    bind: bindJson,
+    parse: (connection: any, typeId, text) => connection.getTypeParser(typeId)(text),
+    forget: () => void epoch++,
+    each: (connection: any, sql, values, onRow) =>
+      new Promise((resolve, reject) => {
+        const query = new client.driver.Query({
+          text: client.positionBindings(sql),
+          values,
+          rowMode: 'array',
+        });
+        connection.query(query.on('row', onRow).on('error', reject).on('end', resolve));
+      }),
+    run: (connection: any, sql, values, keep) =>
+      new Promise((resolve, reject) => {
+        const { name, text }: { name?: string; text: string } =
+          values && keep && prepare
+            ? statement(connection, sql)
+            : { text: values ? client.positionBindings(sql) : sql };
+        connection.query({ name, text, values, rowMode: 'array' }, (error: Error | null, result: any) =>
+          error ? reject(error) : resolve({ rows: result.rows, count: result.rowCount ?? 0 }),
+        );
+      }),
+  };
+}
