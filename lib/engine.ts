@@ -12,7 +12,7 @@ import { installWorkflows, type Workflows } from './automation/workflow/workflow
 import { Database } from './db/database.js';
 import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
-import type { Context } from './pipeline/context.js';
+import type { Context } from './db/context.js';
 import { EngineCore } from './pipeline/engine-core.js';
 import { registerObjects } from './pipeline/registered-object.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';

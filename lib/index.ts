@@ -1,7 +1,7 @@
 export * from './core.js';
 export { createEngine, type Engine, type EngineOptions } from './engine.js';
 export type { HistoryEntry } from './system/history.js';
-export type { Context } from './pipeline/context.js';
+export type { Context } from './db/context.js';
 export type { CheckResult, NextState } from './records/check.js';
 export type { Logger } from './schema/logger.js';
 export type { AuditReport } from './records/audit.js';

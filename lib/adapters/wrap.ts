@@ -1,4 +1,4 @@
-import type { Context } from '../pipeline/context.js';
+import type { Context } from '../db/context.js';
 import { newId } from '../pipeline/ids.js';
 import { notFound } from '../pipeline/read.js';
 import { Warnings } from '../pipeline/warnings.js';

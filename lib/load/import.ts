@@ -1,6 +1,6 @@
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { ReadRow } from '../files/records.js';
-import type { Context, WriteContext } from '../pipeline/context.js';
+import type { Context, WriteContext } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { newId } from '../pipeline/ids.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';

@@ -1,4 +1,4 @@
-import type { Context } from '../pipeline/context.js';
+import type { Context } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { checkLimit, parseCutoff } from '../records/paging.js';
 import { messageOf } from '../schema/errors.js';

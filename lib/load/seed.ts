@@ -1,5 +1,5 @@
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Context, WriteContext } from '../pipeline/context.js';
+import type { Context, WriteContext } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Warnings } from '../pipeline/warnings.js';

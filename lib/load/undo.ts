@@ -3,7 +3,7 @@ import { sameValue, type Key, type Row } from '../schema/row.js';
 import { heldByForeignKeys } from '../tables/foreign-keys.js';
 import { JOBS, popSnapshot, type Snapshot } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
-import type { Context } from '../pipeline/context.js';
+import type { Context } from '../db/context.js';
 import { referringRows, removeRows } from '../records/delete.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';

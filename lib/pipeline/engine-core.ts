@@ -3,7 +3,7 @@ import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Logger } from '../schema/logger.js';
 import { lookUp } from '../schema/look-up.js';
-import { Contexts, type Context, type WriteContext } from './context.js';
+import { Contexts, type Context, type WriteContext } from '../db/context.js';
 import { ObjectWrite } from './object-write.js';
 import type { RegisteredObject } from './registered-object.js';
 import { Warnings } from './warnings.js';

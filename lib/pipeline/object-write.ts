@@ -8,7 +8,7 @@ import { predict, writeAndRead, writeWith } from '../tables/mutate.js';
 import { writeOneAndRead } from '../tables/one-statement.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Table } from '../tables/table.js';
-import type { WriteContext } from './context.js';
+import type { WriteContext } from '../db/context.js';
 import { prepareDraft, noteRewrites, passAsGiven, type Intent } from './prepare.js';
 import { recallLastStates, wouldTripTriggers } from './last-states.js';
 import { checkLookups } from './lookups.js';

@@ -4,7 +4,7 @@ import type { StoredField } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import type { HistoryDetail } from '../system/history.js';
 import type { Append } from '../tables/append.js';
-import type { WriteContext } from './context.js';
+import type { WriteContext } from '../db/context.js';
 import type { ObjectWrite } from './object-write.js';
 
 /** A draft in the pipeline. */

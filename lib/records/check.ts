@@ -1,4 +1,4 @@
-import type { WriteContext } from '../pipeline/context.js';
+import type { WriteContext } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';

@@ -1,5 +1,5 @@
 import type { Transaction } from '../db/database.js';
-import type { Context } from '../pipeline/context.js';
+import type { Context } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, keyFor, notFound } from '../pipeline/read.js';

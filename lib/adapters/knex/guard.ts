@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
 import type { Transaction } from '../../db/database.js';
-import type { Context } from '../../pipeline/context.js';
+import type { Context } from '../../db/context.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { Interceptor, isWrite } from './intercept.js';
 import {

@@ -1,6 +1,6 @@
 import { DatabaseError } from '../../db/failures.js';
 import { isSameTable } from '../../tables/same-table.js';
-import type { WriteContext } from '../../pipeline/context.js';
+import type { WriteContext } from '../../db/context.js';
 import type { RegisteredObject } from '../../pipeline/registered-object.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { guardedDelete, guardedUpdate } from './change.js';

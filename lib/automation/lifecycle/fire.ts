@@ -1,4 +1,4 @@
-import type { Context, WriteContext } from '../../pipeline/context.js';
+import type { Context, WriteContext } from '../../db/context.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { assertExpected } from '../../pipeline/prepare.js';
 import { findRecord, notFound } from '../../pipeline/read.js';

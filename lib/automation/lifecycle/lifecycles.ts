@@ -1,4 +1,4 @@
-import type { Context } from '../../pipeline/context.js';
+import type { Context } from '../../db/context.js';
 import { findRecord } from '../../pipeline/read.js';
 import { insertOne } from '../../records/insert.js';
 import type { Actor } from '../../schema/actor.js';

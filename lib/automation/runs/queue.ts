@@ -4,7 +4,7 @@ import type { Append } from '../../tables/append.js';
 import { RunTable, type RunChange, type RunRow } from '../../system/runs.js';
 import { Scope } from '../../db/scope.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
-import type { Cause } from '../../pipeline/context.js';
+import type { Cause } from '../../db/context.js';
 import { newId } from '../../pipeline/ids.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { Continuer, Runner } from './runner.js';

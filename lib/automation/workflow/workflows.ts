@@ -1,5 +1,5 @@
 import type { UnitOfWork } from '../../db/unit-of-work.js';
-import type { Context } from '../../pipeline/context.js';
+import type { Context } from '../../db/context.js';
 import { newId } from '../../pipeline/ids.js';
 import { isStorableText } from '../../rules/json-value.js';
 import { SchemaError, WritegateError } from '../../schema/errors.js';

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Transaction } from '../db/database.js';
+import type { Transaction } from './database.js';
 import type { HookContext } from '../rules/draft.js';
 import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
