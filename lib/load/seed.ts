@@ -85,7 +85,7 @@ export async function seed(
     const match = async (dataset: PlannedDataset): Promise<[ObjectWrite, Met[][]]> => {
       const write = Object.assign(await open(dataset.compiled.object.name), {
         isBatch: true,
-        promised: () => true,
+        pendingKeys: () => true,
       });
       const pages: Met[][] = [];
       for (let start = 0; start < dataset.records.length; start += PAGE_SIZE)
