@@ -1,26 +1,25 @@
-import { WritegateError } from '../schema/errors.js';
 import { RUN_SYNC } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { TableSpec } from '../tables/table-spec.js';
+import { WritegateError } from '../schema/errors.js';
+import { FORMAT, MIGRATIONS } from './migrations/index.js';
 
-/** The version of the layout of Writegate's own tables. A change to them raises it, and adds a migration. */
-const FORMAT = 1;
+/** The two rows of `writegate_meta` that describe Writegate's own tables. */
+export interface Versions {
+  /** The least reader: the oldest format that a release must know to use the tables. Absent before the first sync. */
+  readonly format?: number;
+  /** How many migrations have been applied. The release that had only the first did not record it. */
+  readonly migrations?: number;
+}
 
-export const META: TableSpec = {
-  name: 'writegate_meta',
-  columns: [
-    { name: 'name', type: 'name' },
-    { name: 'value', type: 'text' },
-  ],
-  primaryKey: ['name'],
-};
-
-/** The format of the database, or undefined before its first sync. Throws if it is newer than this code. */
-export async function readFormat(unit: UnitOfWork): Promise<number | undefined> {
-  if (!(await unit.dialect.describe(unit.rows, META))) return undefined;
-  const [row] = await unit.rows("select value from writegate_meta where name = 'format'");
-  const found = row && Number(row[0]);
-  if (found === undefined || found <= FORMAT) return found;
+/** Throws if the tables are of a format that this release does not know. */
+export async function readVersions(unit: UnitOfWork): Promise<Versions> {
+  if (!(await unit.dialect.describe(unit.rows, { name: 'writegate_meta' }))) return {};
+  const rows = await unit.rows(
+    "select name, value from writegate_meta where name in ('format', 'migrations')",
+  );
+  const versions: Versions = Object.fromEntries(rows.map(([name, value]) => [String(name), Number(value)]));
+  const found = versions.format;
+  if (found === undefined || found <= FORMAT) return versions;
   throw new WritegateError(
     'FORMAT_TOO_NEW',
     `Writegate's tables in this database have format ${found}, and this release knows up to ${FORMAT}. Upgrade Writegate.`,
@@ -28,14 +27,47 @@ export async function readFormat(unit: UnitOfWork): Promise<number | undefined> 
   );
 }
 
+/** Throws unless Writegate's own tables have all that this release needs. They may have more. */
 export async function assertFormat(unit: UnitOfWork): Promise<void> {
-  if ((await readFormat(unit)) === FORMAT) return;
-  throw new WritegateError('TABLE_MISSING', `Writegate's own tables are not in this database. ${RUN_SYNC}`, {
-    table: META.name,
-  });
+  const { format, migrations: applied = 1 } = await readVersions(unit);
+  if (format === undefined) {
+    const message = `Writegate's own tables are not in this database. ${RUN_SYNC}`;
+    throw new WritegateError('TABLE_MISSING', message, { table: 'writegate_meta' });
+  }
+  const needed = MIGRATIONS.length;
+  if (applied < needed) {
+    const message = `Writegate's own tables have had ${applied} of the ${needed} migrations that this release needs. ${RUN_SYNC}`;
+    throw new WritegateError('MIGRATION_MISSING', message, { applied, needed });
+  }
 }
 
-/** The statement that records the format. */
-export function stampFormat({ dialect }: UnitOfWork): string {
-  return `insert into writegate_meta (name, value) values ('format', '${FORMAT}')${dialect.orIgnore('name')}`;
+/** The statements that bring Writegate's own tables up to this release. */
+export async function planMigrations(unit: UnitOfWork, versions: Versions): Promise<string[]> {
+  // What a later release has changed is not for this one to put back.
+  if ((versions.migrations ?? 0) > MIGRATIONS.length) return [];
+  const statements: string[] = [];
+  // Those that were applied are asked too, so that a table which someone has dropped is made again.
+  for (const migration of MIGRATIONS) statements.push(...(await migration(unit)));
+  // The numbers come last, so that they never promise what a killed sync did not finish.
+  return [
+    ...statements,
+    ...planRaise(unit, 'format', versions.format, FORMAT),
+    ...planRaise(unit, 'migrations', versions.migrations, MIGRATIONS.length),
+  ];
+}
+
+/** Neither statement can lower the number, even if it is printed now and run after a later release's sync. */
+function planRaise(
+  { dialect }: UnitOfWork,
+  name: keyof Versions,
+  stored: number | undefined,
+  wanted: number,
+): string[] {
+  if (stored === undefined) {
+    return [
+      `insert into writegate_meta (name, value) values ('${name}', '${wanted}')${dialect.orIgnore('name')}`,
+    ];
+  }
+  if (stored >= wanted) return [];
+  return [`update writegate_meta set value = '${wanted}' where name = '${name}' and value = '${stored}'`];
 }

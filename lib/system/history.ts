@@ -2,7 +2,6 @@ import type { Key, Row } from '../schema/row.js';
 import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { TableSpec } from '../tables/table-spec.js';
 
 export type Source = 'write' | 'seed' | 'import' | 'undo' | 'transition';
 
@@ -24,32 +23,17 @@ export interface HistoryEntry {
 
 export type HistoryDetail = Pick<HistoryEntry, 'transition' | 'input' | 'requestId' | 'version'>;
 
-const COLUMNS = [
-  { name: 'record_id', type: 'name' },
-  { name: 'object', type: 'name' },
-  { name: 'field', type: 'name' },
-  { name: 'from_state', type: 'text' },
-  { name: 'to_state', type: 'text' },
-  { name: 'actor_id', type: 'text' },
-  { name: 'at_ms', type: 'bigint' },
-  { name: 'source', type: 'text' },
-  { name: 'detail', type: 'text' },
-] as const;
-
-/** PostgreSQL can number rows without an index on the number, which spares each write one. */
-export function historySpec({ name }: Dialect): TableSpec {
-  return {
-    name: 'writegate_history',
-    columns: [{ name: 'id', type: name === 'postgres' ? 'sequence' : 'bigincrements' }, ...COLUMNS],
-    primaryKey: name === 'postgres' ? ['record_id', 'object', 'id'] : undefined,
-    indexes: [{ columns: ['record_id', 'object'] }],
-  };
-}
-
-const insert = new Insert(
-  'writegate_history',
-  COLUMNS.map(({ name }) => name),
-);
+const insert = new Insert('writegate_history', [
+  'record_id',
+  'object',
+  'field',
+  'from_state',
+  'to_state',
+  'actor_id',
+  'at_ms',
+  'source',
+  'detail',
+]);
 
 /** The `field` of the row that marks a delete. A key may be used again, and the new record starts afresh. */
 export const DELETED = '';

@@ -49,29 +49,25 @@ export interface Snapshot {
   };
 }
 
-export const JOBS = new OwnTable<JobRow>(
-  'writegate_imports',
-  {
-    id: 'name',
-    object: 'name',
-    status: 'text',
-    historical: 'integer',
-    actorId: 'text',
-    runner: 'text',
-    counts: 'json',
-    results: 'json',
-    error: 'text',
-    startedMs: 'bigint',
-    updatedMs: 'bigint',
-  },
-  { primaryKey: ['id'] },
-);
+export const JOBS = new OwnTable<JobRow>('writegate_imports', {
+  id: 'name',
+  object: 'name',
+  status: 'text',
+  historical: 'integer',
+  actorId: 'text',
+  runner: 'text',
+  counts: 'json',
+  results: 'json',
+  error: 'text',
+  startedMs: 'bigint',
+  updatedMs: 'bigint',
+});
 
-export const SNAPSHOTS = new OwnTable<Snapshot>(
-  'writegate_import_steps',
-  { jobId: 'name', step: 'integer', content: 'json' },
-  { primaryKey: ['job_id', 'step'] },
-);
+export const SNAPSHOTS = new OwnTable<Snapshot>('writegate_import_steps', {
+  jobId: 'name',
+  step: 'integer',
+  content: 'json',
+});
 
 export async function findJob(unit: UnitOfWork, id: string, lock: Lock): Promise<JobRow | undefined> {
   return (await JOBS.select(unit, `where id = ?${unit.lock(lock)}`, [id]))[0];

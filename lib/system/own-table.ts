@@ -1,37 +1,30 @@
 import type { Row } from '../schema/row.js';
 import { Insert } from '../tables/append.js';
-import type { ColumnSpec } from '../db/dialects/dialect.js';
 import type { Condition } from '../tables/select.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { IndexSpec, TableSpec } from '../tables/table-spec.js';
 
 /** How a property is stored. `json` is kept as text, so that it reads back just as it was written. */
-type Stored = Extract<ColumnSpec['type'], 'name' | 'text' | 'json' | 'integer' | 'bigint'>;
+type Stored = 'name' | 'text' | 'json' | 'integer' | 'bigint';
 
 const columnName = (property: string): string =>
   property.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
-/** One of Writegate's own tables, whose rows are objects of type `R`. Columns are its properties in snake case. */
+/**
+ * Reads and writes one of Writegate's own tables, whose rows are objects of type `R`. Its columns are the
+ * properties in snake case, and the migrations create them.
+ */
 export class OwnTable<R extends object> {
-  readonly spec: TableSpec;
   readonly insert: Insert;
   readonly properties: (keyof R & string)[];
+  readonly columnNames: readonly string[];
 
   constructor(
     readonly name: string,
     private readonly stored: { readonly [K in keyof R]-?: Stored },
-    keys: { primaryKey: readonly string[]; indexes?: readonly IndexSpec[] },
   ) {
     this.properties = Object.keys(stored) as (keyof R & string)[];
-    const columns = this.properties.map((property): ColumnSpec => {
-      const type = stored[property];
-      return { name: columnName(property), type: type === 'json' ? 'text' : type };
-    });
-    this.spec = { name, columns, ...keys };
-    this.insert = new Insert(
-      name,
-      columns.map((column) => column.name),
-    );
+    this.columnNames = this.properties.map(columnName);
+    this.insert = new Insert(name, this.columnNames);
   }
 
   /** The parameters that insert these rows. */
@@ -76,7 +69,7 @@ export class OwnTable<R extends object> {
   }
 
   get columns(): string {
-    return this.spec.columns.map(({ name }) => name).join(', ');
+    return this.columnNames.join(', ');
   }
 
   read(row: readonly unknown[]): R {

@@ -46,36 +46,25 @@ export interface RunRow {
   finishedMs: number | null;
 }
 
-export const RUNS = new OwnTable<RunRow>(
-  'writegate_runs',
-  {
-    ...{ id: 'name', handler: 'name', status: 'name', dueMs: 'bigint', attempt: 'integer', lease: 'text' },
-    ...{
-      object: 'name',
-      recordId: 'name',
-      eventKey: 'name',
-      parentId: 'text',
-      depth: 'integer',
-      payload: 'json',
-    },
-    ...{
-      steps: 'json',
-      result: 'json',
-      error: 'text',
-      continuation: 'json',
-      createdMs: 'bigint',
-      finishedMs: 'bigint',
-    },
-  } as const,
-  {
-    primaryKey: ['id'],
-    indexes: [
-      { columns: ['status', 'due_ms', 'id'] },
-      { columns: ['record_id'] },
-      { columns: ['event_key', 'handler'], unique: true },
-    ],
+export const RUNS = new OwnTable<RunRow>('writegate_runs', {
+  ...{ id: 'name', handler: 'name', status: 'name', dueMs: 'bigint', attempt: 'integer', lease: 'text' },
+  ...{
+    object: 'name',
+    recordId: 'name',
+    eventKey: 'name',
+    parentId: 'text',
+    depth: 'integer',
+    payload: 'json',
   },
-);
+  ...{
+    steps: 'json',
+    result: 'json',
+    error: 'text',
+    continuation: 'json',
+    createdMs: 'bigint',
+    finishedMs: 'bigint',
+  },
+} as const);
 
 export const RUNS_CHANNEL = 'writegate_runs';
 
@@ -96,7 +85,7 @@ export class RunTable {
     this.present = `coalesce(?, ${dialect.nowMs})`;
     // PostgreSQL sends a notice when its transaction commits, and only then.
     const notice = dialect.name === 'postgres' ? ` + (select 0 from pg_notify('${RUNS_CHANNEL}', ''))` : '';
-    const columns = RUNS.spec.columns.map(({ name }) => name);
+    const columns = RUNS.columnNames;
     const terms = { due_ms: `nullif(${this.present}, -1)${notice}` };
     this.insert = new Insert(RUNS.name, columns, '', terms);
     this.insertOnce = new Insert(RUNS.name, columns, dialect.orIgnore('id'), terms);

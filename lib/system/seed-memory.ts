@@ -12,11 +12,12 @@ export interface Remembered {
   hashes: Record<string, string>;
 }
 
-export const SEEDS = new OwnTable<Remembered>(
-  'writegate_seeds',
-  { seedKey: 'name', rowKey: 'name', recordId: 'name', hashes: 'json' },
-  { primaryKey: ['seed_key'], indexes: [{ columns: ['row_key'] }] },
-);
+export const SEEDS = new OwnTable<Remembered>('writegate_seeds', {
+  seedKey: 'name',
+  rowKey: 'name',
+  recordId: 'name',
+  hashes: 'json',
+});
 
 export async function recall(
   unit: UnitOfWork,

@@ -1,14 +1,9 @@
 import { planTable } from '../tables/ddl.js';
-import { META, readFormat, stampFormat } from './format.js';
-import { historySpec } from './history.js';
-import { JOBS, SNAPSHOTS } from './import-jobs.js';
-import { TRIGGER_BYPASS } from './trigger-bypass.js';
+import { planMigrations, readVersions } from './format.js';
 import { whileSyncing } from './named-lock.js';
-import { RUNS } from './runs.js';
-import { SEEDS } from './seed-memory.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Database } from '../db/database.js';
-import { buildTableSpec, type TableSpec } from '../tables/table-spec.js';
+import { buildTableSpec } from '../tables/table-spec.js';
 import { planTriggers, type Enforced } from './triggers.js';
 import { WritegateError } from '../schema/errors.js';
 
@@ -18,15 +13,6 @@ export interface SyncOptions {
   /** Gives the statements without running them. */
   readonly dryRun?: boolean;
 }
-
-const OWN_TABLES: readonly TableSpec[] = [
-  META,
-  TRIGGER_BYPASS,
-  SEEDS.spec,
-  JOBS.spec,
-  SNAPSHOTS.spec,
-  RUNS.spec,
-];
 
 const triggerSetting = (object: string): string => `triggers ${object}`;
 
@@ -44,14 +30,12 @@ async function plan(
   triggers: boolean | undefined,
 ): Promise<string[]> {
   const { dialect, knex } = database;
-  const format = await readFormat(unit);
+  const versions = await readVersions(unit);
   const objects = enforced.map(({ object }) => object);
-  const statements: string[] = [];
-  for (const spec of [...OWN_TABLES, historySpec(dialect)]) statements.push(...(await planTable(unit, spec)));
-  if (format === undefined) statements.push(stampFormat(unit));
+  const statements = await planMigrations(unit, versions);
   for (const { object, machines } of enforced) {
     statements.push(...(await planTable(unit, buildTableSpec(knex, object, objects))));
-    const had = format !== undefined && (await hasTriggers(unit, object.name));
+    const had = versions.format !== undefined && (await hasTriggers(unit, object.name));
     const wanted = triggers ?? had;
     const setting = dialect.literal(triggerSetting(object.name));
     if (wanted || had)

@@ -1,20 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import type { Dialect } from '../db/dialects/dialect.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { TableSpec } from '../tables/table-spec.js';
 
 /**
  * A row here tells the triggers that the write in progress has been judged. It is deleted before its
  * transaction ends, so no other connection ever sees it, and a rollback or a crash leaves none behind.
  */
-export const TRIGGER_BYPASS: TableSpec = {
-  name: 'writegate_marks',
-  columns: [
-    { name: 'holder', type: 'name' },
-    { name: 'object', type: 'name' },
-  ],
-  primaryKey: ['holder'],
-};
+export const BYPASS_TABLE = 'writegate_marks';
 
 /** A MySQL trigger's read waits for rows that others have not committed, so it must ask for its own. */
 const CONNECTION = 'cast(connection_id() as char)';

@@ -4,7 +4,7 @@ import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
 import { quoteTable, type Dialect, type TableName } from '../db/dialects/dialect.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
-import { bypassCondition, TRIGGER_BYPASS } from './trigger-bypass.js';
+import { bypassCondition, BYPASS_TABLE } from './trigger-bypass.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { physicalTable } from '../tables/table-spec.js';
 
@@ -116,7 +116,7 @@ export async function planTriggers(
     sqlite: '',
   }[dialect.name];
   const schema = home ? String((await unit.rows(home))[0]![0]) : undefined;
-  const unmarked = `not ${bypassCondition(dialect, quoteTable(dialect, { schema, name: TRIGGER_BYPASS.name }), object.name)}`;
+  const unmarked = `not ${bypassCondition(dialect, quoteTable(dialect, { schema, name: BYPASS_TABLE }), object.name)}`;
 
   const wanted = new Map<string, string[]>();
   for (const machine of machines) {
