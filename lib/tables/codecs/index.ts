@@ -105,7 +105,7 @@ export async function codecFor(site: CodecSite): Promise<Codec> {
 /** An undeclared column is read and written as its driver does, except that no large integer is rounded. */
 export function undeclaredCodec({ name, type }: ColumnFacts, driver: Driver): Codec {
   const { dialect } = driver;
-  const passing = { encode: (value: unknown) => driver.bind(value), unfaithful: true };
+  const passing = { encode: (value: unknown) => driver.bind(value), mayAlter: true };
   if (dialect.name === 'postgres' || !(dialect.name === 'sqlite' ? /int/ : /^bigint/).test(type))
     return passing;
   const decode =
