@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import { createGuard } from './adapters/knex/guard.js';
+import { createKnexGuard } from './adapters/knex/guard.js';
 import type { Services } from './automation/effects/definition.js';
 import { installEffects } from './automation/effects/effects.js';
 import type { Lifecycle } from './automation/lifecycle/definition.js';
@@ -9,10 +9,10 @@ import { RunQueue, type Dispatcher } from './automation/runs/queue.js';
 import { createRuns, type Runs } from './automation/runs/runs.js';
 import { Worker, type WorkerOptions } from './automation/runs/worker.js';
 import { installWorkflows, type Workflows } from './automation/workflow/workflows.js';
+import type { Context } from './db/context.js';
 import { Database } from './db/database.js';
 import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
-import type { Context } from './db/context.js';
 import { EngineCore } from './pipeline/engine-core.js';
 import { registerObjects } from './pipeline/registered-object.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
@@ -91,18 +91,21 @@ export function createEngine<const O extends ObjectDefinition, L extends Lifecyc
   const queue = new RunQueue(core, () => ({ services, engine }), dispatcher, clock !== undefined);
   const objects = [...project.objects.values()].map(({ object }) => object);
   const enforced = objects.map((object) => ({ object, machines: blockingMachines(object) }));
+  const { guard, transaction, guardTransaction } = createKnexGuard(core);
   installEffects(queue, project);
 
   const engine: Engine = {
     ...createRecords(core),
     objects,
     logger: core.logger,
-    sync: async (given) => sync(database, enforced, checkOptions(given, ['triggers', 'dryRun'])),
-    guard: createGuard(core),
+    sync: async (given) =>
+      sync(database, core.contexts.resolve(), enforced, checkOptions(given, ['triggers', 'dryRun'])),
+    guard,
+    transaction,
     audit: (object, given) => audit(core, object, given),
     seed: (datasets, given) => seed(core, datasets, given),
     imports: createImports(core),
-    lifecycles: installLifecycles(queue, project),
+    lifecycles: installLifecycles(queue, project, guardTransaction),
     workflows: installWorkflows(queue, project),
     runs: createRuns(queue),
     worker: (given) => new Worker(queue, given),

@@ -1,13 +1,12 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Transaction } from './database.js';
-import type { HookContext } from '../rules/draft.js';
 import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import { assertFunction, checkOptions, invalidInput } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
-import type { HistoryDetail, Source } from '../system/history.js';
+import { show } from '../schema/wording.js';
+import { currentFrame, enterFrame, leaveFrame, type Frame } from './ambient.js';
+import type { Transaction } from './drivers/knex-transactions.js';
 
-/** Who makes a call, in which transaction, and with which exemptions. */
+/** What a user may say of a call: who makes it, in which transaction, and with which exemptions. */
 export interface Context {
   readonly actor?: Actor;
   /** Any knex transaction on the same database. Inside `engine.transaction`, calls join without it. */
@@ -24,64 +23,128 @@ export interface Context {
   readonly expect?: Readonly<Row>;
 }
 
-/** The run whose handler makes a write, and how many runs led to it. */
+/** The run whose handler makes a call, and how many runs led to it. */
 export interface Cause {
   readonly runId: string;
   readonly depth: number;
 }
 
-/** A context, with what Writegate's own doors add to it. */
-export interface WriteContext extends Context, Pick<HookContext, 'trusted'> {
-  readonly source?: Source;
-  readonly cause?: Cause;
-  /** The named transition that this write makes. */
-  readonly firing?: HistoryDetail & { readonly field: string; readonly restartsWait?: boolean };
+/**
+ * A user's context, checked and laid over the defaults. `cause` is required, so that a context which has not
+ * been through `Contexts.resolve` cannot be passed for one.
+ */
+export interface CallContext extends Context {
+  readonly cause: Cause | undefined;
 }
 
-const KEYS: (keyof WriteContext)[] = [
-  ...([
-    'actor',
-    'trx',
-    'skipStateMachine',
-    'preserveAudit',
-    'skipAutomations',
-    'onWarning',
-    'expect',
-  ] as const),
-  ...(['trusted', 'source', 'cause', 'firing'] as const),
-];
-const NONE: WriteContext = Object.freeze({});
+const EXEMPTIONS = ['skipStateMachine', 'preserveAudit', 'skipAutomations'] as const;
+const KEYS = ['actor', 'trx', 'onWarning', 'expect', ...EXEMPTIONS] as const;
 
-function checked(ctx: WriteContext): WriteContext {
+export const NO_CONTEXT: CallContext = Object.freeze({ cause: undefined });
+
+function checkContext(ctx: Context): void {
   checkOptions(ctx, KEYS, 'ctx');
   const id = (ctx.actor as Partial<Actor> | null | undefined)?.id;
   if (ctx.actor && typeof id !== 'string' && typeof id !== 'number') {
     throw invalidInput('An actor must be an object with an id that is text or a number.');
   }
-  return ctx;
+  if (ctx.trx && ctx.trx.isTransaction !== true) {
+    throw invalidInput(`trx must be a knex transaction, not ${show(ctx.trx)}.`);
+  }
 }
 
-/** One engine's default context. */
+/** A key that is undefined leaves the default as it is. */
+function overlay(base: CallContext, ctx: Partial<CallContext>): CallContext {
+  const result: Row = { ...base };
+  for (const key in ctx) {
+    const value = ctx[key as keyof CallContext];
+    if (value !== undefined) result[key] = value;
+  }
+  return result as unknown as CallContext;
+}
+
+/** The defaults that one `withContext`, transaction or handler gives to the calls inside it. */
+class Defaults implements Frame {
+  readonly around = currentFrame();
+
+  constructor(
+    readonly owner: Contexts,
+    public ctx: Partial<CallContext>,
+  ) {}
+
+  /** Work that outlives the frame keeps its actor, as a request's handlers must. It loses its exemptions. */
+  end(): void {
+    const kept = { ...this.ctx };
+    for (const exemption of EXEMPTIONS) delete kept[exemption];
+    this.ctx = kept;
+  }
+}
+
+function isInside(frame: Frame): boolean {
+  let around = currentFrame();
+  while (around && around !== frame) around = around.around;
+  return around !== undefined;
+}
+
+/** Works out the context of each call to one engine. */
 export class Contexts {
-  private readonly defaults = new AsyncLocalStorage<WriteContext | undefined>();
+  private readonly byTransaction = new WeakMap<Transaction, Defaults | Context>();
 
-  /** A caller's context, laid over the default one. */
-  resolve(ctx: WriteContext | undefined): WriteContext {
-    const base = this.defaults.getStore();
-    if (ctx === undefined || ctx === null) return base ?? NONE;
-    if (!base) return checked(ctx);
-    const given = Object.entries(checked(ctx)).filter(([, value]) => value !== undefined);
-    return { ...base, ...Object.fromEntries(given) };
+  /** Checks a user's context. What it leaves out comes from its transaction, or else from the frames around the call. */
+  resolve(given?: Context): CallContext {
+    const ctx = given ?? NO_CONTEXT;
+    if (ctx !== NO_CONTEXT) checkContext(ctx);
+    let defaults = this.defaultsIn(currentFrame(), NO_CONTEXT);
+    const trx = ctx.trx ?? defaults.trx;
+    const bound = trx && this.byTransaction.get(trx);
+    if (bound instanceof Defaults) {
+      if (!isInside(bound)) defaults = this.defaultsIn(bound, defaults);
+    } else if (bound) {
+      defaults = overlay(defaults, bound);
+    }
+    return ctx === NO_CONTEXT ? defaults : overlay(defaults, ctx);
   }
 
-  async within<T>(ctx: WriteContext, work: () => T | PromiseLike<T>): Promise<T> {
+  /** `engine.withContext`. */
+  async withContext<T>(given: Context, work: () => T | PromiseLike<T>): Promise<T> {
     assertFunction(work, 'The work');
-    // A query builder starts when it is awaited, which must happen in here.
-    return this.defaults.run(this.resolve(ctx), async () => await work());
+    if (given) checkContext(given);
+    return this.within({ ...given }, work);
   }
 
-  /** Runs `work` with no default context. */
-  without<T>(work: () => T): T {
-    return this.defaults.getStore() ? this.defaults.run(undefined, work) : work();
+  /** Makes `ctx` the default inside `work`, and for any call that names `trx`, wherever it is made. */
+  async within<T>(ctx: Partial<CallContext>, work: () => T | PromiseLike<T>, trx?: Transaction): Promise<T> {
+    const frame = new Defaults(this, ctx);
+    if (trx) this.byTransaction.set(trx, frame);
+    try {
+      return await enterFrame(frame, work);
+    } finally {
+      frame.end();
+      const isEmpty = Object.values(frame.ctx).every((value) => value === undefined);
+      leaveFrame(frame, !isEmpty);
+    }
+  }
+
+  /** Gives a guard's context to the calls that name a transaction of that guard. */
+  bind(trx: Transaction, ctx: Context): void {
+    this.byTransaction.set(trx, { ...this.boundByGuard(ctx.trx), ...ctx, trx: undefined });
+  }
+
+  /** Gives a savepoint the context of the transaction that it is in. */
+  inherit(savepoint: Transaction, outer: Transaction): void {
+    const bound = this.byTransaction.get(outer);
+    if (bound) this.byTransaction.set(savepoint, bound);
+  }
+
+  /** The context that a transaction has from the guard that opened it. */
+  boundByGuard(trx: Transaction | undefined): Context | undefined {
+    const bound = trx && this.byTransaction.get(trx);
+    return bound instanceof Defaults ? undefined : bound;
+  }
+
+  private defaultsIn(frame: Frame | undefined, base: CallContext): CallContext {
+    if (!frame) return base;
+    const outer = this.defaultsIn(frame.around, base);
+    return frame instanceof Defaults && frame.owner === this ? overlay(outer, frame.ctx) : outer;
   }
 }

@@ -1,29 +1,23 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import type { Knex } from 'knex';
-import { WritegateError } from '../schema/errors.js';
-import type { CheckedObject } from '../schema/object.js';
-import { show } from '../schema/wording.js';
-import { assertFormat } from '../system/format.js';
-import { Table } from '../tables/table.js';
+import type { CallContext } from './context.js';
 import type { Dialect } from './dialects/dialect.js';
 import type { Connection, Driver } from './drivers/driver.js';
 import { createDriver } from './drivers/index.js';
-import { acquire, poolIdentity, release, withOwnConnection } from './drivers/knex-pool.js';
-import { DatabaseError, isTransactionFailure, translate, unreachable } from './failures.js';
-import { Scope } from './scope.js';
-import { NeedsLocks, UnitOfWork } from './unit-of-work.js';
+import { acquire, markBroken, release, withOwnConnection } from './drivers/knex-pool.js';
+import type { Knex, Transaction } from './drivers/knex-transactions.js';
+import { unreachable } from './failures.js';
+import { isStale, shouldRetry } from './retry.js';
+import { RolledBackByHand, UserScope, type Scope } from './scope.js';
+import { joinTransaction, shareConnections, unfinishedWorkOn } from './shared-connection.js';
+import { UnitOfWork, type Mode } from './unit-of-work.js';
 
-export type Transaction = Knex.Transaction;
 type Work<T> = (unit: UnitOfWork) => Promise<T>;
 
-const MOST_ATTEMPTS = 12;
-
-/** One database: its connections and transactions, and what is known of its tables. */
+/** One database. Every call runs here as a unit of work, whoever opened the transaction that it is in. */
 export class Database {
   readonly driver: Driver;
   readonly dialect: Dialect;
-  private readonly tables = new Map<CheckedObject, Table>();
-  private formatChecked = false;
+  /** How many times the tables have been found or made to differ from what was known of them. */
+  private staleCount = 0;
 
   constructor(
     readonly knex: Knex,
@@ -34,141 +28,82 @@ export class Database {
   }
 
   /** Runs `work` on one connection, opening no transaction. */
-  read<T>(trx: Transaction | undefined, work: Work<T>): Promise<T> {
-    return this.borrow(trx, async (connection, scope) => {
-      for (let attempt = 1; ; attempt++) {
-        try {
-          return await work(new UnitOfWork(this.driver, connection, scope, 'read'));
-        } catch (error) {
-          // In the caller's transaction, PostgreSQL takes no statement after one that failed.
-          const failedInDatabase = scope && error instanceof Error && error.cause !== undefined;
-          if (!(await this.mayRetry(error, attempt, scope)) || failedInDatabase) throw error;
-        }
-      }
-    });
+  read<T>(ctx: CallContext, work: Work<T>): Promise<T> {
+    return this.run(ctx, 'read', work);
   }
 
   /**
-   * Runs `work` all or nothing: in a transaction, or in a savepoint of the caller's. It is run again after
-   * a lost race, a deadlock or a change of a table, so it must do nothing but use its session.
+   * Runs `work` all or nothing: in a transaction, or in a savepoint of the caller's. It is run again after a
+   * lost race, a deadlock or a change of a table, so it must do nothing but use its unit.
    */
-  atomically<T>(trx: Transaction | undefined, work: Work<T>): Promise<T> {
-    return this.borrow(trx, async (connection, scope, discard) => {
-      for (let attempt = 1; ; attempt++) {
-        const unit = new UnitOfWork(this.driver, connection, scope, attempt === 1 ? 'optimistic' : 'locking');
-        try {
-          const result = await work(unit);
-          await unit.commit();
-          return result;
-        } catch (error) {
-          await unit.rollback();
-          if (unit.broken) discard();
-          if (unit.broken || !(await this.mayRetry(error, attempt, scope))) throw error;
-        }
-      }
-    });
+  write<T>(ctx: CallContext, work: Work<T>): Promise<T> {
+    return this.run(ctx, 'optimistic', work);
   }
 
-  /** Runs `work` once, in a knex transaction or savepoint that the calls made inside it join. */
-  transaction<T>(
-    trx: Transaction | undefined,
-    work: (unit: UnitOfWork, trx: Transaction) => PromiseLike<T> | T,
-  ): Promise<T> {
-    return this.borrow(trx, async (connection, outer, discard) => {
-      let failure: { error: unknown } | undefined;
-      const run = async (opened: Transaction): Promise<T> => {
-        const scope = new Scope(opened, connection, this.pool, outer);
-        const unit = new UnitOfWork(this.driver, connection, scope, 'joined');
-        try {
-          await unit.takeWriteLock(scope);
-          const result = await scope.enter(() => work(unit, opened));
-          scope.assertIntact();
-          await unit.commit();
-          return result;
-        } catch (error) {
-          failure = { error };
-          if (error instanceof DatabaseError && error.diagnosis.stale) this.forget();
-          // knex takes a rejection with undefined for a rollback that was asked for, and resolves.
-          throw error instanceof Error ? error : new Error(String(error));
-        }
-      };
-      try {
-        return await (outer ? outer.trx.transaction(run) : this.knex.transaction(run, { connection }));
-      } catch (error) {
-        const isKnexs = error !== failure?.error && isTransactionFailure(error);
-        if (!outer && isKnexs) {
-          // knex leaves the transaction open when its COMMIT or ROLLBACK fails.
-          const unit = new UnitOfWork(this.driver, connection, undefined, 'joined');
-          await unit.rollback();
-          if (unit.broken) discard();
-        }
-        if (failure) throw failure.error;
-        throw isKnexs ? translate(this.dialect, error) : error;
-      }
-    });
+  /** Runs `work` once, in a transaction or savepoint that the calls made inside it join. */
+  async transaction<T>(ctx: CallContext, work: (scope: UserScope) => T | PromiseLike<T>): Promise<T> {
+    let trx: Transaction | undefined;
+    const start = (scope: UserScope): T | PromiseLike<T> => {
+      trx = scope.trx;
+      return work(scope);
+    };
+    try {
+      return await this.run(ctx, 'locking', (unit) => unit.runUserCode(start, true));
+    } catch (error) {
+      // As in knex, a rollback that was asked for is no failure.
+      if (error instanceof RolledBackByHand && error.trx === trx) return undefined as T;
+      throw error;
+    }
   }
 
-  /** Runs statements that each commit by themselves, and that must not wait for a full pool. */
-  outsidePool<T>(work: Work<T>): Promise<T> {
-    if (this.dialect.name === 'sqlite') return this.atomically(undefined, work);
+  /** Runs statements that each commit by themselves, on a connection that does not wait for a full pool. */
+  outsidePool<T>(ctx: CallContext, work: Work<T>): Promise<T> {
+    // A second connection would wait for the lock of the first, and could not see a database in memory.
+    if (this.dialect.hasSingleWriter) return this.write(ctx, work);
     return withOwnConnection(this.knex, (connection) =>
-      work(new UnitOfWork(this.driver, connection, undefined, 'joined')),
+      work(new UnitOfWork(this, connection, ctx, 'autocommit')),
     );
   }
 
-  /** Runs `work` when no other work in this transaction is under way. */
-  inTurn<T>(trx: Transaction, work: () => Promise<T>): Promise<T> {
-    return this.borrow(trx, work);
+  /** The transaction that a call joins when it names none. It is a promise for work that has outlived one. */
+  ambientScope(): Scope | Promise<Scope | undefined> | undefined {
+    return UserScope.ambient(this.knex);
   }
 
-  /** The open transaction that the running code is inside, if any. */
-  get ambient(): Scope | undefined {
-    return Scope.current(this.pool);
-  }
-
-  /** An object's table, if it has been read already. Writes ask this first, which spares them a promise. */
-  known(object: CheckedObject): Table | undefined {
-    return this.tables.get(object);
-  }
-
-  async table(unit: UnitOfWork, object: CheckedObject): Promise<Table> {
-    let table = this.tables.get(object);
-    if (!table) {
-      table = await Table.open(this, unit, object);
-      await this.checkFormat(unit);
-      this.tables.set(object, table);
-      unit.hasReadTable = true;
-    }
-    return table;
-  }
-
-  /** Throws unless Writegate's own tables are there, in the format that this release writes. */
-  async checkFormat(unit: UnitOfWork): Promise<void> {
-    if (!this.formatChecked) await assertFormat(unit);
-    this.formatChecked = true;
+  /** Makes a value when it is first asked for, and again whenever the tables may have changed. */
+  untilStale<T>(make: () => T): () => T {
+    let made: { value: T; staleCount: number } | undefined;
+    return () => {
+      if (made?.staleCount !== this.staleCount) made = { value: make(), staleCount: this.staleCount };
+      return made.value;
+    };
   }
 
   /** Drops all that was learnt of the tables. */
   forget(): void {
-    this.tables.clear();
-    this.formatChecked = false;
+    this.staleCount++;
     this.driver.forget?.();
   }
 
-  private get pool(): unknown {
-    return poolIdentity(this.knex);
-  }
-
-  private async borrow<T>(
-    given: Transaction | undefined,
-    use: (connection: Connection, scope: Scope | undefined, discard: () => void) => Promise<T>,
-  ): Promise<T> {
-    const trx = given ?? (this.knex.isTransaction ? (this.knex as Transaction) : undefined);
-    if (trx && trx.isTransaction !== true) {
-      throw new WritegateError('INVALID_INPUT', `trx must be a knex transaction, not ${show(trx)}.`);
+  private async run<T>(ctx: CallContext, mode: Mode, work: Work<T>): Promise<T> {
+    const trx = ctx.trx ?? (this.knex.isTransaction ? (this.knex as Transaction) : undefined);
+    let scope: ReturnType<Database['ambientScope']>;
+    if (trx) {
+      shareConnections(trx, this.dialect);
+      scope = joinTransaction(trx, await acquire(trx));
+    } else {
+      scope = this.ambientScope();
+      // The scope that an earlier one hands over to may itself close while this waits.
+      while (scope instanceof Promise) {
+        scope = await scope;
+        if (scope?.trx.isCompleted()) scope = this.ambientScope();
+      }
     }
-    const scope = trx ? Scope.of(trx, await acquire(trx)) : this.ambient;
-    if (scope) return scope.queue.run(() => use(scope.connection, scope, () => undefined));
+    if (scope) {
+      // No await may come between finding the scope open and taking a place in its queue, or its COMMIT could pass.
+      const outer = scope;
+      return outer.turns.take(() => this.attempt(outer.transaction.connection, ctx, mode, work, outer));
+    }
 
     let connection: Connection;
     try {
@@ -176,25 +111,35 @@ export class Database {
     } catch (error) {
       throw unreachable(error);
     }
-    let broken = false;
     try {
-      return await use(connection, undefined, () => (broken = true));
+      const unfinished = unfinishedWorkOn(connection);
+      if (unfinished) await unfinished;
+      return await this.attempt(connection, ctx, mode, work);
     } finally {
-      release(this.knex, connection, broken);
+      release(this.knex, connection);
     }
   }
 
-  private async mayRetry(error: unknown, attempt: number, scope: Scope | undefined): Promise<boolean> {
-    if (error instanceof NeedsLocks) return true;
-    if (!(error instanceof DatabaseError)) return false;
-    if (error.diagnosis.stale) {
-      this.forget();
-      return attempt < 3;
+  private async attempt<T>(
+    connection: Connection,
+    ctx: CallContext,
+    mode: Mode,
+    work: Work<T>,
+    outer?: Scope,
+  ): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      const takesLocks = attempt > 1 && mode === 'optimistic';
+      const unit = new UnitOfWork(this, connection, ctx, takesLocks ? 'locking' : mode, outer);
+      try {
+        const result = await work(unit);
+        await unit.commit(result);
+        return result;
+      } catch (error) {
+        await unit.rollback(error);
+        if (unit.isBroken) markBroken(connection);
+        if (isStale(error)) this.forget();
+        if (!(await shouldRetry(unit, error, attempt))) throw error;
+      }
     }
-    // SQLite has waited for its lock already, and a deadlock in the caller's transaction is theirs to retry.
-    const waited = this.dialect.name === 'sqlite' || /timeout|could not obtain lock/i.test(error.message);
-    if (error.code !== 'CONFLICT' || scope || waited || attempt >= MOST_ATTEMPTS) return false;
-    await sleep(Math.random() * 2 ** Math.min(attempt, 8));
-    return true;
   }
 }

@@ -36,11 +36,6 @@ export function translate(dialect: Dialect, error: unknown): WritegateError {
   return new DatabaseError(diagnosis, `${opening}: ${message.replace(/\.$/, '')}.${advice}`, {}, error);
 }
 
-const TRANSACTION_SQL = /^(BEGIN|COMMIT|ROLLBACK|SAVEPOINT|RELEASE)\b.*? - /;
-
-/** Whether knex failed to open or to end a transaction. */
-export const isTransactionFailure = (error: unknown): boolean => TRANSACTION_SQL.test(messageOf(error));
-
 /** The error for a connection that could not be had. */
 export function unreachable(error: unknown): DatabaseError {
   const reason = messageOf(error) || String((error as DriverError).code);
@@ -48,7 +43,7 @@ export function unreachable(error: unknown): DatabaseError {
   return new DatabaseError({ code: 'DATABASE_UNAVAILABLE' }, message, {}, error);
 }
 
-/** knex puts the statement before its message, and MySQL quotes the part that it could not parse. */
+/** MySQL quotes the part that it could not parse. */
 function withoutSql(message: string): string {
-  return message.replace(TRANSACTION_SQL, '').replace(/; check the manual[^]*/, '');
+  return message.replace(/; check the manual[^]*/, '');
 }

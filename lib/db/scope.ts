@@ -1,140 +1,165 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
-import type { Knex } from 'knex';
 import { WritegateError } from '../schema/errors.js';
+import { currentFrame, enterFrame, leaveFrame, type Frame } from './ambient.js';
 import type { Connection } from './drivers/driver.js';
-import { outermostEnd } from './drivers/knex-pool.js';
+import { poolIdentity } from './drivers/knex-pool.js';
+import { clientIdentity, openHandle, type Knex, type Transaction } from './drivers/knex-transactions.js';
+import { transactionClosed, type OpenTransaction } from './open-transaction.js';
+import { Turns } from './turns.js';
 
-/** Runs tasks one at a time, in the order that they arrive. */
-class Queue {
-  private tail: Promise<unknown> = Promise.resolve();
+/** A transaction or savepoint that calls can join. */
+export interface Scope {
+  readonly trx: Transaction;
+  readonly transaction: OpenTransaction;
+  readonly turns: Turns;
+}
 
-  run<T>(task: () => Promise<T>): Promise<T> {
-    const result = this.tail.then(task);
-    this.tail = result.catch(() => undefined);
-    return result;
-  }
-
-  async drain(): Promise<void> {
-    for (let seen; seen !== this.tail;) await (seen = this.tail);
+/** The user called `trx.rollback()` with no error. */
+export class RolledBackByHand extends WritegateError {
+  constructor(readonly trx: Transaction) {
+    super('TRANSACTION_CLOSED', 'The transaction was rolled back.');
   }
 }
 
-interface Shared {
-  /** Settles when the outermost transaction has ended. */
-  readonly end: Promise<unknown>;
-  holdsWriteLock: boolean;
-  aborted?: Error;
+/** A promise, with the functions that settle it. */
+function deferred<T>(): { promise: Promise<T>; resolve(value: T): void; reject(error: unknown): void } {
+  let resolve!: (value: T) => void;
+  let reject!: (error: unknown) => void;
+  const promise = new Promise<T>((onValue, onError) => {
+    resolve = onValue;
+    reject = onError;
+  });
+  // Nobody need be waiting for it.
+  promise.catch(() => undefined);
+  return { promise, resolve, reject };
 }
 
-const ambient = new AsyncLocalStorage<Scope | undefined>();
-let entered = 0;
-const scopes = new WeakMap<object, Scope>();
-const foreignQueues = new WeakMap<Connection, Queue>();
-const sharedByTransaction = new WeakMap<Promise<unknown>, Shared>();
+const byClient = new WeakMap<object, UserScope>();
 
 /**
- * An open transaction or savepoint. Row locks do not separate two writes on one connection, and interleaved
- * savepoints undo each other, so the work in a scope takes turns.
+ * The part of a unit of work in which the user's code runs. The calls that this code makes join the unit,
+ * whether or not they pass `trx`.
  */
-export class Scope {
-  readonly queue: Queue;
-  private readonly shared: Shared;
-  private readonly around = ambient.getStore();
-  private closed = false;
-  /** A savepoint that holds this scope's turn until it is committed by hand. Calls meanwhile go to it. */
-  private lentTo: Scope | undefined;
+export class UserScope implements Scope, Frame {
+  readonly around = currentFrame();
+  readonly turns = new Turns();
+  /** A knex transaction on the unit's connection. It sends no BEGIN or COMMIT: those are the unit's. */
+  trx!: Transaction;
+  private isOpen = true;
+  private hasEntered = false;
+  private wasRolledBack = false;
+  private readonly endedByHand = deferred<unknown>();
+  private readonly outcome = deferred<unknown>();
 
-  /** `pool` is given for a transaction that Writegate opened, and tells whose calls may join it. */
   constructor(
-    readonly trx: Knex.Transaction,
-    readonly connection: Connection,
-    private readonly pool?: unknown,
-    private readonly parent?: Scope,
-  ) {
-    const end = outermostEnd(trx);
-    this.shared = parent?.shared ?? sharedByTransaction.get(end) ?? { end, holdsWriteLock: false };
-    sharedByTransaction.set(end, this.shared);
-    this.queue = (this.isForeign && foreignQueues.get(connection)) || new Queue();
-    if (this.isForeign) foreignQueues.set(connection, this.queue);
-    scopes.set(trx.client as object, this);
+    private readonly knex: Knex,
+    readonly transaction: OpenTransaction,
+    /** The scope that the unit itself has joined. */
+    private readonly outer: Scope | undefined,
+    /** False for a callback in the middle of a write, which would commit half of it. */
+    private readonly mayCommit: boolean,
+  ) {}
+
+  /** The scope whose `trx` has this knex client. */
+  static ofClient(client: object): UserScope | undefined {
+    return byClient.get(client);
   }
 
-  /** The innermost open scope that the running code is inside, on this pool. */
-  static current(pool: unknown): Scope | undefined {
-    let scope = ambient.getStore();
-    while (scope && (scope.closed || scope.pool !== pool)) scope = scope.around;
-    return scope?.innermost;
-  }
-
-  /** The scope in which work on `trx` takes its turn. */
-  static of(trx: Knex.Transaction, connection: Connection): Scope {
-    // Code inside a scope holds the turn of each one around it, so it must not queue there again.
-    let scope = ambient.getStore();
-    while (scope && (scope.closed || scope.connection !== connection)) scope = scope.around;
-    const own = scopes.get(trx.client as object) ?? new Scope(trx, connection);
-    own.assertUsable();
-    return (scope ?? own).innermost;
-  }
-
-  /** Runs `work` inside no scope. */
-  static outside<T>(work: () => T): T {
-    return entered === 0 ? work() : ambient.run(undefined, work);
-  }
-
-  get isForeign(): boolean {
-    return this.pool === undefined;
-  }
-
-  get holdsWriteLock(): boolean {
-    return this.shared.holdsWriteLock;
-  }
-
-  set holdsWriteLock(holds: boolean) {
-    this.shared.holdsWriteLock = holds;
-  }
-
-  /** Runs `work` with this as the scope that calls join, and waits for those that it left running. */
-  async enter<T>(work: () => PromiseLike<T> | T): Promise<T> {
-    entered++;
-    try {
-      return await ambient.run(this, async () => work());
-    } finally {
-      await this.queue.drain();
-      this.closed = true;
-      // Tracking the scope slows every promise in the process, so it is on only while one is open.
-      if (--entered === 0) ambient.disable();
-    }
-  }
-
-  /** Takes the calls that are meant for the scope around this savepoint, until this has ended. */
-  async standIn(): Promise<void> {
-    this.parent!.lentTo = this;
-    await this.trx.executionPromise.catch(() => undefined);
-  }
-
-  private get innermost(): Scope {
-    return this.lentTo && !this.lentTo.trx.isCompleted() ? this.lentTo.innermost : this;
-  }
-
-  /** Records that the database has rolled the whole transaction back. */
-  abort(error: Error): void {
-    this.shared.aborted ??= error;
-  }
-
-  assertIntact(): void {
-    if (this.shared.aborted) throw this.shared.aborted;
-  }
-
-  assertUsable(): void {
-    this.assertIntact();
-    if (!this.trx.isCompleted()) return;
-    throw new WritegateError(
-      'TRANSACTION_CLOSED',
-      'The transaction has already been committed or rolled back.',
+  /** The innermost open scope around the running code on this connection. That code holds the turn of each one further out. */
+  static openOn(connection: Connection): UserScope | undefined {
+    return UserScope.find(
+      currentFrame(),
+      (scope) => scope.isOpen && scope.transaction.connection === connection,
     );
   }
 
-  afterEnd(callback: () => void): void {
-    this.shared.end.then(callback, () => undefined);
+  /**
+   * The scope that a call joins when it names no transaction. For work that has outlived its scope, the answer
+   * has to wait for that scope's outcome.
+   */
+  static ambient(knex: Knex): Scope | Promise<Scope | undefined> | undefined {
+    const from = currentFrame();
+    if (!from) return undefined;
+    const pool = poolIdentity(knex);
+    const scope = UserScope.find(from, (each) => poolIdentity(each.knex) === pool);
+    return scope && !scope.isOpen ? scope.successor() : scope;
+  }
+
+  private static find(from: Frame | undefined, test: (scope: UserScope) => boolean): UserScope | undefined {
+    for (let frame = from; frame; frame = frame.around) {
+      if (frame instanceof UserScope && test(frame)) return frame;
+    }
+    return undefined;
+  }
+
+  /** Runs the user's code, and then waits for the calls that it left under way. */
+  async run<T>(work: (scope: UserScope) => T | PromiseLike<T>): Promise<T> {
+    this.trx = await openHandle(this.knex, this.transaction.connection, {
+      executionPromise: this.outcome.promise,
+      parentTransaction: this.outer?.trx,
+      isCompleted: () => !this.isOpen,
+      commit: (value) => this.commitByHand(value),
+      rollback: (error) => this.rollBackByHand(error),
+    });
+    byClient.set(clientIdentity(this.trx), this);
+    this.hasEntered = true;
+    try {
+      const result = await Promise.race([enterFrame(this, () => work(this)), this.endedByHand.promise]);
+      this.turns.endLoan();
+      return result as T;
+    } catch (error) {
+      this.turns.endLoan(transactionClosed());
+      throw error;
+    } finally {
+      await this.turns.drain(() => {
+        this.isOpen = false;
+      });
+      this.outer?.turns.takeBack(this.turns);
+    }
+  }
+
+  /** Keeps a savepoint open until the user calls `commit` or `rollback` on it. Calls for the outer scope join it meanwhile. */
+  untilEndedByHand(): Promise<unknown> {
+    const { endedByHand } = this;
+    this.outer?.turns.lend(this.turns, (error) =>
+      error ? endedByHand.reject(error) : endedByHand.resolve(undefined),
+    );
+    return endedByHand.promise;
+  }
+
+  /** The unit has committed, or released its savepoint. */
+  committed(value: unknown): void {
+    this.outcome.resolve(value);
+    // The caller's transaction may yet be rolled back, and work that outlives this scope must then fail.
+    if (this.hasEntered) leaveFrame(this, this.transaction.isCallers);
+  }
+
+  rolledBack(error: unknown): void {
+    if (error instanceof RolledBackByHand) this.outcome.resolve(undefined);
+    else this.outcome.reject(error);
+    this.wasRolledBack = true;
+    if (this.hasEntered) leaveFrame(this, true);
+  }
+
+  /** Work that outlives a commit goes on in the scope around this one, or by itself. After a rollback it fails. */
+  private async successor(): Promise<Scope | undefined> {
+    await this.outcome.promise.catch(() => undefined);
+    if (this.wasRolledBack) throw transactionClosed();
+    const { outer } = this;
+    if (outer instanceof UserScope) return outer.isOpen ? outer : outer.successor();
+    if (outer?.trx.isCompleted()) throw transactionClosed();
+    return outer;
+  }
+
+  private async commitByHand(value: unknown): Promise<void> {
+    if (!this.mayCommit) {
+      throw new WritegateError('INVALID_INPUT', 'A callback cannot commit the write that it is a part of.');
+    }
+    this.endedByHand.resolve(value);
+    await this.outcome.promise.catch(() => undefined);
+  }
+
+  private async rollBackByHand(error: unknown): Promise<void> {
+    this.endedByHand.reject(error === undefined ? new RolledBackByHand(this.trx) : error);
+    await this.outcome.promise.catch(() => undefined);
   }
 }

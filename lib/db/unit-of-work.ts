@@ -1,70 +1,95 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
+import type { CallContext } from './context.js';
 import type { Dialect, Query } from './dialects/dialect.js';
 import type { Connection, Driver, Result } from './drivers/driver.js';
+import { selectThroughKnex, type Knex } from './drivers/knex-transactions.js';
 import { DatabaseError, translate } from './failures.js';
-import type { Scope } from './scope.js';
+import { OpenTransaction, transactionClosed } from './open-transaction.js';
+import { retryWhileBusy } from './retry.js';
+import { UserScope, type Scope } from './scope.js';
+import { shareConnections } from './shared-connection.js';
 
 /** `share` keeps a row from being deleted, and `update` from being changed, until the transaction ends. */
 export type Lock = 'none' | 'share' | 'update' | 'skip';
 
-/** Thrown to run a write again from the start, this time with locks. */
-export class NeedsLocks extends Error {}
+/**
+ * - `read` opens no transaction and takes no lock.
+ * - `optimistic` is all or nothing, and may do without a transaction if it writes in one statement.
+ * - `locking` is all or nothing, and always opens one.
+ * - `autocommit` lets each statement commit by itself.
+ */
+export type Mode = 'read' | 'optimistic' | 'locking' | 'autocommit';
 
 /** How long a statement waits for SQLite's lock. One in the caller's transaction may hold a lock itself. */
-const PATIENCE_MS = { own: 60_000, joined: 5_000 };
-const depths = new WeakMap<Connection, number>();
+const PATIENCE_MS = { own: 60_000, callers: 5_000 };
 const TAKE_WRITE_LOCK = 'update writegate_meta set value = value where 0';
 
 /**
- * One connection, for one unit of work. A writing session opens its transaction, or its savepoint in the
- * caller's, with its first statement.
+ * One attempt at one call: its connection, its context, and its transaction or its savepoint in the caller's.
+ * That is opened by the first statement, and ended by `commit` or `rollback`, which `Database` calls.
  */
 export class UnitOfWork {
   readonly dialect: Dialect;
-  /** The version of a row that was read with no lock. The write must find it unchanged. */
-  version: string | undefined;
   /** Set when the connection is in a state that the pool must not hand out. */
-  broken = false;
-  /** Whether it has had a table described, so that what is known of the tables is fresh. */
-  hasReadTable = false;
-  private open: boolean;
+  isBroken = false;
+  private hasBegun = false;
+  /** How many of our savepoints are open. MySQL forgets one when another takes its name, so each depth has its own. */
+  private depth: number;
+  private readonly outerDepth: number;
+  /** The transaction, if other calls share it. */
+  private shared: OpenTransaction | undefined;
+  private userScopes: UserScope[] | undefined;
   private firstFailure: DatabaseError | undefined;
-  private lost: DatabaseError | undefined;
-  private committed: (() => void)[] = [];
+  private fatalFailure: DatabaseError | undefined;
+  private readonly commitCallbacks: (() => void)[] = [];
 
   constructor(
-    private readonly driver: Driver,
+    private readonly database: { readonly knex: Knex; readonly driver: Driver },
     private readonly connection: Connection,
-    readonly scope: Scope | undefined,
-    private readonly mode: 'read' | 'optimistic' | 'locking' | 'joined',
+    readonly ctx: CallContext,
+    private readonly mode: Mode,
+    private readonly outer?: Scope,
   ) {
-    this.dialect = driver.dialect;
-    this.open = mode === 'read' || mode === 'joined';
+    this.dialect = database.driver.dialect;
+    this.outerDepth = outer?.transaction.depth ?? 0;
+    this.depth = this.outerDepth;
+    this.shared = outer?.transaction;
+  }
+
+  /** Whether it is a part of a longer transaction. */
+  get isJoined(): boolean {
+    return this.outer !== undefined;
   }
 
   /** Whether a write of one statement may go without a transaction. */
   get canSkipBegin(): boolean {
-    return this.mode === 'optimistic' && !this.open && !this.scope && this.dialect.writableCte;
+    return this.mode === 'optimistic' && !this.hasBegun && !this.outer && this.dialect.supportsWritableCte;
   }
 
-  /** The clause that takes a lock. A session that only reads takes none. */
+  /** Whether the call could start again if it failed now. The user's code is never run twice. */
+  get canRunAgain(): boolean {
+    // A read has no savepoint, so a statement that failed may have taken the caller's transaction with it.
+    const mayHaveAborted = this.mode === 'read' && this.isJoined && this.firstFailure !== undefined;
+    return !this.userScopes && !this.isBroken && !mayHaveAborted;
+  }
+
+  /** The clause that takes a lock. A unit that only reads takes none. */
   lock(lock: Lock): string {
     return lock === 'none' || this.mode === 'read' ? '' : this.dialect.locks[lock];
   }
 
   /** Opens the transaction now, so that nothing which follows can commit by itself. */
   async ensureOpen(): Promise<void> {
-    if (!this.open) await this.begin();
+    if (this.mustBegin) await this.begin();
   }
 
+  /** `keep` says that this text will be run again, so that it is worth keeping prepared. */
   async query(sql: string, params?: readonly unknown[], keep = true): Promise<Result> {
-    if (!this.open) await this.begin();
+    if (this.mustBegin) await this.begin();
     return this.runWithoutBegin(sql, params, keep);
   }
 
-  /** Runs a session's last statement. If it is also its first, it may need no transaction. */
+  /** Runs the unit's last statement. If it is also its first, it may need no transaction. */
   runFinal(sql: string, params: readonly unknown[]): Result | Promise<Result> {
     return this.canSkipBegin ? this.runWithoutBegin(sql, params) : this.query(sql, params);
   }
@@ -72,10 +97,8 @@ export class UnitOfWork {
   /** Runs a statement without opening the transaction. */
   runWithoutBegin(sql: string, params?: readonly unknown[], keep = true): Result | Promise<Result> {
     this.assertUsable();
-    // A kept statement fails after an ALTER, and a read has no savepoint to save the caller's transaction from that.
-    if (this.mode === 'read' && this.scope && this.dialect.name === 'postgres') keep = false;
     try {
-      const result = this.driver.run(this.connection, sql, params, keep);
+      const result = this.database.driver.run(this.connection, sql, params, keep && this.mayKeepStatements);
       return result instanceof Promise ? result.catch((error: unknown) => this.fail(error)) : result;
     } catch (error) {
       return this.fail(error);
@@ -88,138 +111,181 @@ export class UnitOfWork {
   /** Runs a SELECT, and gives its rows just as knex would. */
   async objects(sql: string, bindings: readonly unknown[]): Promise<Row[]> {
     await this.ensureOpen();
-    return this.driver.select(this.connection, sql, bindings).catch((error: unknown) => this.fail(error));
+    return this.onDriver(() => selectThroughKnex(this.database.knex, this.connection, sql, bindings));
   }
 
-  /** Runs a SELECT, and hands its rows over as they come. `onRow` must not use the session. */
+  /** Runs a SELECT, and hands its rows over as they come. `onRow` must not use the unit. */
   async each(sql: string, params: readonly unknown[], onRow: (row: unknown[]) => void): Promise<void> {
     await this.ensureOpen();
-    this.assertUsable();
-    try {
-      await this.driver.each(this.connection, sql, params, onRow);
-    } catch (error) {
-      this.fail(error);
-    }
+    await this.onDriver(() => this.database.driver.each(this.connection, sql, params, onRow));
   }
 
   /** PostgreSQL's text for a value of a type, as the application's driver would give it. */
   parse(typeId: number, text: string): unknown {
-    return this.driver.parse!(this.connection, typeId, text);
+    return this.database.driver.parse!(this.connection, typeId, text);
   }
 
   /** Runs `work`, and takes back what it wrote if it throws. */
   async savepoint<T>(work: () => Promise<T>): Promise<T> {
-    // MySQL forgets a savepoint when another takes its name, so each depth on a connection has its own.
-    const depth = (depths.get(this.connection) ?? 0) + 1;
-    const name = `writegate_${depth}`;
-    const waiting = this.committed.length;
-    await this.query(`savepoint ${name}`);
-    depths.set(this.connection, depth);
+    await this.ensureOpen();
+    const callbacksBefore = this.commitCallbacks.length;
+    await this.runWithoutBegin(`savepoint writegate_${this.depth}`);
+    const depth = this.depth++;
     try {
       const result = await work();
-      await this.query(`release savepoint ${name}`);
+      await this.runWithoutBegin(`release savepoint writegate_${depth}`);
       return result;
     } catch (error) {
-      this.committed.length = waiting;
-      await this.undo(name);
+      this.commitCallbacks.length = callbacksBefore;
+      await this.rollBackTo(depth);
       throw error;
     } finally {
-      depths.set(this.connection, depth - 1);
+      this.depth = depth;
     }
   }
 
-  /** Calls back once the outermost transaction has ended. In the caller's, that may be by a rollback. */
-  afterCommit(callback: () => void): void {
-    this.committed.push(callback);
-  }
-
-  async commit(): Promise<void> {
-    if (this.open && this.mode !== 'joined') {
-      if (this.scope) await this.runWithoutBegin('release savepoint writegate_0');
-      else await this.retryWhileBusy('commit');
-    }
-    for (const callback of this.committed) {
-      if (this.scope) this.scope.afterEnd(callback);
-      else callback();
-    }
-  }
-
-  async rollback(): Promise<void> {
-    if (!this.open) return;
-    if (this.scope) return this.undo('writegate_0');
+  /** Runs the user's code, whose own calls join this unit. Unless `mayCommit`, it is in the middle of a write. */
+  async runUserCode<T>(work: (scope: UserScope) => T | PromiseLike<T>, mayCommit = false): Promise<T> {
+    const { knex } = this.database;
+    await this.ensureOpen();
+    shareConnections(knex, this.dialect);
+    this.shared ??= new OpenTransaction(this.connection, false, true);
+    const scope = new UserScope(knex, this.shared, this.outer, mayCommit);
+    this.userScopes ??= [];
+    this.userScopes.push(scope);
+    this.shared.depth = this.depth;
+    let result: T;
     try {
-      await this.driver.run(this.connection, 'rollback', undefined, true);
-    } catch (error) {
-      // After some errors SQLite has rolled back already.
-      this.broken = !/no transaction is active/.test(String(error));
+      result = await scope.run(work);
+    } finally {
+      this.shared.depth = this.outerDepth;
     }
+    this.assertUsable();
+    return result;
   }
 
-  /** SQLite cannot turn a transaction that has read into one that writes, so it takes its lock first. */
-  async takeWriteLock(scope: Scope): Promise<void> {
-    if (this.dialect.name !== 'sqlite' || scope.holdsWriteLock) return;
-    await this.retryWhileBusy(TAKE_WRITE_LOCK).catch((error: unknown) => {
-      if (!hasCode(error, 'TABLE_MISSING')) throw error;
-    });
-    scope.holdsWriteLock = true;
+  /** Calls back once the outermost transaction has committed. */
+  afterCommit(callback: () => void): void {
+    this.commitCallbacks.push(callback);
   }
 
-  private assertUsable(): void {
-    if (this.lost) throw this.lost;
-    this.scope?.assertUsable();
+  /** `result` is what the call gives, for any `trx.executionPromise`. */
+  async commit(result: unknown): Promise<void> {
+    if (this.hasBegun && this.outer)
+      await this.runWithoutBegin(`release savepoint writegate_${this.outerDepth}`);
+    else if (this.hasBegun) await this.waitingForWriteLock(() => this.runWithoutBegin('commit'));
+
+    if (this.shared) this.shared.onCommit(this.commitCallbacks);
+    else for (const callback of this.commitCallbacks) callback();
+    if (!this.outer) this.shared?.end(true);
+    for (const scope of this.userScopes ?? []) scope.committed(result);
+  }
+
+  async rollback(cause: unknown): Promise<void> {
+    if (this.hasBegun && this.outer) await this.rollBackTo(this.outerDepth);
+    else if (this.hasBegun) await this.rollBackWhole();
+
+    if (!this.outer) this.shared?.end(false);
+    for (const scope of this.userScopes ?? []) scope.rolledBack(cause);
+  }
+
+  private get mustBegin(): boolean {
+    return !this.hasBegun && (this.mode === 'optimistic' || this.mode === 'locking');
+  }
+
+  /** On PostgreSQL a kept statement fails after an ALTER, so one is used only where that failure can be retried. */
+  private get mayKeepStatements(): boolean {
+    const isUnprotected = this.userScopes !== undefined || (this.mode === 'read' && this.isJoined);
+    return !isUnprotected || !this.dialect.failedStatementAbortsTransaction;
   }
 
   private async begin(): Promise<void> {
-    if (this.version !== undefined) throw new NeedsLocks();
-    if (this.scope) {
-      await this.takeWriteLock(this.scope);
-      await this.runWithoutBegin('savepoint writegate_0');
-    } else await this.retryWhileBusy(this.dialect.begin);
-    this.open = true;
+    if (this.outer) await this.beginSavepoint(this.outer.transaction);
+    else await this.waitingForWriteLock(() => this.runLockingStatement(this.dialect.begin));
+    this.hasBegun = true;
   }
 
-  private async undo(savepoint: string): Promise<void> {
+  private async beginSavepoint(transaction: OpenTransaction): Promise<void> {
+    // SQLite cannot turn a transaction that has read into one that writes, so it takes its lock first.
+    if (this.dialect.hasSingleWriter && !transaction.holdsWriteLock) {
+      await this.waitingForWriteLock(() => this.runLockingStatement(TAKE_WRITE_LOCK)).catch(
+        (error: unknown) => {
+          if (!(error instanceof DatabaseError) || error.code !== 'TABLE_MISSING') throw error;
+        },
+      );
+      transaction.holdsWriteLock = true;
+    }
+    // The database may have ended the transaction over a statement that we never saw. Ours would then each commit.
+    const sql = `savepoint writegate_${this.depth}`;
+    const isInTransaction = await this.onDriver(() =>
+      this.database.driver.trySavepoint(this.connection, sql),
+    );
+    if (!isInTransaction) throw transactionClosed();
+    this.depth++;
+  }
+
+  private runLockingStatement(sql: string): unknown {
+    const { driver } = this.database;
+    if (!driver.withoutWaiting) return this.runWithoutBegin(sql);
+    this.assertUsable();
     try {
-      await this.runWithoutBegin(`rollback to savepoint ${savepoint}`);
-      await this.runWithoutBegin(`release savepoint ${savepoint}`);
+      return driver.withoutWaiting(this.connection, sql);
+    } catch (error) {
+      throw translate(this.dialect, error);
+    }
+  }
+
+  private waitingForWriteLock(attempt: () => unknown): Promise<void> {
+    return retryWhileBusy(attempt, this.shared?.isCallers ? PATIENCE_MS.callers : PATIENCE_MS.own);
+  }
+
+  private async rollBackTo(depth: number): Promise<void> {
+    try {
+      await this.runWithoutBegin(`rollback to savepoint writegate_${depth}`);
+      await this.runWithoutBegin(`release savepoint writegate_${depth}`);
     } catch (error) {
       // With its savepoint gone, so is the transaction, and a later statement would commit by itself.
       if (error instanceof DatabaseError) this.lose(this.firstFailure ?? error);
     }
   }
 
-  /** Waits for SQLite's lock with the event loop free, since the holder may be in this very process. */
-  private async retryWhileBusy(sql: string): Promise<void> {
-    for (let waited = 0; ;) {
-      try {
-        if (sql === 'commit' || !this.driver.withoutWaiting) await this.runWithoutBegin(sql);
-        else this.driver.withoutWaiting(this.connection, sql);
-        return;
-      } catch (thrown) {
-        const error = translate(this.dialect, thrown);
-        const busy = this.dialect.name === 'sqlite' && error.code === 'CONFLICT';
-        waited ||= Date.now();
-        const patience = this.scope?.isForeign ? PATIENCE_MS.joined : PATIENCE_MS.own;
-        const hopeless = (error.cause as { code?: string } | undefined)?.code === 'SQLITE_BUSY_SNAPSHOT';
-        if (!busy || hopeless || Date.now() - waited > patience) throw error;
-        await sleep(1 + Math.random() * 4);
-        this.scope?.assertUsable();
-      }
+  private async rollBackWhole(): Promise<void> {
+    try {
+      await this.database.driver.run(this.connection, 'rollback', undefined, true);
+    } catch (error) {
+      // After some errors SQLite has rolled back already.
+      this.isBroken = !/no transaction is active/.test(String(error));
     }
+  }
+
+  private async onDriver<T>(call: () => T | Promise<T>): Promise<T> {
+    this.assertUsable();
+    try {
+      return await call();
+    } catch (error) {
+      return this.fail(error);
+    }
+  }
+
+  private assertUsable(): void {
+    if (this.fatalFailure) throw this.fatalFailure;
+    this.shared?.assertOpen();
   }
 
   private fail(thrown: unknown): never {
     const error = translate(this.dialect, thrown);
-    if (error instanceof DatabaseError) this.firstFailure ??= error;
-    if (error instanceof DatabaseError && error.diagnosis.fatal) {
+    if (!(error instanceof DatabaseError)) throw error;
+    this.firstFailure ??= error;
+    if (error.diagnosis.fatal) {
       this.lose(error);
-      this.broken ||= error.code === 'DATABASE_UNAVAILABLE';
+      this.isBroken ||= error.code === 'DATABASE_UNAVAILABLE';
     }
     throw error;
   }
 
+  /** Records that the database has rolled the whole transaction back. */
   private lose(error: DatabaseError): void {
-    this.lost ??= error;
-    this.scope?.abort(error);
+    this.fatalFailure ??= error;
+    if (this.shared) this.shared.failure ??= error;
   }
 }

@@ -145,35 +145,38 @@ export async function importBatch(
     const [inserts, updates]: [Intent[], Intent[]] = [[], []];
     const waiting: Keyed[] = [];
     const met = new Set<unknown>();
-    for (const [i, { data, index }] of round.entries()) {
-      const [previous = null, another] = matches[i]!;
-      const field = matchFields[0] ?? '_record';
-      const isRepeat = previous !== null && !another && met.has(previous[compiled.key]);
-      if (previous) met.add(previous[compiled.key]);
-      if (isRepeat) waiting.push(round[i]!);
-      else if (another)
-        fail(index, [
-          {
-            field,
-            code: 'ambiguous_match',
-            message: `Several records have this ${matchFields.join(' and ')}.`,
-          },
-        ]);
-      else if (!previous && writeMode === 'update')
-        note(index, { ok: true, action: 'skipped', code: 'no_match' });
-      else if (
-        permit &&
-        !(await permit(
-          previous ? 'update' : 'create',
-          previous ?? (data as Row),
-          previous ? (data as Row) : undefined,
-        ))
-      ) {
-        fail(index, [
-          { field: '_record', code: 'PERMISSION_DENIED', message: 'You may not write this record.' },
-        ]);
-      } else (previous ? updates : inserts).push({ previous, data, index });
-    }
+    const sortRows = async (): Promise<void> => {
+      for (const [i, { data, index }] of round.entries()) {
+        const [previous = null, another] = matches[i]!;
+        const field = matchFields[0] ?? '_record';
+        const isRepeat = previous !== null && !another && met.has(previous[compiled.key]);
+        if (previous) met.add(previous[compiled.key]);
+        if (isRepeat) waiting.push(round[i]!);
+        else if (another)
+          fail(index, [
+            {
+              field,
+              code: 'ambiguous_match',
+              message: `Several records have this ${matchFields.join(' and ')}.`,
+            },
+          ]);
+        else if (!previous && writeMode === 'update')
+          note(index, { ok: true, action: 'skipped', code: 'no_match' });
+        else if (
+          permit &&
+          !(await permit(
+            previous ? 'update' : 'create',
+            previous ?? (data as Row),
+            previous ? (data as Row) : undefined,
+          ))
+        ) {
+          fail(index, [
+            { field: '_record', code: 'PERMISSION_DENIED', message: 'You may not write this record.' },
+          ]);
+        } else (previous ? updates : inserts).push({ previous, data, index });
+      }
+    };
+    await (permit ? write.core.runCallbacks(write.unit, sortRows) : sortRows());
     await step(inserts);
     await step(updates);
     // An update may have given up the unique value that a new row wanted.

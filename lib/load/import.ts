@@ -1,10 +1,11 @@
+import type { Context } from '../db/context.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { ReadRow } from '../files/records.js';
-import type { Context, WriteContext } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { newId } from '../pipeline/ids.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Warnings } from '../pipeline/warnings.js';
+import type { WriteContext } from '../pipeline/write-context.js';
 import { rehearse } from '../records/check.js';
 import { actorIdOf } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
@@ -94,14 +95,13 @@ export class Import {
   async open(): Promise<void> {
     await this.core.read(this.job.object, this.ctx, async () => undefined);
     this.next = await this.batches.next();
-    if (!this.options.dryRun)
-      await this.core.database.atomically(this.ctx.trx, (unit) => JOBS.add(unit, [this.job]));
+    if (!this.options.dryRun) await this.core.database.write(this.ctx, (unit) => JOBS.add(unit, [this.job]));
   }
 
   async run(): Promise<ImportReport> {
     const { dryRun, atomic } = this.options;
     const together = <T>(work: (ctx: WriteContext) => Promise<T>): Promise<T> =>
-      this.core.database.transaction(this.ctx.trx, (_, trx) => work({ ...this.ctx, trx }));
+      this.core.database.transaction(this.ctx, ({ trx }) => work({ ...this.ctx, trx }));
     try {
       if (dryRun) await rehearse(together, (ctx: WriteContext) => this.writeAll(ctx));
       else if (atomic) await together((ctx) => this.writeAll(ctx));
@@ -140,8 +140,8 @@ export class Import {
     if (this.job.counts.errors > 0)
       Object.assign(this.job, { status: 'failed', error: 'Some rows were refused, so none were written.' });
     if (this.job.status === 'running' && !dryRun)
-      await this.core.database.atomically(
-        ctx.trx,
+      await this.core.database.write(
+        ctx,
         async (unit) => (await this.isWanted(unit)) && this.save(unit, this.job),
       );
     if (this.job.status !== 'running') throw new Abandoned();
@@ -149,7 +149,7 @@ export class Import {
 
   /** The rows, what would undo them and the job's counts all commit together. */
   private async writeBatch(ctx: WriteContext, rows: readonly ReadRow[]): Promise<RowResult[]> {
-    const { dryRun, atomic, permit } = this.options;
+    const { dryRun, atomic } = this.options;
     const work = async (write: ObjectWrite): Promise<[BatchResult, JobRow] | undefined> => {
       const { unit } = write;
       if (!dryRun && !atomic && !(await this.isWanted(unit))) return undefined;
@@ -163,10 +163,7 @@ export class Import {
       if (!dryRun && !atomic) await this.save(unit, job);
       return [batch, job];
     };
-    const done = await this.core.create(this.job.object, ctx, work, {
-      callbacks: permit !== undefined,
-      warnings: this.warnings,
-    });
+    const done = await this.core.write(this.job.object, ctx, work, this.warnings);
     if (!done) return [];
     this.job = done[1];
     this.steps += done[0].snapshots.length;
@@ -214,7 +211,7 @@ export class Import {
   private async finish(): Promise<void> {
     if (this.options.dryRun) return;
     const { id, status, error, counts, results } = this.job;
-    await this.core.database.atomically(this.ctx.trx, async (unit) => {
+    await this.core.database.write(this.ctx, async (unit) => {
       const stored = await requireJob(unit, id, 'update');
       if (stored.status !== 'running') this.job.status = stored.status;
       const totals = this.options.atomic ? { counts, results } : {};

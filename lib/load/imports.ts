@@ -45,7 +45,7 @@ export function createImports(core: EngineCore): Imports {
     async start(object, options, given) {
       if (options?.dryRun) throw invalidInput('A dry run stores no job, so it cannot run in the background.');
       const ctx = core.contexts.resolve(given);
-      if (ctx.trx ?? core.database.ambient)
+      if (ctx.trx ?? (await core.database.ambientScope()))
         throw invalidInput('A background import cannot be part of a transaction.');
       const started = new Import(core, object, options, ctx);
       await started.open();

@@ -1,8 +1,9 @@
+import type { Context } from '../db/context.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Context, WriteContext } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Warnings } from '../pipeline/warnings.js';
+import type { WriteContext } from '../pipeline/write-context.js';
 import { rehearse } from '../records/check.js';
 import { SEED_CONTEXT, SeedPlan, type PlannedDataset } from '../rules/seed-plan.js';
 import { SchemaError, ValidationError, type Problem } from '../schema/errors.js';
@@ -66,8 +67,8 @@ export async function seed(
   given?: SeedOptions,
 ): Promise<SeedReport> {
   const options = checkOptions(given, ['trx', 'onWarning', 'dryRun', 'env', 'overwrite', 'scope']);
-  const { trx, onWarning } = core.contexts.resolve({ trx: options.trx, onWarning: options.onWarning });
-  const ctx: WriteContext = { ...SEED_CONTEXT, skipAutomations: true, source: 'seed' };
+  const { trx, onWarning, cause } = core.contexts.resolve({ trx: options.trx, onWarning: options.onWarning });
+  const ctx: WriteContext = { ...SEED_CONTEXT, trx, cause, skipAutomations: true, source: 'seed' };
   const { scope = {}, overwrite = false } = options;
   const plan = planFor(core, datasets, options);
   let warnings!: Warnings;
@@ -115,8 +116,8 @@ export async function seed(
     return report;
   };
   const report = await (options.dryRun
-    ? rehearse((work) => core.database.atomically(trx, work), load)
-    : core.database.atomically(trx, load));
+    ? rehearse((work) => core.database.write(ctx, work), load)
+    : core.database.write(ctx, load));
   warnings.deliver(core.logger);
   return report;
 }

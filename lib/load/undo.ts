@@ -167,7 +167,7 @@ export async function undo(core: EngineCore, jobId: string, given: Context | und
     await JOBS.update(write.unit, { status: 'reverted' }, having({ id: jobId }));
     return undefined;
   };
-  for (let step; (step = await core.write(job.object, ctx, next, { warnings }));) {
+  for (let step; (step = await core.write(job.object, ctx, next, warnings));) {
     report.deleted += step.deleted;
     report.restored += step.restored;
     for (const { id } of step.kept) spared.add(id);

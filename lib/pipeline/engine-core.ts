@@ -1,32 +1,29 @@
-import type { Database, Transaction } from '../db/database.js';
+import { Contexts, type CallContext } from '../db/context.js';
+import type { Database } from '../db/database.js';
+import type { Transaction } from '../db/drivers/knex-transactions.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Logger } from '../schema/logger.js';
 import { lookUp } from '../schema/look-up.js';
-import { Contexts, type Context, type WriteContext } from '../db/context.js';
+import { Catalog } from '../system/catalog.js';
 import { ObjectWrite } from './object-write.js';
 import type { RegisteredObject } from './registered-object.js';
 import { Warnings } from './warnings.js';
+import type { WriteContext } from './write-context.js';
 
-export interface WriteOptions {
-  /** Set where the work calls the user's code. Then it runs just once, in a transaction that the code can join. */
-  readonly callbacks?: boolean;
-  /** The warnings of a longer call that this write is a part of, to be logged once at its end. */
-  readonly warnings?: Warnings;
-}
-
-/** What every door shares: the store, the objects, the clock and the logger. It opens each write. */
+/** What every entry point shares: the database, the objects, the clock and the logger. It opens each call. */
 export class EngineCore {
   readonly contexts = new Contexts();
-  /** Makes a transaction that Writegate opened a guarded one, before the user's code gets it. `guardOf` sets it. */
-  guarded!: (trx: Transaction, ctx: Context | undefined) => Transaction;
+  readonly catalog: Catalog;
 
   constructor(
     readonly database: Database,
     readonly objects: ReadonlyMap<string, RegisteredObject>,
     private readonly clock: () => Date | number,
     readonly logger: Required<Logger>,
-  ) {}
+  ) {
+    this.catalog = new Catalog(database);
+  }
 
   now(): Date {
     const now = new Date(this.clock());
@@ -39,80 +36,71 @@ export class EngineCore {
     return lookUp(this.objects, 'object', name);
   }
 
-  /** A write to one object on a session that is open already. */
+  /** A write to one object in a unit of work that is under way. */
   async open(
     unit: UnitOfWork,
     registered: RegisteredObject,
     ctx: WriteContext,
     warnings: Warnings,
   ): Promise<ObjectWrite> {
-    const table = await this.database.table(unit, registered.compiled.object);
+    const table = await this.catalog.table(unit, registered.compiled.object);
     return new ObjectWrite(this, unit, registered, table, ctx, warnings);
   }
 
-  /** Runs `work` all or nothing, and then delivers its warnings. It may be run again after a lost race. */
+  /**
+   * Runs `work` all or nothing, and then delivers its warnings. It may be run again after a lost race.
+   * `whole` takes the warnings of a write that is a part of a longer call, to be logged once at its end.
+   */
   async write<T>(
     name: string,
-    given: WriteContext | undefined,
+    ctx: WriteContext,
     work: (write: ObjectWrite) => Promise<T>,
-    { callbacks, warnings: whole }: WriteOptions = {},
+    whole?: Warnings,
   ): Promise<T> {
     const registered = this.registered(name);
-    const ctx = this.contexts.resolve(given);
     let warnings!: Warnings;
-    const attempt = async (unit: UnitOfWork): Promise<T> => {
+    const result = await this.database.write(ctx, async (unit) => {
       warnings = new Warnings(ctx.onWarning);
-      const table = this.database.known(registered.compiled.object);
+      const table = this.catalog.knownTable(registered.compiled.object);
       const write = table
         ? new ObjectWrite(this, unit, registered, table, ctx, warnings)
         : await this.open(unit, registered, ctx, warnings);
       const result = await work(write);
       write.assertAccepted();
       return result;
-    };
-    const result = await (callbacks
-      ? this.database.transaction(ctx.trx, attempt)
-      : this.database.atomically(ctx.trx, attempt));
+    });
     if (whole) warnings.passTo(whole);
     else warnings.deliver(this.logger);
     return result;
   }
 
-  /** `write`, for work that may insert: a lifecycle's `create.validate` is the user's code. */
-  create<T>(
-    name: string,
-    ctx: WriteContext | undefined,
-    work: (write: ObjectWrite) => Promise<T>,
-    options?: WriteOptions,
-  ): Promise<T> {
-    const vets = this.objects.get(name)?.extensions.some((extension) => extension.validateInsert);
-    return this.write(name, ctx, work, vets ? { ...options, callbacks: true } : options);
+  /** Runs `work`, which only reads, with no lock. */
+  async read<T>(name: string, ctx: WriteContext, work: (write: ObjectWrite) => Promise<T>): Promise<T> {
+    const registered = this.registered(name);
+    return this.database.read(ctx, async (unit) =>
+      work(await this.open(unit, registered, ctx, new Warnings())),
+    );
   }
 
   /** Reads Writegate's own tables, in the caller's transaction if there is one. */
-  async readOwn<T>(work: (unit: UnitOfWork) => Promise<T>, ctx?: WriteContext): Promise<T> {
-    return this.database.read(this.contexts.resolve(ctx).trx, (unit) =>
-      this.database.checkFormat(unit).then(() => work(unit)),
-    );
+  async readOwn<T>(
+    work: (unit: UnitOfWork) => Promise<T>,
+    ctx: CallContext = this.contexts.resolve(),
+  ): Promise<T> {
+    return this.database.read(ctx, (unit) => this.catalog.checkFormat(unit).then(() => work(unit)));
   }
 
   /** Writes Writegate's own tables, all or nothing. */
-  async writeOwn<T>(work: (unit: UnitOfWork) => Promise<T>, ctx?: WriteContext): Promise<T> {
-    return this.database.atomically(this.contexts.resolve(ctx).trx, (unit) =>
-      this.database.checkFormat(unit).then(() => work(unit)),
-    );
+  async writeOwn<T>(
+    work: (unit: UnitOfWork) => Promise<T>,
+    ctx: CallContext = this.contexts.resolve(),
+  ): Promise<T> {
+    return this.database.write(ctx, (unit) => this.catalog.checkFormat(unit).then(() => work(unit)));
   }
 
-  /** Runs `work`, which only reads, with no lock. */
-  async read<T>(
-    name: string,
-    given: WriteContext | undefined,
-    work: (write: ObjectWrite) => Promise<T>,
-  ): Promise<T> {
-    const registered = this.registered(name);
-    const ctx = this.contexts.resolve(given);
-    return this.database.read(ctx.trx, async (unit) =>
-      work(await this.open(unit, registered, ctx, new Warnings())),
-    );
+  /** Runs the user's callbacks in the middle of a write. Their own calls join it, and have its actor and its cause. */
+  runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T> {
+    const { actor, cause } = unit.ctx;
+    return unit.runUserCode(({ trx }) => this.contexts.within({ actor, cause }, () => work(trx), trx));
   }
 }

@@ -1,6 +1,7 @@
 import { asState } from '../rules/machines.js';
 import { SqlValue, type Key } from '../schema/row.js';
 import { readLastStates } from '../system/history.js';
+import { requireLocks } from '../tables/mutate.js';
 import type { ObjectWrite } from './object-write.js';
 import type { RowDraft } from './registered-object.js';
 
@@ -14,6 +15,7 @@ export function recallLastStates(write: ObjectWrite, drafts: readonly RowDraft[]
   const { compiled, unit, ctx } = write;
   const needed = (field: string): boolean => drafts.some((draft) => leavesNull(draft, field));
   if (ctx.skipStateMachine === true || !compiled.stateFields.some(needed)) return undefined;
+  requireLocks(drafts);
   const recall = async (): Promise<void> => {
     for (const field of compiled.stateFields.filter(needed)) {
       const leaving = drafts.filter((draft) => leavesNull(draft, field));

@@ -1,5 +1,6 @@
 import { SqlValue, type Key } from '../schema/row.js';
 import { show } from '../schema/wording.js';
+import { requireLocks } from '../tables/mutate.js';
 import { findMatches } from '../tables/select.js';
 import type { ObjectWrite } from './object-write.js';
 import type { RowDraft } from './registered-object.js';
@@ -35,8 +36,9 @@ export async function checkLookups(
       }
     });
     if (waiting.size === 0) continue;
+    requireLocks(drafts);
 
-    const table = await core.database.table(unit, to.compiled.object);
+    const table = await core.catalog.table(unit, to.compiled.object);
     const possible = [...waiting.keys()].filter((key) => table.toKey(key) !== undefined);
     const fields = [table.key.name];
     const tuples = possible.map((key) => [table.toKey(key)]);

@@ -1,22 +1,22 @@
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { computedFields, type HookContext } from '../rules/draft.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
-import { append } from '../tables/append.js';
 import { withTriggerBypass } from '../system/trigger-bypass.js';
-import { predict, writeAndRead, writeWith } from '../tables/mutate.js';
+import { append } from '../tables/append.js';
+import { predict, requireLocks, writeAndRead, writeWith } from '../tables/mutate.js';
 import { writeOneAndRead } from '../tables/one-statement.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Table } from '../tables/table.js';
-import type { WriteContext } from '../db/context.js';
-import { prepareDraft, noteRewrites, passAsGiven, type Intent } from './prepare.js';
+import type { EngineCore } from './engine-core.js';
 import { recallLastStates, wouldTripTriggers } from './last-states.js';
 import { checkLookups } from './lookups.js';
+import { noteRewrites, passAsGiven, prepareDraft, type Intent } from './prepare.js';
 import { needsReadBack } from './read-back.js';
-import type { Change, RowDraft, RegisteredObject } from './registered-object.js';
 import { historyAndRuns } from './record.js';
+import type { Change, RegisteredObject, RowDraft } from './registered-object.js';
 import type { Warnings } from './warnings.js';
-import type { EngineCore } from './engine-core.js';
+import type { WriteContext } from './write-context.js';
 const MOST_NAMED = 100;
 
 /** One call's writes to one object. Every door judges and stores its rows through here. */
@@ -64,9 +64,11 @@ export class ObjectWrite {
     if (registered.lookups.length > 0) await checkLookups(this, drafts);
     for (const draft of drafts) compiled.judge(draft);
     for (const extension of registered.extensions) {
-      if (!extension.validateInsert) continue;
-      for (const draft of drafts)
-        if (!draft.previous && draft.problems.length === 0) await extension.validateInsert(draft, this);
+      if (!extension.validateInserts) continue;
+      const inserts = drafts.filter(
+        (draft) => !draft.previous && !draft.skipStateMachine && draft.problems.length === 0,
+      );
+      if (inserts.length > 0) await extension.validateInserts(inserts, this);
     }
     for (const draft of drafts) if (!compiled.refuses(draft) && draft.reported) passAsGiven(this, draft);
     return drafts;
@@ -76,7 +78,9 @@ export class ObjectWrite {
   async store(drafts: readonly RowDraft[]): Promise<Row[]> {
     const { unit, registered } = this;
     try {
-      const records = await (wouldTripTriggers(this, drafts)
+      const needsBypass = wouldTripTriggers(this, drafts);
+      if (needsBypass) requireLocks(drafts);
+      const records = await (needsBypass
         ? withTriggerBypass(unit, registered.name, () => this.save(drafts))
         : this.save(drafts));
       for (const draft of drafts) {
@@ -109,7 +113,7 @@ export class ObjectWrite {
       return predicted;
     }
     const [first] = drafts as [RowDraft];
-    if (table.dialect.writableCte && drafts.length === 1 && !needsReadBack(this, first.values)) {
+    if (table.dialect.supportsWritableCte && drafts.length === 1 && !needsReadBack(this, first.values)) {
       const history = await historyAndRuns(this, toChanges(drafts, [{ ...first.previous, ...first.values }]));
       return [await writeOneAndRead(unit, table, first, history)];
     }

@@ -15,10 +15,12 @@ export interface Intent {
   readonly data: unknown;
   /** Its place in the caller's batch. */
   readonly index?: number;
+  /** The version of `previous`, if it was read with no lock. */
+  readonly version?: string;
 }
 
 /** Prepares one row's values, and fits them to the columns that will hold them. */
-export function prepareDraft(write: ObjectWrite, { previous, data, index }: Intent): RowDraft {
+export function prepareDraft(write: ObjectWrite, { previous, data, index, version }: Intent): RowDraft {
   const { compiled, table, ctx } = write;
   if (previous && ctx.expect !== undefined) assertExpected(write, previous);
   const draft: RowDraft = compiled.prepare(
@@ -29,6 +31,7 @@ export function prepareDraft(write: ObjectWrite, { previous, data, index }: Inte
   );
   const { values, problems } = draft;
   draft.index = index;
+  draft.version = version;
   if (
     !previous &&
     values[compiled.key] == null &&
@@ -48,7 +51,7 @@ export function prepareDraft(write: ObjectWrite, { previous, data, index }: Inte
     if (column && !column.codec.fit) continue;
     const isInvalid = problems.length > 0 && problems.some(({ field }) => field === name);
     if (!column) {
-      if (!isInvalid) problems.push(table.unknownColumn(write.unit, name));
+      if (!isInvalid) problems.push(table.unknownColumn(name, write.core.catalog.isFresh(table, write.unit)));
       draft.unwritable = true;
     } else if (!isInvalid && !(values[name] instanceof SqlValue)) {
       const fitted = table.fit(column, values[name], draft.now);

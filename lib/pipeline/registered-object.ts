@@ -4,13 +4,15 @@ import type { StoredField } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import type { HistoryDetail } from '../system/history.js';
 import type { Append } from '../tables/append.js';
-import type { WriteContext } from '../db/context.js';
 import type { ObjectWrite } from './object-write.js';
+import type { WriteContext } from './write-context.js';
 
 /** A draft in the pipeline. */
 export interface RowDraft extends Draft {
   /** Its place in the caller's batch. */
   index?: number;
+  /** The version of `previous`, if it was read with no lock. */
+  version?: string;
   /** What to add to a field's history row. With this, there is a row even if the state is unchanged. */
   details?: Record<string, HistoryDetail>;
 }
@@ -29,8 +31,8 @@ export interface Extension {
   readonly maintains?: readonly string[];
   /** Adds values or problems to a draft, before it is judged. */
   beforeValidate?(draft: RowDraft, ctx: WriteContext): void;
-  /** Adds problems to a new record that has passed its rules. It may call the user's code. */
-  readonly validateInsert?: (draft: RowDraft, write: ObjectWrite) => Promise<void>;
+  /** Adds problems to new records that have passed their rules and are not exempt. It may call the user's code. */
+  readonly validateInserts?: (drafts: readonly RowDraft[], write: ObjectWrite) => Promise<void>;
   /** Is told of rows that are being deleted, with automations or without. */
   onDelete?(keys: readonly Key[], write: ObjectWrite): Promise<unknown>;
   /** The rows to commit with these changes. */

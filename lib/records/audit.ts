@@ -68,7 +68,7 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
   const { object, key } = compiled;
   const report: AuditReport = { object: name, rows: 0, refused: 0, problems: [], states: {}, triggers: null };
   const counts = new Map(compiled.stateFields.map((field) => [field, new Map<string | null, number>()]));
-  const ctx = { actor: SYSTEM_ACTOR, preserveAudit: true };
+  const ctx = core.contexts.resolve({ actor: SYSTEM_ACTOR, preserveAudit: true });
 
   for (let after: Key | undefined, more = true; more;) {
     const [rows, problems] = await core.read(name, ctx, async (write) => {

@@ -1,9 +1,9 @@
-import type { WriteContext } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';
 import type { RowDraft } from '../pipeline/registered-object.js';
 import { checkUnique } from '../pipeline/unique.js';
+import type { WriteContext } from '../pipeline/write-context.js';
 import { computedFields } from '../rules/draft.js';
 import { allowedTargets, asState } from '../rules/machines.js';
 import { entryStates, findMachine } from '../rules/next-states.js';
@@ -51,7 +51,7 @@ export async function check(
   name: string,
   id: unknown,
   data: unknown,
-  ctx?: WriteContext,
+  ctx: WriteContext,
 ): Promise<CheckResult> {
   const judge = async (write: ObjectWrite): Promise<RowDraft> => {
     const previous = id === null ? null : ((await findRecord(write, id, 'none')) ?? notFound(name, id));
@@ -61,7 +61,7 @@ export async function check(
   };
   const { compiled, extensions } = core.registered(name);
   let draft =
-    id === null && extensions.some((extension) => extension.validateInsert)
+    id === null && extensions.some((extension) => extension.validateInserts)
       ? undefined
       : await core.read(name, ctx, judge);
   // A column's own default is known only once it is written, and `create.validate` needs a transaction.
@@ -71,7 +71,7 @@ export async function check(
       computedFields(draft)?.some((field) => field !== compiled.key && compiled.fields.has(field)))
   ) {
     draft = await rehearse(
-      (work) => core.create(name, ctx, work),
+      (work) => core.write(name, ctx, work),
       async (write: ObjectWrite) => {
         await write.unit.ensureOpen();
         const judged = await judge(write);

@@ -28,7 +28,7 @@ export async function referringRows(
   keys: readonly Key[],
 ): Promise<Row[]> {
   const { unit } = write;
-  const table = await write.core.database.table(unit, from.compiled.object);
+  const table = await write.core.catalog.table(unit, from.compiled.object);
   const column = table.columns.get(field.name)!;
   const isList = field.kind === 'references';
   const wanted = new Set(keys.map(String));

@@ -1,12 +1,12 @@
-import type { Transaction } from '../db/database.js';
 import type { Context } from '../db/context.js';
+import type { Transaction } from '../db/drivers/knex-transactions.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, keyFor, notFound } from '../pipeline/read.js';
 import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
 import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
-import { assertFunction, checkOptions, invalidInput } from '../schema/options.js';
+import { checkOptions, invalidInput } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../system/history.js';
@@ -104,40 +104,41 @@ async function history(write: ObjectWrite, id: Key): Promise<HistoryEntry[]> {
   return key === undefined ? [] : readHistory(write.unit, write.registered.name, key, record !== undefined);
 }
 
-export function createRecords(core: EngineCore): Records<ObjectDefinition> {
+export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>, 'transaction'> {
+  type Work<T> = (write: ObjectWrite) => Promise<T>;
+  const writing = async <T>(object: string, ctx: Context | undefined, work: Work<T>): Promise<T> =>
+    await core.write(object, core.contexts.resolve(ctx), work);
+  const reading = async <T>(object: string, ctx: Context | undefined, work: Work<T>): Promise<T> =>
+    await core.read(object, core.contexts.resolve(ctx), work);
+
   return {
-    insert: (object, data, ctx) => core.create(object, ctx, (write) => insertOne(write, data)),
-    insertMany: (object, rows, ctx) => core.create(object, ctx, (write) => insertMany(write, rows)),
-    update: (object, id, patch, ctx) => core.write(object, ctx, (write) => updateOne(write, id, patch)),
+    insert: (object, data, ctx) => writing(object, ctx, (write) => insertOne(write, data)),
+    insertMany: (object, rows, ctx) => writing(object, ctx, (write) => insertMany(write, rows)),
+    update: (object, id, patch, ctx) => writing(object, ctx, (write) => updateOne(write, id, patch)),
     updateMany: (object, where, patch, ctx) =>
-      core.write(object, ctx, (write) => updateMany(write, conditionFor(write, where), patch)),
+      writing(object, ctx, (write) => updateMany(write, conditionFor(write, where), patch)),
     upsert: (object, rows, options, ctx) =>
-      core.create(object, ctx, async (write) => {
+      writing(object, ctx, async (write) => {
         const outcomes = await upsert(write, rows, {
           keys: [requireUniqueKey(write, options?.on)],
           patch: (data) => data,
         });
         return outcomes.map(({ record }) => record);
       }),
-    delete: (object, id, ctx) => core.write(object, ctx, (write) => deleteOne(write, id)),
+    delete: (object, id, ctx) => writing(object, ctx, (write) => deleteOne(write, id)),
     get: (object, id, ctx) =>
-      core.read(object, ctx, async (write) => (await findRecord(write, id, 'none')) ?? null),
-    list: (object, options, ctx) => core.read(object, ctx, (write) => list(write, options)),
+      reading(object, ctx, async (write) => (await findRecord(write, id, 'none')) ?? null),
+    list: (object, options, ctx) => reading(object, ctx, (write) => list(write, options)),
     countBy: (object, field, ctx) =>
-      core.read(object, ctx, ({ unit, table, compiled }) =>
+      reading(object, ctx, ({ unit, table, compiled }) =>
         countValues(unit, table.sql, table.columns.get(lookUp(compiled.fields, 'field', field).name)!.sql),
       ),
-    history: (object, id, ctx) => core.read(object, ctx, (write) => history(write, id)),
-    check: (object, id, data, ctx) => check(core, object, id, data, ctx),
+    history: (object, id, ctx) => reading(object, ctx, (write) => history(write, id)),
+    check: async (object, id, data, ctx) => check(core, object, id, data, core.contexts.resolve(ctx)),
     nextStates: (object, id, field, ctx) =>
-      core.read(object, ctx, async (write) =>
+      reading(object, ctx, async (write) =>
         nextStates(write, (await findRecord(write, id, 'none')) ?? notFound(object, id), field),
       ),
-    async transaction(work, given) {
-      assertFunction(work, 'The work');
-      const { trx: outer, ...ctx } = core.contexts.resolve(given);
-      return core.database.transaction(outer, (_, trx) => work(core.guarded(trx, given && ctx)));
-    },
-    withContext: (ctx, work) => core.contexts.within(ctx, work),
-  } as Records<ObjectDefinition>;
+    withContext: (ctx, work) => core.contexts.withContext(ctx, work),
+  } as Omit<Records<ObjectDefinition>, 'transaction'>;
 }

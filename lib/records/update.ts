@@ -1,11 +1,11 @@
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { needsReadBack } from '../pipeline/read-back.js';
+import { lockedPages } from '../pipeline/read-many.js';
+import { notFound, readForUpdate } from '../pipeline/read.js';
 import { ValidationError } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
 import type { Condition } from '../tables/select.js';
 import type { Reader } from '../tables/table.js';
-import { findRecord, notFound } from '../pipeline/read.js';
-import { lockedPages } from '../pipeline/read-many.js';
-import type { ObjectWrite } from '../pipeline/object-write.js';
-import { needsReadBack } from '../pipeline/read-back.js';
 
 /** Checking a lookup and reading a value back each take a transaction, so an attempt without one would be wasted. */
 function needsLocks(write: ObjectWrite, patch: Row): boolean {
@@ -22,14 +22,15 @@ export async function updateIfFound(
   complete?: (previous: Row) => Row,
   also?: Condition,
 ): Promise<Row | undefined> {
-  const previous = await findRecord(
+  const found = await readForUpdate(
     write,
     id,
     isRow(data) && needsLocks(write, data) ? 'update' : 'optimistic',
     also,
   );
-  if (!previous) return undefined;
-  const [record] = await write.apply([{ previous, data: complete ? complete(previous) : data }]);
+  if (!found) return undefined;
+  const { previous, version } = found;
+  const [record] = await write.apply([{ previous, version, data: complete ? complete(previous) : data }]);
   write.assertAccepted();
   return record;
 }

@@ -149,9 +149,9 @@ export class RunTable {
       this.isDue(unit, 'queued', handlers),
       id === undefined ? undefined : having({ id }),
     ]);
-    const chosen = `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ${this.dialect.writableCte ? '(select ?::int)' : '?'}${this.dialect.locks.skip}`;
+    const chosen = `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ${this.dialect.supportsWritableCte ? '(select ?::int)' : '?'}${this.dialect.locks.skip}`;
     const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?, due_ms = ${this.dialect.nowMs} + ?`;
-    if (this.dialect.writableCte) {
+    if (this.dialect.supportsWritableCte) {
       const { rows } = await unit.runFinal(
         `${take} where id = any(array(${chosen})) returning ${RUNS.columns}`,
         [lease, leaseMs, ...params, limit],
@@ -211,7 +211,7 @@ export class RunTable {
   private isDue(unit: UnitOfWork, status: RunStatus, handlers: readonly string[]): Condition {
     // PostgreSQL would guess that few runs pass `= any`, or that the limit takes them all, and then sort the whole
     // backlog for each claim: 4 ms among 10,000. What it cannot see into, it reads from the index in order.
-    const known = this.dialect.writableCte
+    const known = this.dialect.supportsWritableCte
       ? { sql: 'array_position(?::text[], handler) is not null', params: [handlers] }
       : anyOf(unit, 'handler', handlers);
     return {

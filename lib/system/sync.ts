@@ -1,11 +1,12 @@
+import type { CallContext } from '../db/context.js';
+import type { Database } from '../db/database.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import { WritegateError } from '../schema/errors.js';
 import { planTable } from '../tables/ddl.js';
+import { buildTableSpec } from '../tables/table-spec.js';
 import { planMigrations, readVersions } from './format.js';
 import { whileSyncing } from './named-lock.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Database } from '../db/database.js';
-import { buildTableSpec } from '../tables/table-spec.js';
 import { planTriggers, type Enforced } from './triggers.js';
-import { WritegateError } from '../schema/errors.js';
 
 export interface SyncOptions {
   /** Whether the database enforces the machines too. Left out, it stays as the last sync had it. */
@@ -54,18 +55,19 @@ async function plan(
 /** Creates what the database lacks, and gives the statements that did it. */
 export async function sync(
   database: Database,
+  ctx: CallContext,
   enforced: readonly Enforced[],
   { triggers, dryRun }: SyncOptions,
 ): Promise<string[]> {
-  if (dryRun) return database.read(undefined, (unit) => plan(database, unit, enforced, triggers));
+  if (dryRun) return database.read(ctx, (unit) => plan(database, unit, enforced, triggers));
   const apply = async (unit: UnitOfWork): Promise<string[]> => {
     const statements = await plan(database, unit, enforced, triggers);
     for (const sql of statements) await unit.query(sql, undefined, false);
     return statements;
   };
   try {
-    return await database.atomically(undefined, (unit) => {
-      if (unit.scope && database.dialect.name === 'mysql') {
+    return await database.write(ctx, (unit) => {
+      if (unit.isJoined && database.dialect.name === 'mysql') {
         throw new WritegateError(
           'INVALID_INPUT',
           'sync cannot run in a transaction on MySQL, which would commit it.',

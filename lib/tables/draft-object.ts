@@ -1,4 +1,7 @@
 import type { Knex } from 'knex';
+import { NO_CONTEXT } from '../db/context.js';
+import { Database } from '../db/database.js';
+import { quoteTable, type ColumnFacts, type Dialect } from '../db/dialects/dialect.js';
 import { WritegateError } from '../schema/errors.js';
 import { isReservedName } from '../schema/field-problems.js';
 import type { FieldDefinition } from '../schema/field.js';
@@ -6,9 +9,7 @@ import type { ObjectDefinition } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { isTextType, parseSizes } from './codecs/codec.js';
-import { quoteTable, type ColumnFacts, type Dialect } from '../db/dialects/dialect.js';
 import { countValues } from './select.js';
-import { Database } from '../db/database.js';
 
 const MOST_STATES = 50;
 const isUsableName = (name: string): boolean => /^[A-Za-z_]\w{0,62}$/.test(name) && !isReservedName(name);
@@ -40,7 +41,7 @@ function fieldFor(
 export function draftObject(knex: Knex, table: string, stateField?: string): Promise<ObjectDefinition> {
   const database = new Database(knex);
   const [name, schema] = table.split('.').reverse() as [string, string?];
-  return database.read(undefined, async (unit) => {
+  return database.read(NO_CONTEXT, async (unit) => {
     const { dialect } = database;
     const facts = await dialect.describe(unit.rows, { name, schema });
     if (!facts) throw new WritegateError('TABLE_MISSING', `The table ${table} does not exist.`, { table });

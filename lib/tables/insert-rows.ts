@@ -30,7 +30,7 @@ function insertInto(table: Table, columns: readonly Column[]): Insert {
 }
 
 function returning({ key, dialect }: Table, columns: readonly Column[]): string {
-  return dialect.writableCte && columns[0] !== key ? ` returning ${key.codec.select ?? key.sql}` : '';
+  return dialect.supportsWritableCte && columns[0] !== key ? ` returning ${key.codec.select ?? key.sql}` : '';
 }
 
 const LEAST_BY_COLUMN = 16;
@@ -110,7 +110,7 @@ async function generatedKeys(
   rows: number,
 ): Promise<unknown[]> {
   const decode = table.key.codec.decode ?? ((raw: unknown) => raw);
-  if (table.dialect.writableCte) return result.rows.map(([raw]) => decode(raw));
+  if (table.dialect.supportsWritableCte) return result.rows.map(([raw]) => decode(raw));
   const isMysql = table.dialect.name === 'mysql';
   const step =
     isMysql && rows > 1 ? Number((await unit.rows('select @@auto_increment_increment'))[0]![0]) : 1;

@@ -1,10 +1,11 @@
+import { NeedsLocks } from '../db/retry.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { append, type Append } from './append.js';
 import { insertRows } from './insert-rows.js';
 import { writeOne } from './one-statement.js';
 import { among, findMatches } from './select.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { RowWrite, Table } from './table.js';
 import { updateRows } from './update-rows.js';
 
@@ -27,6 +28,11 @@ export function predict(table: Table, writes: readonly RowWrite[]): Row[] | unde
   return records;
 }
 
+/** Starts the call again with locks if its row was read without one, since what follows takes several statements. */
+export function requireLocks(writes: readonly RowWrite[]): void {
+  if (writes[0]?.version !== undefined) throw new NeedsLocks();
+}
+
 /** Writes rows whose result was predicted, with the rows that record them. */
 export async function writeWith(
   unit: UnitOfWork,
@@ -35,11 +41,13 @@ export async function writeWith(
   appends: readonly Append[],
 ): Promise<void> {
   const rows = appends.reduce((sum, next) => sum + next.rows, 0);
-  if (table.dialect.writableCte && writes.length === 1 && rows <= MOST_APPENDS_IN_ONE_STATEMENT) {
+  if (table.dialect.supportsWritableCte && writes.length === 1 && rows <= MOST_APPENDS_IN_ONE_STATEMENT) {
     const [write] = writes as [RowWrite];
     const setsNothing = write.previous && Object.keys(write.values).length === 0;
+    if (setsNothing && appends.length > 0) requireLocks(writes);
     return setsNothing ? append(unit, appends) : writeOne(unit, table, write, appends);
   }
+  requireLocks(writes);
   await (writes[0]!.previous ? updateRows(unit, table, writes) : insertRows(unit, table, writes));
   await append(unit, appends);
 }
@@ -50,6 +58,7 @@ export async function writeAndRead(
   table: Table,
   writes: readonly RowWrite[],
 ): Promise<Row[]> {
+  requireLocks(writes);
   const { key } = table;
   let keys = writes.map(({ previous }) => previous?.[key.name]);
   if (writes[0]!.previous) await updateRows(unit, table, writes);

@@ -1,5 +1,5 @@
-import { tupleKey, type Key, type Row } from '../schema/row.js';
 import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
+import { tupleKey, type Key, type Row } from '../schema/row.js';
 import type { Column, Reader, Table } from './table.js';
 
 /** A condition in SQL, with `?` placeholders. */
@@ -35,21 +35,22 @@ export async function findByKey(
   return row && table.whole.read(row);
 }
 
-/**
- * Reads a row that is about to be updated. Where the update can be made conditional on the row's version,
- * this takes no lock and opens no transaction, which halves the round trips.
- */
-export async function findForUpdate(
+/** A row that is about to be updated. With a `version`, it is not locked, and the update must find that version. */
+export interface RowToUpdate {
+  readonly previous: Row;
+  readonly version?: string;
+}
+
+/** Reads a row and its version, taking no lock and opening no transaction, which halves an update's round trips. */
+export async function findWithVersion(
   unit: UnitOfWork,
   table: Table,
   key: Key,
   also?: Condition,
-): Promise<Row | undefined> {
-  if (!unit.canSkipBegin || !table.storesVerbatim) return findByKey(unit, table, key, 'update', also);
+): Promise<RowToUpdate | undefined> {
   const { sql, params } = byKey(table, key, also, ', xmin::text', '');
   const [row] = (await unit.runWithoutBegin(sql, params)).rows;
-  unit.version = row?.[table.whole.width] as string | undefined;
-  return row && table.whole.read(row);
+  return row && { previous: table.whole.read(row), version: row[table.whole.width] as string };
 }
 
 /** The condition that a column holds one of these values. */

@@ -33,6 +33,8 @@ export interface Reader {
 export interface RowWrite {
   readonly previous: Row | null;
   readonly values: Row;
+  /** The version of `previous`, if it was read with no lock. */
+  readonly version?: string;
 }
 
 /** In a write's values: leave this column to the table's own default. */
@@ -85,15 +87,15 @@ export class Table {
     this.blank = Object.fromEntries(visible.map(({ name }) => [name, null]));
     const { auto, defaultSql } = this.key.facts;
     this.generatesKey =
-      auto || (defaultSql !== undefined && this.dialect.writableCte && object.idType !== 'uuid');
+      auto || (defaultSql !== undefined && this.dialect.supportsWritableCte && object.idType !== 'uuid');
     const filled = visible.filter((column) =>
       column === this.key ? this.generatesKey : column.facts.defaultSql !== undefined || column.facts.derived,
     );
     this.defaults =
       filled.length > 0 ? Object.fromEntries(filled.map(({ name }) => [name, COLUMN_DEFAULT])) : undefined;
     this.derived = this.declared.filter(({ facts }) => facts.derived).map(({ name }) => name);
-    const unfaithful = all.filter(({ codec }) => codec.mayAlter).map(({ name }) => name);
-    this.alteringColumns = unfaithful.length > 0 ? new Set(unfaithful) : undefined;
+    const altering = all.filter(({ codec }) => codec.mayAlter).map(({ name }) => name);
+    this.alteringColumns = altering.length > 0 ? new Set(altering) : undefined;
     this.hasNoUserTriggers = !facts.isView && facts.triggers.every((name) => name.startsWith('writegate_'));
     this.storesVerbatim = this.hasNoUserTriggers && visible.every(({ facts: { derived } }) => !derived);
   }
@@ -214,8 +216,8 @@ export class Table {
   }
 
   /** The problem with writing to a column that the table does not have. It may have been added since. */
-  unknownColumn(unit: UnitOfWork, name: string): Problem {
-    if (!unit.hasReadTable) {
+  unknownColumn(name: string, isFresh: boolean): Problem {
+    if (!isFresh) {
       throw new DatabaseError(
         { code: 'COLUMN_MISSING', stale: true },
         `${this.object.name} has no column ${show(name)}.`,

@@ -1,8 +1,10 @@
 import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
-import type { Transaction } from '../../db/database.js';
 import type { Context } from '../../db/context.js';
+import type { Transaction } from '../../db/drivers/knex-transactions.js';
+import { UserScope, type Scope } from '../../db/scope.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
+import { assertFunction } from '../../schema/options.js';
 import { Interceptor, isWrite } from './intercept.js';
 import {
   clientOf,
@@ -14,16 +16,23 @@ import {
   type Runner,
 } from './knex-internals.js';
 
-/** A transaction copies its client's prototype and config, and nothing else, so the guard lives in those. */
-const CONTEXT = Symbol('writegate context');
-const transactions = new WeakMap<Client, Transaction>();
+/** An engine's ways of handing out a knex whose writes are checked. */
+export interface KnexGuard {
+  /** `engine.guard`. */
+  readonly guard: (ctx?: Context) => Knex;
+  /** `engine.transaction`. */
+  readonly transaction: <T>(work: (trx: Transaction) => PromiseLike<T> | T, ctx?: Context) => Promise<T>;
+  /** Makes a transaction that Writegate opened a guarded one, before the user's code gets it. */
+  readonly guardTransaction: (trx: Transaction) => Transaction;
+}
 
-/** Makes the function behind `engine.guard`. */
-export function createGuard(core: EngineCore): (ctx?: Context) => Knex {
+const isThenable = (value: unknown): boolean =>
+  typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+
+export function createKnexGuard(core: EngineCore): KnexGuard {
   const { database, contexts } = core;
   const base = clientOf(database.knex);
   const interceptor = new Interceptor(core);
-  const contextOf = (client: Client): Context | undefined => client.config[CONTEXT] as Context | undefined;
   /** The builders whose own SQL has been asked for. Any other that is compiled is a part of one of them. */
   const compiling: Builder[] = [];
 
@@ -39,14 +48,21 @@ export function createGuard(core: EngineCore): (ctx?: Context) => Knex {
 
     /** knex would hand the builder over to the transaction's client, which may be unguarded. */
     override transacting(trx: unknown): Builder {
-      const own = this.client;
+      const own = this.client as GuardedClient;
       super.transacting(trx);
-      if (this.client !== own) this.client = guardedView(trx as Transaction, own);
+      if (this.client !== own) {
+        const ctx = { ...own.ctx, trx: trx as Transaction };
+        this.client = Object.assign(Object.create(GuardedClient.prototype) as Client, this.client, { ctx });
+      }
       return this;
     }
   }
 
+  /** knex makes a transaction's client from its parent's class, so the guard carries over to transactions. */
   class GuardedClient extends (base.constructor as new () => Client) {
+    /** The context of the guard or, on a transaction's client, just that `trx`. */
+    declare ctx: Context | undefined;
+
     override queryBuilder(): Builder {
       return new GuardedBuilder(this);
     }
@@ -62,23 +78,13 @@ export function createGuard(core: EngineCore): (ctx?: Context) => Knex {
     }
 
     override runner(builder: Builder): Runner {
-      const own = transactions.get(this);
-      const trx =
-        own ??
-        contexts.resolve(contextOf(this)).trx ??
-        (this.transacting ? undefined : database.ambient?.trx);
-      const writes = isWrite(builder);
-      if (!trx && !writes) return super.runner(builder);
-      const runner = super.runner.call(trx && !own ? clientOf(trx) : this, builder);
-      const passOn = runner.run.bind(runner);
-      // A statement that ran in the middle of another write's savepoint could be rolled back with it.
-      const inTurn = trx && !trx.isCompleted() ? () => database.inTurn(trx, passOn) : passOn;
-      if (!writes) return Object.assign(runner, { run: inTurn });
+      if (!isWrite(builder)) return this.uncheckedRunner(builder);
+      const passOn = (): Promise<unknown> => this.uncheckedRunner(builder).run();
       return {
-        run: async () => interceptor.run(builder, { ...contextOf(this), ...(own && { trx: own }) }, inTurn),
+        run: async () => interceptor.run(builder, contexts.resolve(this.ctx), passOn),
         stream: (...args) => {
           interceptor.refuse(builder, 'it is run as a stream. Await it.');
-          return runner.stream(...args);
+          return this.uncheckedRunner(builder).stream(...args);
         },
       };
     }
@@ -88,63 +94,57 @@ export function createGuard(core: EngineCore): (ctx?: Context) => Knex {
       config?: unknown,
       outer?: unknown,
     ): unknown {
-      const start = (trx: Transaction): unknown => container(adopt(trx, contextOf(this)));
-      const around = this.transacting
-        ? undefined
-        : (contexts.resolve(contextOf(this)).trx ?? database.ambient?.trx);
-      if (!around) return super.transaction(start, config, outer);
-      return database.transaction(around, (unit, trx) => {
-        const result = start(trx);
-        // With no promise to wait for, the savepoint lasts until the caller commits it.
-        return typeof (result as PromiseLike<unknown> | undefined)?.then === 'function'
-          ? result
-          : unit.scope!.standIn();
+      const start = (trx: Transaction): unknown => {
+        if (this.transacting && this.ctx?.trx) contexts.inherit(trx, this.ctx.trx);
+        else if (this.ctx) contexts.bind(trx, this.ctx);
+        return container(guardTransaction(trx));
+      };
+      const ctx = contexts.resolve(this.ctx);
+      const isPartOfOurs = this.transacting ? UserScope.ofClient(this) : (ctx.trx ?? database.ambientScope());
+      if (!isPartOfOurs) return super.transaction(start, config, outer);
+      return database.transaction(ctx, (scope) => {
+        const result = start(scope.trx);
+        return isThenable(result) ? result : scope.untilEndedByHand();
+      });
+    }
+
+    /** Runs a query as knex would, in the transaction that a call of the engine would join. */
+    private uncheckedRunner(builder: Builder): Runner {
+      const runnerIn = (trx: Transaction | undefined): Runner =>
+        super.runner.call(trx ? clientOf(trx) : this, builder);
+      const { trx } = contexts.resolve(this.ctx);
+      if (trx || this.transacting) return runnerIn(trx);
+      const scope = database.ambientScope();
+      if (!(scope instanceof Promise)) return runnerIn(scope?.trx);
+      // A stream cannot wait for the outcome of the transaction that it has outlived, and it only reads.
+      scope.catch(() => undefined);
+      return Object.assign(runnerIn(undefined), {
+        run: () => scope.then((next: Scope | undefined) => runnerIn(next?.trx).run()),
       });
     }
   }
 
-  /** A guarded client on a transaction's connection. The transaction itself is left as it is. */
-  function guardedView(trx: Transaction, guarded: Client): Client {
-    const view = Object.assign(Object.create(GuardedClient.prototype) as Client, clientOf(trx));
-    view.config = { ...view.config, [CONTEXT]: contextOf(view) ?? contextOf(guarded) };
-    transactions.set(view, trx);
-    return view;
-  }
-
-  /** Makes a transaction that Writegate opened a guarded one. */
-  function adopt(trx: Transaction, ctx: Context | undefined): Transaction {
-    const client = Object.setPrototypeOf(clientOf(trx), GuardedClient.prototype) as Client;
-    client.config = { ...client.config, [CONTEXT]: ctx };
-    const isNew = !transactions.has(client);
-    transactions.set(client, trx);
-    return isNew ? guardBatchInsert(trx) : trx;
-  }
-
-  /** `batchInsert(…).transacting(trx)` builds its inserts on `trx`, which may be unguarded. */
-  function guardBatchInsert<K extends Knex>(knex: K): K {
-    const batchInsert = knex.batchInsert.bind(knex);
-    override(knex, 'batchInsert', ((...args: Parameters<Knex['batchInsert']>) => {
-      const batch = batchInsert(...args);
-      const transacting = batch.transacting.bind(batch);
-      batch.transacting = (trx) =>
-        transacting(trx && (((table: string) => knex(table).transacting(trx)) as Transaction));
-      return batch;
-    }) as Knex['batchInsert']);
-    return knex;
+  function guardTransaction(trx: Transaction): Transaction {
+    const client = Object.setPrototypeOf(clientOf(trx), GuardedClient.prototype) as GuardedClient;
+    client.ctx = { trx };
+    return guardBatchInsert(trx);
   }
 
   let model: Knex | undefined;
 
   /** A guarded instance on the pool of `source`, whose listeners hear its queries too. */
   function guardedCopy(source: Client, ctx: Context | undefined, userParams: unknown): Knex {
-    const client: Client = Object.assign(
-      Object.create(GuardedClient.prototype) as Client,
+    const client = Object.assign(
+      Object.create(GuardedClient.prototype) as GuardedClient,
       source,
       new EventEmitter(),
     );
-    const knex = instanceOn((model ??= database.knex.withUserParams({})), client, userParams);
-    client.config = Object.assign({}, source.config, { [CONTEXT]: ctx });
-    client.emit = (...event) => {
+    model ??= database.knex.withUserParams({});
+    const knex = instanceOn(model, client, userParams);
+    client.ctx = ctx;
+    // knex's migrator changes the config of the instance that it is given.
+    client.config = { ...source.config };
+    client.emit = (...event: [string, ...unknown[]]) => {
       EventEmitter.prototype.emit.apply(client, event);
       knex.emit(...event);
       return source.emit(...event);
@@ -153,9 +153,32 @@ export function createGuard(core: EngineCore): (ctx?: Context) => Knex {
     return guardBatchInsert(knex);
   }
 
-  core.guarded = adopt;
-  return (ctx) => {
-    contexts.resolve(ctx);
-    return guardedCopy(base, ctx, database.knex.userParams);
+  return {
+    guard(ctx) {
+      contexts.resolve(ctx);
+      return guardedCopy(base, ctx, database.knex.userParams);
+    },
+    async transaction(work, given) {
+      assertFunction(work, 'The work');
+      const ctx = contexts.resolve(given);
+      const defaults = { ...contexts.boundByGuard(ctx.trx), ...given, trx: undefined };
+      return database.transaction(ctx, ({ trx }) =>
+        contexts.within(defaults, () => work(guardTransaction(trx)), trx),
+      );
+    },
+    guardTransaction,
   };
+}
+
+/** `batchInsert(…).transacting(trx)` builds its inserts on `trx`, which may be unguarded. */
+function guardBatchInsert<K extends Knex>(knex: K): K {
+  const batchInsert = knex.batchInsert.bind(knex);
+  override(knex, 'batchInsert', ((...args: Parameters<Knex['batchInsert']>) => {
+    const batch = batchInsert(...args);
+    const transacting = batch.transacting.bind(batch);
+    batch.transacting = (trx) =>
+      transacting(trx && (((table: string) => knex(table).transacting(trx)) as Transaction));
+    return batch;
+  }) as Knex['batchInsert']);
+  return knex;
 }

@@ -1,8 +1,8 @@
 import { DatabaseError } from '../../db/failures.js';
-import { isSameTable } from '../../tables/same-table.js';
-import type { WriteContext } from '../../db/context.js';
-import type { RegisteredObject } from '../../pipeline/registered-object.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
+import type { RegisteredObject } from '../../pipeline/registered-object.js';
+import type { WriteContext } from '../../pipeline/write-context.js';
+import { isSameTable } from '../../tables/same-table.js';
 import { guardedDelete, guardedUpdate } from './change.js';
 import { guardedInsert } from './insert.js';
 import { clientOf, type Builder } from './knex-internals.js';
@@ -50,7 +50,7 @@ export class Interceptor {
     }
     try {
       const result = await (method === 'insert'
-        ? this.core.create(registered.name, ctx, (write) => guardedInsert(write, builder))
+        ? this.core.write(registered.name, ctx, (write) => guardedInsert(write, builder))
         : this.core.write(registered.name, ctx, (write) =>
             (method === 'del' ? guardedDelete : guardedUpdate)(write, builder, written),
           ));
@@ -73,7 +73,7 @@ export class Interceptor {
       ({ schema, name }) => schema === written.schema && name === written.name,
     );
     for (const candidate of found || this.resolved.has(written) ? [] : written.candidates) {
-      if (await this.core.database.read(ctx.trx, (unit) => isSameTable(unit, written, candidate)))
+      if (await this.core.database.read(ctx, (unit) => isSameTable(unit, written, candidate)))
         found = candidate;
     }
     this.resolved.set(written, found?.registered ?? null);

@@ -52,22 +52,16 @@ export function createExtension(lifecycle: BoundLifecycle): Extension {
     };
   };
 
-  const validateInsert: Extension['validateInsert'] = async (
-    { values, problems, skipStateMachine, actor },
-    { unit, table, core },
-  ) => {
-    if (skipStateMachine) return;
-    const known = Object.fromEntries(
-      Object.entries(values).filter(([, value]) => !(value instanceof SqlValue)),
-    );
-    const context = lifecycle.callbackContext(
-      { ...table.blank, ...known },
-      known,
-      actor,
-      core.guarded(unit.scope!.trx, { actor }),
-    );
-    problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
-  };
+  const validateInserts: Extension['validateInserts'] = (drafts, write) =>
+    lifecycle.runCallbacks(write, async (trx) => {
+      for (const { values, problems, actor } of drafts) {
+        const known = Object.fromEntries(
+          Object.entries(values).filter(([, value]) => !(value instanceof SqlValue)),
+        );
+        const context = lifecycle.callbackContext({ ...write.table.blank, ...known }, known, actor, trx);
+        problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
+      }
+    });
 
   const onChange: Extension['onChange'] = (changes, { unit, ctx, compiled, hookContext }) => {
     const runs = changes.flatMap((change) => {
@@ -101,6 +95,6 @@ export function createExtension(lifecycle: BoundLifecycle): Extension {
     beforeValidate,
     onChange,
     onDelete,
-    ...(create && 'validate' in create && { validateInsert }),
+    ...(create && 'validate' in create && { validateInserts }),
   };
 }

@@ -1,7 +1,8 @@
-import type { Context, WriteContext } from '../../db/context.js';
+import type { Knex } from 'knex';
+import type { Cause, Context } from '../../db/context.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { assertExpected } from '../../pipeline/prepare.js';
-import { findRecord, notFound } from '../../pipeline/read.js';
+import { findRecord, notFound, readForUpdate } from '../../pipeline/read.js';
 import { asState } from '../../rules/machines.js';
 import { actorIdOf } from '../../schema/actor.js';
 import { WritegateError, type Problem } from '../../schema/errors.js';
@@ -66,18 +67,13 @@ const hasCallbacks = (transition: Transition): boolean =>
 async function patchFor(
   lifecycle: BoundLifecycle,
   write: ObjectWrite,
+  trx: Knex,
   subject: string,
   transition: Transition,
   record: Row,
   input: Row,
 ): Promise<Row> {
-  const trx = hasCallbacks(transition) ? write.unit.scope!.trx : undefined;
-  const context = lifecycle.callbackContext(
-    record,
-    structuredClone(input),
-    write.ctx.actor,
-    trx ? write.core.guarded(trx, { actor: write.ctx.actor }) : write.table.knex,
-  );
+  const context = lifecycle.callbackContext(record, structuredClone(input), write.ctx.actor, trx);
   refuse('INVALID_INPUT', subject, problemsFrom(await transition.validate?.(context), 'invalid_input'));
   refuse('GUARD_REJECTED', subject, problemsFrom(await transition.guard?.(context), 'guard_rejected'));
   const targets = [transition.to].flat();
@@ -103,14 +99,16 @@ export async function fire(
   id: Key,
   name: string,
   options: FireOptions = {},
-  more: Pick<WriteContext, 'cause'> & { byTimer?: boolean } = {},
+  more: { cause?: Cause; byTimer?: boolean } = {},
 ): Promise<Fired> {
   if (!isRow(options)) throw invalidInput(`The options must be an object, not ${show(options)}.`);
   const { input: given, requestId, expect, manual, ...rest } = options as FireOptions;
   const { object, transitions, columns, queue } = lifecycle;
   const { core } = queue;
+  const resolved = core.contexts.resolve(rest);
   const ctx = {
-    ...core.contexts.resolve({ ...rest, cause: more.cause }),
+    ...resolved,
+    cause: more.cause ?? resolved.cause,
     expect: undefined,
     skipStateMachine: false,
   };
@@ -127,12 +125,10 @@ export async function fire(
   const callbacks = transition && hasCallbacks(transition);
 
   const work = async (write: ObjectWrite): Promise<Fired> => {
-    let record =
-      (await findRecord(
-        write,
-        id,
-        more.byTimer ? 'skip' : callbacks || requestId ? 'update' : 'optimistic',
-      )) ?? notFound(object, id);
+    const needsLock = callbacks === true || requestId !== undefined;
+    const lock = more.byTimer ? 'skip' : needsLock ? 'update' : 'optimistic';
+    const found = (await readForUpdate(write, id, lock)) ?? notFound(object, id);
+    let record = found.previous;
     const [key, state, version] = [
       record[write.compiled.key] as Key,
       asState(record[columns.field]),
@@ -176,7 +172,9 @@ export async function fire(
         { state, from },
       );
     }
-    const data = await patchFor(lifecycle, write, subject, transition, record, input);
+    const ask = (trx: Knex): Promise<Row> =>
+      patchFor(lifecycle, write, trx, subject, transition, record, input);
+    const data = await (callbacks ? lifecycle.runCallbacks(write, ask) : ask(core.database.knex));
     // A callback shares the transaction, so the lock does not keep it from writing this very record.
     if (callbacks) record = (await findRecord(write, key, 'update')) ?? notFound(object, id);
     assertVersion(version, lifecycle.versionOf(record));
@@ -194,9 +192,9 @@ export async function fire(
       trusted: Object.keys(data),
       firing,
     });
-    const [stored] = await step.apply([{ previous: record, data }]);
+    const [stored] = await step.apply([{ ...found, previous: record, data }]);
     step.assertAccepted();
     return { record: stored!, version: version + 1, replayed: false };
   };
-  return core.write(object, ctx, work, { callbacks });
+  return core.write(object, ctx, work);
 }

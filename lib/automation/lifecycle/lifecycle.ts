@@ -1,10 +1,12 @@
 import type { Knex } from 'knex';
-import { lifecycleColumns } from './governed-object.js';
+import type { Transaction } from '../../db/drivers/knex-transactions.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
+import type { Actor } from '../../schema/actor.js';
+import type { Problem } from '../../schema/errors.js';
+import type { Row } from '../../schema/row.js';
+import { nameOf } from '../effects/definition.js';
 import { effectsIn, type Project } from '../project.js';
 import type { RunQueue } from '../runs/queue.js';
-import type { Actor } from '../../schema/actor.js';
-import { nameOf } from '../effects/definition.js';
-import type { Problem } from '../../schema/errors.js';
 import type {
   CallbackContext,
   LifecycleDefinition,
@@ -12,7 +14,7 @@ import type {
   Objections,
   Transition,
 } from './definition.js';
-import type { Row } from '../../schema/row.js';
+import { lifecycleColumns } from './governed-object.js';
 
 declare module './definition.js' {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- an augmentation must repeat the type parameters
@@ -32,6 +34,7 @@ export class BoundLifecycle {
     readonly queue: RunQueue,
     readonly definition: LifecycleDefinition,
     project: Project,
+    private readonly guardTransaction: (trx: Transaction) => Transaction,
   ) {
     this.object = nameOf(definition.object);
     this.columns = lifecycleColumns(definition);
@@ -54,6 +57,11 @@ export class BoundLifecycle {
   /** A row that was there before its lifecycle has no version yet. */
   versionOf(record: Row): number {
     return (record[this.columns.version] as number | null) ?? 0;
+  }
+
+  /** Runs callbacks in a write's transaction, and gives them that transaction, guarded. */
+  runCallbacks<T>({ core, unit }: ObjectWrite, work: (trx: Knex) => Promise<T>): Promise<T> {
+    return core.runCallbacks(unit, (trx) => work(this.guardTransaction(trx)));
   }
 
   /** A callback gets its own copy of the record, so that it cannot change what the write is judged against. */

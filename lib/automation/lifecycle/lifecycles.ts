@@ -1,4 +1,5 @@
 import type { Context } from '../../db/context.js';
+import type { Transaction } from '../../db/drivers/knex-transactions.js';
 import { findRecord } from '../../pipeline/read.js';
 import { insertOne } from '../../records/insert.js';
 import type { Actor } from '../../schema/actor.js';
@@ -85,7 +86,7 @@ function toOutline({ definition, object, columns, transitions }: BoundLifecycle)
 
 /** Fires what follows an effect, unless the record has left the visit of its state in which the effect was queued. */
 function createContinuer(project: Project, named: (name: string) => BoundLifecycle): Continuer {
-  return async (run, transition, { cause, ...ctx }) => {
+  return async (run, transition, ctx) => {
     if (run.recordId === null) return 'superseded';
     const payload = run.payload as unknown as EffectPayload;
     const lifecycle = named(
@@ -108,20 +109,24 @@ function createContinuer(project: Project, named: (name: string) => BoundLifecyc
       lifecycle,
       run.recordId,
       transition,
-      { ...ctx, input: run.status === 'failed' ? { error: run.error } : result },
-      { cause },
+      { trx: ctx.trx, actor: ctx.actor, input: run.status === 'failed' ? { error: run.error } : result },
+      { cause: ctx.cause },
     );
     return 'applied';
   };
 }
 
 /** Joins a project's lifecycles to the write path and the worker. */
-export function installLifecycles(queue: RunQueue, project: Project): Lifecycles {
+export function installLifecycles(
+  queue: RunQueue,
+  project: Project,
+  guardTransaction: (trx: Transaction) => Transaction,
+): Lifecycles {
   const { core } = queue;
   const all = new Map(
     [...project.lifecycles].map(([name, definition]) => [
       name,
-      new BoundLifecycle(queue, definition, project),
+      new BoundLifecycle(queue, definition, project, guardTransaction),
     ]),
   );
   const named = (name: string): BoundLifecycle => lookUp(all, 'lifecycle', name);
@@ -137,7 +142,9 @@ export function installLifecycles(queue: RunQueue, project: Project): Lifecycles
 
   return {
     async create(name, values, ctx) {
-      const record = await core.create(named(name).object, ctx, (write) => insertOne(write, values));
+      const record = await core.write(named(name).object, core.contexts.resolve(ctx), (write) =>
+        insertOne(write, values),
+      );
       return { record, version: named(name).versionOf(record), replayed: false };
     },
     fire: async (name, id, transition, options) => fire(named(name), id, transition, options),
@@ -147,13 +154,15 @@ export function installLifecycles(queue: RunQueue, project: Project): Lifecycles
       const [{ object, columns }, states] = [named(name), timedStates(named(name))];
       return states.length === 0
         ? 0
-        : core.read(object, undefined, ({ unit, table }) => countUnarmed(unit, table, columns, states));
+        : core.read(object, core.contexts.resolve(), ({ unit, table }) =>
+            countUnarmed(unit, table, columns, states),
+          );
     },
     async armTimers(name) {
       const [{ object, columns }, states] = [named(name), timedStates(named(name))];
       return states.length === 0
         ? 0
-        : core.write(object, undefined, ({ unit, table }) =>
+        : core.write(object, core.contexts.resolve(), ({ unit, table }) =>
             arm(unit, table, columns, states, core.now().toISOString()),
           );
     },

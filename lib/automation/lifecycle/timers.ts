@@ -1,11 +1,11 @@
-import { backoffMs } from '../runs/runner.js';
 import { SYSTEM_ACTOR } from '../../schema/actor.js';
 import { hasCode, messageOf } from '../../schema/errors.js';
-import type { Timer } from './definition.js';
 import type { Key } from '../../schema/row.js';
-import { findWaiting } from './waiting.js';
+import { backoffMs } from '../runs/runner.js';
+import type { Timer } from './definition.js';
 import { fire } from './fire.js';
 import type { BoundLifecycle } from './lifecycle.js';
+import { findWaiting } from './waiting.js';
 
 const MOST_PER_SWEEP = 200;
 
@@ -24,7 +24,7 @@ export function timerSweepTask(
   return async () => {
     const now = core.now().getTime();
     const since = new Date(Math.max(0, now - timer.after(definition.parameters ?? {}))).toISOString();
-    const records = await core.read(object, undefined, ({ unit, table }) =>
+    const records = await core.read(object, core.contexts.resolve(), ({ unit, table }) =>
       findWaiting(unit, table, columns, state, since, MOST_PER_SWEEP + refused.size),
     );
     const before = refused;

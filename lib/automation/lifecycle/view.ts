@@ -68,7 +68,7 @@ export async function view(lifecycle: BoundLifecycle, id: Key, given?: Actor): P
   for (const [name, transition] of lifecycle.transitions) {
     const { from, to, title = name, accept = [], manual } = transition;
     if (!manual || state === null || ![from].flat().includes(state)) continue;
-    const trx = ctx.trx ?? core.database.ambient?.trx ?? core.database.knex;
+    const trx = ctx.trx ?? (await core.database.ambientScope())?.trx ?? core.database.knex;
     let blockers: Problem[];
     try {
       blockers = problemsFrom(

@@ -16,20 +16,18 @@ export async function applyContinuation(
   const { core, table } = queue;
   let pending: RunRow['continuation'] | undefined;
   try {
-    return await core.database.transaction(core.contexts.resolve(undefined).trx, async (unit, trx) => {
-      const run = await table.find(unit, id, lock);
+    return await core.database.transaction(core.contexts.resolve(), async ({ trx }) => {
+      const ctx = core.contexts.resolve({ trx, actor: SYSTEM_ACTOR });
+      const run = await core.writeOwn((unit) => table.find(unit, id, lock), ctx);
       if (run?.continuation?.state !== 'pending') return false;
       pending = run.continuation;
       const { transition, tries } = pending;
       const state = await queue.continuer!(run, transition, {
-        trx,
-        actor: SYSTEM_ACTOR,
+        ...ctx,
         cause: { runId: id, depth: run.depth },
       });
-      await table.change(unit, [id], {
-        continuation: { state, transition, tries: tries + 1 },
-        dueIn: null,
-      });
+      const change = { continuation: { state, transition, tries: tries + 1 }, dueIn: null };
+      await core.writeOwn((unit) => table.change(unit, [id], change), ctx);
       return true;
     });
   } catch (error) {

@@ -1,12 +1,12 @@
-import type { RunContext } from '../effects/definition.js';
-import { messageOf } from '../../schema/errors.js';
-import type { Append } from '../../tables/append.js';
-import { RunTable, type RunChange, type RunRow } from '../../system/runs.js';
-import { Scope } from '../../db/scope.js';
-import type { UnitOfWork } from '../../db/unit-of-work.js';
+import { detached } from '../../db/ambient.js';
 import type { Cause } from '../../db/context.js';
-import { newId } from '../../pipeline/ids.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
+import { newId } from '../../pipeline/ids.js';
+import { messageOf } from '../../schema/errors.js';
+import { RunTable, type RunChange, type RunRow } from '../../system/runs.js';
+import type { Append } from '../../tables/append.js';
+import type { RunContext } from '../effects/definition.js';
 import type { Continuer, Runner } from './runner.js';
 
 /** A run that is queued, for another system to schedule. */
@@ -98,7 +98,7 @@ export class RunQueue {
   announce(unit: UnitOfWork, runs: readonly Pick<RunRow, 'id' | 'attempt'>[], delayMs = 0): void {
     const turns = this.dispatcher ? runs.map(({ id, attempt }) => ({ id, attempt, delayMs })) : [];
     unit.afterCommit(() =>
-      this.detached(() => {
+      detached(() => {
         for (const wake of this.wakers) wake(delayMs);
         void this.dispatch(turns);
       }),
@@ -113,11 +113,6 @@ export class RunQueue {
         error,
       });
     }
-  }
-
-  /** Runs `work` outside the caller's transaction and default context. */
-  detached<T>(work: () => T): T {
-    return Scope.outside(() => this.core.contexts.without(work));
   }
 
   logFailure({ id, handler }: RunRow, reason: string, error?: unknown): void {

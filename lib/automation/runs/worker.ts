@@ -1,9 +1,12 @@
 import { Type } from '@sinclair/typebox';
+import { detached } from '../../db/ambient.js';
+import { NO_CONTEXT } from '../../db/context.js';
+import { listen } from '../../db/drivers/knex-pool.js';
+import { UserScope } from '../../db/scope.js';
+import { newId } from '../../pipeline/ids.js';
 import { messageOf, WritegateError } from '../../schema/errors.js';
 import { keysShape, shapeProblems } from '../../schema/shape.js';
-import { listen } from '../../db/drivers/knex-pool.js';
 import { RUNS_CHANNEL, type RunRow } from '../../system/runs.js';
-import { newId } from '../../pipeline/ids.js';
 import { tryContinuation } from './continuations.js';
 import { execute, type Held } from './execute.js';
 import { Outcomes } from './outcomes.js';
@@ -57,7 +60,7 @@ export class Worker {
     if (this.started) return;
     this.started = true;
     this.queue.wakers.add(this.wake);
-    await this.queue.detached(async () => {
+    await detached(async () => {
       // A database that has not been synced is the caller's to hear of. Later faults go to the logger.
       await this.queue.core
         .readOwn(async () => undefined)
@@ -87,13 +90,13 @@ export class Worker {
 
   /** Runs all that is due, and all that becomes due through it, and then returns. */
   async drain(): Promise<void> {
-    if (this.queue.core.database.ambient) {
+    if (this.queue.core.database.ambientScope() instanceof UserScope) {
       throw new WritegateError(
         'INVALID_INPUT',
         'drain cannot be awaited inside a transaction, whose runs have not been committed.',
       );
     }
-    await this.queue.detached(async () => {
+    await detached(async () => {
       const { stops } = this;
       for (let busy = true; busy && stops === this.stops;) {
         busy = (await sweep(this.queue)) > 0;
@@ -107,7 +110,7 @@ export class Worker {
 
   /** Runs one run, if it is queued and due. It is what a dispatcher's workers call. */
   async process(runId: string): Promise<void> {
-    const work = this.queue.detached(async () =>
+    const work = detached(async () =>
       Promise.all((await this.claim(1, runId)).map((run) => this.begin(run))),
     );
     this.processing.add(work);
@@ -212,7 +215,7 @@ export class Worker {
     const { core, table } = this.queue;
     const change = { status: 'running', dueIn: this.options.leaseMs } as const;
     // The handlers may be holding every connection of the pool.
-    await core.database.outsidePool(async (unit) => {
+    await core.database.outsidePool(NO_CONTEXT, async (unit) => {
       for (const held of [...this.active.keys()]) {
         const { id, lease } = held.run;
         if (lease === null || (await table.change(unit, [id], change, lease)) > 0) continue;

@@ -168,9 +168,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
           throw new WritegateError('PARENT_RUN_NOT_FOUND', `There is no run ${show(parentRunId)}.`, {
             parentRunId,
           });
-        const cause = parent
-          ? { runId: parent.id, depth: parent.depth }
-          : core.contexts.resolve(undefined).cause;
+        const cause = parent ? { runId: parent.id, depth: parent.depth } : core.contexts.resolve().cause;
         if (cause && cause.depth >= DEEPEST_CHAIN)
           throw new WritegateError('STACK_LIMIT_EXCEEDED', `${key}: ${CHAIN_TOO_DEEP}`, {
             limit: DEEPEST_CHAIN,
@@ -179,7 +177,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
         await queue.table.addOnce(unit, run);
         queue.announce(unit, [run]);
         return { status: 'accepted', eventKey };
-      }, ctx);
+      }, core.contexts.resolve(ctx));
     },
     registerInstruction(instruction) {
       instructions.register(instruction);

@@ -64,6 +64,8 @@ export interface Diagnosis {
   readonly stale?: boolean;
   /** Whether the whole transaction is gone, savepoints and all. */
   readonly fatal?: boolean;
+  /** Whether another connection has the database's one write lock, so that the statement can wait and be sent again. */
+  readonly busy?: boolean;
   /** For a unique violation, the index or its columns. */
   readonly index?: string;
   readonly columns?: readonly string[];
@@ -84,7 +86,11 @@ export interface Dialect {
   /** What follows a SELECT to lock its rows. Empty where a transaction locks the whole database. */
   readonly locks: { readonly update: string; readonly share: string; readonly skip: string };
   /** Whether one statement can write several tables and return rows, and each row shows its version. */
-  readonly writableCte: boolean;
+  readonly supportsWritableCte: boolean;
+  /** Whether there is one write lock for the whole database. */
+  readonly hasSingleWriter: boolean;
+  /** Whether a transaction takes no more statements after one has failed outside a savepoint. */
+  readonly failedStatementAbortsTransaction: boolean;
   /** How many rows go in one INSERT. */
   readonly chunkRows: number;
   /** An expression for the database's clock, in epoch milliseconds. */

@@ -25,7 +25,9 @@ export const sqlite: Dialect = {
   name: 'sqlite',
   begin: 'begin immediate',
   locks: { update: '', share: '', skip: '' },
-  writableCte: false,
+  supportsWritableCte: false,
+  hasSingleWriter: true,
+  failedStatementAbortsTransaction: false,
   chunkRows: 100,
   nowMs: "cast((julianday('now') - 2440587.5) * 86400000 as integer)",
   quote,
@@ -91,7 +93,8 @@ export const sqlite: Dialect = {
     if (/no such table/.test(message)) return { code: 'TABLE_MISSING', stale: true };
     if (/no such column|has no column named/.test(message)) return { code: 'COLUMN_MISSING', stale: true };
     if (/^SQLITE_(CONSTRAINT|MISMATCH)/.test(code)) return { code: 'CONSTRAINT_VIOLATION' };
-    if (/^SQLITE_(BUSY|LOCKED)/.test(code)) return { code: 'CONFLICT' };
+    if (/^SQLITE_(BUSY|LOCKED)/.test(code))
+      return { code: 'CONFLICT', busy: code !== 'SQLITE_BUSY_SNAPSHOT' };
     if (code === 'SQLITE_FULL') return { code: 'DATABASE_FULL' };
     if (/^SQLITE_(CANTOPEN|IOERR|NOTADB|CORRUPT|READONLY)/.test(code))
       return { code: 'DATABASE_UNAVAILABLE' };

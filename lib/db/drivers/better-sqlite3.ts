@@ -6,11 +6,11 @@ import {
   NO_ROWS,
   statementCache,
   type Connection,
-  type OwnDriver,
+  type Driver,
   type Result,
 } from './driver.js';
 
-export function betterSqlite3(): OwnDriver {
+export function betterSqlite3(): Driver {
   const cacheOf = statementCache<any>();
   const timeouts = new WeakMap<Connection, string>();
   const run = (db: any, sql: string, params: readonly unknown[] | undefined, keep: boolean): Result => {
@@ -31,6 +31,11 @@ export function betterSqlite3(): OwnDriver {
     run,
     each(db: any, sql, params, onRow) {
       for (const row of db.prepare(sql).safeIntegers(false).raw(true).iterate(params)) onRow(row);
+    },
+    trySavepoint(db: any, sql) {
+      if (!db.inTransaction) return false;
+      run(db, sql, undefined, true);
+      return true;
     },
     bind: bindSqlite,
     withoutWaiting(db: any, sql) {

@@ -1,6 +1,5 @@
 // Building a knex query costs several times what running it does, so statements run on the driver's own
 // connection, borrowed from knex's pool.
-import type { Row } from '../../schema/row.js';
 import type { Dialect } from '../dialects/dialect.js';
 
 /** A driver's own connection. */
@@ -14,7 +13,7 @@ export interface Result {
   readonly insertId?: number | bigint | string;
 }
 
-export interface OwnDriver {
+export interface Driver {
   readonly dialect: Dialect;
   /** `keep` says that this text will be run again. With no `params`, a `?` is not a placeholder. */
   run(
@@ -30,6 +29,8 @@ export interface OwnDriver {
     params: readonly unknown[],
     onRow: (row: unknown[]) => void,
   ): void | Promise<void>;
+  /** Runs a SAVEPOINT statement, and answers false if the connection turns out to be in no transaction. */
+  trySavepoint(connection: Connection, sql: string): boolean | Promise<boolean>;
   /** A value that no field describes, in the form that knex would bind it. */
   bind(value: unknown): unknown;
   /** Runs a statement that takes SQLite's write lock, where the driver would wait for it by blocking. */
@@ -37,11 +38,6 @@ export interface OwnDriver {
   parse?(connection: Connection, typeId: number, text: string): unknown;
   /** Drops what was prepared, since a table has changed. */
   forget?(): void;
-}
-
-export interface Driver extends OwnDriver {
-  /** Runs a SELECT through knex, so that its rows have the types that the application is used to. */
-  select(connection: Connection, sql: string, bindings: readonly unknown[]): Promise<Row[]>;
 }
 
 export const MOST_PREPARED = 500;

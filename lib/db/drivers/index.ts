@@ -3,7 +3,7 @@ import type { Knex } from 'knex';
 import { WritegateError } from '../../schema/errors.js';
 import { show } from '../../schema/wording.js';
 import { betterSqlite3 } from './better-sqlite3.js';
-import type { Driver, OwnDriver } from './driver.js';
+import type { Driver } from './driver.js';
 import { mysql2 } from './mysql2.js';
 import { pg } from './pg.js';
 import { sqlite3 } from './sqlite3.js';
@@ -11,16 +11,6 @@ import { sqlite3 } from './sqlite3.js';
 /** The driver behind a knex instance. */
 export function createDriver(knex: Knex, preparedStatements: boolean): Driver {
   const client: any = knex?.client;
-  return {
-    ...ownDriver(client, preparedStatements),
-    select: async (connection, sql, bindings) =>
-      client.processResponse(
-        await client._query(connection, { sql: client.positionBindings(sql), bindings, method: 'select' }),
-      ),
-  };
-}
-
-function ownDriver(client: any, preparedStatements: boolean): OwnDriver {
   if (client?.driverName === 'better-sqlite3') return betterSqlite3();
   if (client?.driverName === 'sqlite3') return sqlite3();
   if (client?.driverName === 'pg') return pg(client, preparedStatements);

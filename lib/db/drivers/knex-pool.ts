@@ -6,10 +6,13 @@ import type { Connection } from './driver.js';
 
 export const acquire = (knex: Knex): Promise<Connection> => knex.client.acquireConnection();
 
-/** Gives a connection back to knex's pool, which closes a broken one. */
-export function release(knex: Knex, connection: Connection, broken = false): void {
-  if (broken) (connection as any).__knex__disposed = 'Writegate could not end its transaction.';
+export function release(knex: Knex, connection: Connection): void {
   void knex.client.releaseConnection(connection);
+}
+
+/** Makes knex's pool close a connection, and not hand it out again. */
+export function markBroken(connection: Connection): void {
+  (connection as any).__knex__disposed = 'Writegate could not end its transaction.';
 }
 
 /** What a knex instance shares with its transactions and its clones, and with no other instance. */
@@ -27,11 +30,6 @@ export function driverOffset(knex: Knex): number | undefined {
   const offset = typeof zone === 'string' ? /^(?:Z|([ +-])(\d\d):(\d\d))$/.exec(zone) : null;
   if (!offset) return undefined;
   return (offset[1] === '-' ? -1 : 1) * (Number(offset[2] ?? 0) * 60 + Number(offset[3] ?? 0));
-}
-
-/** Settles when the outermost transaction around this one has ended. knex 2 does not tell of any but this. */
-export function outermostEnd(trx: Knex.Transaction): Promise<unknown> {
-  return trx.parentTransaction ? outermostEnd(trx.parentTransaction) : trx.executionPromise;
 }
 
 /** Runs `work` on a connection of its own, set up as the pool's are. */

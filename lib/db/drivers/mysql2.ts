@@ -1,11 +1,20 @@
 /* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- the driver's own objects have no types here */
 import { mysql } from '../dialects/mysql.js';
 import { bindJson } from './binding.js';
-import { NO_ROWS, type OwnDriver } from './driver.js';
+import { NO_ROWS, type Driver } from './driver.js';
 
-export const mysql2 = (): OwnDriver => ({
+const SERVER_STATUS_IN_TRANS = 1;
+
+export const mysql2 = (): Driver => ({
   dialect: mysql,
   bind: bindJson,
+  trySavepoint: (connection: any, sql) =>
+    new Promise((resolve, reject) => {
+      connection.query(sql, (error: Error | null, result: any) => {
+        if (error) reject(error);
+        else resolve((result.serverStatus & SERVER_STATUS_IN_TRANS) !== 0);
+      });
+    }),
   each(connection: any, sql, params, onRow) {
     let onError: unknown;
     return new Promise<void>((resolve, reject) => {

@@ -2,9 +2,12 @@
 import { randomBytes } from 'node:crypto';
 import { postgres } from '../dialects/postgres.js';
 import { bindJson } from './binding.js';
-import { MOST_PREPARED, statementCache, type OwnDriver } from './driver.js';
+import { MOST_PREPARED, statementCache, type Driver } from './driver.js';
 
-export function pg(client: any, prepare: boolean): OwnDriver {
+const NO_ACTIVE_TRANSACTION = '25P01';
+const ROLLED_BACK = 'the transaction was rolled back, since one of its statements had failed';
+
+export function pg(client: any, prepare: boolean): Driver {
   const cacheOf = statementCache<{ name: string; text: string; epoch: number }>();
   const prefix = `writegate_${randomBytes(6).toString('hex')}_`;
   let [epoch, named] = [0, 0];
@@ -27,6 +30,13 @@ export function pg(client: any, prepare: boolean): OwnDriver {
   return {
     dialect: postgres,
     bind: bindJson,
+    trySavepoint: (connection: any, sql) =>
+      new Promise((resolve, reject) => {
+        connection.query(sql, (error: (Error & { code?: string }) | null) => {
+          if (error && error.code !== NO_ACTIVE_TRANSACTION) reject(error);
+          else resolve(!error);
+        });
+      }),
     parse: (connection: any, typeId, text) => connection.getTypeParser(typeId)(text),
     forget: () => void epoch++,
     each: (connection: any, sql, values, onRow) =>
@@ -44,9 +54,12 @@ export function pg(client: any, prepare: boolean): OwnDriver {
           values && keep && prepare
             ? statement(connection, sql)
             : { text: values ? client.positionBindings(sql) : sql };
-        connection.query({ name, text, values, rowMode: 'array' }, (error: Error | null, result: any) =>
-          error ? reject(error) : resolve({ rows: result.rows, count: result.rowCount ?? 0 }),
-        );
+        connection.query({ name, text, values, rowMode: 'array' }, (error: Error | null, result: any) => {
+          if (error) reject(error);
+          // PostgreSQL answers a COMMIT so, with no error, after a statement of the transaction has failed.
+          else if (sql === 'commit' && result.command === 'ROLLBACK') reject(new Error(ROLLED_BACK));
+          else resolve({ rows: result.rows, count: result.rowCount ?? 0 });
+        });
       }),
   };
 }

@@ -1,12 +1,21 @@
 /* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- the driver's own objects have no types here */
 import { sqlite } from '../dialects/sqlite.js';
 import { bindSqlite } from './binding.js';
-import { NO_ROWS, type OwnDriver } from './driver.js';
+import { NO_ROWS, type Driver, type Result } from './driver.js';
 
 // sqlite3 cannot close a connection that still has prepared statements, so none are kept.
-export const sqlite3 = (): OwnDriver => ({
+export const sqlite3 = (): Driver => ({
   dialect: sqlite,
   bind: bindSqlite,
+  async trySavepoint(db, sql) {
+    // This driver does not say whether a transaction is open, but SQLite refuses to begin a second one.
+    const isInTransaction = await (this.run(db, 'begin', undefined, false) as Promise<Result>).then(
+      () => false,
+      () => true,
+    );
+    await this.run(db, isInTransaction ? sql : 'rollback', undefined, false);
+    return isInTransaction;
+  },
   each: (db: any, sql, params, onRow) =>
     new Promise((resolve, reject) => {
       db.each(

@@ -1,0 +1,39 @@
+// What the running code is inside of: the transactions that its calls join, and their default contexts.
+import { AsyncLocalStorage } from 'node:async_hooks';
+
+/** One `transaction` or `withContext` around the running code. */
+export interface Frame {
+  /** The frame in which it was made. */
+  readonly around: Frame | undefined;
+}
+
+const storage = new AsyncLocalStorage<Frame | undefined>();
+let framesInUse = 0;
+
+/** Tracking frames slows every promise in the process, so it is on only while some code may be inside one. */
+function releaseFrame(): void {
+  framesInUse--;
+  if (framesInUse === 0) storage.disable();
+}
+
+const unreachableFrames = new FinalizationRegistry(releaseFrame);
+
+export const currentFrame = (): Frame | undefined => storage.getStore();
+
+/** Runs `work` inside a frame. The caller must follow it with `leaveFrame`. */
+export function enterFrame<T>(frame: Frame, work: () => T | PromiseLike<T>): Promise<T> {
+  framesInUse++;
+  // A query builder starts when it is awaited, which must happen inside the frame.
+  return storage.run(frame, async () => await work());
+}
+
+/** `stillMatters` keeps the frame in force for work that was started inside it, and that outlives it. */
+export function leaveFrame(frame: Frame, stillMatters: boolean): void {
+  if (stillMatters) unreachableFrames.register(frame, undefined);
+  else releaseFrame();
+}
+
+/** Runs `work` outside every transaction and default context. */
+export function detached<T>(work: () => T): T {
+  return currentFrame() ? storage.run(undefined, work) : work();
+}

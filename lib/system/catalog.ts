@@ -1,0 +1,50 @@
+import type { Database } from '../db/database.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { CheckedObject } from '../schema/object.js';
+import { Table } from '../tables/table.js';
+import { assertFormat } from './format.js';
+
+interface Known {
+  readonly tables: Map<CheckedObject, Table>;
+  hasOwnTables: boolean;
+}
+
+/** What is known of a database's tables. Each is read when it is first used, and again once it may have changed. */
+export class Catalog {
+  private readonly known: () => Known;
+  /** The unit of work that read each table. */
+  private readonly readers = new WeakMap<Table, WeakRef<UnitOfWork>>();
+
+  constructor(private readonly database: Database) {
+    this.known = database.untilStale(() => ({ tables: new Map(), hasOwnTables: false }));
+  }
+
+  /** An object's table, if it has been read already. Writes ask this first, which spares them a promise. */
+  knownTable(object: CheckedObject): Table | undefined {
+    return this.known().tables.get(object);
+  }
+
+  async table(unit: UnitOfWork, object: CheckedObject): Promise<Table> {
+    const { tables } = this.known();
+    let table = tables.get(object);
+    if (!table) {
+      table = await Table.open(this.database, unit, object);
+      await this.checkFormat(unit);
+      tables.set(object, table);
+      this.readers.set(table, new WeakRef(unit));
+    }
+    return table;
+  }
+
+  /** Whether this unit read the table itself, so that reading it again would show nothing new. */
+  isFresh(table: Table, unit: UnitOfWork): boolean {
+    return this.readers.get(table)?.deref() === unit;
+  }
+
+  /** Throws unless Writegate's own tables are there, in a format that this release can use. */
+  async checkFormat(unit: UnitOfWork): Promise<void> {
+    const known = this.known();
+    if (!known.hasOwnTables) await assertFormat(unit);
+    known.hasOwnTables = true;
+  }
+}
