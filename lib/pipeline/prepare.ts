@@ -41,8 +41,7 @@ export function prepareDraft(write: ObjectWrite, { previous, data, index, versio
     draft.unwritable = true;
   }
   for (const name of previous ? table.derived : []) if (values[name] === undefined) values[name] = DERIVED;
-  // MySQL takes a key of 0 as a request for the next one.
-  if (values[compiled.key] === 0 && table.generatesKey && table.dialect.name === 'mysql')
+  if (values[compiled.key] === 0 && table.generatesKey && table.dialect.generatesKeyForZero)
     values[compiled.key] = COLUMN_DEFAULT;
   for (const extension of write.registered.extensions) extension.beforeValidate?.(draft, ctx);
 

@@ -87,7 +87,8 @@ export class HistoryRows {
 }
 
 /** A plain SELECT on MySQL shows the transaction's snapshot, which may be older than the row's lock. */
-const latest = (unit: UnitOfWork): string => (unit.dialect.name === 'mysql' ? unit.lock('share') : '');
+const latest = (unit: UnitOfWork): string =>
+  unit.dialect.onlyLockingReadsAreCurrent ? unit.lock('share') : '';
 
 /** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
 export async function readHistory(

@@ -84,7 +84,7 @@ export class RunTable {
   ) {
     this.present = `coalesce(?, ${dialect.nowMs})`;
     // PostgreSQL sends a notice when its transaction commits, and only then.
-    const notice = dialect.name === 'postgres' ? ` + (select 0 from pg_notify('${RUNS_CHANNEL}', ''))` : '';
+    const notice = dialect.notify ? ` + (select 0 from ${dialect.notify(RUNS_CHANNEL)})` : '';
     const columns = RUNS.columnNames;
     const terms = { due_ms: `nullif(${this.present}, -1)${notice}` };
     this.insert = new Insert(RUNS.name, columns, '', terms);
@@ -149,16 +149,19 @@ export class RunTable {
       this.isDue(unit, 'queued', handlers),
       id === undefined ? undefined : having({ id }),
     ]);
-    const chosen = `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ${this.dialect.supportsWritableCte ? '(select ?::int)' : '?'}${this.dialect.locks.skip}`;
+    const choose = (most: string): string =>
+      `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ${most}${this.dialect.locks.skip}`;
     const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?, due_ms = ${this.dialect.nowMs} + ?`;
-    if (this.dialect.supportsWritableCte) {
+    if (this.dialect.supportsReturning && this.dialect.supportsArrays) {
+      // The limit is a subquery to hide it from the planner, for the reason that `isDue` gives.
+      const chosen = choose('(select cast(? as integer))');
       const { rows } = await unit.runFinal(
         `${take} where id = any(array(${chosen})) returning ${RUNS.columns}`,
         [lease, leaseMs, ...params, limit],
       );
       return rows.map((row) => RUNS.read(row));
     }
-    const ids = (await unit.query(chosen, [...params, limit])).rows.flat();
+    const ids = (await unit.query(choose('?'), [...params, limit])).rows.flat();
     if (ids.length === 0) return [];
     const those = anyOf(unit, 'id', ids);
     await unit.query(`${take} where ${those.sql}`, [lease, leaseMs, ...those.params]);
@@ -211,7 +214,7 @@ export class RunTable {
   private isDue(unit: UnitOfWork, status: RunStatus, handlers: readonly string[]): Condition {
     // PostgreSQL would guess that few runs pass `= any`, or that the limit takes them all, and then sort the whole
     // backlog for each claim: 4 ms among 10,000. What it cannot see into, it reads from the index in order.
-    const known = this.dialect.supportsWritableCte
+    const known = this.dialect.supportsArrays
       ? { sql: 'array_position(?::text[], handler) is not null', params: [handlers] }
       : anyOf(unit, 'handler', handlers);
     return {

@@ -48,12 +48,8 @@ export async function planTable(unit: UnitOfWork, spec: TableSpec): Promise<stri
     if (indexes.some((existing) => covers(existing, index))) continue;
     const { columns, unique = false } = index;
     const name = index.name ?? boundedName(`${spec.name}_${columns.join('_')}`, [spec.name, columns, unique]);
-    // SQLite puts the schema on the index's name, and the others on the table's.
-    const [on, of] =
-      dialect.name === 'sqlite'
-        ? [quoteTable(dialect, { ...spec, name }), dialect.quote(spec.name)]
-        : [dialect.quote(name), table];
-    statements.push(`create ${unique ? 'unique ' : ''}index ${on} on ${of} (${list(columns)})`);
+    const on = dialect.indexOn(name, spec);
+    statements.push(`create ${unique ? 'unique ' : ''}index ${on} (${list(columns)})`);
     indexes.push({ columns, unique });
   }
   return statements;

@@ -1,14 +1,14 @@
 import type { Knex } from 'knex';
 import { NO_CONTEXT } from '../db/context.js';
 import { Database } from '../db/database.js';
-import { quoteTable, type ColumnFacts, type Dialect } from '../db/dialects/dialect.js';
+import { isTextType, quoteTable, type ColumnFacts, type Dialect } from '../db/dialects/dialect.js';
 import { WritegateError } from '../schema/errors.js';
 import { isReservedName } from '../schema/field-problems.js';
 import type { FieldDefinition } from '../schema/field.js';
 import type { ObjectDefinition } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { isTextType, parseSizes } from './codecs/codec.js';
+import { parseSizes } from './codecs/codec.js';
 import { countValues } from './select.js';
 
 const MOST_STATES = 50;
@@ -33,7 +33,7 @@ function fieldFor(
     return { type: 'number', ...required };
   // NOT NULL lets text be empty, and `required` does not.
   return isTextType(type)
-    ? { type: 'text', ...(size && dialect.name !== 'sqlite' ? { maxLength: size } : {}) }
+    ? { type: 'text', ...(size && dialect.types.enforced ? { maxLength: size } : {}) }
     : undefined;
 }
 

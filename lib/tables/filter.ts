@@ -54,7 +54,7 @@ function bindInFilter(table: Table, value: unknown): unknown {
 /** The condition that a column's text contains any of these pieces. */
 export function containsAny(table: Table, name: string, pieces: readonly string[]): Condition {
   const text = table.dialect.asText(table.columns.get(name)!.sql);
-  const test = `${table.dialect.name === 'postgres' ? 'strpos' : 'instr'}(${text}, ?) > 0`;
+  const test = table.dialect.contains(text);
   return { sql: pieces.map(() => test).join(' or '), params: pieces };
 }
 

@@ -13,19 +13,12 @@ export async function heldByForeignKeys(
 ): Promise<Map<string, string>> {
   const { dialect, key } = table;
   const own = physicalTable(table.knex, table.object);
-  const parts = (await dialect.foreignKeysTo(unit.rows, own)) as [
-    string,
-    string,
-    string,
-    string,
-    string | null,
-  ][];
+  const foreignKeys = await dialect.foreignKeysTo(unit.rows, own);
   const held = new Map<string, string>();
-  for (const constraint of new Set(parts.map(([id]) => id))) {
-    const pairs = parts.filter(([id]) => id === constraint);
-    const [, schema, name] = pairs[0]!;
-    const tests = pairs.map(
-      ([, , , from, to]) => `c.${dialect.quote(from)} = p.${to === null ? key.sql : dialect.quote(to)}`,
+  for (const { table: child, columns, referencedColumns } of foreignKeys) {
+    const { schema, name } = child;
+    const tests = columns.map(
+      (column, i) => `c.${dialect.quote(column)} = p.${dialect.quote(referencedColumns[i]!)}`,
     );
     if (name === own.name) tests.push(`c.${key.sql} <> p.${key.sql}`);
     const { sql, params } = among(table, key, keys);

@@ -30,7 +30,7 @@ function insertInto(table: Table, columns: readonly Column[]): Insert {
 }
 
 function returning({ key, dialect }: Table, columns: readonly Column[]): string {
-  return dialect.supportsWritableCte && columns[0] !== key ? ` returning ${key.codec.select ?? key.sql}` : '';
+  return dialect.supportsReturning && columns[0] !== key ? ` returning ${key.codec.select ?? key.sql}` : '';
 }
 
 const LEAST_BY_COLUMN = 16;
@@ -40,7 +40,7 @@ const ARRAY_TYPE =
 
 /** The types of arrays that can carry these columns' values to PostgreSQL, if there are such. */
 function findArrayTypes({ dialect }: Table, columns: readonly Column[]): string[] | undefined {
-  if (dialect.name !== 'postgres' || columns.some(({ field }) => !field)) return undefined;
+  if (!dialect.supportsArrays || columns.some(({ field }) => !field)) return undefined;
   const types = columns.map(({ facts }) => facts.type.replace(/\(.*\)/, ''));
   return types.every((type) => ARRAY_TYPE.test(type)) ? types : undefined;
 }
@@ -54,8 +54,7 @@ export function buildInsert(table: Table, values: Row, params: unknown[]): strin
   const terms = columns.map((column) => table.term(column, values[column.name], params));
   if (columns === table.declared && terms.every((term) => term === '?'))
     return insertInto(table, columns).text(1);
-  if (columns.length === 0 && table.dialect.name !== 'mysql')
-    return `insert into ${table.sql} default values`;
+  if (columns.length === 0) return `insert into ${table.sql} ${table.dialect.defaultValues}`;
   return `insert into ${table.sql} (${columns.map(({ sql }) => sql).join(', ')}) values (${terms.join(', ')})`;
 }
 
@@ -102,7 +101,7 @@ export async function insertRows(
   return keys;
 }
 
-/** SQLite and MySQL give one statement's rows evenly spaced keys, and tell the last or the first. */
+/** The keys that the database gave to one statement's rows. */
 async function generatedKeys(
   unit: UnitOfWork,
   table: Table,
@@ -110,15 +109,15 @@ async function generatedKeys(
   rows: number,
 ): Promise<unknown[]> {
   const decode = table.key.codec.decode ?? ((raw: unknown) => raw);
-  if (table.dialect.supportsWritableCte) return result.rows.map(([raw]) => decode(raw));
-  const isMysql = table.dialect.name === 'mysql';
-  const step =
-    isMysql && rows > 1 ? Number((await unit.rows('select @@auto_increment_increment'))[0]![0]) : 1;
+  const { insertId } = table.dialect;
+  if (!insertId) return result.rows.map(([raw]) => decode(raw));
+  const select = async (expression: string): Promise<unknown> =>
+    (await unit.rows(`select ${expression}`))[0]![0];
+  const step = insertId.step && rows > 1 ? Number(await select(insertId.step)) : 1;
   let reported = result.insertId!;
   if (typeof reported === 'number' && !Number.isSafeInteger(reported)) {
-    const last = table.dialect.asText(isMysql ? 'last_insert_id()' : 'last_insert_rowid()');
-    reported = (await unit.rows(`select ${last}`))[0]![0] as string;
+    reported = (await select(table.dialect.asText(insertId.sql))) as string;
   }
-  const first = BigInt(reported) - BigInt(isMysql ? 0 : rows - 1);
+  const first = BigInt(reported) - BigInt(insertId.of === 'first row' ? 0 : rows - 1);
   return Array.from({ length: rows }, (_, i) => decode(String(first + BigInt(i * step))));
 }

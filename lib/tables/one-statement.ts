@@ -14,7 +14,7 @@ function buildWrite(table: Table, { previous, values, version }: RowWrite, param
   const set = assignments(table, values, params);
   params.push(table.encode(table.key, previous[table.key.name]));
   if (version !== undefined) params.push(version);
-  return `update ${table.sql} set ${set} where ${table.key.sql} = ?${version === undefined ? '' : ' and xmin = ?'}`;
+  return `update ${table.sql} set ${set} where ${table.key.sql} = ?${version === undefined ? '' : ` and ${table.dialect.rowVersion} = ?`}`;
 }
 
 /** Runs steps that each read the one before, so that they run in order, and not at all if the first touches no row. */

@@ -48,7 +48,7 @@ export async function findWithVersion(
   key: Key,
   also?: Condition,
 ): Promise<RowToUpdate | undefined> {
-  const { sql, params } = byKey(table, key, also, ', xmin::text', '');
+  const { sql, params } = byKey(table, key, also, `, ${table.dialect.asText(table.dialect.rowVersion!)}`, '');
   const [row] = (await unit.runWithoutBegin(sql, params)).rows;
   return row && { previous: table.whole.read(row), version: row[table.whole.width] as string };
 }
@@ -169,8 +169,8 @@ export async function countValues(
   column: string,
 ): Promise<{ value: string | null; count: number }[]> {
   const text = unit.dialect.asText(column);
-  // MySQL would count 'Open' and 'open ' as 'open'.
-  const bytes = unit.dialect.name === 'mysql' ? `cast(${text} as binary)` : text;
+  // A collation could count 'Open' and 'open ' as 'open'.
+  const bytes = unit.dialect.exactText(text);
   const rows = await unit.rows(
     `select min(${text}), count(*) from ${table} group by ${bytes} order by 2 desc`,
   );

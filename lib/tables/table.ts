@@ -87,7 +87,7 @@ export class Table {
     this.blank = Object.fromEntries(visible.map(({ name }) => [name, null]));
     const { auto, defaultSql } = this.key.facts;
     this.generatesKey =
-      auto || (defaultSql !== undefined && this.dialect.supportsWritableCte && object.idType !== 'uuid');
+      auto || (defaultSql !== undefined && this.dialect.supportsReturning && object.idType !== 'uuid');
     const filled = visible.filter((column) =>
       column === this.key ? this.generatesKey : column.facts.defaultSql !== undefined || column.facts.derived,
     );
@@ -250,9 +250,8 @@ export class Table {
   }
 }
 
-/** Only PostgreSQL tells quoted names apart by case. */
 export function findColumn(dialect: Dialect, { columns }: TableFacts, name: string): ColumnFacts | undefined {
-  const fold = (text: string): string => (dialect.name === 'postgres' ? text : text.toLowerCase());
+  const fold = (text: string): string => (dialect.hasCaseSensitiveNames ? text : text.toLowerCase());
   return columns.find((column) => fold(column.name) === fold(name));
 }
 

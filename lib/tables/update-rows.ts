@@ -38,11 +38,11 @@ export function assignments(table: Table, values: Row, params: unknown[]): strin
   return set;
 }
 
-/** Whether a value comes out of a CASE as it went in. MySQL gives all branches one type, so 0.5 beside 0.25 is 0.50. */
+/** Whether a value comes out of a CASE as it went in. */
 function fitsCase({ dialect, columns }: Table, name: string, value: unknown): boolean {
   const isGiven = value instanceof SqlValue;
   if (isGiven && value.sql !== '?') return false;
-  if (dialect.name !== 'mysql' || (!isGiven && columns.get(name)!.field)) return true;
+  if (!dialect.types.caseConvertsBranches || (!isGiven && columns.get(name)!.field)) return true;
   const given = isGiven ? value.bindings[0] : value;
   return given === null || typeof given === 'string' || isDate(given);
 }
@@ -100,20 +100,18 @@ async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly Row
     }
   }
   const width = 2 * varying.length;
-  // A SQLite table may ask for conflicts to be settled by deleting the other row.
-  const verb = dialect.name === 'sqlite' ? 'update or abort' : 'update';
   for (const chunk of splitIntoChunks(pairs, width, ROWS_PER_CASE)) {
     const params = [...sharedParams];
     const cases = varying.map(({ sql }, i) => {
       for (let at = 2 * i; at < chunk.params.length; at += width)
         params.push(chunk.params[at], chunk.params[at + 1]);
       // PostgreSQL takes the parameters' type from the ELSE. MySQL would convert them to a type between the two.
-      const otherwise = dialect.name === 'postgres' ? ` else ${sql}` : '';
+      const otherwise = dialect.types.infersParameters ? ` else ${sql}` : '';
       return `${sql} = case ${key.sql}${' when ? then ?'.repeat(chunk.rows)}${otherwise} end`;
     });
     for (let at = 0; at < chunk.params.length; at += width) params.push(chunk.params[at]);
     const set = [sharedSet, ...cases].filter(Boolean).join(', ');
-    const sql = `${verb} ${table.sql} set ${set} where ${key.sql} in (?${', ?'.repeat(chunk.rows - 1)})`;
+    const sql = `${dialect.strictUpdate} ${table.sql} set ${set} where ${key.sql} in (?${', ?'.repeat(chunk.rows - 1)})`;
     await unit.query(sql, params, chunk.isFull);
   }
 }

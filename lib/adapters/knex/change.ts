@@ -1,6 +1,4 @@
 import { SqlValue, type Key, type Row } from '../../schema/row.js';
-import { isTextType } from '../../tables/codecs/codec.js';
-import type { Table } from '../../tables/table.js';
 import { deleteRows, removeRows } from '../../records/delete.js';
 import { findRecord } from '../../pipeline/read.js';
 import { lockKeys, pagesByKey } from '../../pipeline/read-many.js';
@@ -14,15 +12,6 @@ import { exactIncrements, readPatch } from './values.js';
 
 const isOrdered = ({ _statements: clauses }: Builder): boolean =>
   clauses.some(({ grouping }) => grouping === 'order');
-
-/** An expression's value in a form that its column will take back unchanged from the driver. */
-function portable({ dialect, columns }: Table, name: string, sql: string): string {
-  const { type } = columns.get(name)!.facts;
-  if (dialect.name === 'postgres') return isTextType(type) ? `(${sql})::text` : `(${sql})::${type}::text`;
-  return (dialect.name === 'sqlite' ? isTextType(type) : !/blob|binary|bit/.test(type))
-    ? dialect.asText(`(${sql})`)
-    : `(${sql})`;
-}
 
 /**
  * Locks the rows that a builder would touch, by running it as a SELECT, and gives each one's key and the
@@ -41,8 +30,8 @@ async function chosenRows(
   original._single.update &&= { ...original._single.update };
   const { sql: written } = original.toSQL();
   const limited = / limit (\?|\d+)$/.test(written);
-  const ordered = dialect.name === 'mysql' && isOrdered(builder) && written.includes(' order by ');
-  const usesJoins = dialect.name === 'postgres' && builder._method === 'del';
+  const ordered = dialect.supportsOrderedWrites && isOrdered(builder) && written.includes(' order by ');
+  const usesJoins = dialect.deletesWithUsing && builder._method === 'del';
   const joined = usesJoins || / join /i.test(written);
   if (
     usesJoins &&
@@ -69,14 +58,15 @@ async function chosenRows(
     knex.raw(`${dialect.asText(`${qualifier}.${key.sql}`)} as writegate_key`),
   );
   expressions.forEach(([name, { sql, bindings }], i) => {
-    void query.select(knex.raw(`${portable(table, name, sql)} as writegate_${i}`, bindings as string[]));
+    const value = dialect.types.selectPortable(sql, table.columns.get(name)!.facts.type);
+    void query.select(knex.raw(`${value} as writegate_${i}`, bindings as string[]));
   });
   const others = written.includes(' from ') ? [updateFrom ?? [], using ?? []].flat() : [];
   for (const other of others) void query.joinRaw('cross join ??', [other as string]);
   if (!ordered) void query.orderByRaw(`${qualifier}.${key.sql}`);
 
   const { sql, bindings } = query.toSQL();
-  const lock = unit.lock('update') + (dialect.name === 'postgres' ? ` of ${qualifier}` : '');
+  const lock = unit.lock('update') + dialect.lockOnly(qualifier);
   const rows = await unit.rows(
     `${sql}\n${lock}`,
     bindings.map((value) => table.driver.bind(value)),
@@ -90,7 +80,7 @@ function assertIndependent(
   patch: Row,
   expressions: readonly [string, SqlValue][],
 ): void {
-  if (table.dialect.name !== 'mysql') return;
+  if (!table.dialect.assignsLeftToRight) return;
   const names = Object.keys(patch);
   for (const [name, { sql }] of expressions) {
     const words = sql.toLowerCase().split(/[^\p{L}\p{N}_$]+/u);
@@ -150,7 +140,11 @@ export async function guardedUpdate(
     write.isBatch = true;
     // An order may be what keeps a unique column so.
     const size =
-      write.table.dialect.name === 'mysql' && isOrdered(builder) ? 1 : hasSubquery ? keys.length : undefined;
+      write.table.dialect.supportsOrderedWrites && isOrdered(builder)
+        ? 1
+        : hasSubquery
+          ? keys.length
+          : undefined;
     for await (const rows of pagesByKey(write, keys, readerFor(write, patch), size))
       await write.apply(rows.map((previous) => ({ previous, data: dataFor(previous) })));
     write.assertAccepted();

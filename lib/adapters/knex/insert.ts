@@ -56,7 +56,7 @@ function withProposed(
     const value = orDefault(column, proposed);
     params.push(...(value instanceof SqlValue ? value.bindings : [table.encode(column, value)]));
     const term = value instanceof SqlValue ? value.sql : '?';
-    return table.dialect.name === 'postgres'
+    return table.dialect.types.infersParameters
       ? `cast(${term} as ${column.facts.type.replace(/\(.*\)/, '')})`
       : `(${term})`;
   });
@@ -66,8 +66,7 @@ function withProposed(
 function conflictPlan(write: ObjectWrite, builder: Builder, rows: readonly Row[]): UpsertPlan {
   const { table, unit, registered } = write;
   const { onConflict, merge } = builder._single;
-  // MySQL merges on any unique key, whichever one is named.
-  const anyKey = onConflict === true || table.dialect.name === 'mysql';
+  const anyKey = onConflict === true || table.dialect.mergesOnAnyUniqueKey;
   if (!anyKey && isSql(onConflict))
     throw cannotJudge(registered.name, 'its conflict target is raw SQL. Name the columns of a unique key.');
   const nameOf = (key: unknown): string =>

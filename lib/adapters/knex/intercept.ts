@@ -2,7 +2,6 @@ import { DatabaseError } from '../../db/failures.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { RegisteredObject } from '../../pipeline/registered-object.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
-import { isSameTable } from '../../tables/same-table.js';
 import { guardedDelete, guardedUpdate } from './change.js';
 import { guardedInsert } from './insert.js';
 import { clientOf, type Builder } from './knex-internals.js';
@@ -23,7 +22,7 @@ export class Interceptor {
     this.tables = new RegisteredTables(
       core.database.knex,
       core.objects.values(),
-      core.database.dialect.name === 'postgres',
+      core.database.dialect.hasCaseSensitiveNames,
     );
   }
 
@@ -73,7 +72,9 @@ export class Interceptor {
       ({ schema, name }) => schema === written.schema && name === written.name,
     );
     for (const candidate of found || this.resolved.has(written) ? [] : written.candidates) {
-      if (await this.core.database.read(ctx, (unit) => isSameTable(unit, written, candidate)))
+      if (
+        await this.core.database.read(ctx, (unit) => unit.dialect.isSameTable(unit.rows, written, candidate))
+      )
         found = candidate;
     }
     this.resolved.set(written, found?.registered ?? null);
@@ -82,7 +83,7 @@ export class Interceptor {
 
   /** A MySQL update may set the columns of the tables that it joins. */
   private async refuseJoinedWrite(builder: Builder, ctx: WriteContext): Promise<void> {
-    if (this.core.database.dialect.name !== 'mysql' || builder._method !== 'update') return;
+    if (!this.core.database.dialect.supportsMultiTableUpdate || builder._method !== 'update') return;
     const compiler = clientOf(this.core.database.knex).queryCompiler(builder);
     for (const registered of this.tables.mentionedIn(compiler.join())) {
       const own = compiler.tableName.replaceAll('`', '').split(/[. ]/).at(-1);

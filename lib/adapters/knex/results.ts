@@ -7,13 +7,12 @@ import { cannotJudge } from './tables.js';
 
 const KEY = 'writegate_key';
 
-/** Whether knex would give rows for this write. MySQL has no RETURNING, and knex gives none from a SQLite delete. */
+/** Whether knex would give rows for this write. */
 export function returnsRows(
   { table, registered }: ObjectWrite,
   { _single: single, _method: method, _statements: clauses }: Builder,
 ): boolean {
-  const { name } = table.dialect;
-  if (!single.returning || name === 'mysql' || (name === 'sqlite' && method === 'del')) return false;
+  if (!single.returning || !table.dialect.knexReturnsRowsFrom.some((each) => each === method)) return false;
   const hasOthers =
     single.updateFrom ??
     single.using ??
@@ -25,22 +24,11 @@ export function returnsRows(
   return true;
 }
 
-/** PostgreSQL's numbers for the types of key whose text is the key's own. */
-const TYPE_IDS: Record<string, number> = {
-  bigint: 20,
-  integer: 23,
-  text: 25,
-  'character varying': 1043,
-  uuid: 2950,
-};
-
-/** Where `returning` asks for no more than such a key, its type. */
+/** Where `returning` asks for no more than a key that the driver can parse from its text, its type. */
 function returnedKeyType({ table }: ObjectWrite, { _single: { returning } }: Builder): number | undefined {
   const [column, another] = [returning].flat();
   const isKey = another === undefined && typeof column === 'string' && table.columnFor(column) === table.key;
-  return isKey && table.dialect.name === 'postgres'
-    ? TYPE_IDS[table.key.facts.type.split('(', 1)[0]!]
-    : undefined;
+  return isKey ? table.dialect.types.keyTypeIds[table.key.facts.type.split('(', 1)[0]!] : undefined;
 }
 
 /** Whether `returned` has to read the rows, which it must do in the transaction that wrote them. */
@@ -73,15 +61,15 @@ export async function returned(write: ObjectWrite, builder: Builder, keys: reado
 
 /** What knex gives for an insert with no `returning`, which is different on each database. */
 export async function insertResult({ unit, table }: ObjectWrite, keys: readonly Key[]): Promise<unknown> {
-  const { key, dialect } = table;
-  if (dialect.name === 'postgres')
-    return { command: 'INSERT', rowCount: keys.length, oid: 0, rows: [], fields: [] };
-  const reported = dialect.name === 'mysql' ? keys[0] : keys.at(-1);
+  const { key } = table;
+  const { insertId } = table.dialect;
+  if (!insertId) return { command: 'INSERT', rowCount: keys.length, oid: 0, rows: [], fields: [] };
+  const reported = insertId.of === 'first row' ? keys[0] : keys.at(-1);
   if (reported === undefined) return [0];
   if (key.facts.auto) return [Number.isSafeInteger(Number(reported)) ? Number(reported) : reported];
-  if (dialect.name === 'mysql') return [0];
+  if (!insertId.rowNumber) return [0];
   // SQLite reports the row's number, which a table WITHOUT ROWID lacks.
-  const rowid = unit.query(`select _rowid_ from ${table.sql} where ${key.sql} = ?`, [
+  const rowid = unit.query(`select ${insertId.rowNumber} from ${table.sql} where ${key.sql} = ?`, [
     table.encode(key, reported),
   ]);
   return rowid.then(

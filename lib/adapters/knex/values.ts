@@ -21,7 +21,7 @@ function fromDriverForm(write: ObjectWrite, { name, field, codec }: Column, valu
   const kind = field?.kind;
   if (value === null) return value;
   if (holdsJson(kind)) return typeof value === 'string' ? SqlValue.asGiven(value) : value;
-  if (kind === 'time' && isDate(value) && write.table.dialect.name === 'mysql')
+  if (kind === 'time' && isDate(value) && write.table.dialect.types.takesDateAsTime)
     return SqlValue.asGiven(value);
   if (kind !== 'date' && kind !== 'datetime') return value;
   // A day in ISO text means the same to every driver.

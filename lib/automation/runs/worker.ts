@@ -150,7 +150,7 @@ export class Worker {
 
   private async listenForRuns(): Promise<void> {
     const { database } = this.queue.core;
-    if (database.dialect.name !== 'postgres' || this.queue.dispatcher || !this.started) return;
+    if (!database.dialect.notify || this.queue.dispatcher || !this.started) return;
     const lost = (): undefined => (this.listener = undefined);
     await (this.listener ??= listen(database.knex, RUNS_CHANNEL, () => this.wake(), lost).catch(lost));
   }
@@ -177,7 +177,7 @@ export class Worker {
     if (handlers.length === 0) return [];
     // A claim takes SQLite's one write lock, so it looks first.
     if (
-      core.database.dialect.name === 'sqlite' &&
+      core.database.dialect.hasSingleWriter &&
       (await core.readOwn((unit) => table.due(unit, 'queued', handlers, 1))).length === 0
     )
       return [];

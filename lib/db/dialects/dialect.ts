@@ -79,40 +79,162 @@ export interface DriverError {
   readonly fatal?: boolean;
 }
 
-/** Everything in which the three databases differ. */
-export interface Dialect {
-  readonly name: 'sqlite' | 'postgres' | 'mysql';
+/** What a foreign key does to the rows that point to a row which is deleted, or whose key changes. */
+export type ForeignKeyAction = 'none' | 'cascade' | 'set_null' | 'set_default';
+
+export interface ForeignKey {
+  /** The table whose rows point. Its schema is always named. */
+  readonly table: TableName;
+  readonly columns: readonly string[];
+  readonly referencedColumns: readonly string[];
+  readonly onDelete: ForeignKeyAction;
+  readonly onUpdate: ForeignKeyAction;
+}
+
+/** How the database runs transactions and locks. */
+export interface Concurrency {
   readonly begin: string;
   /** What follows a SELECT to lock its rows. Empty where a transaction locks the whole database. */
   readonly locks: { readonly update: string; readonly share: string; readonly skip: string };
-  /** Whether one statement can write several tables and return rows, and each row shows its version. */
-  readonly supportsWritableCte: boolean;
+  /** What follows a lock to keep it to one of a SELECT's tables. Empty where that cannot be said. */
+  lockOnly(qualifier: string): string;
   /** Whether there is one write lock for the whole database. */
   readonly hasSingleWriter: boolean;
-  /** Whether a transaction takes no more statements after one has failed outside a savepoint. */
+  /** Whether a transaction takes no more statements after one has failed, until it is rolled back to a savepoint. */
   readonly failedStatementAbortsTransaction: boolean;
+  /** Whether, by default, a plain SELECT shows the transaction's snapshot while a locking one shows the latest rows. */
+  readonly onlyLockingReadsAreCurrent: boolean;
+  /** A hidden column that changes whenever its row does, where there is one. */
+  readonly rowVersion?: string;
+  /** A call that tells a channel's listeners when its transaction commits, where the database has channels. */
+  readonly notify?: (channel: string) => string;
+  /** Runs `work` in an open transaction, under a lock that needs no table. */
+  withAdvisoryLock<T>(query: Query, name: string, work: () => Promise<T>): Promise<T>;
+}
+
+/** What the database's statements can do, and how they behave. */
+export interface Features {
+  /** Whether one statement can write several tables, in its WITH clause. */
+  readonly supportsWritableCte: boolean;
+  /** Whether RETURNING gives the rows of a write, in the order in which they were written. */
+  readonly supportsReturning: boolean;
+  /** Whether a parameter can be an array. */
+  readonly supportsArrays: boolean;
+  /** Whether a column can be numbered by the database without being a key. */
+  readonly supportsUnindexedSequence: boolean;
+  /** Whether an UPDATE or a DELETE can be given the order in which to take its rows. */
+  readonly supportsOrderedWrites: boolean;
+  /** Whether an UPDATE can set the columns of the tables that it joins. */
+  readonly supportsMultiTableUpdate: boolean;
+  /** Whether a DELETE names its other tables in USING, which makes every join an inner one. */
+  readonly deletesWithUsing: boolean;
+  /** Whether an expression in a SET list sees the assignments before it. */
+  readonly assignsLeftToRight: boolean;
+  /** Whether an upsert merges on any unique key, whichever one it names. */
+  readonly mergesOnAnyUniqueKey: boolean;
+  /** Whether an inserted key of 0 asks for the next one. */
+  readonly generatesKeyForZero: boolean;
+  /** Whether quoted names that differ in case are different names. Then a bare name stands for its lower case. */
+  readonly hasCaseSensitiveNames: boolean;
   /** How many rows go in one INSERT. */
   readonly chunkRows: number;
+  /** How the keys of inserted rows are learnt, where RETURNING does not give them. */
+  readonly insertId?: InsertId;
+  /** The writes from which knex gives the rows that `returning` asks for. */
+  readonly knexReturnsRowsFrom: readonly ('insert' | 'update' | 'del')[];
+}
+
+/** The rows of one INSERT get evenly spaced keys, and the driver reports one of them. */
+export interface InsertId {
+  readonly of: 'first row' | 'last row';
+  /** An expression for that key, for when it is too large for the driver to report. */
+  readonly sql: string;
+  /** An expression for the space between two keys, where that need not be 1. */
+  readonly step?: string;
+  /** The hidden column that is reported for a table whose key is not generated, where there is one. */
+  readonly rowNumber?: string;
+}
+
+/** The pieces of SQL that are spelt differently. Names and expressions that they are given are quoted already. */
+export interface Syntax {
   /** An expression for the database's clock, in epoch milliseconds. */
   readonly nowMs: string;
   quote(name: string): string;
   /** Text as a literal, for DDL, which takes no parameters. */
   literal(text: string): string;
   asText(expression: string): string;
+  /** Text in a form that is equal to other text only if the two are spelt exactly alike. */
+  exactText(text: string): string;
+  /** A test that some text contains one parameter. */
+  contains(text: string): string;
   /** A test of a column against one parameter, which `list` makes from many values. */
   among(column: string): string;
   list(values: readonly unknown[]): unknown;
   /** A relation with a `value` for each text in such a list, where there is one. */
   readonly listed?: string;
+  /** What follows a table's name to insert one row of defaults. */
+  readonly defaultValues: string;
   /** What follows an INSERT to make it pass over a row whose key is taken. */
   orIgnore(keyColumn: string): string;
+  /** What follows an INSERT to make it lock the row whose key is taken. It may overwrite `otherColumn`. */
+  orLock(keyColumn: string, otherColumn: string): string;
+  /** The verb of an UPDATE that fails on a conflict, whatever its table asks for. */
+  readonly strictUpdate: string;
+  /** The `name on table` of a CREATE INDEX. */
+  indexOn(index: string, table: TableName): string;
+}
+
+/** What the database's columns hold, and how values get in and out of them unchanged. */
+export interface Types {
+  /** Whether a column holds only what its type and size allow. If not, the type is no more than a hint. */
+  readonly enforced: boolean;
+  /** Whether `boolean` is a type of its own, and not a name for a small integer. */
+  readonly hasBoolean: boolean;
+  /** The text types whose limit is in bytes. */
+  readonly textBytes: Readonly<Record<string, number>>;
+  /** How many digits of a second a time keeps, where its type does not say. */
+  readonly defaultTimeDigits: number;
+  /** How many digits are shown of a single-precision float, where its type does not say. */
+  readonly defaultFloatDigits: number;
+  /** Whether the driver takes a Date for a time of day. */
+  readonly takesDateAsTime: boolean;
+  /** Whether a CASE converts all its branches to one type, so that 0.5 beside 0.25 is 0.50. */
+  readonly caseConvertsBranches: boolean;
+  /** Whether parameters have types that the database must infer, as it does in a CASE from the ELSE. */
+  readonly infersParameters: boolean;
+  /** The driver's numbers for the types whose text is a key's own, where it can parse such text. */
+  readonly keyTypeIds: Readonly<Record<string, number>>;
+  /** Whether the driver would round a large integer from a column of this type. */
+  mayRound(type: string): boolean;
+  /** Selects a number in such a way that the driver rounds nothing. */
+  selectExact(column: string): string;
+  /** Selects a boolean, where the column by itself would not do. */
+  readonly selectBoolean?: (column: string) => string;
+  /** Selects an expression in a form that a column of this type will take back unchanged from the driver. */
+  selectPortable(expression: string, type: string): string;
+  /** The parameter for a number that we have formatted, which must be compared exactly. */
+  exactParameter(digits: string): unknown;
+}
+
+/** What the database can be asked about its tables. */
+export interface Catalog {
   /** The type of each column that `sync` creates. */
   columnTypes(query: Query): Promise<(column: ColumnSpec) => string>;
   describe(query: Query, table: TableName): Promise<TableFacts | undefined>;
-  /** The foreign keys that point to a table, as rows of `[constraint, schema, table, column, column pointed to]`. */
-  foreignKeysTo(query: Query, table: TableName): Promise<unknown[][]>;
+  foreignKeysTo(query: Query, table: TableName): Promise<ForeignKey[]>;
+  /** Whether two names, which differ at most in case and schema, mean one table. */
+  isSameTable(query: Query, a: TableName, b: TableName): Promise<boolean>;
+}
+
+/** Everything in which the databases differ. */
+export interface Dialect extends Concurrency, Features, Syntax, Catalog {
+  readonly name: 'sqlite' | 'postgres' | 'mysql';
+  readonly types: Types;
   diagnose(error: DriverError): Diagnosis | undefined;
 }
+
+export const isTextType = (type: string): boolean =>
+  /char|text|clob/.test(type) && !/^(enum|set)\(|\]$/.test(type);
 
 /** Puts text between two marks, and doubles any that it holds. */
 export const enclosedIn =
@@ -132,5 +254,30 @@ export function groupIndexes(rows: unknown[][]): IndexFacts[] {
     const [, , unique, primary] = parts[0]!;
     const columns = parts.map(([, column]) => String(column));
     return [{ name: String(name), columns, unique: Number(unique) === 1, primary: Number(primary) === 1 }];
+  });
+}
+
+const ACTIONS: Record<string, ForeignKeyAction> = {
+  CASCADE: 'cascade',
+  'SET NULL': 'set_null',
+  'SET DEFAULT': 'set_default',
+};
+
+/**
+ * Foreign keys from rows of `[constraint, schema, table, column, referenced column, on delete, on update]`,
+ * whose actions are spelt as in SQL.
+ */
+export function groupForeignKeys(rows: unknown[][]): ForeignKey[] {
+  const constraints = new Set(rows.map(([constraint]) => constraint));
+  return [...constraints].map((constraint) => {
+    const parts = rows.filter((row) => row[0] === constraint) as string[][];
+    const [, schema, name, , , onDelete, onUpdate] = parts[0]!;
+    return {
+      table: { schema, name: name! },
+      columns: parts.map((part) => part[3]!),
+      referencedColumns: parts.map((part) => part[4]!),
+      onDelete: ACTIONS[onDelete!] ?? 'none',
+      onUpdate: ACTIONS[onUpdate!] ?? 'none',
+    };
   });
 }

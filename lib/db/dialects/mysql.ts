@@ -1,4 +1,12 @@
-import { enclosedIn, groupIndexes, type ColumnSpec, type Diagnosis, type Dialect } from './dialect.js';
+import {
+  enclosedIn,
+  groupForeignKeys,
+  groupIndexes,
+  quoteTable,
+  type ColumnSpec,
+  type Diagnosis,
+  type Dialect,
+} from './dialect.js';
 
 const UTC_MARK = 'UTC';
 
@@ -35,21 +43,78 @@ const defaultSql = (shown: string, extra: string, isMariaDb: boolean): string =>
 
 export const mysql: Dialect = {
   name: 'mysql',
+
   begin: 'begin',
   locks: { update: ' for update', share: ' lock in share mode', skip: ' for update skip locked' },
-  supportsWritableCte: false,
+  lockOnly: () => '',
   hasSingleWriter: false,
   failedStatementAbortsTransaction: false,
+  onlyLockingReadsAreCurrent: true,
+  async withAdvisoryLock(query, name, work) {
+    // MySQL commits at each DDL statement, so its lock belongs to the connection. The server's databases share its names.
+    const lock = "concat(?, ' ', left(coalesce(database(), ''), 48))";
+    let isHeld = false;
+    while (!isHeld) {
+      const [row] = await query(`select get_lock(${lock}, 60)`, [name]);
+      isHeld = Number(row![0]) === 1;
+    }
+    try {
+      return await work();
+    } finally {
+      await query(`select release_lock(${lock})`, [name]);
+    }
+  },
+
+  supportsWritableCte: false,
+  supportsReturning: false,
+  supportsArrays: false,
+  supportsUnindexedSequence: false,
+  supportsOrderedWrites: true,
+  supportsMultiTableUpdate: true,
+  deletesWithUsing: false,
+  assignsLeftToRight: true,
+  mergesOnAnyUniqueKey: true,
+  generatesKeyForZero: true,
+  hasCaseSensitiveNames: false,
   chunkRows: 500,
+  insertId: { of: 'first row', sql: 'last_insert_id()', step: '@@auto_increment_increment' },
+  knexReturnsRowsFrom: [],
+
   nowMs: "(timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) div 1000)",
   quote: enclosedIn('`'),
   // Hex means the same whether or not the server treats a backslash as an escape.
   literal: (text) =>
     /^[\w .,:-]*$/.test(text) ? `'${text}'` : `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`,
   asText: (expression) => `cast(${expression} as char character set utf8mb4)`,
+  exactText: (text) => `cast(${text} as binary)`,
+  contains: (text) => `instr(${text}, ?) > 0`,
   among: (column) => `${column} in (?)`,
   list: (values) => values,
+  defaultValues: '() values ()',
   orIgnore: (key) => ` on duplicate key update ${key} = ${key}`,
+  orLock: (key) => mysql.orIgnore(key),
+  strictUpdate: 'update',
+  indexOn: (index, table) => `${mysql.quote(index)} on ${quoteTable(mysql, table)}`,
+
+  types: {
+    enforced: true,
+    hasBoolean: false,
+    textBytes: { tinytext: 255, text: 65_535, mediumtext: 16_777_215 },
+    defaultTimeDigits: 0,
+    defaultFloatDigits: 6,
+    takesDateAsTime: true,
+    caseConvertsBranches: true,
+    infersParameters: false,
+    keyTypeIds: {},
+    mayRound: (type) => type.startsWith('bigint'),
+    selectExact: (column) => mysql.asText(column),
+    // The driver gives a BIT column as a buffer.
+    selectBoolean: (column) => `${column} + 0`,
+    selectPortable: (expression, type) =>
+      /blob|binary|bit/.test(type) ? `(${expression})` : mysql.asText(`(${expression})`),
+    // MySQL would compare a quoted number as a float.
+    exactParameter: (digits) => ({ toSqlString: () => digits }),
+  },
 
   async columnTypes(query) {
     // The default collations ignore case, and the plain binary one ignores trailing spaces.
@@ -102,13 +167,27 @@ export const mysql: Dialect = {
     };
   },
 
-  foreignKeysTo: (query, { schema, name }) =>
-    query(
-      `select concat(table_name, ' ', constraint_name), table_schema, table_name, column_name, referenced_column_name
-       from information_schema.key_column_usage
-       where referenced_table_schema = coalesce(?, database()) and referenced_table_name = ?`,
+  async foreignKeysTo(query, { schema, name }) {
+    const rows = await query(
+      `select concat_ws(' ', k.table_schema, k.table_name, k.constraint_name), k.table_schema, k.table_name,
+         k.column_name, k.referenced_column_name, r.delete_rule, r.update_rule
+       from information_schema.key_column_usage k
+       left join information_schema.referential_constraints r on r.constraint_schema = k.constraint_schema
+         and r.table_name = k.table_name and r.constraint_name = k.constraint_name
+       where k.referenced_table_schema = coalesce(?, database()) and k.referenced_table_name = ?
+       order by 1, k.ordinal_position`,
       [schema ?? null, name],
-    ),
+    );
+    return groupForeignKeys(rows);
+  },
+
+  async isSameTable(query, a, b) {
+    const [row] = await query('select database(), @@lower_case_table_names');
+    const [home, lowerCaseNames] = row as [string, number];
+    const first = `${a.schema ?? home}.${a.name}`;
+    const second = `${b.schema ?? home}.${b.name}`;
+    return Number(lowerCaseNames) > 0 ? first.toLowerCase() === second.toLowerCase() : first === second;
+  },
 
   diagnose({ errno = 0, message, fatal }) {
     if (errno === 1062)

@@ -1,6 +1,8 @@
 import {
   enclosedIn,
+  groupForeignKeys,
   groupIndexes,
+  isTextType,
   quoteTable,
   type ColumnSpec,
   type Diagnosis,
@@ -45,20 +47,66 @@ const STATES: Record<string, Diagnosis> = {
 
 export const postgres: Dialect = {
   name: 'postgres',
+
   begin: 'begin',
   locks: { update: ' for update', share: ' for key share', skip: ' for update skip locked' },
-  supportsWritableCte: true,
+  lockOnly: (qualifier) => ` of ${qualifier}`,
   hasSingleWriter: false,
   failedStatementAbortsTransaction: true,
+  onlyLockingReadsAreCurrent: false,
+  rowVersion: 'xmin',
+  notify: (channel) => `pg_notify('${channel}', '')`,
+  async withAdvisoryLock(query, name, work) {
+    await query('select pg_advisory_xact_lock(hashtext(?))', [name]);
+    return work();
+  },
+
+  supportsWritableCte: true,
+  supportsReturning: true,
+  supportsArrays: true,
+  supportsUnindexedSequence: true,
+  supportsOrderedWrites: false,
+  supportsMultiTableUpdate: false,
+  deletesWithUsing: true,
+  assignsLeftToRight: false,
+  mergesOnAnyUniqueKey: false,
+  generatesKeyForZero: false,
+  hasCaseSensitiveNames: true,
   chunkRows: 500,
+  knexReturnsRowsFrom: ['insert', 'update', 'del'],
+
   nowMs: '(extract(epoch from statement_timestamp()) * 1000)::bigint',
   quote: enclosedIn('"'),
   literal: (text) => `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`,
   asText: (expression) => `${expression}::text`,
+  exactText: (text) => `${text} collate "C"`,
+  contains: (text) => `strpos(${text}, ?) > 0`,
   among: (column) => `${column} = any(?)`,
   list: (values) => values,
   listed: 'unnest(?::text[]) value',
+  defaultValues: 'default values',
   orIgnore: () => ' on conflict do nothing',
+  orLock: (key, other) => ` on conflict (${key}) do update set ${other} = excluded.${other}`,
+  strictUpdate: 'update',
+  indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,
+
+  types: {
+    enforced: true,
+    hasBoolean: true,
+    textBytes: {},
+    defaultTimeDigits: 6,
+    defaultFloatDigits: 9,
+    takesDateAsTime: false,
+    caseConvertsBranches: false,
+    infersParameters: true,
+    keyTypeIds: { bigint: 20, integer: 23, text: 25, 'character varying': 1043, uuid: 2950 },
+    mayRound: () => false,
+    selectExact: (column) => `${column}::text`,
+    selectPortable: (expression, type) =>
+      isTextType(type) ? `(${expression})::text` : `(${expression})::${type}::text`,
+    exactParameter: (digits) => digits,
+  },
+
   columnTypes: () => Promise.resolve((column) => TYPES[column.type]),
 
   async describe(query, table) {
@@ -109,16 +157,26 @@ export const postgres: Dialect = {
     };
   },
 
-  foreignKeysTo(query, table) {
-    return query(
-      `select k.oid::text, n.nspname::text, c.relname::text, a.attname::text, b.attname::text
+  async foreignKeysTo(query, table) {
+    const action = (column: string): string =>
+      `case ${column} when 'c' then 'CASCADE' when 'n' then 'SET NULL' when 'd' then 'SET DEFAULT' end`;
+    const rows = await query(
+      `select k.oid::text, n.nspname::text, c.relname::text, a.attname::text, b.attname::text,
+         ${action('k.confdeltype')}, ${action('k.confupdtype')}
        from pg_constraint k join pg_class c on c.oid = k.conrelid join pg_namespace n on n.oid = c.relnamespace
-       cross join unnest(k.conkey, k.confkey) pair(own, other)
+       cross join unnest(k.conkey, k.confkey) with ordinality pair(own, other, place)
        join pg_attribute a on a.attrelid = k.conrelid and a.attnum = pair.own
        join pg_attribute b on b.attrelid = k.confrelid and b.attnum = pair.other
-       where k.contype = 'f' and k.confrelid = to_regclass(?)`,
+       where k.contype = 'f' and k.confrelid = to_regclass(?) order by k.oid, pair.place`,
       [quoteTable(this, table)],
     );
+    return groupForeignKeys(rows);
+  },
+
+  async isSameTable(query, a, b) {
+    const names = [quoteTable(this, a), quoteTable(this, b)];
+    const [row] = await query('select to_regclass(?) = to_regclass(?)', names);
+    return row![0] === true;
   },
 
   diagnose({ code = '', constraint, message }) {

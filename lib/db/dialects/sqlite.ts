@@ -1,4 +1,12 @@
-import { enclosedIn, groupIndexes, type ColumnSpec, type Dialect } from './dialect.js';
+import {
+  enclosedIn,
+  groupForeignKeys,
+  groupIndexes,
+  isTextType,
+  quoteTable,
+  type ColumnSpec,
+  type Dialect,
+} from './dialect.js';
 
 // A type's name decides how SQLite stores values. Times are ISO text, and decimals text that nothing rounds.
 const TYPES: Record<ColumnSpec['type'], string> = {
@@ -23,20 +31,70 @@ const quote = enclosedIn('`');
 
 export const sqlite: Dialect = {
   name: 'sqlite',
+
   begin: 'begin immediate',
   locks: { update: '', share: '', skip: '' },
-  supportsWritableCte: false,
+  lockOnly: () => '',
   hasSingleWriter: true,
   failedStatementAbortsTransaction: false,
+  onlyLockingReadsAreCurrent: false,
+  // The open transaction holds the one write lock already.
+  withAdvisoryLock: (_query, _name, work) => work(),
+
+  supportsWritableCte: false,
+  // SQLite has RETURNING, but promises no order for its rows.
+  supportsReturning: false,
+  supportsArrays: false,
+  supportsUnindexedSequence: false,
+  supportsOrderedWrites: false,
+  supportsMultiTableUpdate: false,
+  deletesWithUsing: false,
+  assignsLeftToRight: false,
+  mergesOnAnyUniqueKey: false,
+  generatesKeyForZero: false,
+  hasCaseSensitiveNames: false,
   chunkRows: 100,
+  insertId: { of: 'last row', sql: 'last_insert_rowid()', rowNumber: '_rowid_' },
+  knexReturnsRowsFrom: ['insert', 'update'],
+
   nowMs: "cast((julianday('now') - 2440587.5) * 86400000 as integer)",
   quote,
   literal: enclosedIn("'"),
   asText: (expression) => `cast(${expression} as text)`,
+  exactText: (text) => `${text} collate binary`,
+  contains: (text) => `instr(${text}, ?) > 0`,
   among: (column) => `${column} in (select value from json_each(?))`,
   list: (values) => JSON.stringify(values),
   listed: 'json_each(?)',
+  defaultValues: 'default values',
   orIgnore: () => ' on conflict do nothing',
+  orLock: (key, other) => ` on conflict (${key}) do update set ${other} = excluded.${other}`,
+  // A table may ask for conflicts to be settled by deleting the other row.
+  strictUpdate: 'update or abort',
+  // The schema goes on the index's name, and not on the table's.
+  indexOn: (index, { schema, name }) => `${quoteTable(sqlite, { schema, name: index })} on ${quote(name)}`,
+
+  types: {
+    enforced: false,
+    hasBoolean: false,
+    textBytes: {},
+    defaultTimeDigits: 3,
+    defaultFloatDigits: 9,
+    takesDateAsTime: false,
+    caseConvertsBranches: false,
+    infersParameters: false,
+    keyTypeIds: {},
+    mayRound: (type) => type.includes('int'),
+    selectExact(column) {
+      const safe = Number.MAX_SAFE_INTEGER;
+      const isLarge = `typeof(${column}) = 'integer' and ${column} not between -${safe} and ${safe}`;
+      return `case when ${isLarge} then cast(${column} as text) else ${column} end`;
+    },
+    selectPortable: (expression, type) =>
+      isTextType(type) ? sqlite.asText(`(${expression})`) : `(${expression})`,
+    exactParameter: (digits) => digits,
+  },
+
   columnTypes: () => Promise.resolve((column) => TYPES[column.type]),
 
   async describe(query, { schema = 'main', name }) {
@@ -75,12 +133,25 @@ export const sqlite: Dialect = {
     };
   },
 
-  foreignKeysTo: (query, { schema = 'main', name }) =>
-    query(
-      `select t.name || ' ' || k.id as fk, ? as home, t.name, k."from", k."to" from ${quote(schema)}.sqlite_master t,
-         pragma_foreign_key_list(t.name, ?) k where t.type = 'table' and k."table" = ? collate nocase`,
-      [schema, schema, name],
-    ),
+  async foreignKeysTo(query, { schema = 'main', name }) {
+    // A foreign key that names no columns points to the primary key.
+    const keyPart = 'select name from pragma_table_info(k."table", ?) where pk = k.seq + 1';
+    const rows = await query(
+      `select t.name || ' ' || k.id as fk, ? as home, t.name, k."from", coalesce(k."to", (${keyPart})) as referenced,
+         k.on_delete, k.on_update
+       from ${quote(schema)}.sqlite_master t, pragma_foreign_key_list(t.name, ?) k
+       where t.type = 'table' and k."table" = ? collate nocase order by t.name, k.id, k.seq`,
+      [schema, schema, schema, name],
+    );
+    // Where there is no primary key, SQLite accepts such a foreign key but can never match it.
+    return groupForeignKeys(rows.filter((row) => row[4] !== null));
+  },
+
+  async isSameTable(_query, a, b) {
+    const first = `${a.schema ?? 'main'}.${a.name}`;
+    const second = `${b.schema ?? 'main'}.${b.name}`;
+    return first.toLowerCase() === second.toLowerCase();
+  },
 
   diagnose({ code = '', message }) {
     const unique = /UNIQUE constraint failed: (.*)/.exec(message);

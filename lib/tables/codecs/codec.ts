@@ -35,14 +35,11 @@ export function parseSizes(type: string): number[] {
   return /\(([\d, ]+)\)/.exec(type)?.[1]!.split(',').map(Number) ?? [];
 }
 
-export const isTextType = (type: string): boolean =>
-  /char|text|clob/.test(type) && !/^(enum|set)\(|\]$/.test(type);
-
 const INTEGER_BITS: Record<string, number> = { tiny: 8, small: 16, medium: 24, '': 32, big: 64 };
 
 /** How many bits an integer column has, or undefined for a column of another type. */
 export function integerBits({ column, dialect }: CodecSite): number | undefined {
   const size = /^(tiny|small|medium|big|)int(eger)?\b/.exec(column.type)?.[1];
   if (size === undefined) return undefined;
-  return dialect.name === 'sqlite' ? 64 : INTEGER_BITS[size];
+  return dialect.types.enforced ? INTEGER_BITS[size] : 64;
 }

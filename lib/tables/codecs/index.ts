@@ -1,18 +1,17 @@
 import type { StoredField } from '../../schema/object.js';
 import { Refusal } from '../../schema/row.js';
-import type { ColumnFacts } from '../../db/dialects/dialect.js';
+import { isTextType, type ColumnFacts } from '../../db/dialects/dialect.js';
 import type { Driver } from '../../db/drivers/driver.js';
-import { integerBits, isTextType, parseSizes, type Codec, type CodecSite } from './codec.js';
-import { decimalCodec, exactly, integerKeyCodec, numberCodec } from './numbers.js';
+import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
+import { decimalCodec, integerKeyCodec, numberCodec } from './numbers.js';
 import { instantCodec, timeOfDayCodec } from './times.js';
 
-const MYSQL_TEXT_BYTES: Record<string, number> = { tinytext: 255, text: 65_535, mediumtext: 16_777_215 };
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
-/** Refuses text that its column would cut or reject. SQLite enforces no length. */
+/** Refuses text that its column would cut or reject. */
 function lengthLimit({ column: { type }, dialect }: CodecSite): ((text: string) => unknown) | undefined {
-  const characters = dialect.name !== 'sqlite' && type.includes('char') ? parseSizes(type)[0] : undefined;
-  const bytes = dialect.name === 'mysql' ? MYSQL_TEXT_BYTES[type] : undefined;
+  const characters = dialect.types.enforced && type.includes('char') ? parseSizes(type)[0] : undefined;
+  const bytes = dialect.types.textBytes[type];
   const maxLength = characters ?? bytes;
   if (maxLength === undefined) return undefined;
   return (text) => {
@@ -50,9 +49,9 @@ function keyCodec(site: CodecSite): Codec {
 const TRUE = new Set<unknown>([true, 'true', 't']);
 
 function booleanCodec({ column, dialect, sql }: CodecSite): Codec {
-  const isNative = dialect.name === 'postgres' && column.type === 'boolean';
+  const isNative = dialect.types.hasBoolean && column.type === 'boolean';
   return {
-    select: dialect.name === 'mysql' ? `${sql} + 0` : undefined,
+    select: dialect.types.selectBoolean?.(sql),
     encode: isNative ? undefined : (value: boolean) => (isTextType(column.type) ? String(+value) : +value),
     decode: (raw) => TRUE.has(raw) || Boolean(Number(raw)),
   };
@@ -105,12 +104,10 @@ export async function codecFor(site: CodecSite): Promise<Codec> {
 /** An undeclared column is read and written as its driver does, except that no large integer is rounded. */
 export function undeclaredCodec({ name, type }: ColumnFacts, driver: Driver): Codec {
   const { dialect } = driver;
-  const passing = { encode: (value: unknown) => driver.bind(value), mayAlter: true };
-  if (dialect.name === 'postgres' || !(dialect.name === 'sqlite' ? /int/ : /^bigint/).test(type))
-    return passing;
-  const decode =
-    dialect.name === 'sqlite'
-      ? undefined
-      : (raw: unknown): unknown => (Number.isSafeInteger(Number(raw)) ? Number(raw) : raw);
-  return { ...passing, select: exactly({ sql: dialect.quote(name), dialect }), decode };
+  const passing: Codec = { encode: (value: unknown) => driver.bind(value), mayAlter: true };
+  if (!dialect.types.mayRound(type)) return passing;
+  const select = dialect.types.selectExact(dialect.quote(name));
+  // Where a column may hold anything, text that looks like a number may really be text.
+  if (!dialect.types.enforced) return { ...passing, select };
+  return { ...passing, select, decode: (raw) => (Number.isSafeInteger(Number(raw)) ? Number(raw) : raw) };
 }

@@ -1,6 +1,10 @@
 import { formatDecimal, parseDecimal, toExactNumber, type Decimal } from '../../schema/decimal.js';
 import { Refusal } from '../../schema/row.js';
-import { integerBits, isTextType, parseSizes, type Codec, type CodecSite } from './codec.js';
+import { isTextType } from '../../db/dialects/dialect.js';
+import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
+
+/** This many digits tell any two single-precision floats apart. */
+const MOST_FLOAT_DIGITS = 9;
 
 /** Tells why a column cannot hold a number. Undefined where it holds every one. */
 function buildLimitCheck(
@@ -26,10 +30,10 @@ function buildLimitCheck(
     };
   }
   if (isTextType(type)) return undefined;
-  const isSqlite = site.dialect.name === 'sqlite';
-  const sized = !isSqlite && precision !== undefined;
-  const single = !isSqlite && /^(real|float)/.test(type);
-  const double = exact && (isSqlite || /^(real|float|double)/.test(type));
+  const { enforced, defaultFloatDigits } = site.dialect.types;
+  const sized = enforced && precision !== undefined;
+  const single = enforced && /^(real|float)/.test(type);
+  const double = exact && (!enforced || /^(real|float|double)/.test(type));
   if (!sized && !single && !double) return undefined;
   return (value) => {
     if (sized && value.fraction.length > scale) return cannot('max_scale', value);
@@ -38,24 +42,12 @@ function buildLimitCheck(
     if (!single && !double) return undefined;
     const number = toExactNumber(value);
     const digits = (value.whole + value.fraction).replace(/^0+|0+$/g, '').length || 1;
-    // MySQL shows six digits of a float that has no scale, and PostgreSQL as many as tell it apart.
-    const shown = Math.min(digits, site.dialect.name === 'mysql' && !sized ? 6 : 9);
+    const shown = Math.min(digits, sized ? MOST_FLOAT_DIGITS : defaultFloatDigits);
     const held =
       number !== undefined && (!single || Number(Math.fround(number).toPrecision(shown)) === number);
     return held ? undefined : cannot('invalid_number', value);
   };
 }
-
-/** Selects a number that a JavaScript number might not hold as text. */
-export function exactly({ sql, dialect }: Pick<CodecSite, 'sql' | 'dialect'>): string {
-  if (dialect.name !== 'sqlite') return dialect.asText(sql);
-  const safe = Number.MAX_SAFE_INTEGER;
-  return `case when typeof(${sql}) = 'integer' and ${sql} not between -${safe} and ${safe} then cast(${sql} as text) else ${sql} end`;
-}
-
-/** MySQL would compare a quoted number as a float. The text is digits that we formatted. */
-const unquoted = ({ dialect }: CodecSite, text: string): unknown =>
-  dialect.name === 'mysql' ? { toSqlString: () => text } : text;
 
 export function numberCodec(site: CodecSite): Codec {
   const limit = buildLimitCheck(site, false);
@@ -72,9 +64,10 @@ export function decimalCodec(site: CodecSite): Codec {
   const limit = buildLimitCheck(site, true);
   const isText = isTextType(site.column.type);
   return {
-    select: exactly(site),
+    select: site.dialect.types.selectExact(site.sql),
     fit: limit && ((value: string) => limit(parseDecimal(value)!) ?? value),
-    encode: (value: string) => (isText ? value : unquoted(site, formatDecimal(parseDecimal(value)!))),
+    encode: (value: string) =>
+      isText ? value : site.dialect.types.exactParameter(formatDecimal(parseDecimal(value)!)),
     decode: (raw) => {
       const decimal = parseDecimal(raw as string | number);
       return decimal ? formatDecimal(decimal, site.field.definition.scale) : raw;
@@ -89,7 +82,7 @@ export function integerKeyCodec(site: CodecSite): Codec {
   const decode = (raw: unknown): unknown =>
     asString || !Number.isSafeInteger(Number(raw)) ? String(raw) : Number(raw);
   return {
-    select: integerBits(site) === 64 ? exactly(site) : undefined,
+    select: integerBits(site) === 64 ? site.dialect.types.selectExact(site.sql) : undefined,
     fit: (value: string | number) => {
       if (typeof value === 'number' && value > 0 && value < 2 ** 31 && integerBits(site)! >= 32)
         return decode(value);
@@ -98,7 +91,7 @@ export function integerKeyCodec(site: CodecSite): Codec {
       return limit(decimal) ?? decode(formatDecimal(decimal));
     },
     encode: (value: string | number) =>
-      typeof value === 'number' ? value : unquoted(site, String(BigInt(value))),
+      typeof value === 'number' ? value : site.dialect.types.exactParameter(String(BigInt(value))),
     decode,
   };
 }

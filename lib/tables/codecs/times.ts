@@ -18,10 +18,10 @@ interface Form {
 const iso = (ms: number): string => new Date(ms).toISOString();
 const wallText = (ms: number): string => iso(ms).slice(0, 23).replace('T', ' ');
 
-/** The finest step of a native time type. MySQL's keep whole seconds unless told otherwise. */
+/** The finest step of a native time type. */
 function finestStep({ column, dialect }: CodecSite): number {
-  const digits = parseSizes(column.type)[0] ?? (dialect.name === 'mysql' ? 0 : 3);
-  return dialect.name === 'sqlite' ? 1 : 10 ** Math.max(0, 3 - digits);
+  const digits = parseSizes(column.type)[0] ?? dialect.types.defaultTimeDigits;
+  return dialect.types.enforced ? 10 ** Math.max(0, 3 - digits) : 1;
 }
 
 function nativeForm(site: CodecSite): Form {
@@ -80,7 +80,7 @@ const tooCoarse = ({ column }: CodecSite, code: string, value: string): Refusal 
 
 export async function instantCodec(site: CodecSite): Promise<Codec> {
   const { type, utc } = site.column;
-  const isNative = site.dialect.name !== 'sqlite' && /^(date|timestamp)/.test(type);
+  const isNative = site.dialect.types.enforced && /^(date|timestamp)/.test(type);
   const isOurs = isNative ? utc : type.endsWith('_text');
   const values = isNative || isOurs ? [] : await site.sample();
   const {
