@@ -1,6 +1,6 @@
 export { compile, ObjectSchema, type CompiledObject, type Verdict } from './rules/compile.js';
 export { toMermaid } from './rules/diagram.js';
-export type { HookContext } from './rules/draft.js';
+export type { HookContext } from './rules/hook-context.js';
 export { legalNextStates } from './rules/next-states.js';
 export { SYSTEM_ACTOR, type Actor } from './schema/actor.js';
 export {
@@ -24,6 +24,7 @@ export {
 } from './automation/workflow/instructions.js';
 export { defineEffect, type EffectContext, type Services } from './automation/effects/definition.js';
 export { defineLifecycle } from './automation/lifecycle/definition.js';
+export { withLifecycle } from './automation/lifecycle/governed-object.js';
 export {
   defineWorkflow,
   Instruction,

@@ -3,14 +3,14 @@ import { newId } from '../pipeline/ids.js';
 import { notFound } from '../pipeline/read.js';
 import { Warnings } from '../pipeline/warnings.js';
 import { compile } from '../rules/compile.js';
-import type { HookContext } from '../rules/draft.js';
+import type { HookContext } from '../rules/hook-context.js';
 import { valueCheck } from '../rules/field-checks.js';
 import { parseJson } from '../rules/patterns.js';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import type { InputOf } from '../schema/infer.js';
 import { safeLogger, type Logger } from '../schema/logger.js';
 import { holdsJson, type ObjectDefinition, type StoredField } from '../schema/object.js';
-import { assertFunction, checkOptions, invalidInput } from '../schema/options.js';
+import { assertFunction, invalidInput, Is, optionsChecker } from '../schema/options.js';
 import { isDate, isRow, Refusal, type Key, type Row } from '../schema/row.js';
 import { epochMs, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
@@ -42,6 +42,13 @@ export interface Wrapped<O extends ObjectDefinition, R, I, K> {
 
 const MOST_ATTEMPTS = 50;
 
+const checkContext = optionsChecker<WrapContext>("wrap's ctx", {
+  actor: Is.actor,
+  skipStateMachine: Is.flag,
+  preserveAudit: Is.flag,
+  onWarning: Is.callback,
+});
+
 /** Drivers give booleans as 0 and 1, numbers and JSON as text, and times as Dates or epoch numbers. */
 function reader(field: StoredField): (raw: unknown) => unknown {
   const { kind, definition } = field;
@@ -71,10 +78,10 @@ export function wrap<const O extends ObjectDefinition, R extends object, I, K ex
   const { name, idType } = compiled.object;
   const readers = [...compiled.fields.values()].map((field) => [field.name, reader(field)] as const);
   const log = safeLogger(logger);
-  const hookContext = (ctx: WrapContext): HookContext => ({
-    ...checkOptions(ctx, ['actor', 'skipStateMachine', 'preserveAudit', 'onWarning'], "wrap's ctx"),
-    now: new Date(clock()),
-  });
+  const hookContext = (ctx: WrapContext): HookContext => {
+    const { actor, skipStateMachine, preserveAudit } = checkContext(ctx);
+    return { actor, skipStateMachine, preserveAudit, now: new Date(clock()) };
+  };
   const warn = (found: readonly Problem[], ctx: WrapContext): void => {
     const warnings = new Warnings(ctx.onWarning);
     for (const warning of found) warnings.add(name, warning);

@@ -71,6 +71,7 @@ export class Project {
     }
     this.each(objects, (object) => this.addObject(compile(object).object));
     this.each(lifecycles, (lifecycle) => this.addLifecycle(defineLifecycle(lifecycle)));
+    this.each(objects, (object) => this.requireLifecycles(object));
     const held = [...this.lifecycles.values()]
       .flatMap(effectsIn)
       .flatMap(({ effect }) => (typeof effect === 'string' ? [] : [effect]));
@@ -122,6 +123,16 @@ export class Project {
     const { object } = this.object(subject, 'object', lifecycle.object);
     this.objects.set(object.name, compile(withLifecycle(object, lifecycle)));
     this.lifecycles.set(lifecycle.name, lifecycle);
+  }
+
+  /** An object from `withLifecycle` could never move, and would queue no effects, without its lifecycle. */
+  private requireLifecycles(object: ObjectDefinition): void {
+    const registered = this.objects.get(object?.name);
+    for (const { name, definition } of registered?.fields.values() ?? []) {
+      if (definition.lifecycle === undefined || this.lifecycles.has(definition.lifecycle)) continue;
+      const message = `${show(definition.lifecycle)} is not a registered lifecycle.`;
+      fail(object.name, [{ path: `fields.${name}.lifecycle`, message }]);
+    }
   }
 
   private addEffect(definition: EffectDefinition): void {

@@ -1,6 +1,7 @@
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CompiledObject } from '../rules/compile.js';
-import { computedFields, type HookContext } from '../rules/draft.js';
+import { computedFields } from '../rules/draft.js';
+import type { DraftContext } from '../rules/hook-context.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { withTriggerBypass } from '../system/trigger-bypass.js';
@@ -22,7 +23,7 @@ const MOST_NAMED = 100;
 /** One call's writes to one object. Every door judges and stores its rows through here. */
 export class ObjectWrite {
   readonly compiled: CompiledObject;
-  readonly hookContext: HookContext & { readonly now: Date };
+  readonly hookContext: DraftContext & { readonly now: Date };
   /** Whether problems say which row they belong to. */
   isBatch = false;
   /** Keys that lookups may point to, since this call is going to insert them. */
@@ -39,9 +40,10 @@ export class ObjectWrite {
     readonly ctx: WriteContext,
     readonly warnings: Warnings,
   ) {
-    const { actor, skipStateMachine, preserveAudit, trusted } = ctx;
+    const { actor, skipStateMachine, preserveAudit, trusted, firing } = ctx;
+    const isUndo = ctx.source === 'undo';
     this.compiled = registered.compiled;
-    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, now: core.now() };
+    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, firing, isUndo, now: core.now() };
   }
 
   /** Judges rows, and stores them unless a row of this call has been refused. Gives what was stored. */

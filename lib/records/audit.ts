@@ -41,7 +41,7 @@ async function auditPage(write: ObjectWrite, rows: readonly Row[]): Promise<Prob
       ? Object.fromEntries([...compiled.fields.keys()].map((name) => [name, row[name]]))
       : row;
     // Defaults and stamps would hide what is stored, and an unchanged option would pass.
-    return compiled.prepare({ [compiled.key]: row[compiled.key] }, declared, write.hookContext);
+    return compiled.prepareStored(declared, write.hookContext);
   });
   await checkLookups(write, drafts);
   return drafts.map((draft, i) => {

@@ -1,9 +1,11 @@
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Spelled } from '../schema/infer.js';
 import { keyOf, type CheckedObject, type ObjectDefinition } from '../schema/object.js';
-import { isBlank, type Key, type Row } from '../schema/row.js';
+import { isBlank, isRow, type Key, type Row } from '../schema/row.js';
 import type { CompiledRule } from './compile-rules.js';
-import { computedFields, toProblem, type Draft, type HookContext } from './draft.js';
+import { computedFields, toProblem, type Draft } from './draft.js';
+import { findGovernedFields, type GovernedField } from './governed-field.js';
+import { checkHookContext, type DraftContext, type HookContext } from './hook-context.js';
 import { loadObject, type LoadedObject } from './load-object.js';
 import { findStateFields } from './machines.js';
 import { Preparer, REQUIRED, type CompiledField } from './prepare.js';
@@ -28,6 +30,7 @@ export class CompiledObject {
   /** Whether the verdict on a new record can rest on its key. */
   readonly judgesKey: boolean;
   private readonly preparer: Preparer;
+  private readonly governed: readonly GovernedField[];
   private readonly onInsert: readonly CompiledRule[];
   private readonly onUpdate: readonly CompiledRule[];
 
@@ -37,23 +40,35 @@ export class CompiledObject {
     this.fields = fields;
     this.stateFields = findStateFields(object);
     this.preparer = new Preparer(object, fields);
+    this.governed = findGovernedFields(object);
     this.onInsert = rules.filter((rule) => rule.events.includes('insert'));
     this.onUpdate = rules.filter((rule) => rule.events.includes('update'));
     this.judgesKey =
       Object.hasOwn(object.fields, this.key) || this.onInsert.some((rule) => readsAny(rule, [this.key]));
-    this.reads = [...new Set([...this.stateFields, ...this.onUpdate.flatMap((rule) => rule.reads)])];
+    const versions = this.governed.map((field) => field.version);
+    const readByRules = this.onUpdate.flatMap((rule) => rule.reads);
+    this.reads = [...new Set([...this.stateFields, ...versions, ...readByRules])];
   }
 
   /** Judges a new record. Throws a `ValidationError` if it is refused. */
-  readonly beforeInsert = (data: unknown, ctx: HookContext = {}): Verdict => this.verdict(null, data, ctx);
+  readonly beforeInsert = (data: unknown, ctx?: HookContext): Verdict => this.verdict(null, data, ctx);
 
   /** Judges a patch to a stored record. Throws a `ValidationError` if it is refused. */
-  readonly beforeUpdate = (previous: object, patch: unknown, ctx: HookContext = {}): Verdict =>
+  readonly beforeUpdate = (previous: object, patch: unknown, ctx?: HookContext): Verdict =>
     this.verdict((previous as Row | null) ?? {}, patch, ctx);
 
   /** The first half of a verdict: checks each value, strips, fills defaults and stamps. It never throws. */
-  prepare(previous: Row | null, data: unknown, ctx: HookContext, supplied?: Row): Draft {
-    return this.preparer.prepare(previous, data, ctx, supplied);
+  prepare(previous: Row | null, data: unknown, ctx: DraftContext, supplied?: Row): Draft {
+    const draft = this.preparer.prepare(previous, data, ctx, supplied);
+    if (this.governed.length > 0 && isRow(data)) {
+      for (const field of this.governed) field.prepare(draft, ctx);
+    }
+    return draft;
+  }
+
+  /** Checks the values of a stored record. Nothing is being written, so no state moves and nothing is filled in. */
+  prepareStored(record: Row, ctx: DraftContext): Draft {
+    return this.preparer.prepare({ [this.key]: record[this.key] }, record, ctx);
   }
 
   /** The second half: runs the rules, but for those that read a value which the database has yet to compute. */
@@ -73,6 +88,9 @@ export class CompiledObject {
       this.preparer.take(draft, field, result[name]);
       if (field.required && !draft.previous && isBlank(result[name]))
         draft.problems.push(toProblem(name, REQUIRED));
+    }
+    for (const field of this.governed) {
+      if (waiting.includes(field.name)) field.resolve(draft);
     }
     const reported = draft.reported ?? [];
     this.run(draft, (rule) => readsAny(rule, waiting) && !readsAny(rule, reported));
@@ -99,8 +117,8 @@ export class CompiledObject {
     }
   }
 
-  private verdict(previous: Row | null, data: unknown, ctx: HookContext): Verdict {
-    const draft = this.prepare(previous, data, ctx);
+  private verdict(previous: Row | null, data: unknown, ctx: HookContext | undefined): Verdict {
+    const draft = this.prepare(previous, data, checkHookContext(ctx));
     this.judge(draft);
     if (!this.refuses(draft)) return { values: draft.values, warnings: draft.warnings };
     throw new ValidationError(this.object.name, draft.problems, {

@@ -1,21 +1,7 @@
 import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import { SqlValue, type Refusal, type Row } from '../schema/row.js';
-
-/** What the hooks need to know of a write, besides its data. */
-export interface HookContext {
-  readonly actor?: Actor;
-  /** Skips `state_machine` rules, nested ones included, and nothing else. */
-  readonly skipStateMachine?: boolean;
-  /** Keeps supplied audit and readonly values on an update. */
-  readonly preserveAudit?: boolean;
-  /** The instant of the write. The default is the present. */
-  readonly now?: Date;
-  /** For each state field that is now null, the state that it last held. */
-  readonly lastState?: Readonly<Record<string, string | null | undefined>>;
-  /** Fields that this write may set although they are readonly or system fields. */
-  readonly trusted?: readonly string[];
-}
+import type { HookContext } from './hook-context.js';
 
 /** One row's write on its way to a verdict. */
 export interface Draft {
@@ -29,6 +15,8 @@ export interface Draft {
   readonly now: Date;
   readonly skipStateMachine: boolean;
   lastState: HookContext['lastState'];
+  /** The state to which a lifecycle's transition moves its field, if this write is one. */
+  transition?: { readonly field: string; readonly to: string | null };
   /** Set when there is nothing that could be written, even under `enforce: 'report'`. */
   unwritable?: boolean;
   /** The fields whose problems `enforce: 'report'` has let through. */

@@ -4,8 +4,9 @@ import type { CheckedObject, StoredField } from '../schema/object.js';
 import { SqlValue, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Default } from './defaults.js';
-import { toProblem, type Draft, type HookContext } from './draft.js';
+import { toProblem, type Draft } from './draft.js';
 import type { ValueCheck } from './field-checks.js';
+import type { DraftContext } from './hook-context.js';
 import { admission } from './readonly.js';
 
 /** A stored field, with what was compiled for it. */
@@ -31,7 +32,7 @@ export class Preparer {
   }
 
   /** `supplied` holds what the table itself gives to columns that an insert leaves out. */
-  prepare(previous: Row | null, data: unknown, ctx: HookContext, supplied?: Row): Draft {
+  prepare(previous: Row | null, data: unknown, ctx: DraftContext, supplied?: Row): Draft {
     const draft: Draft = {
       previous,
       values: {},

@@ -1,5 +1,5 @@
 import type { StoredField } from '../schema/object.js';
-import type { HookContext } from './draft.js';
+import type { DraftContext } from './hook-context.js';
 
 /** Whether a caller's value for this field can ever be stripped. */
 export function isProtected({ kind, audit, definition }: StoredField): boolean {
@@ -13,7 +13,7 @@ export function isProtected({ kind, audit, definition }: StoredField): boolean {
 export function admission(
   { name, kind, audit, definition }: StoredField,
   isInsert: boolean,
-  ctx: HookContext,
+  ctx: DraftContext,
 ): 'kept' | 'stripped' | 'unpreserved' {
   const preserve = ctx.preserveAudit === true;
   if (kind === 'key') return isInsert ? 'kept' : 'stripped';

@@ -1,7 +1,7 @@
 import type { SchemaProblem } from './errors.js';
 import { FIELD_KINDS, kindOf, listOptions, type FieldConfig, type FieldDefinition } from './field.js';
 import { DESCRIPTIVE_PREFIX, FieldShape } from './object-shape.js';
-import { AUDIT_FIELDS, keyOf, type ObjectDefinition } from './object.js';
+import { AUDIT_FIELDS, keyOf, lifecycleColumnsFor, type ObjectDefinition } from './object.js';
 import { isRow } from './row.js';
 import { NameShape, pathTo, shapeProblems } from './shape.js';
 import { show } from './wording.js';
@@ -80,9 +80,18 @@ export function fieldProblems(
   if (name === keyOf(object) && (!['text', 'number', 'reference'].includes(base) || field.multiple)) {
     refuse('type', 'must be text, a number or a lookup, since this field is the primary key.');
   }
+  if (field.lifecycle !== undefined && !hasLifecycleParts(object, name, field)) {
+    refuse('lifecycle', 'is not for setting by hand. Use withLifecycle(object, lifecycle).');
+  }
   const audit = object.systemFields === false ? undefined : AUDIT_FIELDS[name];
   if (audit && kindOf(field) !== kindOf(audit) && !(audit.type === 'user' && base === 'text')) {
     refuse('type', `must be ${audit.type}, as this is an audit column. Or set systemFields: false.`);
   }
   return problems;
+}
+
+/** Whether a field has what `withLifecycle` adds with its `lifecycle` key: an initial state and two columns. */
+function hasLifecycleParts(object: ObjectDefinition, name: string, field: FieldDefinition): boolean {
+  const columns = Object.values(lifecycleColumnsFor(name));
+  return field.defaultValue !== undefined && columns.every((column) => Object.hasOwn(object.fields, column));
 }

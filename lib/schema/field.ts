@@ -95,6 +95,8 @@ export interface FieldConfig extends Readonly<Partial<Record<DescriptiveKey, unk
 
 export interface FieldDefinition extends FieldConfig {
   readonly type: FieldType;
+  /** The name of the lifecycle that governs this field. `withLifecycle` sets it. */
+  readonly lifecycle?: string;
 }
 
 export function kindOf(field: FieldDefinition): FieldKind {

@@ -42,6 +42,7 @@ export const FieldShape = keysShape(
     deleteBehavior: wordShape(['restrict', 'cascade', 'set_null']),
     requiredWhen: ExpressionShape,
     readonlyWhen: ExpressionShape,
+    lifecycle: Word,
   },
 );
 

@@ -62,6 +62,11 @@ export function keyOf(object: ObjectDefinition): string {
   return object.primaryKey ?? 'id';
 }
 
+/** The columns in which a lifecycle counts the moves of a state field, and keeps the time of the last. */
+export function lifecycleColumnsFor(field: string): { changedAt: string; version: string } {
+  return { changedAt: `${field}_changed_at`, version: `${field}_version` };
+}
+
 /** Whether the values of a kind of field are stored as JSON, which no key or filter can compare. */
 export function holdsJson(kind: StoredField['kind'] | undefined): boolean {
   return kind === 'json' || kind === 'options' || kind === 'references';

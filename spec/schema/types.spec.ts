@@ -3,7 +3,7 @@ import { complaintsAbout } from '../support/typecheck.js';
 
 const SOURCE = `
 import type { Knex } from 'knex';
-import { createEngine, defineLifecycle, defineSeed, Field, legalNextStates, ObjectSchema, type Engine, type ObjectDefinition, type RecordOf } from 'writegate';
+import { createEngine, defineLifecycle, defineSeed, Field, legalNextStates, ObjectSchema, withLifecycle, wrap, type Engine, type ObjectDefinition, type RecordOf } from 'writegate';
 import { createHandler } from 'writegate/http';
 declare const knex: Knex, loaded: ObjectDefinition;
 type Same<A, B> = [A] extends [B] ? ([B] extends [A] ? true : false) : false;
@@ -29,6 +29,13 @@ Field.text({ required: true, maxlength: 1 });
 const flow = defineLifecycle({ name: 'flow', object: B, initial: 'a', states: ['a', { name: 'b', final: true }], transitions: { go: { from: 'a', to: 'b', guard: ({ record, trx }) => record.title === String(trx) } } });
 // @ts-expect-error a misspelt state
 defineLifecycle({ name: 'flow', object: B, initial: 'a', states: ['a'], transitions: { go: { from: 'a', to: 'z' } } });
+
+const Governed = withLifecycle(B, flow);
+const governedNext: ('a' | 'b')[] | null = legalNextStates(Governed, 'status', 'a');
+const wrapped = wrap(Governed, { get: () => ({}), insert: () => 1, update: () => true });
+await wrapped.insert({ title: 't', status: 'a' });
+// @ts-expect-error a misspelt state
+await wrapped.insert({ status: 'z' });
 
 const engine = createEngine({ knex, objects: [A, B], lifecycles: [flow] });
 const id: string = (await engine.insert('b', { title: 't', total: 1 })).id;

@@ -2,7 +2,6 @@ import { asState } from '../../rules/machines.js';
 import { effectRun } from '../effects/effects.js';
 import { nameOf } from '../effects/definition.js';
 import { SqlValue } from '../../schema/row.js';
-import { show } from '../../schema/wording.js';
 import type { Extension } from '../../pipeline/registered-object.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
@@ -10,45 +9,16 @@ import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 export function createExtension(lifecycle: BoundLifecycle): Extension {
   const { definition, queue } = lifecycle;
   const { field, changedAt, version } = lifecycle.columns;
-  const { initial, onEnter = {}, create } = definition;
+  const { onEnter = {}, create } = definition;
 
+  // A draft has a new version just when it enters a state or makes a transition, and history records both.
   const beforeValidate: Extension['beforeValidate'] = (draft, ctx) => {
-    const { previous, values, problems } = draft;
+    if (draft.values[version] === undefined) return;
     const firing = ctx.firing?.field === field ? ctx.firing : undefined;
-    const [from, given] = [asState(previous?.[field]), values[field]];
-    const isValid = problems.every((problem) => problem.field !== field);
-    const moves =
-      !previous ||
-      (given !== undefined && (given instanceof SqlValue || !isValid || asState(given) !== from));
-    if (!moves && !firing) {
-      delete values[version];
-      return;
-    }
-    if (!firing && !draft.skipStateMachine && isValid && (previous || given !== initial)) {
-      const constraint = {
-        from,
-        to: given instanceof SqlValue ? undefined : given,
-        allowed: previous ? [] : [initial],
-      };
-      const message = previous
-        ? `${field} is moved by the lifecycle ${definition.name}. Fire one of its transitions.`
-        : `${field} must start as ${show(initial)}.`;
-      problems.push({
-        field,
-        code: previous ? 'transition_required' : 'invalid_initial_state',
-        message,
-        constraint,
-      });
-    }
-    values[version] = (previous ? lifecycle.versionOf(previous) : 0) + 1;
-    // Nobody knows since when seeded and historical rows have been in their state, so their timers do not run.
-    const isPast = draft.skipStateMachine && (ctx.preserveAudit === true || ctx.source === 'undo');
-    if (isPast) values[changedAt] ??= null;
-    else if (moves || firing?.restartsWait) values[changedAt] = draft.now.toISOString();
-    const { transition = previous ? undefined : '$create', input, requestId } = firing ?? {};
+    const { transition = draft.previous ? undefined : '$create', input, requestId } = firing ?? {};
     draft.details = {
       ...draft.details,
-      [field]: { transition, input, requestId, version: values[version] as number },
+      [field]: { transition, input, requestId, version: draft.values[version] as number },
     };
   };
 

@@ -1,10 +1,17 @@
+import { compile } from '../../rules/compile.js';
+import { activeMachines, allowedTargets, enforcedInitialStates } from '../../rules/machines.js';
 import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
 import { kindOf, listOptions } from '../../schema/field.js';
-import { buildFlatTable, statesIn, type LifecycleDefinition } from './definition.js';
-import { storedFields, type CheckedObject } from '../../schema/object.js';
+import {
+  lifecycleColumnsFor,
+  storedFields,
+  type CheckedObject,
+  type ObjectDefinition,
+} from '../../schema/object.js';
+import type { Rule, StateMachineRule } from '../../schema/rule.js';
 import { didYouMean, show } from '../../schema/wording.js';
-import { compile } from '../../rules/compile.js';
-import { enforcedInitialStates, activeMachines, allowedTargets } from '../../rules/machines.js';
+import { nameOf } from '../effects/definition.js';
+import { buildFlatTable, defineLifecycle, statesIn, type LifecycleDefinition } from './definition.js';
 
 /** The columns in which a lifecycle keeps its place. */
 export function lifecycleColumns({ field = 'status' }: LifecycleDefinition): {
@@ -12,89 +19,131 @@ export function lifecycleColumns({ field = 'status' }: LifecycleDefinition): {
   changedAt: string;
   version: string;
 } {
-  return { field, changedAt: `${field}_changed_at`, version: `${field}_version` };
+  return { field, ...lifecycleColumnsFor(field) };
 }
 
-function problemsWith(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
+/** The type of an object that a lifecycle governs. Its rules may now include the lifecycle's machine. */
+export type Governed<O extends ObjectDefinition> = Omit<O, 'validations'> & {
+  readonly validations: readonly Rule[];
+};
+
+/**
+ * An object as an engine with this lifecycle sees it. It gains two columns, a default, an index for timers
+ * and, if the field has no machine, the lifecycle's as its first rule. Plain writes cannot move the field.
+ */
+export function withLifecycle<const O extends ObjectDefinition>(
+  definition: O,
+  lifecycle: LifecycleDefinition,
+): Governed<O> {
+  const { object } = compile(definition);
+  const problems = findProblems(object, defineLifecycle(lifecycle));
+  if (problems.length > 0) throw new SchemaError(`the lifecycle ${lifecycle.name}`, problems);
+
   const { field, changedAt, version } = lifecycleColumns(lifecycle);
-  const problems: SchemaProblem[] = [];
-  const refuse = (path: string, message: string): unknown => problems.push({ path, message });
+  const declared = object.fields[field]!;
+  if (declared.lifecycle === lifecycle.name) return object as Governed<O>;
+
+  const validations = [...(object.validations ?? [])];
+  if (!findMachine(object, field)) validations.unshift(buildMachine(lifecycle, field));
+  const indexes = [...(object.indexes ?? [])];
+  if (Object.keys(lifecycle.triggers ?? {}).length > 0) indexes.push({ fields: [field, changedAt] });
+  const fields: ObjectDefinition['fields'] = {
+    ...object.fields,
+    [field]: { ...declared, defaultValue: lifecycle.initial, lifecycle: lifecycle.name },
+    [changedAt]: { type: 'datetime', system: true, hidden: true },
+    [version]: { type: 'number', system: true, hidden: true },
+  };
+  return compile({ ...object, fields, validations, indexes }).object as Governed<O>;
+}
+
+function findMachine(object: CheckedObject, field: string): StateMachineRule | undefined {
+  return activeMachines(object).find((rule) => rule.field === field);
+}
+
+function buildMachine(lifecycle: LifecycleDefinition, field: string): StateMachineRule {
+  return {
+    type: 'state_machine',
+    name: `${lifecycle.name}_lifecycle`,
+    field,
+    initialStates: [lifecycle.initial],
+    transitions: buildFlatTable(lifecycle),
+    strict: true,
+  };
+}
+
+function findProblems(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
+  const { field } = lifecycleColumns(lifecycle);
+  if (nameOf(lifecycle.object) !== object.name) {
+    return [{ path: 'object', message: `is ${show(nameOf(lifecycle.object))}, not ${show(object.name)}.` }];
+  }
   const declared = Object.hasOwn(object.fields, field) ? object.fields[field] : undefined;
   if (!declared || !['option', 'text'].includes(kindOf(declared))) {
-    return [
-      {
-        path: 'field',
-        message: `${show(field)} is not a select or text field of ${object.name}.${didYouMean(field, Object.keys(object.fields))}`,
-      },
-    ];
+    const hint = didYouMean(field, Object.keys(object.fields));
+    const message = `${show(field)} is not a select or text field of ${object.name}.${hint}`;
+    return [{ path: 'field', message }];
   }
-  for (const name of [changedAt, version])
-    if (Object.hasOwn(object.fields, name))
-      refuse('field', `${object.name} has a field ${name} already. Does another lifecycle govern ${field}?`);
-  const options = listOptions(declared).map(({ value }) => value);
-  statesIn(lifecycle).forEach(({ name }, i) => {
-    if (options.length > 0 && !options.includes(name))
-      refuse(`states[${i}]`, `${show(name)} is not an option of ${field}.${didYouMean(name, options)}`);
-  });
-  if ((declared.defaultValue ?? lifecycle.initial) !== lifecycle.initial)
-    refuse('initial', `is not the default of ${field}, which is ${show(declared.defaultValue)}.`);
+  return [
+    ...findFieldProblems(object, lifecycle),
+    ...findMachineProblems(object, lifecycle),
+    ...findAcceptProblems(object, lifecycle),
+  ];
+}
 
-  const machine = activeMachines(object).find((rule) => rule.field === field);
-  if (machine && enforcedInitialStates(machine)?.includes(lifecycle.initial) === false)
-    refuse('initial', `is not among the initialStates of ${machine.name}.`);
-  const stored = storedFields(object);
-  for (const [name, { from, to, accept = [] }] of Object.entries(lifecycle.transitions)) {
-    for (const [start, end] of [from]
-      .flat()
-      .flatMap((state) => [to].flat().map((next) => [state, next] as const))) {
-      if (machine && start !== end && !allowedTargets(machine, start)?.includes(end)) {
-        refuse(
-          `transitions.${name}`,
-          `the move from ${show(start)} to ${show(end)} is not in the rule ${machine.name}.`,
-        );
-      }
-    }
-    for (const accepted of accept) {
-      if (accepted === field || (stored.get(accepted)?.kind ?? 'key') === 'key') {
-        refuse(
-          `transitions.${name}.accept`,
-          `${show(accepted)} is not a field that input can set.${didYouMean(accepted, stored.keys())}`,
-        );
+/** Where the lifecycle disagrees with the declaration of its field. */
+function findFieldProblems(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
+  const { field, changedAt, version } = lifecycleColumns(lifecycle);
+  const declared = object.fields[field]!;
+  const problems: SchemaProblem[] = [];
+  for (const name of [changedAt, version]) {
+    if (declared.lifecycle === lifecycle.name || !Object.hasOwn(object.fields, name)) continue;
+    const message = `${object.name} has a field ${name} already. Does another lifecycle govern ${field}?`;
+    problems.push({ path: 'field', message });
+  }
+  const options = listOptions(declared).map(({ value }) => value);
+  for (const [i, { name }] of statesIn(lifecycle).entries()) {
+    if (options.length === 0 || options.includes(name)) continue;
+    const message = `${show(name)} is not an option of ${field}.${didYouMean(name, options)}`;
+    problems.push({ path: `states[${i}]`, message });
+  }
+  if ((declared.defaultValue ?? lifecycle.initial) !== lifecycle.initial) {
+    const message = `is not the default of ${field}, which is ${show(declared.defaultValue)}.`;
+    problems.push({ path: 'initial', message });
+  }
+  return problems;
+}
+
+/** Where the lifecycle makes a move that the field's own machine would refuse. */
+function findMachineProblems(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
+  const machine = findMachine(object, lifecycleColumns(lifecycle).field);
+  if (!machine) return [];
+  const problems: SchemaProblem[] = [];
+  if (enforcedInitialStates(machine)?.includes(lifecycle.initial) === false) {
+    problems.push({ path: 'initial', message: `is not among the initialStates of ${machine.name}.` });
+  }
+  for (const [name, transition] of Object.entries(lifecycle.transitions)) {
+    for (const from of [transition.from].flat()) {
+      for (const to of [transition.to].flat()) {
+        if (from === to || allowedTargets(machine, from)?.includes(to)) continue;
+        const message = `the move from ${show(from)} to ${show(to)} is not in the rule ${machine.name}.`;
+        problems.push({ path: `transitions.${name}`, message });
       }
     }
   }
   return problems;
 }
 
-/** An object with what a lifecycle adds: two columns, a default, an index for timers and, if it has none, a machine. */
-export function withLifecycle(object: CheckedObject, lifecycle: LifecycleDefinition): CheckedObject {
-  const problems = problemsWith(object, lifecycle);
-  if (problems.length > 0) throw new SchemaError(`the lifecycle ${lifecycle.name}`, problems);
-  const { field, changedAt, version } = lifecycleColumns(lifecycle);
-  const { initial, triggers = {} } = lifecycle;
-  const machine = {
-    type: 'state_machine',
-    name: `${lifecycle.name}_lifecycle`,
-    field,
-    initialStates: [initial],
-    transitions: buildFlatTable(lifecycle),
-    strict: true,
-  };
-  return compile({
-    ...object,
-    fields: {
-      ...object.fields,
-      [field]: { ...object.fields[field]!, defaultValue: initial },
-      [changedAt]: { type: 'datetime', system: true, hidden: true },
-      [version]: { type: 'number', system: true, hidden: true },
-    },
-    validations: [
-      ...(activeMachines(object).some((rule) => rule.field === field) ? [] : [machine]),
-      ...(object.validations ?? []),
-    ],
-    indexes: [
-      ...(object.indexes ?? []),
-      ...(Object.keys(triggers).length > 0 ? [{ fields: [field, changedAt] }] : []),
-    ],
-  }).object;
+/** Where a transition accepts a field that its input cannot set. */
+function findAcceptProblems(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
+  const { field } = lifecycleColumns(lifecycle);
+  const stored = storedFields(object);
+  const problems: SchemaProblem[] = [];
+  for (const [name, { accept = [] }] of Object.entries(lifecycle.transitions)) {
+    for (const accepted of accept) {
+      const kind = stored.get(accepted)?.kind;
+      if (kind !== undefined && kind !== 'key' && accepted !== field) continue;
+      const message = `${show(accepted)} is not a field that input can set.${didYouMean(accepted, stored.keys())}`;
+      problems.push({ path: `transitions.${name}.accept`, message });
+    }
+  }
+  return problems;
 }

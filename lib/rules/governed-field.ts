@@ -1,0 +1,87 @@
+import type { Problem } from '../schema/errors.js';
+import { lifecycleColumnsFor, type CheckedObject } from '../schema/object.js';
+import { SqlValue } from '../schema/row.js';
+import { show } from '../schema/wording.js';
+import type { Draft } from './draft.js';
+import type { DraftContext } from './hook-context.js';
+import { asState } from './machines.js';
+
+/** A state field that a lifecycle governs. Only a transition or an exempt write may move it. */
+export class GovernedField {
+  readonly version: string;
+  private readonly changedAt: string;
+
+  constructor(
+    readonly name: string,
+    private readonly lifecycle: string,
+    private readonly initial: string,
+  ) {
+    const columns = lifecycleColumnsFor(name);
+    this.version = columns.version;
+    this.changedAt = columns.changedAt;
+  }
+
+  /** Refuses a plain move. If the draft moves the field, it gets the next version and the time of the move. */
+  prepare(draft: Draft, ctx: DraftContext): void {
+    const { previous, values } = draft;
+    const given = values[this.name];
+    const firing = ctx.firing?.field === this.name ? ctx.firing : undefined;
+    const isValid = !this.hasProblem(draft);
+    const mayDiffer = given instanceof SqlValue || !isValid || asState(given) !== this.stateBefore(draft);
+    const moves = !previous || (given !== undefined && mayDiffer);
+    if (!moves && !firing) {
+      delete values[this.version];
+      return;
+    }
+
+    if (firing) draft.transition = { field: this.name, to: asState(given) };
+    const isPlain = !firing && !draft.skipStateMachine;
+    if (isPlain && isValid && (previous || given !== this.initial)) {
+      draft.problems.push(this.refusal(draft, given));
+    }
+
+    values[this.version] = Number(previous?.[this.version] ?? 0) + 1;
+    // Nobody knows since when seeded and historical rows have been in their state, so their timers do not run.
+    const isHistorical = draft.skipStateMachine && (ctx.preserveAudit === true || ctx.isUndo === true);
+    if (isHistorical) values[this.changedAt] ??= null;
+    else if (moves || firing?.restartsWait) values[this.changedAt] = draft.now.toISOString();
+  }
+
+  /** Refuses a state that the database chose, by a trigger or a generated column, in place of the intended one. */
+  resolve(draft: Draft): void {
+    if (draft.skipStateMachine || this.hasProblem(draft) || draft.reported?.includes(this.name)) return;
+    const stored = draft.values[this.name];
+    if (asState(stored) !== this.intendedState(draft)) draft.problems.push(this.refusal(draft, stored));
+  }
+
+  private hasProblem({ problems }: Draft): boolean {
+    return problems.some((problem) => problem.field === this.name);
+  }
+
+  private stateBefore({ previous }: Draft): string | null {
+    return asState(previous?.[this.name]);
+  }
+
+  private intendedState(draft: Draft): string | null {
+    if (draft.transition?.field === this.name) return draft.transition.to;
+    return draft.previous ? this.stateBefore(draft) : this.initial;
+  }
+
+  private refusal(draft: Draft, value: unknown): Problem {
+    const { name: field, initial } = this;
+    const from = this.stateBefore(draft);
+    const to = value instanceof SqlValue ? undefined : value;
+    if (!draft.previous) {
+      const message = `${field} must start as ${show(initial)}.`;
+      return { field, code: 'invalid_initial_state', message, constraint: { from, to, allowed: [initial] } };
+    }
+    const message = `${field} is moved by the lifecycle ${this.lifecycle}. Fire one of its transitions.`;
+    return { field, code: 'transition_required', message, constraint: { from, to, allowed: [] } };
+  }
+}
+
+export function findGovernedFields(object: CheckedObject): GovernedField[] {
+  return Object.entries(object.fields).flatMap(([name, { lifecycle, defaultValue }]) =>
+    lifecycle === undefined ? [] : [new GovernedField(name, lifecycle, String(defaultValue))],
+  );
+}

@@ -1,0 +1,37 @@
+import type { Actor } from '../schema/actor.js';
+import { Is, optionsChecker } from '../schema/options.js';
+
+/** What a caller may say of a write, besides its data. */
+export interface HookContext {
+  readonly actor?: Actor;
+  /** Skips `state_machine` rules, nested ones included, and lets a lifecycle's field be set directly. */
+  readonly skipStateMachine?: boolean;
+  /** Keeps supplied audit and readonly values on an update. */
+  readonly preserveAudit?: boolean;
+  /** The instant of the write. The default is the present. */
+  readonly now?: Date;
+  /** For each state field that is now null, the state that it last held. */
+  readonly lastState?: Readonly<Record<string, string | null | undefined>>;
+}
+
+/** A caller's context, with what only Writegate's own layers may add to it. */
+export interface DraftContext extends HookContext {
+  /** Fields that this write may set although they are readonly or system fields. */
+  readonly trusted?: readonly string[];
+  /** Set when this write is a lifecycle's transition, which may move that lifecycle's field. */
+  readonly firing?: {
+    readonly field: string;
+    /** Whether the record starts to wait for its timers anew, even if its state stays the same. */
+    readonly restartsWait?: boolean;
+  };
+  /** Whether this write restores what an import overwrote. */
+  readonly isUndo?: boolean;
+}
+
+export const checkHookContext = optionsChecker<HookContext>('ctx', {
+  actor: Is.actor,
+  skipStateMachine: Is.flag,
+  preserveAudit: Is.flag,
+  now: Is.date,
+  lastState: Is.object,
+});
