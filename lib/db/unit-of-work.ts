@@ -8,9 +8,7 @@ import { OpenTransaction, transactionClosed } from './open-transaction.js';
 import { retryWhileBusy } from './retry.js';
 import { UserScope, type Scope } from './scope.js';
 import { shareConnections } from './shared-connection.js';
-
-/** `share` keeps a row from being deleted, and `update` from being changed, until the transaction ends. */
-export type Lock = 'none' | 'share' | 'update' | 'skip';
+import type { Lock, Statement, Steps } from './steps.js';
 
 /**
  * - `read` opens no transaction and takes no lock.
@@ -81,6 +79,18 @@ export class UnitOfWork {
   /** Opens the transaction now, so that nothing which follows can commit by itself. */
   async ensureOpen(): Promise<void> {
     if (this.mustBegin) await this.begin();
+  }
+
+  /** Runs steps to their end. */
+  async run<T>(steps: Steps<T>): Promise<T> {
+    let step = steps.next();
+    while (!step.done) step = steps.next(await this.send(step.value));
+    return step.value;
+  }
+
+  send({ sql, params, lock = 'none', keep, withoutBegin }: Statement): Result | Promise<Result> {
+    const text = sql + this.lock(lock);
+    return withoutBegin ? this.runWithoutBegin(text, params, keep) : this.query(text, params, keep);
   }
 
   /** `keep` says that this text will be run again, so that it is worth keeping prepared. */

@@ -2,7 +2,8 @@ import { hostname } from 'node:os';
 import { WritegateError } from '../schema/errors.js';
 import { show } from '../schema/wording.js';
 import { findJob, type JobRow, type JobStatus, type RowResult } from '../system/import-jobs.js';
-import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
+import type { Lock } from '../db/steps.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 
 type Counts = JobRow['counts'];
 

@@ -20,7 +20,7 @@ export function recallLastStates(write: ObjectWrite, drafts: readonly RowDraft[]
     for (const field of compiled.stateFields.filter(needed)) {
       const leaving = drafts.filter((draft) => leavesNull(draft, field));
       const keys = leaving.map(({ previous }) => previous![compiled.key] as Key);
-      const last = await readLastStates(unit, compiled.object.name, field, keys);
+      const last = await unit.run(readLastStates(write.table, field, keys));
       leaving.forEach(
         (draft, i) => (draft.lastState = { ...draft.lastState, [field]: last.get(String(keys[i])) }),
       );

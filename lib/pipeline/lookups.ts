@@ -42,10 +42,12 @@ export async function checkLookups(
     const possible = [...waiting.keys()].filter((key) => table.toKey(key) !== undefined);
     const fields = [table.key.name];
     const tuples = possible.map((key) => [table.toKey(key)]);
-    const found = await findMatches(unit, table, fields, tuples, {
-      lock: 'share',
-      reader: table.reader(fields),
-    });
+    const found = await unit.run(
+      findMatches(table, fields, tuples, {
+        lock: 'share',
+        reader: table.reader(fields),
+      }),
+    );
     possible.forEach((key, i) => found[i]!.length > 0 && waiting.delete(key));
     for (const [id, refused] of waiting) {
       const message = `${name} points to ${to.name} ${show(id)}, which does not exist.`;

@@ -15,10 +15,12 @@ export async function* pagesByKey(
   size = PAGE_SIZE,
 ): AsyncGenerator<Row[]> {
   for (let start = 0; start < keys.length; start += size) {
-    yield await findWhere(unit, table, among(table, table.key, keys.slice(start, start + size)), {
-      lock: 'update',
-      reader,
-    });
+    yield await unit.run(
+      findWhere(table, among(table, table.key, keys.slice(start, start + size)), {
+        lock: 'update',
+        reader,
+      }),
+    );
   }
 }
 
@@ -49,11 +51,13 @@ export async function* lockedPages(
   where: Condition,
   reader: Reader,
 ): AsyncGenerator<Row[]> {
-  const first = await findWhere(write.unit, write.table, where, {
-    lock: 'update',
-    reader,
-    limit: MOST_HELD,
-  });
+  const first = await write.unit.run(
+    findWhere(write.table, where, {
+      lock: 'update',
+      reader,
+      limit: MOST_HELD,
+    }),
+  );
   const after = first[MOST_HELD - 1]?.[write.compiled.key] as Key | undefined;
   const rest = after === undefined ? [] : await lockKeys(write, where, after);
   while (first.length > 0) yield first.splice(0, PAGE_SIZE);

@@ -1,4 +1,4 @@
-import type { Lock } from '../db/unit-of-work.js';
+import type { Lock } from '../db/steps.js';
 import { isStorableText } from '../rules/json-value.js';
 import { WritegateError } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';

@@ -20,12 +20,13 @@ export async function checkUnique(
         : [];
     });
     const reader = table.reader([...new Set([compiled.key, ...fields])]);
-    const found = await findMatches(
-      unit,
-      table,
-      fields,
-      claiming.map(({ tuple }) => tuple),
-      { reader },
+    const found = await unit.run(
+      findMatches(
+        table,
+        fields,
+        claiming.map(({ tuple }) => tuple),
+        { reader },
+      ),
     );
     claiming.forEach(({ i, tuple }, j) => {
       const taken = found[j]!.some((row) => row[compiled.key] !== drafts[i]!.previous?.[compiled.key]);

@@ -72,11 +72,13 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
 
   for (let after: Key | undefined, more = true; more;) {
     const [rows, problems] = await core.read(name, ctx, async (write) => {
-      const page = await findWhere(write.unit, write.table, undefined, {
-        after,
-        limit: PAGE_SIZE / 4,
-        reader: write.table.reader([...compiled.fields.keys()]),
-      });
+      const page = await write.unit.run(
+        findWhere(write.table, undefined, {
+          after,
+          limit: PAGE_SIZE / 4,
+          reader: write.table.reader([...compiled.fields.keys()]),
+        }),
+      );
       return [page, await auditPage(write, page)] as const;
     });
     rows.forEach((row, i) => {

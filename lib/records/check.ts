@@ -97,7 +97,7 @@ export async function nextStates(
   const machine = findMachine(compiled.object, field);
   if (!machine) return null;
   const [key, from] = [record[compiled.key] as Key, asState(record[field])];
-  const last = from === null ? await readLastStates(unit, compiled.object.name, field, [key]) : undefined;
+  const last = from === null ? await unit.run(readLastStates(write.table, field, [key])) : undefined;
   const targets = last
     ? entryStates(compiled.object, machine, last.get(String(key)) ?? null)
     : (allowedTargets(machine, from!) ?? []);

@@ -46,7 +46,7 @@ export async function referringRows(
           some.map((key) => JSON.stringify(String(key)).slice(1, -1)),
         )
       : among(table, column, values);
-    for (const row of await findWhere(unit, table, where, { lock: 'update' })) {
+    for (const row of await unit.run(findWhere(table, where, { lock: 'update' }))) {
       if (!isList || keysIn(row[field.name]).some((key) => wanted.has(String(key))))
         found.set(row[from.compiled.key], row);
     }

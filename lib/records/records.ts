@@ -91,17 +91,19 @@ async function list(write: ObjectWrite, options: ListOptions | undefined): Promi
   if (from === undefined && after !== undefined)
     throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
   const condition = where === undefined ? undefined : conditionFor(write, where);
-  return findWhere(write.unit, write.table, condition, {
-    after: from,
-    limit: checkLimit(limit),
-    descending: order === 'desc',
-  });
+  return write.unit.run(
+    findWhere(write.table, condition, {
+      after: from,
+      limit: checkLimit(limit),
+      descending: order === 'desc',
+    }),
+  );
 }
 
 async function history(write: ObjectWrite, id: Key): Promise<HistoryEntry[]> {
   const record = await findRecord(write, id, 'none');
   const key = (record?.[write.compiled.key] as Key | undefined) ?? keyFor(write, id);
-  return key === undefined ? [] : readHistory(write.unit, write.registered.name, key, record !== undefined);
+  return key === undefined ? [] : write.unit.run(readHistory(write.table, key, record !== undefined));
 }
 
 export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>, 'transaction'> {

@@ -68,12 +68,13 @@ export async function lockMatches(
   fields: readonly string[],
   rows: readonly Keyed[],
 ): Promise<Row[][]> {
-  const found = await findMatches(
-    unit,
-    table,
-    fields,
-    rows.flatMap(({ tuple }) => (tuple ? [tuple] : [])),
-    { lock: 'update' },
+  const found = await unit.run(
+    findMatches(
+      table,
+      fields,
+      rows.flatMap(({ tuple }) => (tuple ? [tuple] : [])),
+      { lock: 'update' },
+    ),
   );
   let next = 0;
   return rows.map(({ tuple }) => (tuple ? found[next++]! : []));

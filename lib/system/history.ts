@@ -1,7 +1,8 @@
 import type { Key, Row } from '../schema/row.js';
 import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
+import { execute, type Lock, type Steps } from '../db/steps.js';
+import type { Table } from '../tables/table.js';
 
 export type Source = 'write' | 'seed' | 'import' | 'undo' | 'transition';
 
@@ -87,21 +88,16 @@ export class HistoryRows {
 }
 
 /** A plain SELECT on MySQL shows the transaction's snapshot, which may be older than the row's lock. */
-const latest = (unit: UnitOfWork): string =>
-  unit.dialect.onlyLockingReadsAreCurrent ? unit.lock('share') : '';
+const latest = (dialect: Dialect): Lock => (dialect.onlyLockingReadsAreCurrent ? 'share' : 'none');
 
 /** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
-export async function readHistory(
-  unit: UnitOfWork,
-  object: string,
-  key: Key,
-  exists: boolean,
-): Promise<HistoryEntry[]> {
-  const { rows } = await unit.query(
-    `select field, from_state, to_state, actor_id, at_ms, source, detail from writegate_history
-     where record_id = ? and object = ? order by id${latest(unit)}`,
-    [String(key), object],
-  );
+export function* readHistory({ object, dialect }: Table, key: Key, exists: boolean): Steps<HistoryEntry[]> {
+  const { rows } = yield* execute({
+    sql: `select field, from_state, to_state, actor_id, at_ms, source, detail from writegate_history
+      where record_id = ? and object = ? order by id`,
+    params: [String(key), object.name],
+    lock: latest(dialect),
+  });
   if (!exists && rows.at(-1)?.[0] === DELETED) rows.pop();
   return rows.slice(rows.findLastIndex(([field]) => field === DELETED) + 1).map((row) => {
     const [field, from, to, actorId, at, source, detail] = row as [
@@ -119,18 +115,17 @@ export async function readHistory(
 }
 
 /** The state that each of these records last held in a field, by key. */
-export async function readLastStates(
-  unit: UnitOfWork,
-  object: string,
+export function* readLastStates(
+  { object, dialect }: Table,
   field: string,
   keys: readonly Key[],
-): Promise<Map<string, string | null>> {
-  const { dialect } = unit;
-  const { rows } = await unit.query(
-    `select record_id, coalesce(to_state, from_state) from writegate_history
-     where ${dialect.among('record_id')} and object = ? and field in (?, ?) order by id${latest(unit)}`,
-    [dialect.list(keys.map(String)), object, field, DELETED],
-    false,
-  );
+): Steps<Map<string, string | null>> {
+  const { rows } = yield* execute({
+    sql: `select record_id, coalesce(to_state, from_state) from writegate_history
+      where ${dialect.among('record_id')} and object = ? and field in (?, ?) order by id`,
+    params: [dialect.list(keys.map(String)), object.name, field, DELETED],
+    lock: latest(dialect),
+    keep: false,
+  });
   return new Map(rows as [string, string | null][]);
 }

@@ -1,6 +1,7 @@
 import type { Key, Row } from '../schema/row.js';
 import { having, OwnTable } from './own-table.js';
-import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
+import type { Lock } from '../db/steps.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 
 export type JobStatus = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'reverting' | 'reverted';
 

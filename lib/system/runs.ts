@@ -3,7 +3,8 @@ import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
 import { anyOf, having, OwnTable } from './own-table.js';
 import { allOf, type Condition } from '../tables/select.js';
-import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
+import type { Lock } from '../db/steps.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 
 export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
 

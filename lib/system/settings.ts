@@ -1,9 +1,11 @@
 import type { Row } from '../schema/row.js';
+import { execute, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 
 /** A value in `writegate_meta`. It opens no transaction, so a write of one statement can ask for it. */
-export async function readSetting(unit: UnitOfWork, name: string): Promise<Row | undefined> {
-  const [row] = (await unit.runWithoutBegin('select value from writegate_meta where name = ?', [name])).rows;
+export function* readSetting(name: string): Steps<Row | undefined> {
+  const sql = 'select value from writegate_meta where name = ?';
+  const [row] = (yield* execute({ sql, params: [name], withoutBegin: true })).rows;
   return row && (JSON.parse(row[0] as string) as Row);
 }
 

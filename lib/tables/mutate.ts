@@ -71,12 +71,13 @@ export async function writeAndRead(
     const predicted = predict(table, keyed);
     if (predicted) return predicted;
   }
-  const found = await findMatches(
-    unit,
-    table,
-    [key.name],
-    keys.map((value) => [value]),
-    { lock: 'update' },
+  const found = await unit.run(
+    findMatches(
+      table,
+      [key.name],
+      keys.map((value) => [value]),
+      { lock: 'update' },
+    ),
   );
   return found.map(([row]) => {
     if (row) return row;

@@ -1,4 +1,5 @@
-import type { Lock, UnitOfWork } from '../db/unit-of-work.js';
+import { execute, type Lock, type Steps } from '../db/steps.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
 import { tupleKey, type Key, type Row } from '../schema/row.js';
 import type { Column, Reader, Table } from './table.js';
 
@@ -80,10 +81,9 @@ export interface PageOptions extends ReadOptions {
 
 /** Selects the rows that meet a condition in the order of their keys, which is the order in which to lock them. */
 function selectWhere(
-  unit: UnitOfWork,
   table: Table,
   where: Condition | undefined,
-  { lock = 'none', reader = table.whole, after, limit, descending }: PageOptions,
+  { reader = table.whole, after, limit, descending }: PageOptions,
 ): Condition {
   const { key } = table;
   const beyond =
@@ -92,19 +92,19 @@ function selectWhere(
       : { sql: `${key.sql} ${descending ? '<' : '>'} ?`, params: [table.encode(key, after)] };
   const { sql, params } = allOf([where, beyond]);
   const tail = `order by ${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
-  return { sql: `select ${reader.sql} from ${table.sql} where ${sql} ${tail}${unit.lock(lock)}`, params };
+  return { sql: `select ${reader.sql} from ${table.sql} where ${sql} ${tail}`, params };
 }
 
 /** The rows that meet a condition, in the order of their keys. */
-export async function findWhere(
-  unit: UnitOfWork,
+export function* findWhere(
   table: Table,
   where: Condition | undefined,
   options: PageOptions = {},
-): Promise<Row[]> {
-  const { reader = table.whole, keep = false } = options;
-  const { sql, params } = selectWhere(unit, table, where, options);
-  return (await unit.query(sql, params, keep)).rows.map((row) => reader.read(row));
+): Steps<Row[]> {
+  const { reader = table.whole, keep = false, lock } = options;
+  const { sql, params } = selectWhere(table, where, options);
+  const { rows } = yield* execute({ sql, params, lock, keep });
+  return rows.map((row) => reader.read(row));
 }
 
 /**
@@ -120,18 +120,17 @@ export function lockEach(
 ): Promise<void> {
   const { name } = table.key;
   const reader = table.reader([name]);
-  const { sql, params } = selectWhere(unit, table, where, { lock: 'update', reader, after });
-  return unit.each(sql, params, (row) => onKey(reader.read(row)[name] as Key));
+  const { sql, params } = selectWhere(table, where, { reader, after });
+  return unit.each(sql + unit.lock('update'), params, (row) => onKey(reader.read(row)[name] as Key));
 }
 
 /** For each list of values, the rows that have them in these fields. The values must fit their columns. */
-export async function findMatches(
-  unit: UnitOfWork,
+export function* findMatches(
   table: Table,
   fields: readonly string[],
   tuples: readonly (readonly unknown[])[],
   options: ReadOptions = {},
-): Promise<Row[][]> {
+): Steps<Row[][]> {
   if (tuples.length === 0) return [];
   const wanted = fields.map((_, i) => new Map(tuples.map((tuple) => [String(tuple[i]), tuple[i]])));
   const where = allOf(
@@ -139,7 +138,7 @@ export async function findMatches(
   );
   const keep =
     tuples.length === 1 && table.uniqueKeys.some((key) => key.every((name) => fields.includes(name)));
-  const rows = await findWhere(unit, table, where, { keep, ...options });
+  const rows = yield* findWhere(table, where, { keep, ...options });
   if (tuples.length === 1) return [rows];
 
   const found = new Map<string, Row[]>();
@@ -153,10 +152,10 @@ export async function findMatches(
   const rest = tuples.filter((_, i) => !exact[i]);
   let others: Row[][] = [];
   if (collated) {
-    for (const tuple of rest) others.push(...(await findMatches(unit, table, fields, [tuple], options)));
+    for (const tuple of rest) others.push(...(yield* findMatches(table, fields, [tuple], options)));
   } else if (rest.length < tuples.length) {
     // A row that one list spells exactly may match another too, which shows when the others ask alone.
-    others = await findMatches(unit, table, fields, rest, options);
+    others = yield* findMatches(table, fields, rest, options);
   }
   let next = 0;
   return exact.map((rows) => rows ?? others[next++] ?? []);

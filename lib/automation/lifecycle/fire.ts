@@ -134,7 +134,7 @@ export async function fire(
       asState(record[columns.field]),
       lifecycle.versionOf(record),
     ];
-    const history = requestId === undefined ? [] : await readHistory(write.unit, object, key, true);
+    const history = requestId === undefined ? [] : await write.unit.run(readHistory(write.table, key, true));
     const earlier = history.find((entry) => entry.requestId === requestId);
     if (earlier) {
       const isSame =

@@ -97,7 +97,7 @@ function createContinuer(project: Project, named: (name: string) => BoundLifecyc
       const record = await findRecord(write, run.recordId, 'update');
       if (!record || lifecycle.versionOf(record) <= queuedAt)
         return !record || lifecycle.versionOf(record) < queuedAt;
-      const history = await readHistory(write.unit, lifecycle.object, run.recordId!, true);
+      const history = await write.unit.run(readHistory(write.table, run.recordId!, true));
       return history.some(
         ({ field, from, to, version = 0 }) =>
           field === lifecycle.columns.field && version > queuedAt && from !== to,

@@ -42,7 +42,7 @@ async function snapshot(
   let before = await read();
   for (let reads = 0; reads < MOST_READS; reads++) {
     const key = before[write.compiled.key] as Key;
-    const transitions = (await readHistory(write.unit, object, key, true)).filter(
+    const transitions = (await write.unit.run(readHistory(write.table, key, true))).filter(
       ({ field }) => field === columns.field,
     );
     const runs = await queue.table.list(

@@ -1,5 +1,6 @@
 import { Type } from '@sinclair/typebox';
-import type { Lock, UnitOfWork } from '../../db/unit-of-work.js';
+import type { Lock } from '../../db/steps.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
 import { checkLimit, parseCutoff } from '../../records/paging.js';
 import { WritegateError } from '../../schema/errors.js';
 import { checkOptions } from '../../schema/options.js';

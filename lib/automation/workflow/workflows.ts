@@ -1,3 +1,4 @@
+import type { Steps } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { Context } from '../../db/context.js';
 import { newId } from '../../pipeline/ids.js';
@@ -50,8 +51,8 @@ export interface Workflows {
   configure(key: string, settings: Partial<WorkflowSettings>): Promise<WorkflowState>;
 }
 
-async function readSettings(unit: UnitOfWork, { definition }: CompiledWorkflow): Promise<WorkflowSettings> {
-  const stored: Partial<WorkflowSettings> | undefined = await readSetting(unit, `workflow ${definition.key}`);
+function* readSettings({ definition }: CompiledWorkflow): Steps<WorkflowSettings> {
+  const stored: Partial<WorkflowSettings> | undefined = yield* readSetting(`workflow ${definition.key}`);
   return {
     enabled: stored?.enabled ?? true,
     parameters: { ...definition.parameters, ...stored?.parameters },
@@ -110,7 +111,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
       key,
       title,
       revision: revisions.get(key)!,
-      ...(await readSettings(unit, workflow)),
+      ...(await unit.run(readSettings(workflow))),
       graph: buildGraph(workflow.definition),
     };
   };
@@ -123,7 +124,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
     );
     if (!trigger) continue;
     addChangeTrigger(queue, trigger, async ({ unit, compiled }) => {
-      const { enabled, parameters } = await readSettings(unit, workflow);
+      const { enabled, parameters } = await unit.run(readSettings(workflow));
       if (!enabled) return undefined;
       return ({ event, record, previous }) => {
         try {
@@ -159,7 +160,7 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
       }
       return core.writeOwn(async (unit): Promise<Triggered> => {
         await unit.ensureOpen();
-        const { enabled, parameters } = await readSettings(unit, workflow);
+        const { enabled, parameters } = await unit.run(readSettings(workflow));
         if (!enabled) return { status: 'skipped', reason: 'disabled' };
         const input = checkedInput(workflow, given);
         const parent =

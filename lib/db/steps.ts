@@ -1,0 +1,24 @@
+// Logic that needs the database, written without a connection. It is a generator that yields each statement and
+// is given its result, so the same code can be run on knex's pool, on another library's connection, or synchronously.
+import type { Result } from './drivers/driver.js';
+
+/** `share` keeps a row from being deleted, and `update` from being changed, until the transaction ends. */
+export type Lock = 'none' | 'share' | 'update' | 'skip';
+
+export interface Statement {
+  readonly sql: string;
+  readonly params: readonly unknown[];
+  /** The lock that a SELECT takes. A call that only reads takes none. */
+  readonly lock?: Lock;
+  /** Whether this text will be run again, so that it is worth keeping prepared. The default is true. */
+  readonly keep?: boolean;
+  /** Set for a read that is as good outside the write's transaction, so that none is opened for its sake. */
+  readonly withoutBegin?: boolean;
+}
+
+/** Work that gives a `T`, once whoever runs it has answered what it needs. */
+export type Steps<T, Need = Statement> = Generator<Need, T, unknown>;
+
+export function* execute(statement: Statement): Steps<Result> {
+  return (yield statement) as Result;
+}
