@@ -103,9 +103,9 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
       .map(([state, count]) => ({ state, count, known: known(state) }))
       .sort((a, b) => b.count - a.count);
   }
-  report.triggers = await core.read(name, ctx, async ({ unit, table }) => {
+  report.triggers = await core.read(name, ctx, async ({ unit }) => {
     if (!(await hasTriggers(unit, name))) return null;
-    const { missing, stale } = await planTriggers(unit, table.knex, {
+    const { missing, stale } = await planTriggers(unit, core.database.knex, {
       object,
       machines: blockingMachines(object),
     });

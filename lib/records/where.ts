@@ -21,7 +21,8 @@ const NO_ROW: Condition = { sql: '1 = 0', params: [] };
 /** A caller's filter as a condition. Nothing that is empty or undefined in it can come to mean every row. */
 export function conditionFor(write: ObjectWrite, where: unknown): Condition {
   const { table } = write;
-  if (typeof where === 'function') return compileFilter(table, where as FilterCallback);
+  if (typeof where === 'function')
+    return compileFilter(write.core.database.knex, table, where as FilterCallback);
   if (!isRow(where))
     throw invalidFilter(table, `a filter must be an object or a knex callback, not ${show(where)}.`);
   if (Object.keys(where).length === 0) throw invalidFilter(table, `the filter is empty. ${EVERY_ROW_HINT}`);

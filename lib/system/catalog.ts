@@ -1,7 +1,8 @@
 import type { Database } from '../db/database.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CheckedObject } from '../schema/object.js';
-import { Table } from '../tables/table.js';
+import { openTable } from '../tables/open-table.js';
+import type { Table } from '../tables/table.js';
 import { assertFormat } from './format.js';
 
 interface Known {
@@ -28,7 +29,7 @@ export class Catalog {
     const { tables } = this.known();
     let table = tables.get(object);
     if (!table) {
-      table = await Table.open(this.database, unit, object);
+      table = await openTable(this.database, unit, object);
       await this.checkFormat(unit);
       tables.set(object, table);
       this.readers.set(table, new WeakRef(unit));

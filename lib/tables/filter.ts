@@ -18,11 +18,11 @@ export function invalidFilter(table: Table, reason: string, cause?: unknown): Wr
 export const EVERY_ROW_HINT = "To mean every row, say so: (query) => query.whereRaw('1 = 1').";
 
 /** The condition that a knex `where` callback builds. One that builds none is refused. */
-export function compileFilter(table: Table, callback: FilterCallback): Condition {
+export function compileFilter(knex: Knex, table: Table, callback: FilterCallback): Condition {
   let result: unknown;
   let compiled: Knex.Sql;
   try {
-    const query = table.knex.queryBuilder().where(function (builder) {
+    const query = knex.queryBuilder().where(function (builder) {
       result = callback.call(this, builder);
     });
     compiled = query.toSQL();
@@ -48,7 +48,7 @@ function bindInFilter(table: Table, value: unknown): unknown {
       return table.encode(first, value.toISOString());
     }
   }
-  return table.driver.bind(value);
+  return table.bind(value);
 }
 
 /** The condition that a column's text contains any of these pieces. */

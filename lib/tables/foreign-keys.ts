@@ -2,7 +2,6 @@ import type { Key } from '../schema/row.js';
 import { quoteTable } from '../db/dialects/dialect.js';
 import { among } from './select.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { physicalTable } from './table-spec.js';
 import type { Table } from './table.js';
 
 /** Of these rows, those that another row points to through a foreign key, each with the name of that row's table. */
@@ -12,7 +11,7 @@ export async function heldByForeignKeys(
   keys: readonly Key[],
 ): Promise<Map<string, string>> {
   const { dialect, key } = table;
-  const own = physicalTable(table.knex, table.object);
+  const own = table.name;
   const foreignKeys = await dialect.foreignKeysTo(unit.rows, own);
   const held = new Map<string, string>();
   for (const { table: child, columns, referencedColumns } of foreignKeys) {

@@ -1,16 +1,16 @@
-import type { Knex } from 'knex';
-import { WritegateError, type Problem } from '../schema/errors.js';
-import { storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
+import {
+  quoteTable,
+  type ColumnFacts,
+  type Dialect,
+  type TableFacts,
+  type TableName,
+} from '../db/dialects/dialect.js';
+import { DatabaseError } from '../db/failures.js';
+import type { Problem } from '../schema/errors.js';
+import type { CheckedObject, StoredField } from '../schema/object.js';
 import { SqlValue, Refusal, type Key, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Codec } from './codecs/codec.js';
-import { codecFor, undeclaredCodec } from './codecs/index.js';
-import { quoteTable, type ColumnFacts, type Dialect, type TableFacts } from '../db/dialects/dialect.js';
-import type { Driver } from '../db/drivers/driver.js';
-import { DatabaseError, RUN_SYNC } from '../db/failures.js';
-import { driverOffset, physicalName } from '../db/drivers/knex-pool.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
-import { physicalTable } from './table-spec.js';
 
 /** A column, by the name that records use. One that the object does not declare has no `field`. */
 export interface Column {
@@ -43,11 +43,22 @@ export const COLUMN_DEFAULT = new SqlValue('default');
 /** In an update's values: the database sets this column, and the write does not name it. */
 export const DERIVED = new SqlValue('derived');
 
+/** How the data layer that reaches a table spells names and values. */
+export interface Spelling {
+  readonly dialect: Dialect;
+  /** A value that no field describes, as a parameter. */
+  bind(value: unknown): unknown;
+  /** The database's name for a column that the application calls this. */
+  physicalName(name: string): string;
+}
+
 const MOST_CACHED = 300;
 
 /** An object's table as it really is: its columns, and what each can hold. */
 export class Table {
   readonly dialect: Dialect;
+  /** Its name in SQL, quoted. */
+  readonly sql: string;
   readonly key: Column;
   /** The declared columns, the key first. */
   readonly declared: readonly Column[];
@@ -69,18 +80,17 @@ export class Table {
   private readonly alteringColumns: ReadonlySet<string> | undefined;
   private readonly cache = new Map<string, unknown>();
 
-  private constructor(
+  constructor(
     readonly object: CheckedObject,
-    readonly knex: Knex,
-    readonly driver: Driver,
-    /** Its name in SQL, quoted. */
-    readonly sql: string,
+    readonly name: TableName,
     readonly facts: TableFacts,
     readonly columns: ReadonlyMap<string, Column>,
+    private readonly spelling: Spelling,
   ) {
     const all = [...columns.values()];
     const visible = all.filter(({ field }) => field ?? object.additionalFields);
-    this.dialect = driver.dialect;
+    this.dialect = spelling.dialect;
+    this.sql = quoteTable(this.dialect, name);
     this.declared = all.filter(({ field }) => field);
     this.key = all[0]!;
     this.whole = this.reader(visible.map(({ name }) => name));
@@ -100,55 +110,10 @@ export class Table {
     this.storesVerbatim = this.hasNoUserTriggers && visible.every(({ facts: { derived } }) => !derived);
   }
 
-  static async open(
-    { knex, driver }: { knex: Knex; driver: Driver },
-    unit: UnitOfWork,
-    object: CheckedObject,
-  ): Promise<Table> {
-    const { dialect } = driver;
-    const name = physicalTable(knex, object);
-    const table = quoteTable(dialect, name);
-    const facts = await dialect.describe(unit.rows, name);
-    if (!facts)
-      throw missing('TABLE_MISSING', `The table ${name.name} does not exist.`, { table: name.name });
-
-    const columns = new Map<string, Column>();
-    const unclaimed = new Set(facts.columns);
-    for (const field of storedFields(object).values()) {
-      const wanted = physicalName(knex, field.name);
-      const column = findColumn(dialect, facts, wanted);
-      if (!column) {
-        throw missing('COLUMN_MISSING', `The table ${name.name} has no column ${wanted}.`, {
-          table: name.name,
-          column: wanted,
-        });
-      }
-      if (field.kind === 'key') assertUsableKey(name.name, facts, column);
-      const sql = dialect.quote(column.name);
-      const sample = async (): Promise<unknown[]> =>
-        (await unit.rows(`select ${sql} from ${table} where ${sql} is not null limit 100`)).flat();
-      const codec = await codecFor({ field, column, sql, dialect, offset: driverOffset(knex), sample });
-      columns.set(field.name, { name: field.name, sql, facts: column, field, codec });
-      unclaimed.delete(column);
-    }
-    for (const column of unclaimed) {
-      if (column.name in Object.prototype || columns.has(column.name)) continue;
-      const codec = undeclaredCodec(column, driver);
-      columns.set(column.name, {
-        name: column.name,
-        sql: dialect.quote(column.name),
-        facts: column,
-        field: undefined,
-        codec,
-      });
-    }
-    return new Table(object, knex, driver, table, facts, columns);
-  }
-
-  /** The column that knex would write for this name. */
+  /** The column that the data layer would write for this name. */
   columnFor(name: string): Column | undefined {
     return this.cached(`column ${name}`, () => {
-      const facts = findColumn(this.dialect, this.facts, physicalName(this.knex, name));
+      const facts = findColumn(this.dialect, this.facts, this.spelling.physicalName(name));
       return [...this.columns.values()].find((column) => column.facts === facts);
     });
   }
@@ -175,7 +140,8 @@ export class Table {
         read(row) {
           const record = { ...blank };
           for (let i = 0; i < names.length; i++) {
-            const [raw, decode] = [row[i], decoders[i]];
+            const raw = row[i];
+            const decode = decoders[i];
             if (raw !== null) record[names[i]!] = decode ? decode(raw) : raw;
           }
           return record;
@@ -194,6 +160,11 @@ export class Table {
     return codec.encode ? codec.encode(value as never) : value;
   }
 
+  /** A value that no field describes, as a parameter. */
+  bind(value: unknown): unknown {
+    return this.spelling.bind(value);
+  }
+
   /** Whether a column will hold just this value, so that there is no need to read it back. */
   keeps(name: string, value: unknown): boolean {
     return value === null || !(value instanceof SqlValue || this.alteringColumns?.has(name));
@@ -205,7 +176,7 @@ export class Table {
       params.push(this.encode(column, value));
       return '?';
     }
-    params.push(...value.bindings.map((binding) => this.driver.bind(binding)));
+    params.push(...value.bindings.map((binding) => this.bind(binding)));
     return value.sql;
   }
 
@@ -253,23 +224,4 @@ export class Table {
 export function findColumn(dialect: Dialect, { columns }: TableFacts, name: string): ColumnFacts | undefined {
   const fold = (text: string): string => (dialect.hasCaseSensitiveNames ? text : text.toLowerCase());
   return columns.find((column) => fold(column.name) === fold(name));
-}
-
-/** Rows are written by their key, so one that two rows can share would change both. */
-function assertUsableKey(
-  table: string,
-  { indexes, isView }: TableFacts,
-  { name, type, auto }: ColumnFacts,
-): void {
-  const isUnique = auto || isView || indexes.some(({ unique, columns }) => unique && columns.join() === name);
-  if (isUnique && !/blob|binary|bytea/.test(type)) return;
-  const fault = isUnique ? 'is binary' : 'has no unique index of its own';
-  throw new WritegateError(
-    'INVALID_CONFIG',
-    `The key ${table}.${name} ${fault}. Name a unique column of text or integers in primaryKey.`,
-  );
-}
-
-function missing(code: string, message: string, details: Row): DatabaseError {
-  return new DatabaseError({ code }, `${message} ${RUN_SYNC}`, details);
 }

@@ -24,7 +24,8 @@ async function chosenRows(
   expressions: readonly (readonly [field: string, SqlValue])[],
 ): Promise<Map<Key, unknown[]>> {
   const { unit, table } = write;
-  const { dialect, key, knex } = table;
+  const { dialect, key } = table;
+  const { knex } = write.core.database;
   // knex leaves some clauses out of a write on some databases, and its own SQL tells which.
   const original = builder.clone();
   original._single.update &&= { ...original._single.update };
@@ -69,7 +70,7 @@ async function chosenRows(
   const lock = unit.lock('update') + dialect.lockOnly(qualifier);
   const rows = await unit.rows(
     `${sql}\n${lock}`,
-    bindings.map((value) => table.driver.bind(value)),
+    bindings.map((value) => table.bind(value)),
   );
   return new Map(rows.map(([id, ...values]) => [table.toKey(id as string) ?? (id as string), values]));
 }

@@ -33,7 +33,7 @@ async function evaluateKeys(
           ? orDefault(column, row)
           : row[column.name];
       if (!(value instanceof SqlValue) || (value.sql === '?' && column !== table.key)) continue;
-      const params = value.bindings.map((binding) => table.driver.bind(binding));
+      const params = value.bindings.map((binding) => table.bind(binding));
       row[column.name] = (await unit.rows(`select ${table.dialect.asText(`(${value.sql})`)}`, params))[0]![0];
     }
   }
@@ -77,7 +77,7 @@ function conflictPlan(write: ObjectWrite, builder: Builder, rows: readonly Row[]
   const { updates } = merge;
   const fixed = isRow(updates) ? toFieldValues(write, builder, updates) : undefined;
   const merged = Array.isArray(updates) ? updates.map(nameOf) : [...new Set(rows.flatMap(Object.keys))];
-  const condition = compileWhere(table.knex, builder);
+  const condition = compileWhere(write.core.database.knex, builder);
   const isWanted = async (proposed: Row, stored: Row): Promise<boolean> => {
     const { sql, bindings } = withProposed(
       write,
@@ -85,7 +85,7 @@ function conflictPlan(write: ObjectWrite, builder: Builder, rows: readonly Row[]
       proposed,
     );
     const row = among(table, table.key, [stored[table.key.name]]);
-    const params = [...row.params, ...bindings.map((value) => table.driver.bind(value))];
+    const params = [...row.params, ...bindings.map((value) => table.bind(value))];
     return (await unit.rows(`select 1 from ${table.sql} where ${row.sql} and (${sql})`, params)).length > 0;
   };
 

@@ -23,12 +23,14 @@ function hasOnlyWhere({ _statements: clauses, _single: single }: Builder, { alia
 }
 
 /** The condition by which a builder chooses its rows, if nothing else has a say in that. */
-export function byFilter({ table }: ObjectWrite, builder: Builder, written: Written): Condition | undefined {
+export function byFilter(
+  { table, core }: ObjectWrite,
+  builder: Builder,
+  written: Written,
+): Condition | undefined {
   if (!hasOnlyWhere(builder, written)) return undefined;
-  const where = compileWhere(table.knex, builder);
-  return where
-    ? { sql: where.sql, params: where.bindings.map((value) => table.driver.bind(value)) }
-    : allOf([]);
+  const where = compileWhere(core.database.knex, builder);
+  return where ? { sql: where.sql, params: where.bindings.map((value) => table.bind(value)) } : allOf([]);
 }
 
 /** The id in a builder that names one row by its key, and what it `also` asks of that row, as in `where({ id, tenant })`. */

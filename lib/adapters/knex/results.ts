@@ -38,7 +38,8 @@ export const readsRows = (write: ObjectWrite, builder: Builder): boolean =>
 /** What `returning` asks for, of these rows and in their order, as the driver itself gives it. */
 export async function returned(write: ObjectWrite, builder: Builder, keys: readonly Key[]): Promise<Row[]> {
   const { unit, table } = write;
-  const { key, knex } = table;
+  const { key } = table;
+  const { knex } = write.core.database;
   const type = returnedKeyType(write, builder);
   if (type) return keys.map((one) => ({ [key.facts.name]: unit.parse(type, String(one)) }));
   const rows: Row[] = [];

@@ -1,0 +1,76 @@
+import type { Knex } from 'knex';
+import { quoteTable, type ColumnFacts, type TableFacts } from '../db/dialects/dialect.js';
+import type { Driver } from '../db/drivers/driver.js';
+import { driverOffset, physicalName } from '../db/drivers/knex-pool.js';
+import { DatabaseError, RUN_SYNC } from '../db/failures.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import { WritegateError } from '../schema/errors.js';
+import { storedFields, type CheckedObject } from '../schema/object.js';
+import type { Row } from '../schema/row.js';
+import { codecFor, undeclaredCodec } from './codecs/index.js';
+import { physicalTable } from './table-spec.js';
+import { findColumn, Table, type Column } from './table.js';
+
+/** Asks the database what an object's table is like, and gives each of its columns a codec. */
+export async function openTable(
+  { knex, driver }: { knex: Knex; driver: Driver },
+  unit: UnitOfWork,
+  object: CheckedObject,
+): Promise<Table> {
+  const { dialect } = driver;
+  const name = physicalTable(knex, object);
+  const facts = await dialect.describe(unit.rows, name);
+  if (!facts) throw missing('TABLE_MISSING', `The table ${name.name} does not exist.`, { table: name.name });
+
+  const columns = new Map<string, Column>();
+  const unclaimed = new Set(facts.columns);
+  for (const field of storedFields(object).values()) {
+    const wanted = physicalName(knex, field.name);
+    const column = findColumn(dialect, facts, wanted);
+    if (!column) {
+      const message = `The table ${name.name} has no column ${wanted}.`;
+      throw missing('COLUMN_MISSING', message, { table: name.name, column: wanted });
+    }
+    if (field.kind === 'key') assertUsableKey(name.name, facts, column);
+    const sql = dialect.quote(column.name);
+    const someValues = `select ${sql} from ${quoteTable(dialect, name)} where ${sql} is not null limit 100`;
+    const sample = async (): Promise<unknown[]> => (await unit.rows(someValues)).flat();
+    const codec = await codecFor({ field, column, sql, dialect, offset: driverOffset(knex), sample });
+    columns.set(field.name, { name: field.name, sql, facts: column, field, codec });
+    unclaimed.delete(column);
+  }
+  for (const column of unclaimed) {
+    if (column.name in Object.prototype || columns.has(column.name)) continue;
+    columns.set(column.name, {
+      name: column.name,
+      sql: dialect.quote(column.name),
+      facts: column,
+      field: undefined,
+      codec: undeclaredCodec(column, driver),
+    });
+  }
+  return new Table(object, name, facts, columns, {
+    dialect,
+    bind: (value) => driver.bind(value),
+    physicalName: (given) => physicalName(knex, given),
+  });
+}
+
+/** Rows are written by their key, so one that two rows can share would change both. */
+function assertUsableKey(
+  table: string,
+  { indexes, isView }: TableFacts,
+  { name, type, auto }: ColumnFacts,
+): void {
+  const isUnique = auto || isView || indexes.some(({ unique, columns }) => unique && columns.join() === name);
+  if (isUnique && !/blob|binary|bytea/.test(type)) return;
+  const fault = isUnique ? 'is binary' : 'has no unique index of its own';
+  throw new WritegateError(
+    'INVALID_CONFIG',
+    `The key ${table}.${name} ${fault}. Name a unique column of text or integers in primaryKey.`,
+  );
+}
+
+function missing(code: string, message: string, details: Row): DatabaseError {
+  return new DatabaseError({ code }, `${message} ${RUN_SYNC}`, details);
+}
