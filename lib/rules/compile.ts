@@ -51,11 +51,21 @@ export class CompiledObject {
   }
 
   /** Judges a new record. Throws a `ValidationError` if it is refused. */
-  readonly beforeInsert = (data: unknown, ctx?: HookContext): Verdict => this.verdict(null, data, ctx);
+  readonly beforeInsert = (data: unknown, ctx?: HookContext): Verdict =>
+    this.verdict(null, data, checkHookContext(ctx));
 
   /** Judges a patch to a stored record. Throws a `ValidationError` if it is refused. */
   readonly beforeUpdate = (previous: object, patch: unknown, ctx?: HookContext): Verdict =>
-    this.verdict((previous as Row | null) ?? {}, patch, ctx);
+    this.verdict((previous as Row | null) ?? {}, patch, checkHookContext(ctx));
+
+  /** Both halves of a verdict at once. Throws a `ValidationError` if the write is refused. */
+  verdict(previous: Row | null, data: unknown, ctx: DraftContext): Verdict {
+    const draft = this.prepare(previous, data, ctx);
+    this.judge(draft);
+    if (!this.refuses(draft)) return { values: draft.values, warnings: draft.warnings };
+    const id = previous?.[this.key] as Key | undefined;
+    throw new ValidationError(this.object.name, draft.problems, { id });
+  }
 
   /** The first half of a verdict: checks each value, strips, fills defaults and stamps. It never throws. */
   prepare(previous: Row | null, data: unknown, ctx: DraftContext, supplied?: Row): Draft {
@@ -115,15 +125,6 @@ export class CompiledObject {
       const problem = rule.judge(draft);
       if (problem) (rule.blocks ? problems : draft.warnings).push(problem);
     }
-  }
-
-  private verdict(previous: Row | null, data: unknown, ctx: HookContext | undefined): Verdict {
-    const draft = this.prepare(previous, data, checkHookContext(ctx));
-    this.judge(draft);
-    if (!this.refuses(draft)) return { values: draft.values, warnings: draft.warnings };
-    throw new ValidationError(this.object.name, draft.problems, {
-      id: previous?.[this.key] as Key | undefined,
-    });
   }
 
   private touchesOnlySystemColumns({ values }: Draft): boolean {

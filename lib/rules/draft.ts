@@ -14,6 +14,7 @@ export interface Draft {
   readonly actor: Actor | undefined;
   readonly now: Date;
   readonly skipStateMachine: boolean;
+  readonly hasNoHistory: boolean;
   lastState: HookContext['lastState'];
   /** The state to which a lifecycle's transition moves its field, if this write is one. */
   transition?: { readonly field: string; readonly to: string | null };

@@ -26,6 +26,8 @@ export interface DraftContext extends HookContext {
   };
   /** Whether this write restores what an import overwrote. */
   readonly isUndo?: boolean;
+  /** Set where nothing could tell later which state a cleared field held, so that none may be cleared. */
+  readonly hasNoHistory?: boolean;
 }
 
 export const checkHookContext = optionsChecker<HookContext>('ctx', {

@@ -41,6 +41,7 @@ export class Preparer {
       actor: ctx.actor,
       now: ctx.now ?? new Date(),
       skipStateMachine: ctx.skipStateMachine === true,
+      hasNoHistory: ctx.hasNoHistory === true,
       lastState: ctx.lastState,
     };
     if (!isRow(data)) {

@@ -45,6 +45,10 @@ export const Is = {
   object: { expected: 'an object', accepts: isRow },
   list: { expected: 'a list', accepts: (value) => Array.isArray(value) },
   textList: { expected: 'a list of text', accepts: (value) => Array.isArray(value) && value.every(isText) },
+  logger: {
+    expected: 'an object with a warn function',
+    accepts: (value) => typeof (value as Row | null)?.warn === 'function',
+  },
   /** Null is no actor, as an application's `user` often is. */
   actor: {
     expected: 'an object with an id that is text or a number',

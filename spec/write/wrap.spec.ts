@@ -8,8 +8,8 @@ import { Kysely, PostgresDialect, SqliteDialect } from 'kysely';
 import pg from 'pg';
 import { Field, wrap } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
-import { EXEMPT, request } from '../support/objects.js';
-import { codeOf, range, refusal } from '../support/outcomes.js';
+import { EXEMPT, FLOW, request } from '../support/objects.js';
+import { codeOf, failure, range, refusal } from '../support/outcomes.js';
 import { withDrizzle, withKysely } from '../support/recipes.js';
 
 const Ticket = request({
@@ -106,6 +106,49 @@ describe('wrap', () => {
     expect(
       await refusal(over(Ticket, row, { lastState: () => 'approved' }).update('a', { status: 'draft' })),
     ).to.eql(['status:invalid_transition']);
+  });
+
+  describe('with no lastState', () => {
+    const row = { status: 'approved', amount: 1 };
+
+    it("refuses to clear a state, and says what is missing in place of the rule's message", async () => {
+      const wrapped = over(request({ machine: { message: 'No.' } }), row);
+      for (const status of [null, '']) {
+        expect((await failure(wrapped.update('a', { status }))).fields).to.eql([
+          {
+            field: 'status',
+            code: 'invalid_transition',
+            message:
+              'status cannot be cleared from "approved", since that state would be forgotten. Give wrap\'s layer a lastState(id, field).',
+            rule: 'flow',
+            constraint: { from: 'approved', to: null, allowed: [] },
+          },
+        ]);
+      }
+    });
+
+    it('refuses it under a condition only while the condition holds', async () => {
+      const conditional = { type: 'conditional', name: 'large', when: 'record.amount > 10', then: FLOW };
+      const object = request({ machine: { active: false }, validations: [conditional] });
+      expect(await refusal(over(object, { ...row, amount: 11 }).update('a', { status: null }))).to.eql([
+        'status:invalid_transition',
+      ]);
+      expect((await over(object, row).update('a', { status: null })).status).to.equal(null);
+    });
+
+    it('clears it once the layer has lastState, in an exempt write, or if nothing blocks', async () => {
+      const quiet = { logger: { warn() {} } };
+      const layer = { get: () => row, update: () => true };
+      const cleared = await Promise.all([
+        over(Ticket, row, { lastState: () => null }).update('a', { status: null }),
+        over(Ticket, row).update('a', { status: null }, EXEMPT),
+        over(Ticket, { ...row, status: null }).update('a', { status: null }),
+        over(request({ machine: { events: ['insert'] } }), row).update('a', { status: null }),
+        wrap(request({ machine: { severity: 'warning' } }), layer, quiet).update('a', { status: null }),
+        wrap(request({ enforce: 'report' }), layer, quiet).update('a', { status: null }),
+      ]);
+      expect(cleared.map(({ status }) => status)).to.eql(Array(6).fill(null));
+    });
   });
 
   it('says so when the layer cannot keep its side', async () => {

@@ -29,10 +29,16 @@ export const stateMachine: RuleType<'state_machine'> = (rule, site) => {
     const message = `${field} cannot ${what}. Allowed: ${formatList(allowed)}.`;
     return site.violation(field, 'invalid_transition', message, { from, to, allowed });
   };
+  const clearWithoutHistory = (from: string): Problem => {
+    const constraint = { from, to: null, allowed: [...(allowedTargets(rule, from) ?? [])] };
+    // The rule's own message would not tell the programmer what is missing.
+    const message = `${field} cannot be cleared from ${show(from)}, since that state would be forgotten. Give wrap's layer a lastState(id, field).`;
+    return { ...site.violation(field, 'invalid_transition', message, constraint), message };
+  };
 
   return {
     reads: [field],
-    judge({ previous, values, skipStateMachine, lastState }) {
+    judge({ previous, values, skipStateMachine, lastState, hasNoHistory }) {
       if (skipStateMachine || values[field] === undefined) return undefined;
       const to = asState(values[field]);
       const stored = asState(previous?.[field]);
@@ -40,6 +46,7 @@ export const stateMachine: RuleType<'state_machine'> = (rule, site) => {
       // Clearing is no way round the table: a cleared field moves on from the state that it last held.
       const from = stored ?? (previous ? asState(lastState?.[field]) : null);
       if (from === null) return enter(to!);
+      if (to === null && hasNoHistory && !strict) return clearWithoutHistory(from);
       return from === to ? undefined : move(from, to);
     },
   };
