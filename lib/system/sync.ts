@@ -67,7 +67,7 @@ export async function sync(
   };
   try {
     return await database.write(ctx, (unit) => {
-      if (unit.isJoined && database.dialect.name === 'mysql') {
+      if (unit.isJoined && unit.dialect.ddlCommits) {
         throw new WritegateError(
           'INVALID_INPUT',
           'sync cannot run in a transaction on MySQL, which would commit it.',
@@ -76,7 +76,7 @@ export async function sync(
       return whileSyncing(unit, async () => {
         const statements = await apply(unit);
         // The next process must see the rows that were written after the last DDL statement.
-        if (database.dialect.name === 'mysql') await unit.query('commit');
+        if (unit.dialect.ddlCommits) await unit.query('commit');
         return statements;
       });
     });

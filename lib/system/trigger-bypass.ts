@@ -8,12 +8,10 @@ import type { UnitOfWork } from '../db/unit-of-work.js';
  */
 export const BYPASS_TABLE = 'writegate_marks';
 
-/** A MySQL trigger's read waits for rows that others have not committed, so it must ask for its own. */
-const CONNECTION = 'cast(connection_id() as char)';
-
 /** The condition, for a trigger, that the write in progress to this object is marked. */
 export function bypassCondition(dialect: Dialect, marks: string, object: string): string {
-  const own = dialect.name === 'mysql' ? ` and holder = ${CONNECTION}` : '';
+  const { connectionId } = dialect.triggers;
+  const own = connectionId ? ` and holder = ${connectionId}` : '';
   return `exists (select 1 from ${marks} where object = ${dialect.literal(object)}${own})`;
 }
 
@@ -23,8 +21,9 @@ export async function withTriggerBypass<T>(
   object: string,
   write: () => Promise<T>,
 ): Promise<T> {
-  const isMysql = unit.dialect.name === 'mysql';
-  const [holder, params] = isMysql ? [CONNECTION, []] : ['?', [randomBytes(9).toString('hex')]];
+  const { connectionId } = unit.dialect.triggers;
+  const holder = connectionId ?? '?';
+  const params = connectionId ? [] : [randomBytes(9).toString('hex')];
   await unit.query(`insert into writegate_marks (holder, object) values (${holder}, ?)`, [...params, object]);
   const result = await write();
   await unit.query(`delete from writegate_marks where holder = ${holder}`, params);

@@ -2,7 +2,7 @@ import type { Knex } from 'knex';
 import type { CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
-import { quoteTable, type Dialect, type TableName } from '../db/dialects/dialect.js';
+import { quoteTable, type Dialect } from '../db/dialects/dialect.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
 import { bypassCondition, BYPASS_TABLE } from './trigger-bypass.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
@@ -31,11 +31,8 @@ function violation(
   column: string,
   event: 'insert' | 'update',
 ): string | undefined {
-  const bytewise = (row: string): string => {
-    const text = `coalesce(${dialect.asText(`${row}.${column}`)}, '')`;
-    if (dialect.name === 'mysql') return `cast(${text} as binary)`;
-    return dialect.name === 'sqlite' ? `${text} collate binary` : `${text} collate "C"`;
-  };
+  const bytewise = (row: string): string =>
+    dialect.exactText(`coalesce(${dialect.asText(`${row}.${column}`)}, '')`);
   const [from, to] = [bytewise('old'), bytewise('new')];
   const isIn = (value: string, states: readonly string[]): string =>
     states.length > 0 ? `${value} in (${states.map((state) => dialect.literal(state)).join(', ')})` : '1 = 0';
@@ -57,49 +54,6 @@ function violation(
   ].join(' ');
 }
 
-function create(
-  dialect: Dialect,
-  table: TableName,
-  name: string,
-  event: string,
-  condition: string,
-  message: string,
-): string[] {
-  const [trigger, on, text] = [
-    quoteTable(dialect, { ...table, name }),
-    quoteTable(dialect, table),
-    dialect.literal(message),
-  ];
-  if (dialect.name === 'sqlite') {
-    const body = `select raise(abort, ${text});`;
-    return [
-      `create trigger ${trigger} after ${event} on ${dialect.quote(table.name)} for each row when ${condition} begin ${body} end`,
-    ];
-  }
-  if (dialect.name === 'mysql') {
-    const body = `if ${condition} then signal sqlstate '45000' set message_text = ${text}; end if;`;
-    return [`create trigger ${trigger} after ${event} on ${on} for each row begin ${body} end`];
-  }
-  const raise = `raise exception using errcode = 'check_violation', message = ${text};`;
-  const body = dialect.literal(`begin if ${condition} then ${raise} end if; return null; end`);
-  // As its owner, so that a role with rights to this table alone can still write it.
-  const how = 'language plpgsql security definer set search_path = pg_catalog, pg_temp';
-  return [
-    `create or replace function ${trigger}() returns trigger ${how} as ${body}`,
-    `drop trigger if exists ${dialect.quote(name)} on ${on}`,
-    `create trigger ${dialect.quote(name)} after ${event} on ${on} for each row execute function ${trigger}()`,
-  ];
-}
-
-function drop(dialect: Dialect, table: TableName, name: string): string[] {
-  const trigger = quoteTable(dialect, { ...table, name });
-  if (dialect.name !== 'postgres') return [`drop trigger if exists ${trigger}`];
-  return [
-    `drop trigger if exists ${dialect.quote(name)} on ${quoteTable(dialect, table)}`,
-    `drop function if exists ${trigger}()`,
-  ];
-}
-
 /** A trigger's name ends in a hash of what it does, so the names alone tell which are missing or stale. */
 export async function planTriggers(
   unit: UnitOfWork,
@@ -110,12 +64,7 @@ export async function planTriggers(
   const table = physicalTable(knex, object);
   const facts = await dialect.describe(unit.rows, table);
   const existing = (facts?.triggers ?? []).filter((name) => name.startsWith(PREFIX));
-  const home = {
-    postgres: 'select current_schema()::text',
-    mysql: table.schema && 'select database()',
-    sqlite: '',
-  }[dialect.name];
-  const schema = home ? String((await unit.rows(home))[0]![0]) : undefined;
+  const { ownSchema: schema } = await dialect.triggers.locate(unit.rows, table);
   const unmarked = `not ${bypassCondition(dialect, quoteTable(dialect, { schema, name: BYPASS_TABLE }), object.name)}`;
 
   const wanted = new Map<string, string[]>();
@@ -131,14 +80,14 @@ export async function planTriggers(
         event,
         condition,
       ]);
-      wanted.set(name, create(dialect, table, name, event, condition, message));
+      wanted.set(name, dialect.triggers.create({ table, name, event, condition, message }));
     }
   }
   const missing = [...wanted.keys()].filter((name) => !existing.includes(name));
   const stale = existing.filter((name) => !wanted.has(name));
   const statements = [
     ...missing.flatMap((name) => wanted.get(name)!),
-    ...stale.flatMap((name) => drop(dialect, table, name)),
+    ...stale.flatMap((name) => dialect.triggers.drop(table, name)),
   ];
   return { missing, stale, statements };
 }

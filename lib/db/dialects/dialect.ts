@@ -102,6 +102,8 @@ export interface Concurrency {
   readonly hasSingleWriter: boolean;
   /** Whether a transaction takes no more statements after one has failed, until it is rolled back to a savepoint. */
   readonly failedStatementAbortsTransaction: boolean;
+  /** Whether a DDL statement commits the open transaction. */
+  readonly ddlCommits: boolean;
   /** Whether, by default, a plain SELECT shows the transaction's snapshot while a locking one shows the latest rows. */
   readonly onlyLockingReadsAreCurrent: boolean;
   /** A hidden column that changes whenever its row does, where there is one. */
@@ -226,10 +228,39 @@ export interface Catalog {
   isSameTable(query: Query, a: TableName, b: TableName): Promise<boolean>;
 }
 
+/** A trigger that refuses each inserted or updated row for which a condition holds. */
+export interface TriggerSpec {
+  readonly table: TableName;
+  readonly name: string;
+  readonly event: 'insert' | 'update';
+  /** SQL in parentheses, which calls the row `new` and what it replaces `old`. */
+  readonly condition: string;
+  readonly message: string;
+}
+
+/** How a table's triggers must name the tables that they use. */
+export interface TriggerSite {
+  readonly table: TableName;
+  /** The schema of Writegate's own tables, where a bare name would not find them. */
+  readonly ownSchema?: string;
+}
+
+/** How Writegate's database triggers are made, and what they can know. */
+export interface Triggers {
+  /** An expression for the connection, where a trigger's read would wait for other connections' uncommitted rows. */
+  readonly connectionId?: string;
+  /** The tables need not exist yet. */
+  locate(query: Query, table: TableName): Promise<TriggerSite>;
+  create(trigger: TriggerSpec): string[];
+  drop(table: TableName, name: string): string[];
+}
+
+export type Quoting = Pick<Syntax, 'quote' | 'literal'>;
+
 /** Everything in which the databases differ. */
 export interface Dialect extends Concurrency, Features, Syntax, Catalog {
-  readonly name: 'sqlite' | 'postgres' | 'mysql';
   readonly types: Types;
+  readonly triggers: Triggers;
   diagnose(error: DriverError): Diagnosis | undefined;
 }
 
@@ -242,7 +273,7 @@ export const enclosedIn =
   (text: string): string =>
     mark + text.replaceAll(mark, mark + mark) + mark;
 
-export function quoteTable(dialect: Dialect, { schema, name }: TableName): string {
+export function quoteTable(dialect: Quoting, { schema, name }: TableName): string {
   return (schema === undefined ? '' : `${dialect.quote(schema)}.`) + dialect.quote(name);
 }
 

@@ -7,6 +7,7 @@ import {
   type Diagnosis,
   type Dialect,
 } from './dialect.js';
+import { mysqlTriggers } from './triggers/mysql.js';
 
 const UTC_MARK = 'UTC';
 
@@ -37,18 +38,23 @@ const DIAGNOSES: [numbers: number[], Diagnosis][] = [
   [[1053, 1153, 1927, 4031], { code: 'DATABASE_UNAVAILABLE', fatal: true }],
 ];
 
+const quote = enclosedIn('`');
+
+/** Hex means the same whether or not the server treats a backslash as an escape. */
+const literal = (text: string): string =>
+  /^[\w .,:-]*$/.test(text) ? `'${text}'` : `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`;
+
 /** MariaDB shows a default as SQL, and MySQL shows a literal one bare. */
 const defaultSql = (shown: string, extra: string, isMariaDb: boolean): string =>
   isMariaDb || /default_generated/i.test(extra) ? shown : mysql.literal(shown);
 
 export const mysql: Dialect = {
-  name: 'mysql',
-
   begin: 'begin',
   locks: { update: ' for update', share: ' lock in share mode', skip: ' for update skip locked' },
   lockOnly: () => '',
   hasSingleWriter: false,
   failedStatementAbortsTransaction: false,
+  ddlCommits: true,
   onlyLockingReadsAreCurrent: true,
   async withAdvisoryLock(query, name, work) {
     // MySQL commits at each DDL statement, so its lock belongs to the connection. The server's databases share its names.
@@ -81,10 +87,8 @@ export const mysql: Dialect = {
   knexReturnsRowsFrom: [],
 
   nowMs: "(timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) div 1000)",
-  quote: enclosedIn('`'),
-  // Hex means the same whether or not the server treats a backslash as an escape.
-  literal: (text) =>
-    /^[\w .,:-]*$/.test(text) ? `'${text}'` : `_utf8mb4 x'${Buffer.from(text).toString('hex')}'`,
+  quote,
+  literal,
   asText: (expression) => `cast(${expression} as char character set utf8mb4)`,
   exactText: (text) => `cast(${text} as binary)`,
   contains: (text) => `instr(${text}, ?) > 0`,
@@ -95,6 +99,8 @@ export const mysql: Dialect = {
   orLock: (key) => mysql.orIgnore(key),
   strictUpdate: 'update',
   indexOn: (index, table) => `${mysql.quote(index)} on ${quoteTable(mysql, table)}`,
+
+  triggers: mysqlTriggers({ quote, literal }),
 
   types: {
     enforced: true,

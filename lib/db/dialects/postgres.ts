@@ -8,6 +8,7 @@ import {
   type Diagnosis,
   type Dialect,
 } from './dialect.js';
+import { postgresTriggers } from './triggers/postgres.js';
 
 const TYPES: Record<ColumnSpec['type'], string> = {
   name: 'text collate "C"',
@@ -45,14 +46,16 @@ const STATES: Record<string, Diagnosis> = {
   '57P02': { code: 'DATABASE_UNAVAILABLE', fatal: true },
 };
 
-export const postgres: Dialect = {
-  name: 'postgres',
+const quote = enclosedIn('"');
+const literal = (text: string): string => `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`;
 
+export const postgres: Dialect = {
   begin: 'begin',
   locks: { update: ' for update', share: ' for key share', skip: ' for update skip locked' },
   lockOnly: (qualifier) => ` of ${qualifier}`,
   hasSingleWriter: false,
   failedStatementAbortsTransaction: true,
+  ddlCommits: false,
   onlyLockingReadsAreCurrent: false,
   rowVersion: 'xmin',
   notify: (channel) => `pg_notify('${channel}', '')`,
@@ -76,8 +79,8 @@ export const postgres: Dialect = {
   knexReturnsRowsFrom: ['insert', 'update', 'del'],
 
   nowMs: '(extract(epoch from statement_timestamp()) * 1000)::bigint',
-  quote: enclosedIn('"'),
-  literal: (text) => `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`,
+  quote,
+  literal,
   asText: (expression) => `${expression}::text`,
   exactText: (text) => `${text} collate "C"`,
   contains: (text) => `strpos(${text}, ?) > 0`,
@@ -89,6 +92,8 @@ export const postgres: Dialect = {
   orLock: (key, other) => ` on conflict (${key}) do update set ${other} = excluded.${other}`,
   strictUpdate: 'update',
   indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,
+
+  triggers: postgresTriggers({ quote, literal }),
 
   types: {
     enforced: true,

@@ -7,6 +7,7 @@ import {
   type ColumnSpec,
   type Dialect,
 } from './dialect.js';
+import { sqliteTriggers } from './triggers/sqlite.js';
 
 // A type's name decides how SQLite stores values. Times are ISO text, and decimals text that nothing rounds.
 const TYPES: Record<ColumnSpec['type'], string> = {
@@ -28,15 +29,15 @@ const TYPES: Record<ColumnSpec['type'], string> = {
 
 // SQLite reads a double-quoted name that matches no column as text, which would hide a dropped column.
 const quote = enclosedIn('`');
+const literal = enclosedIn("'");
 
 export const sqlite: Dialect = {
-  name: 'sqlite',
-
   begin: 'begin immediate',
   locks: { update: '', share: '', skip: '' },
   lockOnly: () => '',
   hasSingleWriter: true,
   failedStatementAbortsTransaction: false,
+  ddlCommits: false,
   onlyLockingReadsAreCurrent: false,
   // The open transaction holds the one write lock already.
   withAdvisoryLock: (_query, _name, work) => work(),
@@ -59,7 +60,7 @@ export const sqlite: Dialect = {
 
   nowMs: "cast((julianday('now') - 2440587.5) * 86400000 as integer)",
   quote,
-  literal: enclosedIn("'"),
+  literal,
   asText: (expression) => `cast(${expression} as text)`,
   exactText: (text) => `${text} collate binary`,
   contains: (text) => `instr(${text}, ?) > 0`,
@@ -73,6 +74,8 @@ export const sqlite: Dialect = {
   strictUpdate: 'update or abort',
   // The schema goes on the index's name, and not on the table's.
   indexOn: (index, { schema, name }) => `${quoteTable(sqlite, { schema, name: index })} on ${quote(name)}`,
+
+  triggers: sqliteTriggers({ quote, literal }),
 
   types: {
     enforced: false,

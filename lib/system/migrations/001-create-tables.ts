@@ -93,7 +93,7 @@ const RUNS: TableSpec = {
 
 /** Where rows can be numbered without an index on the number, each write is spared that index. */
 function history(dialect: Dialect): TableSpec {
-  const hasSequences = dialect.name === 'postgres';
+  const hasSequences = dialect.supportsUnindexedSequence;
   return {
     name: 'writegate_history',
     columns: [

@@ -1,0 +1,22 @@
+import { quoteTable, type Quoting, type Triggers } from '../dialect.js';
+
+export const mysqlTriggers = (sql: Quoting): Triggers => ({
+  connectionId: 'cast(connection_id() as char)',
+
+  // A bare name in a trigger means a table of the trigger's own database.
+  async locate(query, table) {
+    if (table.schema === undefined) return { table };
+    const [row] = await query('select database()');
+    return { table, ownSchema: String(row![0]) };
+  },
+
+  create({ table, name, event, condition, message }) {
+    const trigger = quoteTable(sql, { ...table, name });
+    const on = quoteTable(sql, table);
+    const signal = `signal sqlstate '45000' set message_text = ${sql.literal(message)};`;
+    const body = `if ${condition} then ${signal} end if;`;
+    return [`create trigger ${trigger} after ${event} on ${on} for each row begin ${body} end`];
+  },
+
+  drop: (table, name) => [`drop trigger if exists ${quoteTable(sql, { ...table, name })}`],
+});
