@@ -1,7 +1,7 @@
 // When a unit of work that has failed is run again.
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Dialect } from './dialects/dialect.js';
 import { DatabaseError } from './failures.js';
-import type { UnitOfWork } from './unit-of-work.js';
 
 const MOST_ATTEMPTS = 12;
 const MOST_STALE_ATTEMPTS = 3;
@@ -13,8 +13,15 @@ export class NeedsLocks extends Error {}
 export const isStale = (error: unknown): boolean =>
   error instanceof DatabaseError && error.diagnosis.stale === true;
 
+/** What a retry depends on, of the unit of work that failed. */
+interface FailedUnit {
+  readonly dialect: Dialect;
+  readonly canRunAgain: boolean;
+  readonly isJoined: boolean;
+}
+
 /** Decides whether to try again, and waits if that gives the next attempt a better chance. */
-export async function shouldRetry(unit: UnitOfWork, error: unknown, attempt: number): Promise<boolean> {
+export async function shouldRetry(unit: FailedUnit, error: unknown, attempt: number): Promise<boolean> {
   if (!unit.canRunAgain) return false;
   if (error instanceof NeedsLocks) return true;
   if (isStale(error)) return attempt < MOST_STALE_ATTEMPTS;
