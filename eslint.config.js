@@ -2,43 +2,43 @@ import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
+import { layers } from './scripts/eslint/layers.js';
+import { noImportCircles } from './scripts/eslint/no-import-circles.js';
 
-// What each folder of lib/ may import, besides what those folders may import.
+// What each folder or file of lib/ may import, besides what those may import.
 const LAYERS = {
   schema: [],
   rules: ['schema'],
-  store: ['schema'],
-  write: ['rules', 'store'],
+  db: ['schema'],
+  tables: ['db'],
+  system: ['tables'],
+  pipeline: ['rules', 'system'],
+  records: ['pipeline'],
+  adapters: ['records'],
+  automation: ['records'],
   files: ['schema'],
-  load: ['write', 'files'],
-  runs: ['write'],
-  lifecycle: ['runs'],
-  workflow: ['runs'],
-  lint: ['rules', 'files'],
-  http: ['engine.js', 'load', 'lifecycle', 'workflow'],
-  react: ['rules'],
+  load: ['records', 'files'],
+  lint: ['automation', 'files'],
+  'core.ts': ['automation'],
+  'engine.ts': ['adapters', 'automation', 'load'],
+  http: ['engine.ts'],
+  'config.ts': ['http'],
+  'index.ts': ['config.ts', 'core.ts'],
+  // The types of what the server sends.
+  react: ['rules', 'http/wire.ts'],
   console: ['react'],
 };
-const RUN_IN_A_BROWSER = ['schema', 'rules', 'react', 'console'];
 
-const reach = (layer) => [layer, ...(LAYERS[layer] ?? []).flatMap(reach)];
+const DATABASE_NAME = '/^(sqlite3?|better-sqlite3|pg|postgres(ql)?|mysql2?|mariadb)$/';
 
-function importsOf(layer) {
-  const allowed = reach(layer);
-  const barred = [...Object.keys(LAYERS), 'engine.js', 'core.js', 'config.js'].filter(
-    (name) => !allowed.includes(name),
-  );
-  const patterns = [
-    {
-      regex: `^(\\.\\./)+(${barred.join('|')})(/(?!wire\\.js$)|$)`,
-      message: `lib/${layer} may import only: ${[...new Set(allowed)].join(', ')}.`,
-    },
-  ];
-  if (RUN_IN_A_BROWSER.includes(layer)) {
-    patterns.push({ regex: '^(node:|knex$)', message: `lib/${layer} must run in a browser.` });
-  }
-  return { files: [`lib/${layer}/**`], rules: { 'no-restricted-imports': ['error', { patterns }] } };
-}
+// The ways to tell which database this is.
+const DIALECT_TESTS = [
+  'MemberExpression[property.name="name"]:matches([object.name="dialect"], [object.property.name="dialect"])',
+  `BinaryExpression[operator=/^[!=]==?$/] > Literal[value=${DATABASE_NAME}]`,
+  `SwitchCase > Literal[value=${DATABASE_NAME}]`,
+  `CallExpression[callee.property.name="includes"] > MemberExpression > ArrayExpression > Literal[value=${DATABASE_NAME}]`,
+  'ImportDeclaration[source.value=/dialects\\W(.*\\W)?(sqlite|postgres|mysql)\\.js$/]',
+];
 
 export default defineConfig(
   { ignores: ['dist', 'bench/node_modules'] },
@@ -58,5 +58,33 @@ export default defineConfig(
       '@typescript-eslint/require-await': 'off',
     },
   },
-  Object.keys(LAYERS).map(importsOf),
+  {
+    files: ['{lib,cli}/**/*.{ts,tsx}'],
+    plugins: { local: { rules: { layers, 'no-import-circles': noImportCircles } } },
+    rules: { 'local/no-import-circles': 'error' },
+  },
+  { files: ['lib/**/*.{ts,tsx}'], rules: { 'local/layers': ['error', LAYERS] } },
+  {
+    files: ['lib/{schema,rules,react,console}/**/*.{ts,tsx}'],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        { patterns: [{ regex: '^(node:|knex$)', message: 'This folder must run in a browser.' }] },
+      ],
+    },
+  },
+  {
+    files: ['{lib,cli}/**/*.{ts,tsx}'],
+    // Each driver names its own dialect.
+    ignores: ['lib/db/{dialects,drivers}/**'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        ...DIALECT_TESTS.map((selector) => ({
+          selector,
+          message: 'Ask the dialect for a named capability, and not which database it is.',
+        })),
+      ],
+    },
+  },
 );
