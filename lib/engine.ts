@@ -13,6 +13,7 @@ import type { Context } from './db/context.js';
 import { Database } from './db/database.js';
 import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
+import { SHORT_PATHS, type ShortPath } from './pipeline/choose-way.js';
 import { EngineCore } from './pipeline/engine-core.js';
 import { registerObjects } from './pipeline/registered-object.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
@@ -78,6 +79,14 @@ export const ENGINE_KEYS =
 export function createEngine<const O extends ObjectDefinition, L extends Lifecycle = never>(
   options: EngineOptions<O, L>,
 ): Engine<O, L> {
+  return buildEngine(options, SHORT_PATHS);
+}
+
+/** An engine that takes only some of the short paths. It is for specs and benchmarks, and is not exported to users. */
+export function buildEngine<const O extends ObjectDefinition, L extends Lifecycle = never>(
+  options: EngineOptions<O, L>,
+  shortPaths: readonly ShortPath[],
+): Engine<O, L> {
   assertFits(keysShape({}, freeKeys(`knex ${ENGINE_KEYS}`)), options, 'options', 'INVALID_CONFIG');
   const { knex, services = {}, logger, clock, dispatcher, preparedStatements } = options;
   const project = new Project(options);
@@ -87,6 +96,7 @@ export function createEngine<const O extends ObjectDefinition, L extends Lifecyc
     registerObjects(project.objects),
     clock ?? Date.now,
     safeLogger(logger),
+    new Set(shortPaths),
   );
   const queue = new RunQueue(core, () => ({ services, engine }), dispatcher, clock !== undefined);
   const objects = [...project.objects.values()].map(({ object }) => object);

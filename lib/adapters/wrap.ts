@@ -1,5 +1,5 @@
 import type { Context } from '../db/context.js';
-import { newId } from '../pipeline/ids.js';
+import { makeKey } from '../pipeline/ids.js';
 import { notFound } from '../pipeline/read.js';
 import { Warnings } from '../pipeline/warnings.js';
 import { compile, type CompiledObject, type Verdict } from '../rules/compile.js';
@@ -100,10 +100,8 @@ class WrappedLayer<R extends object, I, K extends Key> {
   async insert(data: unknown, ctx: WrapContext): Promise<I> {
     const { compiled } = this;
     const { values, warnings } = compiled.verdict(null, data, this.draftContext(ctx));
-    const hasNumericKey =
-      compiled.object.idType === 'increments' ||
-      compiled.fields.get(compiled.key)!.definition.type === 'number';
-    if (!hasNumericKey) values[compiled.key] ??= newId();
+    const key = values[compiled.key] ?? makeKey(compiled);
+    if (key !== undefined) values[compiled.key] = key;
     this.assertLayerHas('insert');
     const result = await this.layer.insert(values);
     this.warn(warnings, ctx);

@@ -1,6 +1,6 @@
 import { ValidationError, WritegateError, type Problem } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
-import type { Intent } from '../pipeline/prepare.js';
+import type { Intent } from '../pipeline/change.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { checkUnique } from '../pipeline/unique.js';
 
@@ -36,7 +36,7 @@ export async function writeEach(
       const drafts = await write.judge(intents);
       if (lookFirst && !intents[0]!.previous) await checkUnique(write, drafts);
       const accepted = drafts.filter(({ problems }) => problems.length === 0);
-      const records = accepted.length > 0 ? await write.store(accepted) : [];
+      const records = await write.store(accepted);
       let next = 0;
       return drafts.map(({ problems, values }) =>
         problems.length > 0 ? { problems } : { record: records[next++]!, written: values },

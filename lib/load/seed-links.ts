@@ -1,3 +1,4 @@
+import type { Batch } from '../pipeline/batch.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { keyed, lockMatches } from '../records/upsert.js';
 import type { CompiledObject } from '../rules/compile.js';
@@ -5,7 +6,7 @@ import type { PlannedRecord, SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { PAGE_SIZE } from '../tables/chunks.js';
-import { writeWith } from '../tables/mutate.js';
+import { updateRows } from '../tables/update-rows.js';
 
 /** A record's values, to write over a stored row or as a new one. */
 export interface SeedWrite {
@@ -87,9 +88,10 @@ export class SeedLinks {
   }
 
   /** Judges and stores records. A lookup to one that comes later is judged on a stand-in, and set at the end. */
-  async write(write: ObjectWrite, writes: readonly SeedWrite[]): Promise<Row[]> {
+  async write(batch: Batch, writes: readonly SeedWrite[]): Promise<Row[]> {
+    const { write } = batch;
     const resolved = writes.map(({ record, data }) => this.resolve(record, data));
-    const drafts = await write.judge(
+    const drafts = await batch.judge(
       writes.map(({ record, previous }, i) => ({ previous, data: resolved[i]!.data, index: record.index })),
     );
     drafts.forEach((draft, i) => {
@@ -100,7 +102,7 @@ export class SeedLinks {
         this.unfinished.push({ write, record: writes[i]!.record, field });
       }
     });
-    const rows = await write.accept(drafts);
+    const rows = await batch.accept(drafts);
     rows.forEach((row, i) => this.settle(writes[i]!.record, row[write.compiled.key] as Key));
     return rows;
   }
@@ -110,11 +112,11 @@ export class SeedLinks {
       const { table, unit, compiled } = write;
       const id = this.resolve(record, { [field]: record.values[field] }).data[field];
       const values = { [field]: table.fit(table.columns.get(field)!, id) };
-      await writeWith(
+      await updateRows(
         unit,
         table,
         [{ previous: { [compiled.key]: this.ids.get(record) }, values }],
-        [],
+        false,
       ).catch((error: unknown) => {
         throw table.explain(error);
       });

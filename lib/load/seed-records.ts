@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { PlannedRecord } from '../rules/seed-plan.js';
 import type { Key, Row } from '../schema/row.js';
 import { recall, remember, type Remembered } from '../system/seed-memory.js';
+import type { Batch } from '../pipeline/batch.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { keyed, lockMatches } from '../records/upsert.js';
 import type { SeedLinks } from './seed-links.js';
@@ -101,12 +102,13 @@ export async function meet(
 
 /** Writes what is new or changed in some records, and remembers it. */
 export async function loadPage(
-  write: ObjectWrite,
+  batch: Batch,
   links: SeedLinks,
   page: readonly Met[],
   overwrite: boolean,
   counts: SeedCounts,
 ): Promise<void> {
+  const { write } = batch;
   const steps = { updated: [] as [Met, Row][], created: [] as [Met, Row][] };
   for (const met of page) {
     const { record, stored, hashes } = met;
@@ -126,7 +128,7 @@ export async function loadPage(
   for (const action of ['updated', 'created'] as const) {
     const step = steps[action];
     const rows = await links.write(
-      write,
+      batch,
       step.map(([{ record, stored }, data]) => ({ record, previous: stored ?? null, data })),
     );
     counts[action] += rows.length;

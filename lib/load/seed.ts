@@ -1,5 +1,7 @@
 import type { Context } from '../db/context.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import { Batch } from '../pipeline/batch.js';
+import { PendingKeys } from '../pipeline/pending-keys.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Warnings } from '../pipeline/warnings.js';
@@ -84,10 +86,7 @@ export async function seed(
     await links.findOutside();
 
     const match = async (dataset: PlannedDataset): Promise<[ObjectWrite, Met[][]]> => {
-      const write = Object.assign(await open(dataset.compiled.object.name), {
-        isBatch: true,
-        pendingKeys: () => true,
-      });
+      const write = await open(dataset.compiled.object.name);
       const pages: Met[][] = [];
       for (let start = 0; start < dataset.records.length; start += PAGE_SIZE)
         pages.push(await meet(write, links, dataset.records.slice(start, start + PAGE_SIZE), scope));
@@ -107,8 +106,9 @@ export async function seed(
           ? await match(dataset)
           : matched.get(dataset)!;
       const counts = { object: write.registered.name, created: 0, updated: 0, skipped: 0 };
-      for (const page of pages) await loadPage(write, links, page, overwrite, counts);
-      write.assertAccepted();
+      const batch = new Batch(write, new PendingKeys(() => true));
+      for (const page of pages) await loadPage(batch, links, page, overwrite, counts);
+      batch.assertAccepted();
       report.datasets.push(counts);
       for (const action of ['created', 'updated', 'skipped'] as const) report[action] += counts[action];
     }

@@ -6,13 +6,15 @@ import { WritegateError } from '../schema/errors.js';
 import type { Logger } from '../schema/logger.js';
 import { lookUp } from '../schema/look-up.js';
 import { Catalog } from '../system/catalog.js';
+import type { ShortPath } from './choose-way.js';
+import { ObjectRead, type EngineParts } from './object-read.js';
 import { ObjectWrite } from './object-write.js';
 import type { RegisteredObject } from './registered-object.js';
 import { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
 
 /** What every entry point shares: the database, the objects, the clock and the logger. It opens each call. */
-export class EngineCore {
+export class EngineCore implements EngineParts {
   readonly contexts = new Contexts();
   readonly catalog: Catalog;
 
@@ -21,6 +23,7 @@ export class EngineCore {
     readonly objects: ReadonlyMap<string, RegisteredObject>,
     private readonly clock: () => Date | number,
     readonly logger: Required<Logger>,
+    readonly shortPaths: ReadonlySet<ShortPath>,
   ) {
     this.catalog = new Catalog(database);
   }
@@ -65,9 +68,7 @@ export class EngineCore {
       const write = table
         ? new ObjectWrite(this, unit, registered, table, ctx, warnings)
         : await this.open(unit, registered, ctx, warnings);
-      const result = await work(write);
-      write.assertAccepted();
-      return result;
+      return work(write);
     });
     if (whole) warnings.passTo(whole);
     else warnings.deliver(this.logger);
@@ -75,11 +76,12 @@ export class EngineCore {
   }
 
   /** Runs `work`, which only reads, with no lock. */
-  async read<T>(name: string, ctx: WriteContext, work: (write: ObjectWrite) => Promise<T>): Promise<T> {
+  async read<T>(name: string, ctx: WriteContext, work: (read: ObjectRead) => Promise<T>): Promise<T> {
     const registered = this.registered(name);
-    return this.database.read(ctx, async (unit) =>
-      work(await this.open(unit, registered, ctx, new Warnings())),
-    );
+    return this.database.read(ctx, async (unit) => {
+      const table = await this.catalog.table(unit, registered.compiled.object);
+      return work(new ObjectRead(this, unit, registered, table, ctx));
+    });
   }
 
   /** Reads Writegate's own tables, in the caller's transaction if there is one. */

@@ -1,156 +1,124 @@
+import { debuglog } from 'node:util';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { CompiledObject } from '../rules/compile.js';
-import { computedFields } from '../rules/draft.js';
-import type { DraftContext } from '../rules/hook-context.js';
-import { ValidationError, type Problem } from '../schema/errors.js';
-import type { Key, Row } from '../schema/row.js';
+import type { Row } from '../schema/row.js';
 import { withTriggerBypass } from '../system/trigger-bypass.js';
 import { append } from '../tables/append.js';
-import { predict, requireLocks, writeAndRead, writeWith } from '../tables/mutate.js';
-import { writeOneAndRead } from '../tables/one-statement.js';
+import { writeInOneStatement } from '../tables/one-statement.js';
+import { requireLocks } from '../tables/row-write.js';
 import type { Table } from '../tables/table.js';
-import type { EngineCore } from './engine-core.js';
-import { recallLastStates, wouldTripTriggers } from './last-states.js';
-import { checkLookups } from './lookups.js';
-import { noteRewrites, passAsGiven, prepareDraft, type Intent } from './prepare.js';
-import { needsReadBack } from './read-back.js';
-import { historyAndRuns } from './record.js';
-import type { Change, RegisteredObject, RowDraft } from './registered-object.js';
+import { toChanges, type Change, type Intent, type RowDraft } from './change.js';
+import { chooseWay } from './choose-way.js';
+import { judgeMadeUpdates, judgeStored, markRewrites } from './judge.js';
+import type { LookupOptions } from './lookups.js';
+import { ObjectRead, type EngineParts } from './object-read.js';
+import { persist, predict } from './persist.js';
+import { recordChanges } from './record.js';
+import { Refusals } from './refusals.js';
+import type { RegisteredObject } from './registered-object.js';
+import { needsTriggerBypass } from './triggers.js';
 import type { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
-const MOST_NAMED = 100;
 
-/** One call's writes to one object. Every door judges and stores its rows through here. */
-export class ObjectWrite {
-  readonly compiled: CompiledObject;
-  readonly hookContext: DraftContext & { readonly now: Date };
-  /** Whether problems say which row they belong to. */
-  isBatch = false;
-  /** Keys that lookups may point to, since this call is going to insert them. */
-  pendingKeys: ((registered: RegisteredObject, key: string) => boolean) | undefined;
-  private readonly problems: Problem[] = [];
-  private refused = 0;
-  private refusedKey: Key | undefined;
+const debug = debuglog('writegate');
 
+export interface StoreOptions extends Pick<LookupOptions, 'pendingKeys'> {
+  /** Where the rows belong to a batch, that batch's refusals. */
+  readonly refusals?: Refusals;
+}
+
+/** One call's writes to one object. Every entry point judges, persists and records its rows through here. */
+export class ObjectWrite extends ObjectRead {
   constructor(
-    readonly core: EngineCore,
-    readonly unit: UnitOfWork,
-    readonly registered: RegisteredObject,
-    readonly table: Table,
-    readonly ctx: WriteContext,
+    core: EngineParts,
+    unit: UnitOfWork,
+    registered: RegisteredObject,
+    table: Table,
+    ctx: WriteContext,
     readonly warnings: Warnings,
   ) {
-    const { actor, skipStateMachine, preserveAudit, trusted, firing } = ctx;
-    const isUndo = ctx.source === 'undo';
-    this.compiled = registered.compiled;
-    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, firing, isUndo, now: core.now() };
+    super(core, unit, registered, table, ctx);
   }
 
-  /** Judges rows, and stores them unless a row of this call has been refused. Gives what was stored. */
-  async apply(intents: readonly Intent[]): Promise<Row[]> {
-    return this.accept(await this.judge(intents));
+  /** Judges and stores one row, and gives it. It throws if the row is refused. Many rows go through a `Batch`. */
+  async apply(intent: Intent): Promise<Row> {
+    const [record] = await this.store(await this.judge([intent]));
+    return record!;
   }
 
-  /** The second half of `apply`. */
-  accept(drafts: readonly RowDraft[]): Row[] | Promise<Row[]> {
-    for (const draft of drafts) if (draft.problems.length > 0) this.refuse(draft);
-    return this.refused > 0 || drafts.length === 0 ? [] : this.store(drafts);
-  }
+  /** Stores judged drafts, all inserts or all updates, with their history and their runs. It throws if any is refused. */
+  async store(drafts: readonly RowDraft[], options: StoreOptions = {}): Promise<Row[]> {
+    const { refusals = new Refusals(this.registered, false), pendingKeys } = options;
+    refusals.add(drafts);
+    refusals.throwIfAny();
+    if (drafts.length === 0) return [];
 
-  /** Gives each row's verdict. A draft that has problems is refused. */
-  async judge(intents: readonly Intent[]): Promise<RowDraft[]> {
-    const { compiled, registered } = this;
-    const drafts = intents.map((intent) => prepareDraft(this, intent));
-    const recalling = recallLastStates(this, drafts);
-    if (recalling) await recalling;
-    if (registered.lookups.length > 0) await checkLookups(this, drafts);
-    for (const draft of drafts) compiled.judge(draft);
-    for (const extension of registered.extensions) {
-      if (!extension.validateInserts) continue;
-      const inserts = drafts.filter(
-        (draft) => !draft.previous && !draft.skipStateMachine && draft.problems.length === 0,
-      );
-      if (inserts.length > 0) await extension.validateInserts(inserts, this);
-    }
-    for (const draft of drafts) if (!compiled.refuses(draft) && draft.reported) passAsGiven(this, draft);
-    return drafts;
-  }
-
-  /** Stores accepted drafts, all inserts or all updates, with their history and their runs. */
-  async store(drafts: readonly RowDraft[]): Promise<Row[]> {
-    const { unit, registered } = this;
+    const save = (): Promise<Row[]> => this.save(drafts, refusals, { pendingKeys });
+    const needsBypass = needsTriggerBypass(this, drafts);
+    if (needsBypass) requireLocks(drafts);
     try {
-      const needsBypass = wouldTripTriggers(this, drafts);
-      if (needsBypass) requireLocks(drafts);
-      const records = await (needsBypass
-        ? withTriggerBypass(unit, registered.name, () => this.save(drafts))
-        : this.save(drafts));
-      for (const draft of drafts) {
-        for (const warning of draft.warnings) this.warnings.add(registered.name, this.place(draft, warning));
-      }
+      const records = await (needsBypass ? withTriggerBypass(this.unit, this.registered.name, save) : save());
+      this.passWarnings(drafts, refusals);
       return records;
     } catch (error) {
       throw this.table.explain(error);
     }
   }
 
+  /** The second way in: judges and records updates that have been made, and throws if they must be rolled back. */
+  async acceptMade(updates: readonly { previous: Row; record: Row }[]): Promise<void> {
+    if (updates.length === 0) return;
+    const drafts = await this.run(judgeMadeUpdates(this, updates));
+    const refusals = new Refusals(this.registered, true);
+    refusals.add(drafts);
+    refusals.throwIfAny();
+    await this.record(updates.map((update) => ({ event: 'update', ...update })));
+    this.passWarnings(drafts, refusals);
+  }
+
+  /** Writes the history and the runs of changes that have been accepted. */
+  async record(changes: readonly Change[]): Promise<void> {
+    await append(this.unit, await this.run(recordChanges(this, changes)));
+  }
+
   /** The same call's writes to another object, or with another context. */
-  forObject(registered: RegisteredObject, ctx: WriteContext = this.ctx): Promise<ObjectWrite> {
-    return this.core.open(this.unit, registered, ctx, this.warnings);
+  async forObject(registered: RegisteredObject, ctx: WriteContext = this.ctx): Promise<ObjectWrite> {
+    const { core, unit, warnings } = this;
+    const table = await core.catalog.table(unit, registered.compiled.object);
+    return new ObjectWrite(core, unit, registered, table, ctx, warnings);
   }
 
-  /** Throws the one `ValidationError` for all the rows that were refused, if any were. */
-  assertAccepted(): void {
-    if (this.refused === 0) return;
-    const count = this.refused;
-    this.refused = 0;
-    throw new ValidationError(this.registered.name, this.problems.splice(0), { id: this.refusedKey, count });
+  /** Keeps the warnings of stored rows, to be delivered once the call has succeeded. */
+  passWarnings(drafts: readonly RowDraft[], refusals: Refusals): void {
+    for (const draft of drafts) {
+      for (const warning of draft.warnings)
+        this.warnings.add(this.registered.name, refusals.place(draft, warning));
+    }
   }
 
-  private async save(drafts: readonly RowDraft[]): Promise<Row[]> {
-    const { unit, table, compiled } = this;
-    const predicted = predict(table, drafts);
-    if (predicted) {
-      await writeWith(unit, table, drafts, await historyAndRuns(this, toChanges(drafts, predicted)));
-      return predicted;
+  private async save(
+    drafts: readonly RowDraft[],
+    refusals: Refusals,
+    options: LookupOptions,
+  ): Promise<Row[]> {
+    const { unit, table } = this;
+    const way = chooseWay(this, this.core.shortPaths, drafts);
+    if (debug.enabled) debug('%s is written by %s, since %s', this.registered.name, way.name, way.reason);
+
+    if (way.name === 'oneStatement') {
+      const predicted = predict(table, drafts);
+      const appends = await this.run(recordChanges(this, toChanges(drafts, predicted)));
+      const stored = await writeInOneStatement(unit, table, drafts[0]!, appends, way.hasUnknownValues);
+      return stored ? [stored] : predicted;
     }
-    const [first] = drafts as [RowDraft];
-    if (table.dialect.supportsWritableCte && drafts.length === 1 && !needsReadBack(this, first.values)) {
-      const history = await historyAndRuns(this, toChanges(drafts, [{ ...first.previous, ...first.values }]));
-      return [await writeOneAndRead(unit, table, first, history)];
+
+    const { records, wereRead } = await persist(unit, table, drafts, way);
+    if (wereRead) drafts.forEach((draft, i) => markRewrites(this, draft, records[i]!));
+    if (wereRead || way.hasUnknownValues) {
+      await this.run(judgeStored(this, drafts, records, options));
+      refusals.add(drafts);
+      refusals.throwIfAny();
     }
-    const records = await writeAndRead(unit, table, drafts);
-    if (!table.storesVerbatim) drafts.forEach((draft, i) => noteRewrites(this, draft, records[i]!));
-    const computed = drafts.map(computedFields);
-    drafts.forEach((draft, i) => compiled.resolve(draft, records[i]!));
-    await checkLookups(this, drafts, computed);
-    for (const draft of drafts) if (compiled.refuses(draft)) this.refuse(draft);
-    this.assertAccepted();
-    await append(unit, await historyAndRuns(this, toChanges(drafts, records)));
+    await this.record(toChanges(drafts, records));
     return records;
   }
-
-  private refuse(draft: RowDraft): void {
-    if (++this.refused <= MOST_NAMED)
-      for (const problem of draft.problems) this.problems.push(this.place(draft, problem));
-    if (!this.isBatch) this.refusedKey = draft.previous?.[this.compiled.key] as Key | undefined;
-  }
-
-  private place({ index, previous }: RowDraft, problem: Problem): Problem {
-    if (!this.isBatch) return problem;
-    return {
-      ...problem,
-      ...(index !== undefined && { index }),
-      ...(previous && { recordId: previous[this.compiled.key] as Key }),
-    };
-  }
-}
-
-function toChanges(drafts: readonly RowDraft[], records: readonly Row[]): Change[] {
-  return drafts.map(({ previous, details }, i) => ({
-    event: previous ? 'update' : 'insert',
-    previous,
-    record: records[i]!,
-    details,
-  }));
 }

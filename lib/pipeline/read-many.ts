@@ -1,15 +1,23 @@
+// Stage 1, read, for a call that writes many rows.
 import { deserialize, serialize } from 'node:v8';
 import type { Key, Row } from '../schema/row.js';
 import { PAGE_SIZE } from '../tables/chunks.js';
 import { among, findWhere, lockEach, type Condition } from '../tables/select.js';
 import type { Reader } from '../tables/table.js';
-import type { ObjectWrite } from './object-write.js';
+import { chooseColumns } from './choose-way.js';
+import type { ObjectRead } from './object-read.js';
 
 const MOST_HELD = 10 * PAGE_SIZE;
 
+/** Reads what the verdicts on one patch rest on. */
+export function readerFor(call: ObjectRead, patch: Row): Reader {
+  const columns = chooseColumns(call, call.core.shortPaths, patch);
+  return columns ? call.table.reader(columns) : call.table.whole;
+}
+
 /** Locks the rows that have these keys, and gives them a page at a time. */
 export async function* pagesByKey(
-  { unit, table }: ObjectWrite,
+  { unit, table }: ObjectRead,
   keys: readonly Key[],
   reader?: Reader,
   size = PAGE_SIZE,
@@ -26,7 +34,7 @@ export async function* pagesByKey(
 
 /** Locks every row that meets a condition, and then gives their keys, some at a time. */
 export async function lockKeys(
-  { unit, table }: ObjectWrite,
+  { unit, table }: ObjectRead,
   where: Condition,
   after?: Key,
 ): Promise<Iterable<Key[]>> {
@@ -47,19 +55,19 @@ export async function lockKeys(
  * is written, since the condition may read what the write changes. Past the first few, only keys are held.
  */
 export async function* lockedPages(
-  write: ObjectWrite,
+  call: ObjectRead,
   where: Condition,
   reader: Reader,
 ): AsyncGenerator<Row[]> {
-  const first = await write.unit.run(
-    findWhere(write.table, where, {
+  const first = await call.unit.run(
+    findWhere(call.table, where, {
       lock: 'update',
       reader,
       limit: MOST_HELD,
     }),
   );
-  const after = first[MOST_HELD - 1]?.[write.compiled.key] as Key | undefined;
-  const rest = after === undefined ? [] : await lockKeys(write, where, after);
+  const after = first[MOST_HELD - 1]?.[call.compiled.key] as Key | undefined;
+  const rest = after === undefined ? [] : await lockKeys(call, where, after);
   while (first.length > 0) yield first.splice(0, PAGE_SIZE);
-  for (const keys of rest) yield* pagesByKey(write, keys, reader);
+  for (const keys of rest) yield* pagesByKey(call, keys, reader);
 }

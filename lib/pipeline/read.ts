@@ -1,14 +1,16 @@
+// Stage 1, read: finds the stored row that a call is about, and locks it if it is to be written.
 import type { Lock } from '../db/steps.js';
 import { isStorableText } from '../rules/json-value.js';
 import { WritegateError } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
-import type { Key, Row } from '../schema/row.js';
+import { isRow, type Key, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { findByKey, findWithVersion, type Condition, type RowToUpdate } from '../tables/select.js';
-import type { ObjectWrite } from './object-write.js';
+import { mayReadUnlocked } from './choose-way.js';
+import type { ObjectRead } from './object-read.js';
 
 /** The key that a caller's id would be stored under, or undefined if no record can have it. */
-export function keyFor({ table, registered }: ObjectWrite, id: unknown): Key | undefined {
+export function keyFor({ table, registered }: ObjectRead, id: unknown): Key | undefined {
   if (typeof id === 'string') return isStorableText(id) ? table.toKey(id) : undefined;
   if (typeof id === 'bigint') return table.toKey(String(id));
   if (Number.isSafeInteger(id)) return table.toKey(id as number);
@@ -17,28 +19,29 @@ export function keyFor({ table, registered }: ObjectWrite, id: unknown): Key | u
 
 /** The record with a caller's id, if it `also` meets a condition. */
 export function findRecord(
-  write: ObjectWrite,
+  call: ObjectRead,
   id: unknown,
   lock: Lock,
   also?: Condition,
 ): Promise<Row | undefined> | undefined {
-  const key = keyFor(write, id);
-  return key === undefined ? undefined : findByKey(write.unit, write.table, key, lock, also);
+  const key = keyFor(call, id);
+  return key === undefined ? undefined : findByKey(call.unit, call.table, key, lock, also);
 }
 
-/** Reads a record for a single update. `optimistic` goes without a lock where the database allows it. */
+/** Reads the record that one patch is for. It is locked, unless the update can check its version instead. */
 export async function readForUpdate(
-  write: ObjectWrite,
+  call: ObjectRead,
   id: unknown,
-  lock: Lock | 'optimistic',
+  patch: unknown,
   also?: Condition,
 ): Promise<RowToUpdate | undefined> {
-  const { unit, table } = write;
-  const key = keyFor(write, id);
+  const { unit, table, core } = call;
+  const key = keyFor(call, id);
   if (key === undefined) return undefined;
-  if (lock === 'optimistic' && unit.canSkipBegin && table.storesVerbatim)
+  if (unit.canSkipBegin && isRow(patch) && mayReadUnlocked(call, core.shortPaths, patch)) {
     return findWithVersion(unit, table, key, also);
-  const previous = await findByKey(unit, table, key, lock === 'optimistic' ? 'update' : lock, also);
+  }
+  const previous = await findByKey(unit, table, key, 'update', also);
   return previous && { previous };
 }
 

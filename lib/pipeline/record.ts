@@ -1,33 +1,53 @@
+// Stage 6, record: works out the rows that commit with some changes: their history, and the runs that they queue.
+import type { Steps } from '../db/steps.js';
 import { asState } from '../rules/machines.js';
 import { actorIdOf } from '../schema/actor.js';
 import type { Key } from '../schema/row.js';
-import type { Append } from '../tables/append.js';
 import { DELETED, HistoryRows } from '../system/history.js';
-import type { ObjectWrite } from './object-write.js';
-import type { Change } from './registered-object.js';
+import type { Append } from '../tables/append.js';
+import type { Change } from './change.js';
+import type { ObjectCall } from './object-call.js';
 
-/** The rows that commit with these changes: their history, and whatever the extensions queue. */
-export async function historyAndRuns(write: ObjectWrite, changes: readonly Change[]): Promise<Append[]> {
-  const { compiled, ctx, registered } = write;
-  const history = new HistoryRows(
-    registered.name,
-    actorIdOf(ctx.actor),
-    write.hookContext.now,
-    ctx.source ?? 'write',
-  );
-  if (changes[0]?.event === 'delete' && compiled.stateFields.length > 0) {
-    for (const { record } of changes) history.add(record[compiled.key] as Key, DELETED, null, null);
+/** `changes` are all of one event. */
+export function* recordChanges(call: ObjectCall, changes: readonly Change[]): Steps<Append[]> {
+  const { compiled, ctx, registered, table, hookContext } = call;
+  const history = new HistoryRows(table, actorIdOf(ctx.actor), hookContext.now, ctx.source ?? 'write');
+  if (changes[0]?.event === 'delete') {
+    yield* forgetKeys(
+      call,
+      changes.map(({ record }) => record[compiled.key] as Key),
+      history,
+    );
   }
-  for (const field of compiled.stateFields) {
-    for (const { previous, record, details } of changes) {
-      const [from, to, detail] = [asState(previous?.[field]), asState(record[field]), details?.[field]];
-      if (from !== to || detail) history.add(record[compiled.key] as Key, field, from, to, detail);
-    }
-  }
-  const appends = history.appends(write.table.dialect);
-  for (const extension of ctx.skipAutomations === true ? [] : registered.extensions) {
-    const queued = await extension.onChange?.(changes, write);
+  addMoves(call, changes, history);
+
+  const appends = history.appends();
+  if (ctx.skipAutomations === true) return appends;
+  for (const extension of registered.extensions) {
+    const answer = extension.onChange?.(changes, call);
+    const queued = answer && Symbol.iterator in answer ? yield* answer : answer;
     if (queued) appends.push(queued);
   }
   return appends;
+}
+
+function addMoves({ compiled }: ObjectCall, changes: readonly Change[], history: HistoryRows): void {
+  for (const field of compiled.stateFields) {
+    for (const { previous, record, details } of changes) {
+      const from = asState(previous?.[field]);
+      const to = asState(record[field]);
+      const detail = details?.[field];
+      if (from !== to || detail) history.add(record[compiled.key] as Key, field, from, to, detail);
+    }
+  }
+}
+
+/** A key may be used again, and the record that gets it must inherit nothing from the one that had it. */
+function* forgetKeys(call: ObjectCall, keys: readonly Key[], history: HistoryRows): Steps<void> {
+  if (call.compiled.stateFields.length > 0) {
+    for (const key of keys) history.add(key, DELETED, null, null);
+  }
+  for (const extension of call.registered.extensions) {
+    if (extension.onDelete) yield* extension.onDelete(keys, call);
+  }
 }

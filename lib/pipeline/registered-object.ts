@@ -1,43 +1,6 @@
 import type { CompiledObject } from '../rules/compile.js';
-import type { Draft } from '../rules/draft.js';
 import type { StoredField } from '../schema/object.js';
-import type { Key, Row } from '../schema/row.js';
-import type { HistoryDetail } from '../system/history.js';
-import type { Append } from '../tables/append.js';
-import type { ObjectWrite } from './object-write.js';
-import type { WriteContext } from './write-context.js';
-
-/** A draft in the pipeline. */
-export interface RowDraft extends Draft {
-  /** Its place in the caller's batch. */
-  index?: number;
-  /** The version of `previous`, if it was read with no lock. */
-  version?: string;
-  /** What to add to a field's history row. With this, there is a row even if the state is unchanged. */
-  details?: Record<string, HistoryDetail>;
-}
-
-/** One row's change. For a delete, `record` is the row that was deleted. */
-export interface Change {
-  readonly event: 'insert' | 'update' | 'delete';
-  readonly previous: Row | null;
-  readonly record: Row;
-  readonly details?: RowDraft['details'];
-}
-
-/** How a higher layer takes part in the writes to an object. */
-export interface Extension {
-  /** The fields that it keeps up itself. */
-  readonly maintains?: readonly string[];
-  /** Adds values or problems to a draft, before it is judged. */
-  beforeValidate?(draft: RowDraft, ctx: WriteContext): void;
-  /** Adds problems to new records that have passed their rules and are not exempt. It may call the user's code. */
-  readonly validateInserts?: (drafts: readonly RowDraft[], write: ObjectWrite) => Promise<void>;
-  /** Is told of rows that are being deleted, with automations or without. */
-  onDelete?(keys: readonly Key[], write: ObjectWrite): Promise<unknown>;
-  /** The rows to commit with these changes. */
-  onChange?(changes: readonly Change[], write: ObjectWrite): Append | undefined | Promise<Append | undefined>;
-}
+import type { Extension } from './extension.js';
 
 /** A lookup from one registered object to another. */
 export interface Link {

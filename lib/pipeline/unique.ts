@@ -1,12 +1,12 @@
 import { valueAfter } from '../rules/draft.js';
 import { SqlValue, sameValue, tupleKey } from '../schema/row.js';
 import { findMatches } from '../tables/select.js';
-import type { ObjectWrite } from './object-write.js';
-import type { RowDraft } from './registered-object.js';
+import type { ObjectRead } from './object-read.js';
+import type { RowDraft } from './change.js';
 
 /** Adds a problem to each draft that a unique index would refuse, given the stored rows and the drafts before it. */
 export async function checkUnique(
-  { unit, table, compiled, registered }: ObjectWrite,
+  { unit, table, compiled, registered }: ObjectRead,
   drafts: readonly RowDraft[],
 ): Promise<void> {
   const claims = drafts.map(() => [] as { fields: readonly string[]; key: string; taken: boolean }[]);

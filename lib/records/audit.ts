@@ -1,6 +1,6 @@
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { checkLookups } from '../pipeline/lookups.js';
-import type { ObjectWrite } from '../pipeline/object-write.js';
+import type { ObjectRead } from '../pipeline/object-read.js';
 import { activeMachines, asState, blockingMachines, listStates } from '../rules/machines.js';
 import { SYSTEM_ACTOR } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
@@ -34,16 +34,17 @@ export interface AuditReport {
 const MOST_STATES = 1000;
 
 /** Judges each stored row as an update that supplies all of its values again. */
-async function auditPage(write: ObjectWrite, rows: readonly Row[]): Promise<Problem[][]> {
-  const { compiled } = write;
+async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Problem[][]> {
+  const { compiled } = read;
   const drafts = rows.map((row) => {
     const declared = compiled.object.additionalFields
       ? Object.fromEntries([...compiled.fields.keys()].map((name) => [name, row[name]]))
       : row;
     // Defaults and stamps would hide what is stored, and an unchanged option would pass.
-    return compiled.prepareStored(declared, write.hookContext);
+    return compiled.prepareStored(declared, read.hookContext);
   });
-  await checkLookups(write, drafts);
+  const fields = [...compiled.fields.keys()];
+  await read.run(checkLookups(read, drafts, { storedFields: () => fields }));
   return drafts.map((draft, i) => {
     compiled.judge({ ...draft, previous: rows[i]! });
     for (const machine of activeMachines(compiled.object)) {
@@ -71,15 +72,15 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
   const ctx = core.contexts.resolve({ actor: SYSTEM_ACTOR, preserveAudit: true });
 
   for (let after: Key | undefined, more = true; more;) {
-    const [rows, problems] = await core.read(name, ctx, async (write) => {
-      const page = await write.unit.run(
-        findWhere(write.table, undefined, {
+    const [rows, problems] = await core.read(name, ctx, async (read) => {
+      const page = await read.unit.run(
+        findWhere(read.table, undefined, {
           after,
           limit: PAGE_SIZE / 4,
-          reader: write.table.reader([...compiled.fields.keys()]),
+          reader: read.table.reader([...compiled.fields.keys()]),
         }),
       );
-      return [page, await auditPage(write, page)] as const;
+      return [page, await auditPage(read, page)] as const;
     });
     rows.forEach((row, i) => {
       for (const [field, byState] of counts) {

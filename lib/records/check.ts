@@ -1,7 +1,8 @@
 import type { EngineCore } from '../pipeline/engine-core.js';
+import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';
-import type { RowDraft } from '../pipeline/registered-object.js';
+import type { RowDraft } from '../pipeline/change.js';
 import { checkUnique } from '../pipeline/unique.js';
 import type { WriteContext } from '../pipeline/write-context.js';
 import { computedFields } from '../rules/draft.js';
@@ -53,10 +54,10 @@ export async function check(
   data: unknown,
   ctx: WriteContext,
 ): Promise<CheckResult> {
-  const judge = async (write: ObjectWrite): Promise<RowDraft> => {
-    const previous = id === null ? null : ((await findRecord(write, id, 'none')) ?? notFound(name, id));
-    const [draft] = (await write.judge([{ previous, data }])) as [RowDraft];
-    await checkUnique(write, [draft]);
+  const judge = async (read: ObjectRead): Promise<RowDraft> => {
+    const previous = id === null ? null : ((await findRecord(read, id, 'none')) ?? notFound(name, id));
+    const [draft] = (await read.judge([{ previous, data }])) as [RowDraft];
+    await checkUnique(read, [draft]);
     return draft;
   };
   const { compiled, extensions } = core.registered(name);
@@ -87,21 +88,18 @@ export async function check(
 }
 
 /** The verdict on each move that the table allows from a record's state. Null if no machine governs the field. */
-export async function nextStates(
-  write: ObjectWrite,
-  record: Row,
-  field: string,
-): Promise<NextState[] | null> {
-  const { compiled, unit } = write;
+export async function nextStates(read: ObjectRead, record: Row, field: string): Promise<NextState[] | null> {
+  const { compiled, unit, table } = read;
   lookUp(compiled.fields, 'field', field);
   const machine = findMachine(compiled.object, field);
   if (!machine) return null;
-  const [key, from] = [record[compiled.key] as Key, asState(record[field])];
-  const last = from === null ? await unit.run(readLastStates(write.table, field, [key])) : undefined;
+  const key = record[compiled.key] as Key;
+  const from = asState(record[field]);
+  const last = from === null ? await unit.run(readLastStates(table, field, [key])) : undefined;
   const targets = last
     ? entryStates(compiled.object, machine, last.get(String(key)) ?? null)
     : (allowedTargets(machine, from!) ?? []);
-  const drafts = await write.judge(targets.map((to) => ({ previous: record, data: { [field]: to } })));
+  const drafts = await read.judge(targets.map((to) => ({ previous: record, data: { [field]: to } })));
   return drafts.map(({ problems, warnings, values }, i) => {
     // A readonly state field would be stripped, so the move would not happen.
     const blockers =

@@ -1,16 +1,15 @@
+import { inBatch } from '../pipeline/batch.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { assertExpected } from '../pipeline/prepare.js';
+import { assertExpected } from '../pipeline/expect.js';
 import { pagesByKey } from '../pipeline/read-many.js';
 import { findRecord, notFound } from '../pipeline/read.js';
-import { historyAndRuns } from '../pipeline/record.js';
 import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
 import { WritegateError } from '../schema/errors.js';
 import { Refusal, type Key, type Row } from '../schema/row.js';
-import { append } from '../tables/append.js';
 import { PAGE_SIZE } from '../tables/chunks.js';
 import { containsAny } from '../tables/filter.js';
-import { remove } from '../tables/mutate.js';
+import { deleteByKeys } from '../tables/delete-rows.js';
 import { among, findWhere } from '../tables/select.js';
 
 const KEYS_PER_SCAN = 200;
@@ -128,14 +127,14 @@ async function unlink(
   keys: readonly Key[],
   gone: ReadonlySet<string>,
 ): Promise<void> {
-  write.isBatch = true;
-  // Read again, since another lookup of the same rows may have been cleared by now.
-  for await (const rows of pagesByKey(write, keys)) {
-    const remaining = (row: Row): unknown =>
-      field.kind === 'references' ? keysIn(row[field.name]).filter((key) => !gone.has(String(key))) : null;
-    await write.apply(rows.map((previous) => ({ previous, data: { [field.name]: remaining(previous) } })));
-  }
-  write.assertAccepted();
+  const remaining = (row: Row): unknown =>
+    field.kind === 'references' ? keysIn(row[field.name]).filter((key) => !gone.has(String(key))) : null;
+  await inBatch(write, async (batch) => {
+    // Read again, since another lookup of the same rows may have been cleared by now.
+    for await (const rows of pagesByKey(write, keys)) {
+      await batch.apply(rows.map((previous) => ({ previous, data: { [field.name]: remaining(previous) } })));
+    }
+  });
 }
 
 /** Deletes locked rows and records it, whatever points to them. */
@@ -143,14 +142,7 @@ export async function removeRows(write: ObjectWrite, rows: readonly Row[]): Prom
   for (let start = 0; start < rows.length; start += PAGE_SIZE) {
     const page = rows.slice(start, start + PAGE_SIZE);
     const keys = page.map((row) => row[write.compiled.key] as Key);
-    await remove(write.unit, write.table, keys);
-    for (const extension of write.registered.extensions) await extension.onDelete?.(keys, write);
-    await append(
-      write.unit,
-      await historyAndRuns(
-        write,
-        page.map((record) => ({ event: 'delete', previous: record, record })),
-      ),
-    );
+    await deleteByKeys(write.unit, write.table, keys);
+    await write.record(page.map((record) => ({ event: 'delete', previous: record, record })));
   }
 }

@@ -1,35 +1,45 @@
+import { inBatch, type Batch } from '../pipeline/batch.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import { PendingKeys } from '../pipeline/pending-keys.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { PAGE_SIZE } from '../tables/chunks.js';
 
-export async function insertOne(write: ObjectWrite, data: unknown): Promise<Row> {
-  return (await write.apply([{ previous: null, data }]))[0]!;
+export function insertOne(write: ObjectWrite, data: unknown): Promise<Row> {
+  return write.apply({ previous: null, data });
 }
 
-/** Checks that a batch is a list, and lets its rows point to each other. */
-export function beginBatch(write: ObjectWrite, rows: readonly unknown[]): void {
-  const { registered, compiled } = write;
+export function insertMany(write: ObjectWrite, rows: readonly unknown[]): Promise<Row[]> {
+  return inBatchOf(write, rows, async (batch) => {
+    const records: Row[] = [];
+    for (let start = 0; start < rows.length; start += PAGE_SIZE) {
+      // Unlike `map`, `Array.from` visits the holes of a sparse list.
+      const page = Array.from(rows.slice(start, start + PAGE_SIZE), (data, i) => ({
+        previous: null,
+        data,
+        index: start + i,
+      }));
+      records.push(...(await batch.apply(page)));
+    }
+    return records;
+  });
+}
+
+/** Runs `work` on a batch for a caller's rows, which may point to each other by the ids that they give. */
+export async function inBatchOf<T>(
+  write: ObjectWrite,
+  rows: readonly unknown[],
+  work: (batch: Batch) => Promise<T>,
+): Promise<T> {
+  const { registered, compiled, table } = write;
   if (!Array.isArray(rows)) throw invalidInput(`${registered.name}: rows must be a list, not ${show(rows)}.`);
-  write.isBatch = true;
-  if (!registered.lookups.some(({ to }) => to === registered)) return;
-  const keys = new Set(
-    rows.flatMap((row) => (isRow(row) && row[compiled.key] != null ? [String(row[compiled.key])] : [])),
-  );
-  write.pendingKeys = (to, key) => to === registered && keys.has(key);
-}
+  if (!registered.lookups.some(({ to }) => to === registered)) return inBatch(write, work);
 
-export async function insertMany(write: ObjectWrite, rows: readonly unknown[]): Promise<Row[]> {
-  beginBatch(write, rows);
-  const records: Row[] = [];
-  for (let start = 0; start < rows.length; start += PAGE_SIZE) {
-    const page = Array.from(rows.slice(start, start + PAGE_SIZE), (data, i) => ({
-      previous: null,
-      data,
-      index: start + i,
-    }));
-    records.push(...(await write.apply(page)));
+  const keys = new Set<string>();
+  for (const row of rows) {
+    const id = isRow(row) ? row[compiled.key] : undefined;
+    if (id != null) keys.add(String(table.toKey(String(id)) ?? id));
   }
-  return records;
+  return inBatch(write, work, new PendingKeys((to, key) => to === registered && keys.has(key)));
 }

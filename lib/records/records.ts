@@ -1,6 +1,7 @@
 import type { Context } from '../db/context.js';
 import type { Transaction } from '../db/drivers/knex-transactions.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
+import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, keyFor, notFound } from '../pipeline/read.js';
 import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
@@ -83,16 +84,16 @@ export interface Records<O extends ObjectDefinition> {
   withContext<T>(ctx: Context, work: () => PromiseLike<T> | T): Promise<T>;
 }
 
-async function list(write: ObjectWrite, options: ListOptions | undefined): Promise<Row[]> {
+async function list(read: ObjectRead, options: ListOptions | undefined): Promise<Row[]> {
   const { where, after, limit, order = 'asc' } = checkOptions(options, ['where', 'after', 'limit', 'order']);
   if (order !== 'asc' && order !== 'desc')
     throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
-  const from = after === undefined ? undefined : keyFor(write, after);
+  const from = after === undefined ? undefined : keyFor(read, after);
   if (from === undefined && after !== undefined)
     throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
-  const condition = where === undefined ? undefined : conditionFor(write, where);
-  return write.unit.run(
-    findWhere(write.table, condition, {
+  const condition = where === undefined ? undefined : conditionFor(read, where);
+  return read.unit.run(
+    findWhere(read.table, condition, {
       after: from,
       limit: checkLimit(limit),
       descending: order === 'desc',
@@ -100,18 +101,24 @@ async function list(write: ObjectWrite, options: ListOptions | undefined): Promi
   );
 }
 
-async function history(write: ObjectWrite, id: Key): Promise<HistoryEntry[]> {
-  const record = await findRecord(write, id, 'none');
-  const key = (record?.[write.compiled.key] as Key | undefined) ?? keyFor(write, id);
-  return key === undefined ? [] : write.unit.run(readHistory(write.table, key, record !== undefined));
+async function history(read: ObjectRead, id: Key): Promise<HistoryEntry[]> {
+  const record = await findRecord(read, id, 'none');
+  const key = (record?.[read.compiled.key] as Key | undefined) ?? keyFor(read, id);
+  return key === undefined ? [] : read.unit.run(readHistory(read.table, key, record !== undefined));
 }
 
 export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>, 'transaction'> {
-  type Work<T> = (write: ObjectWrite) => Promise<T>;
-  const writing = async <T>(object: string, ctx: Context | undefined, work: Work<T>): Promise<T> =>
-    await core.write(object, core.contexts.resolve(ctx), work);
-  const reading = async <T>(object: string, ctx: Context | undefined, work: Work<T>): Promise<T> =>
-    await core.read(object, core.contexts.resolve(ctx), work);
+  type Work<C, T> = (call: C) => Promise<T>;
+  const writing = async <T>(
+    object: string,
+    ctx: Context | undefined,
+    work: Work<ObjectWrite, T>,
+  ): Promise<T> => await core.write(object, core.contexts.resolve(ctx), work);
+  const reading = async <T>(
+    object: string,
+    ctx: Context | undefined,
+    work: Work<ObjectRead, T>,
+  ): Promise<T> => await core.read(object, core.contexts.resolve(ctx), work);
 
   return {
     insert: (object, data, ctx) => writing(object, ctx, (write) => insertOne(write, data)),
@@ -129,17 +136,17 @@ export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>,
       }),
     delete: (object, id, ctx) => writing(object, ctx, (write) => deleteOne(write, id)),
     get: (object, id, ctx) =>
-      reading(object, ctx, async (write) => (await findRecord(write, id, 'none')) ?? null),
-    list: (object, options, ctx) => reading(object, ctx, (write) => list(write, options)),
+      reading(object, ctx, async (read) => (await findRecord(read, id, 'none')) ?? null),
+    list: (object, options, ctx) => reading(object, ctx, (read) => list(read, options)),
     countBy: (object, field, ctx) =>
       reading(object, ctx, ({ unit, table, compiled }) =>
         countValues(unit, table.sql, table.columns.get(lookUp(compiled.fields, 'field', field).name)!.sql),
       ),
-    history: (object, id, ctx) => reading(object, ctx, (write) => history(write, id)),
+    history: (object, id, ctx) => reading(object, ctx, (read) => history(read, id)),
     check: async (object, id, data, ctx) => check(core, object, id, data, core.contexts.resolve(ctx)),
     nextStates: (object, id, field, ctx) =>
-      reading(object, ctx, async (write) =>
-        nextStates(write, (await findRecord(write, id, 'none')) ?? notFound(object, id), field),
+      reading(object, ctx, async (read) =>
+        nextStates(read, (await findRecord(read, id, 'none')) ?? notFound(object, id), field),
       ),
     withContext: (ctx, work) => core.contexts.withContext(ctx, work),
   } as Omit<Records<ObjectDefinition>, 'transaction'>;

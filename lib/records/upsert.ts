@@ -1,6 +1,7 @@
-import { checkLookups } from '../pipeline/lookups.js';
+import type { Batch } from '../pipeline/batch.js';
+import type { Intent } from '../pipeline/change.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { asStored, type Intent } from '../pipeline/prepare.js';
+import { asStored } from '../pipeline/expect.js';
 import { admission } from '../rules/readonly.js';
 import { hasCode } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
@@ -8,7 +9,7 @@ import { isRow, Refusal, SqlValue, tupleKey, type Row } from '../schema/row.js';
 import { formatList, show } from '../schema/wording.js';
 import { PAGE_SIZE } from '../tables/chunks.js';
 import { findMatches } from '../tables/select.js';
-import { beginBatch } from './insert.js';
+import { inBatchOf } from './insert.js';
 
 /** A row of a batch, with the values by which it finds its record. */
 export interface Keyed {
@@ -129,42 +130,17 @@ export async function upsert(
   rows: readonly unknown[],
   plan: UpsertPlan,
 ): Promise<Upserted[]> {
-  beginBatch(write, rows);
-  if (plan.keys.length === 1) assertKept(write, plan.keys[0]!);
-  const outcomes: Upserted[] = [];
-  for (let start = 0; start < rows.length; start += PAGE_SIZE) {
-    const page = Array.from(rows.slice(start, start + PAGE_SIZE), (data, i) =>
-      keyed(write, plan.keys[0] ?? [write.compiled.key], data, start + i),
-    );
-    await inRounds(page, (round) => applyRound(write, round, plan, outcomes));
-  }
-  if (write.pendingKeys) await checkPromises(write, rows as Row[], outcomes);
-  return outcomes;
-}
-
-/** A row that met a record did not get the id that it gave, so what points to that id is looked up after all. */
-async function checkPromises(
-  write: ObjectWrite,
-  rows: readonly Row[],
-  outcomes: readonly Upserted[],
-): Promise<void> {
-  write.assertAccepted();
-  write.pendingKeys = undefined;
-  const written = outcomes.flatMap(({ action, record }, index) =>
-    action === 'skipped' ? [] : [{ record, index }],
-  );
-  const drafts = written.map(({ record, index }) => ({
-    ...write.compiled.prepare({}, {}, write.hookContext),
-    previous: null,
-    values: record,
-    index,
-  }));
-  await checkLookups(
-    write,
-    drafts,
-    written.map(({ index }) => Object.keys(rows[index]!)),
-  );
-  await write.accept(drafts.filter(({ problems }) => problems.length > 0));
+  return inBatchOf(write, rows, async (batch) => {
+    if (plan.keys.length === 1) assertKept(write, plan.keys[0]!);
+    const outcomes: Upserted[] = [];
+    for (let start = 0; start < rows.length; start += PAGE_SIZE) {
+      const page = Array.from(rows.slice(start, start + PAGE_SIZE), (data, i) =>
+        keyed(write, plan.keys[0] ?? [write.compiled.key], data, start + i),
+      );
+      await inRounds(page, (round) => applyRound(batch, round, plan, outcomes));
+    }
+    return outcomes;
+  });
 }
 
 /**
@@ -172,16 +148,17 @@ async function checkPromises(
  * make two of our own rows one. Looking again, in ever smaller parts, settles both.
  */
 async function applyRound(
-  write: ObjectWrite,
+  batch: Batch,
   round: readonly Keyed[],
   plan: UpsertPlan,
   outcomes: Upserted[],
   tries = 2,
 ): Promise<Keyed[]> {
+  const { write } = batch;
   const { waiting, ...intents } = await planRound(write, round, plan, outcomes);
   const store = async (): Promise<Keyed[]> => {
     for (const action of ['created', 'updated'] as const) {
-      const records = await write.apply(intents[action]);
+      const records = await batch.apply(intents[action]);
       records.forEach((record, i) => (outcomes[intents[action][i]!.index!] = { action, record }));
     }
     return waiting;
@@ -191,12 +168,12 @@ async function applyRound(
     return await write.unit.savepoint(store);
   } catch (error) {
     if (!hasCode(error, 'UNIQUE_VIOLATION') || (tries === 0 && !plan.ignoresViolations)) throw error;
-    if (round.length === 1) return tries > 0 ? applyRound(write, round, plan, outcomes, tries - 1) : [];
+    if (round.length === 1) return tries > 0 ? applyRound(batch, round, plan, outcomes, tries - 1) : [];
     const half = round.length >> 1;
-    const left = await applyRound(write, round.slice(0, half), plan, outcomes);
+    const left = await applyRound(batch, round.slice(0, half), plan, outcomes);
     return left.length > 0
       ? [...left, ...round.slice(half)]
-      : applyRound(write, round.slice(half), plan, outcomes);
+      : applyRound(batch, round.slice(half), plan, outcomes);
   }
 }
 

@@ -10,7 +10,7 @@ import {
   type FilterCallback,
 } from '../tables/filter.js';
 import { allOf, type Condition } from '../tables/select.js';
-import type { ObjectWrite } from '../pipeline/object-write.js';
+import type { ObjectRead } from '../pipeline/object-read.js';
 import { valueCheck } from '../rules/field-checks.js';
 
 /** Fields and the values that they must have, or a knex `where` callback. */
@@ -19,17 +19,17 @@ export type Where<R> = Partial<R> | FilterCallback;
 const NO_ROW: Condition = { sql: '1 = 0', params: [] };
 
 /** A caller's filter as a condition. Nothing that is empty or undefined in it can come to mean every row. */
-export function conditionFor(write: ObjectWrite, where: unknown): Condition {
-  const { table } = write;
+export function conditionFor(read: ObjectRead, where: unknown): Condition {
+  const { table } = read;
   if (typeof where === 'function')
-    return compileFilter(write.core.database.knex, table, where as FilterCallback);
+    return compileFilter(read.core.database.knex, table, where as FilterCallback);
   if (!isRow(where))
     throw invalidFilter(table, `a filter must be an object or a knex callback, not ${show(where)}.`);
   if (Object.keys(where).length === 0) throw invalidFilter(table, `the filter is empty. ${EVERY_ROW_HINT}`);
-  return allOf(Object.entries(where).map(([name, value]) => fieldCondition(write, name, value)));
+  return allOf(Object.entries(where).map(([name, value]) => fieldCondition(read, name, value)));
 }
 
-function fieldCondition({ table }: ObjectWrite, name: string, value: unknown): Condition {
+function fieldCondition({ table }: ObjectRead, name: string, value: unknown): Condition {
   if (!Object.hasOwn(table.blank, name)) {
     throw invalidFilter(
       table,

@@ -1,7 +1,7 @@
 import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import { SqlValue, type Refusal, type Row } from '../schema/row.js';
-import type { HookContext } from './hook-context.js';
+import type { DraftContext, HookContext } from './hook-context.js';
 
 /** One row's write on its way to a verdict. */
 export interface Draft {
@@ -22,6 +22,20 @@ export interface Draft {
   unwritable?: boolean;
   /** The fields whose problems `enforce: 'report'` has let through. */
   reported?: string[];
+}
+
+export function emptyDraft(previous: Row | null, ctx: DraftContext): Draft {
+  return {
+    previous,
+    values: {},
+    problems: [],
+    warnings: [],
+    actor: ctx.actor,
+    now: ctx.now ?? new Date(),
+    skipStateMachine: ctx.skipStateMachine === true,
+    hasNoHistory: ctx.hasNoHistory === true,
+    lastState: ctx.lastState,
+  };
 }
 
 /** The fields whose values the database has yet to compute, if there are any. */

@@ -4,7 +4,7 @@ import type { CheckedObject, StoredField } from '../schema/object.js';
 import { SqlValue, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Default } from './defaults.js';
-import { toProblem, type Draft } from './draft.js';
+import { emptyDraft, toProblem, type Draft } from './draft.js';
 import type { ValueCheck } from './field-checks.js';
 import type { DraftContext } from './hook-context.js';
 import { admission } from './readonly.js';
@@ -33,17 +33,7 @@ export class Preparer {
 
   /** `supplied` holds what the table itself gives to columns that an insert leaves out. */
   prepare(previous: Row | null, data: unknown, ctx: DraftContext, supplied?: Row): Draft {
-    const draft: Draft = {
-      previous,
-      values: {},
-      problems: [],
-      warnings: [],
-      actor: ctx.actor,
-      now: ctx.now ?? new Date(),
-      skipStateMachine: ctx.skipStateMachine === true,
-      hasNoHistory: ctx.hasNoHistory === true,
-      lastState: ctx.lastState,
-    };
+    const draft = emptyDraft(previous, ctx);
     if (!isRow(data)) {
       const message = `A record must be an object of field values, not ${show(data)}.`;
       draft.problems.push({ field: '_record', code: 'invalid_type', message });

@@ -48,7 +48,7 @@ export class HistoryRows {
   private last: { field: string; from: string | null; to: string | null; keys: string[] } | undefined;
 
   constructor(
-    private readonly object: string,
+    private readonly table: Table,
     private readonly actorId: string | null,
     private readonly at: Date,
     private readonly source: Source,
@@ -56,13 +56,15 @@ export class HistoryRows {
 
   add(key: Key, field: string, from: string | null, to: string | null, detail?: HistoryDetail): void {
     const { last } = this;
-    if (!detail && last?.to === to && last.from === from && last.field === field)
-      return void last.keys.push(String(key));
+    if (!detail && last?.to === to && last.from === from && last.field === field) {
+      last.keys.push(String(key));
+      return;
+    }
     const json = detail ? JSON.stringify(detail) : null;
     const name = `${field}\0${from ?? ''}\0${to ?? ''}\0${json}`;
     const move = this.moves.get(name) ?? {
       keys: [],
-      rest: [this.object, field, from, to, this.actorId, this.at.getTime(), this.source, json],
+      rest: [this.table.object.name, field, from, to, this.actorId, this.at.getTime(), this.source, json],
     };
     this.moves.set(name, move);
     move.keys.push(String(key));
@@ -70,7 +72,8 @@ export class HistoryRows {
   }
 
   /** In the order in which the moves were first added. */
-  appends({ listed }: Dialect): Append[] {
+  appends(): Append[] {
+    const { listed } = this.table.dialect;
     const appends: Append[] = [];
     let plain: { insert: Insert; rows: number; params: unknown[] } | undefined;
     for (const { keys, rest } of this.moves.values()) {

@@ -3,7 +3,8 @@ import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
 import { anyOf, having, OwnTable } from './own-table.js';
 import { allOf, type Condition } from '../tables/select.js';
-import type { Lock } from '../db/steps.js';
+import type { Table } from '../tables/table.js';
+import type { Lock, Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 
 export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
@@ -193,12 +194,11 @@ export class RunTable {
   }
 
   /** Takes the runs of some records away from them. They still run. */
-  detach(unit: UnitOfWork, object: string, recordIds: readonly string[]): Promise<number> {
-    return RUNS.update(
-      unit,
-      { recordId: null },
-      allOf([anyOf(unit, 'recordId', recordIds), having({ object })]),
-    );
+  *detach({ object }: Table, recordIds: readonly string[]): Steps<void> {
+    yield {
+      sql: `update ${RUNS.name} set record_id = null where ${this.dialect.among('record_id')} and object = ?`,
+      params: [this.dialect.list(recordIds), object.name],
+    };
   }
 
   /** Deletes up to `limit` runs that finished before an instant and have no continuation pending. */

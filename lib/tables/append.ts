@@ -76,12 +76,15 @@ export interface Append {
   readonly params: readonly unknown[];
   /** For rows that differ only in their first column, its values. Then `params` has the other columns, once. */
   readonly firsts?: readonly string[];
+  /** Is called once the rows have been committed. */
+  readonly onCommit?: () => void;
 }
 
 export async function append(unit: UnitOfWork, appends: readonly Append[]): Promise<void> {
-  for (const { insert, params, firsts } of appends) {
+  for (const { insert, params, firsts, onCommit } of appends) {
     await (firsts
       ? unit.query(insert.listed(unit.dialect.listed!), [...params, unit.dialect.list(firsts)])
       : insert.run(unit, params));
+    if (onCommit) unit.afterCommit(onCommit);
   }
 }

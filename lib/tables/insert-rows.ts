@@ -2,7 +2,8 @@ import { SqlValue, type Row } from '../schema/row.js';
 import { Insert } from './append.js';
 import type { Result } from '../db/drivers/driver.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { COLUMN_DEFAULT, type Column, type RowWrite, type Table } from './table.js';
+import { COLUMN_DEFAULT, type Column, type Table } from './table.js';
+import type { RowWrite } from './row-write.js';
 
 /** Every declared column is named, null or not, so that most inserts share one statement. */
 function insertColumns(table: Table, values: Row): readonly Column[] {

@@ -29,14 +29,6 @@ export interface Reader {
   read(row: unknown[]): Row;
 }
 
-/** One row to insert, or to update if it has a `previous`. A list of them is all of one sort. */
-export interface RowWrite {
-  readonly previous: Row | null;
-  readonly values: Row;
-  /** The version of `previous`, if it was read with no lock. */
-  readonly version?: string;
-}
-
 /** In a write's values: leave this column to the table's own default. */
 export const COLUMN_DEFAULT = new SqlValue('default');
 

@@ -3,28 +3,48 @@ import { splitIntoChunks } from './chunks.js';
 import { DatabaseError } from '../db/failures.js';
 import { among } from './select.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { DERIVED, type RowWrite, type Table } from './table.js';
+import { DERIVED, type Table } from './table.js';
+import type { RowWrite } from './row-write.js';
 
 /** A CASE is searched from its start for each row, so a longer one costs more than the round trips that it saves. */
 const ROWS_PER_CASE = 50;
 const REFUSALS = ['UNIQUE_VIOLATION', 'CONSTRAINT_VIOLATION', 'DATABASE_ERROR'];
 
-/** Updates rows, with the effect that one statement for each would have. */
-export async function updateRows(unit: UnitOfWork, table: Table, writes: readonly RowWrite[]): Promise<void> {
+/**
+ * Updates rows, with the effect that one statement for each would have. Answers whether the database reports
+ * having found them all. With `mayGroup`, rows that each have their own values can share a statement.
+ */
+export async function updateRows(
+  unit: UnitOfWork,
+  table: Table,
+  writes: readonly RowWrite[],
+  mayGroup: boolean,
+): Promise<boolean> {
   const runs: { values: Row; keys: unknown[] }[] = [];
   for (const { previous, values } of writes) {
     if (!sameValue(runs.at(-1)?.values, values)) runs.push({ values, keys: [] });
     runs.at(-1)!.keys.push(previous![table.key.name]);
   }
-  const groups = runs.length > 4 + (2 * writes.length) / ROWS_PER_CASE && byColumns(table, writes);
-  if (groups && groups.length * 2 < runs.length && (await updateTogether(unit, table, groups))) return;
+  const isWorthGrouping = mayGroup && runs.length > 4 + (2 * writes.length) / ROWS_PER_CASE;
+  const groups = isWorthGrouping && groupByColumns(table, writes);
+  if (groups && groups.length * 2 < runs.length) {
+    const foundAll = await updateTogether(unit, table, groups);
+    if (foundAll !== undefined) return foundAll;
+  }
+
+  let foundAll = true;
   for (const { values, keys } of runs) {
     const params: unknown[] = [];
     const set = assignments(table, values, params);
+    if (set === '') continue;
     const where = among(table, table.key, keys);
-    if (set !== '')
-      await unit.query(`update ${table.sql} set ${set} where ${where.sql}`, [...params, ...where.params]);
+    const { count } = await unit.query(`update ${table.sql} set ${set} where ${where.sql}`, [
+      ...params,
+      ...where.params,
+    ]);
+    foundAll &&= count === keys.length;
   }
+  return foundAll;
 }
 
 /** The SET list of an update. Its parameters are added to `params`. */
@@ -47,9 +67,11 @@ function fitsCase({ dialect, columns }: Table, name: string, value: unknown): bo
   return given === null || typeof given === 'string' || isDate(given);
 }
 
-/** Groups writes by the columns that they set, unless a trigger, an expression or a foreign key could tell their order. */
-function byColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][] | undefined {
-  if (!table.hasNoUserTriggers) return undefined;
+/**
+ * Groups writes by the columns that they set. Within a group the database picks the order, so there are no groups
+ * if the order could matter: an expression may read an earlier row, and a foreign key may follow a unique column.
+ */
+function groupByColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][] | undefined {
   const unique = table.uniqueKeys.flat();
   const groups = new Map<string, RowWrite[]>();
   for (const write of writes) {
@@ -64,28 +86,36 @@ function byColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][] | un
 }
 
 /**
- * Gives many rows their own values in each statement, and says whether that worked. The database picks the
- * order, so an index on an expression or on some rows may refuse a value that an earlier write gives up.
+ * Gives many rows their own values in each statement, and answers whether all were found. There is no answer, and
+ * nothing is written, if the database refuses: an index on an expression or on some rows may not take a value before
+ * an earlier write has given it up.
  */
-async function updateTogether(unit: UnitOfWork, table: Table, groups: RowWrite[][]): Promise<boolean> {
+async function updateTogether(
+  unit: UnitOfWork,
+  table: Table,
+  groups: RowWrite[][],
+): Promise<boolean | undefined> {
   try {
-    await unit.savepoint(async () => {
-      for (const group of groups) await updateByCase(unit, table, group);
+    return await unit.savepoint(async () => {
+      let foundAll = true;
+      for (const group of groups) {
+        if (!(await updateByCase(unit, table, group))) foundAll = false;
+      }
+      return foundAll;
     });
-    return true;
   } catch (error) {
-    if (error instanceof DatabaseError && REFUSALS.includes(error.code)) return false;
+    if (error instanceof DatabaseError && REFUSALS.includes(error.code)) return undefined;
     throw error;
   }
 }
 
-async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly RowWrite[]): Promise<void> {
+async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly RowWrite[]): Promise<boolean> {
   const { dialect, key } = table;
   const shared = { ...writes[0]!.values };
   const varying = Object.keys(shared)
     .filter((name) => writes.some(({ values }) => values[name] !== shared[name]))
     .map((name) => table.columns.get(name)!);
-  if (varying.length === 0) return updateRows(unit, table, writes);
+  if (varying.length === 0) return updateRows(unit, table, writes, false);
   for (const { name } of varying) delete shared[name];
   const sharedParams: unknown[] = [];
   const sharedSet = assignments(table, shared, sharedParams);
@@ -100,6 +130,7 @@ async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly Row
     }
   }
   const width = 2 * varying.length;
+  let found = 0;
   for (const chunk of splitIntoChunks(pairs, width, ROWS_PER_CASE)) {
     const params = [...sharedParams];
     const cases = varying.map(({ sql }, i) => {
@@ -112,6 +143,7 @@ async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly Row
     for (let at = 0; at < chunk.params.length; at += width) params.push(chunk.params[at]);
     const set = [sharedSet, ...cases].filter(Boolean).join(', ');
     const sql = `${dialect.strictUpdate} ${table.sql} set ${set} where ${key.sql} in (?${', ?'.repeat(chunk.rows - 1)})`;
-    await unit.query(sql, params, chunk.isFull);
+    found += (await unit.query(sql, params, chunk.isFull)).count;
   }
+  return found === writes.length;
 }

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
-import { createEngine } from 'writegate';
+import { buildEngine } from '../../lib/engine.js';
+import { SHORT_PATHS } from '../../lib/pipeline/choose-way.js';
 import { onEachDatabase } from '../support/databases.js';
 import { fakeClock } from '../support/outcomes.js';
 import { PLANNER } from '../support/planner/definitions.js';
@@ -35,9 +36,9 @@ const CASES = [
 ];
 
 onEachDatabase('Random writes, deletes, seeds and transitions on related objects', (db) => {
-  async function play({ triggers, seed }) {
+  async function play({ triggers, seed, shortPaths = SHORT_PATHS }) {
     const clock = fakeClock();
-    const engine = createEngine({ knex: db.knex, ...PLANNER, clock });
+    const engine = buildEngine({ knex: db.knex, ...PLANNER, clock }, shortPaths);
     await engine.sync({ triggers });
     const seen = await playPlanner({ engine, knex: db.knex, clock, triggers }, seed);
     expect(CASES.filter((name) => !seen.includes(name))).to.eql([]);
@@ -46,4 +47,7 @@ onEachDatabase('Random writes, deletes, seeds and transitions on related objects
   it('agree with the model', () => play({ triggers: false, seed: 3 }));
 
   it('agree with the model, with triggers on', () => play({ triggers: true, seed: 2 }));
+
+  it('agree with the model, with the short paths off', () =>
+    play({ triggers: false, seed: 3, shortPaths: [] }));
 });

@@ -1,9 +1,10 @@
 import { SqlValue, type Key, type Row } from '../../schema/row.js';
 import { deleteRows, removeRows } from '../../records/delete.js';
 import { findRecord } from '../../pipeline/read.js';
-import { lockKeys, pagesByKey } from '../../pipeline/read-many.js';
+import { inBatch } from '../../pipeline/batch.js';
+import { lockKeys, pagesByKey, readerFor } from '../../pipeline/read-many.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
-import { readerFor, updateIfFound, updateMany } from '../../records/update.js';
+import { updateIfFound, updateMany } from '../../records/update.js';
 import { asQuery, type Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
 import { readsRows, returned, returnsRows } from './results.js';
@@ -138,7 +139,6 @@ export async function guardedUpdate(
       return computed.length === 0 ? data : { ...data, ...Object.fromEntries(computed) };
     };
     keys = [...chosen.keys()];
-    write.isBatch = true;
     // An order may be what keeps a unique column so.
     const size =
       write.table.dialect.supportsOrderedWrites && isOrdered(builder)
@@ -146,9 +146,11 @@ export async function guardedUpdate(
         : hasSubquery
           ? keys.length
           : undefined;
-    for await (const rows of pagesByKey(write, keys, readerFor(write, patch), size))
-      await write.apply(rows.map((previous) => ({ previous, data: dataFor(previous) })));
-    write.assertAccepted();
+    await inBatch(write, async (batch) => {
+      for await (const rows of pagesByKey(write, keys, readerFor(write, patch), size)) {
+        await batch.apply(rows.map((previous) => ({ previous, data: dataFor(previous) })));
+      }
+    });
   }
   return wantsRows ? returned(write, builder, keys) : keys.length;
 }

@@ -130,7 +130,6 @@ export async function guardedInsert(write: ObjectWrite, builder: Builder): Promi
     records = Array.isArray(builder._single.insert)
       ? await insertMany(write, rows)
       : [await insertOne(write, rows[0])];
-  write.assertAccepted();
   const keys = records.map((record) => record[compiled.key] as Key);
   return wantsRows ? returned(write, builder, keys) : insertResult(write, keys);
 }

@@ -3,7 +3,7 @@ import { holdsJson } from '../../schema/object.js';
 import { SqlValue, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
 import { parseIso } from '../../schema/time.js';
 import { COLUMN_DEFAULT, type Column } from '../../tables/table.js';
-import { asStored } from '../../pipeline/prepare.js';
+import { asStored } from '../../pipeline/expect.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { isSql, type Builder } from './knex-internals.js';
 import { cannotJudge } from './tables.js';

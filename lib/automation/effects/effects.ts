@@ -1,7 +1,7 @@
 import type { Project } from '../project.js';
 import type { EffectContext } from './definition.js';
 import type { Row } from '../../schema/row.js';
-import type { Change } from '../../pipeline/registered-object.js';
+import type { Change } from '../../pipeline/change.js';
 import type { NewRun, RunQueue } from '../runs/queue.js';
 import { addChangeTrigger } from '../runs/change-triggers.js';
 

@@ -2,7 +2,7 @@ import { asState } from '../../rules/machines.js';
 import { effectRun } from '../effects/effects.js';
 import { nameOf } from '../effects/definition.js';
 import { SqlValue } from '../../schema/row.js';
-import type { Extension } from '../../pipeline/registered-object.js';
+import type { Extension } from '../../pipeline/extension.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 /** A lifecycle's part in every write to its object, whichever door the write comes through. */
@@ -22,18 +22,18 @@ export function createExtension(lifecycle: BoundLifecycle): Extension {
     };
   };
 
-  const validateInserts: Extension['validateInserts'] = (drafts, write) =>
-    lifecycle.runCallbacks(write, async (trx) => {
-      for (const { values, problems, actor } of drafts) {
-        const known = Object.fromEntries(
-          Object.entries(values).filter(([, value]) => !(value instanceof SqlValue)),
-        );
-        const context = lifecycle.callbackContext({ ...write.table.blank, ...known }, known, actor, trx);
-        problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
-      }
-    });
+  const validateInserts: Extension['validateInserts'] = async (drafts, { table }, trx) => {
+    const guarded = lifecycle.guardTransaction(trx);
+    for (const { values, problems, actor } of drafts) {
+      const known = Object.fromEntries(
+        Object.entries(values).filter(([, value]) => !(value instanceof SqlValue)),
+      );
+      const context = lifecycle.callbackContext({ ...table.blank, ...known }, known, actor, guarded);
+      problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
+    }
+  };
 
-  const onChange: Extension['onChange'] = (changes, { unit, ctx, compiled, hookContext }) => {
+  const onChange: Extension['onChange'] = (changes, { ctx, compiled, hookContext }) => {
     const runs = changes.flatMap((change) => {
       const detail = change.details?.[field];
       if (!detail) return [];
@@ -53,12 +53,11 @@ export function createExtension(lifecycle: BoundLifecycle): Extension {
         ),
       );
     });
-    return queue.append(unit, runs);
+    return queue.append(runs);
   };
 
   // A key may be used again, and the new record must not inherit these runs or what follows them.
-  const onDelete: Extension['onDelete'] = (keys, { unit }) =>
-    queue.table.detach(unit, lifecycle.object, keys.map(String));
+  const onDelete: Extension['onDelete'] = (keys, { table }) => queue.table.detach(table, keys.map(String));
 
   return {
     maintains: [changedAt, version],

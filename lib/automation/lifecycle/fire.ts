@@ -1,7 +1,7 @@
 import type { Knex } from 'knex';
 import type { Cause, Context } from '../../db/context.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
-import { assertExpected } from '../../pipeline/prepare.js';
+import { assertExpected } from '../../pipeline/expect.js';
 import { findRecord, notFound, readForUpdate } from '../../pipeline/read.js';
 import { asState } from '../../rules/machines.js';
 import { actorIdOf } from '../../schema/actor.js';
@@ -126,8 +126,12 @@ export async function fire(
 
   const work = async (write: ObjectWrite): Promise<Fired> => {
     const needsLock = callbacks === true || requestId !== undefined;
-    const lock = more.byTimer ? 'skip' : needsLock ? 'update' : 'optimistic';
-    const found = (await readForUpdate(write, id, lock)) ?? notFound(object, id);
+    if (needsLock) await write.unit.ensureOpen();
+    const skipped = more.byTimer && ((await findRecord(write, id, 'skip')) ?? notFound(object, id));
+    const patch = { [columns.field]: transition?.to };
+    const found = skipped
+      ? { previous: skipped }
+      : ((await readForUpdate(write, id, patch)) ?? notFound(object, id));
     let record = found.previous;
     const [key, state, version] = [
       record[write.compiled.key] as Key,
@@ -192,9 +196,8 @@ export async function fire(
       trusted: Object.keys(data),
       firing,
     });
-    const [stored] = await step.apply([{ ...found, previous: record, data }]);
-    step.assertAccepted();
-    return { record: stored!, version: version + 1, replayed: false };
+    const stored = await step.apply({ ...found, previous: record, data });
+    return { record: stored, version: version + 1, replayed: false };
   };
   return core.write(object, ctx, work);
 }

@@ -34,7 +34,7 @@ export class BoundLifecycle {
     readonly queue: RunQueue,
     readonly definition: LifecycleDefinition,
     project: Project,
-    private readonly guardTransaction: (trx: Transaction) => Transaction,
+    readonly guardTransaction: (trx: Transaction) => Transaction,
   ) {
     this.object = nameOf(definition.object);
     this.columns = lifecycleColumns(definition);

@@ -5,7 +5,7 @@ import { messageOf, WritegateError, type Problem } from '../../schema/errors.js'
 import type { Key, Row } from '../../schema/row.js';
 import { readHistory, type HistoryEntry } from '../../system/history.js';
 import { findRecord, notFound } from '../../pipeline/read.js';
-import type { ObjectWrite } from '../../pipeline/object-write.js';
+import type { ObjectRead } from '../../pipeline/object-read.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
 
 /** A manual transition that starts from a record's state. */
@@ -34,23 +34,23 @@ const MOST_READS = 20;
 /** Reads a record and its past with no lock, and again if it moved in the meantime. */
 async function snapshot(
   lifecycle: BoundLifecycle,
-  write: ObjectWrite,
+  read: ObjectRead,
   id: Key,
 ): Promise<Pick<View, 'record' | 'history'>> {
   const { object, queue, columns } = lifecycle;
-  const read = async (): Promise<Row> => (await findRecord(write, id, 'none')) ?? notFound(object, id);
-  let before = await read();
+  const find = async (): Promise<Row> => (await findRecord(read, id, 'none')) ?? notFound(object, id);
+  let before = await find();
   for (let reads = 0; reads < MOST_READS; reads++) {
-    const key = before[write.compiled.key] as Key;
-    const transitions = (await write.unit.run(readHistory(write.table, key, true))).filter(
+    const key = before[read.compiled.key] as Key;
+    const transitions = (await read.unit.run(readHistory(read.table, key, true))).filter(
       ({ field }) => field === columns.field,
     );
     const runs = await queue.table.list(
-      write.unit,
+      read.unit,
       { recordId: String(key), object },
       { kind: 'effect', limit: MOST_RUNS },
     );
-    const record = await read();
+    const record = await find();
     if (lifecycle.versionOf(record) === lifecycle.versionOf(before))
       return { record, history: { transitions, effectRuns: runs.reverse().map(toRun) } };
     before = record;
@@ -62,7 +62,7 @@ export async function view(lifecycle: BoundLifecycle, id: Key, given?: Actor): P
   const { object, columns, queue } = lifecycle;
   const { core } = queue;
   const ctx = { ...core.contexts.resolve({ actor: given }), expect: undefined };
-  const { record, history } = await core.read(object, ctx, (write) => snapshot(lifecycle, write, id));
+  const { record, history } = await core.read(object, ctx, (read) => snapshot(lifecycle, read, id));
   const state = asState(record[columns.field]);
   const available: Available[] = [];
   for (const [name, transition] of lifecycle.transitions) {
@@ -83,8 +83,8 @@ export async function view(lifecycle: BoundLifecycle, id: Key, given?: Actor): P
     // Where the whole write is known beforehand, the object's rules can be asked too.
     if (blockers.length === 0 && accept.length === 0 && !('set' in transition) && !('route' in transition)) {
       const firing = { ...ctx, trusted: [columns.field], firing: { field: columns.field } };
-      const [draft] = await core.read(object, firing, (write) =>
-        write.judge([{ previous: record, data: { [columns.field]: [to].flat()[0] } }]),
+      const [draft] = await core.read(object, firing, (read) =>
+        read.judge([{ previous: record, data: { [columns.field]: [to].flat()[0] } }]),
       );
       blockers = draft!.problems;
     }

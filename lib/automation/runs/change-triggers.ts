@@ -1,11 +1,12 @@
 import type { CompiledChangeTrigger } from '../project.js';
 import { sameValue } from '../../schema/row.js';
-import type { ObjectWrite } from '../../pipeline/object-write.js';
-import type { Change } from '../../pipeline/registered-object.js';
+import type { Steps } from '../../db/steps.js';
+import type { ExtensionCall } from '../../pipeline/extension.js';
+import type { Change } from '../../pipeline/change.js';
 import type { NewRun, RunQueue } from './queue.js';
 
 /** An update that only moves the audit stamps on has changed nothing. */
-function isReal({ event, previous, record }: Change, { compiled }: ObjectWrite): boolean {
+function isReal({ event, previous, record }: Change, { compiled }: ExtensionCall): boolean {
   if (event !== 'update') return true;
   for (const name in record)
     if (!compiled.fields.get(name)?.audit && !sameValue(record[name], previous![name])) return true;
@@ -18,13 +19,13 @@ type RunFor = (change: Change) => NewRun;
 export function addChangeTrigger(
   queue: RunQueue,
   { object, events, when }: CompiledChangeTrigger,
-  start: (write: ObjectWrite) => RunFor | Promise<RunFor | undefined>,
+  start: (call: ExtensionCall) => RunFor | Steps<RunFor | undefined>,
 ): void {
   queue.core.registered(object).extensions.push({
-    async onChange(changes, write) {
-      const { actor, now } = write.hookContext;
+    *onChange(changes, call) {
+      const { actor, now } = call.hookContext;
       const matched = changes.flatMap((change) => {
-        if (!events.includes(change.event) || !isReal(change, write)) return [];
+        if (!events.includes(change.event) || !isReal(change, call)) return [];
         const verdict =
           when?.test({ previous: change.previous, values: change.record, event: change.event, actor, now }) ??
           true;
@@ -38,18 +39,20 @@ export function addChangeTrigger(
               },
             ];
       });
-      const runFor = matched.length > 0 ? await start(write) : undefined;
+      if (matched.length === 0) return undefined;
+      const starting = start(call);
+      const runFor = typeof starting === 'function' ? starting : yield* starting;
       if (!runFor) return undefined;
       const runs = matched.map(({ change, error }) => {
         const run = {
           ...runFor(change),
           object,
-          recordId: String(change.record[write.compiled.key]),
+          recordId: String(change.record[call.compiled.key]),
           ...(error && { error }),
         };
-        return queue.draft(run, write.ctx.cause, now);
+        return queue.draft(run, call.ctx.cause, now);
       });
-      return queue.append(write.unit, runs);
+      return queue.append(runs);
     },
   });
 }

@@ -86,23 +86,29 @@ export class RunQueue {
   }
 
   /** Runs for a write to commit with itself. */
-  append(unit: UnitOfWork, runs: readonly RunRow[]): Append | undefined {
+  append(runs: readonly RunRow[]): Append | undefined {
     if (runs.length === 0) return undefined;
     const failed = runs.find(({ error }) => error !== null);
-    if (failed) unit.afterCommit(() => this.logFailure(failed, failed.error!));
-    this.announce(unit, runs);
-    return this.table.append(runs);
+    const announce = this.announcement(runs, 0);
+    const onCommit = (): void => {
+      if (failed) this.logFailure(failed, failed.error!);
+      announce();
+    };
+    return { ...this.table.append(runs), onCommit };
   }
 
-  /** Tells the workers of queued runs, once the session's transaction has committed. */
+  /** Tells the workers of queued runs, once the unit's transaction has committed. */
   announce(unit: UnitOfWork, runs: readonly Pick<RunRow, 'id' | 'attempt'>[], delayMs = 0): void {
+    unit.afterCommit(this.announcement(runs, delayMs));
+  }
+
+  private announcement(runs: readonly Pick<RunRow, 'id' | 'attempt'>[], delayMs: number): () => void {
     const turns = this.dispatcher ? runs.map(({ id, attempt }) => ({ id, attempt, delayMs })) : [];
-    unit.afterCommit(() =>
+    return () =>
       detached(() => {
         for (const wake of this.wakers) wake(delayMs);
         void this.dispatch(turns);
-      }),
-    );
+      });
   }
 
   async dispatch(turns: readonly Dispatch[]): Promise<void> {

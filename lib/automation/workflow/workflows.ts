@@ -123,8 +123,8 @@ export function installWorkflows(queue: RunQueue, { workflows, instructions }: P
       createRunner(workflow, instructions, () => core.now()),
     );
     if (!trigger) continue;
-    addChangeTrigger(queue, trigger, async ({ unit, compiled }) => {
-      const { enabled, parameters } = await unit.run(readSettings(workflow));
+    addChangeTrigger(queue, trigger, function* ({ compiled }) {
+      const { enabled, parameters } = yield* readSettings(workflow);
       if (!enabled) return undefined;
       return ({ event, record, previous }) => {
         try {

@@ -1,0 +1,41 @@
+// The three forms that one row's write takes on its way through the pipeline.
+import type { Draft } from '../rules/draft.js';
+import type { Row } from '../schema/row.js';
+import type { HistoryDetail } from '../system/history.js';
+
+/** What a caller wants done to one row: an update of `previous`, or an insert if that is null. */
+export interface Intent {
+  readonly previous: Row | null;
+  readonly data: unknown;
+  /** Its place in the caller's batch. */
+  readonly index?: number;
+  /** The version of `previous`, if it was read with no lock. */
+  readonly version?: string;
+}
+
+/** An intent that has been prepared, and gathers its verdict. */
+export interface RowDraft extends Draft {
+  /** These two are the intent's. */
+  index?: number;
+  version?: string;
+  /** What to add to a field's history row. With this, there is a row even if the state is unchanged. */
+  details?: Record<string, HistoryDetail>;
+}
+
+/** What has happened to one row. For a delete, `record` is the row that was deleted. */
+export interface Change {
+  readonly event: 'insert' | 'update' | 'delete';
+  readonly previous: Row | null;
+  readonly record: Row;
+  readonly details?: RowDraft['details'];
+}
+
+/** The changes that some drafts made, given the row that each one stored. */
+export function toChanges(drafts: readonly RowDraft[], records: readonly Row[]): Change[] {
+  return drafts.map(({ previous, details }, i) => ({
+    event: previous ? 'update' : 'insert',
+    previous,
+    record: records[i]!,
+    details,
+  }));
+}

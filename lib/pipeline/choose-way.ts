@@ -1,0 +1,107 @@
+// Trust what is proven, and read back the rest. Every short path is chosen here, and nowhere else.
+import type { Row } from '../schema/row.js';
+import { setsNothing, type RowWrite } from '../tables/row-write.js';
+import { COLUMN_DEFAULT } from '../tables/table.js';
+import type { ObjectCall } from './object-call.js';
+
+/** Each can be switched off, so that specs can show that it changes no result, and a benchmark what it gains. */
+export const SHORT_PATHS = [
+  'skipReadBack',
+  'oneStatement',
+  'unlockedRead',
+  'partialRead',
+  'groupedUpdates',
+] as const;
+
+export type ShortPath = (typeof SHORT_PATHS)[number];
+
+export interface Way {
+  /**
+   * - `readBack` writes the rows, reads them, and judges whatever the database has made of them.
+   * - `predicted` writes them, and takes them to be stored as they were written.
+   * - `predictedButKeys` does so too, and then judges the keys that the database has given them.
+   * - `oneStatement` writes one row and the rows that record it together, so it needs no transaction.
+   */
+  readonly name: 'readBack' | 'predicted' | 'predictedButKeys' | 'oneStatement';
+  readonly reason: string;
+  /** Whether the database decides any of the values. */
+  readonly hasUnknownValues: boolean;
+  /** Whether updates that each have their own values may share a statement, in which the database picks their order. */
+  readonly groupsUpdates: boolean;
+}
+
+/** The way to persist some rows, which are all inserts or all updates. */
+export function chooseWay(
+  call: ObjectCall,
+  shortPaths: ReadonlySet<ShortPath>,
+  rows: readonly RowWrite[],
+): Way {
+  const { table, compiled } = call;
+  const unknown = findUnknownValues(call, rows);
+  const way = (name: Way['name'], reason: string): Way => ({
+    name,
+    reason,
+    hasUnknownValues: unknown.length > 0,
+    groupsUpdates: table.hasNoUserTriggers && shortPaths.has('groupedUpdates'),
+  });
+
+  if (!shortPaths.has('skipReadBack')) return way('readBack', 'every row is to be read back');
+  if (!table.storesVerbatim) return way('readBack', 'it is a view, or has a trigger or a generated column');
+
+  const [first] = rows as [RowWrite];
+  const fitsOneStatement = rows.length === 1 && table.dialect.supportsWritableCte && !setsNothing(first);
+  if (
+    fitsOneStatement &&
+    shortPaths.has('oneStatement') &&
+    unknown.every((name) => isUnjudged(call, first, name))
+  ) {
+    return way('oneStatement', 'it is one row, and nothing that the database decides is judged');
+  }
+  if (unknown.length === 0) return way('predicted', 'every column keeps what it is given');
+  if (!first.previous && unknown.join() === compiled.key && table.keeps(compiled.key, '')) {
+    return way('predictedButKeys', 'the database decides only the keys');
+  }
+  return way('readBack', `the database decides ${unknown.join(', ')}`);
+}
+
+/** The columns whose stored values cannot be told from what is written. */
+function findUnknownValues({ table }: ObjectCall, rows: readonly RowWrite[]): string[] {
+  const unknown: string[] = [];
+  for (const { values } of rows) {
+    for (const name in values) {
+      if (!table.keeps(name, values[name] ?? null) && !unknown.includes(name)) unknown.push(name);
+    }
+  }
+  return unknown;
+}
+
+/** No rule looks at an undeclared column, and history can take a generated key unseen. An extension sees whole rows. */
+function isUnjudged({ compiled, registered }: ObjectCall, { values }: RowWrite, name: string): boolean {
+  if (registered.extensions.length > 0) return false;
+  if (name === compiled.key) return values[name] === COLUMN_DEFAULT && !compiled.judgesKey;
+  return !compiled.fields.has(name);
+}
+
+/**
+ * Whether the row for one update can be read with no lock. That pays only if the update then goes in one
+ * statement, which must find the version that was read. Checking a lookup takes a lock, and so a transaction.
+ */
+export function mayReadUnlocked(call: ObjectCall, shortPaths: ReadonlySet<ShortPath>, patch: Row): boolean {
+  if (!shortPaths.has('unlockedRead') || call.table.dialect.rowVersion === undefined) return false;
+  if (call.registered.lookups.some(({ field }) => patch[field.name] != null)) return false;
+  return chooseWay(call, shortPaths, [{ previous: call.table.blank, values: patch }]).name === 'oneStatement';
+}
+
+/** The columns to read of the rows that get one patch, if a verdict rests on only some. Undefined means all. */
+export function chooseColumns(
+  call: ObjectCall,
+  shortPaths: ReadonlySet<ShortPath>,
+  patch: Row,
+): string[] | undefined {
+  const { table, compiled, registered, ctx } = call;
+  const wantsWholeRows =
+    registered.extensions.length > 0 || ctx.expect !== undefined || !table.storesVerbatim;
+  if (wantsWholeRows || !shortPaths.has('partialRead')) return undefined;
+  const written = Object.keys(patch).filter((name) => compiled.fields.has(name));
+  return [...new Set([compiled.key, ...compiled.reads, ...written])];
+}

@@ -1,0 +1,80 @@
+import type { Database } from '../db/database.js';
+import type { Transaction } from '../db/drivers/knex-transactions.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { CompiledObject } from '../rules/compile.js';
+import type { Catalog } from '../system/catalog.js';
+import type { Table } from '../tables/table.js';
+import type { Intent, RowDraft } from './change.js';
+import type { ShortPath } from './choose-way.js';
+import { concludeVerdicts, judgeDrafts } from './judge.js';
+import { loadRelated } from './load-related.js';
+import type { LookupOptions } from './lookups.js';
+import type { ObjectCall } from './object-call.js';
+import { prepare } from './prepare.js';
+import type { RegisteredObject } from './registered-object.js';
+import type { Stage } from './stage.js';
+import type { WriteContext } from './write-context.js';
+
+/** What a call uses of its engine. */
+export interface EngineParts {
+  readonly database: Database;
+  readonly catalog: Catalog;
+  readonly objects: ReadonlyMap<string, RegisteredObject>;
+  readonly shortPaths: ReadonlySet<ShortPath>;
+  now(): Date;
+  runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T>;
+}
+
+/** One call to one object, on a unit of work. It runs the stages that lead to a verdict, and writes nothing. */
+export class ObjectRead implements ObjectCall {
+  readonly compiled: CompiledObject;
+  readonly hookContext: ObjectCall['hookContext'];
+
+  constructor(
+    readonly core: EngineParts,
+    readonly unit: UnitOfWork,
+    readonly registered: RegisteredObject,
+    readonly table: Table,
+    readonly ctx: WriteContext,
+  ) {
+    const { actor, skipStateMachine, preserveAudit, trusted, firing } = ctx;
+    const isUndo = ctx.source === 'undo';
+    this.compiled = registered.compiled;
+    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, firing, isUndo, now: core.now() };
+  }
+
+  get isTableFresh(): boolean {
+    return this.core.catalog.isFresh(this.table, this.unit);
+  }
+
+  /** Gives each row's verdict. A draft that has problems is refused. */
+  async judge(intents: readonly Intent[], options?: LookupOptions): Promise<RowDraft[]> {
+    const drafts = intents.map((intent) => prepare(this, intent));
+    await this.run(loadRelated(this, drafts, options));
+    judgeDrafts(this, drafts);
+    if (this.registered.extensions.length > 0) await this.validateInserts(drafts);
+    concludeVerdicts(this, drafts);
+    return drafts;
+  }
+
+  /** Runs a stage, and fetches what it needs. Most need nothing, and then there is no promise to wait for. */
+  run<T>(stage: Stage<T>, answer?: unknown): T | Promise<T> {
+    const step = stage.next(answer);
+    if (step.done) return step.value;
+    const need = step.value;
+    const fetching =
+      'tableOf' in need ? this.core.catalog.table(this.unit, need.tableOf) : this.unit.send(need);
+    return Promise.resolve(fetching).then((fetched) => this.run(stage, fetched));
+  }
+
+  private async validateInserts(drafts: readonly RowDraft[]): Promise<void> {
+    for (const extension of this.registered.extensions) {
+      if (!extension.validateInserts) continue;
+      const inserts = drafts.filter(
+        (draft) => !draft.previous && !draft.skipStateMachine && draft.problems.length === 0,
+      );
+      if (inserts.length === 0) continue;
+      await this.core.runCallbacks(this.unit, (trx) => extension.validateInserts!(inserts, this, trx));
+    }
+  }
+}

@@ -1,0 +1,13 @@
+// A stage decides, and does no I/O. It yields what it needs, and whoever runs it fetches that.
+import type { Statement, Steps } from '../db/steps.js';
+import type { CheckedObject } from '../schema/object.js';
+import type { Table } from '../tables/table.js';
+
+/** A statement to run, or an object whose table is wanted. */
+export type Need = Statement | { readonly tableOf: CheckedObject };
+
+export type Stage<T> = Steps<T, Need>;
+
+export function* loadTable(object: CheckedObject): Stage<Table> {
+  return (yield { tableOf: object }) as Table;
+}
