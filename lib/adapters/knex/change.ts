@@ -1,8 +1,6 @@
 import { SqlValue, type Key, type Row } from '../../schema/row.js';
-import { deleteRows, removeRows } from '../../records/delete.js';
-import { findRecord } from '../../pipeline/read.js';
 import { inBatch } from '../../pipeline/batch.js';
-import { lockKeys, pagesByKey, readerFor } from '../../pipeline/read-many.js';
+import { pagesByKey, readerFor } from '../../pipeline/read-many.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { updateIfFound, updateMany } from '../../records/update.js';
 import { asQuery, type Builder } from './knex-internals.js';
@@ -18,7 +16,7 @@ const isOrdered = ({ _statements: clauses }: Builder): boolean =>
  * Locks the rows that a builder would touch, by running it as a SELECT, and gives each one's key and the
  * values of `expressions` for it.
  */
-async function chosenRows(
+export async function chosenRows(
   write: ObjectWrite,
   builder: Builder,
   { qualifier }: Written,
@@ -153,37 +151,4 @@ export async function guardedUpdate(
     });
   }
   return wantsRows ? returned(write, builder, keys) : keys.length;
-}
-
-/** Runs a builder's delete through the pipeline, and gives what knex would. */
-export async function guardedDelete(
-  write: ObjectWrite,
-  builder: Builder,
-  written: Written,
-): Promise<unknown> {
-  const one = byKey(write, builder, written);
-  const wantsRows = returnsRows(write, builder);
-  const { referrers, extensions } = write.registered;
-  const needsRows = wantsRows || referrers.length > 0 || extensions.length > 0 || write.ctx.expect;
-  const where = !one && !needsRows && byFilter(write, builder, written);
-  if (where) {
-    let count = 0;
-    for (const keys of await lockKeys(write, where)) {
-      await removeRows(
-        write,
-        keys.map((key) => ({ [write.compiled.key]: key })),
-      );
-      count += keys.length;
-    }
-    return count;
-  }
-  const rows: Row[] = [];
-  if (!one) {
-    const keys = [...(await chosenRows(write, builder, written, [])).keys()];
-    for await (const page of pagesByKey(write, keys, readerFor(write, {}))) rows.push(...page);
-  } else rows.push(...[(await findRecord(write, one.id, 'update', one.also)) ?? []].flat());
-  const keys = rows.map((row) => row[write.compiled.key] as Key);
-  const result = wantsRows ? await returned(write, builder, keys) : keys.length;
-  await deleteRows(write, rows);
-  return result;
 }
