@@ -3,6 +3,7 @@ import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
 import { execute, type Lock, type Steps } from '../db/steps.js';
 import type { Table } from '../tables/table.js';
+import { inTableSchema } from './table-schema.js';
 
 export type Source = 'write' | 'seed' | 'import' | 'undo' | 'transition';
 
@@ -24,7 +25,7 @@ export interface HistoryEntry {
 
 export type HistoryDetail = Pick<HistoryEntry, 'transition' | 'input' | 'requestId' | 'version'>;
 
-const insert = new Insert('writegate_history', [
+const COLUMNS = [
   'record_id',
   'object',
   'field',
@@ -34,7 +35,13 @@ const insert = new Insert('writegate_history', [
   'at_ms',
   'source',
   'detail',
-]);
+];
+
+function historyInsert(table: Table): Insert {
+  const { schemaSql } = table;
+  const fixed: Record<string, string> = schemaSql === undefined ? {} : { table_schema: schemaSql };
+  return table.cached('history', () => new Insert('writegate_history', COLUMNS, '', {}, fixed));
+}
 
 /** The `field` of the row that marks a delete. A key may be used again, and the new record starts afresh. */
 export const DELETED = '';
@@ -74,6 +81,7 @@ export class HistoryRows {
   /** In the order in which the moves were first added. */
   appends(): Append[] {
     const { listed } = this.table.dialect;
+    const insert = historyInsert(this.table);
     const appends: Append[] = [];
     let plain: { insert: Insert; rows: number; params: unknown[] } | undefined;
     for (const { keys, rest } of this.moves.values()) {
@@ -94,10 +102,11 @@ export class HistoryRows {
 const latest = (dialect: Dialect): Lock => (dialect.onlyLockingReadsAreCurrent ? 'share' : 'none');
 
 /** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
-export function* readHistory({ object, dialect }: Table, key: Key, exists: boolean): Steps<HistoryEntry[]> {
+export function* readHistory(table: Table, key: Key, exists: boolean): Steps<HistoryEntry[]> {
+  const { object, dialect } = table;
   const { rows } = yield* execute({
     sql: `select field, from_state, to_state, actor_id, at_ms, source, detail from writegate_history
-      where record_id = ? and object = ? order by id`,
+      where record_id = ? and object = ? and ${inTableSchema(table)} order by id`,
     params: [String(key), object.name],
     lock: latest(dialect),
   });
@@ -119,13 +128,14 @@ export function* readHistory({ object, dialect }: Table, key: Key, exists: boole
 
 /** The state that each of these records last held in a field, by key. */
 export function* readLastStates(
-  { object, dialect }: Table,
+  table: Table,
   field: string,
   keys: readonly Key[],
 ): Steps<Map<string, string | null>> {
+  const { object, dialect } = table;
   const { rows } = yield* execute({
     sql: `select record_id, coalesce(to_state, from_state) from writegate_history
-      where ${dialect.among('record_id')} and object = ? and field in (?, ?) order by id`,
+      where ${dialect.among('record_id')} and object = ? and field in (?, ?) and ${inTableSchema(table)} order by id`,
     params: [dialect.list(keys.map(String)), object.name, field, DELETED],
     lock: latest(dialect),
     keep: false,

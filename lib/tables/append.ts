@@ -17,9 +17,11 @@ export class Insert {
     private readonly tail = '',
     /** For some columns, an expression around their `?`. */
     terms: Readonly<Record<string, string>> = {},
+    /** More columns, each with an expression that takes no parameter. */
+    fixed: Readonly<Record<string, string>> = {},
   ) {
-    this.head = `insert into ${table} (${columns.join(', ')})`;
-    this.marks = columns.map((column) => terms[column] ?? '?').join(', ');
+    this.head = `insert into ${table} (${[...columns, ...Object.keys(fixed)].join(', ')})`;
+    this.marks = [...columns.map((column) => terms[column] ?? '?'), ...Object.values(fixed)].join(', ');
   }
 
   text(rows: number): string {

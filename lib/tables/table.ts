@@ -51,6 +51,8 @@ export class Table {
   readonly dialect: Dialect;
   /** Its name in SQL, quoted. */
   readonly sql: string;
+  /** Where a search path finds tables, an expression that tells this one from its namesakes in other schemas. */
+  readonly schemaSql: string | undefined;
   readonly key: Column;
   /** The declared columns, the key first. */
   readonly declared: readonly Column[];
@@ -83,6 +85,9 @@ export class Table {
     const visible = all.filter(({ field }) => field ?? object.additionalFields);
     this.dialect = spelling.dialect;
     this.sql = quoteTable(this.dialect, name);
+    const schemaSql = this.dialect.schemaUnlessBeside?.(this.sql, 'writegate_history');
+    // A table whose definition names its schema is the same one under every search path.
+    this.schemaSql = schemaSql !== undefined && name.schema !== undefined ? "''" : schemaSql;
     this.declared = all.filter(({ field }) => field);
     this.key = all[0]!;
     this.whole = this.reader(visible.map(({ name }) => name));

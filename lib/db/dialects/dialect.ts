@@ -182,6 +182,11 @@ export interface Syntax {
   orLock(keyColumn: string, otherColumn: string): string;
   /** The verb of an UPDATE that fails on a conflict, whatever its table asks for. */
   readonly strictUpdate: string;
+  /**
+   * Where a search path finds tables: an expression for the quoted schema in which it finds this one, or for
+   * empty text if it finds `beside` there too.
+   */
+  readonly schemaUnlessBeside?: (table: string, beside: string) => string;
   /** The `name on table` of a CREATE INDEX. */
   indexOn(index: string, table: TableName): string;
 }

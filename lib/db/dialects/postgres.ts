@@ -49,6 +49,10 @@ const STATES: Record<string, Diagnosis> = {
 const quote = enclosedIn('"');
 const literal = (text: string): string => `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`;
 
+/** A prepared statement finds the table anew when the search path has changed. */
+const schemaOf = (table: string): string =>
+  `(pg_identify_object('pg_catalog.pg_class'::regclass, ${postgres.literal(table)}::regclass, 0)).schema`;
+
 export const postgres: Dialect = {
   begin: 'begin',
   locks: { update: ' for update', share: ' for key share', skip: ' for update skip locked' },
@@ -91,6 +95,8 @@ export const postgres: Dialect = {
   orIgnore: () => ' on conflict do nothing',
   orLock: (key, other) => ` on conflict (${key}) do update set ${other} = excluded.${other}`,
   strictUpdate: 'update',
+  schemaUnlessBeside: (table, beside) =>
+    `(select coalesce(nullif(${schemaOf(table)}, ${schemaOf(beside)}), ''))`,
   indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,
 
   triggers: postgresTriggers({ quote, literal }),
