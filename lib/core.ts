@@ -15,7 +15,7 @@ export { Field, type FieldDefinition, type FieldType } from './schema/field.js';
 export type { InputOf, Json, RecordOf, StateOf } from './schema/infer.js';
 export type { ObjectDefinition } from './schema/object.js';
 export type { Key, Row } from './schema/row.js';
-export type { Rule, StateMachineRule } from './schema/rule.js';
+export type { Rule, State, StateMachineRule } from './schema/rule.js';
 export { defineSeed, type SeedDataset } from './schema/seed.js';
 export {
   ConditionInstruction,

@@ -12,7 +12,8 @@ import type { InputOf } from '../schema/infer.js';
 import { safeLogger, type Logger } from '../schema/logger.js';
 import { holdsJson, type ObjectDefinition, type StoredField } from '../schema/object.js';
 import { assertFunction, invalidInput, Is, optionsChecker } from '../schema/options.js';
-import { isDate, isRow, Refusal, type Key, type Row } from '../schema/row.js';
+import { integerAsText, isDate, isRow, Refusal, type Key, type Row } from '../schema/row.js';
+import type { State } from '../schema/rule.js';
 import { epochMs, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
 
@@ -29,7 +30,7 @@ export interface DataLayer<R extends object, I, K extends Key = Key> {
    */
   update(id: K, values: Row, expected: Row): Maybe<boolean | number | bigint>;
   /** The state that a field which is now null last held. Without it, a state cannot be cleared. */
-  lastState?(id: K, field: string): Maybe<string | null | undefined>;
+  lastState?(id: K, field: string): Maybe<State | null | undefined>;
 }
 
 export type WrapContext = Pick<Context, 'actor' | 'skipStateMachine' | 'preserveAudit' | 'onWarning'>;
@@ -66,6 +67,7 @@ function createReader(field: StoredField): ValueCheck {
   if (holdsJson(kind)) {
     return (raw) => (typeof raw === 'string' ? (parseJson(raw) ?? raw) : raw);
   }
+  if (kind === 'text') return integerAsText;
   // Only the type is checked, since a stored value may break today's limits and options.
   const scale = kind === 'decimal' ? definition.scale : undefined;
   const check = valueCheck({ ...field, definition: { type: 'text', scale } });
@@ -143,7 +145,7 @@ class WrappedLayer<R extends object, I, K extends Key> {
 
   /** Asks the layer only about the cleared state fields that the patch sets. */
   private async recallLastStates(id: K, previous: Row, patch: unknown): Promise<HookContext['lastState']> {
-    const last: Record<string, string | null | undefined> = {};
+    const last: Record<string, State | null | undefined> = {};
     for (const field of this.compiled.stateFields) {
       const isSet = isRow(patch) && (patch[field] ?? '') !== '';
       if (isSet && asState(previous[field]) === null) last[field] = await this.layer.lastState!(id, field);

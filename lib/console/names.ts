@@ -1,5 +1,6 @@
 import type { LifecycleOutline } from '../http/wire.js';
 import { route } from '../react/client.js';
+import { asState } from '../rules/machines.js';
 import { listOptions } from '../schema/field.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
@@ -32,14 +33,16 @@ export function stateTitle(
   object: CheckedObject,
   lifecycles: readonly LifecycleOutline[],
   field: string,
-  state: unknown,
+  held: unknown,
 ): string {
+  const state = asState(held);
   const titled = lifecycles
     .find((each) => each.object === object.name && each.field === field)
     ?.states.find(({ name }) => name === state);
   return (
     titled?.title ??
     listOptions(object.fields[field]!).find(({ value }) => value === state)?.label ??
-    (textOf(state) || 'none')
+    state ??
+    'none'
   );
 }

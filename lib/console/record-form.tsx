@@ -1,8 +1,13 @@
 import { useId, type ChangeEvent, type ReactElement } from 'react';
 import type { ApiError } from '../react/client.js';
-import { findStateFields } from '../rules/machines.js';
 import { listOptions } from '../schema/field.js';
-import { holdsJson, storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
+import {
+  findStateFields,
+  holdsJson,
+  storedFields,
+  type CheckedObject,
+  type StoredField,
+} from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import { labelOf, textOf } from './names.js';
 

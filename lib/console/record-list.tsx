@@ -1,8 +1,7 @@
 import type { ReactElement } from 'react';
 import type { PageBody } from '../http/wire.js';
 import { route } from '../react/client.js';
-import { findStateFields } from '../rules/machines.js';
-import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
+import { findStateFields, keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { Key } from '../schema/row.js';
 import { POLL_MS, useGet, type Meta } from './api.js';
 import { labelOf, linkTo, pluralOf, stateTitle, textOf, titleField, titleOf } from './names.js';

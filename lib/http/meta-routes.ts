@@ -11,13 +11,10 @@ export function metaRoutes(engine: Engine, named: ObjectNamed): Hono {
     .get('/object/:name', (c) => answer(named(c.req.param('name'))))
     .get('/object/:name/state/:field', (c) => {
       const { name, field } = c.req.param();
-      const [object, from] = [named(name), c.req.query('from') || null];
-      return answer({
-        object: name,
-        field,
-        from,
-        next: from === null ? null : legalNextStates(object, field, from),
-      });
+      const object = named(name);
+      const from = c.req.query('from');
+      if (!from) return answer({ object: name, field, from: null, next: null });
+      return answer({ object: name, field, from, next: legalNextStates(object, field, from) });
     })
     .get('/lifecycle', () => answer({ lifecycles: engine.lifecycles.list() }));
 }

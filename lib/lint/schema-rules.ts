@@ -22,9 +22,10 @@ function ofMachines(look: (machine: StateMachineRule, states: string[]) => Doubt
         ...listOptions(object.fields[machine.field]!).map(({ value }) => value),
         ...listStates(machine),
       ]);
+      const index = object.validations!.findIndex(({ name }) => name === machine.name);
       return look(machine, [...states]).map((doubt) => ({
         ...doubt,
-        path: `validations[${object.validations!.indexOf(machine)}].${doubt.path}`,
+        path: `validations[${index}].${doubt.path}`,
       }));
     });
 }

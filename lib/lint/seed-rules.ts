@@ -43,7 +43,9 @@ export function seedProblems(plan: SeedPlan, now: Date): SeedProblem[] {
         found.push({ ...problem, severity, position, index });
       for (const problem of record.problems) report('error', problem);
       for (const [{ field, name }, states] of machines) {
-        const state = typeof record.values[field] === 'string' ? asState(record.values[field]) : null;
+        const state = ['string', 'number'].includes(typeof record.values[field])
+          ? asState(record.values[field])
+          : null;
         if (state === null || states.includes(state)) continue;
         const message = `${field} is ${show(state)}, which ${name} has as no initial state, key or target.${didYouMean(state, states)}`;
         report('warning', { field, code: 'seed-value-outside-state-machine', message });

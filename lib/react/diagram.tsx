@@ -1,14 +1,14 @@
 import untypedDagre from '@dagrejs/dagre';
 import { useId, useMemo, type ReactElement } from 'react';
 import type { HistoryEntry, LifecycleOutline } from '../http/wire.js';
-import { listStates } from '../rules/machines.js';
-import type { StateMachineRule } from '../schema/rule.js';
+import { asState, listStates, withTextStates, type MoveTable } from '../rules/machines.js';
+import type { State } from '../schema/rule.js';
 
 export interface DiagramProps {
   /** A lifecycle as the API describes it, or a `state_machine` rule. */
-  readonly lifecycle: LifecycleOutline | Pick<StateMachineRule, 'transitions' | 'initialStates'>;
+  readonly lifecycle: LifecycleOutline | MoveTable<State>;
   /** The current state. */
-  readonly state?: string | null;
+  readonly state?: State | null;
   /** The moves that were made, which are drawn as the path taken. */
   readonly history?: readonly Pick<HistoryEntry, 'from' | 'to'>[];
   readonly direction?: 'LR' | 'TB';
@@ -36,57 +36,72 @@ interface Graph {
 const dagre = untypedDagre as unknown as { graphlib: { Graph: new () => Graph }; layout(graph: Graph): void };
 
 const HEIGHT = 30;
+const CHARACTER_WIDTH = 7;
+const PADDING = 24;
 const MARGIN = 4;
 const ACCENT = 'var(--writegate-accent, #2563eb)';
 
-function layOut(lifecycle: DiagramProps['lifecycle'], direction: string): Layout {
-  const states =
-    'states' in lifecycle ? lifecycle.states : listStates(lifecycle).map((name) => ({ name, title: name }));
-  const moves =
-    'states' in lifecycle
-      ? lifecycle.transitions.flatMap(({ from, to }) =>
-          from.flatMap((start) => to.map((end) => [start, end] as const)),
-        )
-      : Object.entries(lifecycle.transitions).flatMap(([start, to]) =>
-          to.map((end) => [start, end] as const),
-        );
-  // The layout keeps its nodes in plain objects, so it is given numbers and not names.
+/** What is drawn of a lifecycle or a machine. */
+interface Outline {
+  readonly states: readonly { name: string; title: string }[];
+  readonly moves: readonly { from: string; to: string }[];
+}
+
+function toOutline(lifecycle: DiagramProps['lifecycle']): Outline {
+  if ('states' in lifecycle) {
+    const moves = lifecycle.transitions.flatMap((transition) =>
+      transition.from.flatMap((from) => transition.to.map((to) => ({ from, to }))),
+    );
+    return { states: lifecycle.states, moves };
+  }
+  const machine = withTextStates(lifecycle);
+  return {
+    states: listStates(machine).map((name) => ({ name, title: name })),
+    moves: Object.entries(machine.transitions).flatMap(([from, targets]) =>
+      targets.map((to) => ({ from, to })),
+    ),
+  };
+}
+
+function layOut({ states, moves }: Outline, direction: string): Layout {
+  // The layout keeps its nodes in plain objects, where a state such as `constructor` could not be a key.
   const id = (name: string): string => `n${states.findIndex((state) => state.name === name)}`;
+  const nodes = states.map(({ name, title }) => {
+    const width = title.length * CHARACTER_WIDTH + PADDING;
+    return { name, title, width, height: HEIGHT, x: 0, y: 0 };
+  });
+  const edgesByEnds = new Map<string, Layout['edges'][number]>();
+  for (const { from, to } of moves) {
+    if (from !== to) edgesByEnds.set(id(from) + id(to), { from, to, points: [] });
+  }
+  const edges = [...edgesByEnds.values()];
+
   const graph = new dagre.graphlib.Graph().setGraph({
     rankdir: direction,
     nodesep: 18,
     ranksep: 34,
     edgesep: 10,
   });
-  const nodes = states.map(({ name, title }) => ({
-    name,
-    title,
-    width: title.length * 7 + 24,
-    height: HEIGHT,
-    x: 0,
-    y: 0,
-  }));
-  const edges = [
-    ...new Map(
-      moves
-        .filter(([from, to]) => from !== to)
-        .map(([from, to]) => [id(from) + id(to), { from, to, points: [] }]),
-    ).values(),
-  ];
   for (const node of nodes) graph.setNode(id(node.name), node);
   for (const edge of edges) graph.setEdge(id(edge.from), id(edge.to), edge);
   dagre.layout(graph);
-  // The size that the layout reports leaves out the edges that swing wide.
+  return { ...measure(nodes, edges), nodes, edges };
+}
+
+/** The size that the layout reports leaves out the edges that swing wide, so the drawing is measured here. */
+function measure(nodes: Layout['nodes'], edges: Layout['edges']): Pick<Layout, 'viewBox' | 'width'> {
   const corners = nodes.flatMap(({ x, y, width }) =>
     [-0.5, 0.5].map((side) => ({ x: x + side * width, y: y + side * HEIGHT })),
   );
   const points: Point[] = [...corners, ...edges.flatMap((edge) => edge.points)];
   const span = (axis: keyof Point): [start: number, length: number] => {
     const start = points.reduce((least, point) => Math.min(least, point[axis]), 0) - MARGIN;
-    return [start, points.reduce((most, point) => Math.max(most, point[axis]), 0) + MARGIN - start];
+    const end = points.reduce((most, point) => Math.max(most, point[axis]), 0) + MARGIN;
+    return [start, end - start];
   };
-  const [[left, width], [top, height]] = [span('x'), span('y')];
-  return { viewBox: `${left} ${top} ${width} ${height}`, width, nodes, edges };
+  const [left, width] = span('x');
+  const [top, height] = span('y');
+  return { viewBox: `${left} ${top} ${width} ${height}`, width };
 }
 
 /** A curve that rounds the corners of a route. */
@@ -105,7 +120,7 @@ export function LifecycleDiagram({
   direction = 'LR',
 }: DiagramProps): ReactElement {
   const { viewBox, width, nodes, edges } = useMemo(
-    () => layOut(lifecycle, direction),
+    () => layOut(toOutline(lifecycle), direction),
     [lifecycle, direction],
   );
   const arrow = useId();
@@ -148,7 +163,7 @@ export function LifecycleDiagram({
         );
       })}
       {nodes.map(({ name, title, x, y, width: wide }) => {
-        const [current, seen] = [name === state, visited.includes(name)];
+        const [current, seen] = [name === asState(state), visited.includes(name)];
         return (
           <g key={name} transform={`translate(${x} ${y})`} data-state={name} data-current={current}>
             <rect

@@ -1,6 +1,7 @@
 import type { HistoryEntry, NextState, RecordBody } from '../http/wire.js';
 import { asState } from '../rules/machines.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
+import type { State } from '../schema/rule.js';
 import { request, route, type ClientOptions } from './client.js';
 import { useResource, type Resource } from './use-resource.js';
 
@@ -11,31 +12,36 @@ export interface RecordOptions extends ClientOptions {
   readonly pollMs?: number;
 }
 
-export interface RecordHook<R = Row> extends Pick<Resource<unknown>, 'busy' | 'error' | 'refresh'> {
+export interface RecordHook<R = Row, S extends State = string> extends Pick<
+  Resource<unknown>,
+  'busy' | 'error' | 'refresh'
+> {
   readonly record: R | undefined;
   /** Each move in the table from the record's state, with what blocks it. */
-  readonly moves: readonly NextState[];
+  readonly moves: readonly NextState<S>[];
   readonly history: readonly HistoryEntry[];
   /** Makes a move, with any other values that it needs. It is a `CONFLICT` if the state is no longer the one shown. */
-  readonly move: (to: string, values?: Partial<R>) => Promise<boolean>;
+  readonly move: (to: State, values?: Partial<R>) => Promise<boolean>;
   readonly save: (values: Partial<R>) => Promise<boolean>;
 }
 
 /** One record under a plain state machine. `move` and `save` answer whether they succeeded, and set `error` if not. */
-export function useRecord<R = Row>(
+export function useRecord<R = Row, S extends State = string>(
   object: string,
   id: Key | null | undefined,
   options: RecordOptions = {},
-): RecordHook<R> {
+): RecordHook<R, S> {
   const { field = 'status', pollMs } = options;
   const path = id === null || id === undefined ? null : route`/data/${object}/${id}`;
-  const load = async (again = 2): Promise<{ record: Row; moves: NextState[]; history: HistoryEntry[] }> => {
+  const load = async (
+    again = 2,
+  ): Promise<{ record: Row; moves: NextState<S>[]; history: HistoryEntry[] }> => {
     const [{ record }, { history }, state] = await Promise.all([
       request<RecordBody>(options, 'GET', path!),
       request<{ history: HistoryEntry[] }>(options, 'GET', `${path}/history`),
       field === null
         ? undefined
-        : request<{ from: unknown; next: NextState[] | null }>(
+        : request<{ from: unknown; next: NextState<S>[] | null }>(
             options,
             'GET',
             path! + route`/state/${field}`,

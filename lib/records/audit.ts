@@ -51,7 +51,7 @@ async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Proble
       const state = asState(rows[i]![machine.field]);
       if (
         state === null ||
-        compiled.fields.get(machine.field)!.kind !== 'text' ||
+        compiled.fields.get(machine.field)!.kind === 'option' ||
         listStates(machine).includes(state)
       )
         continue;

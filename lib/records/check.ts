@@ -6,11 +6,12 @@ import type { RowDraft } from '../pipeline/change.js';
 import { checkUnique } from '../pipeline/unique.js';
 import type { WriteContext } from '../pipeline/write-context.js';
 import { computedFields } from '../rules/draft.js';
-import { allowedTargets, asState } from '../rules/machines.js';
+import { allowedTargets, asState, toFieldValue } from '../rules/machines.js';
 import { entryStates, findMachine } from '../rules/next-states.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import { lookUp } from '../schema/look-up.js';
 import type { Key, Row } from '../schema/row.js';
+import type { State } from '../schema/rule.js';
 import { readLastStates } from '../system/history.js';
 
 export interface CheckResult {
@@ -88,7 +89,11 @@ export async function check(
 }
 
 /** The verdict on each move that the table allows from a record's state. Null if no machine governs the field. */
-export async function nextStates(read: ObjectRead, record: Row, field: string): Promise<NextState[] | null> {
+export async function nextStates(
+  read: ObjectRead,
+  record: Row,
+  field: string,
+): Promise<NextState<State>[] | null> {
   const { compiled, unit, table } = read;
   lookUp(compiled.fields, 'field', field);
   const machine = findMachine(compiled.object, field);
@@ -104,6 +109,10 @@ export async function nextStates(read: ObjectRead, record: Row, field: string): 
     // A readonly state field would be stripped, so the move would not happen.
     const blockers =
       values[field] === undefined ? [...problems, ...warnings.filter((w) => w.field === field)] : problems;
-    return { to: targets[i]!, allowed: blockers.length === 0, blockers };
+    return {
+      to: toFieldValue(compiled.object.fields[field], targets[i]!),
+      allowed: blockers.length === 0,
+      blockers,
+    };
   });
 }

@@ -1,5 +1,5 @@
 import { holdsJson } from '../schema/object.js';
-import { isDate, isRow, Refusal } from '../schema/row.js';
+import { integerAsText, isDate, isRow, Refusal } from '../schema/row.js';
 import { isStorableText } from '../rules/json-value.js';
 import { didYouMean, show } from '../schema/wording.js';
 import {
@@ -29,7 +29,7 @@ export function conditionFor(read: ObjectRead, where: unknown): Condition {
   return allOf(Object.entries(where).map(([name, value]) => fieldCondition(read, name, value)));
 }
 
-function fieldCondition({ table }: ObjectRead, name: string, value: unknown): Condition {
+function fieldCondition({ table, compiled }: ObjectRead, name: string, value: unknown): Condition {
   if (!Object.hasOwn(table.blank, name)) {
     throw invalidFilter(
       table,
@@ -52,7 +52,9 @@ function fieldCondition({ table }: ObjectRead, name: string, value: unknown): Co
   // Only the type is checked: rows may hold what today's schema would refuse, and be wanted for that reason.
   const kind = field.kind === 'option' ? 'text' : field.kind;
   if (typeof value === 'string' && !isStorableText(value)) return NO_ROW;
-  const checked = valueCheck({ ...field, kind, definition: { type: 'text' } })(value);
+  const takesIntegers = field.kind === 'option' || compiled.stateFields.includes(name);
+  const given = takesIntegers ? integerAsText(value) : value;
+  const checked = valueCheck({ ...field, kind, definition: { type: 'text' } })(given);
   if (checked instanceof Refusal) throw invalidFilter(table, `in the filter, ${name} ${checked.reason}`);
   const fitted = table.fit(column, checked);
   return fitted instanceof Refusal || fitted === null ? NO_ROW : equals(table, name, fitted);

@@ -1,13 +1,12 @@
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Spelled } from '../schema/infer.js';
-import { keyOf, type CheckedObject, type ObjectDefinition } from '../schema/object.js';
+import { findStateFields, keyOf, type CheckedObject, type ObjectDefinition } from '../schema/object.js';
 import { isBlank, isRow, type Key, type Row } from '../schema/row.js';
 import type { CompiledRule } from './compile-rules.js';
 import { computedFields, toProblem, type Draft } from './draft.js';
 import { findGovernedFields, type GovernedField } from './governed-field.js';
 import { checkHookContext, type DraftContext, type HookContext } from './hook-context.js';
 import { loadObject, type LoadedObject } from './load-object.js';
-import { findStateFields } from './machines.js';
 import { Preparer, REQUIRED, type CompiledField } from './prepare.js';
 
 /** An accepted write. */

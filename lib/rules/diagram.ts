@@ -1,7 +1,7 @@
-import type { StateMachineRule } from '../schema/rule.js';
-import { listStates, allowedTargets } from './machines.js';
+import type { State } from '../schema/rule.js';
+import { allowedTargets, listStates, withTextStates, type MoveTable } from './machines.js';
 
-type Machine = Pick<StateMachineRule, 'transitions' | 'initialStates'> & { readonly field?: string };
+type Machine = MoveTable<State> & { readonly field?: string };
 
 const KEYWORDS =
   /^(state|note|end|direction|class|classDef|style|scale|hide|click|href|default|as|title|acc\w+|stateDiagram|s\d.*)$/i;
@@ -9,7 +9,8 @@ const label = (text: string): string =>
   text.replace(/[^\p{L}\p{N}_ -]/gu, (character) => `#${character.codePointAt(0)};`);
 
 /** A name that Mermaid would read as its own syntax gets a made-up id, as do all where machines share a diagram. */
-function drawMachine(machine: Machine, prefix: string): string[] {
+function drawMachine(given: Machine, prefix: string): string[] {
+  const machine = withTextStates(given);
   const states = listStates(machine);
   const ids = new Map(
     states.map((state, i) => [

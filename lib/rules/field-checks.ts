@@ -1,7 +1,7 @@
 import { formatDecimal, isBelow, parseDecimal, toExactNumber } from '../schema/decimal.js';
 import { listOptions, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
-import { isDate, Refusal } from '../schema/row.js';
+import { integerAsText, isDate, Refusal } from '../schema/row.js';
 import { DAY_MS, toDay, parseIso, parseTimeOfDay } from '../schema/time.js';
 import { didYouMean, formatList, show } from '../schema/wording.js';
 import { checkJson, isStorableText } from './json-value.js';
@@ -153,6 +153,11 @@ function primaryKey(field: FieldDefinition): ValueCheck {
   };
 }
 
+/** A select or a state may be kept in an integer column, to which the application writes numbers. */
+function takingIntegers(check: ValueCheck): ValueCheck {
+  return (value) => check(integerAsText(value));
+}
+
 function list(check: ValueCheck): ValueCheck {
   return (value) => {
     if (!Array.isArray(value)) return mustBe('invalid_type', 'a list', value);
@@ -170,7 +175,7 @@ const CHECKS: Record<StoredField['kind'], (field: FieldDefinition) => ValueCheck
   date: () => date,
   datetime: () => datetime,
   time: () => time,
-  option,
+  option: (field) => takingIntegers(option(field)),
   options: (field) => list(option(field)),
   reference: () => key,
   references: () => list(key),
@@ -179,7 +184,7 @@ const CHECKS: Record<StoredField['kind'], (field: FieldDefinition) => ValueCheck
 
 /** The check of a field's values. Null passes, and so does `''`, as null, where it cannot be a value. */
 export function valueCheck({ kind, definition }: StoredField, isState = false): ValueCheck {
-  const check = CHECKS[kind](definition);
+  const check = isState && kind === 'text' ? takingIntegers(text(definition)) : CHECKS[kind](definition);
   const keepsEmpty = (kind === 'text' && !isState) || kind === 'json';
   return (value) => (value === null || (value === '' && !keepsEmpty) ? null : check(value));
 }

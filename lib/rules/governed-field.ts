@@ -1,21 +1,23 @@
 import type { Problem } from '../schema/errors.js';
+import type { FieldDefinition } from '../schema/field.js';
 import { lifecycleColumnsFor, type CheckedObject } from '../schema/object.js';
 import { SqlValue } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import type { Draft } from './draft.js';
 import type { DraftContext } from './hook-context.js';
-import { asState } from './machines.js';
+import { asState, toFieldValue } from './machines.js';
 
 /** A state field that a lifecycle governs. Only a transition or an exempt write may move it. */
 export class GovernedField {
   readonly version: string;
   private readonly changedAt: string;
+  private readonly initial: string;
 
   constructor(
     readonly name: string,
-    private readonly lifecycle: string,
-    private readonly initial: string,
+    private readonly definition: FieldDefinition,
   ) {
+    this.initial = String(definition.defaultValue);
     const columns = lifecycleColumnsFor(name);
     this.version = columns.version;
     this.changedAt = columns.changedAt;
@@ -36,7 +38,7 @@ export class GovernedField {
 
     if (firing) draft.transition = { field: this.name, to: asState(given) };
     const isPlain = !firing && !draft.skipStateMachine;
-    if (isPlain && isValid && (previous || given !== this.initial)) {
+    if (isPlain && isValid && (previous || asState(given) !== this.initial)) {
       draft.problems.push(this.refusal(draft, given));
     }
 
@@ -68,20 +70,22 @@ export class GovernedField {
   }
 
   private refusal(draft: Draft, value: unknown): Problem {
-    const { name: field, initial } = this;
-    const from = this.stateBefore(draft);
+    const { name: field, definition } = this;
+    const initial = toFieldValue(definition, this.initial);
+    const before = this.stateBefore(draft);
+    const from = before && toFieldValue(definition, before);
     const to = value instanceof SqlValue ? undefined : value;
     if (!draft.previous) {
       const message = `${field} must start as ${show(initial)}.`;
       return { field, code: 'invalid_initial_state', message, constraint: { from, to, allowed: [initial] } };
     }
-    const message = `${field} is moved by the lifecycle ${this.lifecycle}. Fire one of its transitions.`;
+    const message = `${field} is moved by the lifecycle ${definition.lifecycle}. Fire one of its transitions.`;
     return { field, code: 'transition_required', message, constraint: { from, to, allowed: [] } };
   }
 }
 
 export function findGovernedFields(object: CheckedObject): GovernedField[] {
-  return Object.entries(object.fields).flatMap(([name, { lifecycle, defaultValue }]) =>
-    lifecycle === undefined ? [] : [new GovernedField(name, lifecycle, String(defaultValue))],
+  return Object.entries(object.fields).flatMap(([name, field]) =>
+    field.lifecycle === undefined ? [] : [new GovernedField(name, field)],
   );
 }

@@ -1,5 +1,6 @@
 import type { Actor } from '../schema/actor.js';
 import { Is, optionsChecker } from '../schema/options.js';
+import type { State } from '../schema/rule.js';
 
 /** What a caller may say of a write, besides its data. */
 export interface HookContext {
@@ -11,7 +12,7 @@ export interface HookContext {
   /** The instant of the write. The default is the present. */
   readonly now?: Date;
   /** For each state field that is now null, the state that it last held. */
-  readonly lastState?: Readonly<Record<string, string | null | undefined>>;
+  readonly lastState?: Readonly<Record<string, State | null | undefined>>;
 }
 
 /** A caller's context, with what only Writegate's own layers may add to it. */

@@ -3,14 +3,20 @@ import { messageOf, SchemaError, type SchemaProblem } from '../schema/errors.js'
 import { fieldProblems, fieldShapeProblems, isReservedName } from '../schema/field-problems.js';
 import type { FieldDefinition } from '../schema/field.js';
 import { objectShape } from '../schema/object-shape.js';
-import { holdsJson, keyOf, storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
+import {
+  findStateFields,
+  holdsJson,
+  keyOf,
+  storedFields,
+  type CheckedObject,
+  type StoredField,
+} from '../schema/object.js';
 import { isDate, isRow } from '../schema/row.js';
 import { shapeProblems } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { RuleCompiler, type CompiledRule } from './compile-rules.js';
 import { compileDefault } from './defaults.js';
 import { valueCheck } from './field-checks.js';
-import { findStateFields } from './machines.js';
 import type { CompiledField } from './prepare.js';
 import { isProtected } from './readonly.js';
 

@@ -1,21 +1,28 @@
+import { kindOf, type FieldDefinition } from '../schema/field.js';
 import type { CheckedObject } from '../schema/object.js';
-import type { Branch, StateMachineRule } from '../schema/rule.js';
+import type { State, StateMachineRule } from '../schema/rule.js';
+
+/** The part of a machine that says which moves there are. */
+export type MoveTable<S extends State = string> = Pick<StateMachineRule<S>, 'transitions' | 'initialStates'>;
+
+type WithTextStates<M> = Omit<M, keyof MoveTable> & MoveTable;
+
+/** A machine with each state as text, which is how states are compared, logged and drawn. */
+export function withTextStates<M extends MoveTable<State>>(machine: M): WithTextStates<M> {
+  const { transitions, initialStates } = machine;
+  const lists = [initialStates ?? [], ...Object.values(transitions)];
+  if (lists.every((states) => states.every((state) => typeof state === 'string'))) {
+    return machine as WithTextStates<M>;
+  }
+  const moves = Object.entries(transitions).map(([from, targets]) => [from, targets.map(String)] as const);
+  return { ...machine, transitions: Object.fromEntries(moves), initialStates: initialStates?.map(String) };
+}
 
 /** An object's active machines: those that govern a field outright, and not under a condition. */
 export function activeMachines(object: CheckedObject): StateMachineRule[] {
-  return (object.validations ?? []).filter(
-    (rule): rule is StateMachineRule => rule.type === 'state_machine' && rule.active !== false,
+  return (object.validations ?? []).flatMap((rule) =>
+    rule.type === 'state_machine' && rule.active !== false ? [withTextStates(rule)] : [],
   );
-}
-
-/** The fields that have a history: those with an active machine, under a condition or not. */
-export function findStateFields(object: CheckedObject): string[] {
-  const within = (rule: Branch | undefined): string[] => {
-    if (!rule || rule.active === false) return [];
-    if (rule.type === 'conditional') return [...within(rule.then), ...within(rule.otherwise)];
-    return rule.type === 'state_machine' ? [rule.field] : [];
-  };
-  return [...new Set((object.validations ?? []).flatMap(within))];
 }
 
 type Table = Pick<StateMachineRule, 'transitions' | 'initialStates' | 'events'>;
@@ -38,6 +45,17 @@ export function listStates({ transitions, initialStates = [] }: Table): string[]
 /** A field's value as a state. Empty text is no state. */
 export function asState(value: unknown): string | null {
   return value === undefined || value === null || value === '' ? null : String(value);
+}
+
+/** A state in the form that its field reads: a number in a number field, and otherwise text. */
+export function toFieldValue(field: FieldDefinition | undefined, state: string): State {
+  return field && kindOf(field) === 'number' ? Number(state) : state;
+}
+
+/** Whether a field's values can be states. An `exact` number with a scale reads as `1.00`, which names none. */
+export function canHoldStates(field: FieldDefinition): boolean {
+  const kind = kindOf(field);
+  return kind === 'option' || kind === 'text' || kind === 'number' || (kind === 'decimal' && !field.scale);
 }
 
 /** The machines that refuse a write, and do not only warn of it. */

@@ -3,7 +3,13 @@ import type { FieldName, StateOf } from '../schema/infer.js';
 import type { CheckedObject, ObjectDefinition } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { compile } from './compile.js';
-import { enforcedInitialStates, activeMachines, listStates, allowedTargets } from './machines.js';
+import {
+  enforcedInitialStates,
+  activeMachines,
+  listStates,
+  allowedTargets,
+  toFieldValue,
+} from './machines.js';
 
 /** The machine that governs a field, if there is one. */
 export function findMachine(object: ObjectDefinition, field: string): StateMachineRule | undefined {
@@ -17,10 +23,12 @@ export function findMachine(object: ObjectDefinition, field: string): StateMachi
 export function legalNextStates<O extends ObjectDefinition, K extends FieldName<O>>(
   object: O,
   field: K,
-  from: StateOf<O, K> | (string & {}),
+  from: StateOf<O, K> | (string & {}) | (number & {}),
 ): StateOf<O, K>[] | null {
   const machine = findMachine(object, field);
-  return machine ? ([...(allowedTargets(machine, from) ?? [])] as StateOf<O, K>[]) : null;
+  if (!machine) return null;
+  const targets = allowedTargets(machine, String(from)) ?? [];
+  return targets.map((to) => toFieldValue(object.fields[field], to) as StateOf<O, K>);
 }
 
 /** The states that a field with no value may take, given the one that it last held. */

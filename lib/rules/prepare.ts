@@ -1,7 +1,7 @@
 import { actorIdOf } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import type { CheckedObject, StoredField } from '../schema/object.js';
-import { SqlValue, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
+import { SqlValue, integerAsText, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Default } from './defaults.js';
 import { emptyDraft, toProblem, type Draft } from './draft.js';
@@ -65,9 +65,10 @@ export class Preparer {
     const { name } = field;
     const checked = value instanceof SqlValue ? value : field.check(value);
     if (checked instanceof Refusal) {
-      draft.values[name] = value;
+      const given = field.kind === 'option' ? integerAsText(value) : value;
+      draft.values[name] = given;
       // A stored option that the schema has since dropped may be saved again as it is.
-      const unchanged = checked.code === 'invalid_option' && sameValue(value, draft.previous?.[name]);
+      const unchanged = checked.code === 'invalid_option' && sameValue(given, draft.previous?.[name]);
       if (!unchanged) draft.problems.push(toProblem(name, checked));
       return;
     }

@@ -9,6 +9,8 @@ type Flat<T> = { [K in keyof T]: T[K] } & {};
 type KindOf<F> = F extends FieldDefinition ? (typeof FIELD_KINDS)[F['type']] : never;
 type OptionValue<O> = O extends string ? O : O extends { value: infer V extends string } ? V : never;
 type Choice<F> = F extends { options: readonly (infer O)[] } ? OptionValue<O> : string;
+/** The numbers that these texts spell: `0 | 1` for `'0' | '1'`. */
+type Spelt<T> = T extends `${infer N extends number}` ? N : never;
 type Many<F, T> = F extends { multiple: true } ? T[] : T;
 
 interface Reads<F> {
@@ -25,11 +27,15 @@ interface Reads<F> {
   virtual: never;
 }
 
-interface Accepts<F> extends Omit<Reads<F>, 'number' | 'date' | 'datetime' | 'time' | 'options' | 'json'> {
+interface Accepts<F> extends Omit<
+  Reads<F>,
+  'number' | 'date' | 'datetime' | 'time' | 'option' | 'options' | 'json'
+> {
   number: number | bigint | (F extends { exact: true } ? string : `${number}`);
   date: string | Date;
   datetime: string | Date;
   time: string | Date;
+  option: F extends { multiple: true } ? Choice<F>[] : Choice<F> | Spelt<Choice<F>>;
   options: readonly Choice<F>[];
   json: unknown;
 }
@@ -75,7 +81,11 @@ export type InputOf<O extends ObjectDefinition> = string extends keyof Fields<O>
 export type FieldName<O extends ObjectDefinition> = keyof Fields<O> & string;
 
 /** The states that a field may hold. */
-export type StateOf<O extends ObjectDefinition, K extends FieldName<O>> = Choice<Fields<O>[K]>;
+export type StateOf<O extends ObjectDefinition, K extends FieldName<O>> = [KindOf<Fields<O>[K]>] extends [
+  'number',
+]
+  ? Reads<Fields<O>[K]>['number']
+  : Choice<Fields<O>[K]>;
 
 /** The object of this name, among several. */
 export type Named<O extends ObjectDefinition, N> = O extends unknown
@@ -84,7 +94,16 @@ export type Named<O extends ObjectDefinition, N> = O extends unknown
     : never
   : never;
 
-type StateList<L, S> = L extends readonly (infer T)[] ? (string extends T ? L : readonly S[]) : L;
+/** The texts that name the states of a field. */
+type StateName<F> = [KindOf<F>] extends ['number'] ? `${number}` : Choice<F>;
+type StateOrNumber<S> = S | Spelt<S> | (string extends S ? number : never);
+type IsWidened<T> = string extends T ? true : number extends T ? true : false;
+
+type StateList<L, S> = L extends readonly (infer T)[]
+  ? IsWidened<T> extends true
+    ? L
+    : readonly StateOrNumber<S>[]
+  : L;
 
 type CheckedMachine<R, S> = {
   [K in keyof R]: K extends 'initialStates'
@@ -104,7 +123,7 @@ type CheckedRule<O extends ObjectDefinition, R> = R extends { type: 'state_machi
   ? string extends K
     ? R
     : K extends FieldName<O>
-      ? CheckedMachine<R, StateOf<O, K>>
+      ? CheckedMachine<R, StateName<Fields<O>[K]>>
       : Omit<R, 'field'> & { field: FieldName<O> }
   : R;
 

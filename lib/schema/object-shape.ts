@@ -11,6 +11,8 @@ const Flag = Type.Boolean();
 const Count = Type.Integer({ minimum: 0 });
 const FieldNames = Type.Array(Word, { minItems: 1 });
 
+const State = Type.Union([Word, Type.Integer()], { expected: 'text or a whole number' });
+
 const OptionShape = Type.Union(
   [Word, keysShape({ value: Word }, { label: Text, default: Flag, color: Text, description: Text })],
   { expected: 'text or { label, value }' },
@@ -69,8 +71,8 @@ const AnyObject = Type.Object({});
 export const RULE_SHAPES: Readonly<Record<Rule['type'], TObject>> = {
   state_machine: ruleShape(
     'state_machine',
-    { field: Word, transitions: Type.Record(Text, Type.Array(Word)) },
-    { initialStates: Type.Array(Word, { minItems: 1 }), strict: Flag },
+    { field: Word, transitions: Type.Record(Text, Type.Array(State)) },
+    { initialStates: Type.Array(State, { minItems: 1 }), strict: Flag },
   ),
   script: ruleShape('script', { condition: ExpressionShape }),
   cross_field: ruleShape('cross_field', { condition: ExpressionShape, fields: FieldNames }),

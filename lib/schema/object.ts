@@ -1,5 +1,5 @@
 import { kindOf, type FieldDefinition, type FieldKind } from './field.js';
-import type { LooseRule, Rule } from './rule.js';
+import type { Branch, LooseRule, Rule } from './rule.js';
 
 /** Object keys that are kept and served, and have no effect on writes. */
 export const DESCRIPTIVE_OBJECT_KEYS = [
@@ -84,6 +84,16 @@ export function storedFields(object: ObjectDefinition): ReadonlyMap<string, Stor
     fields.set(name, { name, kind, definition, audit: Object.hasOwn(audit, name) });
   }
   return fields;
+}
+
+/** The fields that have a history: those with an active machine, under a condition or not. */
+export function findStateFields(object: CheckedObject): string[] {
+  const within = (rule: Branch | undefined): string[] => {
+    if (!rule || rule.active === false) return [];
+    if (rule.type === 'conditional') return [...within(rule.then), ...within(rule.otherwise)];
+    return rule.type === 'state_machine' ? [rule.field] : [];
+  };
+  return [...new Set((object.validations ?? []).flatMap(within))];
 }
 
 /** The lists of fields that no two records may share, the key aside. */

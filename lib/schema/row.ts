@@ -14,6 +14,16 @@ export function isDate(value: unknown): value is Date {
   return typeof value === 'object' && Object.prototype.toString.call(value) === '[object Date]';
 }
 
+/** A whole number as its text. Any other value is given back as it is. */
+export function integerAsText(value: unknown): unknown {
+  return typeof value === 'bigint' || Number.isSafeInteger(value) ? String(value) : value;
+}
+
+/** Whether text is the one spelling of a whole number, with no plus sign, leading zero or fraction. */
+export function isIntegerText(text: string): boolean {
+  return integerAsText(Number(text)) === text;
+}
+
 /** Whether a value counts as not filled in: unset, blank text or an empty list. */
 export function isBlank(value: unknown): boolean {
   if (typeof value === 'string') return value.trim() === '';

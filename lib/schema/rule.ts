@@ -17,11 +17,14 @@ interface RuleBase {
   readonly active?: boolean;
 }
 
-export interface StateMachineRule extends RuleBase {
+/** A state as a definition or a caller gives it. A whole number is the same state as its text. */
+export type State = string | number;
+
+export interface StateMachineRule<S extends State = string> extends RuleBase {
   readonly type: 'state_machine';
   readonly field: string;
-  readonly transitions: Readonly<Record<string, readonly string[]>>;
-  readonly initialStates?: readonly string[];
+  readonly transitions: Readonly<Record<string, readonly S[]>>;
+  readonly initialStates?: readonly S[];
   /** Also refuses clearing the field, and any move out of a state that `transitions` has no key for. */
   readonly strict?: boolean;
 }
@@ -60,7 +63,7 @@ export interface ConditionalRule extends RuleBase {
 }
 
 export type Rule =
-  StateMachineRule | ScriptRule | CrossFieldRule | FormatRule | JsonSchemaRule | ConditionalRule;
+  StateMachineRule<State> | ScriptRule | CrossFieldRule | FormatRule | JsonSchemaRule | ConditionalRule;
 
 type Unnamed<R> = R extends Rule ? Omit<R, 'name'> & { readonly name?: string } : never;
 

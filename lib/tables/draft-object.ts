@@ -1,17 +1,26 @@
 import type { Knex } from 'knex';
 import { NO_CONTEXT } from '../db/context.js';
 import { Database } from '../db/database.js';
-import { isTextType, quoteTable, type ColumnFacts, type Dialect } from '../db/dialects/dialect.js';
+import {
+  isTextType,
+  quoteTable,
+  type ColumnFacts,
+  type Dialect,
+  type TableFacts,
+} from '../db/dialects/dialect.js';
 import { WritegateError } from '../schema/errors.js';
 import { isReservedName } from '../schema/field-problems.js';
 import type { FieldDefinition } from '../schema/field.js';
 import type { ObjectDefinition } from '../schema/object.js';
-import type { StateMachineRule } from '../schema/rule.js';
+import { invalidInput } from '../schema/options.js';
+import { isIntegerText } from '../schema/row.js';
+import type { State, StateMachineRule } from '../schema/rule.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { parseSizes } from './codecs/codec.js';
 import { countValues } from './select.js';
 
 const MOST_STATES = 50;
+const INTEGER_TYPE = /^(tiny|small|medium|big)?int(eger)?\b/;
 const isUsableName = (name: string): boolean => /^[A-Za-z_]\w{0,62}$/.test(name) && !isReservedName(name);
 
 /** The field that a column would be, or undefined where it is better left to pass through. */
@@ -37,6 +46,61 @@ function fieldFor(
     : undefined;
 }
 
+function findKey({ indexes }: TableFacts, table: string): string {
+  const columns = indexes.find((index) => index.primary)?.columns ?? [];
+  if (columns.length !== 1) throw invalidInput(`The table ${table} needs a primary key of one column.`);
+  return columns[0]!;
+}
+
+function findStateColumn({ columns }: TableFacts, table: string, wanted: string | undefined): ColumnFacts {
+  const names = columns.map((column) => column.name);
+  const name =
+    wanted ??
+    names.find((each) => /^(status|state|stage)$/i.test(each)) ??
+    names.find((each) => /_(status|state)$/i.test(each));
+  if (name === undefined) {
+    throw invalidInput(
+      `No column of ${table} is named like a state. Pass --field with one of: ${names.join(', ')}.`,
+    );
+  }
+  const column = columns.find((each) => each.name === name);
+  if (!column)
+    throw invalidInput(`The table ${table} has no column ${show(name)}.${didYouMean(name, names)}`);
+  return column;
+}
+
+/** The field for a state column that holds these values, and its states in order. */
+function draftStateField(column: ColumnFacts, values: string[]): { field: FieldDefinition; states: State[] } {
+  if (values.length > MOST_STATES) {
+    throw invalidInput(
+      `${column.name} holds ${values.length} different values, which is too many for states. Pass --field.`,
+    );
+  }
+  // SQLite lets an integer column hold text too, so the type alone does not settle it.
+  if (INTEGER_TYPE.test(column.type) && values.every(isIntegerText)) {
+    return { field: { type: 'number' }, states: values.map(Number).sort((a, b) => a - b) };
+  }
+  const states = values.toSorted();
+  return { field: states.length > 0 ? { type: 'select', options: states } : { type: 'text' }, states };
+}
+
+function draftPlainField(
+  column: ColumnFacts,
+  { indexes }: TableFacts,
+  dialect: Dialect,
+): FieldDefinition | undefined {
+  const field = fieldFor(column, dialect);
+  const isUnique = indexes.some(({ unique, columns }) => unique && columns.join() === column.name);
+  return field && isUnique && field.type !== 'json' ? { ...field, unique: true } : field;
+}
+
+/** A table shows its states and not its moves, so every move between them is allowed. */
+function draftMachine(name: string, field: string, states: readonly State[]): StateMachineRule<State> {
+  const transitions = Object.fromEntries(states.map((from) => [from, states.filter((to) => to !== from)]));
+  const machine = { type: 'state_machine', name, field, transitions } as const;
+  return states.length > 0 ? { ...machine, strict: true } : machine;
+}
+
 /** Drafts an object from an existing table, in such a way that `sync` has nothing to add to that table. */
 export function draftObject(knex: Knex, table: string, stateField?: string): Promise<ObjectDefinition> {
   const database = new Database(knex);
@@ -45,45 +109,23 @@ export function draftObject(knex: Knex, table: string, stateField?: string): Pro
     const { dialect } = database;
     const facts = await dialect.describe(unit.rows, { name, schema });
     if (!facts) throw new WritegateError('TABLE_MISSING', `The table ${table} does not exist.`, { table });
-    const refuse = (message: string): WritegateError => new WritegateError('INVALID_INPUT', message);
-    const [key, ...more] = facts.indexes.find((index) => index.primary)?.columns ?? [];
-    if (key === undefined || more.length > 0)
-      throw refuse(`The table ${table} needs a primary key of one column.`);
-    const names = facts.columns.map((column) => column.name);
-    const field =
-      stateField ??
-      names.find((each) => /^(status|state|stage)$/i.test(each)) ??
-      names.find((each) => /_(status|state)$/i.test(each));
-    if (field === undefined)
-      throw refuse(
-        `No column of ${table} is named like a state. Pass --field with one of: ${names.join(', ')}.`,
-      );
-    if (!names.includes(field))
-      throw refuse(`The table ${table} has no column ${show(field)}.${didYouMean(field, names)}`);
-    const found = await countValues(unit, quoteTable(dialect, { name, schema }), dialect.quote(field));
-    const states = found.flatMap(({ value }) => value || []).sort();
-    if (states.length > MOST_STATES)
-      throw refuse(
-        `${field} holds ${states.length} different values, which is too many for states. Pass --field.`,
-      );
+    const key = findKey(facts, table);
+    const stateColumn = findStateColumn(facts, table, stateField);
+    const counts = await countValues(
+      unit,
+      quoteTable(dialect, { name, schema }),
+      dialect.quote(stateColumn.name),
+    );
+    const values = counts.flatMap(({ value }) => value || []);
+    const { field, states } = draftStateField(stateColumn, values);
 
     const fields: Record<string, FieldDefinition> = {};
     for (const column of facts.columns) {
-      const drafted = column.name === key ? undefined : fieldFor(column, dialect);
-      const isUnique = facts.indexes.some(({ unique, columns }) => unique && columns.join() === column.name);
-      if (column.name === field)
-        fields[field] = states.length > 0 ? { type: 'select', options: states } : { type: 'text' };
-      else if (drafted)
-        fields[column.name] = { ...drafted, ...(isUnique && drafted.type !== 'json' && { unique: true }) };
+      if (column.name === key && column !== stateColumn) continue;
+      const drafted = column === stateColumn ? field : draftPlainField(column, facts, dialect);
+      if (drafted) fields[column.name] = drafted;
     }
     const objectName = isUsableName(name) ? name : `_${name.replace(/\W/g, '_')}`.slice(0, 63);
-    const transitions = Object.fromEntries(states.map((from) => [from, states.filter((to) => to !== from)]));
-    const machine: StateMachineRule = {
-      type: 'state_machine',
-      name: `${objectName}_flow`,
-      field,
-      transitions,
-    };
     return {
       name: objectName,
       ...(objectName !== table && { table }),
@@ -92,7 +134,7 @@ export function draftObject(knex: Knex, table: string, stateField?: string): Pro
       systemFields: false,
       additionalFields: true,
       fields,
-      validations: [{ ...machine, ...(states.length > 0 && { strict: true }) }],
+      validations: [draftMachine(`${objectName}_flow`, stateColumn.name, states)],
     };
   });
 }

@@ -1,6 +1,13 @@
 import type { Knex } from 'knex';
 import { listOptions } from '../schema/field.js';
-import { keyOf, storedFields, uniqueKeys, type CheckedObject, type StoredField } from '../schema/object.js';
+import {
+  findStateFields,
+  keyOf,
+  storedFields,
+  uniqueKeys,
+  type CheckedObject,
+  type StoredField,
+} from '../schema/object.js';
 import type { ColumnSpec, TableName } from '../db/dialects/dialect.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
 
@@ -51,6 +58,7 @@ export function buildTableSpec(
     const { name, kind, definition } = field;
     if (kind === 'key') return { type: keyType(object, true) };
     if (kind === 'reference') return { type: keyType(target(field), false) };
+    if (kind === 'number' && findStateFields(object).includes(name)) return { type: 'integer' };
     if (kind === 'options' || kind === 'references') return { type: 'json' };
     if (kind === 'option') {
       return {

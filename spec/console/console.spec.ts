@@ -4,7 +4,7 @@ import { build } from 'esbuild';
 import { chromium, launch } from '../support/browser.js';
 import { tempPath } from '../support/databases.js';
 import { gate, until } from '../support/outcomes.js';
-import { ROOT, serving } from '../support/processes.js';
+import { CLI, folder, ROOT, serving } from '../support/processes.js';
 
 (chromium ? describe : describe.skip)('In a browser, under npm start', () => {
   let server, browser, context, faults;
@@ -196,6 +196,42 @@ import { ROOT, serving } from '../support/processes.js';
       2,
       false,
     ]);
+  });
+
+  it('a record whose states are integers is created at 0 and moved', async () => {
+    const machine = { type: 'state_machine', name: 'flow', field: 'status', transitions: { 0: [1], 1: [] } };
+    const card = { name: 'card', fields: { status: { type: 'number' } }, validations: [machine] };
+    const cwd = folder({ 'card.json': JSON.stringify(card) });
+    const cards = await serving([CLI, 'serve', '--schema', 'card.json', '--db', 'cards.sqlite'], { cwd });
+    try {
+      const page = await context.newPage();
+      await page.goto(`${cards.url}/#/new/card`);
+      await page.getByLabel('status').fill('0');
+      await button(page, 'Create').click();
+      await inState(page, '0');
+      await runInPage(
+        page,
+        `import { createRoot } from 'react-dom/client';
+         import { useLegalNextStates } from 'writegate/react';
+         function Probe() {
+           window.legal = ['card', ${JSON.stringify(card)}].map((object) => useLegalNextStates(object, 'status', 0).next);
+         }
+         createRoot(document.createElement('div')).render(<Probe />);`,
+      );
+      await until(() => page.evaluate('window.legal?.[0]'));
+      expect(await page.evaluate('legal')).to.eql([[1], [1]]);
+      await button(page, '1').click();
+      await inState(page, '1');
+      const nodes = await page
+        .locator('[data-state]')
+        .evaluateAll((all) => all.map(({ dataset }) => ({ ...dataset })));
+      expect(nodes).to.eql([
+        { state: '0', current: 'false' },
+        { state: '1', current: 'true' },
+      ]);
+    } finally {
+      await cards.stop();
+    }
   });
 
   it('writegate/core runs in the page', async () => {

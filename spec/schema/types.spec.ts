@@ -37,6 +37,19 @@ await wrapped.insert({ title: 't', status: 'a' });
 // @ts-expect-error a misspelt state
 await wrapped.insert({ status: 'z' });
 
+const Card = ObjectSchema.create({ name: 'card', fields: { status: Field.number(), stage: Field.select(['0', '1']) }, validations: [{ type: 'state_machine', name: 'm', field: 'status', initialStates: [0], transitions: { 0: [1, -1], 1: [] } }, { type: 'state_machine', name: 'n', field: 'stage', transitions: { 0: [1], 1: ['0'] } }] });
+const cards = createEngine({ knex, objects: [Card] });
+const numbers: number[] | null = legalNextStates(Card, 'status', 0);
+const stages: ('0' | '1')[] | null = legalNextStates(Card, 'stage', 0);
+const move: number = (await cards.nextStates('card', 1, 'status'))![0]!.to;
+await cards.update('card', 1, { status: move, stage: 1 });
+// @ts-expect-error a number that is no option
+await cards.update('card', 1, { stage: 2 });
+// @ts-expect-error a target that is no number
+ObjectSchema.create({ name: 'c', fields: Card.fields, validations: [{ type: 'state_machine', name: 'm', field: 'status', transitions: { 0: ['live'] } }] });
+// @ts-expect-error a target that is no option
+ObjectSchema.create({ name: 'c', fields: Card.fields, validations: [{ type: 'state_machine', name: 'm', field: 'stage', transitions: { 0: [2] } }] });
+
 const engine = createEngine({ knex, objects: [A, B], lifecycles: [flow] });
 const id: string = (await engine.insert('b', { title: 't', total: 1 })).id;
 const next: ('a' | 'b')[] | null = legalNextStates(A, 'status', 'a');

@@ -1,7 +1,14 @@
 import { compile } from '../../rules/compile.js';
-import { activeMachines, allowedTargets, enforcedInitialStates } from '../../rules/machines.js';
+import {
+  activeMachines,
+  allowedTargets,
+  asState,
+  canHoldStates,
+  enforcedInitialStates,
+  toFieldValue,
+} from '../../rules/machines.js';
 import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
-import { kindOf, listOptions } from '../../schema/field.js';
+import { listOptions } from '../../schema/field.js';
 import {
   lifecycleColumnsFor,
   storedFields,
@@ -49,7 +56,11 @@ export function withLifecycle<const O extends ObjectDefinition>(
   if (Object.keys(lifecycle.triggers ?? {}).length > 0) indexes.push({ fields: [field, changedAt] });
   const fields: ObjectDefinition['fields'] = {
     ...object.fields,
-    [field]: { ...declared, defaultValue: lifecycle.initial, lifecycle: lifecycle.name },
+    [field]: {
+      ...declared,
+      defaultValue: toFieldValue(declared, lifecycle.initial),
+      lifecycle: lifecycle.name,
+    },
     [changedAt]: { type: 'datetime', system: true, hidden: true },
     [version]: { type: 'number', system: true, hidden: true },
   };
@@ -77,9 +88,9 @@ function findProblems(object: CheckedObject, lifecycle: LifecycleDefinition): Sc
     return [{ path: 'object', message: `is ${show(nameOf(lifecycle.object))}, not ${show(object.name)}.` }];
   }
   const declared = Object.hasOwn(object.fields, field) ? object.fields[field] : undefined;
-  if (!declared || !['option', 'text'].includes(kindOf(declared))) {
+  if (!declared || !canHoldStates(declared)) {
     const hint = didYouMean(field, Object.keys(object.fields));
-    const message = `${show(field)} is not a select or text field of ${object.name}.${hint}`;
+    const message = `${show(field)} is not a select or text field of ${object.name}, or one of whole numbers.${hint}`;
     return [{ path: 'field', message }];
   }
   return [
@@ -105,7 +116,7 @@ function findFieldProblems(object: CheckedObject, lifecycle: LifecycleDefinition
     const message = `${show(name)} is not an option of ${field}.${didYouMean(name, options)}`;
     problems.push({ path: `states[${i}]`, message });
   }
-  if ((declared.defaultValue ?? lifecycle.initial) !== lifecycle.initial) {
+  if (asState(declared.defaultValue ?? lifecycle.initial) !== lifecycle.initial) {
     const message = `is not the default of ${field}, which is ${show(declared.defaultValue)}.`;
     problems.push({ path: 'initial', message });
   }

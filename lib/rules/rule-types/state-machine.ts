@@ -1,10 +1,20 @@
 import type { Problem } from '../../schema/errors.js';
 import { listOptions } from '../../schema/field.js';
 import type { StoredField } from '../../schema/object.js';
-import type { StateMachineRule } from '../../schema/rule.js';
+import { isIntegerText } from '../../schema/row.js';
+import type { State } from '../../schema/rule.js';
 import { pathTo } from '../../schema/shape.js';
 import { didYouMean, formatList, show } from '../../schema/wording.js';
-import { asState, enforcedInitialStates, allowedTargets } from '../machines.js';
+import {
+  allowedTargets,
+  asState,
+  canHoldStates,
+  enforcedInitialStates,
+  listStates,
+  toFieldValue,
+  withTextStates,
+  type MoveTable,
+} from '../machines.js';
 import type { RuleSite, RuleType } from './rule-type.js';
 
 const LONGEST_STATE = 255;
@@ -13,27 +23,40 @@ export const stateMachine: RuleType<'state_machine'> = (rule, site) => {
   const { field, strict } = rule;
   const stored = site.field('field', field);
   if (!stored) return undefined;
-  checkStates(rule, stored, site);
-  const initial = enforcedInitialStates({ ...rule, events: site.events });
+  const machine = withTextStates(rule);
+  checkStates(machine, stored, site);
+  const initial = enforcedInitialStates({ ...machine, events: site.events });
+  const asValue = (state: string): State => toFieldValue(stored.definition, state);
 
-  const enter = (to: string): Problem | undefined => {
+  const judgeStart = (to: string): Problem | undefined => {
     if (!initial || initial.includes(to)) return undefined;
-    const message = `${field} cannot start as ${show(to)}. Allowed: ${formatList(initial)}.`;
-    return site.violation(field, 'invalid_initial_state', message, { from: null, to, allowed: [...initial] });
+    const message = `${field} cannot start as ${show(asValue(to))}. Allowed: ${formatList(initial)}.`;
+    const constraint = { from: null, to: asValue(to), allowed: initial.map(asValue) };
+    return site.violation(field, 'invalid_initial_state', message, constraint);
   };
-  const move = (from: string, to: string | null): Problem | undefined => {
-    const targets = allowedTargets(rule, from);
-    if (to === null || !targets ? !strict : targets.includes(to)) return undefined;
-    const allowed = [...(targets ?? [])];
-    const what = to === null ? `be cleared from ${show(from)}` : `move from ${show(from)} to ${show(to)}`;
+
+  const refuseMove = (from: string, to: string | null, what: string): Problem => {
+    const allowed = allowedTargets(machine, from) ?? [];
     const message = `${field} cannot ${what}. Allowed: ${formatList(allowed)}.`;
-    return site.violation(field, 'invalid_transition', message, { from, to, allowed });
+    const constraint = { from: asValue(from), to: to && asValue(to), allowed: allowed.map(asValue) };
+    return site.violation(field, 'invalid_transition', message, constraint);
   };
-  const clearWithoutHistory = (from: string): Problem => {
-    const constraint = { from, to: null, allowed: [...(allowedTargets(rule, from) ?? [])] };
+
+  const judgeMove = (from: string, to: string): Problem | undefined => {
+    const targets = allowedTargets(machine, from);
+    const isAllowed = targets ? targets.includes(to) : !strict;
+    if (isAllowed || from === to) return undefined;
+    return refuseMove(from, to, `move from ${show(asValue(from))} to ${show(asValue(to))}`);
+  };
+
+  const judgeClearing = (from: string, hasNoHistory: boolean): Problem | undefined => {
+    if (!strict && !hasNoHistory) return undefined;
+    const what = `be cleared from ${show(asValue(from))}`;
+    const problem = refuseMove(from, null, what);
+    if (strict) return problem;
     // The rule's own message would not tell the programmer what is missing.
-    const message = `${field} cannot be cleared from ${show(from)}, since that state would be forgotten. Give wrap's layer a lastState(id, field).`;
-    return { ...site.violation(field, 'invalid_transition', message, constraint), message };
+    const message = `${field} cannot ${what}, since that state would be forgotten. Give wrap's layer a lastState(id, field).`;
+    return { ...problem, message };
   };
 
   return {
@@ -41,24 +64,33 @@ export const stateMachine: RuleType<'state_machine'> = (rule, site) => {
     judge({ previous, values, skipStateMachine, lastState, hasNoHistory }) {
       if (skipStateMachine || values[field] === undefined) return undefined;
       const to = asState(values[field]);
-      const stored = asState(previous?.[field]);
-      if (to === stored) return undefined;
+      const current = asState(previous?.[field]);
+      if (to === current) return undefined;
+      if (to === null) return judgeClearing(current!, hasNoHistory);
       // Clearing is no way round the table: a cleared field moves on from the state that it last held.
-      const from = stored ?? (previous ? asState(lastState?.[field]) : null);
-      if (from === null) return enter(to!);
-      if (to === null && hasNoHistory && !strict) return clearWithoutHistory(from);
-      return from === to ? undefined : move(from, to);
+      const from = current ?? (previous ? asState(lastState?.[field]) : null);
+      return from === null ? judgeStart(to) : judgeMove(from, to);
     },
   };
 };
 
-function checkStates(
-  rule: Pick<StateMachineRule, 'transitions' | 'initialStates'>,
-  { name, kind, definition }: StoredField,
-  site: RuleSite,
-): void {
-  if (kind !== 'option' && kind !== 'text') {
-    return site.refuse('field', `must name a single select or a text field, and ${name} is neither.`);
+function checkStates(machine: MoveTable, field: StoredField, site: RuleSite): void {
+  const { name, kind, definition } = field;
+  if (kind === 'key' || !canHoldStates(definition)) {
+    site.refuse(
+      'field',
+      `must name a single select or a text field, or a field of whole numbers, and ${name} is none of these.`,
+    );
+    return;
+  }
+  const isNumeric = kind === 'number' || kind === 'decimal';
+  const misfit = isNumeric ? listStates(machine).find((state) => !isIntegerText(state)) : undefined;
+  if (misfit !== undefined) {
+    site.refuse(
+      'field',
+      `must name a single select or a text field, since the state ${show(misfit)} is not a whole number.`,
+    );
+    return;
   }
   const options = new Set(listOptions(definition).map((option) => option.value));
   const check = (path: string, state: string): void => {
@@ -68,8 +100,8 @@ function checkStates(
       site.refuse(path, `${show(state)} is not an option of ${name}.${didYouMean(state, options)}`);
     }
   };
-  rule.initialStates?.forEach((state, i) => check(pathTo('initialStates', i), state));
-  for (const [from, targets] of Object.entries(rule.transitions)) {
+  machine.initialStates?.forEach((state, i) => check(pathTo('initialStates', i), state));
+  for (const [from, targets] of Object.entries(machine.transitions)) {
     check(`transitions.${from}`, from);
     targets.forEach((to, i) => check(pathTo(`transitions.${from}`, i), to));
   }

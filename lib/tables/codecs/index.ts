@@ -3,7 +3,7 @@ import { Refusal } from '../../schema/row.js';
 import { isTextType, type ColumnFacts } from '../../db/dialects/dialect.js';
 import type { Driver } from '../../db/drivers/driver.js';
 import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
-import { decimalCodec, integerKeyCodec, numberCodec } from './numbers.js';
+import { decimalCodec, integerKeyCodec, integerTextLimit, numberCodec } from './numbers.js';
 import { instantCodec, timeOfDayCodec } from './times.js';
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
@@ -27,7 +27,7 @@ function textCodec(site: CodecSite): Codec {
   const holdsText = isTextType(column.type) || column.type.startsWith('enum');
   return {
     select: /^(text|character varying|varchar|\w+text)/.test(column.type) ? undefined : dialect.asText(sql),
-    fit: lengthLimit(site),
+    fit: lengthLimit(site) ?? integerTextLimit(site),
     decode: (raw) => (raw === '' && field.kind === 'option' ? null : String(raw)),
     // A fixed-width column drops trailing spaces, and a column of another type respells its values.
     mayAlter: !holdsText || /^char(acter)?\(/.test(column.type),

@@ -49,6 +49,14 @@ function buildLimitCheck(
   };
 }
 
+/** Refuses text that an integer column would reject, or that MySQL would compare as if it were 0. */
+export function integerTextLimit(site: CodecSite): ((text: string) => unknown) | undefined {
+  if (!site.dialect.types.enforced || integerBits(site) === undefined) return undefined;
+  const limit = buildLimitCheck(site, true)!;
+  const notWhole = new Refusal('invalid_type', 'must be a whole number, as its column is.');
+  return (text) => (/^\s*[+-]?\d{1,30}\s*$/.test(text) ? (limit(parseDecimal(text)!) ?? text) : notWhole);
+}
+
 export function numberCodec(site: CodecSite): Codec {
   const limit = buildLimitCheck(site, false);
   return {
