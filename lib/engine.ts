@@ -18,7 +18,6 @@ import { EngineCore } from './pipeline/engine-core.js';
 import { registerObjects } from './pipeline/registered-object.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
 import { createRecords, type Records } from './records/records.js';
-import { blockingMachines } from './rules/machines.js';
 import { safeLogger, type Logger } from './schema/logger.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
 import { checkOptions } from './schema/options.js';
@@ -100,7 +99,6 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
   );
   const queue = new RunQueue(core, () => ({ services, engine }), dispatcher, clock !== undefined);
   const objects = [...project.objects.values()].map(({ object }) => object);
-  const enforced = objects.map((object) => ({ object, machines: blockingMachines(object) }));
   const { guard, transaction, guardTransaction } = createKnexGuard(core);
   installEffects(queue, project);
 
@@ -109,7 +107,7 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     objects,
     logger: core.logger,
     sync: async (given) =>
-      sync(database, core.contexts.resolve(), enforced, checkOptions(given, ['triggers', 'dryRun'])),
+      sync(database, core.contexts.resolve(), objects, checkOptions(given, ['triggers', 'dryRun'])),
     guard,
     transaction,
     audit: (object, given) => audit(core, object, given),

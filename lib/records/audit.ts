@@ -1,14 +1,13 @@
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { checkLookups } from '../pipeline/lookups.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
-import { activeMachines, asState, blockingMachines, listStates } from '../rules/machines.js';
+import { activeMachines, asState, listStates } from '../rules/machines.js';
 import { SYSTEM_ACTOR } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import { checkOptions } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { hasTriggers } from '../system/sync.js';
-import { planTriggers } from '../system/triggers.js';
+import { auditTriggers } from '../system/triggers.js';
 import { PAGE_SIZE } from '../tables/chunks.js';
 import { findWhere } from '../tables/select.js';
 
@@ -104,13 +103,6 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
       .map(([state, count]) => ({ state, count, known: known(state) }))
       .sort((a, b) => b.count - a.count);
   }
-  report.triggers = await core.read(name, ctx, async ({ unit }) => {
-    if (!(await hasTriggers(unit, name))) return null;
-    const { missing, stale } = await planTriggers(unit, core.database.knex, {
-      object,
-      machines: blockingMachines(object),
-    });
-    return { missing, stale };
-  });
+  report.triggers = await core.read(name, ctx, ({ unit }) => auditTriggers(unit, core.database.knex, object));
   return report;
 }

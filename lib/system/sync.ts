@@ -2,11 +2,13 @@ import type { CallContext } from '../db/context.js';
 import type { Database } from '../db/database.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
+import type { CheckedObject } from '../schema/object.js';
 import { planTable } from '../tables/ddl.js';
 import { buildTableSpec } from '../tables/table-spec.js';
 import { planMigrations, readVersions } from './format.js';
 import { whileSyncing } from './named-lock.js';
-import { planTriggers, type Enforced } from './triggers.js';
+import { planMarkRemoval } from './trigger-bypass.js';
+import { planTriggers } from './triggers.js';
 
 export interface SyncOptions {
   /** Whether the database enforces the machines too. Left out, it stays as the last sync had it. */
@@ -15,72 +17,53 @@ export interface SyncOptions {
   readonly dryRun?: boolean;
 }
 
-const triggerSetting = (object: string): string => `triggers ${object}`;
-
-/** Whether an object's machines were last synced with triggers. */
-export async function hasTriggers(unit: UnitOfWork, object: string): Promise<boolean> {
-  return (
-    (await unit.rows('select 1 from writegate_meta where name = ?', [triggerSetting(object)])).length > 0
-  );
-}
-
-async function plan(
-  database: Database,
-  unit: UnitOfWork,
-  enforced: readonly Enforced[],
-  triggers: boolean | undefined,
-): Promise<string[]> {
-  const { dialect, knex } = database;
-  const versions = await readVersions(unit);
-  const objects = enforced.map(({ object }) => object);
-  const statements = await planMigrations(unit, versions);
-  for (const { object, machines } of enforced) {
-    statements.push(...(await planTable(unit, buildTableSpec(knex, object, objects))));
-    const had = versions.format !== undefined && (await hasTriggers(unit, object.name));
-    const wanted = triggers ?? had;
-    const setting = dialect.literal(triggerSetting(object.name));
-    if (wanted || had)
-      statements.push(
-        ...(await planTriggers(unit, knex, { object, machines: wanted ? machines : [] })).statements,
-      );
-    if (wanted && !had)
-      statements.push(
-        `insert into writegate_meta (name, value) values (${setting}, '')${dialect.orIgnore('name')}`,
-      );
-    if (had && !wanted) statements.push(`delete from writegate_meta where name = ${setting}`);
-  }
-  return statements;
-}
-
 /** Creates what the database lacks, and gives the statements that did it. */
 export async function sync(
   database: Database,
   ctx: CallContext,
-  enforced: readonly Enforced[],
+  objects: readonly CheckedObject[],
   { triggers, dryRun }: SyncOptions,
 ): Promise<string[]> {
-  if (dryRun) return database.read(ctx, (unit) => plan(database, unit, enforced, triggers));
-  const apply = async (unit: UnitOfWork): Promise<string[]> => {
-    const statements = await plan(database, unit, enforced, triggers);
-    for (const sql of statements) await unit.query(sql, undefined, false);
-    return statements;
-  };
+  const plan = (unit: UnitOfWork): Promise<string[]> => planSync(database, unit, objects, triggers);
+  if (dryRun) return database.read(ctx, plan);
   try {
     return await database.write(ctx, (unit) => {
-      if (unit.isJoined && unit.dialect.ddlCommits) {
-        throw new WritegateError(
-          'INVALID_INPUT',
-          'sync cannot run in a transaction on MySQL, which would commit it.',
-        );
-      }
-      return whileSyncing(unit, async () => {
-        const statements = await apply(unit);
-        // The next process must see the rows that were written after the last DDL statement.
-        if (unit.dialect.ddlCommits) await unit.query('commit');
-        return statements;
-      });
+      assertCanRunDdl(unit);
+      return whileSyncing(unit, async () => apply(unit, await plan(unit)));
     });
   } finally {
     database.forget();
   }
+}
+
+async function planSync(
+  { knex }: Database,
+  unit: UnitOfWork,
+  objects: readonly CheckedObject[],
+  triggers: boolean | undefined,
+): Promise<string[]> {
+  const versions = await readVersions(unit);
+  const hasOwnTables = versions.format !== undefined;
+  const statements = await planMigrations(unit, versions);
+  statements.push(...(await planMarkRemoval(unit)));
+  for (const object of objects) {
+    statements.push(...(await planTable(unit, buildTableSpec(knex, object, objects))));
+    statements.push(...(await planTriggers(unit, knex, object, { wanted: triggers, hasOwnTables })));
+  }
+  return statements;
+}
+
+function assertCanRunDdl(unit: UnitOfWork): void {
+  if (!unit.isJoined || !unit.dialect.ddlCommits) return;
+  throw new WritegateError(
+    'INVALID_INPUT',
+    'sync cannot run in a transaction on MySQL, which would commit it.',
+  );
+}
+
+async function apply(unit: UnitOfWork, statements: string[]): Promise<string[]> {
+  for (const sql of statements) await unit.query(sql, undefined, false);
+  // The next process to get the lock must see the rows that were written after the last DDL statement.
+  if (unit.dialect.ddlCommits) await unit.query('commit');
+  return statements;
 }

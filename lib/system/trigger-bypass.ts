@@ -1,21 +1,22 @@
+// Some writes are legal only for the engine, such as an exempt move. It tells the triggers that it has judged one
+// by adding a row to `writegate_marks`, and deletes that mark before its transaction ends.
 import { randomBytes } from 'node:crypto';
-import type { Dialect } from '../db/dialects/dialect.js';
+import { quoteTable, type Dialect, type TriggerSite } from '../db/dialects/dialect.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 
-/**
- * A row here tells the triggers that the write in progress has been judged. It is deleted before its
- * transaction ends, so no other connection ever sees it, and a rollback or a crash leaves none behind.
- */
-export const BYPASS_TABLE = 'writegate_marks';
+const MARKS = 'writegate_marks';
 
 /** The condition, for a trigger, that the write in progress to this object is marked. */
-export function bypassCondition(dialect: Dialect, marks: string, object: string): string {
-  const { connectionId } = dialect.triggers;
-  const own = connectionId ? ` and holder = ${connectionId}` : '';
-  return `exists (select 1 from ${marks} where object = ${dialect.literal(object)}${own})`;
+export function bypassCondition(dialect: Dialect, { ownSchema }: TriggerSite, object: string): string {
+  const { connectionId, isUncommitted } = dialect.triggers;
+  const tests = [`object = ${dialect.literal(object)}`];
+  if (connectionId) tests.push(`holder = ${connectionId}`);
+  if (isUncommitted) tests.push(isUncommitted('mark'));
+  const marks = quoteTable(dialect, { schema: ownSchema, name: MARKS });
+  return `exists (select 1 from ${marks} mark where ${tests.join(' and ')})`;
 }
 
-/** Runs a write that the triggers must let through. If it throws, its savepoint takes the mark away. */
+/** Runs a write that the triggers must let through. If it throws, the rollback takes the mark away. */
 export async function withTriggerBypass<T>(
   unit: UnitOfWork,
   object: string,
@@ -24,8 +25,20 @@ export async function withTriggerBypass<T>(
   const { connectionId } = unit.dialect.triggers;
   const holder = connectionId ?? '?';
   const params = connectionId ? [] : [randomBytes(9).toString('hex')];
-  await unit.query(`insert into writegate_marks (holder, object) values (${holder}, ?)`, [...params, object]);
+  await unit.query(`insert into ${MARKS} (holder, object) values (${holder}, ?)`, [...params, object]);
   const result = await write();
-  await unit.query(`delete from writegate_marks where holder = ${holder}`, params);
+  await unit.query(`delete from ${MARKS} where holder = ${holder}`, params);
   return result;
+}
+
+/**
+ * The statements that delete marks which have outlived their writes, as those of version 0.1.0 could. The marks
+ * of writes in progress are not committed, so they are not seen here. Each statement names one key, because on
+ * MySQL a scan of the table would wait for those writes.
+ */
+export async function planMarkRemoval(unit: UnitOfWork): Promise<string[]> {
+  const { dialect } = unit;
+  if (!(await dialect.describe(unit.rows, { name: MARKS }))) return [];
+  const rows = await unit.rows(`select holder from ${MARKS} order by holder`);
+  return rows.map(([holder]) => `delete from ${MARKS} where holder = ${dialect.literal(String(holder))}`);
 }

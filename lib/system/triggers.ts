@@ -1,93 +1,150 @@
+// The database triggers that hold outside SQL to an object's machines.
 import type { Knex } from 'knex';
-import type { CheckedObject } from '../schema/object.js';
-import type { StateMachineRule } from '../schema/rule.js';
-import { boundedName } from '../tables/ddl.js';
-import { quoteTable, type Dialect } from '../db/dialects/dialect.js';
+import type { Dialect, TableFacts, TriggerSite, TriggerSpec } from '../db/dialects/dialect.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
-import { bypassCondition, BYPASS_TABLE } from './trigger-bypass.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import { blockingMachines } from '../rules/machines.js';
+import { keyOf, type CheckedObject } from '../schema/object.js';
+import { boundedName } from '../tables/ddl.js';
 import { physicalTable } from '../tables/table-spec.js';
-
-/** What the database is to enforce for one object. */
-export interface Enforced {
-  readonly object: CheckedObject;
-  readonly machines: readonly StateMachineRule[];
-}
-
-/** How a table's triggers differ from what its machines need. */
-export interface TriggerPlan {
-  readonly missing: string[];
-  readonly stale: string[];
-  /** New triggers come first, so that the table is never unguarded. */
-  readonly statements: string[];
-}
+import { bypassCondition } from './trigger-bypass.js';
+import { breaksMachine, type StateColumn } from './trigger-conditions.js';
 
 const PREFIX = 'writegate_';
+const EVENTS = ['insert', 'update'] as const;
+/** MySQL takes a message of at most 128 characters. */
+const LONGEST_NAME_IN_MESSAGE = 40;
 
-/** The condition under which a change of the column breaks the machine, or undefined if none does. */
-function violation(
-  dialect: Dialect,
-  machine: StateMachineRule,
-  column: string,
-  event: 'insert' | 'update',
-): string | undefined {
-  const bytewise = (row: string): string =>
-    dialect.exactText(`coalesce(${dialect.asText(`${row}.${column}`)}, '')`);
-  const [from, to] = [bytewise('old'), bytewise('new')];
-  const isIn = (value: string, states: readonly string[]): string =>
-    states.length > 0 ? `${value} in (${states.map((state) => dialect.literal(state)).join(', ')})` : '1 = 0';
-  const { initialStates, events = ['insert', 'update'], strict, transitions } = machine;
-  if (!events.includes(event)) return undefined;
-  const badStart =
-    initialStates && events.includes('insert') ? `not (${isIn(to, ['', ...initialStates])})` : undefined;
-  if (event === 'insert') return badStart;
-  const moves = Object.entries(transitions).map(
-    ([state, targets]) => `when ${from} = ${dialect.literal(state)} then not (${isIn(to, targets)})`,
-  );
-  return [
-    `case when ${from} = ${to} then 1 = 0`,
-    // Outside SQL leaves no history, so nothing could judge the move after a clearing.
-    `when ${to} = '' then 1 = 1`,
-    `when ${from} = '' then ${badStart ?? '1 = 0'}`,
-    ...moves,
-    `else 1 = ${strict ? 1 : 0} end`,
-  ].join(' ');
+/** How a table's triggers differ from what its object needs. */
+export interface TriggerDifference {
+  readonly missing: string[];
+  readonly stale: string[];
 }
 
-/** A trigger's name ends in a hash of what it does, so the names alone tell which are missing or stale. */
+/** One thing that outside SQL must not do to a field. */
+interface Ban {
+  readonly field: string;
+  readonly event: TriggerSpec['event'];
+  readonly condition: string;
+  /** What the message says that the field cannot do. */
+  readonly action: string;
+}
+
+/** The row of `writegate_meta` which says that an object was last synced with triggers. */
+const settingName = (object: CheckedObject): string => `triggers ${object.name}`;
+
+async function hasSetting(unit: UnitOfWork, object: CheckedObject): Promise<boolean> {
+  const rows = await unit.rows('select 1 from writegate_meta where name = ?', [settingName(object)]);
+  return rows.length > 0;
+}
+
+function listOwnTriggers(facts: TableFacts | undefined): string[] {
+  return (facts?.triggers ?? []).filter((name) => name.startsWith(PREFIX));
+}
+
+/**
+ * The statements that give an object's table the triggers that it needs, or take them away. If `wanted` is left
+ * out, they stay on or off. Tenants may share the setting, so a table that has triggers keeps them without it.
+ */
 export async function planTriggers(
   unit: UnitOfWork,
   knex: Knex,
-  { object, machines }: Enforced,
-): Promise<TriggerPlan> {
+  object: CheckedObject,
+  { wanted, hasOwnTables }: { wanted: boolean | undefined; hasOwnTables: boolean },
+): Promise<string[]> {
   const { dialect } = unit;
   const table = physicalTable(knex, object);
-  const facts = await dialect.describe(unit.rows, table);
-  const existing = (facts?.triggers ?? []).filter((name) => name.startsWith(PREFIX));
-  const { ownSchema: schema } = await dialect.triggers.locate(unit.rows, table);
-  const unmarked = `not ${bypassCondition(dialect, quoteTable(dialect, { schema, name: BYPASS_TABLE }), object.name)}`;
+  const existing = listOwnTriggers(await dialect.describe(unit.rows, table));
+  const isSet = hasOwnTables && (await hasSetting(unit, object));
+  const isOn = wanted ?? (isSet || existing.length > 0);
+  const site = await dialect.triggers.locate(unit.rows, table);
+  const needed = isOn ? buildTriggers(dialect, knex, site, object) : [];
+  const { missing, stale } = compare(needed, existing);
 
-  const wanted = new Map<string, string[]>();
-  for (const machine of machines) {
-    for (const event of ['insert', 'update'] as const) {
-      const broken = violation(dialect, machine, dialect.quote(physicalName(knex, machine.field)), event);
-      if (broken === undefined) continue;
-      const condition = `(case when ${broken} then ${unmarked} else 1 = 0 end)`;
-      const what = event === 'insert' ? 'start in that state' : 'make that move';
-      const message = `writegate: ${object.name.slice(0, 40)}.${machine.field.slice(0, 40)} cannot ${what}`;
-      const name = boundedName(`${PREFIX}${table.name}_${machine.field}_${event}`, [
-        table.name,
-        event,
-        condition,
-      ]);
-      wanted.set(name, dialect.triggers.create({ table, name, event, condition, message }));
+  // On MySQL each statement commits, so the order keeps the table guarded, and the setting there while any trigger is.
+  const setting = dialect.literal(settingName(object));
+  const statements: string[] = [];
+  if (wanted === true && !isSet) {
+    statements.push(
+      `insert into writegate_meta (name, value) values (${setting}, '')${dialect.orIgnore('name')}`,
+    );
+  }
+  for (const trigger of needed) {
+    if (missing.includes(trigger.name)) statements.push(...dialect.triggers.create(trigger));
+  }
+  for (const name of stale) statements.push(...dialect.triggers.drop(site.table, name));
+  if (wanted === false && isSet) statements.push(`delete from writegate_meta where name = ${setting}`);
+  return statements;
+}
+
+/** Null if the object's triggers are off. */
+export async function auditTriggers(
+  unit: UnitOfWork,
+  knex: Knex,
+  object: CheckedObject,
+): Promise<TriggerDifference | null> {
+  const { dialect } = unit;
+  const table = physicalTable(knex, object);
+  const existing = listOwnTriggers(await dialect.describe(unit.rows, table));
+  if (existing.length === 0 && !(await hasSetting(unit, object))) return null;
+  const site = await dialect.triggers.locate(unit.rows, table);
+  return compare(buildTriggers(dialect, knex, site, object), existing);
+}
+
+/** A trigger's name ends in a hash of what it does, so the names alone tell which are missing or stale. */
+function compare(needed: readonly TriggerSpec[], existing: readonly string[]): TriggerDifference {
+  const names = needed.map(({ name }) => name);
+  return {
+    missing: names.filter((name) => !existing.includes(name)),
+    stale: existing.filter((name) => !names.includes(name)),
+  };
+}
+
+function buildTriggers(
+  dialect: Dialect,
+  knex: Knex,
+  site: TriggerSite,
+  object: CheckedObject,
+): TriggerSpec[] {
+  const { table } = site;
+  const quoted = (field: string): string => dialect.quote(physicalName(knex, field));
+  const keySql = quoted(keyOf(object));
+  const bans = listBans(object, (field) => ({
+    dialect,
+    site,
+    object: object.name,
+    field,
+    sql: quoted(field),
+    keySql,
+  }));
+  const isMarked = bypassCondition(dialect, site, object.name);
+
+  // Two machines that refuse the same rows share a trigger.
+  const triggers = new Map<string, TriggerSpec>();
+  for (const ban of bans) {
+    const { field, event } = ban;
+    // A CASE, unlike an AND, is sure to spare a legal write the search for a mark.
+    const condition = `(case when ${ban.condition} then not ${isMarked} else 1 = 0 end)`;
+    const name = boundedName(`${PREFIX}${table.name}_${field}_${event}`, [table.name, event, condition]);
+    triggers.set(name, { table, name, event, condition, message: describeBan(object, ban) });
+  }
+  return [...triggers.values()];
+}
+
+function listBans(object: CheckedObject, findColumn: (field: string) => StateColumn): Ban[] {
+  const bans: Ban[] = [];
+  for (const machine of blockingMachines(object)) {
+    const { field } = machine;
+    for (const event of EVENTS) {
+      const condition = breaksMachine(findColumn(field), machine, event);
+      const action = event === 'insert' ? 'start in that state' : 'make that move';
+      if (condition !== undefined) bans.push({ field, event, condition, action });
     }
   }
-  const missing = [...wanted.keys()].filter((name) => !existing.includes(name));
-  const stale = existing.filter((name) => !wanted.has(name));
-  const statements = [
-    ...missing.flatMap((name) => wanted.get(name)!),
-    ...stale.flatMap((name) => dialect.triggers.drop(table, name)),
-  ];
-  return { missing, stale, statements };
+  return bans;
+}
+
+function describeBan(object: CheckedObject, { field, action }: Ban): string {
+  const names = [object.name, field].map((name) => name.slice(0, LONGEST_NAME_IN_MESSAGE));
+  return `writegate: ${names.join('.')} cannot ${action}`;
 }

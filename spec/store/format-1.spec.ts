@@ -197,6 +197,13 @@ onEachDatabase('A database of format 1', (db) => {
     ]);
   });
 
+  it('refuses SQL that enters a state which a cleared record could not have moved to', async () => {
+    const enter = (id, status) => db.knex('ticket').where({ id }).update({ status });
+    expect((await failure(enter('cleared', 'open'))).message).to.include('writegate: ');
+    expect((await failure(enter('reused', 'closed'))).message).to.include('writegate: ');
+    expect([await enter('cleared', 'closed'), await enter('reused', 'open')]).to.eql([1, 1]);
+  });
+
   it('still has triggers, which refuse illegal SQL and let an exempt write pass', async () => {
     await engine.update('ticket', 'seeded', { status: 'open' }, { skipStateMachine: true });
     const illegal = [
@@ -207,5 +214,21 @@ onEachDatabase('A database of format 1', (db) => {
     for (const sql of illegal) expect((await failure(db.knex.raw(sql))).message).to.include('writegate: ');
     await db.knex.raw("update ticket set status = 'working' where id = 'seeded'");
     expect((await engine.get('ticket', 'seeded')).status).to.equal('working');
+  });
+});
+
+onEachDatabase('A database of format 1, in which a trigger bypass was committed', (db) => {
+  it('has its triggers switched on again by a sync', async () => {
+    await loadFrozen(db, 1);
+    // On MySQL, a mark lets through only the connection that made it.
+    const knex = db.connect({ pool: { min: 1, max: 1 } });
+    const holder = db.dialect === 'mysql' ? knex.raw('connection_id()') : 'f00d';
+    await knex('writegate_marks').insert({ holder, object: 'ticket' });
+    const reopen = (id) => knex('ticket').where({ id }).update({ status: 'open' });
+    expect(await reopen('seeded')).to.equal(1);
+
+    await db.engine(definitions.objects, definitions);
+    expect((await failure(reopen('queued'))).message).to.include('writegate: ');
+    expect(await db.count('writegate_marks')).to.equal(0);
   });
 });

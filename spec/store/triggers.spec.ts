@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { createEngine, Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { playModel, throughKnex } from '../support/model.js';
-import { EXEMPT, Request, request } from '../support/objects.js';
+import { EXEMPT, FLOW, Request, request } from '../support/objects.js';
 import { failure, pathOf, refusal } from '../support/outcomes.js';
 
 onEachDatabase('Database triggers', (db) => {
@@ -43,6 +44,91 @@ onEachDatabase('Database triggers', (db) => {
           .update({ status: db.knex.raw("'draft'") }),
       ),
     ).to.eql(['status:invalid_transition']);
+  });
+
+  it('judge SQL that sets a cleared state from the state that the record last held', async () => {
+    const engine = await db.engine([Request], { triggers: true });
+    const { id } = await engine.insert('request', { status: 'draft' });
+    await move('pending');
+    await engine.update('request', id, { status: null });
+    await move('pending');
+    await engine.update('request', id, { status: null });
+    await move('approved');
+    await engine.update('request', id, { status: null });
+    await isRefused(move('draft'));
+    await isRefused(move('rejected'));
+    expect((await engine.get('request', id)).status).to.equal(null);
+  });
+
+  it("start a reused key afresh, and take no other record's or field's last state", async () => {
+    const object = request({
+      idType: 'increments',
+      fields: { stage: Field.text() },
+      validations: [{ ...FLOW, name: 'staging', field: 'stage' }],
+    });
+    const engine = await db.engine([object], { triggers: true });
+    await engine.insert('request', { id: 1, status: 'pending' }, EXEMPT);
+    await engine.delete('request', 1);
+    await engine.insert('request', { id: 1, stage: 'pending' }, EXEMPT);
+    await engine.insert('request', { id: 2, status: 'pending' }, EXEMPT);
+    await engine.update('request', 2, { status: null });
+    const enter = (id, status) => db.knex('request').where({ id }).update({ status });
+    await isRefused(enter(1, 'approved'));
+    expect([await enter(1, 'draft'), await enter(2, 'approved')]).to.eql([1, 1]);
+  });
+
+  if (db.dialect !== 'sqlite') {
+    it('see a clearing that committed while the SQL waited for the row', async () => {
+      const engine = await db.engine([Request], { triggers: true });
+      const { id } = await engine.insert('request', { status: 'draft' });
+      const outside = await db.connect().transaction({ isolationLevel: 'read committed' });
+      let waiting;
+      await engine.transaction(async () => {
+        for (const status of ['pending', 'approved', null]) await engine.update('request', id, { status });
+        waiting = isRefused(move('draft', outside));
+        await sleep(100);
+      });
+      await waiting.finally(() => outside.rollback());
+    });
+
+    it("are rid of a committed mark by a sync, which leaves alone a running write's", async () => {
+      const engine = await db.engine([Request], { triggers: true });
+      await db.knex('writegate_marks').insert({ holder: 'left', object: 'request' });
+      await db.connect().transaction(async (trx) => {
+        await trx('writegate_marks').insert({ holder: 'running', object: 'request' });
+        expect(await engine.sync()).to.have.length(1);
+        expect(await trx('writegate_marks').pluck('holder')).to.eql(['running']);
+      });
+    });
+
+    it('let nothing pass by a mark that another connection has committed', async () => {
+      const engine = await db.engine([Request], { triggers: true });
+      await engine.insert('request', { status: 'draft' });
+      await db.knex('writegate_marks').insert({ holder: 'left', object: 'request' });
+      await isRefused(move('approved'));
+    });
+  }
+
+  it('judge states that are stored as integers', async () => {
+    await db.knex.schema.createTable('request', (table) => {
+      table.increments();
+      table.integer('status');
+    });
+    const machine = { initialStates: ['0'], transitions: { 0: ['1'], 1: ['2'], 2: [] } };
+    const object = request({
+      idType: 'increments',
+      fields: { status: Field.select(['0', '1', '2']) },
+      machine,
+    });
+    const engine = await db.engine([object], { triggers: true });
+    await isRefused(db.knex('request').insert({ status: 1 }));
+    await db.knex('request').insert({ id: 1, status: 0 });
+    await isRefused(move(2));
+    await move(1);
+    await engine.update('request', 1, { status: null });
+    await isRefused(move(0));
+    await move(2);
+    expect(await db.knex('request').pluck('status')).to.eql([2]);
   });
 
   it('quote state names as data', async () => {

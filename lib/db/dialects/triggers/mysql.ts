@@ -3,6 +3,9 @@ import { quoteTable, type Quoting, type Triggers } from '../dialect.js';
 export const mysqlTriggers = (sql: Quoting): Triggers => ({
   connectionId: 'cast(connection_id() as char)',
 
+  // The binary collation of `record_id` prevails over any other.
+  asRecordId: (text) => text,
+
   // A bare name in a trigger means a table of the trigger's own database.
   async locate(query, table) {
     if (table.schema === undefined) return { table };
