@@ -10,6 +10,7 @@ export {
   type Problem,
   type SchemaProblem,
 } from './schema/errors.js';
+export type { ErrorCode, ProblemCode } from './schema/error-codes.js';
 export { cel, P, type Expression } from './schema/expression.js';
 export { Field, type FieldDefinition, type FieldType } from './schema/field.js';
 export type { InputOf, Json, RecordOf, StateOf } from './schema/infer.js';

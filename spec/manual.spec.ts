@@ -61,6 +61,16 @@ describe('The manual', () => {
     ).to.eql([]);
   });
 
+  it('lists just the error codes that ErrorCode has', () => {
+    const rows = textOf('docs/errors.md').matchAll(/^\| (`[A-Z].*?)\| \d{3} /gm);
+    const codes = [...rows].flatMap(([, cell]) => cell.match(/[A-Z_]+/g));
+    const entries = codes.map((code) => `${code.replace(/_$/, '_NOT_FOUND')}: true`);
+    const source = `export const listed: Record<import('writegate').WritegateError['code'], true> = { ${entries} };
+      // @ts-expect-error a misspelt code
+      export const misspelt: import('writegate').ErrorCode = 'CONFLCT';`;
+    expect(complaintsAbout({ 'codes.ts': source })).to.eql([]);
+  });
+
   it('links only to pages and headings that exist', () => {
     const anchorsOf = (page) =>
       [...textOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>

@@ -28,7 +28,7 @@ export function translate(dialect: Dialect, error: unknown): WritegateError {
   const message = withoutSql(messageOf(error));
   const { code, errno, constraint, fatal } = (error ?? {}) as Partial<DriverError>;
   const lost = typeof code === 'string' && /^(E[A-Z]+|PROTOCOL_\w+)$/.test(code);
-  const diagnosis = lost
+  const diagnosis: Diagnosis = lost
     ? { code: 'DATABASE_UNAVAILABLE', fatal: true }
     : (dialect.diagnose({ code, errno, constraint, fatal, message }) ?? { code: 'DATABASE_ERROR' });
   const opening = OPENINGS[diagnosis.code] ?? 'The database refused the statement';

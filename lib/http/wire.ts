@@ -1,4 +1,5 @@
 // What the routes answer. Only types, so that the React hooks and the console can share them.
+import type { ErrorCode } from '../schema/error-codes.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 
@@ -11,7 +12,8 @@ export type { NextState } from '../records/check.js';
 
 export interface ErrorBody {
   error: string;
-  code: string;
+  /** `INTERNAL_ERROR` stands for an error that is not Writegate's. */
+  code: ErrorCode | 'INTERNAL_ERROR';
   object?: string;
   fields?: Problem[];
   blockers?: Problem[];

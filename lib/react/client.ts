@@ -8,16 +8,18 @@ export interface ClientOptions {
   readonly fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
+type ApiErrorCode = ErrorBody['code'] | 'NETWORK_ERROR';
+
 /** A refusal by the API or, with the code `NETWORK_ERROR`, a request that got no answer from it. */
 export class ApiError extends Error {
   override name = 'ApiError';
-  readonly code: string;
+  readonly code: ApiErrorCode;
   /** The problems of a refused write, or the blockers of a transition. */
   readonly fields: Problem[];
 
   constructor(
     readonly status: number,
-    { error, code, fields, blockers }: ErrorBody,
+    { error, code, fields, blockers }: Omit<ErrorBody, 'code'> & { code: ApiErrorCode },
   ) {
     super(error);
     this.code = code;

@@ -1,3 +1,4 @@
+import type { ProblemCode } from '../schema/error-codes.js';
 import { formatDecimal, isBelow, parseDecimal, toExactNumber } from '../schema/decimal.js';
 import { listOptions, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
@@ -15,34 +16,40 @@ const LONGEST_KEY = 255;
 const SHORT_DECIMAL = /^-?\d{1,9}(?:\.\d{1,6})?$/;
 const [EARLIEST, LATEST] = [Date.parse('0001-01-01T00:00:00Z'), Date.parse('9999-12-31T23:59:59.999Z')];
 
-const mustBe = (code: string, wanted: string, value: unknown): Refusal =>
+const mustBe = (code: ProblemCode, wanted: string, value: unknown): Refusal =>
   new Refusal(code, `must be ${wanted}, not ${show(value)}.`);
 
 /** Refuses with `code`, unless the value is not even of a type that the field could take. */
-const wrong = (code: string, wanted: string, value: unknown): Refusal =>
+const wrong = (code: ProblemCode, wanted: string, value: unknown): Refusal =>
   mustBe(typeof value === 'object' && !isDate(value) ? 'invalid_type' : code, wanted, value);
 
+function checkLength(value: string, minLength: number, maxLength: number): Refusal | undefined {
+  // Length is in characters, as databases count it. Each takes one or two UTF-16 units.
+  if (value.length <= maxLength && value.length >= minLength * 2) return undefined;
+  const actual = value.length - (value.match(/[\uD800-\uDBFF]/g)?.length ?? 0);
+  if (actual > maxLength) {
+    const reason = `must have at most ${maxLength} characters, not ${actual}.`;
+    return new Refusal('max_length', reason, { maxLength, actual });
+  }
+  if (actual < minLength) {
+    const reason = `must have at least ${minLength} characters, not ${actual}.`;
+    return new Refusal('min_length', reason, { minLength, actual });
+  }
+  return undefined;
+}
+
 function text({ type, minLength = 0, maxLength = Infinity }: FieldDefinition): ValueCheck {
-  const format = type === 'email' || type === 'url' || type === 'phone' ? FORMATS[type] : undefined;
+  const hasFormat = type === 'email' || type === 'url' || type === 'phone';
   return (value) => {
     if (typeof value !== 'string') return mustBe('invalid_type', 'text', value);
     if (!isStorableText(value)) {
       return new Refusal('invalid_type', 'holds a NUL character or half of a surrogate pair.');
     }
     if (value === '') return value;
-    // Length is in characters, as databases count it. Each takes one or two UTF-16 units.
-    if (value.length > maxLength || value.length < minLength * 2) {
-      const actual = value.length - (value.match(/[\uD800-\uDBFF]/g)?.length ?? 0);
-      if (actual > maxLength) {
-        const reason = `must have at most ${maxLength} characters, not ${actual}.`;
-        return new Refusal('max_length', reason, { maxLength, actual });
-      }
-      if (actual < minLength) {
-        const reason = `must have at least ${minLength} characters, not ${actual}.`;
-        return new Refusal('min_length', reason, { minLength, actual });
-      }
-    }
-    return !format || format.test(value) ? value : mustBe(`invalid_${type}`, format.noun, value);
+    const wrongLength = checkLength(value, minLength, maxLength);
+    if (wrongLength) return wrongLength;
+    if (hasFormat && !FORMATS[type].test(value)) return mustBe(`invalid_${type}`, FORMATS[type].noun, value);
+    return value;
   };
 }
 

@@ -1,9 +1,11 @@
+import type { ErrorCode, ProblemCode } from './error-codes.js';
+
 /** Every error that Writegate throws. Branch on `code`, which is stable; `details` holds the facts. */
 export class WritegateError extends Error {
   override name = 'WritegateError';
 
   constructor(
-    readonly code: string,
+    readonly code: ErrorCode,
     message: string,
     readonly details: Readonly<Record<string, unknown>> = {},
     options?: ErrorOptions,
@@ -16,7 +18,8 @@ export class WritegateError extends Error {
 export interface Problem {
   /** The field, or `_record` for the record as a whole. */
   field: string;
-  code: string;
+  /** A lifecycle's guards and validators may give codes of their own. */
+  code: ProblemCode | (string & {});
   message: string;
   /** The name of the rule that found it. */
   rule?: string;
@@ -87,6 +90,6 @@ export function messageOf(error: unknown): string {
 }
 
 /** Whether something thrown is a Writegate error with this code. */
-export function hasCode(error: unknown, code: string): error is WritegateError {
+export function hasCode(error: unknown, code: ErrorCode): error is WritegateError {
   return error instanceof WritegateError && error.code === code;
 }

@@ -1,3 +1,4 @@
+import type { ErrorCode } from './error-codes.js';
 import { WritegateError } from './errors.js';
 import { isDate, isRow, type Row } from './row.js';
 import { didYouMean, formatList, show } from './wording.js';
@@ -72,7 +73,7 @@ export function oneOf(words: readonly string[]): OptionType {
 export function optionsChecker<T extends object>(
   noun: string,
   types: OptionTypes<T>,
-  code = 'INVALID_INPUT',
+  code: ErrorCode = 'INVALID_INPUT',
 ): (given: unknown) => Partial<T> {
   const keys = Object.keys(types);
   const typesByPosition = Object.values<OptionType>(types);

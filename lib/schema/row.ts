@@ -1,3 +1,5 @@
+import type { ProblemCode } from './error-codes.js';
+
 /** A record, or a part of one, by field name. */
 export type Row = Record<string, unknown>;
 
@@ -67,7 +69,7 @@ export class SqlValue {
 /** Why a value cannot go into a field. `reason` completes a sentence that starts with the field's name. */
 export class Refusal {
   constructor(
-    readonly code: string,
+    readonly code: ProblemCode,
     readonly reason: string,
     readonly constraint?: Record<string, unknown>,
   ) {}

@@ -1,5 +1,6 @@
 import { Type, type TObject, type TProperties, type TSchema } from '@sinclair/typebox';
 import { Errors, ValueErrorType, type ValueError } from '@sinclair/typebox/errors';
+import type { ErrorCode } from './error-codes.js';
 import { WritegateError, type SchemaProblem } from './errors.js';
 import { didYouMean, formatList, show } from './wording.js';
 
@@ -59,7 +60,7 @@ export function shapeProblems(shape: TSchema, value: unknown, path = ''): Schema
 }
 
 /** Throws an error with this code for the first way in which a caller's value, called `name`, departs from a shape. */
-export function assertFits(shape: TSchema, value: unknown, name: string, code: string): void {
+export function assertFits(shape: TSchema, value: unknown, name: string, code: ErrorCode): void {
   const [fault] = shapeProblems(shape, value, name);
   if (fault) throw new WritegateError(code, `${fault.path} ${fault.message}`);
 }

@@ -71,6 +71,6 @@ function assertUsableKey(
   );
 }
 
-function missing(code: string, message: string, details: Row): DatabaseError {
+function missing(code: 'TABLE_MISSING' | 'COLUMN_MISSING', message: string, details: Row): DatabaseError {
   return new DatabaseError({ code }, `${message} ${RUN_SYNC}`, details);
 }

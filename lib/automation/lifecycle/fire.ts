@@ -50,7 +50,7 @@ function assertWellFormed({ input, requestId, expect }: FireOptions): void {
   }
 }
 
-function refuse(code: string, subject: string, problems: Problem[]): void {
+function refuse(code: 'GUARD_REJECTED' | 'INVALID_INPUT', subject: string, problems: Problem[]): void {
   const details = code === 'GUARD_REJECTED' ? { blockers: problems } : { fields: problems };
   if (problems.length > 0)
     throw new WritegateError(

@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
 
 /** Runs one statement with `?` placeholders. Each row is a list, one value for each distinctly named column. */
@@ -60,7 +61,7 @@ export interface ColumnSpec {
 
 /** What a driver's error means. `stale` ones may come from a table that changed since it was read. */
 export interface Diagnosis {
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly stale?: boolean;
   /** Whether the whole transaction is gone, savepoints and all. */
   readonly fatal?: boolean;

@@ -1,3 +1,4 @@
+import type { ProblemCode } from '../../schema/error-codes.js';
 import type { Expression } from '../../schema/expression.js';
 import type { StoredField } from '../../schema/object.js';
 import type { Branch, WriteEvent } from '../../schema/rule.js';
@@ -24,7 +25,7 @@ export interface RuleSite {
   condition(key: string, expression: Expression): CelProgram | undefined;
   branch(key: string, rule: unknown): Check | undefined;
   /** A violation of this rule, with the author's message if there is one. */
-  violation(field: string, code: string, message: string, constraint?: Problem['constraint']): Problem;
+  violation(field: string, code: ProblemCode, message: string, constraint?: Problem['constraint']): Problem;
   /** The violation for a condition that gave no verdict. */
   unevaluable(field: string, cause: Error): Problem;
 }

@@ -1,3 +1,4 @@
+import type { ProblemCode } from '../../schema/error-codes.js';
 import { formatDecimal, parseDecimal, toExactNumber, type Decimal } from '../../schema/decimal.js';
 import { Refusal } from '../../schema/row.js';
 import { isTextType } from '../../db/dialects/dialect.js';
@@ -13,7 +14,7 @@ function buildLimitCheck(
 ): ((value: Decimal) => Refusal | undefined) | undefined {
   const { type } = site.column;
   const [precision, scale = 0] = parseSizes(type);
-  const cannot = (code: string, value: Decimal): Refusal =>
+  const cannot = (code: ProblemCode, value: Decimal): Refusal =>
     new Refusal(code, `cannot hold ${formatDecimal(value)} exactly: its column is of type ${type}.`, {
       type,
     });

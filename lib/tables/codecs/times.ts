@@ -1,3 +1,4 @@
+import type { ProblemCode } from '../../schema/error-codes.js';
 import { Refusal } from '../../schema/row.js';
 import { DAY_MS, toDay, epochMs, localWallTime, parseIso, parseTimeOfDay } from '../../schema/time.js';
 import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
@@ -75,7 +76,7 @@ function inferForm(site: CodecSite, values: readonly unknown[]): Form {
   return { name: 'utc', step: 1, write: (ms) => wallText(ms).replace(/\.000$/, '') };
 }
 
-const tooCoarse = ({ column }: CodecSite, code: string, value: string): Refusal =>
+const tooCoarse = ({ column }: CodecSite, code: ProblemCode, value: string): Refusal =>
   new Refusal(code, `cannot hold ${value} exactly: its column, of type ${column.type}, is not that fine.`);
 
 export async function instantCodec(site: CodecSite): Promise<Codec> {
