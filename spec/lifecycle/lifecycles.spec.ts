@@ -169,6 +169,35 @@ onEachDatabase('A lifecycle', (db) => {
     expect((await view()).version).to.equal(2);
   });
 
+  it('keeps its request ids apart from those of another lifecycle of the object', async () => {
+    const states = ['open', 'cancelled'];
+    const Order = { name: 'orders', fields: { pay: Field.select(states), ship: Field.select(states) } };
+    const cancel = { from: 'open', to: 'cancelled' };
+    const lifecycles = ['pay', 'ship'].map((field) =>
+      defineLifecycle({
+        name: field,
+        object: Order,
+        field,
+        initial: 'open',
+        states,
+        transitions: { cancel },
+      }),
+    );
+    const engine = await db.engine([Order], { lifecycles });
+    const { id } = await engine.insert('orders', {});
+    const outcomes = [];
+    for (const name of ['pay', 'ship', 'pay', 'ship']) {
+      const { record, replayed } = await engine.lifecycles.fire(name, id, 'cancel', { requestId: 'r1' });
+      outcomes.push([record.pay, record.ship, replayed]);
+    }
+    expect(outcomes).to.eql([
+      ['cancelled', 'open', false],
+      ['cancelled', 'cancelled', false],
+      ['cancelled', 'cancelled', true],
+      ['cancelled', 'cancelled', true],
+    ]);
+  });
+
   it('lets one of two racing transitions win, in a transaction too', async () => {
     const { engine } = await setUp();
     for (const [i, { id }] of (

@@ -139,7 +139,7 @@ export async function fire(
       lifecycle.versionOf(record),
     ];
     const history = requestId === undefined ? [] : await write.unit.run(readHistory(write.table, key, true));
-    const earlier = history.find((entry) => entry.requestId === requestId);
+    const earlier = history.find((entry) => entry.field === columns.field && entry.requestId === requestId);
     if (earlier) {
       const isSame =
         earlier.transition === name &&
