@@ -23,7 +23,8 @@ export {
   RunInstruction,
   TerminateInstruction,
 } from './automation/workflow/instructions.js';
-export { defineEffect, type EffectContext, type Services } from './automation/effects/definition.js';
+export { defineEffect, type EffectContext } from './automation/effects/definition.js';
+export type { Services } from './automation/runs/definition.js';
 export { defineLifecycle } from './automation/lifecycle/definition.js';
 export { withLifecycle } from './automation/lifecycle/governed-object.js';
 export {

@@ -1,6 +1,6 @@
 import type { Knex } from 'knex';
 import { createKnexGuard } from './adapters/knex/guard.js';
-import type { Services } from './automation/effects/definition.js';
+import type { Services } from './automation/runs/definition.js';
 import { installEffects } from './automation/effects/effects.js';
 import type { Lifecycle } from './automation/lifecycle/definition.js';
 import { installLifecycles, type Lifecycles } from './automation/lifecycle/lifecycles.js';
@@ -25,7 +25,7 @@ import type { SeedDataset } from './schema/seed.js';
 import { assertFits, freeKeys, keysShape } from './schema/shape.js';
 import { sync, type SyncOptions } from './system/sync.js';
 
-declare module './automation/effects/definition.js' {
+declare module './automation/runs/definition.js' {
   interface RunContext {
     /** Its writes are the system's unless they name an actor, and carry this run as their cause. */
     readonly engine: Engine;

@@ -1,4 +1,5 @@
-import { defineEffect, nameOf, type ChangeTrigger, type EffectDefinition } from './effects/definition.js';
+import { defineEffect, type EffectDefinition } from './effects/definition.js';
+import { nameOf, type ChangeTrigger } from './runs/definition.js';
 import { messageOf, SchemaError, WritegateError, type SchemaProblem } from '../schema/errors.js';
 import { defineLifecycle, type LifecycleDefinition } from './lifecycle/definition.js';
 import type { CheckedObject, ObjectDefinition } from '../schema/object.js';

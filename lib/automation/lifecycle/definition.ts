@@ -6,7 +6,9 @@ import type { ObjectDefinition } from '../../schema/object.js';
 import type { Row } from '../../schema/row.js';
 import { Callback, keysShape, NameShape } from '../../schema/shape.js';
 import { didYouMean, show } from '../../schema/wording.js';
-import { assertShape, Mention, Title, type EffectDefinition, type Services } from '../effects/definition.js';
+import type { EffectDefinition } from '../effects/definition.js';
+import type { Services } from '../runs/definition.js';
+import { assertShape, Mention, Title } from '../runs/shapes.js';
 
 /** What a lifecycle's callbacks get. `writegate` adds `trx`, the write's transaction. */
 export interface CallbackContext<R = Row, P = Row> {

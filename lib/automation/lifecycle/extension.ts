@@ -1,6 +1,6 @@
 import { asState } from '../../rules/machines.js';
 import { effectRun } from '../effects/effects.js';
-import { nameOf } from '../effects/definition.js';
+import { nameOf } from '../runs/definition.js';
 import { SqlValue } from '../../schema/row.js';
 import type { Extension } from '../../pipeline/extension.js';
 import { problemsFrom, type BoundLifecycle } from './lifecycle.js';

@@ -17,7 +17,7 @@ import {
 } from '../../schema/object.js';
 import type { Rule, StateMachineRule } from '../../schema/rule.js';
 import { didYouMean, show } from '../../schema/wording.js';
-import { nameOf } from '../effects/definition.js';
+import { nameOf } from '../runs/definition.js';
 import { buildFlatTable, defineLifecycle, statesIn, type LifecycleDefinition } from './definition.js';
 
 /** The columns in which a lifecycle keeps its place. */

@@ -4,7 +4,7 @@ import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Actor } from '../../schema/actor.js';
 import type { Problem } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
-import { nameOf } from '../effects/definition.js';
+import { nameOf } from '../runs/definition.js';
 import { effectsIn, type Project } from '../project.js';
 import type { RunQueue } from '../runs/queue.js';
 import type {

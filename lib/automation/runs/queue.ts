@@ -6,7 +6,7 @@ import { newId } from '../../pipeline/ids.js';
 import { messageOf } from '../../schema/errors.js';
 import { RunTable, type RunChange, type RunRow } from '../../system/runs.js';
 import type { Append } from '../../tables/append.js';
-import type { RunContext } from '../effects/definition.js';
+import type { RunContext } from './definition.js';
 import type { Continuer, Runner } from './runner.js';
 
 /** A run that is queued, for another system to schedule. */

@@ -1,6 +1,6 @@
 import type { WriteContext } from '../../pipeline/write-context.js';
 import type { RunRow, StepRecord } from '../../system/runs.js';
-import type { Limits, RunContext } from '../effects/definition.js';
+import type { Limits, RunContext } from './definition.js';
 
 /** One call of the user's code. */
 export interface Step extends Limits {

@@ -3,13 +3,8 @@ import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
 import { Callback, keysShape, shapeProblems } from '../../schema/shape.js';
 import { show } from '../../schema/wording.js';
-import {
-  assertShape,
-  Title,
-  triggerShape,
-  type ChangeTrigger,
-  type RunContext,
-} from '../effects/definition.js';
+import type { ChangeTrigger, RunContext } from '../runs/definition.js';
+import { assertShape, Title, triggerShape } from '../runs/shapes.js';
 
 /** One step of a workflow. */
 export interface WorkflowNode<C = unknown> {

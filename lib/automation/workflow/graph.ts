@@ -1,4 +1,4 @@
-import { LIMIT_SHAPES } from '../effects/definition.js';
+import { LIMIT_SHAPES } from '../runs/shapes.js';
 import { messageOf, SchemaError, type SchemaProblem } from '../../schema/errors.js';
 import { isRow, type Row } from '../../schema/row.js';
 import { keysShape, pathTo, shapeProblems } from '../../schema/shape.js';

@@ -3,7 +3,8 @@ import { compileCel, type CelProgram } from '../../rules/cel.js';
 import { messageOf, type SchemaProblem } from '../../schema/errors.js';
 import { ExpressionShape, type Expression } from '../../schema/expression.js';
 import { Callback, keysShape, shapeProblems, wordShape } from '../../schema/shape.js';
-import { LIMIT_SHAPES, type Limits } from '../effects/definition.js';
+import type { Limits } from '../runs/definition.js';
+import { LIMIT_SHAPES } from '../runs/shapes.js';
 import { Instruction, type NodeContext, type NodeOutcome } from './definition.js';
 
 export interface RunConfig extends Limits {

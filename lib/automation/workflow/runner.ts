@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { CompiledWorkflow } from '../project.js';
 import { buildGraph, type Instructions } from './graph.js';
 import type { Ending, Runner, Step } from '../runs/runner.js';
-import type { Limits } from '../effects/definition.js';
+import type { Limits } from '../runs/definition.js';
 import { isRow, type Row } from '../../schema/row.js';
 import { formatList, show } from '../../schema/wording.js';
 import {
