@@ -1,13 +1,11 @@
 import { debuglog } from 'node:util';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Row } from '../schema/row.js';
-import { withTriggerBypass } from '../system/trigger-bypass.js';
 import { append } from '../tables/append.js';
 import { writeInOneStatement } from '../tables/one-statement.js';
-import { requireLocks } from '../tables/row-write.js';
 import type { Table } from '../tables/table.js';
 import { toChanges, type Change, type Intent, type RowDraft } from './change.js';
-import { chooseWay } from './choose-way.js';
+import { chooseWay, type Way } from './choose-way.js';
 import { judgeMadeUpdates, judgeStored, markRewrites } from './judge.js';
 import type { LookupOptions } from './lookups.js';
 import { ObjectRead, type EngineParts } from './object-read.js';
@@ -15,7 +13,7 @@ import { persist, predict } from './persist.js';
 import { recordChanges } from './record.js';
 import { Refusals } from './refusals.js';
 import type { RegisteredObject } from './registered-object.js';
-import { needsTriggerBypass } from './triggers.js';
+import { savePastTriggers } from './triggers.js';
 import type { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
 
@@ -52,11 +50,10 @@ export class ObjectWrite extends ObjectRead {
     refusals.throwIfAny();
     if (drafts.length === 0) return [];
 
-    const save = (): Promise<Row[]> => this.save(drafts, refusals, { pendingKeys });
-    const needsBypass = needsTriggerBypass(this, drafts);
-    if (needsBypass) requireLocks(drafts);
+    const way = chooseWay(this, this.core.shortPaths, drafts);
+    const save = (): Promise<Row[]> => this.save(drafts, way, refusals, { pendingKeys });
     try {
-      const records = await (needsBypass ? withTriggerBypass(this.unit, this.registered.name, save) : save());
+      const records = await savePastTriggers(this, drafts, way, save);
       this.passWarnings(drafts, refusals);
       return records;
     } catch (error) {
@@ -97,11 +94,11 @@ export class ObjectWrite extends ObjectRead {
 
   private async save(
     drafts: readonly RowDraft[],
+    way: Way,
     refusals: Refusals,
     options: LookupOptions,
   ): Promise<Row[]> {
     const { unit, table } = this;
-    const way = chooseWay(this, this.core.shortPaths, drafts);
     if (debug.enabled) debug('%s is written by %s, since %s', this.registered.name, way.name, way.reason);
 
     if (way.name === 'oneStatement') {

@@ -4,6 +4,7 @@ import type { CheckedObject } from '../schema/object.js';
 import { openTable } from '../tables/open-table.js';
 import type { Table } from '../tables/table.js';
 import { assertFormat } from './format.js';
+import { findsTriggers } from './triggers.js';
 
 interface Known {
   readonly tables: Map<CheckedObject, Table>;
@@ -15,6 +16,7 @@ export class Catalog {
   private readonly known: () => Known;
   /** The unit of work that read each table. */
   private readonly readers = new WeakMap<Table, WeakRef<UnitOfWork>>();
+  private readonly withTriggers = new WeakSet<Table>();
 
   constructor(private readonly database: Database) {
     this.known = database.untilStale(() => ({ tables: new Map(), hasOwnTables: false }));
@@ -31,6 +33,7 @@ export class Catalog {
     if (!table) {
       table = await openTable(this.database, unit, object);
       await this.checkFormat(unit);
+      if (await findsTriggers(unit, table)) this.withTriggers.add(table);
       tables.set(object, table);
       this.readers.set(table, new WeakRef(unit));
     }
@@ -40,6 +43,11 @@ export class Catalog {
   /** Whether this unit read the table itself, so that reading it again would show nothing new. */
   isFresh(table: Table, unit: UnitOfWork): boolean {
     return this.readers.get(table)?.deref() === unit;
+  }
+
+  /** Whether the table had Writegate's triggers when it was read. */
+  hasTriggers(table: Table): boolean {
+    return this.withTriggers.has(table);
   }
 
   /** Throws unless Writegate's own tables are there, in a format that this release can use. */

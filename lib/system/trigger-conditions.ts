@@ -31,7 +31,7 @@ export function breaksMachine(
   const from = stateIn(column, 'old');
   const to = stateIn(column, 'new');
   const initial = enforcedInitialStates(machine);
-  const startsBadly = initial && isNoneOf(column, to, ['', ...initial]);
+  const startsBadly = initial && startsOutside(column, ['', ...initial]);
   if (event === 'insert') return startsBadly;
 
   const moves = Object.entries(machine.transitions).map(
@@ -48,6 +48,24 @@ export function breaksMachine(
     ...moves,
     `else ${machine.strict ? ALWAYS : NEVER} end end`,
   ].join(' ');
+}
+
+export function startsOutside(column: StateColumn, states: readonly string[]): string {
+  return isNoneOf(column, stateIn(column, 'new'), states);
+}
+
+/**
+ * Every move of a lifecycle's state, unless the running transaction has just recorded that very move. Only the
+ * engine writes history, so then it is a transition, whose one statement holds both the update and its history.
+ */
+export function movesWithoutTransition(column: StateColumn): string {
+  const from = stateIn(column, 'old');
+  const to = stateIn(column, 'new');
+  const { isUncommitted } = column.dialect.triggers;
+  if (!isUncommitted) return `${from} <> ${to}`;
+  const isThisMove = `entry.from_state = ${from} and entry.to_state = ${to}`;
+  const isRecorded = selectLatestEntry(column, `case when ${isThisMove} then ${isUncommitted('entry')} end`);
+  return `case when ${from} = ${to} then ${NEVER} else (${isRecorded}) is not true end`;
 }
 
 /** A state as text, whatever its column's type. No state is empty text. */

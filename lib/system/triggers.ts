@@ -1,16 +1,26 @@
-// The database triggers that hold outside SQL to an object's machines.
+// The database triggers that hold outside SQL to an object's machines and lifecycles.
 import type { Knex } from 'knex';
 import type { Dialect, TableFacts, TriggerSite, TriggerSpec } from '../db/dialects/dialect.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
+import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { blockingMachines } from '../rules/machines.js';
+import { activeMachines, blockingMachines } from '../rules/machines.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
+import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
 import { physicalTable } from '../tables/table-spec.js';
+import type { Table } from '../tables/table.js';
 import { bypassCondition } from './trigger-bypass.js';
-import { breaksMachine, type StateColumn } from './trigger-conditions.js';
+import {
+  breaksMachine,
+  movesWithoutTransition,
+  startsOutside,
+  type StateColumn,
+} from './trigger-conditions.js';
 
 const PREFIX = 'writegate_';
+/** How the message of each trigger starts. */
+const SIGNATURE = 'writegate: ';
 const EVENTS = ['insert', 'update'] as const;
 /** MySQL takes a message of at most 128 characters. */
 const LONGEST_NAME_IN_MESSAGE = 40;
@@ -40,6 +50,20 @@ async function hasSetting(unit: UnitOfWork, object: CheckedObject): Promise<bool
 
 function listOwnTriggers(facts: TableFacts | undefined): string[] {
   return (facts?.triggers ?? []).filter((name) => name.startsWith(PREFIX));
+}
+
+/** Whether a table that has just been read has Writegate's triggers. */
+export async function findsTriggers(unit: UnitOfWork, { facts, object }: Table): Promise<boolean> {
+  if (listOwnTriggers(facts).length > 0) return true;
+  return unit.dialect.triggers.mayBeHidden && activeMachines(object).length > 0 && hasSetting(unit, object);
+}
+
+export function isTriggerRefusal(error: unknown): boolean {
+  return (
+    error instanceof DatabaseError &&
+    error.code === 'CONSTRAINT_VIOLATION' &&
+    error.message.includes(SIGNATURE)
+  );
 }
 
 /**
@@ -132,19 +156,41 @@ function buildTriggers(
 }
 
 function listBans(object: CheckedObject, findColumn: (field: string) => StateColumn): Ban[] {
-  const bans: Ban[] = [];
-  for (const machine of blockingMachines(object)) {
-    const { field } = machine;
-    for (const event of EVENTS) {
-      const condition = breaksMachine(findColumn(field), machine, event);
-      const action = event === 'insert' ? 'start in that state' : 'make that move';
-      if (condition !== undefined) bans.push({ field, event, condition, action });
-    }
-  }
-  return bans;
+  if (object.enforce === 'report') return [];
+  const isGoverned = ({ field }: StateMachineRule): boolean => object.fields[field]?.lifecycle !== undefined;
+  // A lifecycle binds its field whatever the severity of the field's machine, and leaves that nothing to refuse.
+  const governed = activeMachines(object).filter(isGoverned);
+  const plain = blockingMachines(object).filter((machine) => !isGoverned(machine));
+  return [
+    ...governed.flatMap(({ field }) =>
+      listLifecycleBans(findColumn(field), String(object.fields[field]!.defaultValue)),
+    ),
+    ...plain.flatMap((machine) => listMachineBans(findColumn(machine.field), machine)),
+  ];
+}
+
+function listLifecycleBans(column: StateColumn, initial: string): Ban[] {
+  const { field } = column;
+  return [
+    { field, event: 'insert', condition: startsOutside(column, [initial]), action: 'start in that state' },
+    {
+      field,
+      event: 'update',
+      condition: movesWithoutTransition(column),
+      action: 'move without a transition',
+    },
+  ];
+}
+
+function listMachineBans(column: StateColumn, machine: StateMachineRule): Ban[] {
+  return EVENTS.flatMap((event) => {
+    const condition = breaksMachine(column, machine, event);
+    const action = event === 'insert' ? 'start in that state' : 'make that move';
+    return condition === undefined ? [] : [{ field: column.field, event, condition, action }];
+  });
 }
 
 function describeBan(object: CheckedObject, { field, action }: Ban): string {
   const names = [object.name, field].map((name) => name.slice(0, LONGEST_NAME_IN_MESSAGE));
-  return `writegate: ${names.join('.')} cannot ${action}`;
+  return `${SIGNATURE}${names.join('.')} cannot ${action}`;
 }

@@ -255,6 +255,8 @@ export interface TriggerSite {
 
 /** How Writegate's database triggers are made, and what they can know. */
 export interface Triggers {
+  /** Whether `describe` shows them only to a user who may create them. */
+  readonly mayBeHidden: boolean;
   /** An expression for the connection, where a trigger's read would wait for other connections' uncommitted rows. */
   readonly connectionId?: string;
   /** A test that the running transaction wrote a row that it can see, where that can be told. */

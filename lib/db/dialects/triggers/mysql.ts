@@ -1,6 +1,8 @@
 import { quoteTable, type Quoting, type Triggers } from '../dialect.js';
 
 export const mysqlTriggers = (sql: Quoting): Triggers => ({
+  mayBeHidden: true,
+
   connectionId: 'cast(connection_id() as char)',
 
   // The binary collation of `record_id` prevails over any other.

@@ -1,6 +1,8 @@
 import { quoteTable, type Quoting, type Triggers } from '../dialect.js';
 
 export const sqliteTriggers = (sql: Quoting): Triggers => ({
+  mayBeHidden: false,
+
   asRecordId: (text) => `${text} collate binary`,
 
   // A trigger can read only the tables of its own file, and may not name their schema.
