@@ -8,7 +8,7 @@ import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { assertKept, inRounds, keyed, lockMatches, type Keyed } from '../records/upsert.js';
-import { writeEach } from './independent.js';
+import { writeEach } from '../records/write-each.js';
 
 export type WriteMode = 'insert' | 'update' | 'upsert';
 

@@ -11,7 +11,7 @@ import type { RegisteredObject } from '../pipeline/registered-object.js';
 import { keyed, lockMatches } from '../records/upsert.js';
 import { Warnings } from '../pipeline/warnings.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
-import { writeEach } from './independent.js';
+import { writeEach } from '../records/write-each.js';
 import { requireJob } from './jobs.js';
 
 /** A row that undo left alone. */
