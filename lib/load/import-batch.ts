@@ -1,14 +1,23 @@
 import type { ReadRow } from '../files/records.js';
-import type { Problem } from '../schema/errors.js';
-import { isBlank, Refusal, type Key, type Row } from '../schema/row.js';
-import { toProblem } from '../rules/draft.js';
-import type { RowResult, Snapshot } from '../system/import-jobs.js';
-import { lockName } from '../system/named-lock.js';
 import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { assertKept, inRounds, keyed, lockMatches, type Keyed } from '../records/upsert.js';
-import { writeEach } from '../records/write-each.js';
+import {
+  assertKeptOnInsert,
+  inRounds,
+  matchRows,
+  planWrites,
+  type Decision,
+  type GivenRow,
+  type MatchedRow,
+} from '../records/match.js';
+import { writeEach, type Outcome } from '../records/write-each.js';
+import { toProblem } from '../rules/draft.js';
+import type { Problem } from '../schema/errors.js';
+import { isBlank, Refusal, type Key, type Row } from '../schema/row.js';
+import type { RowResult, SnapshotContent } from '../system/import-jobs.js';
+import { lockName } from '../system/named-lock.js';
+import { takeSnapshots, type WrittenRow } from './snapshots.js';
 
 export type WriteMode = 'insert' | 'update' | 'upsert';
 
@@ -23,167 +32,148 @@ export interface BatchPlan {
   ) => boolean | PromiseLike<boolean>;
 }
 
-export interface BatchResult {
+type RowIntent = Intent & GivenRow;
+
+/** One batch of an import. Each of its rows succeeds or fails by itself. */
+export class ImportBatch {
   /** One for each row, in order. */
-  readonly results: RowResult[];
-  readonly snapshots: Snapshot['content'][];
-}
+  readonly results: RowResult[] = [];
+  readonly snapshots: SnapshotContent[] = [];
 
-/** Keeps one snapshot well within MySQL's packet size. */
-const MOST_SNAPSHOT_CHARACTERS = 2e6;
+  constructor(
+    private write: ObjectWrite,
+    private readonly plan: BatchPlan,
+    private readonly rows: readonly ReadRow[],
+    private readonly firstRowNumber: number,
+  ) {}
 
-function takeSnapshots(
-  { table }: ObjectWrite,
-  written: readonly { record: Row; before: Row | undefined }[],
-): Snapshot['content'][] {
-  const fields = Object.keys(table.blank);
-  const snapshots: Snapshot['content'][] = [];
-  let size = Infinity;
-  for (const { record, before } of written) {
-    if (size > MOST_SNAPSHOT_CHARACTERS) {
-      snapshots.push({ fields, after: [], before: before && [] });
-      size = 0;
+  async run(): Promise<void> {
+    const { write } = this;
+    const { writeMode, matchFields } = this.plan;
+    const usable = this.refuseUnusableRows();
+    if (writeMode === 'upsert') {
+      assertKeptOnInsert(write, matchFields);
+      // With no unique index to stop them, two loads could both find no match and both insert.
+      await lockName(write.unit, `load ${write.registered.name}`);
     }
-    const after = fields.map((name) => record[name]);
-    for (const value of before ? [...after, ...Object.values(before)] : after) {
-      if (value)
-        size +=
-          typeof value === 'string'
-            ? value.length
-            : typeof value === 'object'
-              ? JSON.stringify(value).length
-              : 8;
-    }
-    snapshots.at(-1)!.after.push(after);
-    snapshots.at(-1)!.before?.push(before!);
+    await inRounds(write, matchFields, usable, (round) => this.writeRound(round));
   }
-  return snapshots;
-}
 
-/** Why a row's match fields cannot find a record. A blank key is no fault in an upsert: the row is new. */
-function matchProblems(write: ObjectWrite, { writeMode, matchFields }: BatchPlan, data: Row): Problem[] {
-  return matchFields.flatMap((field) => {
-    if (isBlank(data[field])) {
-      const isNew = writeMode === 'upsert' && field === write.compiled.key;
-      return isNew
-        ? []
-        : [{ field, code: 'required', message: `${field} is required, since rows are matched by it.` }];
+  /** Refuses the rows that could not be read, or cannot be matched, and gives the rest. */
+  private refuseUnusableRows(): GivenRow[] {
+    const usable: GivenRow[] = [];
+    for (const [index, row] of this.rows.entries()) {
+      const problems = row.problems ?? this.findMatchProblems(row.data);
+      if (problems.length > 0) this.refuse(index, problems);
+      else usable.push({ data: row.data, index });
     }
-    const value = asStored(write, field, data[field]);
-    return value instanceof Refusal ? [toProblem(field, value)] : [];
-  });
-}
+    return usable;
+  }
 
-/** Writes one batch of an import, each row by itself. `first` is the number of its first row. */
-export async function importBatch(
-  write: ObjectWrite,
-  plan: BatchPlan,
-  rows: readonly ReadRow[],
-  first: number,
-): Promise<BatchResult> {
-  const { compiled } = write;
-  const { writeMode, matchFields, permit } = plan;
-  const [results, snapshots]: [RowResult[], Snapshot['content'][]] = [[], []];
-  const note = (index: number, result: Omit<RowResult, 'row' | 'line'>): void => {
-    const { line } = rows[index]!;
-    results[index] =
-      line === undefined ? { row: first + index, ...result } : { row: first + index, line, ...result };
-  };
-  const fail = (index: number, problems: readonly Problem[], id?: Key): void => {
-    const { field, code } = problems[0]!;
-    note(index, {
-      ok: false,
-      action: 'failed',
-      ...(id !== undefined && { id }),
-      field,
-      code,
-      error: problems.map(({ message }) => message).join(' '),
-    });
-  };
+  /** Why a row's match fields cannot find a record. A blank key is no fault in an upsert: the row is new. */
+  private findMatchProblems(data: Row): Problem[] {
+    const problems: Problem[] = [];
+    for (const field of this.plan.matchFields) {
+      if (!isBlank(data[field])) {
+        const value = asStored(this.write, field, data[field]);
+        if (value instanceof Refusal) problems.push(toProblem(field, value));
+      } else if (this.plan.writeMode !== 'upsert' || field !== this.write.compiled.key) {
+        const message = `${field} is required, since rows are matched by it.`;
+        problems.push({ field, code: 'required', message });
+      }
+    }
+    return problems;
+  }
 
-  async function step(given: readonly Intent[]): Promise<void> {
+  /** Gives the rows that must wait for another round. */
+  private async writeRound(round: readonly GivenRow[]): Promise<GivenRow[]> {
+    const { write } = this;
+    const { writeMode, matchFields, permit } = this.plan;
+    const matched = await matchRows(write, writeMode === 'insert' ? [] : [matchFields], round);
+    const plan = () => planWrites(write, matched, (row) => this.decide(row));
+    const { inserts, updates, postponed } = await (permit
+      ? write.core.runCallbacks(write.unit, plan)
+      : plan());
+
+    await this.writeStep(inserts);
+    await this.writeStep(updates);
+    if (updates.length > 0) {
+      // An update may have given up the unique value that a new row wanted.
+      await this.writeStep(inserts.filter(({ index }) => this.results[index]!.code === 'unique_violation'));
+    }
+    return postponed;
+  }
+
+  private decide(row: MatchedRow): Decision | Promise<Decision> {
+    const { writeMode, matchFields, permit } = this.plan;
+    if (row.records.length > 1) {
+      const message = `Several records have this ${matchFields.join(' and ')}.`;
+      this.refuse(row.index, [{ field: matchFields[0]!, code: 'ambiguous_match', message }]);
+      return undefined;
+    }
+    if (row.records.length === 0 && writeMode === 'update') {
+      this.report(row.index, { ok: true, action: 'skipped', code: 'no_match' });
+      return undefined;
+    }
+    return permit ? this.askPermission(permit, row) : row;
+  }
+
+  private async askPermission(permit: NonNullable<BatchPlan['permit']>, row: MatchedRow): Promise<Decision> {
+    const [stored] = row.records;
+    const data = row.data as Row;
+    if (await (stored ? permit('update', stored, data) : permit('create', data, undefined))) return row;
+    const message = 'You may not write this record.';
+    this.refuse(row.index, [{ field: '_record', code: 'PERMISSION_DENIED', message }]);
+    return undefined;
+  }
+
+  /** Writes rows that are all inserts or all updates. One that points to another of them is tried again after it. */
+  private async writeStep(given: readonly RowIntent[]): Promise<void> {
+    const awaitsSibling = ({ code, constraint }: Problem): boolean =>
+      code === 'reference_not_found' && constraint?.object === this.write.registered.name;
     let intents = given;
     while (intents.length > 0) {
-      const outcomes = await writeEach(write, intents);
-      const written: { record: Row; before: Row | undefined }[] = [];
-      outcomes.forEach((outcome, i) => {
-        const { previous, index } = intents[i]!;
-        if (outcome.problems)
-          return fail(index!, outcome.problems, previous?.[compiled.key] as Key | undefined);
-        note(index!, {
-          ok: true,
-          action: previous ? 'updated' : 'created',
-          id: outcome.record[compiled.key] as Key,
-        });
-        const before = previous
-          ? Object.fromEntries(Object.keys(outcome.written).map((name) => [name, previous[name]]))
-          : undefined;
-        written.push({ record: outcome.record, before });
-      });
-      snapshots.push(...takeSnapshots(write, written));
-      // A row may point to another row of the same batch, which is there by now.
-      const awaitsSibling = ({ code, constraint }: Problem): boolean =>
-        code === 'reference_not_found' && constraint?.object === write.registered.name;
-      intents =
-        written.length > 0 ? intents.filter((_, i) => outcomes[i]!.problems?.every(awaitsSibling)) : [];
+      const outcomes = await writeEach(this.write, intents);
+      const written = this.reportOutcomes(intents, outcomes);
+      if (written.length === 0) return;
+      this.snapshots.push(...takeSnapshots(this.write.table, written));
+      intents = intents.filter((_, i) => outcomes[i]!.problems?.every(awaitsSibling));
     }
   }
 
-  const readable = rows.flatMap(({ data, problems }, index) => {
-    const faults = problems ?? (writeMode === 'insert' ? [] : matchProblems(write, plan, data));
-    if (faults.length === 0)
-      return [
-        writeMode === 'insert' ? { data, index, tuple: undefined } : keyed(write, matchFields, data, index),
-      ];
-    fail(index, faults);
-    return [];
-  });
-  // With no unique index to stop them, two loads could both find no match and both insert.
-  if (writeMode === 'upsert') assertKept(write, matchFields);
-  if (writeMode === 'upsert') await lockName(write.unit, `load ${write.registered.name}`);
-  await inRounds<Keyed>(readable, async (round) => {
-    const matches = await lockMatches(write, matchFields, round);
-    const [inserts, updates]: [Intent[], Intent[]] = [[], []];
-    const waiting: Keyed[] = [];
-    const met = new Set<unknown>();
-    const sortRows = async (): Promise<void> => {
-      for (const [i, { data, index }] of round.entries()) {
-        const [previous = null, another] = matches[i]!;
-        const field = matchFields[0] ?? '_record';
-        const isRepeat = previous !== null && !another && met.has(previous[compiled.key]);
-        if (previous) met.add(previous[compiled.key]);
-        if (isRepeat) waiting.push(round[i]!);
-        else if (another)
-          fail(index, [
-            {
-              field,
-              code: 'ambiguous_match',
-              message: `Several records have this ${matchFields.join(' and ')}.`,
-            },
-          ]);
-        else if (!previous && writeMode === 'update')
-          note(index, { ok: true, action: 'skipped', code: 'no_match' });
-        else if (
-          permit &&
-          !(await permit(
-            previous ? 'update' : 'create',
-            previous ?? (data as Row),
-            previous ? (data as Row) : undefined,
-          ))
-        ) {
-          fail(index, [
-            { field: '_record', code: 'PERMISSION_DENIED', message: 'You may not write this record.' },
-          ]);
-        } else (previous ? updates : inserts).push({ previous, data, index });
+  /** Gives each row its result, and gives back those that were written. */
+  private reportOutcomes(intents: readonly RowIntent[], outcomes: readonly Outcome[]): WrittenRow[] {
+    const { key } = this.write.compiled;
+    const written: WrittenRow[] = [];
+    for (const [i, outcome] of outcomes.entries()) {
+      const { previous, index } = intents[i]!;
+      if (outcome.problems) {
+        this.refuse(index, outcome.problems, previous?.[key] as Key | undefined);
+        continue;
       }
-    };
-    await (permit ? write.core.runCallbacks(write.unit, sortRows) : sortRows());
-    await step(inserts);
-    await step(updates);
-    // An update may have given up the unique value that a new row wanted.
-    if (updates.length > 0)
-      await step(inserts.filter(({ index }) => results[index!]!.code === 'unique_violation'));
-    return waiting;
-  });
-  return { results, snapshots };
+      const { record } = outcome;
+      this.report(index, { ok: true, action: previous ? 'updated' : 'created', id: record[key] as Key });
+      written.push({ record, before: previous ? pickOverwritten(previous, outcome.written) : undefined });
+    }
+    return written;
+  }
+
+  private refuse(index: number, problems: readonly Problem[], id?: Key): void {
+    const { field, code } = problems[0]!;
+    const error = problems.map(({ message }) => message).join(' ');
+    const result = { ok: false, action: 'failed', field, code, error } as const;
+    this.report(index, id === undefined ? result : { ...result, id });
+  }
+
+  private report(index: number, result: Omit<RowResult, 'row' | 'line'>): void {
+    const row = this.firstRowNumber + index;
+    const { line } = this.rows[index]!;
+    this.results[index] = line === undefined ? { row, ...result } : { row, line, ...result };
+  }
+}
+
+function pickOverwritten(previous: Row, written: Row): Row {
+  const overwritten: Row = {};
+  for (const name in written) overwritten[name] = previous[name];
+  return overwritten;
 }

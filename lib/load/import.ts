@@ -12,7 +12,7 @@ import { messageOf, WritegateError } from '../schema/errors.js';
 import { tell } from '../schema/logger.js';
 import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
-import { importBatch, type BatchPlan, type BatchResult } from './import-batch.js';
+import { ImportBatch, type BatchPlan } from './import-batch.js';
 import { planImport, readBatches, type ImportOptions } from './import-options.js';
 import { requireJob, thisRunner, toReport, type ImportReport } from './jobs.js';
 
@@ -150,10 +150,11 @@ export class Import {
   /** The rows, what would undo them and the job's counts all commit together. */
   private async writeBatch(ctx: WriteContext, rows: readonly ReadRow[]): Promise<RowResult[]> {
     const { dryRun, atomic } = this.options;
-    const work = async (write: ObjectWrite): Promise<[BatchResult, JobRow] | undefined> => {
+    const work = async (write: ObjectWrite): Promise<[ImportBatch, JobRow] | undefined> => {
       const { unit } = write;
       if (!dryRun && !atomic && !(await this.isWanted(unit))) return undefined;
-      const batch = await importBatch(write, this.plan, rows, this.job.counts.total + 1);
+      const batch = new ImportBatch(write, this.plan, rows, this.job.counts.total + 1);
+      await batch.run();
       const job = withBatch(this.job, batch.results);
       if (!dryRun)
         await SNAPSHOTS.add(

@@ -1,6 +1,6 @@
 import type { Batch } from '../pipeline/batch.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { keyed, lockMatches } from '../records/upsert.js';
+import { lockMatches } from '../records/match.js';
 import type { CompiledObject } from '../rules/compile.js';
 import type { PlannedRecord, SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
@@ -68,7 +68,7 @@ export class SeedLinks {
           const matches = await lockMatches(
             write,
             fields,
-            page.map(([, reference], i) => keyed(write, fields, valuesOf(reference), i)),
+            page.map(([, reference]) => valuesOf(reference)),
           );
           matches.forEach(
             (rows, i) => rows.length === 1 && found.set(page[i]![0], rows[0]![target.key] as Key),

@@ -4,7 +4,7 @@ import type { Key, Row } from '../schema/row.js';
 import { recall, remember, type Remembered } from '../system/seed-memory.js';
 import type { Batch } from '../pipeline/batch.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { keyed, lockMatches } from '../records/upsert.js';
+import { lockByKeys, lockMatches } from '../records/match.js';
 import type { SeedLinks } from './seed-links.js';
 
 export interface SeedCounts {
@@ -60,21 +60,15 @@ export async function meet(
 
   // A database may give a deleted row's number to another, and only `created_at` can tell those apart.
   const canFollow = !table.key.facts.auto || compiled.fields.has('created_at');
-  const wanted = seedKeys.map((key, i) =>
-    keyed(write, [compiled.key], { [compiled.key]: canFollow ? memories.get(key)?.recordId : null }, i),
-  );
-  const followed = (await lockMatches(write, [compiled.key], wanted)).map(([row], i) =>
+  const wanted = seedKeys.map((key) => (canFollow ? memories.get(key)?.recordId : null));
+  const followed = (await lockByKeys(write, wanted)).map((row, i) =>
     row && hashRow(write, row) === memories.get(seedKeys[i]!)!.rowKey ? row : undefined,
   );
   const fields = [...keyFields, ...scoped];
   const byKey = await lockMatches(
     write,
     fields,
-    records.map((record, i) =>
-      followed[i]
-        ? { data: record, index: i, tuple: undefined }
-        : keyed(write, fields, links.keyValues(record), i),
-    ),
+    records.map((record, i) => (followed[i] ? undefined : links.keyValues(record))),
   );
   // The seed may have been loaded under another natural key before.
   const others = await recall(

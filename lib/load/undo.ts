@@ -8,7 +8,7 @@ import { referringRows, removeRows } from '../records/delete.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { RegisteredObject } from '../pipeline/registered-object.js';
-import { keyed, lockMatches } from '../records/upsert.js';
+import { lockMatches } from '../records/match.js';
 import { Warnings } from '../pipeline/warnings.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { writeEach } from '../records/write-each.js';
@@ -92,7 +92,7 @@ async function undoStep(
   const found = await lockMatches(
     write,
     [compiled.key],
-    after.map(([id], i) => keyed(write, [compiled.key], { [compiled.key]: id }, i)),
+    after.map(([id]) => ({ [compiled.key]: id })),
   );
   const untouched = found.flatMap(([row], index) => {
     const id = after[index]![0] as Key;

@@ -37,17 +37,19 @@ export interface JobRow {
 }
 
 /** What one step of an import wrote. */
+export interface SnapshotContent {
+  /** The fields of `after`, the key first. */
+  fields: string[];
+  /** Each row as the import left it. */
+  after: unknown[][];
+  /** For updated rows, the values that were overwritten. */
+  before?: Row[];
+}
+
 export interface Snapshot {
   jobId: string;
   step: number;
-  content: {
-    /** The fields of `after`, the key first. */
-    fields: string[];
-    /** Each row as the import left it. */
-    after: unknown[][];
-    /** For updated rows, the values that were overwritten. */
-    before?: Row[];
-  };
+  content: SnapshotContent;
 }
 
 export const JOBS = new OwnTable<JobRow>('writegate_imports', {
