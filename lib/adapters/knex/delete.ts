@@ -3,7 +3,7 @@ import { lockKeys, pagesByKey, readerFor } from '../../pipeline/read-many.js';
 import { findRecord } from '../../pipeline/read.js';
 import { deleteRows, removeRows } from '../../records/delete.js';
 import type { Key, Row } from '../../schema/row.js';
-import { chosenRows } from './change.js';
+import { chosenRows } from './chosen-rows.js';
 import type { Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
 import { returned, returnsRows } from './results.js';

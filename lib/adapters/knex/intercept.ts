@@ -2,11 +2,11 @@ import { DatabaseError } from '../../db/failures.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { RegisteredObject } from '../../pipeline/registered-object.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
-import { guardedUpdate } from './change.js';
 import { guardedDelete } from './delete.js';
 import { guardedInsert } from './insert.js';
 import { clientOf, type Builder } from './knex-internals.js';
 import { cannotJudge, RegisteredTables, type Written } from './tables.js';
+import { guardedUpdate } from './update.js';
 
 const WRITES = new Set<string | undefined>(['insert', 'update', 'del', 'truncate', 'upsert']);
 /** Errors that an application written for knex already catches by their driver's codes. */

@@ -73,6 +73,9 @@ export interface Client {
 export const clientOf = (knex: { client: unknown }): Client => knex.client as Client;
 export const asQuery = (builder: Builder): Knex.QueryBuilder => builder as unknown as Knex.QueryBuilder;
 
+export const hasClause = (builder: Builder, grouping: string): boolean =>
+  builder._statements.some((clause) => clause.grouping === grouping);
+
 /** A builder's WHERE clause without its keyword, if it has one. */
 export function compileWhere(knex: Knex, builder: Builder): { sql: string; bindings: unknown[] } | undefined {
   const compiler = clientOf(knex).queryCompiler(builder);

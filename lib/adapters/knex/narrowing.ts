@@ -1,6 +1,7 @@
 // Most builders choose their rows by a WHERE alone. Those are read as the engine reads them.
 import type { Key } from '../../schema/row.js';
 import { allOf, type Condition } from '../../tables/select.js';
+import type { Table } from '../../tables/table.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { isSql, compileWhere, type Builder, type Clause } from './knex-internals.js';
 import type { Written } from './tables.js';
@@ -33,24 +34,31 @@ export function byFilter(
   return where ? { sql: where.sql, params: where.bindings.map((value) => table.bind(value)) } : allOf([]);
 }
 
+/** Whether a plain clause says that the key equals a value, in a spelling that the database and we read alike. */
+function comparesKey(
+  table: Table,
+  written: Written,
+  { type, column, operator, value, not }: Clause,
+): boolean {
+  if (type !== 'whereBasic' || operator !== '=' || not) return false;
+  const given = column as string;
+  const prefix = `${written.name}.`;
+  const name = given.startsWith(prefix) ? given.slice(prefix.length) : given;
+  if (table.columnFor(name) !== table.key) return false;
+  const isComparable =
+    typeof value === 'string' || (Number.isSafeInteger(value) && table.key.facts.type.includes('int'));
+  return isComparable && table.toKey(value as Key) !== undefined;
+}
+
 /** The id in a builder that names one row by its key, and what it `also` asks of that row, as in `where({ id, tenant })`. */
 export function byKey(
   write: ObjectWrite,
   builder: Builder,
   written: Written,
 ): { id: Key; also?: Condition } | undefined {
-  const { table } = write;
   const clauses = builder._statements;
   if (!hasOnlyWhere(builder, written) || !clauses.every(isPlain)) return undefined;
-  const id = clauses.find(({ type, column, operator, value, not }) => {
-    if (type !== 'whereBasic' || operator !== '=' || not) return false;
-    const [given, prefix] = [column as string, `${written.name}.`];
-    return (
-      table.columnFor(given.startsWith(prefix) ? given.slice(prefix.length) : given) === table.key &&
-      (typeof value === 'string' || (Number.isSafeInteger(value) && table.key.facts.type.includes('int'))) &&
-      table.toKey(value as Key) !== undefined
-    );
-  })?.value as Key | undefined;
-  if (id === undefined) return undefined;
-  return { id, also: clauses.length > 1 ? byFilter(write, builder, written) : undefined };
+  const onKey = clauses.find((clause) => comparesKey(write.table, written, clause));
+  if (!onKey) return undefined;
+  return { id: onKey.value as Key, also: clauses.length > 1 ? byFilter(write, builder, written) : undefined };
 }

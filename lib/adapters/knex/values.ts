@@ -44,29 +44,36 @@ export function toFieldValues(write: ObjectWrite, builder: Builder, data: Row): 
   return values;
 }
 
-/** The rows of an insert, as knex would send them: with `useNullAsDefault`, what one row lacks is null. */
+/** The rows of an insert, as knex would send them. */
 export function readInsertRows(write: ObjectWrite, builder: Builder): Row[] {
   const given = [builder._single.insert].flat();
   if (given.some((row) => isSql(row) || !isRow(row))) {
-    throw cannotJudge(
-      write.registered.name,
-      'it inserts the result of a query. Select the rows, and insert those.',
-    );
+    const reason = 'it inserts the result of a query. Select the rows, and insert those.';
+    throw cannotJudge(write.registered.name, reason);
   }
-  const nulls: Row = Object.create(null) as Row;
-  if (builder.client.valueForUndefined === null)
-    for (const row of given as Row[]) for (const key of Object.keys(row)) nulls[key] = null;
-  const blank = toFieldValues(write, builder, nulls);
-  return (given as Row[]).map((row) => {
+  const rows = given as Row[];
+  const blank = toFieldValues(write, builder, valuesForMissing(builder, rows));
+  return rows.map((row) => {
     const values = { ...blank, ...toFieldValues(write, builder, row) };
     for (const name in values) {
-      const value = values[name];
-      if (value instanceof SqlValue && value.sql.toLowerCase() === COLUMN_DEFAULT.sql)
-        values[name] = undefined;
+      if (isDefaultKeyword(values[name])) values[name] = undefined;
     }
     return values;
   });
 }
+
+/** With `useNullAsDefault`, a column that one row of an insert names is null in those that lack it. */
+function valuesForMissing(builder: Builder, rows: readonly Row[]): Row {
+  const nulls = Object.create(null) as Row;
+  if (builder.client.valueForUndefined !== null) return nulls;
+  for (const row of rows) {
+    for (const key of Object.keys(row)) nulls[key] = null;
+  }
+  return nulls;
+}
+
+const isDefaultKeyword = (value: unknown): boolean =>
+  value instanceof SqlValue && value.sql.toLowerCase() === COLUMN_DEFAULT.sql;
 
 class Increment extends SqlValue {}
 
@@ -81,40 +88,38 @@ export function exactIncrements({ compiled }: ObjectWrite, patch: Row): ((previo
   });
   if (names.length === 0) return undefined;
   return (previous) => {
-    const sums = names.map((name) => {
-      const [held, amount] = [previous[name], (patch[name] as Increment).bindings[0]].map((value) =>
-        parseDecimal(value as string),
-      );
-      return [name, held && amount ? formatDecimal(addDecimals(held, amount)) : patch[name]] as const;
-    });
-    return { ...patch, ...Object.fromEntries(sums) };
+    const withSums = { ...patch };
+    for (const name of names) {
+      const held = parseDecimal(previous[name] as string);
+      const amount = parseDecimal((patch[name] as Increment).bindings[0] as string);
+      if (held && amount) withSums[name] = formatDecimal(addDecimals(held, amount));
+    }
+    return withSums;
   };
 }
 
-/** The patch of an update, its increments included. */
+/** The patch of an update, its increments included. `qualifier` is the statement's name for its table. */
 export function readPatch(write: ObjectWrite, builder: Builder, qualifier: string): Row {
-  const { update = {}, counter } = builder._single;
-  const { table } = write;
-  const unqualified = (key: string): string => {
-    const dot = key.lastIndexOf('.');
-    const owner = key.slice(0, Math.max(0, dot)).split('.').at(-1)!;
-    if (dot < 0 || owner.toLowerCase() === qualifier.replace(/["`]/g, '').toLowerCase())
-      return key.slice(dot + 1);
-    throw cannotJudge(write.registered.name, `it also sets ${key}. Update one table at a time.`);
-  };
-  const isQualified = Object.keys(update).some((key) => key.includes('.'));
-  const patch = toFieldValues(
-    write,
-    builder,
-    isQualified
-      ? Object.fromEntries(Object.entries(update).map(([key, value]) => [unqualified(key), value]))
-      : update,
-  );
-  for (const [key, amount] of Object.entries(counter ?? {})) {
-    const column = table.columnFor(unqualified(key));
+  const { update = {}, counter = {} } = builder._single;
+  let data = update;
+  if (Object.keys(update).some((key) => key.includes('.'))) {
+    const entries = Object.entries(update);
+    data = Object.fromEntries(entries.map(([key, value]) => [unqualify(write, key, qualifier), value]));
+  }
+  const patch = toFieldValues(write, builder, data);
+  for (const [key, amount] of Object.entries(counter)) {
+    const column = write.table.columnFor(unqualify(write, key, qualifier));
     const name = column?.name ?? key;
     if (Object.hasOwn(patch, name)) continue;
     patch[name] = column ? new Increment(`${qualifier}.${column.sql} + ?`, [amount]) : amount;
   }
   return patch;
+}
+
+/** A column's name without its table's, which must be the one that is being updated. */
+function unqualify({ registered }: ObjectWrite, key: string, qualifier: string): string {
+  const [column, owner] = key.split('.').reverse();
+  const isOwn = owner === undefined || owner.toLowerCase() === qualifier.replace(/["`]/g, '').toLowerCase();
+  if (!isOwn) throw cannotJudge(registered.name, `it also sets ${key}. Update one table at a time.`);
+  return column!;
 }
