@@ -1,8 +1,7 @@
 import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
-import { assertFunction, checkOptions, invalidInput } from '../schema/options.js';
+import { assertFunction, Is, optionsChecker } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
-import { show } from '../schema/wording.js';
 import { currentFrame, enterFrame, leaveFrame, type Frame } from './ambient.js';
 import type { Transaction } from './drivers/knex-transactions.js';
 
@@ -38,20 +37,18 @@ export interface CallContext extends Context {
 }
 
 const EXEMPTIONS = ['skipStateMachine', 'preserveAudit', 'skipAutomations'] as const;
-const KEYS = ['actor', 'trx', 'onWarning', 'expect', ...EXEMPTIONS] as const;
 
 export const NO_CONTEXT: CallContext = Object.freeze({ cause: undefined });
 
-function checkContext(ctx: Context): void {
-  checkOptions(ctx, KEYS, 'ctx');
-  const id = (ctx.actor as Partial<Actor> | null | undefined)?.id;
-  if (ctx.actor && typeof id !== 'string' && typeof id !== 'number') {
-    throw invalidInput('An actor must be an object with an id that is text or a number.');
-  }
-  if (ctx.trx && ctx.trx.isTransaction !== true) {
-    throw invalidInput(`trx must be a knex transaction, not ${show(ctx.trx)}.`);
-  }
-}
+const checkContext = optionsChecker<Context>('ctx', {
+  actor: Is.actor,
+  trx: Is.transaction,
+  skipStateMachine: Is.flag,
+  preserveAudit: Is.flag,
+  skipAutomations: Is.flag,
+  onWarning: Is.callback,
+  expect: Is.object,
+});
 
 /** A key that is undefined leaves the default as it is. */
 function overlay(base: CallContext, ctx: Partial<CallContext>): CallContext {

@@ -1,5 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import { WritegateError } from '../schema/errors.js';
+import { Is, oneOf, type OptionTypes } from '../schema/options.js';
+import { isRow } from '../schema/row.js';
 import { wordShape } from '../schema/shape.js';
 import { show } from '../schema/wording.js';
 
@@ -36,15 +38,30 @@ export const READ_OPTION_SHAPES = {
   timezone: Type.String(),
 };
 
+export const READ_OPTION_TYPES: OptionTypes<ReadOptions> = {
+  mapping: {
+    expected: "an object that gives each column a field's name, or null",
+    accepts: (value) =>
+      isRow(value) && Object.values(value).every((field) => field === null || typeof field === 'string'),
+  },
+  format: oneOf(ROW_FORMATS),
+  encoding: Is.text,
+  sheet: Is.text,
+  dateOrder: oneOf(['dmy', 'mdy']),
+  decimal: oneOf(['.', ',']),
+  timezone: Is.text,
+};
+
+/** Refuses an encoding or a time zone that the runtime does not know. */
 export function assertKnownNames({ encoding, timezone }: ReadOptions): void {
-  for (const [what, name, open] of [
-    ['an encoding', encoding, () => new TextDecoder(encoding)],
-    ['a time zone', timezone, () => new Intl.DateTimeFormat('en', { timeZone: timezone })],
-  ] as const) {
-    try {
-      if (name !== undefined) open();
-    } catch {
-      throw new WritegateError('INVALID_INPUT', `${show(name)} is not the name of ${what}.`);
-    }
+  assertKnown('an encoding', encoding, () => new TextDecoder(encoding));
+  assertKnown('a time zone', timezone, () => new Intl.DateTimeFormat('en', { timeZone: timezone }));
+}
+
+function assertKnown(what: string, name: string | undefined, open: () => unknown): void {
+  try {
+    if (name !== undefined) open();
+  } catch {
+    throw new WritegateError('INVALID_INPUT', `${show(name)} is not the name of ${what}.`);
   }
 }

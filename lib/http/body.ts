@@ -1,9 +1,7 @@
-import type { TSchema } from '@sinclair/typebox';
 import { parseExactJson } from '../files/json.js';
 import { WritegateError } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, type Row } from '../schema/row.js';
-import { shapeProblems } from '../schema/shape.js';
 import { show } from '../schema/wording.js';
 
 const LARGEST_BODY = 1_000_000;
@@ -21,7 +19,8 @@ export async function readBytes(request: Request, limit: number): Promise<Uint8A
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of (request.body ?? []) as AsyncIterable<Uint8Array>) {
-    if ((size += chunk.length) > limit) throw tooLarge();
+    size += chunk.length;
+    if (size > limit) throw tooLarge();
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);
@@ -51,11 +50,10 @@ export async function readJson(request: Request, limit = LARGEST_BODY): Promise<
   return body;
 }
 
-/** Narrows what a request gave to a shape. */
-export function shaped<T>(shape: TSchema, given: Row): T {
-  const [fault] = shapeProblems(shape, given);
-  if (fault) throw invalidInput(`${fault.path.slice(0, 100)} ${fault.message}`);
-  return given as T;
+/** A key of a checked body that may not be left out. */
+export function required<T>(value: T | undefined, key: string): T {
+  if (value === undefined) throw invalidInput(`${key} is required.`);
+  return value;
 }
 
 export function parsePageSize(text = '50'): number {

@@ -4,6 +4,7 @@ import type { Engine } from '../engine.js';
 import { WritegateError } from '../schema/errors.js';
 import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
+import { Is, optionsChecker } from '../schema/options.js';
 import type { Authenticate, Authorize } from './access.js';
 import { readMediaType } from './body.js';
 import { Call, denied, type Env, type ObjectNamed } from './call.js';
@@ -25,6 +26,12 @@ export interface HandlerOptions {
   readonly basePath?: string;
 }
 
+const checkHandlerOptions = optionsChecker<HandlerOptions>(
+  "createHandler's options",
+  { authenticate: Is.callback, authorize: Is.callback, basePath: Is.text },
+  'INVALID_CONFIG',
+);
+
 const SENT_BY_FORMS = ['', 'text/plain', 'application/x-www-form-urlencoded', 'multipart/form-data'];
 
 /** A browser lets another site send these with the user's cookies, and asks no permission first. */
@@ -36,8 +43,9 @@ const isForged = (request: Request): boolean =>
 /** The HTTP API, as a Fetch handler. */
 export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
   typed: Engine<O, L>,
-  { authenticate, authorize, basePath = '/api/v1' }: HandlerOptions = {},
+  options?: HandlerOptions,
 ): Handler {
+  const { authenticate, authorize, basePath = '/api/v1' } = checkHandlerOptions(options);
   if (Boolean(authenticate) !== Boolean(authorize)) {
     throw new WritegateError(
       'INVALID_CONFIG',

@@ -1,17 +1,16 @@
-import { Type } from '@sinclair/typebox';
 import { Hono } from 'hono';
-import { READ_OPTION_SHAPES } from '../files/options.js';
+import { READ_OPTION_TYPES, type ReadOptions } from '../files/options.js';
 import type { ImportOptions } from '../load/import-options.js';
 import type { ImportReport } from '../load/jobs.js';
 import type { CheckedObject } from '../schema/object.js';
+import { Is, optionsChecker } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
-import { freeKeys, keysShape } from '../schema/shape.js';
-import { readBytes, readJson, readMediaType, parsePageSize, shaped } from './body.js';
+import { readBytes, readJson, readMediaType, parsePageSize } from './body.js';
 import { denied, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
 
 const LARGEST_IMPORT = 20_000_000;
-const FLAGS = ['dryRun', 'atomic', 'treatAsHistorical', 'runAutomations'];
+const FLAGS = ['dryRun', 'atomic', 'treatAsHistorical', 'runAutomations'] as const;
 const FORMATS: Record<string, ImportOptions['format']> = {
   'text/csv': 'csv',
   'text/tab-separated-values': 'tsv',
@@ -19,14 +18,22 @@ const FORMATS: Record<string, ImportOptions['format']> = {
   'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet': 'xlsx',
 };
 
-/** All that a request may say. The engine checks their types; a path on the server is not among them. */
-const ImportBody = keysShape(
-  {},
+type RequestedKey = keyof ReadOptions | (typeof FLAGS)[number] | 'csv' | 'rows' | 'writeMode' | 'matchFields';
+
+/** All that a request may say. A path on the server is not among it. */
+const checkImportRequest = optionsChecker<Pick<ImportOptions, RequestedKey> & { xlsxBase64?: string }>(
+  'the request',
   {
-    ...READ_OPTION_SHAPES,
-    ...freeKeys(`csv writeMode matchFields ${FLAGS.join(' ')}`),
-    rows: Type.Array(Type.Unknown()),
-    xlsxBase64: Type.String(),
+    ...READ_OPTION_TYPES,
+    csv: Is.anything,
+    rows: Is.list,
+    xlsxBase64: Is.text,
+    writeMode: Is.anything,
+    matchFields: Is.textList,
+    dryRun: Is.flag,
+    atomic: Is.flag,
+    treatAsHistorical: Is.flag,
+    runAutomations: Is.flag,
   },
 );
 
@@ -66,11 +73,11 @@ async function readImportOptions(
   const typed = (key: string, text: string): unknown =>
     key === 'matchFields'
       ? text.split(',')
-      : FLAGS.includes(key) && /^(true|false)$/.test(text)
+      : FLAGS.some((flag) => flag === key) && /^(true|false)$/.test(text)
         ? text === 'true'
         : text;
   const given: Row = { ...Object.fromEntries(query.map(([key, text]) => [key, typed(key, text)])), ...body };
-  const { xlsxBase64, ...options } = shaped<ImportOptions & { xlsxBase64?: string }>(ImportBody, given);
+  const { xlsxBase64, ...options } = checkImportRequest(given);
   const upload = format
     ? { bytes: await readBytes(request, LARGEST_IMPORT) }
     : xlsxBase64 !== undefined && { bytes: Buffer.from(xlsxBase64, 'base64'), format: 'xlsx' as const };

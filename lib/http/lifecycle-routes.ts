@@ -1,12 +1,11 @@
-import { Type } from '@sinclair/typebox';
 import { Hono } from 'hono';
 import { runNotFound } from '../automation/runs/runs.js';
 import type { Engine } from '../engine.js';
 import { lookUp } from '../schema/look-up.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
+import { Is, optionsChecker } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
-import { freeKeys, keysShape } from '../schema/shape.js';
-import { readJson, shaped } from './body.js';
+import { readJson, required } from './body.js';
 import { assertDeclared, declaredPart, denied, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
 import { recover, RECOVERIES } from './manage-routes.js';
@@ -19,13 +18,20 @@ interface FireBody {
   expectVersion?: number;
 }
 
-const FireShape = keysShape(
-  { transition: Type.String() },
-  { ...freeKeys('input requestId'), expectVersion: Type.Integer() },
-);
+const checkFireBody = optionsChecker<FireBody>('the body', {
+  transition: Is.text,
+  input: Is.anything,
+  requestId: Is.anything,
+  expectVersion: { expected: 'a whole number', accepts: Number.isInteger },
+});
 
 /** A record's view as the actor may see it, or undefined. */
-async function viewFor(call: Call, name: string, object: CheckedObject, id: Key): Promise<View | undefined> {
+async function readPermittedView(
+  call: Call,
+  name: string,
+  object: CheckedObject,
+  id: Key,
+): Promise<View | undefined> {
   const view = await call.engine.lifecycles.view(name, id, call.actor);
   const { record, available, history } = view;
   if (!(await call.can('read', { object, record }))) return undefined;
@@ -45,32 +51,32 @@ async function viewFor(call: Call, name: string, object: CheckedObject, id: Key)
 
 export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
   const outlines = new Map(engine.lifecycles.list().map((outline) => [outline.name, outline]));
-  const objectOf = (name: string): CheckedObject => named(lookUp(outlines, 'lifecycle', name).object);
+  const findObject = (name: string): CheckedObject => named(lookUp(outlines, 'lifecycle', name).object);
 
   return new Hono<Env>()
     .get('/:name/lifecycle', (c) => answer({ data: lookUp(outlines, 'lifecycle', c.req.param('name')) }))
     .post('/:name', async ({ req, var: { call } }) => {
       const name = req.param('name');
-      const [object, values] = [objectOf(name), await readJson(req.raw)];
+      const object = findObject(name);
+      const values = await readJson(req.raw);
       await call.allow('write', { object, record: values, operation: 'create' });
       assertDeclared(object, values);
       const { record, version } = await engine.lifecycles.create(name, values, { actor: call.actor });
       const id = record[keyOf(object)] as Key;
-      return answer({ data: { id, version, ...(await viewFor(call, name, object, id)) } }, 201);
+      return answer({ data: { id, version, ...(await readPermittedView(call, name, object, id)) } }, 201);
     })
     .get('/:name/:id', async ({ req, var: { call } }) => {
       const { name, id } = req.param();
-      const data = await viewFor(call, name, objectOf(name), id);
+      const data = await readPermittedView(call, name, findObject(name), id);
       if (!data) throw denied('You may not read this.');
       return answer({ data });
     })
     .post('/:name/:id/fire', async ({ req, var: { call } }) => {
       const { name, id } = req.param();
-      const object = objectOf(name);
-      const { transition, input, requestId, expectVersion } = shaped<FireBody>(
-        FireShape,
-        await readJson(req.raw),
-      );
+      const object = findObject(name);
+      const body = checkFireBody(await readJson(req.raw));
+      const { input, requestId, expectVersion } = body;
+      const transition = required(body.transition, 'transition');
       const { version, replayed } = await call.change('fire', object, id, { transition }, (values) =>
         engine.lifecycles.fire(name, id, transition, {
           actor: call.actor,
@@ -80,11 +86,11 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
           manual: true,
         }),
       );
-      return answer({ data: { version, ...(await viewFor(call, name, object, id)), replayed } });
+      return answer({ data: { version, ...(await readPermittedView(call, name, object, id)), replayed } });
     })
     .post(`/:name/:id/runs/:run/:recovery{${RECOVERIES}}`, async ({ req, var: { call } }) => {
       const { name, id, run: runId, recovery } = req.param();
-      const object = objectOf(name);
+      const object = findObject(name);
       const record = await call.record('recover', object, id);
       const run = await engine.runs.get(runId);
       if (run?.object !== object.name || run.recordId !== String(record[keyOf(object)])) runNotFound(runId);

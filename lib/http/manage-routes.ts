@@ -1,14 +1,22 @@
-import { Type } from '@sinclair/typebox';
 import { Hono } from 'hono';
 import { runNotFound, type Run } from '../automation/runs/runs.js';
 import type { Engine } from '../engine.js';
 import { lookUp } from '../schema/look-up.js';
-import { freeKeys, keysShape } from '../schema/shape.js';
-import { parsePageSize, readJson, shaped } from './body.js';
+import { Is, optionsChecker } from '../schema/options.js';
+import { parsePageSize, readJson, required } from './body.js';
 import type { Env } from './call.js';
 import { answer } from './errors.js';
 
 export const RECOVERIES = '(?:retry|continue|cancel)';
+
+const checkRecoveryBody = optionsChecker<{ force: boolean }>('the body', { force: Is.flag });
+const checkPruneBody = optionsChecker<{ olderThan: number }>('the body', {
+  olderThan: { expected: 'a number', accepts: Number.isFinite },
+});
+const checkTriggerBody = optionsChecker<{ input: unknown; eventKey: string }>('the body', {
+  input: Is.anything,
+  eventKey: Is.anything,
+});
 
 export async function recover(
   { runs }: Engine,
@@ -16,10 +24,7 @@ export async function recover(
   recovery: string,
   request: Request,
 ): Promise<Run> {
-  const options = shaped<{ force?: boolean }>(
-    keysShape({}, { force: Type.Boolean() }),
-    await readJson(request),
-  );
+  const options = checkRecoveryBody(await readJson(request));
   return recovery === 'retry' ? runs.retry(id, options) : runs[recovery as 'continue' | 'cancel'](id);
 }
 
@@ -34,10 +39,8 @@ export function manageRoutes(engine: Engine): Hono<Env> {
       answer({ data: await runs.list({ ...req.query(), limit: parsePageSize(req.query('limit')) }) }),
     )
     .post('/runs/prune', async ({ req }) => {
-      const options = shaped<{ olderThan: number }>(
-        keysShape({ olderThan: Type.Number() }),
-        await readJson(req.raw),
-      );
+      const { olderThan } = checkPruneBody(await readJson(req.raw));
+      const options = { olderThan: required(olderThan, 'olderThan') };
       return answer({ data: { pruned: await runs.prune(options) } });
     })
     .get('/runs/:id', async ({ req }) =>
@@ -51,15 +54,9 @@ export function manageRoutes(engine: Engine): Hono<Env> {
       answer({ data: await workflows.configure(req.param('key'), await readJson(req.raw)) }),
     )
     .post('/workflows/:key/runs', async ({ req }) => {
-      const { key } = lookUp(
-        new Map((await workflows.list()).map((state) => [state.key, state])),
-        'workflow',
-        req.param('key'),
-      );
-      const { input, eventKey } = shaped<{ input?: unknown; eventKey?: string }>(
-        keysShape({}, freeKeys('input eventKey')),
-        await readJson(req.raw),
-      );
+      const known = new Map((await workflows.list()).map((state) => [state.key, state]));
+      const { key } = lookUp(known, 'workflow', req.param('key'));
+      const { input, eventKey } = checkTriggerBody(await readJson(req.raw));
       const triggered = await workflows.trigger(key, input, { eventKey });
       return answer({ data: triggered }, triggered.status === 'accepted' ? 202 : 200);
     });

@@ -50,6 +50,11 @@ export const Is = {
     expected: 'an object with a warn function',
     accepts: (value) => typeof (value as Row | null)?.warn === 'function',
   },
+  /** Null is no transaction, as the default of a helper's parameter often is. */
+  transaction: {
+    expected: 'a knex transaction',
+    accepts: (value) => value === null || (value as Row).isTransaction === true,
+  },
   /** Null is no actor, as an application's `user` often is. */
   actor: {
     expected: 'an object with an id that is text or a number',

@@ -95,6 +95,29 @@ onEachDatabase('A context', (db) => {
     expect(await engine.runs.list()).to.have.length(frames.length);
   });
 
+  it('refuses a value of the wrong type, and takes null for no actor and no transaction', async () => {
+    const engine = await db.engine([Request]);
+    const wrong = [
+      { skipStateMachine: 'no' },
+      { preserveAudit: 1 },
+      { skipAutomations: 'false' },
+      { onWarning: true },
+      { actor: 'ann' },
+      { trx: db.knex },
+      { expect: 'draft' },
+    ];
+    for (const ctx of wrong) {
+      const calls = [
+        () => engine.insert('request', {}, ctx),
+        () => engine.guard(ctx),
+        () => engine.withContext(ctx, () => {}),
+      ];
+      expect(await Promise.all(calls.map(codeOf))).to.eql(calls.map(() => 'INVALID_INPUT'));
+    }
+    await engine.insert('request', {}, { actor: null, trx: null, skipStateMachine: undefined });
+    expect(await db.count('request')).to.equal(1);
+  });
+
   it("takes none of the keys that Writegate's own layers pass", async () => {
     const engine = await db.engine([Request]);
     const internal = {

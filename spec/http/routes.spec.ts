@@ -152,6 +152,9 @@ onEachDatabase('The HTTP API', (db) => {
     for (const path of ['/meta/object/constructor/state/a', '/data/request', '/manage/runs'])
       expect((await asUser('GET', path)).status).to.equal(404);
     expect(await codeOf(() => createHandler(engine, { authenticate }))).to.equal('INVALID_CONFIG');
+    expect(await codeOf(() => createHandler(engine, { authenticat: authenticate }))).to.equal(
+      'INVALID_CONFIG',
+    );
   });
 
   it('refuses a historical import to all but the system, however it is spelt or placed, and reads no row', async () => {
