@@ -47,7 +47,7 @@ export function createImports(core: EngineCore): Imports {
       const ctx = core.contexts.resolve(given);
       if (ctx.trx ?? (await core.database.ambientScope()))
         throw invalidInput('A background import cannot be part of a transaction.');
-      const started = new Import(core, object, options, ctx);
+      const started = new Import(core, object, options, given);
       await started.open();
       const { report } = started;
       run(started).catch((error: unknown) =>
