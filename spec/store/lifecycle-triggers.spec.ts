@@ -6,6 +6,7 @@ import { codeOf, failure, pathOf } from '../support/outcomes.js';
 import { watched } from '../support/statements.js';
 
 const STATES = ['on', 'off', 'gone'];
+const MARKED_TRANSITION = ['begin', 'select', 'insert', 'update', 'insert', 'delete', 'commit'];
 
 function defineLamp(more = {}) {
   const Lamp = ObjectSchema.create({
@@ -109,7 +110,7 @@ onEachDatabase("The database triggers of a lifecycle's field", (db) => {
         ? { without: ['select', 'with'], marked: ['select', 'with'] }
         : {
             without: ['begin', 'select', 'update', 'insert', 'commit'],
-            marked: ['begin', 'select', 'insert', 'update', 'insert', 'delete', 'commit'],
+            marked: MARKED_TRANSITION,
           },
     );
   });
@@ -140,22 +141,17 @@ onEachDatabase('Triggers that another process has added', (db) => {
 });
 
 onEachDatabase(
-  'A user who may not see triggers',
+  'Triggers that the user may not see',
   (db) => {
-    const user = `writegate_spec_${process.pid}`;
-
-    it('can still fire a transition', async () => {
+    it('are taken to be there if the last sync asked for them', async () => {
       await db.engine(objects, { lifecycles, triggers: true });
-      const url = Object.assign(new URL(db.url), { username: user, password: user });
-      await db.knex.raw('create user ? identified by ?', [user, user]);
-      try {
-        await db.knex.raw('grant select, insert, update, delete on ??.* to ?', [url.pathname.slice(1), user]);
-        const engine = createEngine({ knex: db.connect({ connection: url.href }), objects, lifecycles });
-        await engine.insert('lamp', { id: 'a' });
-        expect((await fire(engine, 'light')).record.status).to.equal('on');
-      } finally {
-        await db.knex.raw('drop user ?', [user]);
-      }
+      // MySQL hides them from a user without the TRIGGER privilege. MariaDB need not, so they are dropped instead.
+      const [triggers] = await db.knex.raw('show triggers');
+      for (const { Trigger } of triggers) await db.knex.raw('drop trigger ??', [Trigger]);
+      const { knex, verbsOf } = watched(db);
+      const engine = createEngine({ knex, objects, lifecycles });
+      await engine.insert('lamp', { id: 'a' });
+      expect(await verbsOf(() => fire(engine, 'light'))).to.eql(MARKED_TRANSITION);
     });
   },
   ({ dialect }) => dialect === 'mysql',
