@@ -30,8 +30,9 @@ export class OwnTable<R extends object> {
   /** The parameters that insert these rows. */
   params(rows: readonly R[]): unknown[] {
     const params: unknown[] = [];
-    for (const row of rows)
+    for (const row of rows) {
       for (const property of this.properties) params.push(this.encode(property, row[property]));
+    }
     return params;
   }
 
@@ -48,12 +49,9 @@ export class OwnTable<R extends object> {
   /** Sets properties on the rows that meet a condition, and gives their number. */
   async update(unit: UnitOfWork, changes: Partial<R>, where: Condition): Promise<number> {
     const set = this.assignments(changes);
-    return (
-      await unit.query(`update ${this.name} set ${set.sql} where ${where.sql}`, [
-        ...set.params,
-        ...where.params,
-      ])
-    ).count;
+    const sql = `update ${this.name} set ${set.sql} where ${where.sql}`;
+    const { count } = await unit.query(sql, [...set.params, ...where.params]);
+    return count;
   }
 
   assignments(changes: Partial<R>): Condition {
@@ -64,22 +62,27 @@ export class OwnTable<R extends object> {
     };
   }
 
+  /** Deletes the rows that meet a condition, and gives their number. */
   async remove(unit: UnitOfWork, where: Condition): Promise<number> {
-    return (await unit.query(`delete from ${this.name} where ${where.sql}`, where.params)).count;
+    const { count } = await unit.query(`delete from ${this.name} where ${where.sql}`, where.params);
+    return count;
   }
 
   get columns(): string {
     return this.columnNames.join(', ');
   }
 
+  /** Turns a row that was selected with `columns` into an object. */
   read(row: readonly unknown[]): R {
     const record: Row = {};
-    this.properties.forEach((property, i) => {
-      const [type, raw] = [this.stored[property], row[i]];
-      if (raw === null || type === 'name' || type === 'text') record[property] = raw;
-      else record[property] = type === 'json' ? JSON.parse(raw as string) : Number(raw);
-    });
+    for (const [i, property] of this.properties.entries()) record[property] = this.decode(property, row[i]);
     return record as R;
+  }
+
+  private decode(property: keyof R, raw: unknown): unknown {
+    const type = this.stored[property];
+    if (raw === null || type === 'name' || type === 'text') return raw;
+    return type === 'json' ? JSON.parse(raw as string) : Number(raw);
   }
 
   private encode(property: keyof R, value: unknown): unknown {

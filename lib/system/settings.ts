@@ -15,15 +15,11 @@ export async function changeSetting(
   name: string,
   change: (value: Row) => Row,
 ): Promise<void> {
-  await unit.query(
-    `insert into writegate_meta (name, value) values (?, '{}')${unit.dialect.orIgnore('name')}`,
-    [name],
-  );
-  const [[stored]] = (
-    await unit.query(`select value from writegate_meta where name = ?${unit.lock('update')}`, [name])
-  ).rows as [[string]];
-  await unit.query('update writegate_meta set value = ? where name = ?', [
-    JSON.stringify(change(JSON.parse(stored) as Row)),
-    name,
-  ]);
+  // The row is made first, so that two changes of a new setting have a row to take turns on.
+  const insert = `insert into writegate_meta (name, value) values (?, '{}')${unit.dialect.orIgnore('name')}`;
+  await unit.query(insert, [name]);
+  const select = `select value from writegate_meta where name = ?${unit.lock('update')}`;
+  const { rows } = await unit.query(select, [name]);
+  const changed = change(JSON.parse(rows[0]![0] as string) as Row);
+  await unit.query('update writegate_meta set value = ? where name = ?', [JSON.stringify(changed), name]);
 }

@@ -92,7 +92,7 @@ const RUNS: TableSpec = {
 };
 
 /** Where rows can be numbered without an index on the number, each write is spared that index. */
-function history(dialect: Dialect): TableSpec {
+function buildHistorySpec(dialect: Dialect): TableSpec {
   const hasSequences = dialect.supportsUnindexedSequence;
   return {
     name: 'writegate_history',
@@ -115,7 +115,7 @@ function history(dialect: Dialect): TableSpec {
 
 export const createTables: Migration = async (unit) => {
   const statements: string[] = [];
-  for (const table of [META, MARKS, SEEDS, IMPORTS, IMPORT_STEPS, RUNS, history(unit.dialect)]) {
+  for (const table of [META, MARKS, SEEDS, IMPORTS, IMPORT_STEPS, RUNS, buildHistorySpec(unit.dialect)]) {
     statements.push(...(await planTable(unit, table)));
   }
   return statements;

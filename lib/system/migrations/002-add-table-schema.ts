@@ -7,8 +7,8 @@ const TABLES = ['writegate_history', 'writegate_runs', 'writegate_imports'];
  * about. The column is null in rows from a release that did not record that.
  */
 export const addTableSchema: Migration = async ({ dialect, rows }) => {
-  const typeOf = await dialect.columnTypes(rows);
-  const type = typeOf({ name: 'table_schema', type: 'text' });
+  const spellType = await dialect.columnTypes(rows);
+  const type = spellType({ name: 'table_schema', type: 'text' });
   const statements: string[] = [];
   for (const name of TABLES) {
     const facts = await dialect.describe(rows, { name });

@@ -4,7 +4,7 @@ import { quoteTable, type Quoting, type Triggers } from '../dialect.js';
 const FUNCTION_OPTIONS = 'language plpgsql security definer set search_path = pg_catalog, pg_temp';
 
 /** The schema in which the search path finds a table, or would create it. */
-const SCHEMA_OF = `coalesce(
+const FIND_SCHEMA = `coalesce(
   (select nspname from pg_class c join pg_namespace n on n.oid = c.relnamespace where c.oid = to_regclass(?)),
   current_schema())`;
 
@@ -24,7 +24,7 @@ export const postgresTriggers = (sql: Quoting): Triggers => ({
   // The search path that finds the tables now is not the one that the trigger will run under.
   async locate(query, table) {
     const [row] = await query(
-      `select own::text, found::text, quote_ident(found) from (select ${SCHEMA_OF} as own, ${SCHEMA_OF} as found) schemas`,
+      `select own::text, found::text, quote_ident(found) from (select ${FIND_SCHEMA} as own, ${FIND_SCHEMA} as found) schemas`,
       ['writegate_history', quoteTable(sql, table)],
     );
     const [ownSchema, schema, quotedSchema] = row as [string, string, string];
