@@ -1,6 +1,6 @@
-// The three forms that one row's write takes on its way through the pipeline.
+// The forms that one row's write takes on its way through the pipeline.
 import type { Draft } from '../rules/draft.js';
-import type { Row } from '../schema/row.js';
+import { sameValue, type Row } from '../schema/row.js';
 import type { HistoryDetail } from '../system/history.js';
 
 /** What a caller wants done to one row: an update of `previous`, or an insert if that is null. */
@@ -22,12 +22,23 @@ export interface RowDraft extends Draft {
   details?: Record<string, HistoryDetail>;
 }
 
+/** An update that the database has made by itself, and that can still be rolled back. */
+export interface MadeUpdate {
+  readonly previous: Row;
+  readonly record: Row;
+}
+
 /** What has happened to one row. For a delete, `record` is the row that was deleted. */
 export interface Change {
   readonly event: 'insert' | 'update' | 'delete';
   readonly previous: Row | null;
   readonly record: Row;
   readonly details?: RowDraft['details'];
+}
+
+/** `previous` may hold only some of the row's columns. */
+export function hasChanged({ previous, record }: MadeUpdate): boolean {
+  return Object.keys(previous).some((name) => !sameValue(previous[name], record[name]));
 }
 
 /** The changes that some drafts made, given the row that each one stored. */

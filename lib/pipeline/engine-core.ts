@@ -6,6 +6,7 @@ import { WritegateError } from '../schema/errors.js';
 import type { Logger } from '../schema/logger.js';
 import { lookUp } from '../schema/look-up.js';
 import { Catalog } from '../system/catalog.js';
+import { Cascades } from './cascades.js';
 import type { ShortPath } from './choose-way.js';
 import { ObjectRead, type EngineParts } from './object-read.js';
 import { ObjectWrite } from './object-write.js';
@@ -17,6 +18,7 @@ import type { WriteContext } from './write-context.js';
 export class EngineCore implements EngineParts {
   readonly contexts = new Contexts();
   readonly catalog: Catalog;
+  readonly cascades: Cascades;
 
   constructor(
     readonly database: Database,
@@ -26,6 +28,7 @@ export class EngineCore implements EngineParts {
     readonly shortPaths: ReadonlySet<ShortPath>,
   ) {
     this.catalog = new Catalog(database);
+    this.cascades = new Cascades(database, this.catalog, objects);
   }
 
   now(): Date {

@@ -3,7 +3,7 @@
 import { computedFields, emptyDraft } from '../rules/draft.js';
 import { isDate, sameValue, SqlValue, type Row } from '../schema/row.js';
 import { DERIVED } from '../tables/table.js';
-import type { RowDraft } from './change.js';
+import type { MadeUpdate, RowDraft } from './change.js';
 import { recallLastStates } from './last-states.js';
 import { checkLookups, type LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
@@ -61,10 +61,7 @@ export function* judgeStored(
 }
 
 /** The verdicts on updates that none of our statements asked for, such as those of a foreign key or a trigger. */
-export function* judgeMadeUpdates(
-  call: ObjectCall,
-  updates: readonly { previous: Row; record: Row }[],
-): Stage<RowDraft[]> {
+export function* judgeMadeUpdates(call: ObjectCall, updates: readonly MadeUpdate[]): Stage<RowDraft[]> {
   const drafts = updates.map(({ previous, record }) => {
     const draft = emptyDraft(previous, call.hookContext);
     markRewrites(call, draft, record);

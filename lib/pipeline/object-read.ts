@@ -4,6 +4,7 @@ import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CompiledObject } from '../rules/compile.js';
 import type { Catalog } from '../system/catalog.js';
 import type { Table } from '../tables/table.js';
+import type { Cascades } from './cascades.js';
 import type { Intent, RowDraft } from './change.js';
 import type { ShortPath } from './choose-way.js';
 import { concludeVerdicts, judgeDrafts } from './judge.js';
@@ -19,7 +20,7 @@ import type { WriteContext } from './write-context.js';
 export interface EngineParts {
   readonly database: Database;
   readonly catalog: Catalog;
-  readonly objects: ReadonlyMap<string, RegisteredObject>;
+  readonly cascades: Cascades;
   readonly shortPaths: ReadonlySet<ShortPath>;
   now(): Date;
   runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T>;

@@ -4,7 +4,7 @@ import type { Row } from '../schema/row.js';
 import { append } from '../tables/append.js';
 import { writeInOneStatement } from '../tables/one-statement.js';
 import type { Table } from '../tables/table.js';
-import { toChanges, type Change, type Intent, type RowDraft } from './change.js';
+import { hasChanged, toChanges, type Change, type Intent, type MadeUpdate, type RowDraft } from './change.js';
 import { chooseWay, type Way } from './choose-way.js';
 import { judgeMadeUpdates, judgeStored, markRewrites } from './judge.js';
 import type { LookupOptions } from './lookups.js';
@@ -14,6 +14,7 @@ import { recordChanges } from './record.js';
 import { Refusals } from './refusals.js';
 import type { RegisteredObject } from './registered-object.js';
 import { savePastTriggers } from './triggers.js';
+import { saveWithCascades } from './update-cascades.js';
 import type { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
 
@@ -53,7 +54,7 @@ export class ObjectWrite extends ObjectRead {
     const way = chooseWay(this, this.core.shortPaths, drafts);
     const save = (): Promise<Row[]> => this.save(drafts, way, refusals, { pendingKeys });
     try {
-      const records = await savePastTriggers(this, drafts, way, save);
+      const records = await saveWithCascades(this, drafts, () => savePastTriggers(this, drafts, way, save));
       this.passWarnings(drafts, refusals);
       return records;
     } catch (error) {
@@ -62,7 +63,8 @@ export class ObjectWrite extends ObjectRead {
   }
 
   /** The second way in: judges and records updates that have been made, and throws if they must be rolled back. */
-  async acceptMade(updates: readonly { previous: Row; record: Row }[]): Promise<void> {
+  async acceptMade(given: readonly MadeUpdate[]): Promise<void> {
+    const updates = given.filter(hasChanged);
     if (updates.length === 0) return;
     const drafts = await this.run(judgeMadeUpdates(this, updates));
     const refusals = new Refusals(this.registered, true);

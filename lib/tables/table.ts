@@ -56,6 +56,8 @@ export class Table {
   readonly key: Column;
   /** The declared columns, the key first. */
   readonly declared: readonly Column[];
+  /** The columns, other than the key, that are in an index. */
+  readonly indexedColumns: readonly Column[];
   /** Reads whole records. */
   readonly whole: Reader;
   /** Whether the database gives an inserted row its key. */
@@ -90,6 +92,8 @@ export class Table {
     this.schemaSql = schemaSql !== undefined && name.schema !== undefined ? "''" : schemaSql;
     this.declared = all.filter(({ field }) => field);
     this.key = all[0]!;
+    const indexed = facts.indexes.flatMap((index) => index.columns);
+    this.indexedColumns = all.filter((column) => column !== this.key && indexed.includes(column.facts.name));
     this.whole = this.reader(visible.map(({ name }) => name));
     this.blank = Object.fromEntries(visible.map(({ name }) => [name, null]));
     const { auto, defaultSql } = this.key.facts;

@@ -84,7 +84,7 @@ export interface DriverError {
 export type ForeignKeyAction = 'none' | 'cascade' | 'set_null' | 'set_default';
 
 export interface ForeignKey {
-  /** The table whose rows point. Its schema is always named. */
+  /** The table whose rows point. Its schema is left out where a search path finds it. */
   readonly table: TableName;
   readonly columns: readonly string[];
   readonly referencedColumns: readonly string[];
@@ -318,7 +318,7 @@ export function groupForeignKeys(rows: unknown[][]): ForeignKey[] {
     const parts = rows.filter((row) => row[0] === constraint) as string[][];
     const [, schema, name, , , onDelete, onUpdate] = parts[0]!;
     return {
-      table: { schema, name: name! },
+      table: { schema: schema ?? undefined, name: name! },
       columns: parts.map((part) => part[3]!),
       referencedColumns: parts.map((part) => part[4]!),
       onDelete: ACTIONS[onDelete!] ?? 'none',

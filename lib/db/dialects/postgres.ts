@@ -172,8 +172,8 @@ export const postgres: Dialect = {
     const action = (column: string): string =>
       `case ${column} when 'c' then 'CASCADE' when 'n' then 'SET NULL' when 'd' then 'SET DEFAULT' end`;
     const rows = await query(
-      `select k.oid::text, n.nspname::text, c.relname::text, a.attname::text, b.attname::text,
-         ${action('k.confdeltype')}, ${action('k.confupdtype')}
+      `select k.oid::text, case when not pg_table_is_visible(c.oid) then n.nspname::text end, c.relname::text,
+         a.attname::text, b.attname::text, ${action('k.confdeltype')}, ${action('k.confupdtype')}
        from pg_constraint k join pg_class c on c.oid = k.conrelid join pg_namespace n on n.oid = c.relnamespace
        cross join unnest(k.conkey, k.confkey) with ordinality pair(own, other, place)
        join pg_attribute a on a.attrelid = k.conrelid and a.attnum = pair.own

@@ -1,0 +1,78 @@
+// An update of a column that a foreign key points to may make the database update the rows that point to it.
+import { WritegateError } from '../schema/errors.js';
+import { sameValue, type Row } from '../schema/row.js';
+import { setOffBy } from '../tables/foreign-key-actions.js';
+import { requireLocks } from '../tables/row-write.js';
+import type { Table } from '../tables/table.js';
+import { findOutcome, type Watched } from './cascades.js';
+import type { MadeUpdate, RowDraft } from './change.js';
+import type { ObjectRead } from './object-read.js';
+import type { RegisteredObject } from './registered-object.js';
+import type { WriteContext } from './write-context.js';
+
+/** The part of an `ObjectWrite` that takes in changes which have been made. */
+interface Write extends ObjectRead {
+  forObject(registered: RegisteredObject, ctx: WriteContext): Promise<Write>;
+  acceptMade(updates: readonly MadeUpdate[]): Promise<void>;
+}
+
+/** Saves drafts, and then judges and records whatever foreign keys have done in answer. */
+export function saveWithCascades(
+  write: Write,
+  drafts: readonly RowDraft[],
+  save: () => Promise<Row[]>,
+): Promise<Row[]> {
+  const columns = findChangedIndexColumns(write.table, drafts);
+  return columns.length === 0 ? save() : saveWatching(write, drafts, columns, save);
+}
+
+/** A foreign key can point only to columns that have an index, so no other change needs a second look. */
+function findChangedIndexColumns({ indexedColumns }: Table, drafts: readonly RowDraft[]): string[] {
+  if (!drafts[0]!.previous) return [];
+  const changes = (name: string): boolean =>
+    drafts.some(
+      ({ previous, values }) => values[name] !== undefined && !sameValue(values[name], previous![name]),
+    );
+  return indexedColumns
+    .filter(({ name, facts }) => facts.derived || changes(name))
+    .map(({ facts }) => facts.name);
+}
+
+async function saveWatching(
+  write: Write,
+  drafts: readonly RowDraft[],
+  columns: readonly string[],
+  save: () => Promise<Row[]>,
+): Promise<Row[]> {
+  const { core, unit, table } = write;
+  if (setOffBy(await core.cascades.from(unit, table.name), columns).length === 0) return save();
+  requireLocks(drafts);
+  const keys = drafts.map(({ previous }) => previous![table.key.name]);
+  const watched = await core.cascades.watchKeys(unit, table, keys, columns);
+  const records = await save();
+  await acceptUpdateCascades(write, watched, records);
+  return records;
+}
+
+/** `written` are the rows that the update itself stored. One that a foreign key reached as well is brought up to date. */
+export async function acceptUpdateCascades(
+  first: Write,
+  watched: Watched,
+  written: readonly Row[] = [],
+): Promise<void> {
+  const { key } = first.compiled;
+  const writtenByKey = new Map(written.map((row) => [row[key], row]));
+  for (const [registered, rows] of watched) {
+    const asWritten = (row: Row): Row | undefined =>
+      registered === first.registered ? writtenByKey.get(row[key]) : undefined;
+    const write = await first.forObject(registered, { ...first.ctx, expect: undefined, firing: undefined });
+    const before = rows.map((row) => ({ ...row, ...asWritten(row) }));
+    const { deleted, kept } = await findOutcome(write.unit, write.table, before);
+    if (deleted.length > 0) {
+      const message = `A foreign key would change the key of a ${registered.name}, and a record keeps its key for good.`;
+      throw new WritegateError('UNSUPPORTED_WRITE', message, { object: registered.name });
+    }
+    await write.acceptMade(kept);
+    for (const { record } of kept) Object.assign(asWritten(record) ?? {}, record);
+  }
+}

@@ -1,0 +1,156 @@
+import { inBatch } from '../pipeline/batch.js';
+import { findOutcome, type Outcome, type Watched } from '../pipeline/cascades.js';
+import { keysIn } from '../pipeline/lookups.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { pagesByKey } from '../pipeline/read-many.js';
+import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
+import type { WriteContext } from '../pipeline/write-context.js';
+import { WritegateError } from '../schema/errors.js';
+import type { Key, Row } from '../schema/row.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
+import { deleteByKeys } from '../tables/delete-rows.js';
+import { referringRows } from './referrers.js';
+
+/** What must happen before some rows can go, as the lookups that point to them say. */
+export interface Plan {
+  /** The rows to delete with them, each after those that it points to. */
+  readonly cascades: { readonly link: Link; readonly rows: Row[] }[];
+  /** The rows that point to any of these through another kind of lookup. */
+  readonly pointing: Map<Link, Set<Key>>;
+  /** Whether any row at all points to them. */
+  hasReferrers: boolean;
+}
+
+const keyOf = ({ compiled }: RegisteredObject, row: Row): Key => row[compiled.key] as Key;
+
+/** One delete, with all that follows from it through lookups and through the database's own foreign keys. */
+export class Deletion {
+  /** The keys of the rows that are to go, or have gone. Nothing needs doing about where those point. */
+  private readonly doomed = new Map<RegisteredObject, Set<string>>();
+  private readonly ctx: WriteContext;
+
+  constructor(private readonly first: ObjectWrite) {
+    this.ctx = { ...first.ctx, expect: undefined };
+  }
+
+  /** Marks rows as going, and gives those that were not so already. */
+  doom(registered: RegisteredObject, rows: readonly Row[]): Row[] {
+    const keys = this.doomed.get(registered) ?? new Set<string>();
+    this.doomed.set(registered, keys);
+    const fresh = rows.filter((row) => !keys.has(String(keyOf(registered, row))));
+    for (const row of fresh) keys.add(String(keyOf(registered, row)));
+    return fresh;
+  }
+
+  /** Locks whatever points to these doomed rows, and dooms what is to go with them. It writes nothing. */
+  async plan(registered: RegisteredObject, rows: readonly Row[]): Promise<Plan> {
+    const plan: Plan = { cascades: [], pointing: new Map(), hasReferrers: false };
+    const queue = [{ registered, rows }];
+    for (const going of queue) {
+      const keys = going.rows.map((row) => keyOf(going.registered, row));
+      for (const link of going.registered.referrers) {
+        const found = await referringRows(this.first, link, keys);
+        if (found.length === 0) continue;
+        plan.hasReferrers = true;
+        if (link.field.definition.deleteBehavior === 'cascade') {
+          const fresh = this.doom(link.from, found);
+          plan.cascades.push({ link, rows: fresh });
+          queue.push({ registered: link.from, rows: fresh });
+        } else {
+          const pointing = plan.pointing.get(link) ?? new Set<Key>();
+          for (const row of found) pointing.add(keyOf(link.from, row));
+          plan.pointing.set(link, pointing);
+        }
+      }
+    }
+    return plan;
+  }
+
+  /** Refuses the delete, clears lookups and deletes rows, as a plan says. */
+  async carryOut({ pointing, cascades }: Plan): Promise<void> {
+    for (const [link, keys] of pointing) {
+      const staying = [...keys].filter((key) => !this.isDoomed(link.from, key));
+      if (staying.length === 0) continue;
+      if (link.field.definition.deleteBehavior === 'set_null') await this.unlink(link, staying);
+      else this.restrict(link, staying.length);
+    }
+    // Children go first, for the sake of any foreign keys that the tables have.
+    for (const { link, rows } of cascades.toReversed()) {
+      const vetoed = await this.remove(link.from, rows);
+      if (vetoed.length > 0) this.restrict(link, vetoed.length);
+    }
+  }
+
+  /** Deletes locked, doomed rows and records it. Gives those that a trigger or a policy has kept, as they now are. */
+  async remove(registered: RegisteredObject, rows: readonly Row[]): Promise<Row[]> {
+    const write = await this.first.forObject(registered, this.ctx);
+    const { core, unit, table } = write;
+    const vetoed: Row[] = [];
+    for (let start = 0; start < rows.length; start += PAGE_SIZE) {
+      const page = rows.slice(start, start + PAGE_SIZE);
+      const keys = page.map((row) => keyOf(registered, row));
+      const watched = await core.cascades.watchKeys(unit, table, keys, 'delete');
+      const count = await deleteByKeys(unit, table, keys);
+      const areAllGone = count === page.length && table.hasNoUserTriggers;
+      const outcome = areAllGone ? { deleted: page, kept: [] } : await findOutcome(unit, table, page);
+      await accept(write, outcome);
+      await this.acceptCascades(watched);
+      for (const { record } of outcome.kept) vetoed.push(record);
+    }
+    return vetoed;
+  }
+
+  /** Judges and records what foreign keys have done to some rows, and then follows the lookups to those that went. */
+  async acceptCascades(watched: Watched): Promise<void> {
+    const gone = new Map<RegisteredObject, Row[]>();
+    for (const [registered, rows] of watched) {
+      const write = await this.first.forObject(registered, this.ctx);
+      const undecided = rows.filter((row) => !this.isDoomed(registered, keyOf(registered, row)));
+      const outcome = await findOutcome(write.unit, write.table, undecided);
+      await accept(write, outcome);
+      gone.set(registered, this.doom(registered, outcome.deleted));
+    }
+    for (const [registered, rows] of gone) await this.carryOut(await this.plan(registered, rows));
+  }
+
+  private isDoomed(registered: RegisteredObject, key: Key): boolean {
+    return this.doomed.get(registered)?.has(String(key)) === true;
+  }
+
+  private restrict({ from, field, to }: Link, count: number): void {
+    const who = count === 1 ? `a ${from.name} record points` : `${count} ${from.name} records point`;
+    const message = `${to.name} cannot be deleted while ${who} to it through ${field.name}.`;
+    if (this.first.compiled.object.enforce !== 'report') {
+      throw new WritegateError('DELETE_RESTRICTED', message, {
+        object: to.name,
+        by: from.name,
+        field: field.name,
+        count,
+      });
+    }
+    this.first.warnings.add(to.name, { field: '_record', code: 'delete_restricted', message });
+  }
+
+  private async unlink({ from, field, to }: Link, keys: readonly Key[]): Promise<void> {
+    const write = await this.first.forObject(from, { ...this.ctx, trusted: [field.name] });
+    const remaining = (row: Row): unknown =>
+      field.kind === 'references' ? keysIn(row[field.name]).filter((key) => !this.isDoomed(to, key)) : null;
+    await inBatch(write, async (batch) => {
+      // The rows are read again, since another of their lookups may have been cleared by now.
+      for await (const rows of pagesByKey(write, keys)) {
+        await batch.apply(
+          rows.map((previous) => ({ previous, data: { [field.name]: remaining(previous) } })),
+        );
+      }
+    });
+  }
+}
+
+/** A row that was kept may have been changed instead, as by a trigger that only marks rows as deleted. */
+async function accept(write: ObjectWrite, { deleted, kept }: Outcome): Promise<void> {
+  await write.acceptMade(kept);
+  for (let start = 0; start < deleted.length; start += PAGE_SIZE) {
+    const page = deleted.slice(start, start + PAGE_SIZE);
+    await write.record(page.map((record) => ({ event: 'delete', previous: record, record })));
+  }
+}

@@ -1,0 +1,47 @@
+// Finds the records that point to others, which must be known before those others can be deleted.
+import { keysIn } from '../pipeline/lookups.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import type { Link } from '../pipeline/registered-object.js';
+import { Refusal, type Key, type Row } from '../schema/row.js';
+import { PAGE_SIZE } from '../tables/chunks.js';
+import { containsAny } from '../tables/filter.js';
+import { among, findWhere, type Condition } from '../tables/select.js';
+import type { Table } from '../tables/table.js';
+
+/** A list is searched as text, with one test for each key. */
+const KEYS_PER_SCAN = 200;
+
+/** Locks and gives the rows that point to any of these keys through one lookup. The keys' own rows must be locked. */
+export async function referringRows(write: ObjectWrite, link: Link, keys: readonly Key[]): Promise<Row[]> {
+  const { unit } = write;
+  const { from, field } = link;
+  const table = await write.core.catalog.table(unit, from.compiled.object);
+  const isList = field.kind === 'references';
+  const wanted = new Set(keys.map(String));
+  // The text of a list may hold a key as a part of another.
+  const pointsToOne = (row: Row): boolean =>
+    !isList || keysIn(row[field.name]).some((key) => wanted.has(String(key)));
+
+  const found = new Map<unknown, Row>();
+  const step = isList ? KEYS_PER_SCAN : PAGE_SIZE;
+  for (let start = 0; start < keys.length; start += step) {
+    const where = mayPointTo(table, link, keys.slice(start, start + step));
+    if (!where) continue;
+    const rows = await unit.run(findWhere(table, where, { lock: 'update' }));
+    for (const row of rows.filter(pointsToOne)) found.set(row[from.compiled.key], row);
+  }
+  return [...found.values()];
+}
+
+function mayPointTo(table: Table, { field }: Link, keys: readonly Key[]): Condition | undefined {
+  if (field.kind === 'references') {
+    return containsAny(
+      table,
+      field.name,
+      keys.map((key) => JSON.stringify(String(key)).slice(1, -1)),
+    );
+  }
+  const column = table.columns.get(field.name)!;
+  const values = keys.map((key) => table.fit(column, key)).filter((value) => !(value instanceof Refusal));
+  return values.length === 0 ? undefined : among(table, column, values);
+}

@@ -1,0 +1,105 @@
+import { expect } from 'chai';
+import { defineEffect, Field } from 'writegate';
+import { onEachDatabase } from '../support/databases.js';
+import { request } from '../support/objects.js';
+import { codeOf, pathOf, refusal } from '../support/outcomes.js';
+
+const Line = { name: 'line', fields: { request: Field.lookup('request', { deleteBehavior: 'cascade' }) } };
+
+onEachDatabase(
+  'A delete that a trigger vetoes',
+  (db) => {
+    /** Keeps the rows of a table whose id is `kept`, and runs a statement instead. */
+    async function veto(table, instead = '') {
+      const when = "old.id = 'kept'";
+      if (db.dialect === 'sqlite') {
+        return db.knex.raw(
+          `create trigger keep before delete on ${table} when ${when} begin ${instead} select raise(ignore); end`,
+        );
+      }
+      return db.knex
+        .raw(`create function keep() returns trigger language plpgsql as $$ begin ${instead} return null; end $$;
+        create trigger keep before delete on ${table} for each row when (${when}) execute function keep()`);
+    }
+
+    async function setUp(table, instead) {
+      const effects = [
+        defineEffect({ name: 'purge', on: { object: 'request', events: ['delete'] }, run() {} }),
+      ];
+      const engine = await db.engine([request(), Line], { effects });
+      await engine.insertMany(
+        'request',
+        ['gone', 'kept'].map((id) => ({ id, status: 'draft' })),
+      );
+      await engine.insertMany(
+        'line',
+        ['gone', 'kept'].map((id) => ({ id, request: id })),
+      );
+      await veto(table, instead);
+      await engine.sync();
+      return engine;
+    }
+
+    const left = async (engine) => ({
+      requests: await db.knex('request').orderBy('id').pluck('id'),
+      lines: await db.knex('line').orderBy('id').pluck('id'),
+      purged: (await engine.runs.list()).map(({ recordId }) => recordId),
+    });
+    const UNTOUCHED = { requests: ['gone', 'kept'], lines: ['gone', 'kept'], purged: [] };
+
+    it('fails, and leaves the record its children and its history', async () => {
+      const engine = await setUp('request');
+      expect(await codeOf(engine.delete('request', 'kept'))).to.equal('PERMISSION_DENIED');
+      expect([await left(engine), await pathOf(engine, 'request', 'kept')]).to.eql([UNTOUCHED, ['>draft']]);
+    });
+
+    it('is left out of what the guard counts and records', async () => {
+      const engine = await setUp('request');
+      expect(await engine.guard()('request').del()).to.equal(1);
+      expect(await left(engine)).to.eql({ requests: ['kept'], lines: ['kept'], purged: ['gone'] });
+    });
+
+    it('is recorded as the update that the trigger made instead', async () => {
+      const engine = await setUp('request', "update request set status = 'pending' where id = old.id;");
+      await engine.delete('request', 'kept');
+      expect([await left(engine), await pathOf(engine, 'request', 'kept')]).to.eql([
+        UNTOUCHED,
+        ['>draft', 'draft>pending'],
+      ]);
+    });
+
+    it('is refused if that update is an illegal move', async () => {
+      const engine = await setUp('request', "update request set status = 'approved' where id = old.id;");
+      expect(await refusal(engine.delete('request', 'kept'))).to.eql(['status:invalid_transition']);
+      expect((await engine.get('request', 'kept')).status).to.equal('draft');
+    });
+
+    it('keeps the parent of a child that would be left dangling', async () => {
+      const engine = await setUp('line');
+      expect(await codeOf(engine.delete('request', 'kept'))).to.equal('DELETE_RESTRICTED');
+      expect(await left(engine)).to.eql(UNTOUCHED);
+    });
+
+    if (db.dialect === 'postgres') {
+      it('is noticed when a row-level policy vetoes it', async () => {
+        const engine = await db.engine([request()]);
+        await engine.insert('request', { id: 'kept', status: 'draft' });
+        await db.knex.raw(`alter table request enable row level security;
+          create policy anything on request using (true);
+          create policy no_deletes on request as restrictive for delete using (false)`);
+        await engine.transaction(async (trx) => {
+          // A role that every server has, and that policies apply to.
+          await trx.raw(
+            'grant usage on schema public to pg_monitor; grant all on all tables in schema public to pg_monitor',
+          );
+          await trx.raw('set local role pg_monitor');
+          expect(await codeOf(engine.delete('request', 'kept'))).to.equal('PERMISSION_DENIED');
+          expect(await trx('request').del()).to.equal(0);
+        });
+        expect(await pathOf(engine, 'request', 'kept')).to.eql(['>draft']);
+      });
+    }
+  },
+  // A MySQL trigger can stop a delete only by an error.
+  ({ dialect }) => dialect !== 'mysql',
+);
