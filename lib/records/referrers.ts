@@ -7,6 +7,7 @@ import { PAGE_SIZE } from '../tables/chunks.js';
 import { containsAny } from '../tables/filter.js';
 import { among, findWhere, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
+import { assertNoUnseenReferrers } from './unseen-referrers.js';
 
 /** A list is searched as text, with one test for each key. */
 const KEYS_PER_SCAN = 200;
@@ -23,12 +24,14 @@ export async function referringRows(write: ObjectWrite, link: Link, keys: readon
     !isList || keysIn(row[field.name]).some((key) => wanted.has(String(key)));
 
   const found = new Map<unknown, Row>();
+  const isUnseen = (row: Row): boolean => pointsToOne(row) && !found.has(row[from.compiled.key]);
   const step = isList ? KEYS_PER_SCAN : PAGE_SIZE;
   for (let start = 0; start < keys.length; start += step) {
     const where = mayPointTo(table, link, keys.slice(start, start + step));
     if (!where) continue;
     const rows = await unit.run(findWhere(table, where, { lock: 'update' }));
     for (const row of rows.filter(pointsToOne)) found.set(row[from.compiled.key], row);
+    await assertNoUnseenReferrers(write, link, table, where, isUnseen);
   }
   return [...found.values()];
 }

@@ -107,12 +107,33 @@ export interface Concurrency {
   readonly ddlCommits: boolean;
   /** Whether, by default, a plain SELECT shows the transaction's snapshot while a locking one shows the latest rows. */
   readonly onlyLockingReadsAreCurrent: boolean;
+  /** Set where a transaction can have a snapshot that not even its locking reads see past. */
+  readonly snapshots?: Snapshots;
   /** A hidden column that changes whenever its row does, where there is one. */
   readonly rowVersion?: string;
   /** A call that tells a channel's listeners when its transaction commits, where the database has channels. */
   readonly notify?: (channel: string) => string;
   /** Runs `work` in an open transaction, under a lock that needs no table. */
   withAdvisoryLock<T>(query: Query, name: string, work: () => Promise<T>): Promise<T>;
+}
+
+/** How to find the rows that a transaction's snapshot lacks. */
+export interface Snapshots {
+  /** What another connection must know of this transaction. Undefined if each of its statements sees the latest rows. */
+  describe(query: Query): Promise<unknown[] | undefined>;
+  /**
+   * On a connection that is then closed, selects the rows that may have been written since such a snapshot.
+   * Gives undefined if a policy could hide some.
+   */
+  findWrittenSince(
+    query: Query,
+    snapshot: unknown[],
+    table: string,
+    columns: string,
+    where: { readonly sql: string; readonly params: readonly unknown[] },
+  ): Promise<unknown[][] | undefined>;
+  /** A statement that fails as the database's own serialization failures do, with a message that is plain words. */
+  failure(message: string): string;
 }
 
 /** What the database's statements can do, and how they behave. */

@@ -8,6 +8,7 @@ import {
   type Diagnosis,
   type Dialect,
 } from './dialect.js';
+import { postgresSnapshots } from './postgres-snapshots.js';
 import { postgresTriggers } from './triggers/postgres.js';
 
 const TYPES: Record<ColumnSpec['type'], string> = {
@@ -61,6 +62,7 @@ export const postgres: Dialect = {
   failedStatementAbortsTransaction: true,
   ddlCommits: false,
   onlyLockingReadsAreCurrent: false,
+  snapshots: postgresSnapshots,
   rowVersion: 'xmin',
   notify: (channel) => `pg_notify('${channel}', '')`,
   async withAdvisoryLock(query, name, work) {
