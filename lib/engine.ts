@@ -1,14 +1,14 @@
 import type { Knex } from 'knex';
 import { createKnexGuard } from './adapters/knex/guard.js';
+import { Automation } from './automation/automation.js';
 import type { Services } from './automation/runs/definition.js';
-import { installEffects } from './automation/effects/effects.js';
 import type { Lifecycle } from './automation/lifecycle/definition.js';
-import { installLifecycles, type Lifecycles } from './automation/lifecycle/lifecycles.js';
+import type { Lifecycles } from './automation/lifecycle/lifecycles.js';
 import { Project, type Definitions } from './automation/project.js';
-import { RunQueue, type Dispatcher } from './automation/runs/queue.js';
-import { createRuns, type Runs } from './automation/runs/runs.js';
-import { Worker, type WorkerOptions } from './automation/runs/worker.js';
-import { installWorkflows, type Workflows } from './automation/workflow/workflows.js';
+import type { Dispatcher } from './automation/runs/announcer.js';
+import type { Runs } from './automation/runs/runs.js';
+import type { Worker, WorkerOptions } from './automation/runs/worker.js';
+import type { Workflows } from './automation/workflow/workflows.js';
 import type { Context } from './db/context.js';
 import { Database } from './db/database.js';
 import { createImports, type Imports } from './load/imports.js';
@@ -87,25 +87,29 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
   shortPaths: readonly ShortPath[],
 ): Engine<O, L> {
   assertFits(keysShape({}, freeKeys(`knex ${ENGINE_KEYS}`)), options, 'options', 'INVALID_CONFIG');
-  const { knex, services = {}, logger, clock, dispatcher, preparedStatements } = options;
+  const { knex, services = {}, clock, dispatcher, preparedStatements } = options;
+  const logger = safeLogger(options.logger);
   const project = new Project(options);
   const database = new Database(knex, preparedStatements);
-  const core = new EngineCore(
-    database,
-    registerObjects(project.objects),
-    clock ?? Date.now,
-    safeLogger(logger),
-    new Set(shortPaths),
-  );
-  const queue = new RunQueue(core, () => ({ services, engine }), dispatcher, clock !== undefined);
-  const objects = [...project.objects.values()].map(({ object }) => object);
+  // The user's code is called by the engine and calls it back, so some functions here name what is built below them.
+  const automation: Automation = new Automation(project, {
+    dialect: database.dialect,
+    logger,
+    dispatcher,
+    services,
+    ownTime: () => (clock === undefined ? null : core.now().getTime()),
+    guardTransaction: (trx) => guardTransaction(trx),
+  });
+  const registered = registerObjects(project.objects, automation.listExtensions());
+  const core = new EngineCore(database, registered, clock ?? Date.now, logger, new Set(shortPaths));
   const { guard, transaction, guardTransaction } = createKnexGuard(core);
-  installEffects(queue, project);
+  const objects = [...project.objects.values()].map(({ object }) => object);
 
   const engine: Engine = {
     ...createRecords(core),
+    ...automation.createApi(core, () => ({ services, engine })),
     objects,
-    logger: core.logger,
+    logger,
     sync: async (given) =>
       sync(database, core.contexts.resolve(), objects, checkOptions(given, ['triggers', 'dryRun'])),
     guard,
@@ -113,10 +117,6 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     audit: (object, given) => audit(core, object, given),
     seed: (datasets, given) => seed(core, datasets, given),
     imports: createImports(core),
-    lifecycles: installLifecycles(queue, project, guardTransaction),
-    workflows: installWorkflows(queue, project),
-    runs: createRuns(queue),
-    worker: (given) => new Worker(queue, given),
   };
   return engine as unknown as Engine<O, L>;
 }

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Run } from '../../lib/index.js';
-import { runNotFound, type RunFilter, type Runs } from '../../lib/automation/runs/runs.js';
+import { runNotFound } from '../../lib/automation/runs/run.js';
+import type { RunFilter, Runs } from '../../lib/automation/runs/runs.js';
 import { withEngine } from '../database.js';
 import { age, command, wholeNumber, type Common } from '../options.js';
 import { print, table } from '../output.js';

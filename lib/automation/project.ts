@@ -1,15 +1,20 @@
-import { defineEffect, type EffectDefinition } from './effects/definition.js';
-import { nameOf, type ChangeTrigger } from './runs/definition.js';
-import { messageOf, SchemaError, WritegateError, type SchemaProblem } from '../schema/errors.js';
-import { defineLifecycle, type LifecycleDefinition } from './lifecycle/definition.js';
+import { compileCel } from '../rules/cel.js';
+import { compile, type CompiledObject } from '../rules/compile.js';
+import { compileJsonSchema } from '../rules/json-schema.js';
+import { messageOf, SchemaError, WritegateError } from '../schema/errors.js';
 import type { CheckedObject, ObjectDefinition } from '../schema/object.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { defineWorkflow, type InstructionClass, type WorkflowDefinition } from './workflow/definition.js';
-import { compileCel, type CelProgram } from '../rules/cel.js';
-import { compile, type CompiledObject } from '../rules/compile.js';
-import { compileJsonSchema, type Mismatch } from '../rules/json-schema.js';
+import { defineEffect, type EffectDefinition } from './effects/definition.js';
+import type { CompiledEffect } from './effects/effects.js';
+import { defineLifecycle, type LifecycleDefinition } from './lifecycle/definition.js';
 import { withLifecycle } from './lifecycle/governed-object.js';
-import { Instructions } from './workflow/graph.js';
+import { findEffectProblems, listQueuedEffects } from './lifecycle/queued-effects.js';
+import type { CompiledChangeTrigger } from './runs/change-triggers.js';
+import { nameOf, type ChangeTrigger } from './runs/definition.js';
+import { assertNoProblems } from './runs/shapes.js';
+import { defineWorkflow, type InstructionClass, type WorkflowDefinition } from './workflow/definition.js';
+import { InstructionRegistry } from './workflow/registry.js';
+import { hashRevision, type CompiledWorkflow } from './workflow/workflow.js';
 
 /** Everything that an application declares. */
 export interface Definitions {
@@ -21,44 +26,14 @@ export interface Definitions {
   readonly instructions?: readonly InstructionClass[];
 }
 
-export interface CompiledChangeTrigger {
-  readonly object: string;
-  readonly events: readonly string[];
-  readonly when: CelProgram | undefined;
-}
-
-export interface CompiledWorkflow {
-  readonly definition: WorkflowDefinition;
-  readonly trigger: CompiledChangeTrigger | undefined;
-  readonly checkInput: ((value: unknown) => Mismatch[]) | undefined;
-}
-
-/** The effects that a lifecycle names, each with the states in which it is queued. */
-export function effectsIn({
-  onEnter = {},
-  transitions,
-}: LifecycleDefinition): { effect: string | EffectDefinition; states: string[]; path: string }[] {
-  return [
-    ...Object.entries(onEnter).flatMap(([state, effects = []]) =>
-      effects.map((effect) => ({ effect, states: [state], path: `onEnter.${state}` })),
-    ),
-    ...Object.entries(transitions).flatMap(([name, { effects = [], to }]) =>
-      effects.map((effect) => ({ effect, states: [to].flat(), path: `transitions.${name}.effects` })),
-    ),
-  ];
-}
-
 /** An application's definitions, checked against each other. The engine and lint both start from this. */
 export class Project {
   /** With what their lifecycles add. */
   readonly objects = new Map<string, CompiledObject>();
   readonly lifecycles = new Map<string, LifecycleDefinition>();
-  readonly effects = new Map<
-    string,
-    { definition: EffectDefinition; trigger: CompiledChangeTrigger | undefined }
-  >();
+  readonly effects = new Map<string, CompiledEffect>();
   readonly workflows = new Map<string, CompiledWorkflow>();
-  readonly instructions = new Instructions();
+  readonly instructions = new InstructionRegistry();
 
   /** A definition that does not load goes to `onFault`, and is left out. By default it is thrown. */
   constructor(
@@ -66,35 +41,21 @@ export class Project {
     private readonly onFault?: (error: SchemaError, definition: unknown) => void,
   ) {
     const { objects, lifecycles = [], effects = [], workflows = [], instructions = [] } = definitions;
-    for (const [name, list] of Object.entries({ objects, lifecycles, effects, workflows, instructions })) {
-      if (!Array.isArray(list))
-        throw new WritegateError('INVALID_CONFIG', `${name} must be a list, not ${show(list)}.`);
-    }
-    this.each(objects, (object) => this.addObject(compile(object).object));
-    this.each(lifecycles, (lifecycle) => this.addLifecycle(defineLifecycle(lifecycle)));
-    this.each(objects, (object) => this.requireLifecycles(object));
-    const held = [...this.lifecycles.values()]
-      .flatMap(effectsIn)
-      .flatMap(({ effect }) => (typeof effect === 'string' ? [] : [effect]));
-    this.each([...new Set([...effects, ...held])], (effect) => this.addEffect(defineEffect(effect)));
-    this.each([...this.lifecycles.values()], (lifecycle) =>
-      fail(`the lifecycle ${lifecycle.name}`, this.effectProblems(lifecycle)),
-    );
-    this.each(instructions, (instruction) => this.instructions.register(instruction));
-    this.each(workflows, (workflow) => this.addWorkflow(defineWorkflow(workflow)));
+    assertLists({ objects, lifecycles, effects, workflows, instructions });
+    this.loadEach(objects, (object) => this.addObject(compile(object).object));
+    this.loadEach(lifecycles, (lifecycle) => this.addLifecycle(defineLifecycle(lifecycle)));
+    this.loadEach(objects, (object) => this.requireLifecycles(object));
+    const allEffects = new Set([...effects, ...this.listHeldEffects()]);
+    this.loadEach(allEffects, (effect) => this.addEffect(defineEffect(effect)));
+    this.loadEach(this.lifecycles.values(), (lifecycle) => this.requireEffects(lifecycle));
+    this.loadEach(instructions, (instruction) => this.instructions.register(instruction));
+    this.loadEach(workflows, (workflow) => this.addWorkflow(defineWorkflow(workflow)));
   }
 
-  /** The lifecycle of an object that has this transition. */
-  lifecycleWith(object: string, transition: string): LifecycleDefinition | undefined {
-    return [...this.lifecycles.values()].find(
-      (each) => nameOf(each.object) === object && Object.hasOwn(each.transitions, transition),
-    );
-  }
-
-  private each<T>(list: readonly T[], add: (definition: T) => void): void {
-    for (const definition of list) {
+  private loadEach<T>(definitions: Iterable<T>, load: (definition: T) => void): void {
+    for (const definition of definitions) {
       try {
-        add(definition);
+        load(definition);
       } catch (error) {
         if (!this.onFault || !(error instanceof SchemaError)) throw error;
         this.onFault(error, definition);
@@ -103,25 +64,21 @@ export class Project {
   }
 
   private addObject(object: CheckedObject): void {
-    const tableOf = ({ name, table = name }: CheckedObject): string => table.toLowerCase();
-    const twin = [...this.objects.values()].find(
-      (compiled) => compiled.object.name === object.name || tableOf(compiled.object) === tableOf(object),
-    );
-    fail(
-      object.name,
-      twin
-        ? [{ path: 'name', message: `Another object, ${twin.object.name}, has the same name or table.` }]
-        : [],
-    );
+    const tableName = ({ name, table = name }: CheckedObject): string => table.toLowerCase();
+    for (const { object: other } of this.objects.values()) {
+      if (other.name !== object.name && tableName(other) !== tableName(object)) continue;
+      throw fault(object.name, 'name', `Another object, ${other.name}, has the same name or table.`);
+    }
     this.objects.set(object.name, compile(object));
   }
 
   private addLifecycle(lifecycle: LifecycleDefinition): void {
     const subject = `the lifecycle ${lifecycle.name}`;
-    fail(subject, taken(this.lifecycles, lifecycle.name));
-    if (typeof lifecycle.object !== 'string' && !this.objects.has(lifecycle.object.name))
+    if (this.lifecycles.has(lifecycle.name)) throw fault(subject, '', NAME_TAKEN);
+    if (typeof lifecycle.object !== 'string' && !this.objects.has(lifecycle.object.name)) {
       this.addObject(compile(lifecycle.object).object);
-    const { object } = this.object(subject, 'object', lifecycle.object);
+    }
+    const { object } = this.findObject(subject, 'object', lifecycle.object);
     this.objects.set(object.name, compile(withLifecycle(object, lifecycle)));
     this.lifecycles.set(lifecycle.name, lifecycle);
   }
@@ -132,102 +89,96 @@ export class Project {
     for (const { name, definition } of registered?.fields.values() ?? []) {
       if (definition.lifecycle === undefined || this.lifecycles.has(definition.lifecycle)) continue;
       const message = `${show(definition.lifecycle)} is not a registered lifecycle.`;
-      fail(object.name, [{ path: `fields.${name}.lifecycle`, message }]);
+      throw fault(object.name, `fields.${name}.lifecycle`, message);
     }
+  }
+
+  /** The effects that lifecycles hold, and do not just name. */
+  private listHeldEffects(): EffectDefinition[] {
+    const queued = [...this.lifecycles.values()].flatMap(listQueuedEffects);
+    return queued.map(({ effect }) => effect).filter((effect) => typeof effect !== 'string');
   }
 
   private addEffect(definition: EffectDefinition): void {
     const subject = `the effect ${definition.name}`;
-    fail(subject, taken(this.effects, definition.name));
-    const trigger = definition.on && this.trigger(subject, definition.on);
+    if (this.effects.has(definition.name)) throw fault(subject, '', NAME_TAKEN);
+    const trigger = definition.on && this.compileTrigger(subject, definition.on);
     for (const path of ['onSuccess', 'onFailure'] as const) {
       const transition = definition[path];
-      if (!trigger || transition === undefined || this.lifecycleWith(trigger.object, transition)) continue;
-      fail(subject, [
-        { path, message: `${show(transition)} is not a transition of a lifecycle of ${trigger.object}.` },
-      ]);
+      if (!trigger || transition === undefined || this.hasTransition(trigger.object, transition)) continue;
+      throw fault(
+        subject,
+        path,
+        `${show(transition)} is not a transition of a lifecycle of ${trigger.object}.`,
+      );
     }
     this.effects.set(definition.name, { definition, trigger });
   }
 
-  private effectProblems(lifecycle: LifecycleDefinition): SchemaProblem[] {
-    const { transitions } = lifecycle;
-    return effectsIn(lifecycle).flatMap(({ effect, states, path }) => {
-      const name = nameOf(effect);
-      const definition = this.effects.get(name)?.definition;
-      if (!definition)
-        return [
-          {
-            path,
-            message: `${show(name)} is not a registered effect.${didYouMean(name, this.effects.keys())}`,
-          },
-        ];
-      return [definition.onSuccess ?? [], definition.onFailure ?? []].flat().flatMap((next) => {
-        if (!Object.hasOwn(transitions, next))
-          return [
-            {
-              path,
-              message: `${name} continues with ${show(next)}, which is not a transition.${didYouMean(next, Object.keys(transitions))}`,
-            },
-          ];
-        const stuck = states.find((state) => ![transitions[next]!.from].flat().includes(state));
-        return stuck === undefined
-          ? []
-          : [{ path, message: `${name} continues with ${next}, which does not start from ${show(stuck)}.` }];
-      });
-    });
+  private hasTransition(object: string, transition: string): boolean {
+    return [...this.lifecycles.values()].some(
+      (lifecycle) => nameOf(lifecycle.object) === object && Object.hasOwn(lifecycle.transitions, transition),
+    );
+  }
+
+  private requireEffects(lifecycle: LifecycleDefinition): void {
+    assertNoProblems(`the lifecycle ${lifecycle.name}`, findEffectProblems(lifecycle, this.effects));
   }
 
   private addWorkflow(definition: WorkflowDefinition): void {
-    const subject = `the workflow ${definition.key}`;
-    fail(subject, [...taken(this.workflows, definition.key), ...this.instructions.problemsIn(definition)]);
-    const checkInput = compiling(
-      subject,
-      'inputSchema',
-      () => definition.inputSchema && compileJsonSchema(definition.inputSchema),
-    );
-    this.workflows.set(definition.key, {
+    const { key, inputSchema, on } = definition;
+    const subject = `the workflow ${key}`;
+    const problems = this.instructions.problemsIn(definition);
+    if (this.workflows.has(key)) problems.unshift({ path: '', message: NAME_TAKEN });
+    assertNoProblems(subject, problems);
+    this.workflows.set(key, {
       definition,
-      checkInput,
-      trigger: definition.on && this.trigger(subject, definition.on),
+      revision: compileAt(subject, 'nodes', () => hashRevision(definition)),
+      findMismatches: inputSchema && compileAt(subject, 'inputSchema', () => compileJsonSchema(inputSchema)),
+      trigger: on && this.compileTrigger(subject, on),
     });
   }
 
-  private trigger(
-    subject: string,
-    { object, events = ['insert', 'update', 'delete'], when }: ChangeTrigger,
-  ): CompiledChangeTrigger {
-    const { fields } = this.object(subject, 'on.object', object);
-    return {
-      object: nameOf(object),
-      events,
-      when: compiling(subject, 'on.when', () =>
-        when === undefined ? when : compileCel(when, { fields }, 'bool'),
-      ),
-    };
+  private compileTrigger(subject: string, trigger: ChangeTrigger): CompiledChangeTrigger {
+    const { events = ['insert', 'update', 'delete'], when } = trigger;
+    const { object, fields } = this.findObject(subject, 'on.object', trigger.object);
+    const program =
+      when === undefined
+        ? undefined
+        : compileAt(subject, 'on.when', () => compileCel(when, { fields }, 'bool'));
+    return { object: object.name, events, when: program };
   }
 
-  private object(subject: string, path: string, mention: string | ObjectDefinition): CompiledObject {
+  private findObject(subject: string, path: string, mention: string | ObjectDefinition): CompiledObject {
     const name = nameOf(mention);
     const compiled = this.objects.get(name);
     if (compiled) return compiled;
-    throw new SchemaError(subject, [
-      { path, message: `${show(name)} is not a registered object.${didYouMean(name, this.objects.keys())}` },
-    ]);
+    throw fault(
+      subject,
+      path,
+      `${show(name)} is not a registered object.${didYouMean(name, this.objects.keys())}`,
+    );
   }
 }
 
-const taken = (known: ReadonlyMap<string, unknown>, name: string): SchemaProblem[] =>
-  known.has(name) ? [{ path: '', message: 'Another has the same name.' }] : [];
+const NAME_TAKEN = 'Another has the same name.';
 
-function fail(subject: string, problems: SchemaProblem[]): void {
-  if (problems.length > 0) throw new SchemaError(subject, problems);
+function fault(subject: string, path: string, message: string): SchemaError {
+  return new SchemaError(subject, [{ path, message }]);
 }
 
-function compiling<T>(subject: string, path: string, build: () => T): T {
+function assertLists(lists: Record<string, unknown>): void {
+  for (const [name, list] of Object.entries(lists)) {
+    if (Array.isArray(list)) continue;
+    throw new WritegateError('INVALID_CONFIG', `${name} must be a list, not ${show(list)}.`);
+  }
+}
+
+/** Compiles one part of a definition, and names that part if it does not compile. */
+function compileAt<T>(subject: string, path: string, build: () => T): T {
   try {
     return build();
   } catch (error) {
-    throw new SchemaError(subject, [{ path, message: messageOf(error) }]);
+    throw fault(subject, path, messageOf(error));
   }
 }

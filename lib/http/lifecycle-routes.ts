@@ -1,5 +1,5 @@
 import { Hono } from 'hono';
-import { runNotFound } from '../automation/runs/runs.js';
+import { runNotFound } from '../automation/runs/run.js';
 import type { Engine } from '../engine.js';
 import { lookUp } from '../schema/look-up.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';

@@ -1,5 +1,5 @@
 import { Hono } from 'hono';
-import { runNotFound, type Run } from '../automation/runs/runs.js';
+import { runNotFound, type Run } from '../automation/runs/run.js';
 import type { Engine } from '../engine.js';
 import { lookUp } from '../schema/look-up.js';
 import { Is, optionsChecker } from '../schema/options.js';

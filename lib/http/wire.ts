@@ -3,9 +3,9 @@ import type { ErrorCode } from '../schema/error-codes.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 
-export type { LifecycleOutline } from '../automation/lifecycle/lifecycles.js';
+export type { LifecycleOutline } from '../automation/lifecycle/outline.js';
 export type { Available, View } from '../automation/lifecycle/view.js';
-export type { Run } from '../automation/runs/runs.js';
+export type { Run } from '../automation/runs/run.js';
 export type { HistoryEntry } from '../system/history.js';
 export type { WorkflowState } from '../automation/workflow/workflows.js';
 export type { NextState } from '../records/check.js';

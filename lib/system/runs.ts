@@ -1,13 +1,15 @@
-import type { Row } from '../schema/row.js';
-import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
-import { anyOf, having, OwnTable } from './own-table.js';
-import { allOf, type Condition } from '../tables/select.js';
-import type { Table } from '../tables/table.js';
 import type { Lock, Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { Row } from '../schema/row.js';
+import { Insert, type Append } from '../tables/append.js';
+import { allOf, type Condition } from '../tables/select.js';
+import type { Table } from '../tables/table.js';
+import { anyOf, having, OwnTable } from './own-table.js';
 
-export type RunStatus = 'queued' | 'running' | 'succeeded' | 'failed' | 'cancelled';
+export const RUN_STATUSES = ['queued', 'running', 'succeeded', 'failed', 'cancelled'] as const;
+
+export type RunStatus = (typeof RUN_STATUSES)[number];
 
 /** A finished step of a run. */
 export interface StepRecord {
@@ -16,6 +18,14 @@ export interface StepRecord {
   result?: unknown;
   branch?: string;
   terminate?: 'success' | 'failure';
+}
+
+/** The transition that follows a run, and what has become of it. */
+export interface Continuation {
+  state: 'pending' | 'applied' | 'superseded';
+  transition: string;
+  tries: number;
+  error?: string;
 }
 
 export interface RunRow {
@@ -38,40 +48,67 @@ export interface RunRow {
   steps: StepRecord[] | null;
   result: unknown;
   error: string | null;
-  continuation: {
-    state: 'pending' | 'applied' | 'superseded';
-    transition: string;
-    tries: number;
-    error?: string;
-  } | null;
+  continuation: Continuation | null;
   createdMs: number;
   finishedMs: number | null;
 }
 
-export const RUNS = new OwnTable<RunRow>('writegate_runs', {
-  ...{ id: 'name', handler: 'name', status: 'name', dueMs: 'bigint', attempt: 'integer', lease: 'text' },
-  ...{
-    object: 'name',
-    recordId: 'name',
-    eventKey: 'name',
-    parentId: 'text',
-    depth: 'integer',
-    payload: 'json',
-  },
-  ...{
-    steps: 'json',
-    result: 'json',
-    error: 'text',
-    continuation: 'json',
-    createdMs: 'bigint',
-    finishedMs: 'bigint',
-  },
-} as const);
+const RUNS = new OwnTable<RunRow>('writegate_runs', {
+  id: 'name',
+  handler: 'name',
+  status: 'name',
+  dueMs: 'bigint',
+  attempt: 'integer',
+  lease: 'text',
+  object: 'name',
+  recordId: 'name',
+  eventKey: 'name',
+  parentId: 'text',
+  depth: 'integer',
+  payload: 'json',
+  steps: 'json',
+  result: 'json',
+  error: 'text',
+  continuation: 'json',
+  createdMs: 'bigint',
+  finishedMs: 'bigint',
+});
 
 export const RUNS_CHANNEL = 'writegate_runs';
 
+/** An insert's `due_ms` for a run that is never due, since null there means the database's present. */
+const NEVER = -1;
+
 /** Changes to a run. `dueIn` is a wait from the present, and null is never. */
 export type RunChange = Partial<Omit<RunRow, 'id' | 'dueMs'>> & { dueIn?: number | null };
+
+export interface ChangeOptions {
+  /** Changes only the runs that are still running under this lease. */
+  readonly lease?: string;
+  /** Set where this is the unit's last statement, which may spare it a transaction. */
+  readonly isFinal?: boolean;
+}
+
+export interface RunQuery {
+  readonly status?: RunStatus;
+  readonly object?: string;
+  readonly recordId?: string;
+  readonly eventKey?: string;
+  /** The first word of the handler. */
+  readonly kind?: string;
+  readonly handlers?: readonly string[];
+  readonly before?: string;
+  readonly limit: number;
+}
+
+export interface Claim {
+  readonly handlers: readonly string[];
+  readonly limit: number;
+  readonly lease: string;
+  readonly leaseMs: number;
+  /** Takes no run but this one. */
+  readonly id?: string;
+}
 
 /** The table of runs. Leases go by the database's clock, and so do waits, unless the engine has a clock of its own. */
 export class RunTable {
@@ -85,44 +122,38 @@ export class RunTable {
     private readonly ownTime: () => number | null,
   ) {
     this.present = `coalesce(?, ${dialect.nowMs})`;
-    // PostgreSQL sends a notice when its transaction commits, and only then.
+    // The notice is a part of the insert, to spare a round trip. It is sent only if the transaction commits.
     const notice = dialect.notify ? ` + (select 0 from ${dialect.notify(RUNS_CHANNEL)})` : '';
-    const columns = RUNS.columnNames;
-    const terms = { due_ms: `nullif(${this.present}, -1)${notice}` };
-    this.insert = new Insert(RUNS.name, columns, '', terms);
-    this.insertOnce = new Insert(RUNS.name, columns, dialect.orIgnore('id'), terms);
+    const terms = { due_ms: `nullif(${this.present}, ${NEVER})${notice}` };
+    this.insert = new Insert(RUNS.name, RUNS.columnNames, '', terms);
+    this.insertOnce = new Insert(RUNS.name, RUNS.columnNames, dialect.orIgnore('id'), terms);
   }
 
   /** New runs, for a write to commit with itself. A queued one is due at once. */
   append(runs: readonly RunRow[]): Append {
-    const params = RUNS.params(
-      runs.map((run) => ({ ...run, dueMs: run.status === 'queued' ? this.ownTime() : -1 })),
-    );
-    return { insert: this.insert, rows: runs.length, params };
+    return { insert: this.insert, rows: runs.length, params: this.toParams(runs) };
   }
 
   /** Adds a run, unless its handler has one with that event key. */
   addOnce(unit: UnitOfWork, run: RunRow): Promise<void> {
-    return this.insertOnce.run(unit, this.append([run]).params);
+    return this.insertOnce.run(unit, this.toParams([run]));
   }
 
-  async find(unit: UnitOfWork, id: string, lock: Lock): Promise<RunRow | undefined> {
-    return (await RUNS.select(unit, `where id = ?${unit.lock(lock)}`, [id]))[0];
+  /** `id` may be a caller's, so one that no run could have is not sent to the database. */
+  async find(unit: UnitOfWork, id: unknown, lock: Lock): Promise<RunRow | undefined> {
+    if (typeof id !== 'string' || !/^[\w-]+$/.test(id)) return undefined;
+    const [run] = await RUNS.select(unit, `where id = ?${unit.lock(lock)}`, [id]);
+    return run;
   }
 
   /** The newest runs that match. */
-  list(
-    unit: UnitOfWork,
-    filter: Partial<RunRow>,
-    { kind, handlers, before, limit }: { kind?: string; handlers?: string[]; before?: string; limit: number },
-  ): Promise<RunRow[]> {
-    const ofKind = kind === undefined ? undefined : { sql: 'handler like ?', params: [`${kind} %`] };
-    const { sql, params } = allOf([
-      having(filter),
-      ofKind,
-      handlers && anyOf(unit, 'handler', handlers),
-      before === undefined ? undefined : { sql: 'id < ?', params: [before] },
-    ]);
+  list(unit: UnitOfWork, query: RunQuery): Promise<RunRow[]> {
+    const { status, object, recordId, eventKey, kind, handlers, before, limit } = query;
+    const conditions = [having({ status, object, recordId, eventKey })];
+    if (kind !== undefined) conditions.push({ sql: 'handler like ?', params: [`${kind} %`] });
+    if (handlers !== undefined) conditions.push(anyOf(unit, 'handler', handlers));
+    if (before !== undefined) conditions.push({ sql: 'id < ?', params: [before] });
+    const { sql, params } = allOf(conditions);
     return RUNS.select(unit, `where ${sql} order by id desc limit ?`, [...params, limit]);
   }
 
@@ -139,58 +170,44 @@ export class RunTable {
   }
 
   /** Takes queued runs for one worker, passing over those that another is taking. */
-  async claim(
-    unit: UnitOfWork,
-    handlers: readonly string[],
-    limit: number,
-    lease: string,
-    leaseMs: number,
-    id?: string,
-  ): Promise<RunRow[]> {
-    const { sql, params } = allOf([
+  async claim(unit: UnitOfWork, { handlers, limit, lease, leaseMs, id }: Claim): Promise<RunRow[]> {
+    const { dialect } = this;
+    const wanted = allOf([
       this.isDue(unit, 'queued', handlers),
       id === undefined ? undefined : having({ id }),
     ]);
-    const choose = (most: string): string =>
-      `select id from ${RUNS.name} where ${sql} order by due_ms, id limit ${most}${this.dialect.locks.skip}`;
-    const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?, due_ms = ${this.dialect.nowMs} + ?`;
-    if (this.dialect.supportsReturning && this.dialect.supportsArrays) {
+    const choose = (limitSql: string): string =>
+      `select id from ${RUNS.name} where ${wanted.sql} order by due_ms, id limit ${limitSql}${dialect.locks.skip}`;
+    const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?, due_ms = ${dialect.nowMs} + ?`;
+
+    if (dialect.supportsReturning && dialect.supportsArrays) {
       // The limit is a subquery to hide it from the planner, for the reason that `isDue` gives.
       const chosen = choose('(select cast(? as integer))');
-      const { rows } = await unit.runFinal(
-        `${take} where id = any(array(${chosen})) returning ${RUNS.columns}`,
-        [lease, leaseMs, ...params, limit],
-      );
+      const sql = `${take} where id = any(array(${chosen})) returning ${RUNS.columns}`;
+      const { rows } = await unit.runFinal(sql, [lease, leaseMs, ...wanted.params, limit]);
       return rows.map((row) => RUNS.read(row));
     }
-    const ids = (await unit.query(choose('?'), [...params, limit])).rows.flat();
-    if (ids.length === 0) return [];
-    const those = anyOf(unit, 'id', ids);
-    await unit.query(`${take} where ${those.sql}`, [lease, leaseMs, ...those.params]);
-    return RUNS.select(unit, `where ${those.sql} order by id${unit.lock('update')}`, those.params);
+
+    const { rows } = await unit.query(choose('?'), [...wanted.params, limit]);
+    if (rows.length === 0) return [];
+    const chosen = anyOf(unit, 'id', rows.flat());
+    await unit.query(`${take} where ${chosen.sql}`, [lease, leaseMs, ...chosen.params]);
+    return RUNS.select(unit, `where ${chosen.sql} order by id${unit.lock('update')}`, chosen.params);
   }
 
-  /** Changes runs. With `lease`, only those that are still running under it. Gives their number. */
+  /** Changes runs, and gives their number. */
   async change(
     unit: UnitOfWork,
     ids: readonly string[],
-    { dueIn, ...rest }: RunChange,
-    lease?: string,
-    isLast = false,
+    change: RunChange,
+    { lease, isFinal }: ChangeOptions = {},
   ): Promise<number> {
-    const { sql, params } = allOf([
-      anyOf(unit, 'id', ids),
-      lease === undefined ? undefined : having({ lease }),
-    ]);
-    const set = RUNS.assignments(rest);
-    const due = dueIn === undefined ? [] : [`due_ms = ${this.present} + ?`];
-    const dueParams =
-      dueIn === undefined
-        ? []
-        : [rest.status === 'running' ? null : this.ownTime(), dueIn === null ? null : Math.round(dueIn)];
-    const statement = `update ${RUNS.name} set ${[set.sql, ...due].join(', ')} where ${sql}`;
-    const all = [...set.params, ...dueParams, ...params];
-    return (await (isLast ? unit.runFinal(statement, all) : unit.query(statement, all))).count;
+    const set = this.toAssignments(change);
+    const where = allOf([anyOf(unit, 'id', ids), lease === undefined ? undefined : having({ lease })]);
+    const sql = `update ${RUNS.name} set ${set.sql} where ${where.sql}`;
+    const params = [...set.params, ...where.params];
+    const { count } = await (isFinal ? unit.runFinal(sql, params) : unit.query(sql, params));
+    return count;
   }
 
   /** Takes the runs of some records away from them. They still run. */
@@ -203,24 +220,46 @@ export class RunTable {
 
   /** Deletes up to `limit` runs that finished before an instant and have no continuation pending. */
   async prune(unit: UnitOfWork, beforeMs: number, limit: number): Promise<number> {
-    const ids = await unit.rows(
-      `select id from ${RUNS.name} where status in ('succeeded', 'failed', 'cancelled') and due_ms is null and finished_ms < ? limit ${limit}`,
+    const isFinished = `status in ('succeeded', 'failed', 'cancelled') and due_ms is null`;
+    const rows = await unit.rows(
+      `select id from ${RUNS.name} where ${isFinished} and finished_ms < ? limit ${limit}`,
       [beforeMs],
     );
-    return ids.length === 0
-      ? 0
-      : RUNS.remove(unit, allOf([anyOf(unit, 'id', ids.flat()), { sql: 'due_ms is null', params: [] }]));
+    if (rows.length === 0) return 0;
+    // One of them may have been retried since it was chosen.
+    const stillFinished = { sql: 'due_ms is null', params: [] };
+    return RUNS.remove(unit, allOf([anyOf(unit, 'id', rows.flat()), stillFinished]));
+  }
+
+  private toParams(runs: readonly RunRow[]): unknown[] {
+    return RUNS.params(
+      runs.map((run) => ({ ...run, dueMs: run.status === 'queued' ? this.ownTime() : NEVER })),
+    );
+  }
+
+  private toAssignments({ dueIn, ...values }: RunChange): Condition {
+    const set = RUNS.assignments(values);
+    if (dueIn === undefined) return set;
+    return {
+      sql: `${set.sql}, due_ms = ${this.present} + ?`,
+      params: [...set.params, this.timeFor(values.status), dueIn === null ? null : Math.round(dueIn)],
+    };
+  }
+
+  /** The parameter of `present`. A running run's time is its lease, on which all workers must agree. */
+  private timeFor(status: RunStatus | undefined): number | null {
+    return status === 'running' ? null : this.ownTime();
   }
 
   private isDue(unit: UnitOfWork, status: RunStatus, handlers: readonly string[]): Condition {
     // PostgreSQL would guess that few runs pass `= any`, or that the limit takes them all, and then sort the whole
     // backlog for each claim: 4 ms among 10,000. What it cannot see into, it reads from the index in order.
-    const known = this.dialect.supportsArrays
+    const isKnown = this.dialect.supportsArrays
       ? { sql: 'array_position(?::text[], handler) is not null', params: [handlers] }
       : anyOf(unit, 'handler', handlers);
     return {
-      sql: `status = '${status}' and due_ms <= ${this.present} and ${known.sql}`,
-      params: [status === 'running' ? null : this.ownTime(), ...known.params],
+      sql: `status = '${status}' and due_ms <= ${this.present} and ${isKnown.sql}`,
+      params: [this.timeFor(status), ...isKnown.params],
     };
   }
 }

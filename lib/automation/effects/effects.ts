@@ -1,9 +1,16 @@
-import type { Project } from '../project.js';
-import type { EffectContext } from './definition.js';
-import type { Row } from '../../schema/row.js';
+// An effect is a run of one step.
 import type { Change } from '../../pipeline/change.js';
+import type { Extension } from '../../pipeline/extension.js';
+import type { Row } from '../../schema/row.js';
+import { forMatch, matchChanges, type CompiledChangeTrigger } from '../runs/change-triggers.js';
 import type { NewRun, RunQueue } from '../runs/queue.js';
-import { addChangeTrigger } from '../runs/change-triggers.js';
+import type { Runner } from '../runs/runner.js';
+import type { EffectContext, EffectDefinition } from './definition.js';
+
+export interface CompiledEffect {
+  readonly definition: EffectDefinition;
+  readonly trigger: CompiledChangeTrigger | undefined;
+}
 
 /** What an effect's run keeps of the write that queued it. */
 export interface EffectPayload extends Pick<EffectContext, 'record' | 'previous' | 'input'> {
@@ -11,37 +18,46 @@ export interface EffectPayload extends Pick<EffectContext, 'record' | 'previous'
   readonly lifecycle?: string;
 }
 
-export function effectRun(
-  name: string,
-  { record, previous }: Change,
-  input: Row = {},
-  lifecycle?: string,
-): NewRun {
+export const effectHandler = (name: string): string => `effect ${name}`;
+
+export function newEffectRun(name: string, change: Change, input: Row = {}, lifecycle?: string): NewRun {
+  const { record, previous } = change;
   return {
-    handler: `effect ${name}`,
+    handler: effectHandler(name),
     payload: { record, previous, input, lifecycle } satisfies EffectPayload,
   };
 }
 
-/** Makes each effect a run of one step, and has record changes queue those that ask for it. */
-export function installEffects(queue: RunQueue, { effects }: Project): void {
-  for (const [name, { definition, trigger }] of effects) {
-    const { retry, timeoutMs, onSuccess, onFailure } = definition;
-    queue.runners.set(`effect ${name}`, {
-      continuations: { succeeded: onSuccess, failed: onFailure },
-      next({ steps, payload }) {
-        if (steps) return { status: 'succeeded', result: steps[0]!.result };
-        const { record, previous, input } = payload as unknown as EffectPayload;
-        return {
-          key: name,
-          type: 'effect',
-          retry,
-          timeoutMs,
-          resultIsOptional: onSuccess === undefined,
-          run: async (context) => ({ result: await definition.run({ ...context, record, previous, input }) }),
-        };
-      },
-    });
-    if (trigger) addChangeTrigger(queue, trigger, () => (change) => effectRun(name, change));
-  }
+/** Has the writes to an object queue an effect. */
+export function createEffectExtension(
+  name: string,
+  trigger: CompiledChangeTrigger,
+  queue: RunQueue,
+): Extension {
+  return {
+    onChange(changes, call) {
+      const matches = matchChanges(trigger, changes, call);
+      const runs = matches.map((match) => forMatch(newEffectRun(name, match.change), match, call));
+      return queue.append(call, runs);
+    },
+  };
+}
+
+export function createEffectRunner(definition: EffectDefinition): Runner {
+  const { name, retry, timeoutMs, onSuccess, onFailure } = definition;
+  return {
+    continuations: { succeeded: onSuccess, failed: onFailure },
+    next({ steps, payload }) {
+      if (steps) return { status: 'succeeded', result: steps[0]!.result };
+      const { record, previous, input } = payload as unknown as EffectPayload;
+      return {
+        key: name,
+        type: 'effect',
+        retry,
+        timeoutMs,
+        resultIsOptional: onSuccess === undefined,
+        run: async (context) => ({ result: await definition.run({ ...context, record, previous, input }) }),
+      };
+    },
+  };
 }

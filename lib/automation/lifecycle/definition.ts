@@ -1,6 +1,6 @@
 import { Type } from '@sinclair/typebox';
 import type { Actor } from '../../schema/actor.js';
-import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
+import type { SchemaProblem } from '../../schema/errors.js';
 import type { InputOf, RecordOf } from '../../schema/infer.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 import type { Row } from '../../schema/row.js';
@@ -8,7 +8,7 @@ import { Callback, keysShape, NameShape } from '../../schema/shape.js';
 import { didYouMean, show } from '../../schema/wording.js';
 import type { EffectDefinition } from '../effects/definition.js';
 import type { Services } from '../runs/definition.js';
-import { assertShape, Mention, Title } from '../runs/shapes.js';
+import { assertNoProblems, assertShape, Mention, Title } from '../runs/shapes.js';
 
 /** What a lifecycle's callbacks get. `writegate` adds `trx`, the write's transaction. */
 export interface CallbackContext<R = Row, P = Row> {
@@ -107,32 +107,37 @@ const States = Type.Union([Title, Type.Array(Title, { minItems: 1 })], {
 });
 const EffectList = Type.Array(Mention);
 
+const StateShape = Type.Union([Title, keysShape({ name: Title }, { title: Text, final: Type.Boolean() })], {
+  expected: 'a name or { name, title, final }',
+});
+
+const TransitionShape = keysShape(
+  { from: States, to: States },
+  {
+    title: Text,
+    guard: Callback,
+    validate: Callback,
+    route: Callback,
+    accept: Type.Array(Text),
+    set: Callback,
+    effects: EffectList,
+    manual: Type.Boolean(),
+  },
+);
+
+const TimerShape = keysShape({
+  transition: Title,
+  when: Type.Array(Title, { minItems: 1 }),
+  after: Callback,
+});
+
 const LifecycleShape = keysShape(
   {
     name: Title,
     object: Mention,
     initial: Title,
-    states: Type.Array(
-      Type.Union([Title, keysShape({ name: Title }, { title: Text, final: Type.Boolean() })], {
-        expected: 'a name or { name, title, final }',
-      }),
-    ),
-    transitions: Type.Record(
-      Text,
-      keysShape(
-        { from: States, to: States },
-        {
-          title: Text,
-          guard: Callback,
-          validate: Callback,
-          route: Callback,
-          accept: Type.Array(Text),
-          set: Callback,
-          effects: EffectList,
-          manual: Type.Boolean(),
-        },
-      ),
-    ),
+    states: Type.Array(StateShape),
+    transitions: Type.Record(Text, TransitionShape),
   },
   {
     title: Text,
@@ -140,23 +145,23 @@ const LifecycleShape = keysShape(
     parameters: Type.Object({}),
     create: keysShape({}, { validate: Callback }),
     onEnter: Type.Record(Text, EffectList),
-    triggers: Type.Record(
-      Text,
-      keysShape({ transition: Title, when: Type.Array(Title, { minItems: 1 }), after: Callback }),
-    ),
+    triggers: Type.Record(Text, TimerShape),
   },
 );
 
-export const statesIn = ({ states }: LifecycleDefinition): StateDefinition[] =>
-  states.map((state) => (typeof state === 'string' ? { name: state } : state));
+export function statesIn({ states }: LifecycleDefinition): StateDefinition[] {
+  return states.map((state) => (typeof state === 'string' ? { name: state } : state));
+}
 
 /** Each state that a lifecycle has, with the other states that it can move to. */
 export function buildFlatTable(lifecycle: LifecycleDefinition): Record<string, string[]> {
-  const targets = (state: string): string[] =>
-    Object.values(lifecycle.transitions).flatMap(({ from, to }) => ([from].flat().includes(state) ? to : []));
-  return Object.fromEntries(
-    statesIn(lifecycle).map(({ name }) => [name, [...new Set(targets(name))].filter((to) => to !== name)]),
-  );
+  const listTargets = (state: string): string[] => {
+    const leaving = Object.values(lifecycle.transitions).filter(({ from }) => [from].flat().includes(state));
+    const targets = new Set(leaving.flatMap(({ to }) => to));
+    targets.delete(state);
+    return [...targets];
+  };
+  return Object.fromEntries(statesIn(lifecycle).map(({ name }) => [name, listTargets(name)]));
 }
 
 /** The states that can be reached from some others. */
@@ -165,56 +170,97 @@ export function reachable(
   starts: readonly string[],
 ): Set<string> {
   const seen = new Set(starts);
-  for (const state of seen)
-    for (const next of Object.hasOwn(table, state) ? table[state]! : []) seen.add(next);
+  // A loop over a Set also visits what is added meanwhile.
+  for (const state of seen) {
+    if (!Object.hasOwn(table, state)) continue;
+    for (const next of table[state]!) seen.add(next);
+  }
   return seen;
 }
 
-function graphProblems(lifecycle: LifecycleDefinition): SchemaProblem[] {
-  const { initial, transitions, onEnter = {}, triggers = {}, parameters = {} } = lifecycle;
-  const states = statesIn(lifecycle);
-  const names = states.map(({ name }) => name);
+function findUnknownStates(
+  lifecycle: LifecycleDefinition,
+  path: string,
+  given: string | readonly string[],
+): SchemaProblem[] {
+  const names = statesIn(lifecycle).map(({ name }) => name);
+  const unknown = [given].flat().filter((state) => !names.includes(state));
+  return unknown.map((state) => ({
+    path,
+    message: `${show(state)} is not a state.${didYouMean(state, names)}`,
+  }));
+}
+
+function findTransitionProblems(
+  lifecycle: LifecycleDefinition,
+  name: string,
+  transition: Transition,
+): SchemaProblem[] {
+  const path = `transitions.${name}`;
+  const problems = [
+    ...findUnknownStates(lifecycle, `${path}.from`, transition.from),
+    ...findUnknownStates(lifecycle, `${path}.to`, transition.to),
+  ];
+  if (name.startsWith('$')) problems.push({ path, message: 'cannot start with "$".' });
+  if ([transition.to].flat().length > 1 && !('route' in transition)) {
+    problems.push({ path: `${path}.route`, message: 'is required, to pick among several states.' });
+  }
+  for (const state of statesIn(lifecycle)) {
+    if (!state.final || ![transition.from].flat().includes(state.name)) continue;
+    problems.push({ path: `${path}.from`, message: `${show(state.name)} is final.` });
+  }
+  return problems;
+}
+
+function findTimerProblems(lifecycle: LifecycleDefinition, name: string, timer: Timer): SchemaProblem[] {
+  const { transitions, parameters = {} } = lifecycle;
+  const path = `triggers.${name}`;
   const problems: SchemaProblem[] = [];
-  const refuse = (path: string, message: string): unknown => problems.push({ path, message });
-  const checkStates = (path: string, given: string | readonly string[]): void => {
-    for (const state of [given].flat())
-      if (!names.includes(state)) refuse(path, `${show(state)} is not a state.${didYouMean(state, names)}`);
-  };
-  checkStates('initial', initial);
-  checkStates('onEnter', Object.keys(onEnter));
+  if (Object.hasOwn(transitions, timer.transition)) {
+    const from = [transitions[timer.transition]!.from].flat();
+    for (const state of timer.when) {
+      if (from.includes(state)) continue;
+      problems.push({
+        path: `${path}.when`,
+        message: `${timer.transition} does not start from ${show(state)}.`,
+      });
+    }
+  } else {
+    const hint = didYouMean(timer.transition, Object.keys(transitions));
+    problems.push({
+      path: `${path}.transition`,
+      message: `${show(timer.transition)} is not a transition.${hint}`,
+    });
+  }
+  const wait = timer.after(parameters);
+  if (!Number.isFinite(wait) || wait < 0) {
+    problems.push({ path: `${path}.after`, message: `must give milliseconds, not ${show(wait)}.` });
+  }
+  return problems;
+}
+
+function findProblems(lifecycle: LifecycleDefinition): SchemaProblem[] {
+  const { initial, transitions, onEnter = {}, triggers = {} } = lifecycle;
+  const problems = [
+    ...findUnknownStates(lifecycle, 'initial', initial),
+    ...findUnknownStates(lifecycle, 'onEnter', Object.keys(onEnter)),
+  ];
   for (const [name, transition] of Object.entries(transitions)) {
-    const path = `transitions.${name}`;
-    checkStates(`${path}.from`, transition.from);
-    checkStates(`${path}.to`, transition.to);
-    if (name.startsWith('$')) refuse(path, 'cannot start with "$".');
-    if ([transition.to].flat().length > 1 && !('route' in transition))
-      refuse(`${path}.route`, 'is required, to pick among several states.');
-    for (const state of states)
-      if (state.final && [transition.from].flat().includes(state.name))
-        refuse(`${path}.from`, `${show(state.name)} is final.`);
+    problems.push(...findTransitionProblems(lifecycle, name, transition));
   }
-  for (const [name, timer] of Object.entries(triggers)) {
-    const path = `triggers.${name}`;
-    const from = Object.hasOwn(transitions, timer.transition)
-      ? [transitions[timer.transition]!.from].flat()
-      : undefined;
-    if (!from)
-      refuse(
-        `${path}.transition`,
-        `${show(timer.transition)} is not a transition.${didYouMean(timer.transition, Object.keys(transitions))}`,
-      );
-    for (const state of timer.when)
-      if (from && !from.includes(state))
-        refuse(`${path}.when`, `${timer.transition} does not start from ${show(state)}.`);
-    const wait = timer.after(parameters);
-    if (!(Number.isFinite(wait) && wait >= 0))
-      refuse(`${path}.after`, `must give milliseconds, not ${show(wait)}.`);
+  for (const [name, timer] of Object.entries(triggers))
+    problems.push(...findTimerProblems(lifecycle, name, timer));
+
+  // A misspelt name would make other states seem out of reach, so that is asked only of a sound graph.
+  const reached = problems.length === 0 ? reachable(buildFlatTable(lifecycle), [initial]) : undefined;
+  const names = statesIn(lifecycle).map(({ name }) => name);
+  for (const [i, name] of names.entries()) {
+    const path = `states[${i}]`;
+    if (names.indexOf(name) !== i) problems.push({ path, message: `${show(name)} is listed twice.` });
+    if (reached && !reached.has(name)) {
+      problems.push({ path, message: `${show(name)} cannot be reached from ${show(initial)}.` });
+    }
   }
-  const reached = problems.length === 0 ? reachable(buildFlatTable(lifecycle), [initial]) : new Set(names);
-  names.forEach((name, i) => {
-    if (names.indexOf(name) !== i) refuse(`states[${i}]`, `${show(name)} is listed twice.`);
-    if (!reached.has(name)) refuse(`states[${i}]`, `${show(name)} cannot be reached from ${show(initial)}.`);
-  });
   return problems;
 }
 
@@ -228,7 +274,6 @@ export function defineLifecycle<
 >(definition: LifecycleDefinition<N, S, T, O, P>): Lifecycle<N, S, T, O> {
   assertShape('lifecycle', LifecycleShape, definition);
   const lifecycle = definition as unknown as LifecycleDefinition<N>;
-  const problems = graphProblems(lifecycle);
-  if (problems.length > 0) throw new SchemaError(`the lifecycle ${definition.name}`, problems);
+  assertNoProblems(`the lifecycle ${definition.name}`, findProblems(lifecycle));
   return lifecycle;
 }

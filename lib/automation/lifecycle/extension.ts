@@ -1,69 +1,84 @@
+// A lifecycle's part in every write to its object, whichever entry point the write comes through.
+import type { Transaction } from '../../db/drivers/knex-transactions.js';
+import type { Change, RowDraft } from '../../pipeline/change.js';
+import type { Extension, ExtensionCall } from '../../pipeline/extension.js';
+import type { WriteContext } from '../../pipeline/write-context.js';
 import { asState } from '../../rules/machines.js';
-import { effectRun } from '../effects/effects.js';
-import { nameOf } from '../runs/definition.js';
 import { SqlValue } from '../../schema/row.js';
-import type { Extension } from '../../pipeline/extension.js';
-import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
+import type { RunTable } from '../../system/runs.js';
+import { newEffectRun } from '../effects/effects.js';
+import { nameOf } from '../runs/definition.js';
+import type { NewRun, RunQueue } from '../runs/queue.js';
+import { toCallbackContext, toProblems } from './callbacks.js';
+import type { CompiledLifecycle } from './lifecycle.js';
 
-/** A lifecycle's part in every write to its object, whichever door the write comes through. */
-export function createExtension(lifecycle: BoundLifecycle): Extension {
-  const { definition, queue } = lifecycle;
-  const { field, changedAt, version } = lifecycle.columns;
-  const { onEnter = {}, create } = definition;
-
-  // A draft has a new version just when it enters a state or makes a transition, and history records both.
-  const beforeValidate: Extension['beforeValidate'] = (draft, ctx) => {
-    if (draft.values[version] === undefined) return;
-    const firing = ctx.firing?.field === field ? ctx.firing : undefined;
-    const { transition = draft.previous ? undefined : '$create', input, requestId } = firing ?? {};
-    draft.details = {
-      ...draft.details,
-      [field]: { transition, input, requestId, version: draft.values[version] as number },
-    };
-  };
-
-  const validateInserts: Extension['validateInserts'] = async (drafts, { table }, trx) => {
-    const guarded = lifecycle.guardTransaction(trx);
-    for (const { values, problems, actor } of drafts) {
-      const known = Object.fromEntries(
-        Object.entries(values).filter(([, value]) => !(value instanceof SqlValue)),
-      );
-      const context = lifecycle.callbackContext({ ...table.blank, ...known }, known, actor, guarded);
-      problems.push(...problemsFrom(await create!.validate!(context), 'rule_violation'));
-    }
-  };
-
-  const onChange: Extension['onChange'] = (changes, { ctx, compiled, hookContext }) => {
-    const runs = changes.flatMap((change) => {
-      const detail = change.details?.[field];
-      if (!detail) return [];
-      const state = asState(change.record[field]) ?? '';
-      const entering =
-        state !== asState(change.previous?.[field]) && Object.hasOwn(onEnter, state) ? onEnter[state]! : [];
-      const effects = [
-        ...(lifecycle.transitions.get(detail.transition ?? '')?.effects ?? []),
-        ...entering,
-      ].map(nameOf);
-      const of = { object: lifecycle.object, recordId: String(change.record[compiled.key]) };
-      return [...new Set(effects)].map((name) =>
-        queue.draft(
-          { ...effectRun(name, change, detail.input, definition.name), ...of },
-          ctx.cause,
-          hookContext.now,
-        ),
-      );
-    });
-    return queue.append(runs);
-  };
-
-  // A key may be used again, and the new record must not inherit these runs or what follows them.
-  const onDelete: Extension['onDelete'] = (keys, { table }) => queue.table.detach(table, keys.map(String));
-
+export function createLifecycleExtension(
+  lifecycle: CompiledLifecycle,
+  queue: RunQueue,
+  runs: RunTable,
+): Extension {
+  const { create } = lifecycle.definition;
+  const validatesInserts = create !== undefined && 'validate' in create;
   return {
-    maintains: [changedAt, version],
-    beforeValidate,
-    onChange,
-    onDelete,
-    ...(create && 'validate' in create && { validateInserts }),
+    maintains: [lifecycle.columns.changedAt, lifecycle.columns.version],
+    beforeValidate: (draft, ctx) => addHistoryDetail(lifecycle, draft, ctx),
+    validateInserts: validatesInserts
+      ? (drafts, call, trx) => validateInserts(lifecycle, drafts, call, trx)
+      : undefined,
+    onChange(changes, call) {
+      const effectRuns = changes.flatMap((change) => listEffectRuns(lifecycle, change, call));
+      return queue.append(call, effectRuns);
+    },
+    // A key may be used again, and the new record must not inherit these runs or what follows them.
+    onDelete: (keys, { table }) => runs.detach(table, keys.map(String)),
   };
+}
+
+/** A draft has a new version just when it enters a state or makes a transition, and history records both. */
+function addHistoryDetail({ columns }: CompiledLifecycle, draft: RowDraft, ctx: WriteContext): void {
+  const version = draft.values[columns.version] as number | undefined;
+  if (version === undefined) return;
+  const firing = ctx.firing?.field === columns.field ? ctx.firing : undefined;
+  const transition = draft.previous ? firing?.transition : '$create';
+  const detail = { transition, input: firing?.input, requestId: firing?.requestId, version };
+  draft.details = { ...draft.details, [columns.field]: detail };
+}
+
+async function validateInserts(
+  lifecycle: CompiledLifecycle,
+  drafts: readonly RowDraft[],
+  { table }: ExtensionCall,
+  unguarded: Transaction,
+): Promise<void> {
+  const trx = lifecycle.host.guardTransaction(unguarded);
+  for (const { values, problems, actor } of drafts) {
+    // What the database has yet to compute is left out of the input, and is null in the record.
+    const input = Object.fromEntries(
+      Object.entries(values).filter(([, value]) => !(value instanceof SqlValue)),
+    );
+    const context = toCallbackContext(lifecycle, { record: { ...table.blank, ...input }, input, actor, trx });
+    const objections = await lifecycle.definition.create!.validate!(context);
+    problems.push(...toProblems(objections, 'rule_violation'));
+  }
+}
+
+/** The effects of the transition that made a change, and those of the state that it entered, each once. */
+function listEffectRuns(lifecycle: CompiledLifecycle, change: Change, { compiled }: ExtensionCall): NewRun[] {
+  const { definition, object, columns, transitions } = lifecycle;
+  const detail = change.details?.[columns.field];
+  if (!detail) return [];
+
+  const effects = [...(transitions.get(detail.transition ?? '')?.effects ?? [])];
+  const { onEnter = {} } = definition;
+  const state = asState(change.record[columns.field]);
+  const hasEntered = state !== null && state !== asState(change.previous?.[columns.field]);
+  if (hasEntered && Object.hasOwn(onEnter, state)) effects.push(...(onEnter[state] ?? []));
+
+  const recordId = String(change.record[compiled.key]);
+  const names = new Set(effects.map(nameOf));
+  return [...names].map((name) => ({
+    ...newEffectRun(name, change, detail.input, definition.name),
+    object,
+    recordId,
+  }));
 }

@@ -21,11 +21,14 @@ import { nameOf } from '../runs/definition.js';
 import { buildFlatTable, defineLifecycle, statesIn, type LifecycleDefinition } from './definition.js';
 
 /** The columns in which a lifecycle keeps its place. */
-export function lifecycleColumns({ field = 'status' }: LifecycleDefinition): {
-  field: string;
-  changedAt: string;
-  version: string;
-} {
+export interface LifecycleColumns {
+  readonly field: string;
+  /** Since when the record has been in its state. */
+  readonly changedAt: string;
+  readonly version: string;
+}
+
+export function lifecycleColumns({ field = 'status' }: LifecycleDefinition): LifecycleColumns {
   return { field, ...lifecycleColumnsFor(field) };
 }
 

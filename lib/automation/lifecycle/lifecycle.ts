@@ -1,55 +1,31 @@
-import type { Knex } from 'knex';
-import type { Transaction } from '../../db/drivers/knex-transactions.js';
-import type { ObjectWrite } from '../../pipeline/object-write.js';
-import type { Actor } from '../../schema/actor.js';
-import type { Problem } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
+import type { CompiledEffect } from '../effects/effects.js';
 import { nameOf } from '../runs/definition.js';
-import { effectsIn, type Project } from '../project.js';
-import type { RunQueue } from '../runs/queue.js';
-import type {
-  CallbackContext,
-  LifecycleDefinition,
-  Objection,
-  Objections,
-  Transition,
-} from './definition.js';
-import { lifecycleColumns } from './governed-object.js';
+import type { CallbackHost } from './callbacks.js';
+import type { LifecycleDefinition, Transition } from './definition.js';
+import { lifecycleColumns, type LifecycleColumns } from './governed-object.js';
+import { listQueuedEffects } from './queued-effects.js';
 
-declare module './definition.js' {
-  // eslint-disable-next-line @typescript-eslint/no-unused-vars -- an augmentation must repeat the type parameters
-  interface CallbackContext<R, P> {
-    /** The write's transaction, guarded. In `view`, which writes nothing, it may be the knex instance itself. */
-    readonly trx: Knex;
-  }
-}
+export type CompiledTransition = Transition & { readonly manual: boolean };
 
-/** A lifecycle, bound to an engine. */
-export class BoundLifecycle {
+/** A lifecycle, with what follows from its definition and from the project's effects. */
+export class CompiledLifecycle {
   readonly object: string;
-  readonly columns: ReturnType<typeof lifecycleColumns>;
-  readonly transitions: ReadonlyMap<string, Transition & { readonly manual: boolean }>;
+  readonly columns: LifecycleColumns;
+  readonly transitions: ReadonlyMap<string, CompiledTransition>;
 
   constructor(
-    readonly queue: RunQueue,
     readonly definition: LifecycleDefinition,
-    project: Project,
-    readonly guardTransaction: (trx: Transaction) => Transaction,
+    effects: Iterable<CompiledEffect>,
+    readonly host: CallbackHost,
   ) {
     this.object = nameOf(definition.object);
     this.columns = lifecycleColumns(definition);
-    const own = effectsIn(definition).map(({ effect }) => nameOf(effect));
-    const effects = [...project.effects.values()].filter(
-      ({ definition: { name }, trigger }) => own.includes(name) || trigger?.object === this.object,
-    );
-    const automatic = [
-      ...effects.flatMap(({ definition: { onSuccess, onFailure } }) => [onSuccess, onFailure]),
-      ...Object.values(definition.triggers ?? {}).map(({ transition }) => transition),
-    ];
+    const automatic = findAutomaticTransitions(definition, effects);
     this.transitions = new Map(
       Object.entries(definition.transitions).map(([name, transition]) => [
         name,
-        { ...transition, manual: transition.manual ?? !automatic.includes(name) },
+        { ...transition, manual: transition.manual ?? !automatic.has(name) },
       ]),
     );
   }
@@ -58,34 +34,19 @@ export class BoundLifecycle {
   versionOf(record: Row): number {
     return (record[this.columns.version] as number | null) ?? 0;
   }
-
-  /** Runs callbacks in a write's transaction, and gives them that transaction, guarded. */
-  runCallbacks<T>({ core, unit }: ObjectWrite, work: (trx: Knex) => Promise<T>): Promise<T> {
-    return core.runCallbacks(unit, (trx) => work(this.guardTransaction(trx)));
-  }
-
-  /** A callback gets its own copy of the record, so that it cannot change what the write is judged against. */
-  callbackContext(record: Row, input: Row, actor: Actor | undefined, trx: Knex): CallbackContext {
-    return {
-      record: { ...record },
-      input,
-      actor,
-      parameters: this.definition.parameters ?? {},
-      services: this.queue.shared().services,
-      trx,
-    };
-  }
 }
 
-/** What a guard or a validator gave, as problems. */
-export function problemsFrom(given: Objections, code: string): Problem[] {
-  const objections =
-    given === false
-      ? ['This is not allowed now.']
-      : [given].flat().filter((one): one is Objection => Boolean(one) && one !== true);
-  return objections.map((one) =>
-    typeof one === 'string'
-      ? { field: '_record', code, message: one }
-      : { field: one.field ?? '_record', code: one.code ?? code, message: one.message },
-  );
+/** The transitions that a timer fires, or that follow an effect. */
+function findAutomaticTransitions(
+  lifecycle: LifecycleDefinition,
+  effects: Iterable<CompiledEffect>,
+): Set<string> {
+  const names = new Set(Object.values(lifecycle.triggers ?? {}).map(({ transition }) => transition));
+  const queued = listQueuedEffects(lifecycle).map(({ effect }) => nameOf(effect));
+  for (const { definition, trigger } of effects) {
+    if (!queued.includes(definition.name) && trigger?.object !== nameOf(lifecycle.object)) continue;
+    if (definition.onSuccess !== undefined) names.add(definition.onSuccess);
+    if (definition.onFailure !== undefined) names.add(definition.onFailure);
+  }
+  return names;
 }

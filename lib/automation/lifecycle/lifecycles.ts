@@ -1,34 +1,19 @@
+// `engine.lifecycles`.
 import type { Context } from '../../db/context.js';
-import type { Transaction } from '../../db/drivers/knex-transactions.js';
-import { findRecord } from '../../pipeline/read.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
 import { insertOne } from '../../records/insert.js';
 import type { Actor } from '../../schema/actor.js';
 import type { InputOf, RecordOf } from '../../schema/infer.js';
 import { lookUp } from '../../schema/look-up.js';
-import { isRow, type Key, type Row } from '../../schema/row.js';
-import { readHistory } from '../../system/history.js';
-import type { EffectPayload } from '../effects/effects.js';
-import type { Project } from '../project.js';
-import type { RunQueue } from '../runs/queue.js';
-import type { Continuer } from '../runs/runner.js';
-import { statesIn, type Lifecycle, type StateDefinition } from './definition.js';
-import { createExtension } from './extension.js';
-import { fire, type Fired, type FireOptions } from './fire.js';
-import { BoundLifecycle } from './lifecycle.js';
-import { timerSweepTask } from './timers.js';
-import { view, type View } from './view.js';
+import type { Key } from '../../schema/row.js';
+import type { RunTable } from '../../system/runs.js';
+import type { Lifecycle } from './definition.js';
+import { fire, type Fired } from './fire.js';
+import type { CompiledLifecycle } from './lifecycle.js';
+import { toOutline, type LifecycleOutline } from './outline.js';
+import { checkRequest, type FireOptions } from './request.js';
+import { Viewer, type View } from './view.js';
 import { arm, countUnarmed } from './waiting.js';
-
-/** A lifecycle as data, for a UI. */
-export interface LifecycleOutline {
-  name: string;
-  title: string;
-  object: string;
-  field: string;
-  initial: string;
-  states: Required<StateDefinition>[];
-  transitions: { name: string; title: string; from: string[]; to: string[]; manual: boolean }[];
-}
 
 type Types<L extends Lifecycle, N> = L extends unknown
   ? N extends L['name']
@@ -64,92 +49,28 @@ export interface Lifecycles<L extends Lifecycle = Lifecycle> {
   armTimers(name: L['name']): Promise<number>;
 }
 
-function toOutline({ definition, object, columns, transitions }: BoundLifecycle): LifecycleOutline {
-  return {
-    ...{
-      name: definition.name,
-      title: definition.title ?? definition.name,
-      object,
-      field: columns.field,
-      initial: definition.initial,
-    },
-    states: statesIn(definition).map(({ name, title = name, final = false }) => ({ name, title, final })),
-    transitions: [...transitions].map(([name, { title = name, from, to, manual }]) => ({
-      name,
-      title,
-      from: [from].flat(),
-      to: [to].flat(),
-      manual,
-    })),
-  };
-}
-
-/** Fires what follows an effect, unless the record has left the visit of its state in which the effect was queued. */
-function createContinuer(project: Project, named: (name: string) => BoundLifecycle): Continuer {
-  return async (run, transition, ctx) => {
-    if (run.recordId === null) return 'superseded';
-    const payload = run.payload as unknown as EffectPayload;
-    const lifecycle = named(
-      payload.lifecycle ?? project.lifecycleWith(run.object!, transition)?.name ?? transition,
-    );
-    const queuedAt = lifecycle.versionOf(payload.record);
-    const hasLeft = await lifecycle.queue.core.write(lifecycle.object, ctx, async (write) => {
-      const record = await findRecord(write, run.recordId, 'update');
-      if (!record || lifecycle.versionOf(record) <= queuedAt)
-        return !record || lifecycle.versionOf(record) < queuedAt;
-      const history = await write.unit.run(readHistory(write.table, run.recordId!, true));
-      return history.some(
-        ({ field, from, to, version = 0 }) =>
-          field === lifecycle.columns.field && version > queuedAt && from !== to,
-      );
-    });
-    if (hasLeft) return 'superseded';
-    const result: Row = isRow(run.result) ? run.result : run.result === null ? {} : { result: run.result };
-    await fire(
-      lifecycle,
-      run.recordId,
-      transition,
-      { trx: ctx.trx, actor: ctx.actor, input: run.status === 'failed' ? { error: run.error } : result },
-      { cause: ctx.cause },
-    );
-    return 'applied';
-  };
-}
-
-/** Joins a project's lifecycles to the write path and the worker. */
-export function installLifecycles(
-  queue: RunQueue,
-  project: Project,
-  guardTransaction: (trx: Transaction) => Transaction,
+export function createLifecycles(
+  core: EngineCore,
+  runs: RunTable,
+  lifecycles: ReadonlyMap<string, CompiledLifecycle>,
 ): Lifecycles {
-  const { core } = queue;
-  const all = new Map(
-    [...project.lifecycles].map(([name, definition]) => [
-      name,
-      new BoundLifecycle(queue, definition, project, guardTransaction),
-    ]),
-  );
-  const named = (name: string): BoundLifecycle => lookUp(all, 'lifecycle', name);
-  const timedStates = ({ definition }: BoundLifecycle): string[] =>
+  const named = (name: string): CompiledLifecycle => lookUp(lifecycles, 'lifecycle', name);
+  const timedStates = ({ definition }: CompiledLifecycle): string[] =>
     Object.values(definition.triggers ?? {}).flatMap(({ when }) => when);
-  for (const lifecycle of all.values()) {
-    core.registered(lifecycle.object).extensions.push(createExtension(lifecycle));
-    for (const [name, timer] of Object.entries(lifecycle.definition.triggers ?? {})) {
-      queue.sweepTasks.push(...timer.when.map((state) => timerSweepTask(lifecycle, name, timer, state)));
-    }
-  }
-  queue.continuer = createContinuer(project, named);
-
   return {
-    async create(name, values, ctx) {
-      const record = await core.write(named(name).object, core.contexts.resolve(ctx), (write) =>
-        insertOne(write, values),
-      );
-      return { record, version: named(name).versionOf(record), replayed: false };
+    async create(name, values, given) {
+      const lifecycle = named(name);
+      const ctx = core.contexts.resolve(given);
+      const record = await core.write(lifecycle.object, ctx, (write) => insertOne(write, values));
+      return { record, version: lifecycle.versionOf(record), replayed: false };
     },
-    fire: async (name, id, transition, options) => fire(named(name), id, transition, options),
-    view: async (name, id, actor) => view(named(name), id, actor),
-    list: () => [...all.values()].map(toOutline),
+    async fire(name, id, transition, options) {
+      const lifecycle = named(name);
+      const { request, ctx } = checkRequest(core, lifecycle, id, transition, options);
+      return core.write(lifecycle.object, ctx, (write) => fire(write, request));
+    },
+    view: async (name, id, actor) => new Viewer(core, runs, named(name)).view(id, actor),
+    list: () => [...lifecycles.values()].map(toOutline),
     async countUnarmed(name) {
       const [{ object, columns }, states] = [named(name), timedStates(named(name))];
       return states.length === 0

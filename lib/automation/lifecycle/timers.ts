@@ -1,23 +1,25 @@
 import { SYSTEM_ACTOR } from '../../schema/actor.js';
 import { hasCode, messageOf } from '../../schema/errors.js';
 import type { Key } from '../../schema/row.js';
-import { backoffMs } from '../runs/runner.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import { findRecord, notFound } from '../../pipeline/read.js';
+import { waitAfter } from '../runs/retry-policy.js';
 import type { Timer } from './definition.js';
 import { fire } from './fire.js';
-import type { BoundLifecycle } from './lifecycle.js';
+import type { CompiledLifecycle } from './lifecycle.js';
 import { findWaiting } from './waiting.js';
 
 const MOST_PER_SWEEP = 200;
 
 /** The sweep's chore for one timer in one state: it fires for the records that have waited long enough. */
 export function timerSweepTask(
-  lifecycle: BoundLifecycle,
+  core: EngineCore,
+  lifecycle: CompiledLifecycle,
   name: string,
   timer: Timer,
   state: string,
 ): () => Promise<number> {
   const { object, columns, definition } = lifecycle;
-  const { core } = lifecycle.queue;
   /** Records that were refused, by key and version. They are read past, so that they starve no other. */
   let refused = new Map<string, { tries: number; untilMs: number }>();
 
@@ -41,22 +43,28 @@ export function timerSweepTask(
         continue;
       }
       done++;
-      await fire(
-        lifecycle,
-        id,
-        timer.transition,
-        { actor: SYSTEM_ACTOR, expect: { version } },
-        { byTimer: true },
-      ).catch((error: unknown) => {
-        const tries = (known?.tries ?? 0) + 1;
-        refused.set(`${version} ${id}`, { tries, untilMs: now + backoffMs({}, tries) });
-        // Someone else has moved the record or holds it, perhaps another worker for this very timer.
-        if (hasCode(error, 'CONFLICT') || hasCode(error, 'RECORD_NOT_FOUND')) return;
-        core.logger.warn(
-          `The timer ${name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`,
-          { object, id, error },
-        );
-      });
+      await core
+        .write(object, core.contexts.resolve({ actor: SYSTEM_ACTOR }), async (write) => {
+          if (!(await findRecord(write, id, 'skip'))) notFound(object, id);
+          await fire(write, {
+            lifecycle,
+            id,
+            name: timer.transition,
+            input: {},
+            expect: { version },
+            restartsWait: true,
+          });
+        })
+        .catch((error: unknown) => {
+          const tries = (known?.tries ?? 0) + 1;
+          refused.set(`${version} ${id}`, { tries, untilMs: now + waitAfter(tries) });
+          // Someone else has moved the record or holds it, perhaps another worker for this very timer.
+          if (hasCode(error, 'CONFLICT') || hasCode(error, 'RECORD_NOT_FOUND')) return;
+          core.logger.warn(
+            `The timer ${name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`,
+            { object, id, error },
+          );
+        });
     }
     return done;
   };

@@ -1,12 +1,17 @@
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import type { ObjectRead } from '../../pipeline/object-read.js';
+import { findRecord, notFound } from '../../pipeline/read.js';
+import type { WriteContext } from '../../pipeline/write-context.js';
 import { asState } from '../../rules/machines.js';
-import { toRun, type Run } from '../runs/runs.js';
 import type { Actor } from '../../schema/actor.js';
 import { messageOf, WritegateError, type Problem } from '../../schema/errors.js';
 import type { Key, Row } from '../../schema/row.js';
 import { readHistory, type HistoryEntry } from '../../system/history.js';
-import { findRecord, notFound } from '../../pipeline/read.js';
-import type { ObjectRead } from '../../pipeline/object-read.js';
-import { problemsFrom, type BoundLifecycle } from './lifecycle.js';
+import type { RunTable } from '../../system/runs.js';
+import { toRun, type Run } from '../runs/run.js';
+import { toCallbackContext, toProblems } from './callbacks.js';
+import type { Transition } from './definition.js';
+import type { CompiledLifecycle } from './lifecycle.js';
 
 /** A manual transition that starts from a record's state. */
 export interface Available<S = string, T = string> {
@@ -31,64 +36,90 @@ export interface View<R = Row, S = string, T = string> {
 const MOST_RUNS = 200;
 const MOST_READS = 20;
 
-/** Reads a record and its past with no lock, and again if it moved in the meantime. */
-async function snapshot(
-  lifecycle: BoundLifecycle,
-  read: ObjectRead,
-  id: Key,
-): Promise<Pick<View, 'record' | 'history'>> {
-  const { object, queue, columns } = lifecycle;
-  const find = async (): Promise<Row> => (await findRecord(read, id, 'none')) ?? notFound(object, id);
-  let before = await find();
-  for (let reads = 0; reads < MOST_READS; reads++) {
-    const key = before[read.compiled.key] as Key;
-    const transitions = (await read.unit.run(readHistory(read.table, key, true))).filter(
-      ({ field }) => field === columns.field,
-    );
-    const runs = await queue.table.list(
-      read.unit,
-      { recordId: String(key), object },
-      { kind: 'effect', limit: MOST_RUNS },
-    );
-    const record = await find();
-    if (lifecycle.versionOf(record) === lifecycle.versionOf(before))
-      return { record, history: { transitions, effectRuns: runs.reverse().map(toRun) } };
-    before = record;
-  }
-  throw new WritegateError('CONFLICT', `${object} ${id} is changing too fast to be read. Try again.`);
-}
+/** Makes the views of one lifecycle's records. It takes no lock, and writes nothing. */
+export class Viewer {
+  constructor(
+    private readonly core: EngineCore,
+    private readonly runs: RunTable,
+    private readonly lifecycle: CompiledLifecycle,
+  ) {}
 
-export async function view(lifecycle: BoundLifecycle, id: Key, given?: Actor): Promise<View> {
-  const { object, columns, queue } = lifecycle;
-  const { core } = queue;
-  const ctx = { ...core.contexts.resolve({ actor: given }), expect: undefined };
-  const { record, history } = await core.read(object, ctx, (read) => snapshot(lifecycle, read, id));
-  const state = asState(record[columns.field]);
-  const available: Available[] = [];
-  for (const [name, transition] of lifecycle.transitions) {
-    const { from, to, title = name, accept = [], manual } = transition;
-    if (!manual || state === null || ![from].flat().includes(state)) continue;
-    const trx = ctx.trx ?? (await core.database.ambientScope())?.trx ?? core.database.knex;
-    let blockers: Problem[];
+  async view(id: Key, actor: Actor | undefined): Promise<View> {
+    const { core, lifecycle } = this;
+    const ctx = { ...core.contexts.resolve({ actor }), expect: undefined };
+    const { record, history } = await core.read(lifecycle.object, ctx, (read) => this.readSnapshot(read, id));
+    const state = asState(record[lifecycle.columns.field]);
+    const available: Available[] = [];
+    for (const [name, transition] of lifecycle.transitions) {
+      const { from, to, title = name, accept = [], manual } = transition;
+      if (!manual || state === null || ![from].flat().includes(state)) continue;
+      let blockers = await this.askGuard(ctx, id, name, record);
+      if (blockers.length === 0 && isKnownBeforehand(transition)) {
+        blockers = await this.askRules(ctx, transition, record);
+      }
+      available.push({ name, title, to, accept, allowed: blockers.length === 0, blockers });
+    }
+    return { record, state, version: lifecycle.versionOf(record), available, history };
+  }
+
+  /** Reads a record and its past, and again if it moved in the meantime. */
+  private async readSnapshot(read: ObjectRead, id: Key): Promise<Pick<View, 'record' | 'history'>> {
+    const { lifecycle } = this;
+    const find = async (): Promise<Row> =>
+      (await findRecord(read, id, 'none')) ?? notFound(lifecycle.object, id);
+    let before = await find();
+    for (let reads = 0; reads < MOST_READS; reads++) {
+      const history = await this.readPast(read, before[read.compiled.key] as Key);
+      const record = await find();
+      if (lifecycle.versionOf(record) === lifecycle.versionOf(before)) return { record, history };
+      before = record;
+    }
+    throw new WritegateError(
+      'CONFLICT',
+      `${lifecycle.object} ${id} is changing too fast to be read. Try again.`,
+    );
+  }
+
+  private async readPast({ unit, table }: ObjectRead, key: Key): Promise<View['history']> {
+    const { object, columns } = this.lifecycle;
+    const entries = await unit.run(readHistory(table, key, true));
+    const runs = await this.runs.list(unit, {
+      object,
+      recordId: String(key),
+      kind: 'effect',
+      limit: MOST_RUNS,
+    });
+    return {
+      transitions: entries.filter(({ field }) => field === columns.field),
+      effectRuns: runs.reverse().map(toRun),
+    };
+  }
+
+  private async askGuard(ctx: WriteContext, id: Key, name: string, record: Row): Promise<Problem[]> {
+    const { lifecycle } = this;
+    const { database, logger } = this.core;
+    const trx = ctx.trx ?? (await database.ambientScope())?.trx ?? database.knex;
+    const context = toCallbackContext(lifecycle, { record, input: {}, actor: ctx.actor, trx });
     try {
-      blockers = problemsFrom(
-        await transition.guard?.(lifecycle.callbackContext(record, {}, ctx.actor, trx)),
-        'guard_rejected',
-      );
+      return toProblems(await lifecycle.transitions.get(name)!.guard?.(context), 'guard_rejected');
     } catch (error) {
       // One guard's fault must not hide the whole record.
-      core.logger.error(`The guard of ${name} threw on ${object} ${id}: ${messageOf(error)}`, { error });
-      blockers = [{ field: '_record', code: 'guard_failed', message: 'Its guard could not be evaluated.' }];
+      logger.error(`The guard of ${name} threw on ${lifecycle.object} ${id}: ${messageOf(error)}`, { error });
+      return [{ field: '_record', code: 'guard_failed', message: 'Its guard could not be evaluated.' }];
     }
-    // Where the whole write is known beforehand, the object's rules can be asked too.
-    if (blockers.length === 0 && accept.length === 0 && !('set' in transition) && !('route' in transition)) {
-      const firing = { ...ctx, trusted: [columns.field], firing: { field: columns.field } };
-      const [draft] = await core.read(object, firing, (read) =>
-        read.judge([{ previous: record, data: { [columns.field]: [to].flat()[0] } }]),
-      );
-      blockers = draft!.problems;
-    }
-    available.push({ name, title, to, accept, allowed: blockers.length === 0, blockers });
   }
-  return { record, state, version: lifecycle.versionOf(record), available, history };
+
+  private async askRules(ctx: WriteContext, { to }: Transition, previous: Row): Promise<Problem[]> {
+    const { object, columns } = this.lifecycle;
+    const { field } = columns;
+    const data = { [field]: [to].flat()[0] };
+    const asIfFiring = { ...ctx, trusted: [field], firing: { field } };
+    const [draft] = await this.core.read(object, asIfFiring, (read) => read.judge([{ previous, data }]));
+    return draft!.problems;
+  }
+}
+
+/** Whether all that a transition writes is known without its input, so that the object's rules can be asked. */
+function isKnownBeforehand(transition: Transition): boolean {
+  return !transition.accept?.length && !('set' in transition) && !('route' in transition);
 }

@@ -1,4 +1,4 @@
-import type { Dispatcher } from './queue.js';
+import type { Dispatcher } from './announcer.js';
 
 /** What is used of a BullMQ `Queue`. */
 export interface BullQueue {

@@ -1,60 +1,72 @@
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import type { WriteContext } from '../../pipeline/write-context.js';
 import { SYSTEM_ACTOR } from '../../schema/actor.js';
-import type { RunRow } from '../../system/runs.js';
-import { errorText } from './execute.js';
-import type { RunQueue } from './queue.js';
-import { backoffMs } from './runner.js';
+import type { Continuation, RunChange, RunRow, RunTable } from '../../system/runs.js';
+import { waitAfter } from './retry-policy.js';
+import { errorText } from './storable.js';
 
-/**
- * Fires a finished run's transition, if it is still pending, and marks it so in the same transaction.
- * If that is blocked, it stays pending for a later sweep, and the error is thrown.
- */
-export async function applyContinuation(
-  queue: RunQueue,
-  id: string,
-  lock: 'update' | 'skip',
-): Promise<boolean> {
-  const { core, table } = queue;
-  let pending: RunRow['continuation'] | undefined;
-  try {
-    return await core.database.transaction(core.contexts.resolve(), async ({ trx }) => {
-      const ctx = core.contexts.resolve({ trx, actor: SYSTEM_ACTOR });
-      const run = await core.writeOwn((unit) => table.find(unit, id, lock), ctx);
-      if (run?.continuation?.state !== 'pending') return false;
-      pending = run.continuation;
-      const { transition, tries } = pending;
-      const state = await queue.continuer!(run, transition, {
-        ...ctx,
-        cause: { runId: id, depth: run.depth },
+/** Fires the transition that a row of the table is waiting to make. */
+export interface Continuer {
+  /** It works in the transaction of `ctx`, and throws if the transition is blocked. */
+  fire(run: RunRow, transition: string, ctx: WriteContext): Promise<'applied' | 'superseded'>;
+  logBlocked(run: RunRow, error: unknown): void;
+}
+
+/** A transition has been refused. It stays pending, and each wait for its next try is longer than the last. */
+export function afterRefusal(continuation: Continuation, error: unknown): RunChange {
+  const tries = continuation.tries + 1;
+  return { continuation: { ...continuation, tries, error: errorText(error) }, dueIn: waitAfter(tries) };
+}
+
+/** Tries the transitions that are pending in the table of runs. */
+export class Continuations {
+  constructor(
+    private readonly core: EngineCore,
+    private readonly table: RunTable,
+    private readonly findContinuer: (run: RunRow) => Continuer,
+  ) {}
+
+  /**
+   * Fires a run's transition, if it is still pending, and marks it so in the same transaction. If that is
+   * blocked, it stays pending for a later sweep, and the error is thrown.
+   */
+  async apply({ id }: RunRow, lock: 'update' | 'skip'): Promise<boolean> {
+    const { core, table } = this;
+    let wasTried = false;
+    try {
+      return await core.database.transaction(core.contexts.resolve(), async ({ trx }) => {
+        const ctx = core.contexts.resolve({ trx, actor: SYSTEM_ACTOR });
+        const run = await core.writeOwn((unit) => table.find(unit, id, lock), ctx);
+        if (run?.continuation?.state !== 'pending') return false;
+        wasTried = true;
+        const { transition, tries } = run.continuation;
+        const state = await this.findContinuer(run).fire(run, transition, ctx);
+        const change = { continuation: { state, transition, tries: tries + 1 }, dueIn: null };
+        await core.writeOwn((unit) => table.change(unit, [id], change), ctx);
+        return true;
       });
-      const change = { continuation: { state, transition, tries: tries + 1 }, dueIn: null };
-      await core.writeOwn((unit) => table.change(unit, [id], change), ctx);
-      return true;
-    });
-  } catch (error) {
-    if (pending) await postpone(queue, id, error);
-    throw error;
+    } catch (error) {
+      if (wasTried) await this.postpone(id, error);
+      throw error;
+    }
   }
-}
 
-function postpone({ core, table }: RunQueue, id: string, error: unknown): Promise<void> {
-  return core.writeOwn(async (unit) => {
-    const continuation = (await table.find(unit, id, 'update'))?.continuation;
-    if (continuation?.state !== 'pending') return;
-    const tries = continuation.tries + 1;
-    await table.change(unit, [id], {
-      continuation: { ...continuation, tries, error: errorText(error) },
-      dueIn: backoffMs({}, tries),
+  /** `apply` for a worker, which passes over a run that another holds, and logs one that is blocked. */
+  async tryToApply(run: RunRow): Promise<boolean> {
+    try {
+      return await this.apply(run, 'skip');
+    } catch (error) {
+      this.findContinuer(run).logBlocked(run, error);
+      return false;
+    }
+  }
+
+  private postpone(id: string, error: unknown): Promise<void> {
+    const { core, table } = this;
+    return core.writeOwn(async (unit) => {
+      const run = await table.find(unit, id, 'update');
+      if (run?.continuation?.state !== 'pending') return;
+      await table.change(unit, [id], afterRefusal(run.continuation, error));
     });
-  });
-}
-
-/** `applyContinuation` for the worker, which logs a blocked one and goes on. */
-export function tryContinuation(queue: RunQueue, { id, handler }: RunRow): Promise<boolean> {
-  return applyContinuation(queue, id, 'skip').catch((error: unknown) => {
-    queue.core.logger.warn(
-      `What follows the ${handler} (run ${id}) is blocked, and will be tried again: ${errorText(error)}`,
-      { runId: id, error },
-    );
-    return false;
-  });
+  }
 }

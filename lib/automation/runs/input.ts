@@ -11,9 +11,6 @@ export function checkInput(given: unknown): unknown {
   if (input instanceof Refusal) throw invalidInput(`The input ${input.reason}`);
   const bytes = Buffer.byteLength(JSON.stringify(input));
   if (bytes <= LARGEST_INPUT) return input;
-  throw new WritegateError(
-    'INPUT_TOO_LARGE',
-    `The input is ${bytes} bytes of JSON, and at most ${LARGEST_INPUT} are taken.`,
-    { bytes },
-  );
+  const message = `The input is ${bytes} bytes of JSON, and at most ${LARGEST_INPUT} are taken.`;
+  throw new WritegateError('INPUT_TOO_LARGE', message, { bytes });
 }

@@ -1,75 +1,92 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { EngineCore } from '../../pipeline/engine-core.js';
 import { hasCode } from '../../schema/errors.js';
-import type { RunChange, RunRow } from '../../system/runs.js';
-import type { RunQueue } from './queue.js';
+import type { RunChange, RunRow, RunTable } from '../../system/runs.js';
+import type { Announcer } from './announcer.js';
+import { waitAfter } from './retry-policy.js';
+import { withFinishTime } from './run-changes.js';
 
-interface Waiting {
+const DURING_OUTAGE = { backoffMs: 50, maxMs: 1000 };
+
+interface Outcome {
   readonly run: RunRow;
   readonly change: RunChange;
-  readonly stored: (outcome: Promise<void>) => void;
+  /** Is given the write that stores it. */
+  readonly onWrite: (write: Promise<void>) => void;
+}
+
+/** Runs under one lease that get the same change. */
+interface Group {
+  readonly lease: string;
+  readonly change: RunChange;
+  readonly runs: RunRow[];
+}
+
+function groupAlike(outcomes: readonly Outcome[]): Group[] {
+  const groups = new Map<string, Group>();
+  for (const { run, change } of outcomes) {
+    // No run is stored with an empty lease, so one that has lost its own is left as it is.
+    const lease = run.lease ?? '';
+    const key = `${lease} ${JSON.stringify(change)}`;
+    const group = groups.get(key);
+    if (group) group.runs.push(run);
+    else groups.set(key, { lease, change, runs: [run] });
+  }
+  return [...groups.values()];
 }
 
 /** Stores the outcomes of runs. Those that come while one write is under way go together in the next. */
 export class Outcomes {
-  private readonly waiting: Waiting[] = [];
-  private busy = false;
+  private readonly waiting: Outcome[] = [];
+  private isFlushing = false;
 
   constructor(
-    private readonly queue: RunQueue,
+    private readonly core: EngineCore,
+    private readonly table: RunTable,
+    private readonly announcer: Announcer,
     private readonly patienceMs: number,
   ) {}
 
   store(run: RunRow, change: RunChange): Promise<void> {
-    if (!this.busy) setImmediate(() => void this.flush());
-    this.busy = true;
-    return new Promise((stored) => this.waiting.push({ run, change, stored }));
+    if (!this.isFlushing) setImmediate(() => void this.flush());
+    this.isFlushing = true;
+    return new Promise((resolve) => this.waiting.push({ run, change, onWrite: resolve }));
   }
 
   private async flush(): Promise<void> {
     while (this.waiting.length > 0) {
-      const batch = this.waiting.splice(0);
-      const outcome = this.persistently(batch);
-      for (const { stored } of batch) stored(outcome);
-      await outcome.catch(() => undefined);
+      const outcomes = this.waiting.splice(0);
+      const write = this.writeThroughOutage(outcomes);
+      for (const { onWrite } of outcomes) onWrite(write);
+      await Promise.allSettled([write]);
     }
-    this.busy = false;
+    this.isFlushing = false;
   }
 
   /** An outcome that is lost means work done twice, so a short outage is waited out. */
-  private async persistently(batch: readonly Waiting[]): Promise<void> {
-    for (let waited = 0, wait = 50; ; waited += wait, wait = Math.min(2 * wait, 1000)) {
+  private async writeThroughOutage(outcomes: readonly Outcome[]): Promise<void> {
+    let waitedMs = 0;
+    for (let failures = 1; ; failures++) {
       try {
-        return await this.write(batch);
+        return await this.write(groupAlike(outcomes));
       } catch (error) {
-        if (
-          waited >= this.patienceMs ||
-          !(hasCode(error, 'DATABASE_UNAVAILABLE') || hasCode(error, 'CONFLICT'))
-        )
-          throw error;
-        await sleep(wait);
+        const mayPass = hasCode(error, 'DATABASE_UNAVAILABLE') || hasCode(error, 'CONFLICT');
+        if (!mayPass || waitedMs >= this.patienceMs) throw error;
       }
+      const waitMs = waitAfter(failures, DURING_OUTAGE);
+      await sleep(waitMs);
+      waitedMs += waitMs;
     }
   }
 
-  private write(batch: readonly Waiting[]): Promise<void> {
-    const { core, table } = this.queue;
-    const alike = new Map<string, Waiting[]>();
-    for (const one of batch) {
-      const key = `${one.run.lease} ${JSON.stringify(one.change)}`;
-      if (!alike.get(key)?.push(one)) alike.set(key, [one]);
-    }
+  private write(groups: readonly Group[]): Promise<void> {
+    const { core, table, announcer } = this;
+    const isFinal = groups.length === 1;
     return core.writeOwn(async (unit) => {
-      for (const group of alike.values()) {
-        const { run, change } = group[0]!;
-        const runs = group.map((one) => one.run);
-        await table.change(
-          unit,
-          runs.map(({ id }) => id),
-          this.queue.stamped(change),
-          run.lease ?? '',
-          alike.size === 1,
-        );
-        if (change.status === 'queued') this.queue.announce(unit, runs, change.dueIn!);
+      for (const { lease, change, runs } of groups) {
+        const ids = runs.map(({ id }) => id);
+        await table.change(unit, ids, withFinishTime(change, core.now()), { lease, isFinal });
+        if (change.status === 'queued') unit.afterCommit(announcer.prepare(runs, change.dueIn!));
       }
     });
   }

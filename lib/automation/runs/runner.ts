@@ -1,6 +1,7 @@
-import type { WriteContext } from '../../pipeline/write-context.js';
 import type { RunRow, StepRecord } from '../../system/runs.js';
 import type { Limits, RunContext } from './definition.js';
+
+export type StepOutcome = Omit<StepRecord, 'key' | 'type'>;
 
 /** One call of the user's code. */
 export interface Step extends Limits {
@@ -10,7 +11,7 @@ export interface Step extends Limits {
   readonly failsFast?: boolean;
   /** Set where nothing reads the result, so that one which cannot be stored is no failure. */
   readonly resultIsOptional?: boolean;
-  run(context: RunContext): Promise<Omit<StepRecord, 'key' | 'type'>>;
+  run(context: RunContext): Promise<StepOutcome>;
 }
 
 /** How a run ends. */
@@ -32,19 +33,12 @@ export interface Runner {
   readonly continuations?: { readonly succeeded?: string; readonly failed?: string };
 }
 
-/** Fires a finished run's transition, in the transaction of `ctx`. */
-export type Continuer = (
-  run: RunRow,
-  transition: string,
-  ctx: WriteContext,
-) => Promise<'applied' | 'superseded'>;
+/** An engine's runners, each under the `handler` that its runs are stored with. */
+export type Runners = ReadonlyMap<string, Runner>;
 
 export const isStep = (next: Step | Ending): next is Step => 'run' in next;
 
-export const mostAttempts = ({ retry }: Limits): number => retry?.attempts ?? 3;
-
-/** The wait after this many failed tries. */
-export function backoffMs({ retry = {} }: Limits, failures: number): number {
-  const { backoffMs = 1000, factor = 2, maxMs = Math.max(backoffMs, 3_600_000) } = retry;
-  return backoffMs && Math.min(maxMs, backoffMs * factor ** (failures - 1));
+/** The handlers whose runs this process can take. */
+export function listReadyHandlers(runners: Runners): string[] {
+  return [...runners].filter(([, runner]) => runner.isReady?.() ?? true).map(([handler]) => handler);
 }

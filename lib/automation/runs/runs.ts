@@ -1,43 +1,19 @@
-import { Type } from '@sinclair/typebox';
-import type { Lock } from '../../db/steps.js';
-import type { UnitOfWork } from '../../db/unit-of-work.js';
-import { checkLimit, parseCutoff } from '../../records/paging.js';
+// `engine.runs`: what an operator can ask of runs, and do to them.
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import { parseCutoff } from '../../records/paging.js';
 import { WritegateError } from '../../schema/errors.js';
-import { checkOptions } from '../../schema/options.js';
-import type { Key, Row } from '../../schema/row.js';
-import { assertFits, freeKeys, keysShape, wordShape } from '../../schema/shape.js';
-import { show } from '../../schema/wording.js';
-import type { RunChange, RunRow, RunStatus, StepRecord } from '../../system/runs.js';
-import { applyContinuation } from './continuations.js';
-import type { RunQueue } from './queue.js';
-
-/** One run of an effect or a workflow. */
-export interface Run {
-  id: string;
-  kind: 'effect' | 'workflow';
-  name: string;
-  status: RunStatus;
-  /** How many tries its present step has had. */
-  attempt: number;
-  /** The record whose change queued it. */
-  object: string | null;
-  recordId: string | null;
-  eventKey: string | null;
-  /** The run that caused it. */
-  parentRunId: string | null;
-  input: unknown;
-  /** For a workflow: the hash of its graph and its parameters when it was queued, and its finished nodes. */
-  revision?: string;
-  parameters?: Row;
-  steps?: StepRecord[];
-  result: unknown;
-  /** Of its latest try. */
-  error: string | null;
-  /** The transition that follows it, and what has become of that. */
-  continuation: RunRow['continuation'];
-  createdAt: string;
-  finishedAt: string | null;
-}
+import { Is, oneOf, optionsChecker } from '../../schema/options.js';
+import type { Key } from '../../schema/row.js';
+import {
+  RUN_STATUSES,
+  type RunChange,
+  type RunRow,
+  type RunStatus,
+  type RunTable,
+} from '../../system/runs.js';
+import type { Announcer } from './announcer.js';
+import type { Continuations } from './continuations.js';
+import { runNotFound, toRun, type Run } from './run.js';
 
 export interface RunFilter {
   readonly status?: RunStatus;
@@ -66,117 +42,105 @@ export interface Runs {
   prune(options: { readonly olderThan: number | Date }): Promise<number>;
 }
 
-export function toRun(row: RunRow): Run {
-  const { id, handler, status, attempt, object, recordId, eventKey, payload, result, error, continuation } =
-    row;
-  const kind = handler.startsWith('effect') ? 'effect' : 'workflow';
-  const more = kind === 'workflow' && {
-    revision: payload.revision as string,
-    parameters: payload.parameters as Row,
-    steps: row.steps ?? [],
-  };
-  return {
-    ...{ id, kind, name: handler.slice(kind.length + 1), status, attempt, object, recordId, eventKey },
-    ...{ parentRunId: row.parentId, input: payload.input, ...more, result, error, continuation },
-    createdAt: new Date(row.createdMs).toISOString(),
-    finishedAt: row.finishedMs === null ? null : new Date(row.finishedMs).toISOString(),
-  };
-}
-
-const Text = Type.String({ pattern: '^[^\\0]*$' });
-const FilterShape = keysShape(
-  {},
-  {
-    status: wordShape(['queued', 'running', 'succeeded', 'failed', 'cancelled']),
-    kind: wordShape(['effect', 'workflow']),
-    recordId: Type.Union([Text, Type.Integer()], { expected: 'an id' }),
-    ...{ name: Text, object: Text, eventKey: Text, before: Text, ...freeKeys('limit') },
-  },
-);
+const KINDS = ['effect', 'workflow'];
 const PRUNED_AT_ONCE = 5000;
 
-export function findRun(
-  { table }: RunQueue,
-  unit: UnitOfWork,
-  id: unknown,
-  lock: Lock,
-): Promise<RunRow | undefined> | undefined {
-  return typeof id === 'string' && /^[\w-]+$/.test(id) ? table.find(unit, id, lock) : undefined;
-}
+const checkFilter = optionsChecker<RunFilter>('the filter', {
+  status: oneOf(RUN_STATUSES),
+  kind: oneOf(KINDS),
+  name: Is.text,
+  object: Is.text,
+  recordId: { expected: 'an id', accepts: (value) => Is.text.accepts(value) || Number.isInteger(value) },
+  eventKey: Is.text,
+  before: Is.text,
+  limit: Is.positiveCount,
+});
+const checkRetryOptions = optionsChecker<{ force?: boolean }>('the options', { force: Is.flag });
+const checkPruneOptions = optionsChecker<{ olderThan: unknown }>('the options', { olderThan: Is.anything });
 
-export function runNotFound(id: unknown): never {
-  throw new WritegateError('RUN_NOT_FOUND', `There is no run ${show(id)}.`, { runId: id });
-}
-
-function wrongStatus({ id, status }: RunRow, wanted: string): never {
-  throw new WritegateError('INVALID_STATE', `The run ${id} is ${status}, and ${wanted}.`, {
+function wrongStatus({ id, status }: RunRow, reason: string): WritegateError {
+  return new WritegateError('INVALID_STATE', `The run ${id} is ${status}, and ${reason}.`, {
     runId: id,
     status,
   });
 }
 
-export function createRuns(queue: RunQueue): Runs {
-  const { core, table } = queue;
-  const get = async (id: string): Promise<RunRow | undefined> =>
-    core.readOwn(async (unit) => findRun(queue, unit, id, 'none'));
+function decideRetry(run: RunRow, force: boolean): RunChange {
+  const { id, status, continuation } = run;
+  if (status !== 'failed' && status !== 'cancelled') {
+    throw wrongStatus(run, 'only a failed or cancelled one can be retried');
+  }
+  if (continuation?.state === 'applied' && !force) {
+    const message = `The run ${id} has fired ${continuation.transition} already. Force the retry to run it all the same.`;
+    throw new WritegateError('RUN_SETTLED', message, { runId: id });
+  }
+  // A node that ended the run as a failure is the one to try again.
+  const steps = run.steps?.filter(({ terminate }) => terminate !== 'failure') ?? null;
+  return { status: 'queued', attempt: 0, dueIn: 0, steps, continuation: null, finishedMs: null };
+}
+
+function decideCancel(run: RunRow, now: Date): RunChange {
+  if (run.status !== 'queued' && run.status !== 'running') {
+    throw wrongStatus(run, 'only a queued or running one can be cancelled');
+  }
+  return { status: 'cancelled', lease: null, dueIn: null, finishedMs: now.getTime() };
+}
+
+export function createRuns(
+  core: EngineCore,
+  table: RunTable,
+  announcer: Announcer,
+  continuations: Continuations,
+): Runs {
+  const find = (id: string): Promise<RunRow | undefined> =>
+    core.readOwn((unit) => table.find(unit, id, 'none'));
+
   const change = (id: string, decide: (run: RunRow) => RunChange): Promise<Run> =>
     core.writeOwn(async (unit) => {
-      const changes = decide((await findRun(queue, unit, id, 'update')) ?? runNotFound(id));
-      await table.change(unit, [id], changes);
-      if (changes.status === 'queued') queue.announce(unit, [{ id, attempt: 0 }]);
-      return toRun((await table.find(unit, id, 'update'))!);
+      const run = (await table.find(unit, id, 'update')) ?? runNotFound(id);
+      const decided = decide(run);
+      await table.change(unit, [id], decided);
+      if (decided.status === 'queued') unit.afterCommit(announcer.prepare([{ id, attempt: 0 }]));
+      const changed = await table.find(unit, id, 'update');
+      return toRun(changed!);
     });
 
   return {
-    async list(filter = {}) {
-      assertFits(FilterShape, filter, 'filter', 'INVALID_INPUT');
-      const { status, kind, name, object, recordId, eventKey, before, limit } = filter;
-      const handlers =
-        name === undefined
-          ? undefined
-          : (kind ? [kind] : ['effect', 'workflow']).map((each) => `${each} ${name}`);
-      const where = { status, object, recordId: recordId?.toString(), eventKey };
-      return (
-        await core.readOwn((unit) =>
-          table.list(unit, where, { kind, handlers, before, limit: checkLimit(limit) }),
-        )
-      ).map(toRun);
+    async list(filter) {
+      const { name, recordId, limit = 100, ...rest } = checkFilter(filter);
+      const handlers = name === undefined ? undefined : KINDS.map((kind) => `${kind} ${name}`);
+      const query = { ...rest, handlers, recordId: recordId?.toString(), limit };
+      const rows = await core.readOwn((unit) => table.list(unit, query));
+      return rows.map(toRun);
     },
-    get: (id) => get(id).then((run) => (run ? toRun(run) : null)),
-    retry: (id, options) =>
-      change(id, (run) => {
-        const { force } = checkOptions(options, ['force']);
-        if (run.status !== 'failed' && run.status !== 'cancelled')
-          wrongStatus(run, 'only a failed or cancelled one can be retried');
-        if (run.continuation?.state === 'applied' && force !== true) {
-          throw new WritegateError(
-            'RUN_SETTLED',
-            `The run ${id} has fired ${run.continuation.transition} already. Force the retry to run it all the same.`,
-            { runId: id },
-          );
-        }
-        // A node that ended the run as a failure is the one to try again.
-        const steps = run.steps?.filter(({ terminate }) => terminate !== 'failure') ?? null;
-        return { status: 'queued', attempt: 0, dueIn: 0, steps, continuation: null, finishedMs: null };
-      }),
+
+    async get(id) {
+      const run = await find(id);
+      return run ? toRun(run) : null;
+    },
+
+    async retry(id, options) {
+      const { force = false } = checkRetryOptions(options);
+      return change(id, (run) => decideRetry(run, force));
+    },
+
     async continue(id) {
-      const run = (await get(id)) ?? runNotFound(id);
-      if (!run.continuation) wrongStatus(run, 'has no continuation');
-      await applyContinuation(queue, id, 'update');
-      return toRun((await get(id)) ?? run);
+      const run = (await find(id)) ?? runNotFound(id);
+      if (!run.continuation) throw wrongStatus(run, 'has no continuation');
+      await continuations.apply(run, 'update');
+      return toRun((await find(id)) ?? run);
     },
-    cancel: (id) =>
-      change(id, (run) => {
-        if (run.status !== 'queued' && run.status !== 'running')
-          wrongStatus(run, 'only a queued or running one can be cancelled');
-        return { status: 'cancelled', lease: null, dueIn: null, finishedMs: core.now().getTime() };
-      }),
+
+    cancel: (id) => change(id, (run) => decideCancel(run, core.now())),
+
     async prune(options) {
-      const before = parseCutoff(options?.olderThan, core.now().getTime());
+      const beforeMs = parseCutoff(checkPruneOptions(options).olderThan, core.now().getTime());
       let total = 0;
-      for (let count; (count = await core.writeOwn((unit) => table.prune(unit, before, PRUNED_AT_ONCE))) > 0;)
+      for (;;) {
+        const count = await core.writeOwn((unit) => table.prune(unit, beforeMs, PRUNED_AT_ONCE));
+        if (count === 0) return total;
         total += count;
-      return total;
+      }
     },
   };
 }

@@ -1,10 +1,10 @@
 import { Type } from '@sinclair/typebox';
-import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
+import type { SchemaProblem } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
 import { Callback, keysShape, shapeProblems } from '../../schema/shape.js';
 import { show } from '../../schema/wording.js';
 import type { ChangeTrigger, RunContext } from '../runs/definition.js';
-import { assertShape, Title, triggerShape } from '../runs/shapes.js';
+import { assertNoProblems, assertShape, Title, triggerShape } from '../runs/shapes.js';
 
 /** One step of a workflow. */
 export interface WorkflowNode<C = unknown> {
@@ -80,7 +80,9 @@ export abstract class Instruction<C = Row> {
   readonly services: NodeContext['services'];
 
   constructor(readonly context: NodeContext & { readonly config: C }) {
-    ({ config: this.config, signal: this.signal, services: this.services } = context);
+    this.config = context.config;
+    this.signal = context.signal;
+    this.services = context.services;
   }
 
   abstract run(): Promise<NodeOutcome>;
@@ -101,18 +103,19 @@ const WorkflowShape = keysShape(
   },
 );
 
-/** Every node with its path, those of branches included. It descends only into nodes that are `sound`. */
+/** Every node with its path, those of branches included. It descends only into nodes that are sound. */
 export function* eachNode(
   nodes: readonly WorkflowNode[],
-  sound: (node: WorkflowNode, path: string) => boolean = () => true,
+  isSound: (node: WorkflowNode, path: string) => boolean = () => true,
   at = 'nodes',
 ): Generator<[node: WorkflowNode, path: string]> {
   for (const [i, node] of nodes.entries()) {
     const path = `${at}[${i}]`;
-    if (!sound(node, path)) continue;
+    if (!isSound(node, path)) continue;
     yield [node, path];
-    for (const [name, branch] of Object.entries(node.branches ?? {}))
-      yield* eachNode(branch, sound, `${path}.branches.${name}`);
+    for (const [name, branch] of Object.entries(node.branches ?? {})) {
+      yield* eachNode(branch, isSound, `${path}.branches.${name}`);
+    }
   }
 }
 
@@ -121,14 +124,15 @@ export function defineWorkflow(definition: WorkflowDefinition): WorkflowDefiniti
   assertShape('workflow', WorkflowShape, definition);
   const problems: SchemaProblem[] = [];
   const keys = new Set<string>();
-  const sound = (node: WorkflowNode, path: string): boolean => {
+  const isSound = (node: WorkflowNode, path: string): boolean => {
     const faults = shapeProblems(NodeShape, node, path);
-    if (faults.length === 0 && keys.has(node.key))
+    if (faults.length === 0 && keys.has(node.key)) {
       faults.push({ path: `${path}.key`, message: `${show(node.key)} is the key of another node.` });
+    }
     problems.push(...faults);
     return faults.length === 0;
   };
-  for (const [node] of eachNode(definition.nodes, sound)) keys.add(node.key);
-  if (problems.length > 0) throw new SchemaError(`the workflow ${definition.key}`, problems);
+  for (const [node] of eachNode(definition.nodes, isSound)) keys.add(node.key);
+  assertNoProblems(`the workflow ${definition.key}`, problems);
   return definition;
 }

@@ -33,12 +33,12 @@ interface ConditionConfig {
 const programs = new WeakMap<ConditionConfig, CelProgram>();
 
 function compileCondition(config: ConditionConfig): CelProgram {
-  if (!programs.has(config))
-    programs.set(
-      config,
-      compileCel(config.condition, { variables: ['input', 'parameters', 'results'] }, 'bool'),
-    );
-  return programs.get(config)!;
+  let program = programs.get(config);
+  if (!program) {
+    program = compileCel(config.condition, { variables: ['input', 'parameters', 'results'] }, 'bool');
+    programs.set(config, program);
+  }
+  return program;
 }
 
 /** Takes its `yes` or its `no` branch. */
@@ -48,32 +48,34 @@ export class ConditionInstruction extends Instruction<ConditionConfig> {
 
   static override validateConfig(config: unknown): SchemaProblem[] {
     const hint = "Put the nodes of a branch in the node's `branches`, beside `config`.";
-    const problems = shapeProblems(
-      { ...keysShape({ condition: ExpressionShape }), hints: { yes: hint, no: hint } },
-      config,
-    );
+    const shape = { ...keysShape({ condition: ExpressionShape }), hints: { yes: hint, no: hint } };
+    const problems = shapeProblems(shape, config);
+    if (problems.length > 0) return problems;
     try {
-      if (problems.length === 0) compileCondition(config as ConditionConfig);
+      compileCondition(config as ConditionConfig);
+      return [];
     } catch (error) {
-      problems.push({ path: 'condition', message: messageOf(error) });
+      return [{ path: 'condition', message: messageOf(error) }];
     }
-    return problems;
   }
 
   async run(): Promise<NodeOutcome> {
     const { input, parameters, results, now } = this.context;
     const verdict = compileCondition(this.config).test({ variables: { input, parameters, results }, now });
-    if (verdict instanceof Error)
+    if (verdict instanceof Error) {
       throw new Error(`The condition could not be evaluated: ${verdict.message}.`);
+    }
     return { result: verdict, branch: verdict ? 'yes' : 'no' };
   }
 }
 
-/** Ends the run. */
-export class TerminateInstruction extends Instruction<{
+interface TerminateConfig {
   readonly outcome: 'success' | 'failure';
   readonly message?: string;
-}> {
+}
+
+/** Ends the run. */
+export class TerminateInstruction extends Instruction<TerminateConfig> {
   static override readonly type = 'terminate';
 
   static override validateConfig(config: unknown): SchemaProblem[] {

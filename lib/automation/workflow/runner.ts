@@ -1,103 +1,103 @@
-import { createHash } from 'node:crypto';
-import type { CompiledWorkflow } from '../project.js';
-import { buildGraph, type Instructions } from './graph.js';
-import type { Ending, Runner, Step } from '../runs/runner.js';
-import type { Limits } from '../runs/definition.js';
 import { isRow, type Row } from '../../schema/row.js';
 import { formatList, show } from '../../schema/wording.js';
-import {
-  eachNode,
-  type NodeContext,
-  type NodeOutcome,
-  type WorkflowDefinition,
-  type WorkflowNode,
-} from './definition.js';
-import type { RunRow } from '../../system/runs.js';
+import type { RunRow, StepRecord } from '../../system/runs.js';
+import type { Limits, RunContext } from '../runs/definition.js';
+import type { Ending, Runner, Step } from '../runs/runner.js';
+import { eachNode, type NodeOutcome, type WorkflowNode } from './definition.js';
+import { buildGraph, type GraphNode } from './graph.js';
+import type { InstructionRegistry, KnownInstruction } from './registry.js';
+import type { CompiledWorkflow, WorkflowPayload } from './workflow.js';
 
-/** What a workflow's run keeps from when it was queued. */
-export interface WorkflowPayload extends Pick<NodeContext, 'input' | 'parameters'> {
-  readonly revision: string;
-  /** Why the record change that queued it gave no input. */
-  readonly refused?: string;
-}
+const failed = (error: string): Ending => ({ status: 'failed', error, keepsSteps: true });
 
-export function hashRevision(definition: WorkflowDefinition): string {
-  const nodes = buildGraph(definition).nodes.map((node) => ({ ...node, title: undefined }));
-  return createHash('sha256').update(JSON.stringify(nodes)).digest('hex').slice(0, 16);
-}
+/** Makes each node of a workflow a step of its run. */
+export class WorkflowRunner implements Runner {
+  private readonly start: string | null;
+  private readonly links: ReadonlyMap<string, GraphNode>;
+  private readonly nodes: ReadonlyMap<string, WorkflowNode>;
+  private knowsAllTypes = false;
 
-function buildStep(
-  { key, type, config = {} }: WorkflowNode,
-  instructions: Instructions,
-  run: RunRow,
-  now: () => Date,
-): Step {
-  const { class: Instruction, checkResult } = instructions.known.get(type)!;
-  const { retry, timeoutMs } = (isRow(config) ? config : {}) as Limits;
-  return {
-    ...{ key, type, retry, timeoutMs, failsFast: type !== 'run' && !retry },
-    async run(shared) {
-      const { input, parameters } = structuredClone(run.payload) as unknown as WorkflowPayload;
-      const results: Row = Object.fromEntries(
-        (run.steps ?? []).map((step) => [step.key, structuredClone(step.result)]),
-      );
-      const context = { ...shared, config, input, parameters, results, now: now() };
-      // A class need not extend `Instruction`, so what the contract promises is set here.
-      const instance = Object.assign(new Instruction(context as never), {
-        config,
-        signal: shared.signal,
-        services: shared.services,
-        context,
-      });
-      const { result, branch, terminate }: NodeOutcome = (await instance.run()) ?? {};
-      const branches = Instruction.branches ?? [];
-      if (branch !== undefined && !branches.includes(branch))
-        throw new Error(`${key} took the branch ${show(branch)}, and has: ${formatList(branches)}.`);
-      if (terminate !== undefined && !['success', 'failure'].includes(terminate))
-        throw new Error(`${key} must terminate with success or failure, not ${show(terminate)}.`);
-      const [mismatch] = checkResult?.(result) ?? [];
-      if (mismatch) throw new Error(`The result${mismatch.path} of ${key} ${mismatch.message}.`);
-      return { result, branch, terminate };
-    },
-  };
-}
+  constructor(
+    private readonly workflow: CompiledWorkflow,
+    private readonly instructions: InstructionRegistry,
+    private readonly now: () => Date,
+  ) {
+    const graph = buildGraph(workflow.definition);
+    this.start = graph.start;
+    this.links = new Map(graph.nodes.map((node) => [node.key, node]));
+    this.nodes = new Map([...eachNode(workflow.definition.nodes)].map(([node]) => [node.key, node]));
+  }
 
-/** Follows a run's finished nodes through today's graph, to the first that it has not finished. */
-export function createRunner(
-  { definition, checkInput }: CompiledWorkflow,
-  instructions: Instructions,
-  now: () => Date,
-): Runner {
-  const graph = buildGraph(definition);
-  const links = new Map(graph.nodes.map((node) => [node.key, node]));
-  const nodes = new Map([...eachNode(definition.nodes)].map(([node]) => [node.key, node]));
-  const failed = (error: string): Ending => ({ status: 'failed', error, keepsSteps: true });
-  let isReady = false;
-  return {
-    isReady: () => (isReady ||= instructions.unknownIn(definition).length === 0),
-    next(run) {
-      if (typeof run.payload.refused === 'string') return failed(run.payload.refused);
-      const [mismatch] = run.steps ? [] : (checkInput?.(run.payload.input) ?? []);
-      if (mismatch) return failed(`The input${mismatch.path} ${mismatch.message}.`);
-      let at = graph.start;
-      for (const { key, type, branch, terminate, result } of run.steps ?? []) {
-        const link = links.get(at ?? '');
-        if (link?.key !== key || link.type !== type) {
-          return failed(
-            `The workflow has changed since this run began at revision ${String(run.payload.revision)}: its finished node ${key} is no longer where it was.`,
-          );
-        }
-        if (terminate === 'failure')
-          return failed(typeof result === 'string' ? result : `The node ${key} ended the run as a failure.`);
-        at = terminate
-          ? null
-          : branch !== undefined && link.branches && Object.hasOwn(link.branches, branch)
-            ? link.branches[branch]!
-            : link.next;
+  /** An instruction may be registered after the worker has started. */
+  isReady(): boolean {
+    this.knowsAllTypes ||= this.instructions.unknownIn(this.workflow.definition).length === 0;
+    return this.knowsAllTypes;
+  }
+
+  /** Follows a run's finished nodes through today's graph, to the first that it has not finished. */
+  next(run: RunRow): Step | Ending {
+    const { input, revision, refused } = run.payload as unknown as WorkflowPayload;
+    if (typeof refused === 'string') return failed(refused);
+    // The schema may have changed since the run was queued.
+    const mismatch = run.steps ? undefined : this.workflow.findMismatches?.(input)[0];
+    if (mismatch) return failed(`The input${mismatch.path} ${mismatch.message}.`);
+
+    let at = this.start;
+    for (const step of run.steps ?? []) {
+      const { key, type, terminate, result } = step;
+      const link = at === key ? this.links.get(key) : undefined;
+      if (link?.type !== type) {
+        const fault = `its finished node ${key} is no longer where it was`;
+        return failed(`The workflow has changed since this run began at revision ${revision}: ${fault}.`);
       }
-      return at === null
-        ? { status: 'succeeded', result: run.steps?.at(-1)?.result, keepsSteps: true }
-        : buildStep(nodes.get(at)!, instructions, run, now);
-    },
-  };
+      if (terminate === 'failure') {
+        return failed(typeof result === 'string' ? result : `The node ${key} ended the run as a failure.`);
+      }
+      at = findFollower(link, step);
+    }
+    if (at === null) return { status: 'succeeded', result: run.steps?.at(-1)?.result, keepsSteps: true };
+    return this.toStep(this.nodes.get(at)!, run);
+  }
+
+  private toStep(node: WorkflowNode, run: RunRow): Step {
+    const { key, type, config } = node;
+    const { retry, timeoutMs }: Limits = isRow(config) ? config : {};
+    const failsFast = type !== 'run' && !retry;
+    return { key, type, retry, timeoutMs, failsFast, run: (shared) => this.runNode(node, run, shared) };
+  }
+
+  private async runNode(node: WorkflowNode, run: RunRow, shared: RunContext): Promise<NodeOutcome> {
+    const { key, type, config = {} } = node;
+    const instruction = this.instructions.get(type)!;
+    // Each try gets copies, so that one which fails halfway changes nothing for the next.
+    const { input, parameters } = structuredClone(run.payload) as unknown as WorkflowPayload;
+    const results: Row = Object.fromEntries(
+      (run.steps ?? []).map((step) => [step.key, structuredClone(step.result)]),
+    );
+    const context = { ...shared, config, input, parameters, results, now: this.now() };
+    const instance = new instruction.class(context as never);
+    // A class need not extend `Instruction`, so what the contract promises is set here.
+    Object.assign(instance, { config, signal: shared.signal, services: shared.services, context });
+    return checkOutcome(instruction, key, (await instance.run()) ?? {});
+  }
+}
+
+/** The key of the node that comes after a finished one, or null for the end. */
+function findFollower({ next, branches = {} }: GraphNode, { branch, terminate }: StepRecord): string | null {
+  if (terminate) return null;
+  return branch !== undefined && Object.hasOwn(branches, branch) ? branches[branch]! : next;
+}
+
+function checkOutcome(instruction: KnownInstruction, key: string, outcome: NodeOutcome): NodeOutcome {
+  const { result, branch, terminate } = outcome;
+  const branches = instruction.class.branches ?? [];
+  if (branch !== undefined && !branches.includes(branch)) {
+    throw new Error(`${key} took the branch ${show(branch)}, and has: ${formatList(branches)}.`);
+  }
+  if (terminate !== undefined && !['success', 'failure'].includes(terminate)) {
+    throw new Error(`${key} must terminate with success or failure, not ${show(terminate)}.`);
+  }
+  const mismatch = instruction.checkResult?.(result)[0];
+  if (mismatch) throw new Error(`The result${mismatch.path} of ${key} ${mismatch.message}.`);
+  return { result, branch, terminate };
 }

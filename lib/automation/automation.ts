@@ -1,0 +1,117 @@
+// Puts a project's effects, lifecycles and workflows together. Their part in writes needs no engine, so it is
+// declared first and the engine's core is built with it. All that makes calls of its own is built on that core.
+import type { Dialect } from '../db/dialects/dialect.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
+import type { ObjectExtension } from '../pipeline/registered-object.js';
+import type { Logger } from '../schema/logger.js';
+import { RunTable } from '../system/runs.js';
+import { createEffectExtension, createEffectRunner, effectHandler } from './effects/effects.js';
+import type { CallbackHost } from './lifecycle/callbacks.js';
+import { EffectContinuer } from './lifecycle/continuer.js';
+import { createLifecycleExtension } from './lifecycle/extension.js';
+import { CompiledLifecycle } from './lifecycle/lifecycle.js';
+import { createLifecycles, type Lifecycles } from './lifecycle/lifecycles.js';
+import { timerSweepTask } from './lifecycle/timers.js';
+import type { Project } from './project.js';
+import { Announcer, type Dispatcher } from './runs/announcer.js';
+import { Continuations } from './runs/continuations.js';
+import { Executor, type SharedContext } from './runs/executor.js';
+import { RunQueue } from './runs/queue.js';
+import type { Runner, Runners } from './runs/runner.js';
+import { createRuns, type Runs } from './runs/runs.js';
+import { Sweeper } from './runs/sweeper.js';
+import { Worker, type WorkerOptions } from './runs/worker.js';
+import { createWorkflowExtension } from './workflow/extension.js';
+import { WorkflowRunner } from './workflow/runner.js';
+import { workflowHandler } from './workflow/workflow.js';
+import { createWorkflows, type Workflows } from './workflow/workflows.js';
+
+export interface AutomationOptions extends CallbackHost {
+  readonly dialect: Dialect;
+  readonly logger: Required<Logger>;
+  readonly dispatcher: Dispatcher | undefined;
+  /** Gives the present if the engine has a clock of its own, and null to go by the database's. */
+  readonly ownTime: () => number | null;
+}
+
+export interface AutomationApi {
+  readonly lifecycles: Lifecycles;
+  readonly workflows: Workflows;
+  readonly runs: Runs;
+  readonly worker: (options?: WorkerOptions) => Worker;
+}
+
+export class Automation {
+  private readonly table: RunTable;
+  private readonly announcer: Announcer;
+  private readonly queue: RunQueue;
+  private readonly lifecycles = new Map<string, CompiledLifecycle>();
+
+  constructor(
+    private readonly project: Project,
+    { dialect, logger, dispatcher, ownTime, ...host }: AutomationOptions,
+  ) {
+    this.table = new RunTable(dialect, ownTime);
+    this.announcer = new Announcer(dispatcher, logger);
+    this.queue = new RunQueue(this.table, this.announcer, logger);
+    for (const [name, definition] of project.lifecycles) {
+      this.lifecycles.set(name, new CompiledLifecycle(definition, project.effects.values(), host));
+    }
+  }
+
+  /** In the order in which one write queues their runs. */
+  listExtensions(): ObjectExtension[] {
+    const { project, queue, table } = this;
+    const extensions: ObjectExtension[] = [];
+    for (const [name, { trigger }] of project.effects) {
+      if (!trigger) continue;
+      extensions.push({ object: trigger.object, extension: createEffectExtension(name, trigger, queue) });
+    }
+    for (const lifecycle of this.lifecycles.values()) {
+      extensions.push({
+        object: lifecycle.object,
+        extension: createLifecycleExtension(lifecycle, queue, table),
+      });
+    }
+    for (const workflow of project.workflows.values()) {
+      const { trigger } = workflow;
+      if (!trigger) continue;
+      extensions.push({
+        object: trigger.object,
+        extension: createWorkflowExtension(workflow, trigger, queue),
+      });
+    }
+    return extensions;
+  }
+
+  createApi(core: EngineCore, getSharedContext: () => SharedContext): AutomationApi {
+    const { project, lifecycles, table, announcer, queue } = this;
+    const runners = this.createRunners(core);
+    const timers = [...lifecycles.values()].flatMap((lifecycle) =>
+      Object.entries(lifecycle.definition.triggers ?? {}).flatMap(([name, timer]) =>
+        timer.when.map((state) => ({ fireDue: timerSweepTask(core, lifecycle, name, timer, state) })),
+      ),
+    );
+    const afterEffect = new EffectContinuer(core, lifecycles);
+    const continuations = new Continuations(core, table, () => afterEffect);
+    const executor = new Executor(core, table, runners, getSharedContext);
+    const sweeper = new Sweeper(core, table, announcer, runners, continuations, timers);
+    return {
+      lifecycles: createLifecycles(core, table, lifecycles),
+      workflows: createWorkflows(core, queue, table, project.workflows, project.instructions),
+      runs: createRuns(core, table, announcer, continuations),
+      worker: (options) => new Worker(core, table, announcer, executor, continuations, sweeper, options),
+    };
+  }
+
+  private createRunners(core: EngineCore): Runners {
+    const { effects, workflows, instructions } = this.project;
+    const runners = new Map<string, Runner>();
+    for (const [name, { definition }] of effects)
+      runners.set(effectHandler(name), createEffectRunner(definition));
+    for (const [key, workflow] of workflows) {
+      runners.set(workflowHandler(key), new WorkflowRunner(workflow, instructions, () => core.now()));
+    }
+    return runners;
+  }
+}

@@ -1,0 +1,74 @@
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import type { ObjectRead } from '../../pipeline/object-read.js';
+import { findRecord } from '../../pipeline/read.js';
+import type { WriteContext } from '../../pipeline/write-context.js';
+import { lookUp } from '../../schema/look-up.js';
+import { isRow, type Key, type Row } from '../../schema/row.js';
+import { readHistory } from '../../system/history.js';
+import type { RunRow } from '../../system/runs.js';
+import type { EffectPayload } from '../effects/effects.js';
+import type { Continuer } from '../runs/continuations.js';
+import { errorText } from '../runs/storable.js';
+import { move } from './fire.js';
+import type { CompiledLifecycle } from './lifecycle.js';
+
+/** Fires what follows an effect, unless the record has left the visit of its state in which the effect was queued. */
+export class EffectContinuer implements Continuer {
+  constructor(
+    private readonly core: EngineCore,
+    private readonly lifecycles: ReadonlyMap<string, CompiledLifecycle>,
+  ) {}
+
+  async fire(run: RunRow, name: string, ctx: WriteContext): Promise<'applied' | 'superseded'> {
+    const id = run.recordId;
+    if (id === null) return 'superseded';
+    const payload = run.payload as unknown as EffectPayload;
+    const lifecycle = this.findLifecycle(run, payload, name);
+    const cause = { runId: run.id, depth: run.depth };
+    return this.core.write(lifecycle.object, { ...ctx, cause }, async (write) => {
+      const previous = await findRecord(write, id, 'update');
+      if (!previous || (await hasLeftVisit(write, lifecycle, previous, payload.record))) return 'superseded';
+      await move(write, { lifecycle, id, name, input: toInput(run) }, { previous });
+      return 'applied';
+    });
+  }
+
+  logBlocked({ id, handler }: RunRow, error: unknown): void {
+    const message = `What follows the ${handler} (run ${id}) is blocked, and will be tried again: ${errorText(error)}`;
+    this.core.logger.warn(message, { runId: id, error });
+  }
+
+  /** A run that a change trigger queued names no lifecycle. It means the one of its object that has the transition. */
+  private findLifecycle(run: RunRow, payload: EffectPayload, transition: string): CompiledLifecycle {
+    const hasTransition = ({ object, transitions }: CompiledLifecycle): boolean =>
+      object === run.object && transitions.has(transition);
+    const name = payload.lifecycle ?? [...this.lifecycles.values()].find(hasTransition)?.definition.name;
+    return lookUp(this.lifecycles, 'lifecycle', name ?? transition);
+  }
+}
+
+/** A transition from a state to itself raises the version too, so only history can tell that from a return. */
+async function hasLeftVisit(
+  call: ObjectRead,
+  lifecycle: CompiledLifecycle,
+  record: Row,
+  recordWhenQueued: Row,
+): Promise<boolean> {
+  const queuedAt = lifecycle.versionOf(recordWhenQueued);
+  const current = lifecycle.versionOf(record);
+  if (current === queuedAt) return false;
+  // Versions only rise, so this is another record under the same key.
+  if (current < queuedAt) return true;
+  const history = await call.unit.run(readHistory(call.table, record[call.compiled.key] as Key, true));
+  return history.some(
+    ({ field, from, to, version = 0 }) =>
+      field === lifecycle.columns.field && version > queuedAt && from !== to,
+  );
+}
+
+/** Its size is not checked. The result has been stored already, and refusing it would strand the record. */
+function toInput({ status, result, error }: RunRow): Row {
+  if (status === 'failed') return { error };
+  if (result === null) return {};
+  return isRow(result) ? result : { result };
+}

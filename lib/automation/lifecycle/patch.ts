@@ -1,0 +1,79 @@
+// Works out what a transition writes. Its callbacks may refuse it, choose its state and add values.
+import type { ObjectWrite } from '../../pipeline/object-write.js';
+import { WritegateError, type Problem } from '../../schema/errors.js';
+import type { Row } from '../../schema/row.js';
+import { formatList, show } from '../../schema/wording.js';
+import { toCallbackContext, toProblems } from './callbacks.js';
+import type { CallbackContext, Transition } from './definition.js';
+import { describeRequest, type FireRequest } from './request.js';
+
+export function hasCallbacks(transition: Transition | undefined): boolean {
+  return transition !== undefined && ['validate', 'guard', 'route', 'set'].some((key) => key in transition);
+}
+
+/** The accepted fields of the input, then those of `set`, and last the new state, which neither can replace. */
+export async function buildPatch(
+  write: ObjectWrite,
+  request: FireRequest,
+  transition: Transition,
+  record: Row,
+): Promise<Row> {
+  const { lifecycle, input } = request;
+  const { field } = lifecycle.columns;
+  const accepted = pickAccepted(transition, input);
+  if (!hasCallbacks(transition)) return { ...accepted, [field]: [transition.to].flat()[0] };
+
+  return write.core.runCallbacks(write.unit, async (trx) => {
+    const context = toCallbackContext(lifecycle, {
+      record,
+      input: structuredClone(input),
+      actor: write.ctx.actor,
+      trx: lifecycle.host.guardTransaction(trx),
+    });
+    await validateInput(request, transition, context);
+    await askGuard(request, transition, context);
+    const to = await chooseState(request, transition, context);
+    const computed = await transition.set?.(context);
+    return { ...accepted, ...computed, [field]: to };
+  });
+}
+
+function pickAccepted({ accept = [] }: Transition, input: Row): Row {
+  const given = accept.filter((name) => Object.hasOwn(input, name));
+  return Object.fromEntries(given.map((name) => [name, input[name]]));
+}
+
+async function validateInput(
+  request: FireRequest,
+  transition: Transition,
+  context: CallbackContext,
+): Promise<void> {
+  const fields = toProblems(await transition.validate?.(context), 'invalid_input');
+  if (fields.length > 0) throw new WritegateError('INVALID_INPUT', explain(request, fields), { fields });
+}
+
+async function askGuard(
+  request: FireRequest,
+  transition: Transition,
+  context: CallbackContext,
+): Promise<void> {
+  const blockers = toProblems(await transition.guard?.(context), 'guard_rejected');
+  if (blockers.length > 0)
+    throw new WritegateError('GUARD_REJECTED', explain(request, blockers), { blockers });
+}
+
+async function chooseState(
+  request: FireRequest,
+  transition: Transition,
+  context: CallbackContext,
+): Promise<string> {
+  const targets = [transition.to].flat();
+  const to = transition.route ? await transition.route(context) : targets[0]!;
+  if (targets.includes(to)) return to;
+  const fault = `its route gave ${show(to)}, and must give one of ${formatList(targets)}.`;
+  throw new WritegateError('INVALID_ROUTE', `${describeRequest(request)}: ${fault}`);
+}
+
+function explain(request: FireRequest, problems: readonly Problem[]): string {
+  return `${describeRequest(request)}: ${problems.map(({ message }) => message).join(' ')}`;
+}

@@ -1,0 +1,100 @@
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import { SYSTEM_ACTOR } from '../../schema/actor.js';
+import type { RunChange, RunRow, RunTable } from '../../system/runs.js';
+import type { RunContext } from './definition.js';
+import type { HeldRun } from './leases.js';
+import { afterEnding, afterFailedTry, logFailure } from './run-changes.js';
+import { isStep, listReadyHandlers, type Runners, type Step, type StepOutcome } from './runner.js';
+import { toStorableResult } from './storable.js';
+
+const DEFAULT_TIMEOUT_MS = 600_000;
+
+/** What handlers get, whatever their run. */
+export type SharedContext = Omit<RunContext, 'signal' | 'idempotencyKey' | 'attempt'>;
+
+/** Calls the user's code for runs that have been claimed. */
+export class Executor {
+  constructor(
+    private readonly core: EngineCore,
+    private readonly table: RunTable,
+    private readonly runners: Runners,
+    private readonly getSharedContext: () => SharedContext,
+  ) {}
+
+  /** The handlers whose runs it can execute. */
+  get handlers(): string[] {
+    return listReadyHandlers(this.runners);
+  }
+
+  /** Runs the steps that a run has left, and gives what to store. Undefined means that its lease is lost. */
+  async execute(held: HeldRun): Promise<RunChange | undefined> {
+    const { run } = held;
+    const { logger } = this.core;
+    const runner = this.runners.get(run.handler)!;
+    let next = runner.next(run);
+    while (isStep(next)) {
+      const step = next;
+      let outcome: StepOutcome;
+      try {
+        outcome = await this.tryStep(held, step);
+      } catch (error) {
+        return run.lease === null ? undefined : afterFailedTry(logger, runner, run, { step, error });
+      }
+
+      let result = toStorableResult(outcome.result);
+      if (result instanceof Error) {
+        if (!step.resultIsOptional) return this.failUnstorable(run, result);
+        result = undefined;
+      }
+      run.steps = [...(run.steps ?? []), { key: step.key, type: step.type, ...outcome, result }];
+      next = runner.next(run);
+      if (isStep(next) && !(await this.storeProgress(run))) return undefined;
+    }
+    if (next.status === 'failed') logFailure(logger, run, next.error!);
+    return afterEnding(runner, run, next);
+  }
+
+  /** Settles when the step does, or as soon as it is aborted, since a handler may ignore its signal. */
+  private tryStep(held: HeldRun, step: Step): Promise<StepOutcome> {
+    const { timeoutMs = DEFAULT_TIMEOUT_MS } = step;
+    const controller = new AbortController();
+    let timeout: NodeJS.Timeout;
+    const trying = new Promise<StepOutcome>((resolve, reject) => {
+      const abort = (reason: Error): void => {
+        reject(reason);
+        controller.abort(reason);
+      };
+      held.abort = abort;
+      timeout = setTimeout(() => abort(new Error(`It took more than ${timeoutMs} ms.`)), timeoutMs);
+      this.callStep(held.run, step, controller.signal).then(resolve, reject);
+    });
+    return trying.finally(() => clearTimeout(timeout));
+  }
+
+  private callStep(run: RunRow, step: Step, signal: AbortSignal): Promise<StepOutcome> {
+    const { id, depth, attempt } = run;
+    const idempotencyKey = step.type === 'effect' ? id : `${id}:${step.key}`;
+    const context = { ...this.getSharedContext(), signal, attempt, idempotencyKey };
+    const defaults = { actor: SYSTEM_ACTOR, cause: { runId: id, depth } };
+    return this.core.contexts.within(defaults, () => step.run(context));
+  }
+
+  /** The work was done, so it is neither tried again nor followed by `onFailure`. Someone has to look. */
+  private failUnstorable(run: RunRow, reason: Error): RunChange {
+    const error = `It ran, and its result cannot be stored: ${reason.message}.`;
+    logFailure(this.core.logger, run, error);
+    return { status: 'failed', lease: null, error, dueIn: null };
+  }
+
+  /** Stores the finished steps and starts the count of tries anew. It gives false if the lease is lost. */
+  private async storeProgress(run: RunRow): Promise<boolean> {
+    const { id, lease, steps } = run;
+    if (lease === null) return false;
+    run.attempt = 1;
+    const change = { steps, attempt: 1, error: null };
+    const stored = await this.core.writeOwn((unit) =>
+      this.table.change(unit, [id], change, { lease, isFinal: true }),
+    );
+    return stored > 0;
+  }
+}

@@ -1,0 +1,67 @@
+import { NO_CONTEXT } from '../../db/context.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import { newId } from '../../pipeline/ids.js';
+import type { RunRow, RunTable } from '../../system/runs.js';
+
+/** A run that a worker holds. Its `lease` becomes null once that is known to be lost. */
+export interface HeldRun {
+  readonly run: RunRow;
+  /** Aborts the step that is under way. */
+  abort?: (reason: Error) => void;
+}
+
+/** One worker's hold on its runs. A run whose lease is not renewed is taken over by a sweep. */
+export class Leases {
+  private readonly held = new Set<HeldRun>();
+  private renewal: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly core: EngineCore,
+    private readonly table: RunTable,
+    private readonly leaseMs: number,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  /** Takes up to `limit` runs that are due or, with `id`, just that one. */
+  async claim(handlers: readonly string[], limit: number, id?: string): Promise<RunRow[]> {
+    const { core, table, leaseMs } = this;
+    if (handlers.length === 0) return [];
+    // A claim takes SQLite's one write lock, so it looks first.
+    if (core.database.dialect.hasSingleWriter) {
+      const due = await core.readOwn((unit) => table.due(unit, 'queued', handlers, 1));
+      if (due.length === 0) return [];
+    }
+    return core.writeOwn((unit) => table.claim(unit, { handlers, limit, lease: newId(), leaseMs, id }));
+  }
+
+  /** Renews a claimed run's lease until it is released. */
+  hold(run: RunRow): HeldRun {
+    const held = { run };
+    this.held.add(held);
+    this.renewal ??= setInterval(() => void this.renew().catch(this.onError), this.leaseMs / 3);
+    return held;
+  }
+
+  release(held: HeldRun): void {
+    this.held.delete(held);
+    if (this.held.size > 0) return;
+    clearInterval(this.renewal);
+    this.renewal = undefined;
+  }
+
+  /** A run that has been cancelled or taken over is told to stop. */
+  private async renew(): Promise<void> {
+    const change = { status: 'running', dueIn: this.leaseMs } as const;
+    // The handlers may be holding every connection of the pool.
+    await this.core.database.outsidePool(NO_CONTEXT, async (unit) => {
+      for (const held of [...this.held]) {
+        const { id, lease } = held.run;
+        if (lease === null) continue;
+        const renewed = await this.table.change(unit, [id], change, { lease });
+        if (renewed > 0) continue;
+        held.run.lease = null;
+        held.abort?.(new Error('The run was cancelled or taken over.'));
+      }
+    });
+  }
+}
