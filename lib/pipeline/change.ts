@@ -2,6 +2,7 @@
 import type { Draft } from '../rules/draft.js';
 import { sameValue, type Row } from '../schema/row.js';
 import type { HistoryDetail } from '../system/history.js';
+import type { RowWrite } from '../tables/row-write.js';
 
 /** What a caller wants done to one row: an update of `previous`, or an insert if that is null. */
 export interface Intent {
@@ -18,6 +19,7 @@ export interface RowDraft extends Draft {
   /** These two are the intent's. */
   index?: number;
   version?: string;
+  hasNewKey?: RowWrite['hasNewKey'];
   /** What to add to a field's history row. With this, there is a row even if the state is unchanged. */
   details?: Record<string, HistoryDetail>;
 }
@@ -34,6 +36,7 @@ export interface Change {
   readonly previous: Row | null;
   readonly record: Row;
   readonly details?: RowDraft['details'];
+  readonly hasNewKey?: RowWrite['hasNewKey'];
 }
 
 /** `previous` may hold only some of the row's columns. */
@@ -43,10 +46,11 @@ export function hasChanged({ previous, record }: MadeUpdate): boolean {
 
 /** The changes that some drafts made, given the row that each one stored. */
 export function toChanges(drafts: readonly RowDraft[], records: readonly Row[]): Change[] {
-  return drafts.map(({ previous, details }, i) => ({
+  return drafts.map(({ previous, details, hasNewKey }, i) => ({
     event: previous ? 'update' : 'insert',
     previous,
     record: records[i]!,
     details,
+    hasNewKey,
   }));
 }

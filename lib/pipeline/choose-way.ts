@@ -49,12 +49,8 @@ export function chooseWay(
   if (!table.storesVerbatim) return way('readBack', 'it is a view, or has a trigger or a generated column');
 
   const [first] = rows as [RowWrite];
-  const fitsOneStatement = rows.length === 1 && table.dialect.supportsWritableCte && !setsNothing(first);
-  if (
-    fitsOneStatement &&
-    shortPaths.has('oneStatement') &&
-    unknown.every((name) => isUnjudged(call, first, name))
-  ) {
+  const mayJoin = rows.length === 1 && table.dialect.supportsWritableCte && shortPaths.has('oneStatement');
+  if (mayJoin && standsAlone(call, first) && unknown.every((name) => isUnjudged(call, first, name))) {
     return way('oneStatement', 'it is one row, and nothing that the database decides is judged');
   }
   if (unknown.length === 0) return way('predicted', 'every column keeps what it is given');
@@ -73,6 +69,15 @@ function findUnknownValues({ table }: ObjectCall, rows: readonly RowWrite[]): st
     }
   }
   return unknown;
+}
+
+/** Whether a write makes a statement, and needs no other beside it. */
+function standsAlone({ registered }: ObjectCall, row: RowWrite): boolean {
+  if (row.previous) return !setsNothing(row);
+  // An extension may have to be told that an earlier record with this key is gone.
+  return (
+    row.hasNewKey === true || !registered.extensions.some((extension) => extension.onDelete !== undefined)
+  );
 }
 
 /** No rule looks at an undeclared column, and history can take a generated key unseen. An extension sees whole rows. */

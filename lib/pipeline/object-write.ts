@@ -105,7 +105,7 @@ export class ObjectWrite extends ObjectRead {
 
     if (way.name === 'oneStatement') {
       const predicted = predict(table, drafts);
-      const appends = await this.run(recordChanges(this, toChanges(drafts, predicted)));
+      const appends = await this.run(recordChanges(this, toChanges(drafts, predicted), true));
       const stored = await writeInOneStatement(unit, table, drafts[0]!, appends, way.hasUnknownValues);
       return stored ? [stored] : predicted;
     }

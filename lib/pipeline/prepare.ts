@@ -45,7 +45,9 @@ function prepareInsert(call: ObjectCall, data: unknown): RowDraft {
 /** A new record gets a key from us, unless its caller must give one or the column cannot hold ours. */
 function giveKey({ compiled, table }: ObjectCall, draft: RowDraft): void {
   const key = makeKey(compiled);
-  if (key !== undefined && table.toKey(key) !== undefined) draft.values[compiled.key] = key;
+  if (key === undefined || table.toKey(key) === undefined) return;
+  draft.values[compiled.key] = key;
+  draft.hasNewKey = true;
 }
 
 /** Makes each value what its column would read back, or refuses it if the column cannot hold it. */

@@ -3,25 +3,33 @@ import type { Steps } from '../db/steps.js';
 import { asState } from '../rules/machines.js';
 import { actorIdOf } from '../schema/actor.js';
 import type { Key } from '../schema/row.js';
-import { DELETED, HistoryRows } from '../system/history.js';
+import { DELETED, findKeysWithHistory, HistoryRows } from '../system/history.js';
 import type { Append } from '../tables/append.js';
 import type { Change } from './change.js';
 import type { ObjectCall } from './object-call.js';
 
-/** `changes` are all of one event. */
-export function* recordChanges(call: ObjectCall, changes: readonly Change[]): Steps<Append[]> {
+/** `changes` are all of one event. With `isAhead`, the one row has yet to be written, in one statement with these. */
+export function* recordChanges(
+  call: ObjectCall,
+  changes: readonly Change[],
+  isAhead = false,
+): Steps<Append[]> {
   const { compiled, ctx, registered, table, hookContext } = call;
   const history = new HistoryRows(table, actorIdOf(ctx.actor), hookContext.now, ctx.source ?? 'write');
-  if (changes[0]?.event === 'delete') {
-    yield* forgetKeys(
-      call,
-      changes.map(({ record }) => record[compiled.key] as Key),
-      history,
-    );
+  const keyOf = ({ record }: Change): Key => record[compiled.key] as Key;
+  const appends: Append[] = [];
+
+  if (changes[0]?.event === 'delete') yield* forgetKeys(call, changes.map(keyOf), history);
+  // A row may have been deleted unseen, by outside SQL, and its key be given to a new one.
+  const reusing = compiled.stateFields.length > 0 ? changes.filter(mayReuseKey) : [];
+  if (reusing.length > 0 && isAhead) {
+    appends.push(history.deletedIfAny(keyOf(reusing[0]!)));
+  } else if (reusing.length > 0) {
+    yield* forgetKeys(call, yield* findKeysWithHistory(table, reusing.map(keyOf)), history);
   }
   addMoves(call, changes, history);
+  appends.push(...history.appends());
 
-  const appends = history.appends();
   if (ctx.skipAutomations === true) return appends;
   for (const extension of registered.extensions) {
     const answer = extension.onChange?.(changes, call);
@@ -30,6 +38,8 @@ export function* recordChanges(call: ObjectCall, changes: readonly Change[]): St
   }
   return appends;
 }
+
+const mayReuseKey = ({ event, hasNewKey }: Change): boolean => event === 'insert' && !hasNewKey;
 
 function addMoves({ compiled }: ObjectCall, changes: readonly Change[], history: HistoryRows): void {
   for (const field of compiled.stateFields) {
@@ -44,6 +54,7 @@ function addMoves({ compiled }: ObjectCall, changes: readonly Change[], history:
 
 /** A key may be used again, and the record that gets it must inherit nothing from the one that had it. */
 function* forgetKeys(call: ObjectCall, keys: readonly Key[], history: HistoryRows): Steps<void> {
+  if (keys.length === 0) return;
   if (call.compiled.stateFields.length > 0) {
     for (const key of keys) history.add(key, DELETED, null, null);
   }

@@ -2,6 +2,7 @@ import type { Key, Row } from '../schema/row.js';
 import { Insert, type Append } from '../tables/append.js';
 import type { Dialect } from '../db/dialects/dialect.js';
 import { execute, type Lock, type Steps } from '../db/steps.js';
+import type { Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
 import { inTableSchema } from './table-schema.js';
 
@@ -46,6 +47,15 @@ function historyInsert(table: Table): Insert {
 /** The `field` of the row that marks a delete. A key may be used again, and the new record starts afresh. */
 export const DELETED = '';
 
+/**
+ * The condition that the key in `value` has a history. With EXISTS, PostgreSQL would read the whole table for
+ * each page of an import, as long as it has no statistics.
+ */
+function hasHistory(table: Table): Condition {
+  const isOwn = `record_id = ${table.dialect.exactText('value')} and object = ? and ${inTableSchema(table)}`;
+  return { sql: `(select 1 from writegate_history where ${isOwn} limit 1) = 1`, params: [table.object.name] };
+}
+
 /** From this many records on, those that make one move are sent as a list of keys, with the rest said once. */
 const LEAST_LISTED = 16;
 
@@ -76,6 +86,24 @@ export class HistoryRows {
     this.moves.set(name, move);
     move.keys.push(String(key));
     this.last = detail ? undefined : { field, from, to, keys: move.keys };
+  }
+
+  /** The mark of a delete, for a statement that inserts a row, to be written only if that row's key has a history. */
+  deletedIfAny(key: Key): Append {
+    const { table } = this;
+    const object = table.object.name;
+    const params = [
+      String(key),
+      object,
+      DELETED,
+      null,
+      null,
+      this.actorId,
+      this.at.getTime(),
+      this.source,
+      null,
+    ];
+    return { insert: historyInsert(table), rows: 1, params, onlyIf: hasHistory(table) };
   }
 
   /** In the order in which the moves were first added. */
@@ -124,6 +152,21 @@ export function* readHistory(table: Table, key: Key, exists: boolean): Steps<His
     const more = detail === null ? undefined : (JSON.parse(detail) as HistoryDetail);
     return { field, from, to, actorId, at: new Date(Number(at)).toISOString(), source, ...more };
   });
+}
+
+/** Those of some keys that have a history. It takes no lock, since on MySQL inserts would then deadlock over the gaps. */
+export function* findKeysWithHistory(table: Table, keys: readonly Key[]): Steps<string[]> {
+  const { object, dialect } = table;
+  const list = dialect.list(keys.map(String));
+  const test = hasHistory(table);
+  const statement = dialect.listed
+    ? { sql: `select value from ${dialect.listed} where ${test.sql}`, params: [list, ...test.params] }
+    : {
+        sql: `select distinct record_id from writegate_history where ${dialect.among('record_id')} and object = ?`,
+        params: [list, object.name],
+      };
+  const { rows } = yield* execute({ ...statement, keep: keys.length === 1 });
+  return rows.flat() as string[];
 }
 
 /** The state that each of these records last held in a field, by key. */

@@ -1,6 +1,7 @@
 import { splitIntoChunks } from './chunks.js';
 import type { Result } from '../db/drivers/driver.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { Condition } from './select.js';
 
 /** Is given each statement's result, and how many rows it had. */
 type Each = (result: Result, rows: number) => void;
@@ -78,6 +79,8 @@ export interface Append {
   readonly params: readonly unknown[];
   /** For rows that differ only in their first column, its values. Then `params` has the other columns, once. */
   readonly firsts?: readonly string[];
+  /** For one row that goes in one statement with a write: the test, of the written row's key as `value`, that it must pass. */
+  readonly onlyIf?: Condition;
   /** Is called once the rows have been committed. */
   readonly onCommit?: () => void;
 }

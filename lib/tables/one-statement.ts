@@ -9,6 +9,12 @@ import type { RowWrite } from './row-write.js';
 import { COLUMN_DEFAULT, type Table } from './table.js';
 import { assignments } from './update-rows.js';
 
+/** One part of the statement. All but the last are named, by their places, in its WITH clause. */
+interface Step {
+  readonly sql: string;
+  readonly returning?: string;
+}
+
 /** Writes a row and its appends. With `returnsRow`, it gives the row as it is stored. */
 export async function writeInOneStatement(
   unit: UnitOfWork,
@@ -18,11 +24,17 @@ export async function writeInOneStatement(
   returnsRow: boolean,
 ): Promise<Row | undefined> {
   const params: unknown[] = [];
-  const steps = [buildWrite(table, write, params)];
+  const key = `${table.dialect.asText(table.key.sql)} as value`;
+  const first = {
+    sql: buildWrite(table, write, params),
+    returning: returnsRow ? `${table.whole.sql}, ${key}` : key,
+  };
+  const steps: Step[] = [first];
   const isKeyUnknown = write.values[table.key.name] === COLUMN_DEFAULT;
   for (const added of appends) addSteps(steps, params, added, isKeyUnknown);
+  if (returnsRow) steps.push({ sql: 'select * from w0' });
 
-  const { count, rows } = await unit.runFinal(chain(table, steps, returnsRow), params);
+  const { count, rows } = await unit.runFinal(chain(steps), params);
   if (count === 0 && write.version !== undefined) throw new NeedsLocks();
   if (count === 0) {
     throw new WritegateError(
@@ -48,22 +60,26 @@ function buildWrite(table: Table, { previous, values, version }: RowWrite, param
  * Each step reads the one before it, so they run in order, and not at all if the first touches no row. A key
  * that the database makes is handed from step to step, and goes in the first column of each.
  */
-function addSteps(steps: string[], params: unknown[], added: Append, isKeyUnknown: boolean): void {
+function addSteps(steps: Step[], params: unknown[], added: Append, isKeyUnknown: boolean): void {
+  const { insert, onlyIf } = added;
   const width = added.params.length / added.rows;
   for (let start = 0; start < added.params.length; start += width) {
     const before = `w${steps.length - 1}`;
+    const sql = isKeyUnknown ? insert.listed(before) : insert.from(before);
     params.push(...added.params.slice(isKeyUnknown ? start + 1 : start, start + width));
-    steps.push(isKeyUnknown ? added.insert.listed(before) : added.insert.from(before));
+    steps.push({ sql: onlyIf ? `${sql} where ${onlyIf.sql}` : sql, returning: 'record_id as value' });
+    if (!onlyIf) continue;
+    params.push(...onlyIf.params);
+    // What follows must run whether or not this step has written its row.
+    steps.push({ sql: `select value from ${before} where (select count(*) from w${steps.length - 1}) >= 0` });
   }
 }
 
-function chain(table: Table, steps: string[], returnsRow: boolean): string {
-  const key = `${table.dialect.asText(table.key.sql)} as value`;
-  const last = returnsRow ? 'select * from w0' : steps.pop()!;
-  if (steps.length === 0) return last;
-  const named = steps.map((step, i) => {
-    if (i > 0) return `w${i} as (${step} returning record_id as value)`;
-    return `w0 as (${step} returning ${returnsRow ? `${table.whole.sql}, ${key}` : key})`;
-  });
-  return `with ${named.join(', ')} ${last}`;
+function chain(steps: readonly Step[]): string {
+  let named = '';
+  for (let i = 0; i < steps.length - 1; i++) {
+    const { sql, returning } = steps[i]!;
+    named += `${i === 0 ? 'with' : ','} w${i} as (${sql}${returning ? ` returning ${returning}` : ''}) `;
+  }
+  return named + steps.at(-1)!.sql;
 }

@@ -7,6 +7,8 @@ export interface RowWrite {
   readonly values: Row;
   /** The version of `previous`, if it was read with no lock. */
   readonly version?: string;
+  /** Set for an insert whose key we have just made, so that no record can have had it before. */
+  readonly hasNewKey?: boolean;
 }
 
 export function setsNothing({ previous, values }: RowWrite): boolean {
