@@ -72,8 +72,9 @@ function findUnknownValues({ table }: ObjectCall, rows: readonly RowWrite[]): st
 }
 
 /** Whether a write makes a statement, and needs no other beside it. */
-function standsAlone({ registered }: ObjectCall, row: RowWrite): boolean {
+function standsAlone({ registered, table }: ObjectCall, row: RowWrite): boolean {
   if (row.previous) return !setsNothing(row);
+  if (table.needsSequenceAdvanced && row.values[table.key.name] !== COLUMN_DEFAULT) return false;
   // An extension may have to be told that an earlier record with this key is gone.
   return (
     row.hasNewKey === true || !registered.extensions.some((extension) => extension.onDelete !== undefined)

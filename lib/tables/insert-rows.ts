@@ -65,6 +65,7 @@ export async function insertRows(
   table: Table,
   writes: readonly RowWrite[],
 ): Promise<unknown[]> {
+  if (table.needsSequenceAdvanced) await advancePastGivenKeys(unit, table, writes);
   const keys: unknown[] = [];
   let batch: { statement: Insert; params: unknown[]; columns: readonly Column[] } | undefined;
   const flush = async (): Promise<void> => {
@@ -100,6 +101,21 @@ export async function insertRows(
   }
   await flush();
   return keys;
+}
+
+/** This comes before the insert, since some of its own rows may be numbered by the sequence. */
+async function advancePastGivenKeys(
+  unit: UnitOfWork,
+  table: Table,
+  writes: readonly RowWrite[],
+): Promise<void> {
+  let highest: bigint | undefined;
+  for (const { values } of writes) {
+    const key = String(values[table.key.name]);
+    if (/^-?\d+$/.test(key) && (highest === undefined || BigInt(key) > highest)) highest = BigInt(key);
+  }
+  if (highest === undefined) return;
+  await table.dialect.advanceSequence!(unit.rows, table.sql, table.key.facts.name, String(highest));
 }
 
 /** The keys that the database gave to one statement's rows. */

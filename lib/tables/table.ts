@@ -62,6 +62,8 @@ export class Table {
   readonly whole: Reader;
   /** Whether the database gives an inserted row its key. */
   readonly generatesKey: boolean;
+  /** Whether its keys come from a sequence that knows nothing of the keys which inserts supply. */
+  readonly needsSequenceAdvanced: boolean;
   /** `COLUMN_DEFAULT` for each column that the database fills when an insert leaves it out. */
   readonly defaults: Row | undefined;
   /** The declared fields that the database sets on every update. */
@@ -99,6 +101,7 @@ export class Table {
     const { auto, defaultSql } = this.key.facts;
     this.generatesKey =
       auto || (defaultSql !== undefined && this.dialect.supportsReturning && object.idType !== 'uuid');
+    this.needsSequenceAdvanced = auto && this.dialect.advanceSequence !== undefined;
     const filled = visible.filter((column) =>
       column === this.key ? this.generatesKey : column.facts.defaultSql !== undefined || column.facts.derived,
     );

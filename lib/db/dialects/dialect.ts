@@ -164,6 +164,8 @@ export interface Features {
   readonly chunkRows: number;
   /** How the keys of inserted rows are learnt, where RETURNING does not give them. */
   readonly insertId?: InsertId;
+  /** Set where a generated key does not by itself go on from the highest that was supplied. `table` is quoted. */
+  readonly advanceSequence?: (query: Query, table: string, column: string, key: string) => Promise<void>;
   /** The writes from which knex gives the rows that `returning` asks for. */
   readonly knexReturnsRowsFrom: readonly ('insert' | 'update' | 'del')[];
 }

@@ -8,6 +8,7 @@ import {
   type Diagnosis,
   type Dialect,
 } from './dialect.js';
+import { advanceSequence } from './postgres-sequences.js';
 import { postgresSnapshots } from './postgres-snapshots.js';
 import { postgresTriggers } from './triggers/postgres.js';
 
@@ -82,6 +83,7 @@ export const postgres: Dialect = {
   generatesKeyForZero: false,
   hasCaseSensitiveNames: true,
   chunkRows: 500,
+  advanceSequence,
   knexReturnsRowsFrom: ['insert', 'update', 'del'],
 
   nowMs: '(extract(epoch from statement_timestamp()) * 1000)::bigint',
