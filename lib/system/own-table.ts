@@ -36,8 +36,8 @@ export class OwnTable<R extends object> {
     return params;
   }
 
-  add(unit: UnitOfWork, rows: readonly R[]): Promise<void> {
-    return this.insert.run(unit, this.params(rows));
+  async add(unit: UnitOfWork, rows: readonly R[]): Promise<void> {
+    await this.insert.run(unit, this.params(rows));
   }
 
   /** `rest` follows the table's name: a WHERE clause, an order, a lock. */

@@ -135,8 +135,8 @@ export class RunTable {
   }
 
   /** Adds a run, unless its handler has one with that event key. */
-  addOnce(unit: UnitOfWork, run: RunRow): Promise<void> {
-    return this.insertOnce.run(unit, this.toParams([run]));
+  async addOnce(unit: UnitOfWork, run: RunRow): Promise<void> {
+    await this.insertOnce.run(unit, this.toParams([run]));
   }
 
   /** `id` may be a caller's, so one that no run could have is not sent to the database. */

@@ -3,8 +3,11 @@ import type { Result } from '../db/drivers/driver.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Condition } from './select.js';
 
-/** Is given each statement's result, and how many rows it had. */
-type Each = (result: Result, rows: number) => void;
+/** One statement's result, and how many rows it was given. */
+export interface Sent {
+  readonly result: Result;
+  readonly rows: number;
+}
 
 /** An INSERT into fixed columns, for any number of rows. */
 export class Insert {
@@ -46,28 +49,27 @@ export class Insert {
   }
 
   /** Inserts rows on PostgreSQL from one array for each column, which it takes in faster than as many values. */
-  async runByColumn(
-    unit: UnitOfWork,
-    types: readonly string[],
-    params: readonly unknown[],
-    each?: Each,
-  ): Promise<void> {
+  async runByColumn(unit: UnitOfWork, types: readonly string[], params: readonly unknown[]): Promise<Sent[]> {
+    const sent: Sent[] = [];
     const width = types.length;
     const sql = `${this.head} select ${types.map((type) => `unnest(?::${type}[])`).join(', ')}${this.tail}`;
     for (const chunk of splitIntoChunks(params, width, Infinity)) {
       const arrays = types.map((): unknown[] => []);
       chunk.params.forEach((value, i) => arrays[i % width]!.push(value));
       const result = await unit.query(sql, arrays);
-      each?.(result, chunk.rows);
+      sent.push({ result, rows: chunk.rows });
     }
+    return sent;
   }
 
   /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
-  async run(unit: UnitOfWork, params: readonly unknown[], each?: Each): Promise<void> {
+  async run(unit: UnitOfWork, params: readonly unknown[]): Promise<Sent[]> {
+    const sent: Sent[] = [];
     for (const chunk of splitIntoChunks(params, this.columns.length, unit.dialect.chunkRows)) {
       const result = await unit.query(this.text(chunk.rows), chunk.params, chunk.isFull || chunk.rows <= 4);
-      each?.(result, chunk.rows);
+      sent.push({ result, rows: chunk.rows });
     }
+    return sent;
   }
 }
 

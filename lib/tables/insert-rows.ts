@@ -1,6 +1,6 @@
+import { WritegateError } from '../schema/errors.js';
 import { SqlValue, type Row } from '../schema/row.js';
-import { Insert } from './append.js';
-import type { Result } from '../db/drivers/driver.js';
+import { Insert, type Sent } from './append.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { COLUMN_DEFAULT, type Column, type Table } from './table.js';
 import type { RowWrite } from './row-write.js';
@@ -67,40 +67,77 @@ export async function insertRows(
 ): Promise<unknown[]> {
   if (table.needsSequenceAdvanced) await advancePastGivenKeys(unit, table, writes);
   const keys: unknown[] = [];
-  let batch: { statement: Insert; params: unknown[]; columns: readonly Column[] } | undefined;
-  const flush = async (): Promise<void> => {
-    if (!batch) return;
-    const { statement, params, columns } = batch;
-    const results: [Result, number][] = [];
-    batch = undefined;
-    const each = columns[0] === table.key ? undefined : (...result: [Result, number]) => results.push(result);
-    const types = params.length >= LEAST_BY_COLUMN * columns.length && findArrayTypes(table, columns);
-    await (types ? statement.runByColumn(unit, types, params, each) : statement.run(unit, params, each));
-    for (const [result, rows] of results) keys.push(...(await generatedKeys(unit, table, result, rows)));
-  };
+  for (const { columns, rows, sharesStatement } of groupNeighbours(table, writes)) {
+    const results = sharesStatement
+      ? await insertTogether(unit, table, columns, rows)
+      : [await insertAlone(unit, table, columns, rows[0]!)];
+    const isGenerated = columns[0] !== table.key;
+    for (const sent of results) {
+      assertAllInserted(table, sent, isGenerated);
+      if (isGenerated) keys.push(...(await generatedKeys(unit, table, sent)));
+    }
+    if (!isGenerated) for (const values of rows) keys.push(values[table.key.name]);
+  }
+  return keys;
+}
+
+/** Rows that follow each other and have the same columns. One that holds an expression is a group by itself. */
+interface Group {
+  readonly columns: readonly Column[];
+  readonly rows: Row[];
+  readonly sharesStatement: boolean;
+}
+
+function groupNeighbours(table: Table, writes: readonly RowWrite[]): Group[] {
+  const groups: Group[] = [];
   for (const { values } of writes) {
     const columns = insertColumns(table, values);
-    const generated = columns[0] !== table.key;
-    let alone = columns.length === 0;
-    for (const name in values) alone ||= isExpression(values[name]);
-    const statement = alone ? undefined : insertInto(table, columns);
-    if (batch && batch.statement !== statement) await flush();
-    if (!generated) keys.push(values[table.key.name]);
-    if (statement) {
-      batch ??= { statement, params: [], columns };
-      for (const column of columns) batch.params.push(table.encode(column, values[column.name]));
-      continue;
-    }
-    const params: unknown[] = [];
-    const result = await unit.query(
-      buildInsert(table, values, params) + returning(table, columns),
-      params,
-      false,
-    );
-    if (generated) keys.push(...(await generatedKeys(unit, table, result, 1)));
+    let sharesStatement = columns.length > 0;
+    for (const name in values) sharesStatement &&= !isExpression(values[name]);
+    const last = groups.at(-1);
+    if (sharesStatement && last?.sharesStatement && areSame(last.columns, columns)) last.rows.push(values);
+    else groups.push({ columns, rows: [values], sharesStatement });
   }
-  await flush();
-  return keys;
+  return groups;
+}
+
+const areSame = (a: readonly Column[], b: readonly Column[]): boolean =>
+  a === b || (a.length === b.length && a.every((column, i) => column === b[i]));
+
+function insertTogether(
+  unit: UnitOfWork,
+  table: Table,
+  columns: readonly Column[],
+  rows: readonly Row[],
+): Promise<Sent[]> {
+  const params: unknown[] = [];
+  for (const values of rows) {
+    for (const column of columns) params.push(table.encode(column, values[column.name]));
+  }
+  const insert = insertInto(table, columns);
+  const types = rows.length >= LEAST_BY_COLUMN && findArrayTypes(table, columns);
+  return types ? insert.runByColumn(unit, types, params) : insert.run(unit, params);
+}
+
+async function insertAlone(
+  unit: UnitOfWork,
+  table: Table,
+  columns: readonly Column[],
+  values: Row,
+): Promise<Sent> {
+  const params: unknown[] = [];
+  const sql = buildInsert(table, values, params) + returning(table, columns);
+  return { result: await unit.query(sql, params, false), rows: 1 };
+}
+
+/**
+ * A trigger may store a row that the count leaves out, so such a table's rows are looked for by their keys
+ * instead. That cannot be done where the keys themselves are worked out from the count.
+ */
+function assertAllInserted(table: Table, { result, rows }: Sent, isGenerated: boolean): void {
+  if (result.count === rows || !(isGenerated || table.hasNoUserTriggers)) return;
+  const message = `${table.object.name}: the database stored ${result.count} of ${rows} new rows. Does its table or a trigger pass over some?`;
+  throw new WritegateError('DATABASE_ERROR', message, { object: table.object.name });
 }
 
 /** This comes before the insert, since some of its own rows may be numbered by the sequence. */
@@ -119,12 +156,7 @@ async function advancePastGivenKeys(
 }
 
 /** The keys that the database gave to one statement's rows. */
-async function generatedKeys(
-  unit: UnitOfWork,
-  table: Table,
-  result: Result,
-  rows: number,
-): Promise<unknown[]> {
+async function generatedKeys(unit: UnitOfWork, table: Table, { result, rows }: Sent): Promise<unknown[]> {
   const decode = table.key.codec.decode ?? ((raw: unknown) => raw);
   const { insertId } = table.dialect;
   if (!insertId) return result.rows.map(([raw]) => decode(raw));

@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
-import { range } from '../support/outcomes.js';
+import { codeOf, range } from '../support/outcomes.js';
 
 const Item = { name: 'item', idType: 'increments', systemFields: false, fields: { name: Field.text() } };
 
@@ -48,3 +48,19 @@ onEachDatabase('A generated key', (db) => {
     });
   }
 });
+
+onEachDatabase(
+  'An insert that the table passes over',
+  (db) => {
+    it("fails, and is not given another row's key", async () => {
+      await db.knex.raw('create table item (id integer primary key, name text unique on conflict ignore)');
+      const engine = await db.engine([Item]);
+      await engine.insert('item', { name: 'taken' });
+      expect(await codeOf(engine.insertMany('item', [{ name: 'free' }, { name: 'taken' }]))).to.equal(
+        'DATABASE_ERROR',
+      );
+      expect(await db.knex('item').pluck('name')).to.eql(['taken']);
+    });
+  },
+  ({ dialect }) => dialect === 'sqlite',
+);
