@@ -2,7 +2,7 @@
 import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { admission } from '../rules/readonly.js';
+import { decideTreatment } from '../rules/readonly.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, Refusal, SqlValue, tupleKey, type Row } from '../schema/row.js';
 import { findMatches } from '../tables/select.js';
@@ -41,7 +41,7 @@ export function assertKeptOnInsert(write: ObjectWrite, names: readonly string[])
   const { compiled, hookContext, registered } = write;
   for (const name of names) {
     const field = compiled.fields.get(name);
-    if (field?.protected && !field.fallback && admission(field, true, hookContext) !== 'kept') {
+    if (field?.protected && !field.fallback && decideTreatment(field, true, hookContext) !== 'kept') {
       throw invalidInput(`${registered.name}: only the system can upsert by ${name}, since it is readonly.`);
     }
   }

@@ -3,13 +3,11 @@ import { messageOf, type Problem, type SchemaProblem } from '../schema/errors.js
 import type { Expression } from '../schema/expression.js';
 import { RULE_SHAPES } from '../schema/object-shape.js';
 import type { StoredField } from '../schema/object.js';
-import { isBlank, sameValue } from '../schema/row.js';
 import type { Branch, Rule, WriteEvent } from '../schema/rule.js';
 import { pathTo, shapeProblems, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { compileCel } from './cel.js';
-import { toProblem, valueAfter } from './draft.js';
-import { REQUIRED } from './prepare.js';
+import { checkReadonlyWhen, checkRequiredWhen } from './field-conditions.js';
 import { conditional } from './rule-types/conditional.js';
 import { format } from './rule-types/format.js';
 import { jsonSchema } from './rule-types/json-schema.js';
@@ -98,10 +96,12 @@ export class RuleCompiler {
       events,
       refuse,
       violation,
-      unevaluable: (field, cause) => ({
-        ...violation(field, 'rule_violation', '', { reason: 'unevaluable' }),
-        message: `${name === undefined ? `The condition on ${field}` : `Rule ${name}`} could not be evaluated: ${cause.message}.`,
-      }),
+      unevaluable: (field, cause) => {
+        const subject = name === undefined ? `The condition on ${field}` : `Rule ${name}`;
+        const text = `${subject} could not be evaluated: ${cause.message}.`;
+        // The author's message says why the rule refuses, which is not what has happened here.
+        return { ...violation(field, 'rule_violation', text, { reason: 'unevaluable' }), message: text };
+      },
       field: (key, field) => {
         const found = this.fields.get(field);
         if (!found)
@@ -127,31 +127,13 @@ export class RuleCompiler {
     };
   }
 
-  private fieldConditions({ name, definition }: StoredField): CompiledRule[] {
+  private fieldConditions({ name, definition: { requiredWhen, readonlyWhen } }: StoredField): CompiledRule[] {
     const site = this.site(pathTo('fields', name), {});
     const rules: CompiledRule[] = [];
-    const required =
-      definition.requiredWhen !== undefined && site.condition('requiredWhen', definition.requiredWhen);
-    if (required) {
-      const judge: Check['judge'] = (draft) => {
-        const verdict = isBlank(valueAfter(draft, name)) && required.test(draft);
-        if (verdict instanceof Error) return site.unevaluable(name, verdict);
-        return verdict ? toProblem(name, REQUIRED) : undefined;
-      };
-      rules.push({ reads: [name, ...required.reads], events: BOTH, blocks: true, judge });
-    }
-    const locked =
-      definition.readonlyWhen !== undefined && site.condition('readonlyWhen', definition.readonlyWhen);
-    if (locked) {
-      const judge: Check['judge'] = (draft) => {
-        const changed = !sameValue(valueAfter(draft, name), draft.previous?.[name]);
-        const verdict = changed && locked.test({ ...draft, values: {} });
-        if (verdict instanceof Error) return site.unevaluable(name, verdict);
-        const message = `${name} cannot be changed while ${locked.source}.`;
-        return verdict ? site.violation(name, 'field_locked', message) : undefined;
-      };
-      rules.push({ reads: [name, ...locked.reads], events: ['update'], blocks: true, judge });
-    }
+    const required = requiredWhen !== undefined && site.condition('requiredWhen', requiredWhen);
+    if (required) rules.push({ ...checkRequiredWhen(name, required, site), events: BOTH, blocks: true });
+    const locked = readonlyWhen !== undefined && site.condition('readonlyWhen', readonlyWhen);
+    if (locked) rules.push({ ...checkReadonlyWhen(name, locked, site), events: ['update'], blocks: true });
     return rules;
   }
 }

@@ -114,12 +114,15 @@ export class CompiledObject {
     return false;
   }
 
-  private run(draft: Draft, only: ((rule: CompiledRule) => boolean) | undefined): void {
+  private run(draft: Draft, isDue: ((rule: CompiledRule) => boolean) | undefined): void {
     const { problems, previous } = draft;
-    const invalid = problems.length > 0 && problems.map((problem) => problem.field);
-    if (invalid && draft.unwritable && invalid.includes('_record')) return;
+    const invalidFields = problems.length > 0 ? problems.map((problem) => problem.field) : undefined;
+    // What is not a record at all has no values for a rule to read.
+    if (draft.unwritable && invalidFields?.includes('_record')) return;
     for (const rule of previous ? this.onUpdate : this.onInsert) {
-      if ((only && !only(rule)) || (invalid && readsAny(rule, invalid))) continue;
+      if (isDue && !isDue(rule)) continue;
+      // A verdict on a value that has been refused already would only repeat or obscure that refusal.
+      if (invalidFields && readsAny(rule, invalidFields)) continue;
       if (!rule.blocks && previous && this.touchesOnlySystemColumns(draft)) continue;
       const problem = rule.judge(draft);
       if (problem) (rule.blocks ? problems : draft.warnings).push(problem);

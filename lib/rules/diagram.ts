@@ -5,43 +5,39 @@ type Machine = MoveTable<State> & { readonly field?: string };
 
 const KEYWORDS =
   /^(state|note|end|direction|class|classDef|style|scale|hide|click|href|default|as|title|acc\w+|stateDiagram|s\d.*)$/i;
-const label = (text: string): string =>
+const escapeLabel = (text: string): string =>
   text.replace(/[^\p{L}\p{N}_ -]/gu, (character) => `#${character.codePointAt(0)};`);
+const indent = (line: string): string => `  ${line}`;
 
 /** A name that Mermaid would read as its own syntax gets a made-up id, as do all where machines share a diagram. */
+function chooseId(state: string, position: number, prefix: string): string {
+  const isSafe = prefix === '' && /^[a-z]\w*$/i.test(state) && !KEYWORDS.test(state);
+  return isSafe ? state : `s${prefix}${position}`;
+}
+
 function drawMachine(given: Machine, prefix: string): string[] {
   const machine = withTextStates(given);
-  const states = listStates(machine);
-  const ids = new Map(
-    states.map((state, i) => [
-      state,
-      prefix === '' && /^[a-z]\w*$/i.test(state) && !KEYWORDS.test(state) ? state : `s${prefix}${i}`,
-    ]),
-  );
-  return [
-    ...states
-      .filter((state) => ids.get(state) !== state)
-      .map((state) => `state "${label(state)}" as ${ids.get(state)}`),
-    ...(machine.initialStates ?? []).map((state) => `[*] --> ${ids.get(state)}`),
-    ...states.flatMap((from) => {
-      const targets = allowedTargets(machine, from);
-      return targets?.length === 0
-        ? [`${ids.get(from)} --> [*]`]
-        : (targets ?? []).map((to) => `${ids.get(from)} --> ${ids.get(to)}`);
-    }),
-  ];
+  const ids = new Map(listStates(machine).map((state, i) => [state, chooseId(state, i, prefix)]));
+  const lines: string[] = [];
+  for (const [state, id] of ids) {
+    if (id !== state) lines.push(`state "${escapeLabel(state)}" as ${id}`);
+  }
+  for (const state of machine.initialStates ?? []) lines.push(`[*] --> ${ids.get(state)}`);
+  for (const [state, id] of ids) {
+    const targets = allowedTargets(machine, state);
+    if (targets?.length === 0) lines.push(`${id} --> [*]`);
+    for (const to of targets ?? []) lines.push(`${id} --> ${ids.get(to)}`);
+  }
+  return lines;
+}
+
+function drawInBox(machine: Machine, position: number): string[] {
+  const opening = `state "${escapeLabel(machine.field ?? '')}" as s${position}_ {`;
+  return [opening, ...drawMachine(machine, `${position}_`).map(indent), '}'];
 }
 
 /** One machine, or several side by side, as a Mermaid state diagram. */
 export function toMermaid(...machines: readonly Machine[]): string {
-  const indent = (line: string): string => `  ${line}`;
-  const boxed = (machine: Machine, i: number): string[] => [
-    `state "${label(machine.field ?? '')}" as s${i}_ {`,
-    ...drawMachine(machine, `${i}_`).map(indent),
-    '}',
-  ];
-  return [
-    'stateDiagram-v2',
-    ...(machines.length === 1 ? drawMachine(machines[0]!, '') : machines.flatMap(boxed)).map(indent),
-  ].join('\n');
+  const lines = machines.length === 1 ? drawMachine(machines[0]!, '') : machines.flatMap(drawInBox);
+  return ['stateDiagram-v2', ...lines.map(indent)].join('\n');
 }

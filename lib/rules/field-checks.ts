@@ -12,9 +12,10 @@ import { FORMATS } from './patterns.js';
 export type ValueCheck = (value: unknown) => unknown;
 
 const LONGEST_KEY = 255;
-/** A float holds any decimal of 15 digits. */
+/** A float holds any decimal of 15 digits, so text like this needs no exact parsing. */
 const SHORT_DECIMAL = /^-?\d{1,9}(?:\.\d{1,6})?$/;
-const [EARLIEST, LATEST] = [Date.parse('0001-01-01T00:00:00Z'), Date.parse('9999-12-31T23:59:59.999Z')];
+const EARLIEST = Date.parse('0001-01-01T00:00:00Z');
+const LATEST = Date.parse('9999-12-31T23:59:59.999Z');
 
 const mustBe = (code: ProblemCode, wanted: string, value: unknown): Refusal =>
   new Refusal(code, `must be ${wanted}, not ${show(value)}.`);

@@ -36,8 +36,9 @@ export function compileJsonSchema(schema: object): (value: unknown) => Mismatch[
     ? (draft2020 ??= addFormats.default(new Ajv2020(OPTIONS)))
     : (draft7 ??= addFormats.default(new Ajv(OPTIONS)));
   const validate = ajv.compile(schema);
-  return (value) =>
-    (validate(value) ? [] : (validate.errors ?? []))
-      .slice(0, MOST_REPORTED)
-      .map(({ instancePath, message = 'is not valid' }) => ({ path: instancePath, message }));
+  return (value) => {
+    if (validate(value)) return [];
+    const errors = (validate.errors ?? []).slice(0, MOST_REPORTED);
+    return errors.map(({ instancePath, message = 'is not valid' }) => ({ path: instancePath, message }));
+  };
 }

@@ -39,6 +39,17 @@ export function loadObject(definition: unknown): LoadedObject {
   const object = given as unknown as CheckedObject;
   const outlineHolds = problems.length === 0;
 
+  const stored = storedFields({ ...object, fields: checkFields(object, problems) });
+  if (outlineHolds) problems.push(...columnProblems(object, stored));
+  const rules = new RuleCompiler(stored, problems).compile([object.validations ?? []].flat());
+  const stateFields = problems.length === 0 ? findStateFields(object) : [];
+  const fields = compileFields(stored, stateFields, problems);
+  if (problems.length > 0) throw new SchemaError(subject, problems);
+  return { object, fields, rules };
+}
+
+/** Adds each field's faults to `problems`, and gives fields against which the rules can still be checked. */
+function checkFields(object: CheckedObject, problems: SchemaProblem[]): Record<string, FieldDefinition> {
   const readable: Record<string, FieldDefinition> = {};
   for (const [name, field] of Object.entries(object.fields)) {
     const faults = fieldShapeProblems(name, field);
@@ -46,11 +57,14 @@ export function loadObject(definition: unknown): LoadedObject {
     // A stand-in for a malformed field keeps the rules that name it from being blamed too.
     if (!isReservedName(name)) readable[name] = faults.length > 0 ? { type: 'text' } : field;
   }
-  const stored = storedFields({ ...object, fields: readable });
-  if (outlineHolds) problems.push(...columnProblems(object, stored));
-  const rules = new RuleCompiler(stored, problems).compile([object.validations ?? []].flat());
+  return readable;
+}
 
-  const stateFields = problems.length === 0 ? findStateFields(object) : [];
+function compileFields(
+  stored: ReadonlyMap<string, StoredField>,
+  stateFields: readonly string[],
+  problems: SchemaProblem[],
+): Map<string, CompiledField> {
   const fields = new Map<string, CompiledField>();
   for (const field of stored.values()) {
     const check = valueCheck(field, stateFields.includes(field.name));
@@ -62,8 +76,7 @@ export function loadObject(definition: unknown): LoadedObject {
       problems.push({ path: `fields.${field.name}.defaultValue`, message: messageOf(error) });
     }
   }
-  if (problems.length > 0) throw new SchemaError(subject, problems);
-  return { object, fields, rules };
+  return fields;
 }
 
 function columnProblems(object: CheckedObject, stored: ReadonlyMap<string, StoredField>): SchemaProblem[] {

@@ -7,7 +7,7 @@ import type { Default } from './defaults.js';
 import { emptyDraft, toProblem, type Draft } from './draft.js';
 import type { ValueCheck } from './field-checks.js';
 import type { DraftContext } from './hook-context.js';
-import { admission } from './readonly.js';
+import { decideTreatment } from './readonly.js';
 
 /** A stored field, with what was compiled for it. */
 export interface CompiledField extends StoredField {
@@ -22,6 +22,7 @@ export const REQUIRED = new Refusal('required', 'is required.');
 /** Turns a caller's data into the values to write: checks each, strips, fills defaults and stamps. */
 export class Preparer {
   private readonly filledOnInsert: CompiledField[];
+  /** The rows of a batch share one instant, so it is formatted once. */
   private stamp = { ms: NaN, iso: '' };
 
   constructor(
@@ -49,9 +50,9 @@ export class Preparer {
         this.takeUndeclared(draft, name, value);
         continue;
       }
-      const fate = field.protected ? admission(field, previous === null, ctx) : 'kept';
-      if (fate === 'kept') this.take(draft, field, value);
-      else if (fate === 'unpreserved') (unpreserved ??= []).push(name);
+      const treatment = field.protected ? decideTreatment(field, previous === null, ctx) : 'kept';
+      if (treatment === 'kept') this.take(draft, field, value);
+      else if (treatment === 'unpreserved') (unpreserved ??= []).push(name);
       else if (!isStoredValue(field, value, previous)) draft.warnings.push(dropped(name));
     }
     if (unpreserved) draft.warnings.push(notPreserved(this.object.name, unpreserved));
@@ -77,15 +78,21 @@ export class Preparer {
   }
 
   private takeUndeclared(draft: Draft, name: string, value: unknown): void {
-    if (Object.hasOwn(this.object.fields, name)) return void draft.warnings.push(dropped(name));
+    if (Object.hasOwn(this.object.fields, name)) {
+      draft.warnings.push(dropped(name));
+      return;
+    }
     // Some databases ignore the case of a column's name, which would be a way round that field's checks.
     const lower = name.toLowerCase();
-    const usable =
-      !(name in Object.prototype) && ![...this.fields.keys()].some((f) => f.toLowerCase() === lower);
-    if (usable && (this.object.additionalFields || this.object.enforce === 'report'))
+    const shadowsField = [...this.fields.keys()].some((field) => field.toLowerCase() === lower);
+    if (shadowsField || name in Object.prototype) {
+      draft.unwritable = true;
+    } else if (this.object.additionalFields) {
       draft.values[name] = value;
-    if (usable && this.object.additionalFields) return;
-    if (!usable) draft.unwritable = true;
+      return;
+    } else if (this.object.enforce === 'report') {
+      draft.values[name] = value;
+    }
     const message = `${show(name)} is not a field of ${this.object.name}.${didYouMean(name, this.fields.keys())}`;
     draft.problems.push({ field: name, code: 'unknown_field', message });
   }

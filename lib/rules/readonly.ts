@@ -10,7 +10,7 @@ export function isProtected({ kind, audit, definition }: StoredField): boolean {
  * What becomes of a value that a caller supplies for a protected field. `unpreserved` is a strip that
  * `preserveAudit` would have prevented on an update.
  */
-export function admission(
+export function decideTreatment(
   { name, kind, audit, definition }: StoredField,
   isInsert: boolean,
   ctx: DraftContext,
@@ -19,7 +19,8 @@ export function admission(
   if (kind === 'key') return isInsert ? 'kept' : 'stripped';
   if (ctx.trusted?.includes(name)) return 'kept';
   if (ctx.actor?.isSystem === true) {
-    return audit && !isInsert && !preserve && name.startsWith('updated_') ? 'stripped' : 'kept';
+    const isRestamped = audit && !isInsert && !preserve && name.startsWith('updated_');
+    return isRestamped ? 'stripped' : 'kept';
   }
   if (!preserve || (definition.system && !audit)) return 'stripped';
   return isInsert ? 'unpreserved' : 'kept';

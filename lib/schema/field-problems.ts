@@ -47,6 +47,9 @@ export function isReservedName(name: string): boolean {
   return name in Object.prototype || name === '_record';
 }
 
+/** Reports a fault of one key of a field. */
+type Refuse = (key: string, message: string) => void;
+
 /** What makes no sense in a well-formed field. */
 export function fieldProblems(
   object: ObjectDefinition,
@@ -54,16 +57,28 @@ export function fieldProblems(
   field: FieldDefinition,
 ): SchemaProblem[] {
   const problems: SchemaProblem[] = [];
-  const refuse = (key: string, message: string): number =>
+  const refuse: Refuse = (key, message) => {
     problems.push({ path: pathTo(pathTo('fields', name), key), message });
-  const base = FIELD_KINDS[field.type];
+  };
+  checkKeysApply(field, refuse);
+  checkChoices(field, refuse);
+  checkKeysAgree(field, refuse);
+  checkRole(object, name, field, refuse);
+  return problems;
+}
 
+function checkKeysApply(field: FieldDefinition, refuse: Refuse): void {
   for (const [key, kinds] of Object.entries(APPLIES_TO)) {
     const value = field[key as keyof FieldConfig];
-    if (value !== undefined && value !== false && !kinds?.includes(base)) {
+    if (value !== undefined && value !== false && !kinds?.includes(FIELD_KINDS[field.type])) {
       refuse(key, `has no effect on a ${field.type} field.`);
     }
   }
+}
+
+/** Checks what a select or a lookup chooses from. */
+function checkChoices(field: FieldDefinition, refuse: Refuse): void {
+  const base = FIELD_KINDS[field.type];
   const values = listOptions(field).map((option) => option.value);
   const repeated = values.find((value, i) => values.indexOf(value) !== i);
   if (repeated !== undefined) refuse('options', `lists ${show(repeated)} twice.`);
@@ -71,12 +86,20 @@ export function fieldProblems(
     refuse('options', 'must list at least one option.');
   }
   if (base === 'reference' && field.type !== 'user' && !field.reference) refuse('reference', 'is required.');
+}
+
+function checkKeysAgree(field: FieldDefinition, refuse: Refuse): void {
   if (field.unique && field.multiple) refuse('unique', 'has no effect on a list.');
   if ((field.min ?? -Infinity) > (field.max ?? Infinity)) refuse('min', 'is above max.');
   if ((field.minLength ?? 0) > (field.maxLength ?? Infinity)) refuse('minLength', 'is above maxLength.');
   if (field.deleteBehavior === 'set_null' && field.required && !field.multiple) {
     refuse('deleteBehavior', 'cannot be set_null on a required field.');
   }
+}
+
+/** Checks a field that is its object's key, a lifecycle's state or an audit column. */
+function checkRole(object: ObjectDefinition, name: string, field: FieldDefinition, refuse: Refuse): void {
+  const base = FIELD_KINDS[field.type];
   if (name === keyOf(object) && (!['text', 'number', 'reference'].includes(base) || field.multiple)) {
     refuse('type', 'must be text, a number or a lookup, since this field is the primary key.');
   }
@@ -87,7 +110,6 @@ export function fieldProblems(
   if (audit && kindOf(field) !== kindOf(audit) && !(audit.type === 'user' && base === 'text')) {
     refuse('type', `must be ${audit.type}, as this is an audit column. Or set systemFields: false.`);
   }
-  return problems;
 }
 
 /** Whether a field has what `withLifecycle` adds with its `lifecycle` key: an initial state and two columns. */

@@ -54,10 +54,26 @@ export interface Option {
 
 /** Field keys that are kept and served, and have no effect on writes. */
 export const DESCRIPTIVE_FIELD_KEYS = [
-  ...(['name', 'searchable', 'sortable', 'group', 'hidden', 'placeholder', 'widget', 'rows'] as const),
-  ...(['step', 'precision', 'format', 'language', 'trackHistory', 'currencyConfig', 'displayField'] as const),
-  ...(['meta', 'expression', 'returnType', 'summaryOperations'] as const),
-];
+  'name',
+  'searchable',
+  'sortable',
+  'group',
+  'hidden',
+  'placeholder',
+  'widget',
+  'rows',
+  'step',
+  'precision',
+  'format',
+  'language',
+  'trackHistory',
+  'currencyConfig',
+  'displayField',
+  'meta',
+  'expression',
+  'returnType',
+  'summaryOperations',
+] as const;
 
 type DescriptiveKey =
   (typeof DESCRIPTIVE_FIELD_KEYS)[number] | `relatedList${string}` | `inline${string}` | `lookup${string}`;

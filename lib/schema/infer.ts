@@ -10,7 +10,7 @@ type KindOf<F> = F extends FieldDefinition ? (typeof FIELD_KINDS)[F['type']] : n
 type OptionValue<O> = O extends string ? O : O extends { value: infer V extends string } ? V : never;
 type Choice<F> = F extends { options: readonly (infer O)[] } ? OptionValue<O> : string;
 /** The numbers that these texts spell: `0 | 1` for `'0' | '1'`. */
-type Spelt<T> = T extends `${infer N extends number}` ? N : never;
+type NumbersNamed<T> = T extends `${infer N extends number}` ? N : never;
 type Many<F, T> = F extends { multiple: true } ? T[] : T;
 
 interface Reads<F> {
@@ -35,7 +35,7 @@ interface Accepts<F> extends Omit<
   date: string | Date;
   datetime: string | Date;
   time: string | Date;
-  option: F extends { multiple: true } ? Choice<F>[] : Choice<F> | Spelt<Choice<F>>;
+  option: F extends { multiple: true } ? Choice<F>[] : Choice<F> | NumbersNamed<Choice<F>>;
   options: readonly Choice<F>[];
   json: unknown;
 }
@@ -96,7 +96,7 @@ export type Named<O extends ObjectDefinition, N> = O extends unknown
 
 /** The texts that name the states of a field. */
 type StateName<F> = [KindOf<F>] extends ['number'] ? `${number}` : Choice<F>;
-type StateOrNumber<S> = S | Spelt<S> | (string extends S ? number : never);
+type StateOrNumber<S> = S | NumbersNamed<S> | (string extends S ? number : never);
 type IsWidened<T> = string extends T ? true : number extends T ? true : false;
 
 type StateList<L, S> = L extends readonly (infer T)[]

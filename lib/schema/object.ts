@@ -3,10 +3,20 @@ import type { Branch, LooseRule, Rule } from './rule.js';
 
 /** Object keys that are kept and served, and have no effect on writes. */
 export const DESCRIPTIVE_OBJECT_KEYS = [
-  ...(['icon', 'sharingModel', 'externalSharingModel', 'nameField', 'displayNameField'] as const),
-  ...(['titleFormat', 'highlightFields', 'stageField', 'fieldGroups', 'searchableFields'] as const),
-  ...(['listViews', 'enable', 'meta'] as const),
-];
+  'icon',
+  'sharingModel',
+  'externalSharingModel',
+  'nameField',
+  'displayNameField',
+  'titleFormat',
+  'highlightFields',
+  'stageField',
+  'fieldGroups',
+  'searchableFields',
+  'listViews',
+  'enable',
+  'meta',
+] as const;
 
 export interface IndexDefinition {
   readonly name?: string;

@@ -51,12 +51,15 @@ export function shapeProblems(shape: TSchema, value: unknown, path = ''): Schema
   };
   visit(Errors(shape, value));
   return [...found].map(([pointer, message]) => ({
-    path: pointer
-      .split('/')
-      .slice(1)
-      .reduce((at, key) => pathTo(at, key.replaceAll('~1', '/').replaceAll('~0', '~')), path),
+    path: splitPointer(pointer).reduce(pathTo, path),
     message,
   }));
+}
+
+/** The keys of a JSON Pointer such as `/fields/status`. */
+function splitPointer(pointer: string): string[] {
+  const escapedKeys = pointer.split('/').slice(1);
+  return escapedKeys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
 }
 
 /** Throws an error with this code for the first way in which a caller's value, called `name`, departs from a shape. */

@@ -17,30 +17,53 @@ const FOUR_CENTURIES_MS = 146_097 * DAY_MS;
 
 /** Reads ISO 8601 text. A day that the calendar lacks, such as 30 February, gives undefined. */
 export function parseIso(text: string): IsoTime | undefined {
-  const m = ISO.exec(text);
-  if (!m) return undefined;
-  // Date.UTC reads years below 100 as 19xx, and the calendar repeats every 400 years.
-  const [year, month, day] = [Number(m[1]) + 400, Number(m[2]), Number(m[3])];
-  const midnight = Date.UTC(year, month - 1, day);
-  if (month < 1 || month > 12 || day < 1 || (day > 28 && midnight >= Date.UTC(year, month))) return undefined;
-  if (m[4] === undefined)
-    return { ms: midnight - FOUR_CENTURIES_MS, hasTime: false, hasZone: false, finer: false };
-  const offset = m[9] === undefined ? 0 : (m[9] === '-' ? -1 : 1) * (Number(m[10]) * 60 + Number(m[11] ?? 0));
-  const seconds = (Number(m[4]) * 60 + Number(m[5]) - offset) * 60 + Number(m[6] ?? 0);
-  const fraction = m[7] ?? '';
+  const match = ISO.exec(text);
+  if (!match) return undefined;
+  const [
+    ,
+    year,
+    month,
+    day,
+    hour,
+    minute,
+    second = '0',
+    fraction = '',
+    utc,
+    sign,
+    zoneHours,
+    zoneMinutes = '0',
+  ] = match;
+  const midnight = startOfDay(Number(year), Number(month), Number(day));
+  if (midnight === undefined) return undefined;
+  if (hour === undefined) return { ms: midnight, hasTime: false, hasZone: false, finer: false };
+
+  const offsetMinutes = sign === undefined ? 0 : Number(zoneHours) * 60 + Number(zoneMinutes);
+  const minutes = Number(hour) * 60 + Number(minute) + (sign === '-' ? offsetMinutes : -offsetMinutes);
+  const seconds = minutes * 60 + Number(second);
   return {
-    ms: midnight - FOUR_CENTURIES_MS + seconds * 1000 + Number(fraction.slice(0, 3).padEnd(3, '0')),
+    ms: midnight + seconds * 1000 + Number(fraction.slice(0, 3).padEnd(3, '0')),
     hasTime: true,
-    hasZone: m[8] !== undefined || m[9] !== undefined,
+    hasZone: utc !== undefined || sign !== undefined,
     finer: fraction.length > 3 && Number(fraction.slice(3)) > 0,
   };
 }
 
+/** Midnight in UTC, or undefined if the calendar has no such day. */
+function startOfDay(year: number, month: number, day: number): number | undefined {
+  if (month < 1 || month > 12 || day < 1) return undefined;
+  // Date.UTC reads years below 100 as 19xx, and the calendar repeats every 400 years.
+  const midnight = Date.UTC(year + 400, month - 1, day);
+  const isPastMonthEnd = day > 28 && midnight >= Date.UTC(year + 400, month);
+  return isPastMonthEnd ? undefined : midnight - FOUR_CENTURIES_MS;
+}
+
 /** Reads a time of day as `HH:MM:SS`, with milliseconds only where there are some. */
 export function parseTimeOfDay(text: string): string | undefined {
-  const m = TIME_OF_DAY.exec(text);
-  if (!m) return undefined;
-  return `${m[1]}:${m[2]}:${m[3] ?? '00'}${Number(m[4] ?? 0) === 0 ? '' : `.${m[4]!.padEnd(3, '0')}`}`;
+  const match = TIME_OF_DAY.exec(text);
+  if (!match) return undefined;
+  const [, hour, minute, second = '00', fraction = '0'] = match;
+  const clock = `${hour}:${minute}:${second}`;
+  return Number(fraction) === 0 ? clock : `${clock}.${fraction.padEnd(3, '0')}`;
 }
 
 /** What the process's own clock on the wall shows at an instant, as if it were UTC. */
@@ -54,5 +77,5 @@ export function toDay(ms: number): string {
   return new Date(local % DAY_MS === 0 ? local : ms).toISOString().slice(0, 10);
 }
 
-/** An epoch number of either unit, in milliseconds. 1e11 is 1973 in those, and the year 5138 in seconds. */
+/** An epoch number of either unit, in milliseconds. As milliseconds 1e11 is in 1973, and as seconds in 5138. */
 export const epochMs = (value: number): number => (Math.abs(value) < 1e11 ? value * 1000 : value);

@@ -51,7 +51,8 @@ function distance(a: string, b: string): number {
       const replace = above[j - 1]! + (a[i - 1] === b[j - 1] ? 0 : 1);
       row[j] = Math.min(above[j]! + 1, row[j - 1]! + 1, replace, swap ? twoBack[j - 2]! + 1 : Infinity);
     }
-    [twoBack, above] = [above, row];
+    twoBack = above;
+    above = row;
   }
   return above[b.length]!;
 }

@@ -1,6 +1,12 @@
 import { createHash } from 'node:crypto';
 import { WritegateError } from '../schema/errors.js';
-import { quoteTable, type IndexFacts } from '../db/dialects/dialect.js';
+import {
+  quoteTable,
+  type ColumnSpec,
+  type Dialect,
+  type IndexFacts,
+  type TableFacts,
+} from '../db/dialects/dialect.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { IndexSpec, TableSpec } from './table-spec.js';
 import { findColumn } from './table.js';
@@ -13,44 +19,62 @@ export function boundedName(readable: string, identity: unknown): string {
   return `${readable.replace(/\W/g, '_').slice(0, LONGEST_NAME - 9)}_${hash}`;
 }
 
-function covers(existing: Pick<IndexFacts, 'columns' | 'unique'>, { columns, unique }: IndexSpec): boolean {
+type ExistingIndex = Pick<IndexFacts, 'columns' | 'unique'>;
+
+function covers(existing: ExistingIndex, { columns, unique }: IndexSpec): boolean {
   const have = existing.columns.map((name) => name.toLowerCase());
   const want = columns.map((name) => name.toLowerCase());
   if (!unique) return want.every((name, i) => have[i] === name);
   return existing.unique && have.length === want.length && want.every((name) => have.includes(name));
 }
 
-/** The statements that add what a table lacks. None of them drops or retypes anything. */
-export async function planTable(unit: UnitOfWork, spec: TableSpec): Promise<string[]> {
-  const { dialect } = unit;
-  const typeOf = await dialect.columnTypes(unit.rows);
-  const facts = await dialect.describe(unit.rows, spec);
-  const table = quoteTable(dialect, spec);
-  const list = (names: readonly string[]): string => names.map((name) => dialect.quote(name)).join(', ');
-  const missing = spec.columns.filter(({ name }) => !facts || !findColumn(dialect, facts, name));
-  const definitions = missing.map(
-    (column) =>
-      `${dialect.quote(column.name)} ${typeOf(column)}${spec.primaryKey?.includes(column.name) ? ' not null' : ''}`,
-  );
-  if (facts && missing[0] === spec.columns[0]) {
-    const message = `The table ${spec.name} has no column ${missing[0]!.name}. Name its key in the object's primaryKey.`;
-    throw new WritegateError('COLUMN_MISSING', message, { table: spec.name, column: missing[0]!.name });
-  }
-  if (spec.primaryKey && !facts) definitions.push(`primary key (${list(spec.primaryKey)})`);
-  const statements = facts
-    ? definitions.map((definition) => `alter table ${table} add column ${definition}`)
-    : [`create table if not exists ${table} (${definitions.join(', ')})`];
+function quoteList(dialect: Dialect, names: readonly string[]): string {
+  return names.map((name) => dialect.quote(name)).join(', ');
+}
 
-  const indexes: Pick<IndexFacts, 'columns' | 'unique'>[] = facts
-    ? [...facts.indexes]
-    : [{ columns: spec.primaryKey ?? [spec.columns[0]!.name], unique: true }];
+type DefineColumn = (column: ColumnSpec) => string;
+
+function planCreation(dialect: Dialect, spec: TableSpec, define: DefineColumn): string {
+  const definitions = spec.columns.map(define);
+  if (spec.primaryKey) definitions.push(`primary key (${quoteList(dialect, spec.primaryKey)})`);
+  return `create table if not exists ${quoteTable(dialect, spec)} (${definitions.join(', ')})`;
+}
+
+function planColumns(dialect: Dialect, spec: TableSpec, facts: TableFacts, define: DefineColumn): string[] {
+  const missing = spec.columns.filter(({ name }) => !findColumn(dialect, facts, name));
+  const key = spec.columns[0]!;
+  if (missing.includes(key)) {
+    const message = `The table ${spec.name} has no column ${key.name}. Name its key in the object's primaryKey.`;
+    throw new WritegateError('COLUMN_MISSING', message, { table: spec.name, column: key.name });
+  }
+  return missing.map((column) => `alter table ${quoteTable(dialect, spec)} add column ${define(column)}`);
+}
+
+function planIndexes(dialect: Dialect, spec: TableSpec, existing: readonly ExistingIndex[]): string[] {
+  const indexes = [...existing];
+  const statements: string[] = [];
   for (const index of spec.indexes ?? []) {
-    if (indexes.some((existing) => covers(existing, index))) continue;
+    if (indexes.some((other) => covers(other, index))) continue;
     const { columns, unique = false } = index;
     const name = index.name ?? boundedName(`${spec.name}_${columns.join('_')}`, [spec.name, columns, unique]);
     const on = dialect.indexOn(name, spec);
-    statements.push(`create ${unique ? 'unique ' : ''}index ${on} (${list(columns)})`);
+    statements.push(`create ${unique ? 'unique ' : ''}index ${on} (${quoteList(dialect, columns)})`);
     indexes.push({ columns, unique });
   }
   return statements;
+}
+
+/** The statements that add what a table lacks. None of them drops or retypes anything. */
+export async function planTable(unit: UnitOfWork, spec: TableSpec): Promise<string[]> {
+  const { dialect } = unit;
+  const sqlType = await dialect.columnTypes(unit.rows);
+  const define: DefineColumn = (column) => {
+    const constraint = spec.primaryKey?.includes(column.name) ? ' not null' : '';
+    return `${dialect.quote(column.name)} ${sqlType(column)}${constraint}`;
+  };
+  const facts = await dialect.describe(unit.rows, spec);
+  if (facts)
+    return [...planColumns(dialect, spec, facts, define), ...planIndexes(dialect, spec, facts.indexes)];
+  const keyIndex = { columns: spec.primaryKey ?? [spec.columns[0]!.name], unique: true };
+  return [planCreation(dialect, spec, define), ...planIndexes(dialect, spec, [keyIndex])];
 }

@@ -7,47 +7,70 @@ import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js'
 /** This many digits tell any two single-precision floats apart. */
 const MOST_FLOAT_DIGITS = 9;
 
-/** Tells why a column cannot hold a number. Undefined where it holds every one. */
-function buildLimitCheck(
-  site: CodecSite,
-  exact: boolean,
-): ((value: Decimal) => Refusal | undefined) | undefined {
-  const { type } = site.column;
-  const [precision, scale = 0] = parseSizes(type);
-  const cannot = (code: ProblemCode, value: Decimal): Refusal =>
-    new Refusal(code, `cannot hold ${formatDecimal(value)} exactly: its column is of type ${type}.`, {
-      type,
-    });
+/** Tells why a column cannot hold a number, if it cannot. */
+type LimitCheck = (value: Decimal) => Refusal | undefined;
 
-  const bits = integerBits(site);
-  if (bits !== undefined) {
-    const wrap = type.includes('unsigned') ? BigInt.asUintN.bind(BigInt) : BigInt.asIntN.bind(BigInt);
-    return (value) => {
-      if (value.fraction !== '') return cannot('max_scale', value);
-      const whole = BigInt(formatDecimal(value));
-      return wrap(bits, whole) === whole
-        ? undefined
-        : cannot(value.negative ? 'min_value' : 'max_value', value);
-    };
-  }
-  if (isTextType(type)) return undefined;
-  const { enforced, defaultFloatDigits } = site.dialect.types;
-  const sized = enforced && precision !== undefined;
-  const single = enforced && /^(real|float)/.test(type);
-  const double = exact && (!enforced || /^(real|float|double)/.test(type));
-  if (!sized && !single && !double) return undefined;
+function cannotHold(type: string, code: ProblemCode, value: Decimal): Refusal {
+  return new Refusal(code, `cannot hold ${formatDecimal(value)} exactly: its column is of type ${type}.`, {
+    type,
+  });
+}
+
+function outOfRange(type: string, value: Decimal): Refusal {
+  return cannotHold(type, value.negative ? 'min_value' : 'max_value', value);
+}
+
+function integerLimit(type: string, bits: number): LimitCheck {
+  const isUnsigned = type.includes('unsigned');
   return (value) => {
-    if (sized && value.fraction.length > scale) return cannot('max_scale', value);
-    if (sized && value.whole.length > precision - scale)
-      return cannot(value.negative ? 'min_value' : 'max_value', value);
-    if (!single && !double) return undefined;
+    if (value.fraction !== '') return cannotHold(type, 'max_scale', value);
+    const whole = BigInt(formatDecimal(value));
+    const held = isUnsigned ? BigInt.asUintN(bits, whole) : BigInt.asIntN(bits, whole);
+    return held === whole ? undefined : outOfRange(type, value);
+  };
+}
+
+/** The limit of a type such as `numeric(8,2)`. */
+function digitsLimit(type: string, precision: number, scale: number): LimitCheck {
+  return (value) => {
+    if (value.fraction.length > scale) return cannotHold(type, 'max_scale', value);
+    return value.whole.length > precision - scale ? outOfRange(type, value) : undefined;
+  };
+}
+
+function doubleLimit(type: string): LimitCheck {
+  return (value) =>
+    toExactNumber(value) === undefined ? cannotHold(type, 'invalid_number', value) : undefined;
+}
+
+/** A single-precision column holds a number if it reads back the same in the digits that the database prints. */
+function singleLimit(type: string, printedDigits: number): LimitCheck {
+  return (value) => {
     const number = toExactNumber(value);
     const digits = (value.whole + value.fraction).replace(/^0+|0+$/g, '').length || 1;
-    const shown = Math.min(digits, sized ? MOST_FLOAT_DIGITS : defaultFloatDigits);
-    const held =
-      number !== undefined && (!single || Number(Math.fround(number).toPrecision(shown)) === number);
-    return held ? undefined : cannot('invalid_number', value);
+    const isHeld =
+      number !== undefined &&
+      Number(Math.fround(number).toPrecision(Math.min(digits, printedDigits))) === number;
+    return isHeld ? undefined : cannotHold(type, 'invalid_number', value);
   };
+}
+
+/** The check of a column's numbers, or undefined where it holds every one. Only an exact value can outgrow a double. */
+function buildLimitCheck(site: CodecSite, exact: boolean): LimitCheck | undefined {
+  const { type } = site.column;
+  const bits = integerBits(site);
+  if (bits !== undefined) return integerLimit(type, bits);
+  if (isTextType(type)) return undefined;
+  const { enforced, defaultFloatDigits } = site.dialect.types;
+  if (!enforced) return exact ? doubleLimit(type) : undefined;
+
+  const [precision, scale = 0] = parseSizes(type);
+  const digits = precision === undefined ? undefined : digitsLimit(type, precision, scale);
+  let float: LimitCheck | undefined;
+  if (/^(real|float)/.test(type)) float = singleLimit(type, digits ? MOST_FLOAT_DIGITS : defaultFloatDigits);
+  else if (exact && type.startsWith('double')) float = doubleLimit(type);
+  if (digits && float) return (value) => digits(value) ?? float(value);
+  return digits ?? float;
 }
 
 /** Refuses text that an integer column would reject, or that MySQL would compare as if it were 0. */
@@ -87,14 +110,15 @@ export function decimalCodec(site: CodecSite): Codec {
 /** A key in an integer column. It reads as a string if the column is a bigint. */
 export function integerKeyCodec(site: CodecSite): Codec {
   const limit = buildLimitCheck(site, true)!;
+  const bits = integerBits(site)!;
   const asString = site.column.type.startsWith('bigint') || site.field.definition.exact === true;
   const decode = (raw: unknown): unknown =>
     asString || !Number.isSafeInteger(Number(raw)) ? String(raw) : Number(raw);
   return {
-    select: integerBits(site) === 64 ? site.dialect.types.selectExact(site.sql) : undefined,
+    select: bits === 64 ? site.dialect.types.selectExact(site.sql) : undefined,
     fit: (value: string | number) => {
-      if (typeof value === 'number' && value > 0 && value < 2 ** 31 && integerBits(site)! >= 32)
-        return decode(value);
+      // Nearly every key is a small positive number, which needs no exact parsing.
+      if (typeof value === 'number' && value > 0 && value < 2 ** 31 && bits >= 32) return decode(value);
       if (!/^-?\d{1,20}$/.test(String(value))) return new Refusal('invalid_type', 'must be a whole number.');
       const decimal = parseDecimal(value)!;
       return limit(decimal) ?? decode(formatDecimal(decimal));

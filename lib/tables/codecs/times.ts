@@ -61,9 +61,12 @@ function inferForm(site: CodecSite, values: readonly unknown[]): Form {
   const bits = integerBits(site);
   // With nothing to go by, do as knex does, which binds a Date on SQLite as epoch milliseconds.
   const boundByKnex = site.field.kind === 'datetime' && /^(datetime|timestamp)(?!_text)/.test(type);
-  if (values.length > 0 ? numbers.length * 2 > values.length : bits !== undefined || boundByKnex) {
-    const small = numbers.some(Boolean) && numbers.every((value) => epochMs(value) !== value || value === 0);
-    const step = small || (bits ?? 64) < 64 ? 1000 : 1;
+  const holdsNumbers =
+    values.length > 0 ? numbers.length * 2 > values.length : bits !== undefined || boundByKnex;
+  if (holdsNumbers) {
+    const areSeconds =
+      numbers.some(Boolean) && numbers.every((value) => epochMs(value) !== value || value === 0);
+    const step = areSeconds || (bits ?? 64) < 64 ? 1000 : 1;
     return {
       name: `epoch ${step}`,
       step,
@@ -79,55 +82,64 @@ function inferForm(site: CodecSite, values: readonly unknown[]): Form {
 const tooCoarse = ({ column }: CodecSite, code: ProblemCode, value: string): Refusal =>
   new Refusal(code, `cannot hold ${value} exactly: its column, of type ${column.type}, is not that fine.`);
 
-export async function instantCodec(site: CodecSite): Promise<Codec> {
-  const { type, utc } = site.column;
-  const isNative = site.dialect.types.enforced && /^(date|timestamp)/.test(type);
-  const isOurs = isNative ? utc : type.endsWith('_text');
-  const values = isNative || isOurs ? [] : await site.sample();
-  const {
-    name,
-    select,
-    step,
-    write,
-    fromNumber = epochMs,
-    fromWall,
-  } = isNative ? nativeForm(site) : inferForm(site, values);
-  const isDay = site.field.kind === 'date';
-  const instant = (raw: unknown): number => {
-    const time = typeof raw === 'string' ? parseIso(raw) : undefined;
-    if (!time) return raw === '' ? NaN : fromNumber(Number(raw));
-    return fromWall && !isDay && !time.hasZone ? fromWall(time.ms) : time.ms;
-  };
-  const fit = (value: string, now?: Date): unknown => {
+/** Refuses an instant that is finer than its column. */
+function buildFit(site: CodecSite, step: number): (value: string, now?: Date) => unknown {
+  return (value, now) => {
     const ms = Date.parse(value);
     if (ms % step === 0) return value;
     // A stamp of the present is ours to shorten. A caller's value is not.
     return ms === now?.getTime() ? iso(Math.floor(ms / step) * step) : tooCoarse(site, 'invalid_date', value);
   };
-  // The rows of a batch share their stamps.
+}
+
+/** The rows of a batch share their stamps, so the last result is kept. */
+function buildEncoder(write: (ms: number) => unknown): (value: string) => unknown {
   let last: { value: string; written: unknown } | undefined;
-  const encode = (value: string): unknown =>
-    (last?.value === value ? last : (last = { value, written: write!(Date.parse(value)) })).written;
-  const writesAsGiven = !write || (isDay && !name.startsWith('epoch'));
+  return (value) => {
+    if (last?.value !== value) last = { value, written: write(Date.parse(value)) };
+    return last.written;
+  };
+}
+
+const isIsoDay = (text: string): boolean => text.length === 10 && text[4] === '-';
+const isIsoInstant = (text: string): boolean => text.length === 24 && text[23] === 'Z';
+const isEpoch = ({ name }: Form): boolean => name.startsWith('epoch');
+
+function buildDecoder(form: Form, isDay: boolean): (raw: unknown) => unknown {
+  const { fromNumber = epochMs, fromWall } = form;
+  const isDecoded = isDay ? isIsoDay : isIsoInstant;
+  const toInstant = (raw: unknown): number => {
+    const time = typeof raw === 'string' ? parseIso(raw) : undefined;
+    if (!time) return fromNumber(Number(raw));
+    return fromWall && !isDay && !time.hasZone ? fromWall(time.ms) : time.ms;
+  };
+  return (raw) => {
+    if (typeof raw === 'string' && isDecoded(raw)) return raw;
+    if (raw === '') return null;
+    const ms = toInstant(raw);
+    // What is no time at all, such as MySQL's zero date, is shown as it is stored.
+    if (Number.isNaN(new Date(ms).getTime())) return raw;
+    if (!isDay) return iso(ms);
+    return isEpoch(form) ? toDay(ms) : iso(ms).slice(0, 10);
+  };
+}
+
+export async function instantCodec(site: CodecSite): Promise<Codec> {
+  const { type, utc } = site.column;
+  const isNative = site.dialect.types.enforced && /^(date|timestamp)/.test(type);
+  const isOurs = isNative ? utc : type.endsWith('_text');
+  const values = isNative || isOurs ? [] : await site.sample();
+  const form = isNative ? nativeForm(site) : inferForm(site, values);
+  const isDay = site.field.kind === 'date';
+  // A day's text is what every form but an epoch number stores.
+  const write = isDay && !isEpoch(form) ? undefined : form.write;
   return {
-    form: name,
+    form: form.name,
     settled: isOurs || values.length > 0 || type.endsWith('with time zone'),
-    select,
-    fit: step > 1 && !isDay ? fit : undefined,
-    encode: writesAsGiven ? undefined : encode,
-    decode: (raw) => {
-      if (
-        typeof raw === 'string' &&
-        (isDay ? raw.length === 10 && raw[4] === '-' : raw.length === 24 && raw[23] === 'Z')
-      ) {
-        return raw;
-      }
-      const ms = instant(raw);
-      // What is no time at all, such as MySQL's zero date, is shown as it is stored.
-      if (Number.isNaN(new Date(ms).getTime())) return raw === '' ? null : raw;
-      if (!isDay) return iso(ms);
-      return name.startsWith('epoch') ? toDay(ms) : iso(ms).slice(0, 10);
-    },
+    select: form.select,
+    fit: form.step > 1 && !isDay ? buildFit(site, form.step) : undefined,
+    encode: write && buildEncoder(write),
+    decode: buildDecoder(form, isDay),
   };
 }
 
