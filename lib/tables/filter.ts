@@ -1,4 +1,5 @@
 import type { Knex } from 'knex';
+import { confineCondition } from '../db/fragments.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { isDate } from '../schema/row.js';
 import type { Condition } from './select.js';
@@ -34,9 +35,12 @@ export function compileFilter(knex: Knex, table: Table, callback: FilterCallback
     result.catch(() => undefined);
     throw invalidFilter(table, 'a filter callback cannot be async.');
   }
-  const sql = /^select \* where (.+)$/s.exec(compiled.sql)?.[1];
-  if (sql === undefined) throw invalidFilter(table, `the filter has no condition. ${EVERY_ROW_HINT}`);
-  return { sql, params: compiled.bindings.map((value) => bindInFilter(table, value)) };
+  const given = /^select \* where \((.+)\)$/s.exec(compiled.sql)?.[1];
+  if (given === undefined) throw invalidFilter(table, `the filter has no condition. ${EVERY_ROW_HINT}`);
+  const { bindings } = compiled;
+  const refuse = (fault: string): Error => invalidFilter(table, `the filter ${fault}`);
+  const sql = confineCondition(table.dialect, { sql: given, bindings }, refuse);
+  return { sql: `(${sql})`, params: bindings.map((value) => bindInFilter(table, value)) };
 }
 
 /** A Date is compared in the form in which the table stores its times, where it has just one. */

@@ -3,6 +3,7 @@ import type { Knex } from 'knex';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Key, SqlValue } from '../../schema/row.js';
 import { asQuery, hasClause, type Builder, type Clause } from './knex-internals.js';
+import { confineSelect } from './raw-sql.js';
 import { cannotJudge, type Written } from './tables.js';
 
 /** A field, and the SQL that computes its new value. */
@@ -85,9 +86,9 @@ export async function chosenRows(
   }
   if (!inEffect.order) query.orderByRaw(keySql);
 
-  const { sql, bindings } = query.toSQL();
+  const select = query.toSQL();
   const lock = unit.lock('update') + dialect.lockOnly(qualifier);
-  const params = bindings.map((value) => table.bind(value));
-  const rows = await unit.rows(`${sql}\n${lock}`, params);
+  const params = select.bindings.map((value) => table.bind(value));
+  const rows = await unit.rows(confineSelect(write, select) + lock, params);
   return new Map(rows.map(([id, ...values]) => [table.toKey(id as string) ?? (id as string), values]));
 }

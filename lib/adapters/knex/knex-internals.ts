@@ -1,6 +1,7 @@
 // The parts of knex that the guard relies on and that knex does not publish. A spec pins each of them.
 import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
+import type { Fragment } from '../../db/fragments.js';
 import type { Row } from '../../schema/row.js';
 
 /** One clause of a builder. */
@@ -77,15 +78,26 @@ export const hasClause = (builder: Builder, grouping: string): boolean =>
   builder._statements.some((clause) => clause.grouping === grouping);
 
 /** A builder's WHERE clause without its keyword, if it has one. */
-export function compileWhere(knex: Knex, builder: Builder): { sql: string; bindings: unknown[] } | undefined {
+export function compileWhere(knex: Knex, builder: Builder): Fragment | undefined {
   const compiler = clientOf(knex).queryCompiler(builder);
   compiler.undefinedBindingsInfo = [];
   const sql = compiler.where()?.replace(/^where /, '');
   // This throws knex's own error for a missing value.
   if (compiler.undefinedBindingsInfo.length > 0 || compiler.bindings.includes(undefined)) builder.toSQL();
-  // Raw SQL may end in a comment.
-  return sql ? { sql: `${sql}\n`, bindings: compiler.bindings } : undefined;
+  return sql ? { sql, bindings: compiler.bindings } : undefined;
 }
+
+/** The SQL of a raw, a subquery or a callback that is one of a builder's values. */
+export function compileValue(builder: Builder, value: unknown): Fragment {
+  const bindings: unknown[] = [];
+  const sql = builder.client.parameter(value, builder, { bindings });
+  if (bindings.includes(undefined)) throw new Error('Undefined binding(s) detected in a value.');
+  return { sql, bindings };
+}
+
+/** A builder's table, with its schema and its alias, in SQL. */
+export const compileTable = (knex: Knex, builder: Builder): string =>
+  clientOf(knex).queryCompiler(builder).tableName;
 
 /** Whether a value is SQL: a raw, a builder, or a callback that builds one. */
 export function isSql(value: unknown): boolean {

@@ -3,8 +3,9 @@ import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { requireUniqueKey, type UpsertPlan } from '../../records/upsert.js';
 import { isRow, SqlValue, type Row } from '../../schema/row.js';
 import { among } from '../../tables/select.js';
-import { compileWhere, isSql, type Builder } from './knex-internals.js';
+import { isSql, type Builder } from './knex-internals.js';
 import { valueOrDefault, withProposed } from './proposed-row.js';
+import { readWhere } from './raw-sql.js';
 import { cannotJudge } from './tables.js';
 import { toFieldValues } from './values.js';
 
@@ -19,7 +20,7 @@ export function planConflicts(write: ObjectWrite, builder: Builder, rows: readon
   if (!merge) return { keys, patch: () => undefined, ignoresViolations: isOnAnyKey };
 
   const patchFor = readMerge(write, builder, merge.updates, rows);
-  const condition = compileWhere(write.core.database.knex, builder);
+  const condition = readWhere(write, builder);
   return {
     keys,
     async patch(proposed, stored) {
@@ -31,7 +32,7 @@ export function planConflicts(write: ObjectWrite, builder: Builder, rows: readon
 }
 
 function readConflictTarget(write: ObjectWrite, target: unknown): readonly string[] {
-  if (isSql(target)) {
+  if ([target].flat().some(isSql)) {
     throw cannotJudge(
       write.registered.name,
       'its conflict target is raw SQL. Name the columns of a unique key.',
@@ -43,6 +44,12 @@ function readConflictTarget(write: ObjectWrite, target: unknown): readonly strin
 
 /** `merge` takes values, a list of columns, or nothing, which means every column that the insert names. */
 function readMerge(write: ObjectWrite, builder: Builder, updates: unknown, rows: readonly Row[]): Merge {
+  if ([updates].flat().some(isSql)) {
+    throw cannotJudge(
+      write.registered.name,
+      'it merges by raw SQL. Give merge() columns, or a value for each.',
+    );
+  }
   if (isRow(updates)) return mergeValues(write, toFieldValues(write, builder, updates));
   if (!Array.isArray(updates)) return mergeColumns(write, [...new Set(rows.flatMap(Object.keys))]);
   const names = updates.map((column) => toFieldName(write, column));

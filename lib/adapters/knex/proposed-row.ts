@@ -1,12 +1,10 @@
 // The proposed row is the one that an insert would have stored, had it met no conflict.
+import { asKeyword, asName, isSignificant, tokenize, type Token } from '../../db/dialects/tokens.js';
+import type { Fragment } from '../../db/fragments.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { SqlValue, type Row } from '../../schema/row.js';
 import type { Column, Table } from '../../tables/table.js';
 import { cannotJudge } from './tables.js';
-
-/** A placeholder, a string, or a column of the proposed row: `excluded.x`, or MySQL's `values(x)`. */
-const TERM =
-  /\\\?|\?|'(?:[^'?]|'')*'|["`]?\bexcluded["`]?\.["`]?(\w+)["`]?|\bvalues\(\s*["`]?(\w+)["`]?\s*\)/gi;
 
 /** A proposed row's value in a column, which is the column's default if the row leaves it out. */
 export function valueOrDefault({ name, facts }: Column, proposed: Row): unknown {
@@ -16,22 +14,42 @@ export function valueOrDefault({ name, facts }: Column, proposed: Row): unknown 
 }
 
 /** Puts the proposed row's values in place of its columns. A merge is made as an UPDATE, which has no such row. */
-export function withProposed(
-  { table, registered }: ObjectWrite,
-  { sql, bindings }: SqlValue,
-  proposed: Row,
-): SqlValue {
-  if (/\bexcluded["`]?\.\*/i.test(sql)) {
-    throw cannotJudge(registered.name, 'it uses excluded.*. Name the columns.');
-  }
+export function withProposed(write: ObjectWrite, { sql, bindings }: Fragment, proposed: Row): SqlValue {
+  const { table } = write;
+  const tokens = tokenize(table.dialect.lexicons[0], sql);
   const unused = [...bindings];
   const params: unknown[] = [];
-  const text = sql.replace(TERM, (match, excluded?: string, values?: string) => {
-    if (match === '?') params.push(unused.shift());
-    const column = table.columnFor(excluded ?? values ?? '');
-    return column ? proposedTerm(table, column, proposed, params) : match;
-  });
+  let text = '';
+  for (let at = 0; at < tokens.length; at++) {
+    const token = tokens[at]!;
+    const reference = findReference(write, tokens, at);
+    if (reference) {
+      text += proposedTerm(table, reference.column, proposed, params);
+      at = tokens.indexOf(reference.last, at);
+      continue;
+    }
+    if (token.kind === 'placeholder') params.push(unused.shift());
+    text += token.text;
+  }
   return new SqlValue(text, params);
+}
+
+/** The column of the proposed row whose name starts at a token: `excluded.x`, or MySQL's `values(x)`. */
+function findReference(
+  { table, registered }: ObjectWrite,
+  tokens: readonly Token[],
+  at: number,
+): { column: Column; last: Token } | undefined {
+  const opening = asName(tokens[at])?.toLowerCase();
+  if (opening !== 'excluded' && opening !== 'values') return undefined;
+  const [mark, name, closer] = tokens.slice(at + 1).filter(isSignificant);
+  const isExcluded = opening === 'excluded' && asKeyword(mark) === '.';
+  const isValues = opening === 'values' && asKeyword(mark) === '(' && asKeyword(closer) === ')';
+  if (isExcluded && asKeyword(name) === '*') {
+    throw cannotJudge(registered.name, 'it uses excluded.*. Name the columns.');
+  }
+  const column = (isExcluded || isValues) && table.columnFor(asName(name) ?? '');
+  return column ? { column, last: isExcluded ? name! : closer! } : undefined;
 }
 
 /** The SQL for a proposed row's value in a column. Its parameters are added to `params`. */

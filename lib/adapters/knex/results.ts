@@ -2,7 +2,8 @@ import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Key, Row } from '../../schema/row.js';
 import { PAGE_SIZE } from '../../tables/chunks.js';
 import { among } from '../../tables/select.js';
-import { asQuery, clientOf, type Builder } from './knex-internals.js';
+import { compileTable, type Builder } from './knex-internals.js';
+import { readReturning } from './raw-sql.js';
 import { cannotJudge } from './tables.js';
 
 const KEY = 'writegate_key';
@@ -42,18 +43,13 @@ export async function returned(write: ObjectWrite, builder: Builder, keys: reado
   const { knex } = write.core.database;
   const type = returnedKeyType(write, builder);
   if (type) return keys.map((one) => ({ [key.facts.name]: unit.parse(type, String(one)) }));
+  const list = readReturning(write, builder);
+  const select = `select ${list.sql}, ${key.codec.select ?? key.sql} as ${KEY} from ${compileTable(knex, builder)}`;
   const rows: Row[] = [];
   for (let start = 0; start < keys.length; start += PAGE_SIZE) {
     const page = keys.slice(start, start + PAGE_SIZE);
-    const select = clientOf(knex).queryBuilder();
-    Object.assign(select._single, { table: builder._single.table, schema: builder._single.schema });
     const where = among(table, key, page);
-    const query = asQuery(select)
-      .select(builder._single.returning as string)
-      .select(knex.raw(`${key.codec.select ?? key.sql} as ${KEY}`))
-      .whereRaw(where.sql, where.params as string[]);
-    const { sql, bindings } = query.toSQL();
-    const found = await unit.objects(sql, bindings);
+    const found = await unit.objects(`${select} where ${where.sql}`, [...list.bindings, ...where.params]);
     const byKey = new Map(found.map(({ [KEY]: value, ...row }) => [String(value), row]));
     rows.push(...page.map((one) => ({ ...byKey.get(String(one)) })));
   }

@@ -83,7 +83,7 @@ function findScopedAssignments(
   if (!hasOtherNames) return [];
   const assignments: Assignment[] = [];
   for (const [name, value] of Object.entries(patch)) {
-    const isExpression = value instanceof SqlValue && !/^(\?|default)$/i.test(value.sql);
+    const isExpression = value instanceof SqlValue && value.sql !== '?' && value.sql !== 'default';
     if (isExpression && table.columns.has(name)) assignments.push([name, value]);
   }
   return assignments;

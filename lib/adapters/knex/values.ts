@@ -6,15 +6,8 @@ import { COLUMN_DEFAULT, type Column } from '../../tables/table.js';
 import { asStored } from '../../pipeline/expect.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { isSql, type Builder } from './knex-internals.js';
+import { readSqlValue } from './raw-sql.js';
 import { cannotJudge } from './tables.js';
-
-/** A builder's SQL value, for the database to compute. */
-function computed(builder: Builder, value: unknown): SqlValue {
-  const holder = { bindings: [] as unknown[] };
-  const sql = builder.client.parameter(value, builder, holder);
-  if (holder.bindings.includes(undefined)) throw new Error('Undefined binding(s) detected in a value.');
-  return new SqlValue(sql, holder.bindings);
-}
 
 /** Code that is written for knex gives values in its driver's forms: JSON as text, and times as it likes. */
 function fromDriverForm(write: ObjectWrite, { name, field, codec }: Column, value: unknown): unknown {
@@ -39,7 +32,8 @@ export function toFieldValues(write: ObjectWrite, builder: Builder, data: Row): 
     if (value === undefined) continue;
     const column = write.table.columnFor(key);
     if (!column) Object.defineProperty(values, key, { value, enumerable: true, writable: true });
-    else values[column.name] = isSql(value) ? computed(builder, value) : fromDriverForm(write, column, value);
+    else if (isSql(value)) values[column.name] = readSqlValue(write, builder, column.name, value);
+    else values[column.name] = fromDriverForm(write, column, value);
   }
   return values;
 }
@@ -73,7 +67,7 @@ function valuesForMissing(builder: Builder, rows: readonly Row[]): Row {
 }
 
 const isDefaultKeyword = (value: unknown): boolean =>
-  value instanceof SqlValue && value.sql.toLowerCase() === COLUMN_DEFAULT.sql;
+  value instanceof SqlValue && value.sql === COLUMN_DEFAULT.sql;
 
 class Increment extends SqlValue {}
 

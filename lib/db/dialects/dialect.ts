@@ -1,5 +1,6 @@
 import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
+import type { Lexicon } from './tokens.js';
 
 /** Runs one statement with `?` placeholders. Each row is a list, one value for each distinctly named column. */
 export type Query = (sql: string, params?: readonly unknown[]) => Promise<unknown[][]>;
@@ -183,6 +184,8 @@ export interface InsertId {
 
 /** The pieces of SQL that are spelt differently. Names and expressions that they are given are quoted already. */
 export interface Syntax {
+  /** How the database reads SQL by default, and then how it does under each setting that changes that. */
+  readonly lexicons: readonly [Lexicon, ...Lexicon[]];
   /** An expression for the database's clock, in epoch milliseconds. */
   readonly nowMs: string;
   quote(name: string): string;

@@ -7,6 +7,7 @@ import {
   type Diagnosis,
   type Dialect,
 } from './dialect.js';
+import { MYSQL_LEXICONS } from './lexicons.js';
 import { mysqlTriggers } from './triggers/mysql.js';
 
 const UTC_MARK = 'UTC';
@@ -86,6 +87,7 @@ export const mysql: Dialect = {
   insertId: { of: 'first row', sql: 'last_insert_id()', step: '@@auto_increment_increment' },
   knexReturnsRowsFrom: [],
 
+  lexicons: MYSQL_LEXICONS,
   nowMs: "(timestampdiff(microsecond, '1970-01-01', utc_timestamp(3)) div 1000)",
   quote,
   literal,

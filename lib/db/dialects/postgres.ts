@@ -10,6 +10,7 @@ import {
 } from './dialect.js';
 import { advanceSequence } from './postgres-sequences.js';
 import { postgresSnapshots } from './postgres-snapshots.js';
+import { POSTGRES_LEXICONS } from './lexicons.js';
 import { postgresTriggers } from './triggers/postgres.js';
 
 const TYPES: Record<ColumnSpec['type'], string> = {
@@ -86,6 +87,7 @@ export const postgres: Dialect = {
   advanceSequence,
   knexReturnsRowsFrom: ['insert', 'update', 'del'],
 
+  lexicons: POSTGRES_LEXICONS,
   nowMs: '(extract(epoch from statement_timestamp()) * 1000)::bigint',
   quote,
   literal,

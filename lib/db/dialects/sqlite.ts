@@ -7,6 +7,7 @@ import {
   type ColumnSpec,
   type Dialect,
 } from './dialect.js';
+import { SQLITE_LEXICONS } from './lexicons.js';
 import { sqliteTriggers } from './triggers/sqlite.js';
 
 // A type's name decides how SQLite stores values. Times are ISO text, and decimals text that nothing rounds.
@@ -58,6 +59,7 @@ export const sqlite: Dialect = {
   insertId: { of: 'last row', sql: 'last_insert_rowid()', rowNumber: '_rowid_' },
   knexReturnsRowsFrom: ['insert', 'update'],
 
+  lexicons: SQLITE_LEXICONS,
   nowMs: "cast((julianday('now') - 2440587.5) * 86400000 as integer)",
   quote,
   literal,
