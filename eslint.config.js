@@ -29,6 +29,14 @@ const LAYERS = {
   console: ['react'],
 };
 
+// What each folder of lib/automation may not import, so that no circle runs between the folders.
+const ABOVE_IN_AUTOMATION = {
+  runs: 'effects|lifecycle|workflow|project|automation',
+  effects: 'lifecycle|workflow|project|automation',
+  lifecycle: 'workflow|project|automation',
+  workflow: 'lifecycle|project|automation',
+};
+
 const DATABASE_NAME = '/^(sqlite3?|better-sqlite3|pg|postgres(ql)?|mysql2?|mariadb)$/';
 
 // The ways to tell which database this is.
@@ -64,6 +72,15 @@ export default defineConfig(
     rules: { 'local/no-import-circles': 'error' },
   },
   { files: ['lib/**/*.{ts,tsx}'], rules: { 'local/layers': ['error', LAYERS] } },
+  Object.entries(ABOVE_IN_AUTOMATION).map(([folder, above]) => ({
+    files: [`lib/automation/${folder}/**/*.ts`],
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        { patterns: [{ regex: `^\\.\\./(${above})\\b`, message: 'It does not lie below this folder.' }] },
+      ],
+    },
+  })),
   {
     files: ['lib/{schema,rules,react,console}/**/*.{ts,tsx}'],
     rules: {

@@ -23,6 +23,13 @@ describe("The project's own lint", () => {
     ]);
   });
 
+  it('lets the folders of automation import one way only', async () => {
+    expect(await complaints('lib/automation/effects/new.ts', "import '../runs/queue.js';")).to.eql([]);
+    expect(await complaints('lib/automation/runs/new.ts', "import '../effects/effects.js';")).to.eql([
+      "'../effects/effects.js' import is restricted from being used by a pattern. It does not lie below this folder.",
+    ]);
+  });
+
   it('keeps Node.js out of the folders that run in a browser', async () => {
     expect(await complaints('lib/rules/new.ts', "import 'node:fs';")).to.eql([
       "'node:fs' import is restricted from being used by a pattern. This folder must run in a browser.",
