@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import { ENGINE_KEYS, type EngineOptions } from './engine.js';
+import { ENGINE_OPTIONS, type EngineOptions } from './engine.js';
 import type { ServerSettings } from './http/serve.js';
 import type { SeedDataset } from './schema/seed.js';
 import { assertFits, freeKeys, keysShape } from './schema/shape.js';
@@ -17,10 +17,11 @@ export interface Config extends Omit<EngineOptions, 'knex'> {
 }
 
 const List = Type.Array(Type.Unknown());
+const OPTIONAL_KEYS = Object.keys(ENGINE_OPTIONS).filter((key) => key !== 'objects');
 const ConfigShape = keysShape(
   { objects: List },
   {
-    ...freeKeys(`${ENGINE_KEYS.replace('objects ', '')} database`),
+    ...freeKeys([...OPTIONAL_KEYS, 'database'].join(' ')),
     seeds: List,
     triggers: Type.Boolean(),
     http: keysShape({}, freeKeys('authenticate authorize routes panels')),

@@ -20,9 +20,8 @@ import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
 import { createRecords, type Records } from './records/records.js';
 import { safeLogger, type Logger } from './schema/logger.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
-import { checkOptions } from './schema/options.js';
+import { Is, optionsChecker, type OptionTypes } from './schema/options.js';
 import type { SeedDataset } from './schema/seed.js';
-import { assertFits, freeKeys, keysShape } from './schema/shape.js';
 import { sync, type SyncOptions } from './system/sync.js';
 
 declare module './automation/runs/definition.js' {
@@ -71,8 +70,29 @@ export interface Engine<
   worker(options?: WorkerOptions): Worker;
 }
 
-export const ENGINE_KEYS =
-  'objects lifecycles effects workflows instructions services logger clock dispatcher preparedStatements';
+export const ENGINE_OPTIONS: OptionTypes<Omit<EngineOptions, 'knex'>> = {
+  // The project checks these, since lint loads them without an engine.
+  objects: Is.anything,
+  lifecycles: Is.anything,
+  effects: Is.anything,
+  workflows: Is.anything,
+  instructions: Is.anything,
+  services: Is.anything,
+  logger: Is.logger,
+  clock: Is.callback,
+  dispatcher: {
+    expected: 'an object with a dispatch function',
+    accepts: (value) => typeof (value as Partial<Dispatcher> | null)?.dispatch === 'function',
+  },
+  preparedStatements: Is.flag,
+};
+
+const checkEngineOptions = optionsChecker<EngineOptions>(
+  'the options',
+  { knex: Is.anything, ...ENGINE_OPTIONS },
+  'INVALID_CONFIG',
+);
+const checkSyncOptions = optionsChecker<SyncOptions>('the options', { triggers: Is.flag, dryRun: Is.flag });
 
 /** Binds definitions to a database. It connects when it is first used. */
 export function createEngine<const O extends ObjectDefinition, L extends Lifecycle = never>(
@@ -86,7 +106,8 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
   options: EngineOptions<O, L>,
   shortPaths: readonly ShortPath[],
 ): Engine<O, L> {
-  assertFits(keysShape({}, freeKeys(`knex ${ENGINE_KEYS}`)), options, 'options', 'INVALID_CONFIG');
+  // The checker takes undefined for no options, but an engine must have some.
+  checkEngineOptions(options ?? null);
   const { knex, services = {}, clock, dispatcher, preparedStatements } = options;
   const logger = safeLogger(options.logger);
   const project = new Project(options);
@@ -110,8 +131,7 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     ...automation.createApi(core, () => ({ services, engine })),
     objects,
     logger,
-    sync: async (given) =>
-      sync(database, core.contexts.resolve(), objects, checkOptions(given, ['triggers', 'dryRun'])),
+    sync: async (given) => sync(database, core.contexts.resolve(), objects, checkSyncOptions(given)),
     guard,
     transaction,
     audit: (object, given) => audit(core, object, given),
