@@ -7,13 +7,13 @@ import type { InputOf, RecordOf } from '../../schema/infer.js';
 import { lookUp } from '../../schema/look-up.js';
 import type { Key } from '../../schema/row.js';
 import type { RunTable } from '../../system/runs.js';
+import { armTimers, countUnarmed } from './arming.js';
 import type { Lifecycle } from './definition.js';
 import { fire, type Fired } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 import { toOutline, type LifecycleOutline } from './outline.js';
 import { checkRequest, type FireOptions } from './request.js';
 import { Viewer, type View } from './view.js';
-import { arm, countUnarmed } from './waiting.js';
 
 type Types<L extends Lifecycle, N> = L extends unknown
   ? N extends L['name']
@@ -55,8 +55,6 @@ export function createLifecycles(
   lifecycles: ReadonlyMap<string, CompiledLifecycle>,
 ): Lifecycles {
   const named = (name: string): CompiledLifecycle => lookUp(lifecycles, 'lifecycle', name);
-  const timedStates = ({ definition }: CompiledLifecycle): string[] =>
-    Object.values(definition.triggers ?? {}).flatMap(({ when }) => when);
   return {
     async create(name, values, given) {
       const lifecycle = named(name);
@@ -71,21 +69,7 @@ export function createLifecycles(
     },
     view: async (name, id, actor) => new Viewer(core, runs, named(name)).view(id, actor),
     list: () => [...lifecycles.values()].map(toOutline),
-    async countUnarmed(name) {
-      const [{ object, columns }, states] = [named(name), timedStates(named(name))];
-      return states.length === 0
-        ? 0
-        : core.read(object, core.contexts.resolve(), ({ unit, table }) =>
-            countUnarmed(unit, table, columns, states),
-          );
-    },
-    async armTimers(name) {
-      const [{ object, columns }, states] = [named(name), timedStates(named(name))];
-      return states.length === 0
-        ? 0
-        : core.write(object, core.contexts.resolve(), ({ unit, table }) =>
-            arm(unit, table, columns, states, core.now().toISOString()),
-          );
-    },
+    countUnarmed: async (name) => countUnarmed(core, named(name)),
+    armTimers: async (name) => armTimers(core, named(name)),
   };
 }
