@@ -11,7 +11,7 @@ import { EffectContinuer } from './lifecycle/continuer.js';
 import { createLifecycleExtension } from './lifecycle/extension.js';
 import { CompiledLifecycle } from './lifecycle/lifecycle.js';
 import { createLifecycles, type Lifecycles } from './lifecycle/lifecycles.js';
-import { timerSweepTask } from './lifecycle/timers.js';
+import { LifecycleTimer } from './lifecycle/timers.js';
 import type { Project } from './project.js';
 import { Announcer, type Dispatcher } from './runs/announcer.js';
 import { Continuations } from './runs/continuations.js';
@@ -87,21 +87,28 @@ export class Automation {
   createApi(core: EngineCore, getSharedContext: () => SharedContext): AutomationApi {
     const { project, lifecycles, table, announcer, queue } = this;
     const runners = this.createRunners(core);
-    const timers = [...lifecycles.values()].flatMap((lifecycle) =>
-      Object.entries(lifecycle.definition.triggers ?? {}).flatMap(([name, timer]) =>
-        timer.when.map((state) => ({ fireDue: timerSweepTask(core, lifecycle, name, timer, state) })),
-      ),
-    );
+    const timers = this.createTimers(core);
     const afterEffect = new EffectContinuer(core, lifecycles);
-    const continuations = new Continuations(core, table, () => afterEffect);
+    const continuations = new Continuations(core, table, ({ handler }) => timers.get(handler) ?? afterEffect);
     const executor = new Executor(core, table, runners, getSharedContext);
-    const sweeper = new Sweeper(core, table, announcer, runners, continuations, timers);
+    const sweeper = new Sweeper(core, table, announcer, runners, continuations, [...timers.values()]);
     return {
       lifecycles: createLifecycles(core, table, lifecycles),
       workflows: createWorkflows(core, queue, table, project.workflows, project.instructions),
       runs: createRuns(core, table, announcer, continuations),
       worker: (options) => new Worker(core, table, announcer, executor, continuations, sweeper, options),
     };
+  }
+
+  private createTimers(core: EngineCore): ReadonlyMap<string, LifecycleTimer> {
+    const timers = new Map<string, LifecycleTimer>();
+    for (const lifecycle of this.lifecycles.values()) {
+      for (const [name, definition] of Object.entries(lifecycle.definition.triggers ?? {})) {
+        const timer = new LifecycleTimer(core, this.table, lifecycle, name, definition);
+        timers.set(timer.handler, timer);
+      }
+    }
+    return timers;
   }
 
   private createRunners(core: EngineCore): Runners {

@@ -11,6 +11,9 @@ export const RUN_STATUSES = ['queued', 'running', 'succeeded', 'failed', 'cancel
 
 export type RunStatus = (typeof RUN_STATUSES)[number];
 
+/** A `blocked` row is no run. It holds the pending transition of a timer that has been refused. */
+export type RowStatus = RunStatus | 'blocked';
+
 /** A finished step of a run. */
 export interface StepRecord {
   key: string;
@@ -30,10 +33,10 @@ export interface Continuation {
 
 export interface RunRow {
   id: string;
-  /** `effect NAME` or `workflow KEY`. */
+  /** `effect NAME`, `workflow KEY` or `timer OBJECT.FIELD NAME`. */
   handler: string;
-  status: RunStatus;
-  /** Queued: when it may start. Running: when its lease ends. Finished: when to try its continuation, if one is pending. */
+  status: RowStatus;
+  /** Queued: when it may start. Running: when its lease ends. Otherwise: when to try a pending continuation. */
   dueMs: number | null;
   /** The tries of its present step. */
   attempt: number;
@@ -149,7 +152,10 @@ export class RunTable {
   /** The newest runs that match. */
   list(unit: UnitOfWork, query: RunQuery): Promise<RunRow[]> {
     const { status, object, recordId, eventKey, kind, handlers, before, limit } = query;
-    const conditions = [having({ status, object, recordId, eventKey })];
+    const conditions = [
+      having({ status, object, recordId, eventKey }),
+      { sql: "status <> 'blocked'", params: [] },
+    ];
     if (kind !== undefined) conditions.push({ sql: 'handler like ?', params: [`${kind} %`] });
     if (handlers !== undefined) conditions.push(anyOf(unit, 'handler', handlers));
     if (before !== undefined) conditions.push({ sql: 'id < ?', params: [before] });
@@ -157,10 +163,17 @@ export class RunTable {
     return RUNS.select(unit, `where ${sql} order by id desc limit ?`, [...params, limit]);
   }
 
+  /** The waits for which a timer is blocked. Those of records that have been deleted do not count. */
+  async listBlocked(unit: UnitOfWork, handler: string): Promise<Pick<RunRow, 'payload'>[]> {
+    const sql = `select payload from ${RUNS.name} where status = 'blocked' and handler = ? and record_id is not null`;
+    const { rows } = await unit.query(sql, [handler]);
+    return rows.map(([payload]) => ({ payload: JSON.parse(payload as string) as Row }));
+  }
+
   /** Runs in one status whose time has come, longest overdue first. */
   due(
     unit: UnitOfWork,
-    status: RunStatus,
+    status: RowStatus,
     handlers: readonly string[],
     limit: number,
     lock: Lock = 'none',
@@ -210,12 +223,24 @@ export class RunTable {
     return count;
   }
 
-  /** Takes the runs of some records away from them. They still run. */
+  /** Takes the runs of some records away from them. They still run. A blocked timer's event key is freed too. */
   *detach({ object }: Table, recordIds: readonly string[]): Steps<void> {
     yield {
-      sql: `update ${RUNS.name} set record_id = null where ${this.dialect.among('record_id')} and object = ?`,
+      sql: `update ${RUNS.name} set record_id = null, event_key = null where ${this.dialect.among('record_id')} and object = ?`,
       params: [this.dialect.list(recordIds), object.name],
     };
+  }
+
+  async remove(unit: UnitOfWork, id: string): Promise<void> {
+    await RUNS.remove(unit, having({ id }));
+  }
+
+  /**
+   * Deletes the rows of blocked timers that no worker has tried since an instant, as when a timer is no longer
+   * declared. Nothing is lost if it still is, since a sweep finds the record again.
+   */
+  async pruneBlocked(unit: UnitOfWork, beforeMs: number): Promise<void> {
+    await RUNS.remove(unit, { sql: "status = 'blocked' and due_ms < ?", params: [beforeMs] });
   }
 
   /** Deletes up to `limit` runs that finished before an instant and have no continuation pending. */
@@ -247,11 +272,11 @@ export class RunTable {
   }
 
   /** The parameter of `present`. A running run's time is its lease, on which all workers must agree. */
-  private timeFor(status: RunStatus | undefined): number | null {
+  private timeFor(status: RowStatus | undefined): number | null {
     return status === 'running' ? null : this.ownTime();
   }
 
-  private isDue(unit: UnitOfWork, status: RunStatus, handlers: readonly string[]): Condition {
+  private isDue(unit: UnitOfWork, status: RowStatus, handlers: readonly string[]): Condition {
     // PostgreSQL would guess that few runs pass `= any`, or that the limit takes them all, and then sort the whole
     // backlog for each claim: 4 ms among 10,000. What it cannot see into, it reads from the index in order.
     const isKnown = this.dialect.supportsArrays

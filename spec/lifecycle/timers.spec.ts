@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { defineEffect, defineLifecycle, Field, ObjectSchema } from 'writegate';
+import { createEngine, defineEffect, defineLifecycle, Field, ObjectSchema, SYSTEM_ACTOR } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { EXEMPT } from '../support/objects.js';
 import { fakeClock, range, refusal } from '../support/outcomes.js';
@@ -50,4 +50,87 @@ onEachDatabase('Arming timers', (db) => {
       expect(await refusal(engine.lifecycles.armTimers('offers'))).to.eql(['status:transition_required']);
     });
   }
+});
+
+onEachDatabase('A blocked timer', (db) => {
+  async function setUp() {
+    const clock = fakeClock();
+    const guard = { tries: 0, allows: false };
+    const ask = () => {
+      guard.tries++;
+      return guard.allows;
+    };
+    const lifecycles = [offers({ guard: ask })];
+    const engine = await db.engine([], { lifecycles, clock });
+    const { id } = await engine.insert('offer', {});
+    /** Lets time pass, has a process that has just started do what is due, and gives the tries so far. */
+    const after = async (ms) => {
+      clock.advance(ms);
+      const logger = { warn: (message) => db.logged.push(message) };
+      await createEngine({ knex: db.knex, objects: [], lifecycles, clock, logger }).worker().drain();
+      return guard.tries;
+    };
+    await after(60_000);
+    return { engine, clock, guard, id, after, state: async () => (await engine.get('offer', id)).status };
+  }
+
+  it('backs off across workers and restarts, is no run, and leaves no row once it has fired', async () => {
+    const { engine, guard, after, state } = await setUp();
+    const tries = [];
+    for (const ms of [0, 999, 1, 1999, 1]) tries.push(await after(ms));
+    expect([tries, await engine.runs.list(), await state()]).to.eql([[1, 1, 2, 2, 3], [], 'open']);
+    expect(db.logged.map((line) => line.replace(/"\S+"/, 'ID'))).to.eql(
+      range(3).map(
+        () =>
+          'The timer late of offers is blocked, and will be tried again: offer ID, lapse: This is not allowed now.',
+      ),
+    );
+    guard.allows = true;
+    await after(4000);
+    expect([await state(), await db.count('writegate_runs')]).to.eql(['lapsed', 0]);
+  });
+
+  it('is tried at once after another transition of its record', async () => {
+    const { engine, guard, id, after, state } = await setUp();
+    await engine.lifecycles.fire('offers', id, 'remind');
+    guard.allows = true;
+    expect([await after(0), await state()]).to.eql([2, 'lapsed']);
+    expect([await after(1000), await db.count('writegate_runs')]).to.eql([2, 0]);
+  });
+
+  it('does not cut short the wait of a new record that has the same id', async () => {
+    const { engine, guard, id, after, state } = await setUp();
+    await db.knex('offer').delete();
+    await engine.insert('offer', { id });
+    guard.allows = true;
+    expect([await after(59_999), await state()]).to.eql([1, 'open']);
+    expect([await after(1), await state()]).to.eql([2, 'lapsed']);
+  });
+
+  it('backs off anew for a record that has the id of one that was deleted', async () => {
+    const { engine, clock, id, after } = await setUp();
+    await engine.delete('offer', id);
+    await engine.insert('offer', { id });
+    const longAgo = new Date(clock() - 60_000);
+    await engine.update('offer', id, { status_changed_at: longAgo }, { actor: SYSTEM_ACTOR });
+    expect([await after(0), await after(0), await after(1000)]).to.eql([2, 2, 3]);
+  });
+
+  it('has one row, however many workers meet the refusal', async () => {
+    const { after } = await setUp();
+    await db.knex('writegate_runs').delete();
+    await Promise.all(range(3).map(() => after(0)));
+    expect(await db.count('writegate_runs')).to.equal(1);
+  });
+
+  it('is pruned, uncounted, once no worker tries it any more', async () => {
+    const { engine, clock } = await setUp();
+    const prune = async () => [
+      await engine.runs.prune({ olderThan: 5000 }),
+      await db.count('writegate_runs'),
+    ];
+    expect(await prune()).to.eql([0, 1]);
+    clock.advance(10_000);
+    expect(await prune()).to.eql([0, 0]);
+  });
 });

@@ -7,7 +7,7 @@ import { isRow, type Key, type Row } from '../../schema/row.js';
 import { readHistory } from '../../system/history.js';
 import type { RunRow } from '../../system/runs.js';
 import type { EffectPayload } from '../effects/effects.js';
-import type { Continuer } from '../runs/continuations.js';
+import type { Continued, Continuer } from '../runs/continuations.js';
 import { errorText } from '../runs/storable.js';
 import { move } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
@@ -19,7 +19,7 @@ export class EffectContinuer implements Continuer {
     private readonly lifecycles: ReadonlyMap<string, CompiledLifecycle>,
   ) {}
 
-  async fire(run: RunRow, name: string, ctx: WriteContext): Promise<'applied' | 'superseded'> {
+  async fire(run: RunRow, name: string, ctx: WriteContext): Promise<Continued> {
     const id = run.recordId;
     if (id === null) return 'superseded';
     const payload = run.payload as unknown as EffectPayload;

@@ -1,71 +1,121 @@
-import { SYSTEM_ACTOR } from '../../schema/actor.js';
-import { hasCode, messageOf } from '../../schema/errors.js';
-import type { Key } from '../../schema/row.js';
+// A record that waits has no row among the runs: a sweep finds it in its own table. Only if the timer's transition
+// is refused does it get one, as a pending continuation, and from then on it is tried as any of those is.
+import { createHash } from 'node:crypto';
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import { findRecord, notFound } from '../../pipeline/read.js';
-import { waitAfter } from '../runs/retry-policy.js';
+import type { ObjectRead } from '../../pipeline/object-read.js';
+import { findRecord } from '../../pipeline/read.js';
+import type { WriteContext } from '../../pipeline/write-context.js';
+import { SYSTEM_ACTOR } from '../../schema/actor.js';
+import { hasCode, messageOf, WritegateError } from '../../schema/errors.js';
+import type { RunRow, RunTable } from '../../system/runs.js';
+import { afterRefusal, type Continued, type Continuer } from '../runs/continuations.js';
+import { toRunRow } from '../runs/queue.js';
+import { MOST_PER_SWEEP, type SweptTimer } from '../runs/sweeper.js';
 import type { Timer } from './definition.js';
-import { fire } from './fire.js';
+import { move } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
-import { findWaiting } from './waiting.js';
+import { findWaits, hasWaited, type Wait } from './waiting.js';
 
-const MOST_PER_SWEEP = 200;
+const describeWait = ({ id, version }: Wait): string => `${version} ${id}`;
 
-/** The sweep's chore for one timer in one state: it fires for the records that have waited long enough. */
-export function timerSweepTask(
-  core: EngineCore,
-  lifecycle: CompiledLifecycle,
-  name: string,
-  timer: Timer,
-  state: string,
-): () => Promise<number> {
-  const { object, columns, definition } = lifecycle;
-  /** Records that were refused, by key and version. They are read past, so that they starve no other. */
-  let refused = new Map<string, { tries: number; untilMs: number }>();
+/** The payload of a blocked timer's row is its wait. */
+const toWait = ({ payload }: Pick<RunRow, 'payload'>): Wait => payload as unknown as Wait;
 
-  return async () => {
-    const now = core.now().getTime();
-    const since = new Date(Math.max(0, now - timer.after(definition.parameters ?? {}))).toISOString();
-    const records = await core.read(object, core.contexts.resolve(), ({ unit, table }) =>
-      findWaiting(unit, table, columns, state, since, MOST_PER_SWEEP + refused.size),
-    );
-    const before = refused;
-    refused = new Map();
-    let done = 0;
-    for (const record of records) {
-      const [id, version] = [
-        record[core.registered(object).compiled.key] as Key,
-        lifecycle.versionOf(record),
-      ];
-      const known = before.get(`${version} ${id}`);
-      if (known && known.untilMs > now) {
-        refused.set(`${version} ${id}`, known);
-        continue;
+export class LifecycleTimer implements SweptTimer, Continuer {
+  readonly handler: string;
+
+  constructor(
+    private readonly core: EngineCore,
+    private readonly runs: RunTable,
+    private readonly lifecycle: CompiledLifecycle,
+    private readonly name: string,
+    private readonly timer: Timer,
+  ) {
+    this.handler = `timer ${lifecycle.object}.${lifecycle.columns.field} ${name}`;
+  }
+
+  async fireDue(): Promise<number> {
+    const { core, lifecycle, timer } = this;
+    const ctx = core.contexts.resolve({ actor: SYSTEM_ACTOR });
+    let tried = 0;
+    for (const state of timer.when) {
+      const waits = await core.read(lifecycle.object, ctx, (read) => this.findUntried(read, state));
+      for (const wait of waits) {
+        await this.endWait(wait, ctx).catch((error: unknown) => this.block(wait, error));
       }
-      done++;
-      await core
-        .write(object, core.contexts.resolve({ actor: SYSTEM_ACTOR }), async (write) => {
-          if (!(await findRecord(write, id, 'skip'))) notFound(object, id);
-          await fire(write, {
-            lifecycle,
-            id,
-            name: timer.transition,
-            input: {},
-            expect: { version },
-            restartsWait: true,
-          });
-        })
-        .catch((error: unknown) => {
-          const tries = (known?.tries ?? 0) + 1;
-          refused.set(`${version} ${id}`, { tries, untilMs: now + waitAfter(tries) });
-          // Someone else has moved the record or holds it, perhaps another worker for this very timer.
-          if (hasCode(error, 'CONFLICT') || hasCode(error, 'RECORD_NOT_FOUND')) return;
-          core.logger.warn(
-            `The timer ${name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`,
-            { object, id, error },
-          );
-        });
+      tried += waits.length;
     }
-    return done;
-  };
+    return tried;
+  }
+
+  /** Tries a blocked wait again. */
+  async fire(run: RunRow, _transition: string, ctx: WriteContext): Promise<Continued> {
+    return run.recordId === null ? 'superseded' : this.endWait(toWait(run), ctx);
+  }
+
+  logBlocked(run: RunRow, error: unknown): void {
+    // Someone else holds the record, perhaps another worker for this very timer.
+    if (hasCode(error, 'CONFLICT')) return;
+    const { definition, object } = this.lifecycle;
+    const message = `The timer ${this.name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`;
+    this.core.logger.warn(message, { object, id: toWait(run).id, error });
+  }
+
+  /** A wait that began at this instant or before is over. */
+  private cutoff(): string {
+    const waitMs = this.timer.after(this.lifecycle.definition.parameters ?? {});
+    return new Date(Math.max(0, this.core.now().getTime() - waitMs)).toISOString();
+  }
+
+  /** Blocked waits are the longest ones. They are read past, so that they starve no other. */
+  private async findUntried(read: ObjectRead, state: string): Promise<Wait[]> {
+    const since = this.cutoff();
+    let waits = await findWaits(read, this.lifecycle, state, since, MOST_PER_SWEEP);
+    if (waits.length === 0) return [];
+    const rows = await this.runs.listBlocked(read.unit, this.handler);
+    if (rows.length > 0 && waits.length === MOST_PER_SWEEP) {
+      waits = await findWaits(read, this.lifecycle, state, since, MOST_PER_SWEEP + rows.length);
+    }
+    const blocked = new Set(rows.map(toWait).map(describeWait));
+    return waits.filter((wait) => !blocked.has(describeWait(wait))).slice(0, MOST_PER_SWEEP);
+  }
+
+  /** Fires the transition, if the record is still in that wait. It does not queue behind the record's lock. */
+  private endWait({ id, version }: Wait, ctx: WriteContext): Promise<Continued> {
+    const { core, lifecycle, timer } = this;
+    return core.write(lifecycle.object, ctx, async (write) => {
+      const isDue = hasWaited(write.table, lifecycle, timer.when, this.cutoff());
+      const previous = await findRecord(write, id, 'skip', isDue);
+      if (!previous && (await findRecord(write, id, 'none', isDue))) {
+        throw new WritegateError('CONFLICT', `${lifecycle.object} ${id} is held by another transaction.`);
+      }
+      if (!previous || lifecycle.versionOf(previous) !== version) return 'superseded';
+      await move(
+        write,
+        { lifecycle, id, name: timer.transition, input: {}, restartsWait: true },
+        { previous },
+      );
+      return 'applied';
+    });
+  }
+
+  /** The row's event key makes one row of the refusals that several workers meet at once. */
+  private async block(wait: Wait, error: unknown): Promise<void> {
+    const { core, runs, handler } = this;
+    const eventKey = createHash('sha256').update(describeWait(wait)).digest('hex');
+    const run = {
+      handler,
+      eventKey,
+      object: this.lifecycle.object,
+      recordId: String(wait.id),
+      payload: { ...wait },
+    };
+    const row: RunRow = { ...toRunRow(run, undefined, core.now()), status: 'blocked' };
+    const change = afterRefusal({ state: 'pending', transition: this.timer.transition, tries: 0 }, error);
+    await core.writeOwn(async (unit) => {
+      await runs.addOnce(unit, row);
+      await runs.change(unit, [row.id], change);
+    });
+    this.logBlocked(row, error);
+  }
 }

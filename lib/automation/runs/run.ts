@@ -39,7 +39,8 @@ export function toRun(row: RunRow): Run {
     id: row.id,
     kind,
     name: handler.slice(kind.length + 1),
-    status: row.status,
+    // The rows of blocked timers are never listed.
+    status: row.status as RunStatus,
     attempt: row.attempt,
     object: row.object,
     recordId: row.recordId,

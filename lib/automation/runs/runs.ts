@@ -127,7 +127,7 @@ export function createRuns(
     async continue(id) {
       const run = (await find(id)) ?? runNotFound(id);
       if (!run.continuation) throw wrongStatus(run, 'has no continuation');
-      await continuations.apply(run, 'update');
+      await continuations.apply(run);
       return toRun((await find(id)) ?? run);
     },
 
@@ -135,6 +135,7 @@ export function createRuns(
 
     async prune(options) {
       const beforeMs = parseCutoff(checkPruneOptions(options).olderThan, core.now().getTime());
+      await core.writeOwn((unit) => table.pruneBlocked(unit, beforeMs));
       let total = 0;
       for (;;) {
         const count = await core.writeOwn((unit) => table.prune(unit, beforeMs, PRUNED_AT_ONCE));

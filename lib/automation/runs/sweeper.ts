@@ -1,5 +1,5 @@
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import type { RunChange, RunRow, RunStatus, RunTable } from '../../system/runs.js';
+import type { RowStatus, RunChange, RunRow, RunTable } from '../../system/runs.js';
 import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';
 import { afterEnding, afterFailedTry, withFinishTime } from './run-changes.js';
@@ -10,6 +10,8 @@ export const MOST_PER_SWEEP = 200;
 
 /** What a sweep asks of a lifecycle's timer. */
 export interface SweptTimer {
+  /** What its blocked waits are stored under. */
+  readonly handler: string;
   /** Fires it for the records that have waited long enough, and gives how many it tried. */
   fireDue(): Promise<number>;
 }
@@ -31,13 +33,15 @@ export class Sweeper {
     let done = await this.takeOverLapsed(handlers);
     done += await this.tryPending('succeeded', handlers);
     done += await this.tryPending('failed', handlers);
+    const timerHandlers = this.timers.map(({ handler }) => handler);
+    done += await this.tryPending('blocked', timerHandlers);
     for (const timer of this.timers) done += await timer.fireDue();
     if (this.announcer.hasDispatcher) await this.dispatchQueued(handlers);
     return done;
   }
 
   /** This takes no lock, so an idle sweep never holds up a writer. */
-  private async findDue(status: RunStatus, handlers: readonly string[]): Promise<RunRow[]> {
+  private async findDue(status: RowStatus, handlers: readonly string[]): Promise<RunRow[]> {
     if (handlers.length === 0) return [];
     return this.core.readOwn((unit) => this.table.due(unit, status, handlers, MOST_PER_SWEEP));
   }
@@ -65,7 +69,7 @@ export class Sweeper {
     return afterFailedTry(this.core.logger, runner, run, { step: next, error, isCrash: true });
   }
 
-  private async tryPending(status: RunStatus, handlers: readonly string[]): Promise<number> {
+  private async tryPending(status: RowStatus, handlers: readonly string[]): Promise<number> {
     let done = 0;
     for (const run of await this.findDue(status, handlers)) {
       if (await this.continuations.tryToApply(run)) done++;
