@@ -4,7 +4,7 @@ import { compile } from '../rules/compile.js';
 import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import { hasCode, ValidationError, WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
-import { Refusal, type Row } from '../schema/row.js';
+import { Refusal, sameValue, type Row } from '../schema/row.js';
 import type { HistoryEntry } from '../system/history.js';
 import { notFound } from '../pipeline/read.js';
 import type { AccessRequest, Action, Authorize } from './access.js';
@@ -12,6 +12,13 @@ import type { AccessRequest, Action, Authorize } from './access.js';
 type About = Omit<AccessRequest, 'actor' | 'action'>;
 
 const MOST_ATTEMPTS = 40;
+
+/** Whether a write failed because the record is no longer as it was read, and not over the caller's own expectation. */
+function hasChangedSince(record: Row, error: unknown): boolean {
+  if (!hasCode(error, 'CONFLICT')) return false;
+  const { field, expected } = error.details;
+  return typeof field === 'string' && sameValue(expected, record[field]);
+}
 
 export const denied = (message: string): WritegateError => new WritegateError('PERMISSION_DENIED', message);
 
@@ -89,8 +96,7 @@ export class Call {
       try {
         return await write(declaredPart(object, record));
       } catch (error) {
-        if (!hasCode(error, 'CONFLICT') || error.details.field === undefined || attempt === MOST_ATTEMPTS)
-          throw error;
+        if (!hasChangedSince(record, error) || attempt === MOST_ATTEMPTS) throw error;
         await sleep(Math.random() * attempt * 2);
       }
     }

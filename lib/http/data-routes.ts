@@ -1,4 +1,5 @@
 import { Hono } from 'hono';
+import { findUnexpectedField } from '../pipeline/expect.js';
 import type { ListOptions } from '../records/records.js';
 import { compile } from '../rules/compile.js';
 import { asState } from '../rules/machines.js';
@@ -84,14 +85,18 @@ export async function counts(call: Call, object: CheckedObject): Promise<CountsB
 }
 
 /** `?expect.status=open` makes a write conditional on what the caller last saw. */
-function assertAsSeen(query: Record<string, string>, record: Row): void {
-  for (const [key, expected] of Object.entries(query)) {
-    const field = /^expect\.(.*)/.exec(key)?.[1];
-    if (field === undefined) continue;
-    if (!Object.hasOwn(record, field)) throw invalidInput(`${show(field)} is not a field.`);
-    if ((asState(record[field]) ?? '') !== expected)
-      throw new WritegateError('CONFLICT', `${field} has changed since the record was read. Read it again.`);
-  }
+function assertAsSeen(query: Record<string, string>, object: CheckedObject, record: Row): void {
+  const given = Object.entries(query).filter(([key]) => key.startsWith('expect.'));
+  const expect = Object.fromEntries(given.map(([key, text]) => [key.slice('expect.'.length), text]));
+  const field = findUnexpectedField(
+    object.name,
+    record,
+    expect,
+    (_, text, value) => text === (asState(value) ?? ''),
+  );
+  if (field === undefined) return;
+  // The stored value is left out, since a caller who may write a record need not be one who may read it.
+  throw new WritegateError('CONFLICT', `${field} has changed since the record was read. Read it again.`);
 }
 
 export function dataRoutes(named: ObjectNamed): Hono<Env> {
@@ -143,7 +148,7 @@ export function dataRoutes(named: ObjectNamed): Hono<Env> {
       ];
       const record = await call.change('write', object, id, { operation: 'update', changes }, (expect) => {
         assertDeclared(object, changes);
-        assertAsSeen(req.query(), expect);
+        assertAsSeen(req.query(), object, expect);
         return call.engine.update(object.name, id, changes, {
           actor: call.actor,
           expect,
@@ -155,7 +160,7 @@ export function dataRoutes(named: ObjectNamed): Hono<Env> {
     .delete('/:object/:id', async ({ req, var: { call } }) => {
       const [object, id] = [named(req.param('object')), req.param('id')];
       const record = await call.change('write', object, id, { operation: 'delete' }, (expect) => {
-        assertAsSeen(req.query(), expect);
+        assertAsSeen(req.query(), object, expect);
         return call.engine.delete(object.name, id, { actor: call.actor, expect });
       });
       return answer({ object: object.name, id: record[keyOf(object)], success: true });

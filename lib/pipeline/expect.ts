@@ -1,6 +1,6 @@
 import { WritegateError } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
-import { isRow, Refusal, sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
+import { Refusal, sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { ObjectCall } from './object-call.js';
 
@@ -12,24 +12,37 @@ export function asStored({ compiled, table }: ObjectCall, name: string, given: u
   return checked instanceof Refusal ? checked : table.fit(table.columns.get(name)!, checked);
 }
 
-/** Throws a `CONFLICT` unless a stored row has the values that the caller expects of it. */
-export function assertExpected(call: ObjectCall, stored: Row, expect = call.ctx.expect): void {
-  if (expect === undefined) return;
-  if (!isRow(expect)) throw invalidInput(`expect must be an object of field values, not ${show(expect)}.`);
-  const { table, compiled } = call;
-  const object = call.registered.name;
+/** The first field in which a stored row is not as expected. `isAlike` may accept another spelling of its value. */
+export function findUnexpectedField(
+  object: string,
+  stored: Row,
+  expect: Readonly<Row>,
+  isAlike: (field: string, expected: unknown, actual: unknown) => boolean,
+): string | undefined {
   for (const [field, expected] of Object.entries(expect)) {
-    if (!Object.hasOwn(table.blank, field)) {
-      const hint = didYouMean(field, table.columns.keys());
+    if (!Object.hasOwn(stored, field)) {
+      const hint = didYouMean(field, Object.keys(stored));
       throw invalidInput(`expect names ${show(field)}, which is not a field of ${object}.${hint}`);
     }
     if (expected === undefined) {
       throw invalidInput(`expect.${field} is undefined. Use null to expect no value.`);
     }
-    const actual = stored[field];
-    if (sameValue(expected, actual) || sameValue(asStored(call, field, expected), actual)) continue;
-    const id = stored[compiled.key] as Key;
-    const message = `${object} ${id}: ${field} is ${show(actual)}, not ${show(expected)} as expected. Read it again.`;
-    throw new WritegateError('CONFLICT', message, { object, id, field, expected, actual });
+    if (!sameValue(expected, stored[field]) && !isAlike(field, expected, stored[field])) return field;
   }
+  return undefined;
+}
+
+/** Throws a `CONFLICT` unless a stored row has the values that the caller expects of it. */
+export function assertExpected(call: ObjectCall, stored: Row, expect = call.ctx.expect): void {
+  if (expect === undefined) return;
+  const object = call.registered.name;
+  const field = findUnexpectedField(object, stored, expect, (name, expected, actual) =>
+    sameValue(asStored(call, name, expected), actual),
+  );
+  if (field === undefined) return;
+  const id = stored[call.compiled.key] as Key;
+  const expected = expect[field];
+  const actual = stored[field];
+  const message = `${object} ${id}: ${field} is ${show(actual)}, not ${show(expected)} as expected. Read it again.`;
+  throw new WritegateError('CONFLICT', message, { object, id, field, expected, actual });
 }

@@ -151,6 +151,17 @@ onEachDatabase('A lifecycle', (db) => {
     expect(await codeOf(fire('lapse', { actor: SYSTEM_ACTOR, manual: true }))).to.equal('NOT_MANUAL');
   });
 
+  it('tells of an unexpected version as of any unexpected value, and counts a row with none as 0', async () => {
+    const { id, fire } = await setUp();
+    const conflict = async (expected) => (await failure(fire('submit', { expect: expected }))).details;
+    expect([await conflict({ version: 2 }), await conflict({ version: 1, values: { note: 'n' } })]).to.eql([
+      { object: 'doc', id, field: 'status_version', expected: 2, actual: 1 },
+      { object: 'doc', id, field: 'note', expected: 'n', actual: null },
+    ]);
+    await db.knex('doc').update({ status_version: null });
+    expect((await fire('submit', { expect: { version: 0 } })).version).to.equal(1);
+  });
+
   it('replays a request, even one that arrives twice at once, and refuses its id for another', async () => {
     const { fire, view } = await setUp();
     const request = { requestId: 'r1', input: { a: 1, b: 2 }, expect: { version: 1 } };

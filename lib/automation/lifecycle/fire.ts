@@ -54,15 +54,13 @@ async function readRecord(
 
 function assertAsExpected(write: ObjectWrite, request: FireRequest, record: Row): void {
   const { version, values } = request.expect ?? {};
-  if (version !== undefined) assertVersion(request, record, version);
+  if (version !== undefined) assertVersion(write, request, record, version);
   if (values !== undefined) assertExpected(write, record, values);
 }
 
-function assertVersion(request: FireRequest, record: Row, expected: number): void {
-  const actual = request.lifecycle.versionOf(record);
-  if (expected === actual) return;
-  const message = `${describeRequest(request)}: the record is at version ${actual}, not ${expected}. Read it again.`;
-  throw new WritegateError('CONFLICT', message, { expected, actual });
+function assertVersion(write: ObjectWrite, { lifecycle }: FireRequest, record: Row, expected: number): void {
+  const column = lifecycle.columns.version;
+  assertExpected(write, { ...record, [column]: lifecycle.versionOf(record) }, { [column]: expected });
 }
 
 function findTransition(request: FireRequest): Transition {
@@ -87,7 +85,7 @@ async function readAgain(write: ObjectWrite, request: FireRequest, before: Row):
   const { lifecycle, id } = request;
   const record =
     (await findRecord(write, before[write.compiled.key], 'update')) ?? notFound(lifecycle.object, id);
-  assertVersion(request, record, lifecycle.versionOf(before));
+  assertVersion(write, request, record, lifecycle.versionOf(before));
   return record;
 }
 
