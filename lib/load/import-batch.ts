@@ -10,6 +10,7 @@ import {
   type Decision,
   type GivenRow,
   type MatchedRow,
+  type PlannedWrites,
 } from '../records/match.js';
 import { writeEach, type Outcome } from '../records/write-each.js';
 import { toProblem } from '../rules/draft.js';
@@ -90,7 +91,8 @@ export class ImportBatch {
     const { write } = this;
     const { writeMode, matchFields, permit } = this.plan;
     const matched = await matchRows(write, writeMode === 'insert' ? [] : [matchFields], round);
-    const plan = () => planWrites(write, matched, (row) => this.decide(row));
+    const plan = (): Promise<PlannedWrites<MatchedRow>> =>
+      planWrites(write, matched, (row) => this.decide(row));
     const { inserts, updates, postponed } = await (permit
       ? write.core.runCallbacks(write.unit, plan)
       : plan());

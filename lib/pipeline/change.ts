@@ -22,6 +22,10 @@ export interface RowDraft extends Draft {
   hasNewKey?: RowWrite['hasNewKey'];
   /** What to add to a field's history row. With this, there is a row even if the state is unchanged. */
   details?: Record<string, HistoryDetail>;
+  /** Whether the row is only to be persisted for now, and judged and recorded later. See `provisional.ts`. */
+  isProvisional?: boolean;
+  /** Where the row has been stored provisionally, the update that completes it. */
+  remainder?: RowWrite;
 }
 
 /** An update that the database has made by itself, and that can still be rolled back. */

@@ -2,6 +2,7 @@
 import type { Row } from '../schema/row.js';
 import { setsNothing, type RowWrite } from '../tables/row-write.js';
 import { COLUMN_DEFAULT } from '../tables/table.js';
+import type { RowDraft } from './change.js';
 import type { ObjectCall } from './object-call.js';
 
 /** Each can be switched off, so that specs can show that it changes no result, and a benchmark what it gains. */
@@ -34,7 +35,7 @@ export interface Way {
 export function chooseWay(
   call: ObjectCall,
   shortPaths: ReadonlySet<ShortPath>,
-  rows: readonly RowWrite[],
+  rows: readonly (RowWrite & Pick<RowDraft, 'isProvisional' | 'remainder'>)[],
 ): Way {
   const { table, compiled } = call;
   const unknown = findUnknownValues(call, rows);
@@ -48,7 +49,8 @@ export function chooseWay(
   if (!shortPaths.has('skipReadBack')) return way('readBack', 'every row is to be read back');
   if (!table.storesVerbatim) return way('readBack', 'it is a view, or has a trigger or a generated column');
 
-  const [first] = rows as [RowWrite];
+  const first = rows[0]!;
+  if (first.isProvisional || first.remainder) return way('readBack', 'the rows are written in two steps');
   const mayJoin = rows.length === 1 && table.dialect.supportsWritableCte && shortPaths.has('oneStatement');
   if (mayJoin && standsAlone(call, first) && unknown.every((name) => isUnjudged(call, first, name))) {
     return way('oneStatement', 'it is one row, and nothing that the database decides is judged');

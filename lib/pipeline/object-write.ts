@@ -110,7 +110,9 @@ export class ObjectWrite extends ObjectRead {
       return stored ? [stored] : predicted;
     }
 
-    const { records, wereRead } = await persist(unit, table, drafts, way);
+    const writes = drafts[0]!.remainder ? drafts.map(({ remainder }) => remainder!) : drafts;
+    const { records, wereRead } = await persist(unit, table, writes, way);
+    if (drafts[0]!.isProvisional) return records;
     if (wereRead) drafts.forEach((draft, i) => markRewrites(this, draft, records[i]!));
     if (wereRead || way.hasUnknownValues) {
       await this.run(judgeStored(this, drafts, records, options));

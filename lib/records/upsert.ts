@@ -121,7 +121,7 @@ class UpsertRounds {
       await (inserts.length > 0 ? write.unit.savepoint(store) : store());
       return undefined;
     } catch (error) {
-      if (inserts.length > 0 && hasCode(error, 'UNIQUE_VIOLATION')) return error as Error;
+      if (inserts.length > 0 && hasCode(error, 'UNIQUE_VIOLATION')) return error;
       throw error;
     }
   }

@@ -1,5 +1,5 @@
-import { anyOf, OwnTable } from './own-table.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import { anyOf, OwnTable } from './own-table.js';
 
 /** What a seed record was when it was last loaded. */
 export interface Remembered {
@@ -19,28 +19,53 @@ export const SEEDS = new OwnTable<Remembered>('writegate_seeds', {
   hashes: 'json',
 });
 
-export async function recall(
-  unit: UnitOfWork,
-  by: 'seedKey' | 'rowKey',
-  keys: readonly string[],
-): Promise<Map<string, Remembered>> {
-  if (keys.length === 0) return new Map();
-  const { sql, params } = anyOf(unit, by, keys);
-  return new Map(
-    (await SEEDS.select(unit, `where ${sql}${unit.lock('update')}`, params)).map((row) => [row[by], row]),
-  );
+/**
+ * What has been loaded into one table. Where tenants' tables can share a name, the stored keys end in the
+ * table's schema. Keys with no such ending are from a release that did not tell tenants apart. They may be
+ * any tenant's, so they are never replaced, and they count for each tenant that has nothing newer.
+ */
+export class SeedMemory {
+  private readonly suffix: string;
+
+  constructor(
+    private readonly unit: UnitOfWork,
+    tableSchema: string | null,
+  ) {
+    this.suffix = tableSchema === null ? '' : `@${tableSchema}`;
+  }
+
+  async recall(by: 'seedKey' | 'rowKey', keys: readonly string[]): Promise<Map<string, Remembered>> {
+    const found = new Map<string, Remembered>();
+    if (keys.length === 0) return found;
+    const { unit, suffix } = this;
+    const wanted = suffix === '' ? keys : keys.flatMap((key) => [key, key + suffix]);
+    const { sql, params } = anyOf(unit, by, wanted);
+    for (const stored of await SEEDS.select(unit, `where ${sql}${unit.lock('update')}`, params)) {
+      const memory = {
+        ...stored,
+        seedKey: withoutSuffix(stored.seedKey),
+        rowKey: withoutSuffix(stored.rowKey),
+      };
+      if (stored[by].endsWith(suffix) || !found.has(memory[by])) found.set(memory[by], memory);
+    }
+    return found;
+  }
+
+  /** Replaces what was remembered under these seed keys. */
+  async remember(memories: readonly Remembered[]): Promise<void> {
+    if (memories.length === 0) return;
+    const { unit, suffix } = this;
+    const rows = memories.map((memory) => ({
+      ...memory,
+      seedKey: memory.seedKey + suffix,
+      rowKey: memory.rowKey + suffix,
+    }));
+    const seedKeys = rows.map(({ seedKey }) => seedKey);
+    await SEEDS.remove(unit, anyOf(unit, 'seedKey', seedKeys));
+    await SEEDS.add(unit, rows);
+  }
 }
 
-/** Replaces what was remembered under these seed keys. */
-export async function remember(unit: UnitOfWork, rows: readonly Remembered[]): Promise<void> {
-  if (rows.length === 0) return;
-  await SEEDS.remove(
-    unit,
-    anyOf(
-      unit,
-      'seedKey',
-      rows.map(({ seedKey }) => seedKey),
-    ),
-  );
-  await SEEDS.add(unit, rows);
+function withoutSuffix(key: string): string {
+  return key.split('@', 1)[0]!;
 }
