@@ -20,6 +20,7 @@ import { RunQueue } from './runs/queue.js';
 import type { Runner, Runners } from './runs/runner.js';
 import { createRuns, type Runs } from './runs/runs.js';
 import { Sweeper } from './runs/sweeper.js';
+import { Tenants } from './runs/tenants.js';
 import { Worker, type WorkerOptions } from './runs/worker.js';
 import { createWorkflowExtension } from './workflow/extension.js';
 import { WorkflowRunner } from './workflow/runner.js';
@@ -88,9 +89,15 @@ export class Automation {
     const { project, lifecycles, table, announcer, queue } = this;
     const runners = this.createRunners(core);
     const timers = this.createTimers(core);
+    const tenants = new Tenants(core);
     const afterEffect = new EffectContinuer(core, lifecycles);
-    const continuations = new Continuations(core, table, ({ handler }) => timers.get(handler) ?? afterEffect);
-    const executor = new Executor(core, table, runners, getSharedContext);
+    const continuations = new Continuations(
+      core,
+      table,
+      tenants,
+      ({ handler }) => timers.get(handler) ?? afterEffect,
+    );
+    const executor = new Executor(core, table, tenants, runners, getSharedContext);
     const sweeper = new Sweeper(core, table, announcer, runners, continuations, [...timers.values()]);
     return {
       lifecycles: createLifecycles(core, table, lifecycles),

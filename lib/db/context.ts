@@ -28,12 +28,20 @@ export interface Cause {
   readonly depth: number;
 }
 
+/** The search path that a call is to have, in place of the one that its connection has. */
+export interface SearchPath {
+  readonly from: string;
+  readonly to: string;
+}
+
 /**
  * A user's context, checked and laid over the defaults. `cause` is required, so that a context which has not
  * been through `Contexts.resolve` cannot be passed for one.
  */
 export interface CallContext extends Context {
   readonly cause: Cause | undefined;
+  /** Set in the calls for a run of another tenant than the pool's. */
+  readonly searchPath?: SearchPath;
 }
 
 const EXEMPTIONS = ['skipStateMachine', 'preserveAudit', 'skipAutomations'] as const;

@@ -131,7 +131,7 @@ export class Database {
       const takesLocks = attempt > 1 && mode === 'optimistic';
       const unit = new UnitOfWork(this, connection, ctx, takesLocks ? 'locking' : mode, outer);
       try {
-        const result = await work(unit);
+        const result = await (ctx.searchPath ? unit.underSearchPath(work) : work(unit));
         await unit.commit(result);
         return result;
       } catch (error) {

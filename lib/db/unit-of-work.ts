@@ -154,6 +154,20 @@ export class UnitOfWork {
     }
   }
 
+  /**
+   * Runs `work` under the context's search path. That takes a transaction, even to read, so that the pool never
+   * gets the connection back with it. A longer transaction keeps a path that it has chosen, and ends with its own.
+   */
+  async underSearchPath<T>(work: (unit: UnitOfWork) => Promise<T>): Promise<T> {
+    const { from, to } = this.ctx.searchPath!;
+    const { set, replace } = this.dialect.searchPaths!;
+    await this.begin();
+    const { rows } = await (this.outer ? this.query(replace, [to, from]) : this.query(set, [to]));
+    const result = await work(this);
+    if (this.outer && rows.length > 0) await this.query(set, [from]);
+    return result;
+  }
+
   /** Runs the user's code, whose own calls join this unit. Unless `mayCommit`, it is in the middle of a write. */
   async runUserCode<T>(work: (scope: UserScope) => T | PromiseLike<T>, mayCommit = false): Promise<T> {
     const { knex } = this.database;

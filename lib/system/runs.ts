@@ -6,6 +6,7 @@ import { Insert, type Append } from '../tables/append.js';
 import { allOf, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
 import { anyOf, having, OwnTable } from './own-table.js';
+import { inTableSchema } from './table-schema.js';
 
 export const RUN_STATUSES = ['queued', 'running', 'succeeded', 'failed', 'cancelled'] as const;
 
@@ -44,6 +45,8 @@ export interface RunRow {
   lease: string | null;
   object: string | null;
   recordId: string | null;
+  /** Whose table its record is in. The insert of a new run works that out. */
+  tableSchema: string | null;
   eventKey: string | null;
   parentId: string | null;
   depth: number;
@@ -65,6 +68,7 @@ const RUNS = new OwnTable<RunRow>('writegate_runs', {
   lease: 'text',
   object: 'name',
   recordId: 'name',
+  tableSchema: 'text',
   eventKey: 'name',
   parentId: 'text',
   depth: 'integer',
@@ -96,6 +100,8 @@ export interface RunQuery {
   readonly status?: RunStatus;
   readonly object?: string;
   readonly recordId?: string;
+  /** Leaves out the runs of the namesakes that these tables have in other schemas. */
+  readonly tables?: readonly Table[];
   readonly eventKey?: string;
   /** The first word of the handler. */
   readonly kind?: string;
@@ -115,8 +121,6 @@ export interface Claim {
 
 /** The table of runs. Leases go by the database's clock, and so do waits, unless the engine has a clock of its own. */
 export class RunTable {
-  private readonly insert: Insert;
-  private readonly insertOnce: Insert;
   /** The present, given one parameter: the engine's own time, or null. */
   private readonly present: string;
 
@@ -125,21 +129,19 @@ export class RunTable {
     private readonly ownTime: () => number | null,
   ) {
     this.present = `coalesce(?, ${dialect.nowMs})`;
-    // The notice is a part of the insert, to spare a round trip. It is sent only if the transaction commits.
-    const notice = dialect.notify ? ` + (select 0 from ${dialect.notify(RUNS_CHANNEL)})` : '';
-    const terms = { due_ms: `nullif(${this.present}, ${NEVER})${notice}` };
-    this.insert = new Insert(RUNS.name, RUNS.columnNames, '', terms);
-    this.insertOnce = new Insert(RUNS.name, RUNS.columnNames, dialect.orIgnore('id'), terms);
   }
 
   /** New runs, for a write to commit with itself. A queued one is due at once. */
-  append(runs: readonly RunRow[]): Append {
-    return { insert: this.insert, rows: runs.length, params: this.toParams(runs) };
+  append(table: Table, runs: readonly RunRow[]): Append {
+    const insert = table.cached('runs', () => this.buildInsert(table.schemaSql, ''));
+    return { insert, rows: runs.length, params: this.toParams(runs) };
   }
 
-  /** Adds a run, unless its handler has one with that event key. */
-  async addOnce(unit: UnitOfWork, run: RunRow): Promise<void> {
-    await this.insertOnce.run(unit, this.toParams([run]));
+  /** Adds a run, unless its handler has one with that event key. `table` is that of its record, if it has one. */
+  async addOnce(unit: UnitOfWork, run: RunRow, table?: Table): Promise<void> {
+    const { dialect } = this;
+    const schemaSql = table ? table.schemaSql : dialect.searchPaths?.firstSchema;
+    await this.buildInsert(schemaSql, dialect.orIgnore('id')).run(unit, this.toParams([run]));
   }
 
   /** `id` may be a caller's, so one that no run could have is not sent to the database. */
@@ -151,11 +153,14 @@ export class RunTable {
 
   /** The newest runs that match. */
   list(unit: UnitOfWork, query: RunQuery): Promise<RunRow[]> {
-    const { status, object, recordId, eventKey, kind, handlers, before, limit } = query;
+    const { status, object, recordId, tables = [], eventKey, kind, handlers, before, limit } = query;
     const conditions = [
       having({ status, object, recordId, eventKey }),
       { sql: "status <> 'blocked'", params: [] },
     ];
+    for (const table of tables) {
+      conditions.push({ sql: `object <> ? or ${inTableSchema(table)}`, params: [table.object.name] });
+    }
     if (kind !== undefined) conditions.push({ sql: 'handler like ?', params: [`${kind} %`] });
     if (handlers !== undefined) conditions.push(anyOf(unit, 'handler', handlers));
     if (before !== undefined) conditions.push({ sql: 'id < ?', params: [before] });
@@ -164,8 +169,9 @@ export class RunTable {
   }
 
   /** The waits for which a timer is blocked. Those of records that have been deleted do not count. */
-  async listBlocked(unit: UnitOfWork, handler: string): Promise<Pick<RunRow, 'payload'>[]> {
-    const sql = `select payload from ${RUNS.name} where status = 'blocked' and handler = ? and record_id is not null`;
+  async listBlocked(unit: UnitOfWork, table: Table, handler: string): Promise<Pick<RunRow, 'payload'>[]> {
+    const sql = `select payload from ${RUNS.name}
+      where status = 'blocked' and handler = ? and record_id is not null and ${inTableSchema(table)}`;
     const { rows } = await unit.query(sql, [handler]);
     return rows.map(([payload]) => ({ payload: JSON.parse(payload as string) as Row }));
   }
@@ -224,10 +230,11 @@ export class RunTable {
   }
 
   /** Takes the runs of some records away from them. They still run. A blocked timer's event key is freed too. */
-  *detach({ object }: Table, recordIds: readonly string[]): Steps<void> {
+  *detach(table: Table, recordIds: readonly string[]): Steps<void> {
     yield {
-      sql: `update ${RUNS.name} set record_id = null, event_key = null where ${this.dialect.among('record_id')} and object = ?`,
-      params: [this.dialect.list(recordIds), object.name],
+      sql: `update ${RUNS.name} set record_id = null, event_key = null
+        where ${this.dialect.among('record_id')} and object = ? and ${inTableSchema(table)}`,
+      params: [this.dialect.list(recordIds), table.object.name],
     };
   }
 
@@ -254,6 +261,15 @@ export class RunTable {
     // One of them may have been retried since it was chosen.
     const stillFinished = { sql: 'due_ms is null', params: [] };
     return RUNS.remove(unit, allOf([anyOf(unit, 'id', rows.flat()), stillFinished]));
+  }
+
+  private buildInsert(schemaSql: string | undefined, tail: string): Insert {
+    const { notify } = this.dialect;
+    // The notice is a part of the insert, to spare a round trip. It is sent only if the transaction commits.
+    const notice = notify ? ` + (select 0 from ${notify(RUNS_CHANNEL)})` : '';
+    const terms: Record<string, string> = { due_ms: `nullif(${this.present}, ${NEVER})${notice}` };
+    if (schemaSql !== undefined) terms.table_schema = `coalesce(?, ${schemaSql})`;
+    return new Insert(RUNS.name, RUNS.columnNames, tail, terms);
   }
 
   private toParams(runs: readonly RunRow[]): unknown[] {

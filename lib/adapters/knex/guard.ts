@@ -1,10 +1,10 @@
 import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
-import type { Context } from '../../db/context.js';
+import type { CallContext, Context, SearchPath } from '../../db/context.js';
 import type { Transaction } from '../../db/drivers/knex-transactions.js';
 import { UserScope, type Scope } from '../../db/scope.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import { assertFunction } from '../../schema/options.js';
+import { assertFunction, invalidInput } from '../../schema/options.js';
 import { Interceptor, isWrite } from './intercept.js';
 import {
   clientOf,
@@ -101,7 +101,10 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
       };
       const ctx = contexts.resolve(this.ctx);
       const isPartOfOurs = this.transacting ? UserScope.ofClient(this) : (ctx.trx ?? database.ambientScope());
-      if (!isPartOfOurs) return super.transaction(start, config, outer);
+      if (!isPartOfOurs) {
+        const searchPath = this.transacting ? undefined : ctx.searchPath;
+        return super.transaction(searchPath ? startingUnder(searchPath, start) : start, config, outer);
+      }
       return database.transaction(ctx, (scope) => {
         const result = start(scope.trx);
         return isThenable(result) ? result : scope.untilEndedByHand();
@@ -112,8 +115,9 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
     private uncheckedRunner(builder: Builder): Runner {
       const runnerIn = (trx: Transaction | undefined): Runner =>
         super.runner.call(trx ? clientOf(trx) : this, builder);
-      const { trx } = contexts.resolve(this.ctx);
-      if (trx || this.transacting) return runnerIn(trx);
+      const ctx = contexts.resolve(this.ctx);
+      if (ctx.searchPath && !this.transacting) return runnerUnderSearchPath(ctx, runnerIn);
+      if (ctx.trx || this.transacting) return runnerIn(ctx.trx);
       const scope = database.ambientScope();
       if (!(scope instanceof Promise)) return runnerIn(scope?.trx);
       // A stream cannot wait for the outcome of the transaction that it has outlived, and it only reads.
@@ -122,6 +126,27 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
         run: () => scope.then((next: Scope | undefined) => runnerIn(next?.trx).run()),
       });
     }
+  }
+
+  /** In the handler of another tenant's run, a query needs a transaction to have that tenant's search path in. */
+  function runnerUnderSearchPath(ctx: CallContext, runnerIn: (trx: Transaction) => Runner): Runner {
+    return {
+      run: () => database.transaction(ctx, ({ trx }) => runnerIn(trx).run()),
+      stream() {
+        throw invalidInput("In a tenant's run, a stream must be made from the trx of a transaction.");
+      },
+    };
+  }
+
+  /** The statement is sent before any that `start` makes. If it fails, the transaction takes no others. */
+  function startingUnder(
+    { to }: SearchPath,
+    start: (trx: Transaction) => unknown,
+  ): (trx: Transaction) => unknown {
+    return (trx) => {
+      trx.raw(database.dialect.searchPaths!.set, [to]).catch(() => undefined);
+      return start(trx);
+    };
   }
 
   function guardTransaction(trx: Transaction): Transaction {

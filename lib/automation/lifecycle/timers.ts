@@ -8,6 +8,7 @@ import type { WriteContext } from '../../pipeline/write-context.js';
 import { SYSTEM_ACTOR } from '../../schema/actor.js';
 import { hasCode, messageOf, WritegateError } from '../../schema/errors.js';
 import type { RunRow, RunTable } from '../../system/runs.js';
+import { readTableSchema } from '../../system/table-schema.js';
 import { afterRefusal, type Continued, type Continuer } from '../runs/continuations.js';
 import { toRunRow } from '../runs/queue.js';
 import { MOST_PER_SWEEP, type SweptTimer } from '../runs/sweeper.js';
@@ -72,7 +73,7 @@ export class LifecycleTimer implements SweptTimer, Continuer {
     const since = this.cutoff();
     let waits = await findWaits(read, this.lifecycle, state, since, MOST_PER_SWEEP);
     if (waits.length === 0) return [];
-    const rows = await this.runs.listBlocked(read.unit, this.handler);
+    const rows = await this.runs.listBlocked(read.unit, read.table, this.handler);
     if (rows.length > 0 && waits.length === MOST_PER_SWEEP) {
       waits = await findWaits(read, this.lifecycle, state, since, MOST_PER_SWEEP + rows.length);
     }
@@ -99,21 +100,19 @@ export class LifecycleTimer implements SweptTimer, Continuer {
     });
   }
 
-  /** The row's event key makes one row of the refusals that several workers meet at once. */
   private async block(wait: Wait, error: unknown): Promise<void> {
     const { core, runs, handler } = this;
-    const eventKey = createHash('sha256').update(describeWait(wait)).digest('hex');
-    const run = {
-      handler,
-      eventKey,
-      object: this.lifecycle.object,
-      recordId: String(wait.id),
-      payload: { ...wait },
-    };
-    const row: RunRow = { ...toRunRow(run, undefined, core.now()), status: 'blocked' };
+    const { object } = this.lifecycle;
+    const run = { handler, object, recordId: String(wait.id), payload: { ...wait } };
+    const row = toRunRow(run, undefined, core.now());
     const change = afterRefusal({ state: 'pending', transition: this.timer.transition, tries: 0 }, error);
-    await core.writeOwn(async (unit) => {
-      await runs.addOnce(unit, row);
+    await core.write(object, core.contexts.resolve(), async ({ unit, table }) => {
+      // The event key makes one row of the refusals that several workers meet at once.
+      const schema = await unit.run(readTableSchema(table));
+      const eventKey = createHash('sha256')
+        .update(`${schema}\0${describeWait(wait)}`)
+        .digest('hex');
+      await runs.addOnce(unit, { ...row, status: 'blocked', eventKey }, table);
       await runs.change(unit, [row.id], change);
     });
     this.logBlocked(row, error);

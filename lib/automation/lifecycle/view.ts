@@ -84,6 +84,7 @@ export class Viewer {
     const { object, columns } = this.lifecycle;
     const entries = await unit.run(readHistory(table, key, true));
     const runs = await this.runs.list(unit, {
+      tables: [table],
       object,
       recordId: String(key),
       kind: 'effect',

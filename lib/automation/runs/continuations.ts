@@ -1,3 +1,4 @@
+import type { Lock } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
@@ -5,6 +6,7 @@ import { SYSTEM_ACTOR } from '../../schema/actor.js';
 import type { Continuation, RunChange, RunRow, RunTable } from '../../system/runs.js';
 import { waitAfter } from './retry-policy.js';
 import { errorText } from './storable.js';
+import type { Tenants } from './tenants.js';
 
 /** A transition is `superseded` if its record has moved on, or is gone. */
 export type Continued = 'applied' | 'superseded';
@@ -14,11 +16,6 @@ export interface Continuer {
   /** It works in the transaction of `ctx`, and throws if the transition is blocked. */
   fire(run: RunRow, transition: string, ctx: WriteContext): Promise<Continued>;
   logBlocked(run: RunRow, error: unknown): void;
-}
-
-interface Attempt {
-  readonly wasTried: boolean;
-  readonly refusal?: { readonly error: unknown };
 }
 
 /** A transition has been refused. It stays pending, and each wait for its next try is longer than the last. */
@@ -32,46 +29,48 @@ export class Continuations {
   constructor(
     private readonly core: EngineCore,
     private readonly table: RunTable,
+    private readonly tenants: Tenants,
     private readonly findContinuer: (run: RunRow) => Continuer,
   ) {}
 
-  /** Fires a run's transition, if it is still pending. If that is blocked, it throws the reason. */
+  /** Fires a run's transition, if it is still pending. If that is blocked, it is postponed, and the reason is thrown. */
   async apply(run: RunRow): Promise<void> {
-    const { refusal } = await this.attempt(run, 'update');
-    if (refusal) throw refusal.error;
+    try {
+      await this.fireForTenant(run, 'update');
+    } catch (error) {
+      await this.postpone(run.id, error);
+      throw error;
+    }
   }
 
   /** `apply` for a worker, which passes over a run that another holds, and only logs. It gives whether it tried. */
   async tryToApply(run: RunRow): Promise<boolean> {
     try {
-      const { wasTried, refusal } = await this.attempt(run, 'skip');
-      if (refusal) this.findContinuer(run).logBlocked(run, refusal.error);
-      return wasTried;
+      return await this.fireForTenant(run, 'skip');
     } catch (error) {
       this.findContinuer(run).logBlocked(run, error);
-      return false;
+      await this.postpone(run.id, error);
+      return true;
     }
   }
 
+  private async fireForTenant(run: RunRow, lock: Lock): Promise<boolean> {
+    const searchPath = await this.tenants.findSearchPath(run);
+    const fire = (): Promise<boolean> => this.fireIfPending(run.id, lock);
+    return searchPath ? this.core.contexts.within({ searchPath }, fire) : fire();
+  }
+
   /** The transition and the mark that it has been made commit together, so it is made once. */
-  private async attempt({ id }: RunRow, lock: 'update' | 'skip'): Promise<Attempt> {
+  private fireIfPending(id: string, lock: Lock): Promise<boolean> {
     const { core, table } = this;
-    let wasTried = false;
-    try {
-      await core.database.transaction(core.contexts.resolve(), async ({ trx }) => {
-        const ctx = core.contexts.resolve({ trx, actor: SYSTEM_ACTOR });
-        const run = await core.writeOwn((unit) => table.find(unit, id, lock), ctx);
-        if (run?.continuation?.state !== 'pending') return;
-        wasTried = true;
-        const state = await this.findContinuer(run).fire(run, run.continuation.transition, ctx);
-        await core.writeOwn((unit) => this.settle(unit, run, state), ctx);
-      });
-      return { wasTried };
-    } catch (error) {
-      if (!wasTried) throw error;
-      await this.postpone(id, error);
-      return { wasTried, refusal: { error } };
-    }
+    return core.database.transaction(core.contexts.resolve(), async ({ trx }) => {
+      const ctx = core.contexts.resolve({ trx, actor: SYSTEM_ACTOR });
+      const run = await core.writeOwn((unit) => table.find(unit, id, lock), ctx);
+      if (run?.continuation?.state !== 'pending') return false;
+      const state = await this.findContinuer(run).fire(run, run.continuation.transition, ctx);
+      await core.writeOwn((unit) => this.settle(unit, run, state), ctx);
+      return true;
+    });
   }
 
   /** A timer's row is there only while it is blocked. */

@@ -6,6 +6,7 @@ import type { HeldRun } from './leases.js';
 import { afterEnding, afterFailedTry, logFailure } from './run-changes.js';
 import { isStep, listReadyHandlers, type Runners, type Step, type StepOutcome } from './runner.js';
 import { toStorableResult } from './storable.js';
+import type { Tenants } from './tenants.js';
 
 const DEFAULT_TIMEOUT_MS = 600_000;
 
@@ -17,6 +18,7 @@ export class Executor {
   constructor(
     private readonly core: EngineCore,
     private readonly table: RunTable,
+    private readonly tenants: Tenants,
     private readonly runners: Runners,
     private readonly getSharedContext: () => SharedContext,
   ) {}
@@ -71,11 +73,13 @@ export class Executor {
     return trying.finally(() => clearTimeout(timeout));
   }
 
-  private callStep(run: RunRow, step: Step, signal: AbortSignal): Promise<StepOutcome> {
+  private async callStep(run: RunRow, step: Step, signal: AbortSignal): Promise<StepOutcome> {
     const { id, depth, attempt } = run;
     const idempotencyKey = step.type === 'effect' ? id : `${id}:${step.key}`;
     const context = { ...this.getSharedContext(), signal, attempt, idempotencyKey };
-    const defaults = { actor: SYSTEM_ACTOR, cause: { runId: id, depth } };
+    const searchPath = await this.tenants.findSearchPath(run);
+    signal.throwIfAborted();
+    const defaults = { actor: SYSTEM_ACTOR, cause: { runId: id, depth }, searchPath };
     return this.core.contexts.within(defaults, () => step.run(context));
   }
 

@@ -28,6 +28,7 @@ export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date): RunR
     lease: null,
     object: run.object ?? null,
     recordId: run.recordId ?? null,
+    tableSchema: null,
     eventKey: run.eventKey ?? null,
     parentId: cause?.runId ?? null,
     depth,
@@ -50,7 +51,7 @@ export class RunQueue {
   ) {}
 
   /** The rows for a write to commit with itself. */
-  append({ ctx, hookContext }: ExtensionCall, runs: readonly NewRun[]): Append | undefined {
+  append({ table, ctx, hookContext }: ExtensionCall, runs: readonly NewRun[]): Append | undefined {
     if (runs.length === 0) return undefined;
     const rows = runs.map((run) => toRunRow(run, ctx.cause, hookContext.now));
     const failed = rows.find(({ error }) => error !== null);
@@ -59,7 +60,7 @@ export class RunQueue {
       if (failed) logFailure(this.logger, failed, failed.error!);
       announce();
     };
-    return { ...this.table.append(rows), onCommit };
+    return { ...this.table.append(table, rows), onCommit };
   }
 
   /** Adds a run, unless its handler has one with that event key. */

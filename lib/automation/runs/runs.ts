@@ -1,4 +1,5 @@
 // `engine.runs`: what an operator can ask of runs, and do to them.
+import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { parseCutoff } from '../../records/paging.js';
 import { WritegateError } from '../../schema/errors.js';
@@ -11,6 +12,7 @@ import {
   type RunStatus,
   type RunTable,
 } from '../../system/runs.js';
+import type { Table } from '../../tables/table.js';
 import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';
 import { runNotFound, toRun, type Run } from './run.js';
@@ -86,6 +88,21 @@ function decideCancel(run: RunRow, now: Date): RunChange {
   return { status: 'cancelled', lease: null, dueIn: null, finishedMs: now.getTime() };
 }
 
+/** An id means a record of the caller's own tenant, in `object` or else in any object that can have runs. */
+async function openTenantTables(
+  core: EngineCore,
+  unit: UnitOfWork,
+  object: string | undefined,
+): Promise<Table[]> {
+  if (!unit.dialect.searchPaths) return [];
+  const tables: Table[] = [];
+  for (const { name, compiled, extensions } of core.objects.values()) {
+    const isMeant = object === undefined ? extensions.length > 0 : name === object;
+    if (isMeant) tables.push(await core.catalog.table(unit, compiled.object));
+  }
+  return tables;
+}
+
 export function createRuns(
   core: EngineCore,
   table: RunTable,
@@ -110,7 +127,10 @@ export function createRuns(
       const { name, recordId, limit = 100, ...rest } = checkFilter(filter);
       const handlers = name === undefined ? undefined : KINDS.map((kind) => `${kind} ${name}`);
       const query = { ...rest, handlers, recordId: recordId?.toString(), limit };
-      const rows = await core.readOwn((unit) => table.list(unit, query));
+      const rows = await core.readOwn(async (unit) => {
+        const tables = recordId === undefined ? [] : await openTenantTables(core, unit, query.object);
+        return table.list(unit, { ...query, tables });
+      });
       return rows.map(toRun);
     },
 

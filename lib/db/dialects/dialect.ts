@@ -110,12 +110,39 @@ export interface Concurrency {
   readonly onlyLockingReadsAreCurrent: boolean;
   /** Set where a transaction can have a snapshot that not even its locking reads see past. */
   readonly snapshots?: Snapshots;
+  /** Set where a search path decides which table a name means, and a transaction can have its own. */
+  readonly searchPaths?: SearchPaths;
   /** A hidden column that changes whenever its row does, where there is one. */
   readonly rowVersion?: string;
   /** A call that tells a channel's listeners when its transaction commits, where the database has channels. */
   readonly notify?: (channel: string) => string;
   /** Runs `work` in an open transaction, under a lock that needs no table. */
   withAdvisoryLock<T>(query: Query, name: string, work: () => Promise<T>): Promise<T>;
+}
+
+/** What a connection's search path finds. The names of schemas are quoted. */
+export interface SearchPathFacts {
+  /** The path as it was set. */
+  readonly setting: string;
+  /** The schemas on it that exist, in order. */
+  readonly schemas: readonly string[];
+  /** Where it finds Writegate's own tables. */
+  readonly ownSchema: string;
+  /** Where it finds the table that was asked about, if it does. */
+  readonly tableSchema: string | null;
+}
+
+/** How to read a search path, and to change it. The names of schemas and tables are quoted. */
+export interface SearchPaths {
+  /** An expression for the first schema on the path, or for empty text if Writegate's own tables are in it. */
+  readonly firstSchema: string;
+  /** A statement that makes its parameter the path, for the rest of the transaction. */
+  readonly set: string;
+  /** One that does so only if its second parameter is the path at present, and then gives a row. */
+  readonly replace: string;
+  describe(query: Query, table: string | undefined): Promise<SearchPathFacts>;
+  /** Whether this connection may use a schema, and that has the table if one is named. */
+  canReach(query: Query, schema: string, table: string | undefined): Promise<boolean>;
 }
 
 /** How to find the rows that a transaction's snapshot lacks. */

@@ -9,6 +9,7 @@ import {
   type Dialect,
 } from './dialect.js';
 import { advanceSequence } from './postgres-sequences.js';
+import { postgresSearchPaths, schemaOfTable } from './postgres-search-paths.js';
 import { postgresSnapshots } from './postgres-snapshots.js';
 import { POSTGRES_LEXICONS } from './lexicons.js';
 import { postgresTriggers } from './triggers/postgres.js';
@@ -53,8 +54,7 @@ const quote = enclosedIn('"');
 const literal = (text: string): string => `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`;
 
 /** A prepared statement finds the table anew when the search path has changed. */
-const schemaOf = (table: string): string =>
-  `(pg_identify_object('pg_catalog.pg_class'::regclass, ${postgres.literal(table)}::regclass, 0)).schema`;
+const schemaOf = (table: string): string => schemaOfTable(`${postgres.literal(table)}::regclass`);
 
 export const postgres: Dialect = {
   begin: 'begin',
@@ -65,6 +65,7 @@ export const postgres: Dialect = {
   ddlCommits: false,
   onlyLockingReadsAreCurrent: false,
   snapshots: postgresSnapshots,
+  searchPaths: postgresSearchPaths,
   rowVersion: 'xmin',
   notify: (channel) => `pg_notify('${channel}', '')`,
   async withAdvisoryLock(query, name, work) {
