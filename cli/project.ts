@@ -5,7 +5,7 @@ import * as core from '../lib/core.js';
 import { importModule, providedModules, readDocument } from '../lib/files/documents.js';
 import { filesAt } from '../lib/files/seed-files.js';
 import * as writegate from '../lib/index.js';
-import type { Origin } from '../lib/lint/lint.js';
+import type { Origin } from '../lib/lint/findings.js';
 import { Project } from '../lib/automation/project.js';
 import { messageOf, SchemaError, WritegateError } from '../lib/schema/errors.js';
 import type { CheckedObject, ObjectDefinition } from '../lib/schema/object.js';

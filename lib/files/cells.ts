@@ -59,6 +59,11 @@ function jsonCell(cell: string): unknown {
   }
 }
 
+/** An address, a file or an image may be plain text as well as JSON. */
+function jsonOrTextCell(cell: string): unknown {
+  return /^[[{"]/.test(cell) ? jsonCell(cell) : cell;
+}
+
 /** A list is JSON, or items between semicolons, bars or line breaks, or else commas. */
 function listCell(definition: FieldDefinition): (cell: string) => unknown {
   const item = optionCell(definition);
@@ -94,7 +99,7 @@ function textReader({ kind, definition }: StoredField, style: CellStyle): (cell:
     case 'references':
       return listCell(definition);
     case 'json':
-      return definition.type === 'json' ? jsonCell : (cell) => (/^[[{"]/.test(cell) ? jsonCell(cell) : cell);
+      return definition.type === 'json' ? jsonCell : jsonOrTextCell;
     default:
       return (cell) => cell;
   }
@@ -105,10 +110,8 @@ export class WallTime {
   constructor(readonly ms: number) {}
 
   textFor(kind?: StoredField['kind']): string {
-    const [day, clock] = new Date(this.ms)
-      .toISOString()
-      .replace(/(\.000)?Z$/, '')
-      .split('T') as [string, string];
+    const iso = new Date(this.ms).toISOString().replace(/(\.000)?Z$/, '');
+    const [day, clock] = iso.split('T') as [string, string];
     if (kind === 'time') return clock;
     return clock === '00:00:00' ? day : `${day} ${clock}`;
   }

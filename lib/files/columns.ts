@@ -47,19 +47,23 @@ export class Headers {
   }
 
   destination(given: string): Destination {
-    const [header, key] = [given.trim(), fold(given)];
+    const header = given.trim();
+    const key = fold(given);
     if (this.mapped.has(key)) return this.mapped.get(key)!;
     if (this.fields.has(header)) return header;
     const found = [...new Set([...(this.byName.get(key) ?? []), ...(this.byLabel.get(key) ?? [])])];
     if (found.length === 1) return found[0]!;
     if (found.length === 0 && this.object.additionalFields && !(header in Object.prototype)) return header;
+    return { field: header, code: 'unknown_field', message: this.explainUnmatched(header, found) };
+  }
+
+  private explainUnmatched(header: string, candidates: readonly string[]): string {
     const flag = (field: string): string => `--map ${show(`${header}=${field}`)}`;
-    const guess = closest(header, this.fields.keys());
-    const message =
-      found.length > 0
-        ? `The column ${show(header)} may be any of ${formatList(found)}. Pass ${flag(found[0]!)}.`
-        : `The column ${show(header)} is not a field of ${this.object.name}.${didYouMean(header, this.fields.keys())} ` +
-          `Pass ${flag(guess ?? 'FIELD')}, or ${flag('')} to leave it out.`;
-    return { field: header, code: 'unknown_field', message };
+    if (candidates.length > 0) {
+      return `The column ${show(header)} may be any of ${formatList(candidates)}. Pass ${flag(candidates[0]!)}.`;
+    }
+    const hint = didYouMean(header, this.fields.keys());
+    const advice = `Pass ${flag(closest(header, this.fields.keys()) ?? 'FIELD')}, or ${flag('')} to leave it out.`;
+    return `The column ${show(header)} is not a field of ${this.object.name}.${hint} ${advice}`;
   }
 }

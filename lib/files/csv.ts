@@ -26,6 +26,7 @@ const CSV: Options = {
   max_record_size: LONGEST_ROW,
 };
 
+const STRAY_QUOTE = 'a quote is out of place. Put the whole cell in quotes, and double those inside it.';
 const FAULTS: Record<string, string> = {
   CSV_QUOTE_NOT_CLOSED: 'a quote is opened and never closed.',
   CSV_MAX_RECORD_SIZE: 'a row is over 1 MB. Is a quote left open?',
@@ -60,6 +61,13 @@ class Lines {
   };
 }
 
+/** The first rows of a text that may be cut short and may have another delimiter, so no fault in it counts. */
+function parseOpening(text: string, delimiter: string): GridRow[] {
+  const lenient = { relax_quotes: true, skip_records_with_error: true };
+  const rows = parseAll(text, { ...CSV, ...lenient, delimiter, to: ROWS_SEARCHED });
+  return rows.map(new Lines().number);
+}
+
 /** Opens delimited text. The delimiter is the one under which a row names the most fields. */
 export async function csvGrid(
   source: Source,
@@ -70,24 +78,18 @@ export async function csvGrid(
   // All of it is decoded first, so that a wrong encoding is found before any row is written.
   let start = '';
   for await (const text of readText(source, encoding)) if (start.length < CHARACTERS_SEARCHED) start += text;
+  // UTF-16 decodes as UTF-8 with no error, but with a NUL beside most characters.
   if (start.includes('\0') && start.split('\0').length * 4 > start.length) {
     throw new FileError(
       source.name,
       'it is not UTF-8 text. Save it as UTF-8, or pass --encoding, such as utf-16le.',
     );
   }
-  const { delimiter, line } = delimiters
-    .map((delimiter) => {
-      const opening = parseAll(start, {
-        ...CSV,
-        delimiter,
-        relax_quotes: true,
-        to: ROWS_SEARCHED,
-        skip_records_with_error: true,
-      });
-      return { delimiter, ...findHeader(opening.map(new Lines().number), knows) };
-    })
-    .reduce((best, next) => (next.score > best.score ? next : best));
+  const candidates = delimiters.map((delimiter) => ({
+    delimiter,
+    ...findHeader(parseOpening(start, delimiter), knows),
+  }));
+  const { delimiter, line } = candidates.reduce((best, next) => (next.score > best.score ? next : best));
   return { delimiter, headerLine: line, rows: csvRows(source, delimiter, encoding) };
 }
 
@@ -99,7 +101,8 @@ async function* csvRows(source: Source, delimiter: string, encoding?: string): A
   parser.on('data', (cells: string[]) => rows.push(lines.number(cells)));
   const finished = new Promise((resolve) => parser.on('end', resolve).on('error', resolve));
   for await (const text of readText(source, encoding)) {
-    if (await new Promise((resolve) => parser.write(text, resolve))) break;
+    const fault = await new Promise((resolve) => parser.write(text, resolve));
+    if (fault) break;
     // The parser's own limit does not count separators.
     sinceRow = rows.length > 0 ? 0 : sinceRow + text.length;
     if (sinceRow > LONGEST_ROW)
@@ -110,12 +113,5 @@ async function* csvRows(source: Source, delimiter: string, encoding?: string): A
   const error = await finished;
   yield rows;
   if (!(error instanceof CsvError)) return;
-  throw new FileError(
-    source.name,
-    FAULTS[error.code] ??
-      'a quote is out of place. Put the whole cell in quotes, and double those inside it.',
-    {
-      line: lines.next,
-    },
-  );
+  throw new FileError(source.name, FAULTS[error.code] ?? STRAY_QUOTE, { line: lines.next });
 }

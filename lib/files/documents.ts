@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import type { Jiti } from 'jiti';
 import { messageOf } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
-import { exactNumber, parseExactJson } from './json.js';
+import { parseExactJson } from './json.js';
 import type { Path } from './json-stream.js';
 import { FileError, fileSource, chooseFormat, wholeText, type Position } from './source.js';
 
@@ -14,8 +14,6 @@ export interface Document {
 }
 
 const LARGEST = { json: 200e6, yaml: 20e6 };
-const MOST_ALIASES = 10_000;
-const DEEPEST_YAML = 100;
 
 /** Modules that a loaded file gets in place of those that it would find itself. */
 export const providedModules: Row = {};
@@ -63,74 +61,26 @@ export async function readDocument(
 }
 
 async function jsonDocument(file: string, text: string): Promise<Document> {
-  const places = async (paths: readonly Path[]): Promise<Map<string, Position>> =>
-    (await import('./json-stream.js')).locateInJson(text, paths);
+  // The tokenizer is needed only to say where a fault is, so it is loaded only then.
   const locate = async (paths: readonly Path[]): Promise<(Position | undefined)[]> => {
-    const found = await places(paths);
-    return paths.map((path) =>
-      [0, ...path].map((_, length) => found.get(JSON.stringify(path.slice(0, length)))).findLast(Boolean),
-    );
+    const { locateInJson } = await import('./json-positions.js');
+    return locateInJson(text, paths);
   };
   try {
     return { values: listed(parseExactJson(text), []), locate };
   } catch (error) {
-    const reason = `it is not valid JSON: ${messageOf(error).replace(/( in JSON at position|, (\.\.\.)?").*/s, '')}.`;
-    throw new FileError(file, reason, (await places([])).get(''));
+    const { locateJsonFault } = await import('./json-positions.js');
+    const cause = messageOf(error).replace(/( in JSON at position|, (\.\.\.)?").*/s, '');
+    throw new FileError(file, `it is not valid JSON: ${cause}.`, locateJsonFault(text));
   }
 }
 
 async function yamlDocument(file: string, text: string): Promise<Document> {
-  const yaml = await import('yaml');
-  const lineCounter = new yaml.LineCounter();
-  const at = (offset: number): Position => {
-    const { line, col } = lineCounter.linePos(offset);
-    return { line, column: col };
+  const { YamlFile } = await import('./yaml.js');
+  const yaml = new YamlFile(file, text);
+  const value = yaml.toValue();
+  return {
+    values: isRow(value) || Array.isArray(value) ? listed(value, []) : [],
+    locate: async (paths) => paths.map((path) => yaml.locate(path)),
   };
-  const cel = { tag: '!cel', resolve: (source: string): Row => ({ dialect: 'cel', source }) };
-  const document = yaml.parseDocument(text, {
-    lineCounter,
-    merge: true,
-    prettyErrors: false,
-    customTags: [cel],
-  });
-  const [fault] = [...document.errors, ...document.warnings];
-  if (fault?.code === 'RESOURCE_EXHAUSTION')
-    throw new FileError(file, `it is nested more than ${DEEPEST_YAML} deep.`, at(fault.pos[0]));
-  if (fault)
-    throw new FileError(
-      file,
-      `it is not valid YAML: ${fault.message.replace(/; please use.*/, '')}.`,
-      at(fault.pos[0]),
-    );
-  yaml.visit(document, {
-    Scalar(_, node, ancestors) {
-      if (ancestors.length > 2 * DEEPEST_YAML)
-        throw new FileError(file, `it is nested more than ${DEEPEST_YAML} deep.`, at(node.range![0]));
-      if (typeof node.value !== 'number' || !/^[-+]?[\d.]+$/.test(node.source!)) return;
-      // 0071 may be a code. As text, it is still a number to a number field.
-      node.value = /^0\d|^\+/.test(node.source!) ? node.source : exactNumber(node.source!);
-    },
-  });
-  const locate = async (paths: readonly Path[]): Promise<Position[]> =>
-    paths.map((path) => {
-      let [node, offset]: [unknown, number] = [document.contents, document.contents?.range[0] ?? 0];
-      for (const key of path) {
-        const pair = yaml.isMap(node)
-          ? node.items.find((item) => yaml.isScalar(item.key) && String(item.key.value) === String(key))
-          : undefined;
-        node = yaml.isSeq(node) ? node.items[key as number] : pair?.value;
-        const start = pair?.key ?? node;
-        if (yaml.isNode(start)) offset = start.range![0];
-      }
-      return at(offset);
-    });
-  try {
-    const value: unknown = document.toJS({ maxAliasCount: MOST_ALIASES });
-    return { values: isRow(value) || Array.isArray(value) ? listed(value, []) : [], locate };
-  } catch (error) {
-    throw new FileError(
-      file,
-      `its aliases cannot be expanded (at most ${MOST_ALIASES} uses): ${messageOf(error)}.`,
-    );
-  }
 }

@@ -1,7 +1,7 @@
 import { Tokenizer, TokenParser, TokenType } from '@streamparser/json';
 import { messageOf } from '../schema/errors.js';
 import { exactNumber, parseExactJson } from './json.js';
-import { FileError, LONGEST_ROW, readText, type Position, type Source } from './source.js';
+import { FileError, LONGEST_ROW, readText, type Source } from './source.js';
 
 export type Path = readonly (string | number)[];
 
@@ -27,9 +27,12 @@ const notJson = (error: unknown): string =>
 
 /** The items of a JSON array, as they are read. */
 export async function* jsonItems(source: Source, encoding?: string): AsyncGenerator<Item[]> {
-  const [tokenizer, parser] = [new ExactTokenizer(), new TokenParser({ paths: ['$.*'], keepStack: false })];
+  const tokenizer = new ExactTokenizer();
+  const parser = new TokenParser({ paths: ['$.*'], keepStack: false });
   const items: Item[] = [];
-  let [depth, line, sinceItem] = [0, 1, 0];
+  let depth = 0;
+  let line = 1;
+  let sinceItem = 0;
   tokenizer.onToken = (info) => {
     const { token } = info;
     if (depth === 0 && token !== TokenType.LEFT_BRACKET)
@@ -52,7 +55,7 @@ export async function* jsonItems(source: Source, encoding?: string): AsyncGenera
     }
   };
   for await (const text of readText(source, encoding)) {
-    // A line at a time, so that an error can say where it is.
+    // The text is parsed a line at a time, so that an error can say where it is.
     for (const piece of text.split(/(?<=\n)/)) {
       sinceItem += piece.length;
       parse(() => tokenizer.write(piece));
@@ -67,7 +70,8 @@ export async function* jsonItems(source: Source, encoding?: string): AsyncGenera
 
 /** The values of a JSON Lines file, as they are read. */
 export async function* jsonLines(source: Source, encoding?: string): AsyncGenerator<Item[]> {
-  let [rest, line] = ['', 0];
+  let rest = '';
+  let line = 0;
   const read = (text: string): Item[] => {
     line++;
     try {
@@ -85,56 +89,4 @@ export async function* jsonLines(source: Source, encoding?: string): AsyncGenera
       throw new FileError(source.name, 'a line is over 1 MB.', { line: line + 1 });
   }
   yield read(rest);
-}
-
-/**
- * Where each of these paths starts in JSON text, by the path as JSON. With text that is not JSON, `''`
- * has the place where it stops being so.
- */
-export function locateInJson(text: string, paths: readonly Path[]): Map<string, Position> {
-  const wanted = new Set(
-    paths.flatMap((path) => [0, ...path].map((_, length) => JSON.stringify(path.slice(0, length)))),
-  );
-  const found = new Map<string, Position>();
-  const bytes = Buffer.from(text);
-  let [line, lineStart, counted, column, last] = [1, 0, 0, 1, 0];
-  const positionAt = (offset: number): Position => {
-    for (let end; (end = bytes.indexOf(10, lineStart)) >= 0 && end < offset;)
-      [line, lineStart, counted, column] = [line + 1, end + 1, end + 1, 1];
-    column += bytes.toString('utf8', counted, offset).length;
-    counted = offset;
-    return { line, column };
-  };
-
-  const path: (string | number | undefined)[] = [];
-  const live = [true];
-  const note = (offset: number): boolean => {
-    const key = live.at(-1) ? JSON.stringify(path) : '';
-    if (wanted.has(key) && !found.has(key)) found.set(key, positionAt(offset));
-    return wanted.has(key);
-  };
-  const [tokenizer, parser] = [new Tokenizer(), new TokenParser({ paths: [], keepStack: false })];
-  parser.onValue = () => undefined;
-  tokenizer.onToken = (info) => {
-    const { token, value, offset } = info;
-    const top = path.length - 1;
-    last = offset;
-    if (paths.length === 0) return parser.write(info);
-    if (token === TokenType.COMMA) path[top] = typeof path[top] === 'number' ? path[top] + 1 : undefined;
-    else if (token === TokenType.RIGHT_BRACE || token === TokenType.RIGHT_BRACKET)
-      [path.length, live.length] = [top, top + 1];
-    else if (token !== TokenType.COLON) {
-      if (top >= 0) path[top] ??= value as string;
-      const isWanted = note(offset);
-      if (token !== TokenType.LEFT_BRACE && token !== TokenType.LEFT_BRACKET) return;
-      path.push(token === TokenType.LEFT_BRACKET ? 0 : undefined);
-      live.push(isWanted);
-    }
-  };
-  try {
-    tokenizer.write(bytes);
-  } catch {
-    // The last token that was read is the nearest that can be told.
-  }
-  return found.set('', positionAt(Math.max(last, counted)));
 }

@@ -18,52 +18,59 @@ const THOUSANDS = /^[1-9]\d{0,2}[.,]\d{3}$/;
 function ungrouped(whole: string): string | undefined {
   const grouped =
     /^[1-9]\d{0,2}([.,' ])\d{3}(\1\d{3})*$/.test(whole) || /^[1-9]\d?(,\d\d)+,\d{3}$/.test(whole);
-  return grouped ? whole.replace(/\D/g, '') : /^\d*$/.test(whole) ? whole : undefined;
+  if (grouped) return whole.replace(/\D/g, '');
+  return /^\d*$/.test(whole) ? whole : undefined;
 }
 
-/** Reads a number as people write it. What is not one is given back, for the field's own check to refuse. */
-export function numberCell(
-  cell: string,
-  { type, max, scale = 2 }: FieldDefinition,
-  style: NumberStyle,
-): unknown {
-  if (WHOLE.test(cell)) return Number(cell);
-  if (style.decimal !== ',' && PLAIN.test(cell)) return cell;
+/** A number without its unit, and with any minus in front: `(12)` and `12-` are how accounts write `-12`. */
+function normalize(cell: string, type: FieldDefinition['type']): { text: string; isPercent: boolean } {
   let text = cell.normalize('NFKC').replaceAll('−', '-').replaceAll('’', "'");
   const isPercent = type === 'percent' && text.endsWith('%');
   if (isPercent) text = text.slice(0, -1);
   if (type === 'currency') text = text.replace(/ ?\p{Sc} ?/u, '');
-  const [, sign, digits, exponent = ''] =
-    SPELLED.exec(
-      text
-        .trim()
-        .replace(/^\((.*)\)$/, '-$1')
-        .replace(/^([\d.,]+)-$/, '-$1'),
-    ) ?? [];
+  text = text.trim().replace(/^\((.*)\)$/, '-$1');
+  return { text: text.replace(/^([\d.,]+)-$/, '-$1'), isPercent };
+}
+
+/** Whether the one mark in digits such as 1,234 could as well be a group mark as a decimal one. */
+function isAmbiguous(digits: string, { type, scale = 2 }: FieldDefinition, style: NumberStyle): boolean {
+  if (style.decimal || !THOUSANDS.test(digits)) return false;
+  return digits.includes(',') || style.pointMayGroup === true || (type === 'currency' && scale < 3);
+}
+
+/** The last point or comma is the decimal mark, unless it occurs more than once. */
+function guessDecimalMark(digits: string): string | undefined {
+  const last = /[.,](?=[^.,]*$)/.exec(digits)?.[0];
+  return last && digits.split(last).length === 2 ? last : undefined;
+}
+
+/** Digits as `whole.fraction`, or undefined if their marks are out of place. */
+function toPlainDigits(digits: string, mark: string | undefined): string | undefined {
+  const [before, fraction = '', ...extra] = mark ? digits.split(mark) : [digits];
+  const whole = ungrouped(before!);
+  return whole === undefined || extra.length > 0 || /\D/.test(fraction) ? undefined : `${whole}.${fraction}`;
+}
+
+/** Reads a number as people write it. What is not one is given back, for the field's own check to refuse. */
+export function numberCell(cell: string, field: FieldDefinition, style: NumberStyle): unknown {
+  if (WHOLE.test(cell)) return Number(cell);
+  if (style.decimal !== ',' && PLAIN.test(cell)) return cell;
+  const { text, isPercent } = normalize(cell, field.type);
+  const [, sign, digits, exponent = ''] = SPELLED.exec(text) ?? [];
   if (digits === undefined) return cell;
 
-  const last = /[.,](?=[^.,]*$)/.exec(digits)?.[0];
-  if (
-    !style.decimal &&
-    THOUSANDS.test(digits) &&
-    !exponent &&
-    (last === ',' || style.pointMayGroup || (type === 'currency' && scale < 3))
-  ) {
-    const [whole, fraction] = digits.split(last!);
+  if (!exponent && isAmbiguous(digits, field, style)) {
+    const [whole, fraction] = digits.split(/[.,]/);
     const reason = `holds ${show(cell)}, which may be ${whole}${fraction} or ${whole}.${fraction}. Pass --decimal . or --decimal , to name the decimal mark.`;
     return new Refusal('ambiguous_number', reason);
   }
-  const mark = style.decimal ?? (last && digits.split(last).length === 2 ? last : undefined);
-  const [before, fraction = '', ...extra] = mark ? digits.split(mark) : [digits];
-  const whole = ungrouped(before!);
-  if (whole === undefined || extra.length > 0 || /\D/.test(fraction)) {
-    return new Refusal(
-      'invalid_number',
-      `must be a number${style.decimal ? ` with "${style.decimal}" as its decimal mark` : ''}, not ${show(cell)}.`,
-    );
+  const plainDigits = toPlainDigits(digits, style.decimal ?? guessDecimalMark(digits));
+  if (plainDigits === undefined) {
+    const withMark = style.decimal ? ` with "${style.decimal}" as its decimal mark` : '';
+    return new Refusal('invalid_number', `must be a number${withMark}, not ${show(cell)}.`);
   }
-  const plain = `${sign}${whole}.${fraction}${exponent}`;
+  const plain = `${sign}${plainDigits}${exponent}`;
   // A percent field that goes up to 1 holds fractions.
-  const asFraction = isPercent && max !== undefined && max <= 1 && parseDecimal(`${plain}e-2`);
+  const asFraction = isPercent && field.max !== undefined && field.max <= 1 && parseDecimal(`${plain}e-2`);
   return asFraction ? formatDecimal(asFraction) : plain;
 }

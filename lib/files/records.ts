@@ -30,9 +30,12 @@ export interface Sheet {
 
 type Batches = AsyncGenerator<ReadRow[]>;
 
+const MOST_CACHED_KEYS = 1000;
+const ROWS_PER_BATCH = 500;
+
 const isEmpty = (cell: unknown): boolean => typeof cell === 'string' && cell.trim() === '';
 
-const filled = ({ cells }: GridRow): number => cells.filter((cell) => !isEmpty(cell)).length;
+const countFilled = ({ cells }: GridRow): number => cells.filter((cell) => !isEmpty(cell)).length;
 
 /** Reads a cell into a record, or gives its problem. */
 function put(data: Row, field: string, read: CellReader, cell: unknown): Problem | undefined {
@@ -59,17 +62,57 @@ function strayRow(cells: readonly unknown[], { header }: Sheet): string | undefi
 function startSheet(name: string, { cells, line }: GridRow, headers: Headers, delimiter?: string): Sheet {
   const header = cells.map(String);
   const destinations = header.map((text) => (isEmpty(text) ? null : headers.destination(text)));
-  const faults = destinations.flatMap((to, i) => {
-    if (typeof to !== 'string') return to ? [to.message] : [];
+  const faults: string[] = [];
+  for (const [i, to] of destinations.entries()) {
+    if (to === null) continue;
     const first = destinations.indexOf(to);
-    return first === i
-      ? []
-      : [
-          `The columns ${show(header[first])} and ${show(header[i])} are both ${to}. Rename one, or leave it out with --map.`,
-        ];
-  });
+    if (typeof to !== 'string') faults.push(to.message);
+    else if (first !== i) {
+      faults.push(
+        `The columns ${show(header[first])} and ${show(header[i])} are both ${to}. Rename one, or leave it out with --map.`,
+      );
+    }
+  }
   if (faults.length > 0) throw new FileError(name, faults.join(' '), { line, column: 1 });
   return { header, fields: destinations as (string | null)[], delimiter };
+}
+
+/** A report of refused rows puts an apostrophe before what a spreadsheet would take for a formula. */
+function unescapeFormula(cell: unknown): unknown {
+  return typeof cell === 'string' ? cell.replace(/^'(?=[=+\-@\t\r])/, '') : cell;
+}
+
+/** Makes the reader of the rows under a sheet's header. */
+function createRowReader(sheet: Sheet, headers: Headers, options: ReadOptions): (row: GridRow) => ReadRow {
+  const style: CellStyle = { ...options, pointMayGroup: sheet.delimiter === ';' };
+  const readers = sheet.fields.map((field) => cellReader(headers.fields.get(field ?? ''), style));
+  const isReport = sheet.header.includes(REPORT_COLUMNS[1]!);
+
+  const readCell = (data: Row, cell: unknown, i: number): Problem | undefined => {
+    const field = sheet.fields[i];
+    if (field) return put(data, field, readers[i]!, isReport ? unescapeFormula(cell) : cell);
+    if (isEmpty(cell) || !isEmpty(sheet.header[i] ?? '')) return undefined;
+    const message = `Column ${i + 1} holds ${show(cell)} and has no header. Does a cell need quotes around a separator?`;
+    return { field: '_record', code: 'extra_cell', message };
+  };
+
+  return ({ cells, line }) => {
+    const data: Row = {};
+    let problems: Problem[] | undefined;
+    for (let i = 0; i < cells.length; i++) {
+      const problem = readCell(data, cells[i], i);
+      if (problem) (problems ??= []).push(problem);
+    }
+    const stray = strayRow(cells, sheet);
+    if (stray) problems = [{ field: '_record', code: 'not_a_record', message: stray }];
+    return { data, problems, line, raw: cells, sheet };
+  };
+}
+
+/** A title is narrower than the header. A row above that is as wide may be the real header, with a data row taken for it. */
+function isDoubtfulHeader(row: GridRow, widestAbove: GridRow | undefined, headers: Headers): boolean {
+  if (!widestAbove || countFilled(widestAbove) < countFilled(row)) return false;
+  return countFilled(row) < 2 || row.cells.some((cell) => !isEmpty(cell) && !headers.knows(cell));
 }
 
 async function* fromGrid(
@@ -78,111 +121,93 @@ async function* fromGrid(
   headers: Headers,
   options: ReadOptions,
 ): Batches {
-  const style: CellStyle = { ...options, pointMayGroup: delimiter === ';' };
-  let sheet: Sheet | undefined;
-  let widest: GridRow | undefined;
-  let readers: CellReader[] = [];
-  let tidy = (cell: unknown): unknown => cell;
-  const read = ({ cells, line }: GridRow): ReadRow => {
-    const data: Row = {};
-    let problems: Problem[] | undefined;
-    for (let i = 0; i < cells.length; i++) {
-      const field = sheet!.fields[i];
-      let problem = field ? put(data, field, readers[i]!, tidy(cells[i])) : undefined;
-      if (!field && isEmpty(sheet!.header[i] ?? '') && !isEmpty(cells[i])) {
-        const message = `Column ${i + 1} holds ${show(cells[i])} and has no header. Does a cell need quotes around a separator?`;
-        problem = { field: '_record', code: 'extra_cell', message };
-      }
-      if (problem) (problems ??= []).push(problem);
-    }
-    const stray = strayRow(cells, sheet!);
-    return {
-      data,
-      problems: stray ? [{ field: '_record', code: 'not_a_record', message: stray }] : problems,
-      line,
-      raw: cells,
-      sheet,
-    };
-  };
-
+  let read: ((row: GridRow) => ReadRow) | undefined;
+  let widestAbove: GridRow | undefined;
   for await (const batch of rows) {
     const found: ReadRow[] = [];
     for (const row of batch) {
-      if (row.line < (headerLine ?? 0) && filled(row) > Math.max(1, widest ? filled(widest) : 0))
-        widest = row;
-      if (row.line < (headerLine ?? 0) || row.cells.every(isEmpty)) continue;
-      if (sheet) {
+      if (row.cells.every(isEmpty)) continue;
+      if (row.line < (headerLine ?? 0)) {
+        if (countFilled(row) > (widestAbove ? countFilled(widestAbove) : 1)) widestAbove = row;
+      } else if (read) {
         found.push(read(row));
-        continue;
-      }
-      // A title is narrower than the header. A row that is not may be the header, with a data row taken for it.
-      const isDoubtful =
-        widest &&
-        filled(widest) >= filled(row) &&
-        (filled(row) < 2 || row.cells.some((cell) => !isEmpty(cell) && !headers.knows(cell)));
-      if (headerLine === undefined || isDoubtful) {
+      } else if (headerLine === undefined || isDoubtfulHeader(row, widestAbove, headers)) {
         const reason = `no row is a header that names a field (${formatList([...headers.fields.keys()])}). Add one, or pass --map "COLUMN=FIELD".`;
-        throw new FileError(name, reason, { line: (widest ?? row).line, column: 1 });
+        throw new FileError(name, reason, { line: (widestAbove ?? row).line, column: 1 });
+      } else {
+        read = createRowReader(startSheet(name, row, headers, delimiter), headers, options);
       }
-      sheet = startSheet(name, row, headers, delimiter);
-      readers = sheet.fields.map((field) => cellReader(headers.fields.get(field ?? ''), style));
-      // A report of refused rows puts an apostrophe before what a spreadsheet would take for a formula.
-      const isReport = sheet.header.includes(REPORT_COLUMNS[1]!);
-      if (isReport)
-        tidy = (cell) => (typeof cell === 'string' ? cell.replace(/^'(?=[=+\-@\t\r])/, '') : cell);
     }
     yield found;
   }
-  if (!sheet) throw new FileError(name, 'it is empty.');
+  if (!read) throw new FileError(name, 'it is empty.');
 }
 
-async function* fromItems(
-  batches: AsyncIterable<Item[]> | Iterable<Item[]>,
-  headers: Headers,
-  options: ReadOptions,
-): Batches {
-  const columns = new Map<string, [Destination, CellReader]>();
-  const columnFor = (key: string): [Destination, CellReader] => {
-    const to = headers.destination(key);
-    if (columns.size > 1000) columns.clear();
-    return columns
-      .set(key, [
-        to,
-        cellReader(typeof to === 'string' ? headers.fields.get(to) : undefined, { ...options, typed: true }),
-      ])
-      .get(key)!;
-  };
-  const read = ({ value, line, fault }: Item): ReadRow => {
-    const data: Row = {};
-    if (!isRow(value)) {
-      const message = fault
-        ? `The line cannot be read: ${fault}`
-        : `A record must be an object of field values, not ${show(value)}.`;
-      return {
-        data,
-        line,
-        raw: value,
-        problems: [{ field: '_record', code: fault ? 'invalid_json' : 'invalid_type', message }],
-      };
+function explainNonRecord({ value, fault }: Item): Problem {
+  if (fault) return { field: '_record', code: 'invalid_json', message: `The line cannot be read: ${fault}` };
+  const message = `A record must be an object of field values, not ${show(value)}.`;
+  return { field: '_record', code: 'invalid_type', message };
+}
+
+/** Makes the reader of JSON values, whose keys are matched to fields as a header's cells are. */
+function createItemReader(headers: Headers, options: ReadOptions): (item: Item) => ReadRow {
+  const style: CellStyle = { ...options, typed: true };
+  const columns = new Map<string, { to: Destination; reader: CellReader }>();
+
+  const readKey = (data: Row, key: string, value: unknown): Problem | undefined => {
+    let column = columns.get(key);
+    if (!column) {
+      const to = headers.destination(key);
+      const field = typeof to === 'string' ? headers.fields.get(to) : undefined;
+      column = { to, reader: cellReader(field, style) };
+      // Every record of a file may have keys of its own.
+      if (columns.size > MOST_CACHED_KEYS) columns.clear();
+      columns.set(key, column);
     }
+    const { to, reader } = column;
+    if (typeof to !== 'string') return to ?? undefined;
+    if (Object.hasOwn(data, to))
+      return { field: to, code: 'duplicate_field', message: `${to} is given twice.` };
+    return put(data, to, reader, value);
+  };
+
+  return (item) => {
+    const { value, line } = item;
+    const data: Row = {};
+    if (!isRow(value)) return { data, problems: [explainNonRecord(item)], line, raw: value };
     let problems: Problem[] | undefined;
     for (const key of Object.keys(value)) {
-      const [to, reader] = columns.get(key) ?? columnFor(key);
-      const twice = typeof to === 'string' &&
-        Object.hasOwn(data, to) && { field: to, code: 'duplicate_field', message: `${to} is given twice.` };
-      const problem = typeof to === 'string' ? twice || put(data, to, reader, value[key]) : to;
+      const problem = readKey(data, key, value[key]);
       if (problem) (problems ??= []).push(problem);
     }
     return { data, problems, line, raw: value };
   };
+}
+
+async function* fromItems(batches: AsyncIterable<Item[]>, headers: Headers, options: ReadOptions): Batches {
+  const read = createItemReader(headers, options);
   for await (const batch of batches) yield batch.map(read);
+}
+
+async function openGrid(
+  source: Source,
+  format: 'csv' | 'tsv' | 'xlsx',
+  headers: Headers,
+  options: ReadOptions,
+): Promise<Grid> {
+  const knows = (cell: unknown): boolean => headers.knows(cell);
+  if (format === 'xlsx') {
+    const { xlsxGrid } = await import('./xlsx.js');
+    return xlsxGrid(source, knows, options.sheet);
+  }
+  const delimiters = format === 'tsv' ? ['\t', ',', ';'] : [',', ';', '\t', '|'];
+  return csvGrid(source, knows, delimiters, options.encoding);
 }
 
 /** The rows of a file, a batch at a time. */
 export async function* readRecords(object: CheckedObject, source: Source, options: ReadOptions): Batches {
   assertKnownNames(options);
   const headers = new Headers(object, options.mapping);
-  const knows = (cell: unknown): boolean => headers.knows(cell);
   const format = chooseFormat(
     source.name,
     ROW_FORMATS,
@@ -193,15 +218,7 @@ export async function* readRecords(object: CheckedObject, source: Source, option
     yield* fromItems((format === 'json' ? jsonItems : jsonLines)(source, options.encoding), headers, options);
     return;
   }
-  const grid =
-    format === 'xlsx'
-      ? await (await import('./xlsx.js')).xlsxGrid(source, knows, options.sheet)
-      : await csvGrid(
-          source,
-          knows,
-          format === 'tsv' ? ['\t', ',', ';'] : [',', ';', '\t', '|'],
-          options.encoding,
-        );
+  const grid = await openGrid(source, format, headers, options);
   yield* fromGrid(source.name, grid, headers, options);
 }
 
@@ -214,7 +231,10 @@ export function readRows(
   assertKnownNames(options);
   async function* batches(): AsyncGenerator<Item[]> {
     const batch: Item[] = [];
-    for await (const value of rows) if (batch.push({ value }) === 500) yield batch.splice(0);
+    for await (const value of rows) {
+      batch.push({ value });
+      if (batch.length === ROWS_PER_BATCH) yield batch.splice(0);
+    }
     yield batch;
   }
   return fromItems(batches(), new Headers(object, options.mapping), options);

@@ -3,10 +3,10 @@ import { isRow } from '../schema/row.js';
 import { REPORT_COLUMNS } from './columns.js';
 import type { ReadRow } from './records.js';
 
-const cellText = (value: unknown): string =>
-  (isRow(value) && value.constructor === Object) || Array.isArray(value)
-    ? JSON.stringify(value)
-    : String((value as string | null) ?? '');
+function cellText(value: unknown): string {
+  const isJson = Array.isArray(value) || (isRow(value) && value.constructor === Object);
+  return isJson ? JSON.stringify(value) : String((value as string | null) ?? '');
+}
 
 /** Writes refused rows as CSV: their own cells, then their row and their reasons. It can be imported once mended. */
 export class RefusedRows {

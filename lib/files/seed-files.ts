@@ -7,7 +7,7 @@ import { didYouMean, show } from '../schema/wording.js';
 import { readDocument, type Document } from './documents.js';
 import type { Path } from './json-stream.js';
 import type { ReadOptions } from './options.js';
-import type { ReadRow } from './records.js';
+import type { ReadRow, Sheet } from './records.js';
 import { FileError, fileSource, wholeText, type Position } from './source.js';
 
 /** A dataset, not yet checked, and where it came from. */
@@ -52,26 +52,32 @@ async function readSeedFile(
   return values.map(({ value, path }) => ({ dataset: value, file, path, locate }));
 }
 
+function findObjectForFile(file: string, objects: readonly CheckedObject[]): CheckedObject {
+  const [firstPart] = basename(file).split('.');
+  const stem = firstPart!.replace(/^\d+[-_ ]/, '');
+  const object =
+    objects.find(({ name }) => name === stem) ??
+    objects.find(({ name }) => name.toLowerCase() === stem.toLowerCase());
+  if (object) return object;
+  const names = objects.map(({ name }) => name);
+  const reason = `it must be named after its object, and there is no object ${show(stem)}.${didYouMean(stem, names)}`;
+  throw new FileError(file, reason);
+}
+
+/** How many characters stand before a field in a line of delimited text or, with no sheet, of JSON. */
+function findFieldOffset(line: string, field: string, sheet: Sheet | undefined): number {
+  if (!sheet) return Math.max(0, line.indexOf(`"${field}"`));
+  const cell = `(?:\\s*"(?:[^"]|"")*"|[^${sheet.delimiter}]*)[${sheet.delimiter}]`;
+  const cellsBefore = Math.max(0, sheet.fields.indexOf(field));
+  return new RegExp(`^(?:${cell}){${cellsBefore}}`).exec(line)?.[0].length ?? 0;
+}
+
 async function readRowsFile(
   file: string,
   objects: readonly CheckedObject[],
   options: ReadOptions,
 ): Promise<SeedSource> {
-  const stem = basename(file)
-    .split('.')[0]!
-    .replace(/^\d+[-_ ]/, '');
-  const object =
-    objects.find(({ name }) => name === stem) ??
-    objects.find(({ name }) => name.toLowerCase() === stem.toLowerCase());
-  if (!object) {
-    throw new FileError(
-      file,
-      `it must be named after its object, and there is no object ${show(stem)}.${didYouMean(
-        stem,
-        objects.map(({ name }) => name),
-      )}`,
-    );
-  }
+  const object = findObjectForFile(file, objects);
   const { readRecords } = await import('./records.js');
   const rows: ReadRow[] = [];
   for await (const batch of readRecords(object, fileSource(file), options)) rows.push(...batch);
@@ -80,13 +86,7 @@ async function readRowsFile(
     const lines = (await wholeText(fileSource(file), Infinity, options.encoding)).split(/\r\n|\r|\n/);
     return paths.map(([, index, field]) => {
       const { line = 1, sheet } = rows[index as number] ?? {};
-      const text = lines[line - 1] ?? '';
-      if (!sheet) return { line, column: Math.max(0, text.indexOf(`"${field}"`)) + 1 };
-      const cell = `(?:\\s*"(?:[^"]|"")*"|[^${sheet.delimiter}]*)[${sheet.delimiter}]`;
-      const before = new RegExp(`^(?:${cell}){${Math.max(0, sheet.fields.indexOf(field as string))}}`).exec(
-        text,
-      );
-      return { line, column: (before?.[0].length ?? 0) + 1 };
+      return { line, column: findFieldOffset(lines[line - 1] ?? '', field as string, sheet) + 1 };
     });
   };
   // Such a file has no place for `externalId`, so it is the object's own natural key.
@@ -110,18 +110,18 @@ export async function readSeeds(
       sources.push({ dataset: seed, file: undefined, path: ['seeds', i] });
       continue;
     }
-    for (const file of (await filesAt(seed).catch((error: FileError) => onFault(seed, error))) ?? []) {
+    const files = await filesAt(seed).catch((error: FileError) => onFault(seed, error));
+    for (const file of files ?? []) {
       if (seen.has(resolve(file))) continue;
       seen.add(resolve(file));
-      await readSeedFile(file, objects, options).then(
+      try {
+        const found = await readSeedFile(file, objects, options);
         // A module may export what another has exported already.
-        (found) =>
-          sources.push(
-            ...found.filter(({ dataset }) => sources.every((source) => source.dataset !== dataset)),
-          ),
-        (error: unknown) =>
-          onFault(file, error instanceof FileError ? error : new FileError(file, messageOf(error))),
-      );
+        const fresh = found.filter(({ dataset }) => sources.every((source) => source.dataset !== dataset));
+        sources.push(...fresh);
+      } catch (error) {
+        onFault(file, error instanceof FileError ? error : new FileError(file, messageOf(error)));
+      }
     }
   }
   return sources;

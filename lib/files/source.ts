@@ -32,6 +32,7 @@ export class FileError extends WritegateError {
 
 export const LONGEST_ROW = 1_000_000;
 const CHUNK = 1 << 16;
+const FORMAT_ALIASES: Record<string, string> = { ndjson: 'jsonl', yml: 'yaml', txt: 'csv', tab: 'tsv' };
 
 export function fileSource(path: string): Source {
   async function* bytes(): AsyncGenerator<Uint8Array> {
@@ -62,8 +63,7 @@ export function chooseFormat<F extends string>(
   given?: string,
 ): F {
   const named = given ?? extname(name).slice(1).toLowerCase();
-  const format =
-    ({ ndjson: 'jsonl', yml: 'yaml', txt: 'csv', tab: 'tsv' } as Record<string, string>)[named] ?? named;
+  const format = FORMAT_ALIASES[named] ?? named;
   if (known.includes(format as F)) return format as F;
   throw new FileError(name, `its type, ${show(named)}, is not one of ${formatList(known)}. ${advice}`);
 }

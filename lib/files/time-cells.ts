@@ -10,37 +10,57 @@ const CLOCK =
   /(?:^|[T\s,]+)(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\.?)?\s*(?:(Z|UTC|GMT)|(?:UTC|GMT)?([+-]\d\d(?::?\d\d)?))?$/i;
 const LONGEST = 100;
 
-const two = (value: string | number): string => String(value).padStart(2, '0');
+const pad = (value: string | number): string => String(value).padStart(2, '0');
+const formatDay = (year: string, month: string | number, day: string): string =>
+  `${year}-${pad(month)}-${pad(day)}`;
 
 /** A day as `YYYY-MM-DD`, which may not be in the calendar. Undefined if the text is no date. */
 function parseDay(text: string, order: ReadOptions['dateOrder']): string | Refusal | undefined {
-  const yearFirst = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/.exec(text) ?? /^(\d{4})(\d\d)(\d\d)$/.exec(text);
-  if (yearFirst) return `${yearFirst[1]}-${two(yearFirst[2]!)}-${two(yearFirst[3]!)}`;
+  return parseYearFirst(text) ?? parseYearLast(text, order) ?? parseWithMonthName(text);
+}
 
-  const [, a, b, year] = /^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)$/.exec(text) ?? [];
-  if (year?.length === 2)
+function parseYearFirst(text: string): string | undefined {
+  const match = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/.exec(text) ?? /^(\d{4})(\d\d)(\d\d)$/.exec(text);
+  return match ? formatDay(match[1]!, match[2]!, match[3]!) : undefined;
+}
+
+/** The order of a date's first two numbers, where only one is possible or both give the same day. */
+function inferOrder(first: number, second: number): ReadOptions['dateOrder'] {
+  if (first > 12) return 'dmy';
+  return second > 12 || first === second ? 'mdy' : undefined;
+}
+
+function parseYearLast(text: string, given: ReadOptions['dateOrder']): string | Refusal | undefined {
+  const [, first, second, year] = /^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)$/.exec(text) ?? [];
+  if (!first || !second || !year) return undefined;
+  if (year.length === 2) {
     return new Refusal(
       'ambiguous_date',
       `holds ${show(text)}, whose year has two digits. Save it with four.`,
     );
-  if (year) {
-    const dayFirst = order
-      ? order === 'dmy'
-      : Number(a) > 12 || (Number(b) <= 12 && Number(a) !== Number(b) ? undefined : false);
-    if (dayFirst !== undefined)
-      return dayFirst ? `${year}-${two(b!)}-${two(a!)}` : `${year}-${two(a!)}-${two(b!)}`;
-    return new Refusal(
-      'ambiguous_date',
-      `holds ${show(text)}, which may have the day or the month first. Pass --date-order dmy or --date-order mdy.`,
-    );
   }
+  const order = given ?? inferOrder(Number(first), Number(second));
+  if (order === 'dmy') return formatDay(year, second, first);
+  if (order === 'mdy') return formatDay(year, first, second);
+  const reason = `holds ${show(text)}, which may have the day or the month first. Pass --date-order dmy or --date-order mdy.`;
+  return new Refusal('ambiguous_date', reason);
+}
 
+function parseWithMonthName(text: string): string | undefined {
   const words = text.toLowerCase().replace(/^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? /, '');
-  const named =
+  const match =
     /^(?<day>\d\d?)(?:st|nd|rd|th|\.)?[ -](?<month>[a-z]{3,})\.?,?[ -](?<year>\d{4})$/.exec(words) ??
     /^(?<month>[a-z]{3,})\.? (?<day>\d\d?)(?:st|nd|rd|th)?,? (?<year>\d{4})$/.exec(words);
-  const month = named ? MONTHS.findIndex((name) => name.startsWith(named.groups!.month!)) + 1 : 0;
-  return month > 0 ? `${named!.groups!.year}-${two(month)}-${two(named!.groups!.day!)}` : undefined;
+  if (!match) return undefined;
+  const { year, month, day } = match.groups!;
+  const monthNumber = MONTHS.findIndex((name) => name.startsWith(month!)) + 1;
+  return monthNumber > 0 ? formatDay(year!, monthNumber, day!) : undefined;
+}
+
+/** An hour of the 24, given whether `a` or `p` follows it. */
+function toHourOfDay(hour: number, half: string | undefined): number {
+  if (!half || hour > 12) return hour;
+  return (hour % 12) + (half.toLowerCase() === 'p' ? 12 : 0);
 }
 
 /** Splits off a time of day, as `HH:MM:SS`, and its zone. */
@@ -49,9 +69,7 @@ function split(cell: string): { rest: string; clock?: string; zone?: string } {
   const match = CLOCK.exec(text);
   if (!match) return { rest: text };
   const [, hour, minute, second = '00', fraction, half, utc, offset] = match;
-  const hours =
-    half && Number(hour) <= 12 ? (Number(hour) % 12) + (half.toLowerCase() === 'p' ? 12 : 0) : hour!;
-  const clock = `${two(hours)}:${minute}:${second}${fraction ? `.${fraction}` : ''}`;
+  const clock = `${pad(toHourOfDay(Number(hour), half))}:${minute}:${second}${fraction ? `.${fraction}` : ''}`;
   return { rest: text.slice(0, match.index), clock, zone: utc ? 'Z' : offset };
 }
 
@@ -81,12 +99,17 @@ export function datetimeCell(cell: string, { dateOrder, timezone }: ReadOptions)
       `holds ${show(cell)}, which has no time zone. Pass --timezone, such as UTC or Europe/Paris.`,
     );
   }
+  return findInstant(cell, time.ms, timezone);
+}
+
+/** The one instant at which a zone's clocks showed a time, which is given as if it were in UTC. */
+function findInstant(cell: string, wallMs: number, timezone: string): Date | Refusal {
   // The clocks change at most once in a day, so the offset is that of the day before or of the day after.
-  const offsets = new Set([offsetAt(time.ms - DAY_MS, timezone), offsetAt(time.ms + DAY_MS, timezone)]);
+  const offsets = new Set([offsetAt(wallMs - DAY_MS, timezone), offsetAt(wallMs + DAY_MS, timezone)]);
   const fitting = [...offsets].filter(
-    (offset) => offsets.size === 1 || offsetAt(time.ms - offset, timezone) === offset,
+    (offset) => offsets.size === 1 || offsetAt(wallMs - offset, timezone) === offset,
   );
-  if (fitting.length === 1) return new Date(time.ms - fitting[0]!);
+  if (fitting.length === 1) return new Date(wallMs - fitting[0]!);
   const why = fitting.length === 0 ? 'never occurred' : 'occurred twice';
   return new Refusal(
     'ambiguous_time',

@@ -6,16 +6,16 @@ import type { StateMachineRule } from '../schema/rule.js';
 import { show } from '../schema/wording.js';
 
 /** Something in a definition that loads, and is probably not what its author meant. */
-export interface Doubt {
+export interface SchemaWarning {
   readonly path: string;
   readonly message: string;
   readonly hint: string;
 }
 
-type SchemaRule = (object: CheckedObject) => Doubt[];
+type SchemaRule = (object: CheckedObject) => SchemaWarning[];
 
 /** A rule that looks at each machine, and at every state that it or its field declares. */
-function ofMachines(look: (machine: StateMachineRule, states: string[]) => Doubt[]): SchemaRule {
+function forEachMachine(look: (machine: StateMachineRule, states: string[]) => SchemaWarning[]): SchemaRule {
   return (object) =>
     activeMachines(object).flatMap((machine) => {
       const states = new Set([
@@ -23,15 +23,15 @@ function ofMachines(look: (machine: StateMachineRule, states: string[]) => Doubt
         ...listStates(machine),
       ]);
       const index = object.validations!.findIndex(({ name }) => name === machine.name);
-      return look(machine, [...states]).map((doubt) => ({
-        ...doubt,
-        path: `validations[${index}].${doubt.path}`,
+      return look(machine, [...states]).map((warning) => ({
+        ...warning,
+        path: `validations[${index}].${warning.path}`,
       }));
     });
 }
 
 export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
-  'state-without-key': ofMachines((machine, states) =>
+  'state-without-key': forEachMachine((machine, states) =>
     states
       .filter((state) => !allowedTargets(machine, state))
       .map((state) => ({
@@ -41,7 +41,7 @@ export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
       })),
   ),
 
-  'unreachable-state': ofMachines(({ name, transitions, initialStates }, states) => {
+  'unreachable-state': forEachMachine(({ name, transitions, initialStates }, states) => {
     const reached = reachable(transitions, initialStates ?? states);
     return states
       .filter((state) => !reached.has(state))
@@ -52,17 +52,11 @@ export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
       }));
   }),
 
-  'initial-states-not-enforced': ofMachines(({ name, initialStates, events }) =>
-    initialStates && events && !events.includes('insert')
-      ? [
-          {
-            path: 'events',
-            message: `${name} has initialStates, and its events leave out insert, so a record may start in any state.`,
-            hint: "Add 'insert' to events.",
-          },
-        ]
-      : [],
-  ),
+  'initial-states-not-enforced': forEachMachine(({ name, initialStates, events }) => {
+    if (!initialStates || !events || events.includes('insert')) return [];
+    const message = `${name} has initialStates, and its events leave out insert, so a record may start in any state.`;
+    return [{ path: 'events', message, hint: "Add 'insert' to events." }];
+  }),
 
   'option-default-ignored': ({ fields }) =>
     Object.entries(fields).flatMap(([name, field]) => {
