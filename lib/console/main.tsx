@@ -3,7 +3,7 @@ import { createRoot } from 'react-dom/client';
 import { route } from '../react/client.js';
 import { useResource } from '../react/use-resource.js';
 import { loadMeta, signIn, type Meta } from './api.js';
-import { pluralOf } from './names.js';
+import { pluralLabel } from './names.js';
 import { Notice } from './notice.js';
 import { Overview } from './overview.js';
 import { NewRecord, RecordPage } from './record-page.js';
@@ -43,7 +43,7 @@ function App(): ReactElement {
   const hash = useSyncExternalStore(onHashChange, () => location.hash);
   const { data: meta, error } = useResource('meta', loadMeta);
   const links = [
-    ...(meta?.objects ?? []).map((object) => [route`#/data/${object.name}`, pluralOf(object)] as const),
+    ...(meta?.objects ?? []).map((object) => [route`#/data/${object.name}`, pluralLabel(object)] as const),
     ['#/workflows', 'Workflows'] as const,
   ];
   return (

@@ -5,15 +5,19 @@ import { listOptions } from '../schema/field.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 
-export const textOf = (value: unknown): string =>
-  value === null || value === undefined ? '' : typeof value === 'string' ? value : JSON.stringify(value);
+export function formatValue(value: unknown): string {
+  if (value === null || value === undefined) return '';
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
 
-export const timeOf = (iso: string): string =>
+export const formatTime = (iso: string): string =>
   new Date(iso).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 
-export const pluralOf = ({ name, label, pluralLabel }: CheckedObject): string => pluralLabel ?? label ?? name;
+export const pluralLabel = (object: CheckedObject): string =>
+  object.pluralLabel ?? object.label ?? object.name;
 
-export const labelOf = (object: CheckedObject, field: string): string => object.fields[field]?.label ?? field;
+export const fieldLabel = (object: CheckedObject, field: string): string =>
+  object.fields[field]?.label ?? field;
 
 /** The field by which people know a record. */
 export function titleField(object: CheckedObject): string {
@@ -23,8 +27,8 @@ export function titleField(object: CheckedObject): string {
   return named ?? keyOf(object);
 }
 
-export const titleOf = (object: CheckedObject, record: Row): string =>
-  textOf(record[titleField(object)]) || textOf(record[keyOf(object)]);
+export const recordTitle = (object: CheckedObject, record: Row): string =>
+  formatValue(record[titleField(object)]) || formatValue(record[keyOf(object)]);
 
 export const linkTo = (object: string, id: Key): string => route`#/data/${object}/${id}`;
 

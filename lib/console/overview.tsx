@@ -3,7 +3,7 @@ import type { CountsBody } from '../http/wire.js';
 import { route } from '../react/client.js';
 import type { CheckedObject } from '../schema/object.js';
 import { useGet, type Meta } from './api.js';
-import { labelOf, pluralOf, stateTitle } from './names.js';
+import { fieldLabel, pluralLabel, stateTitle } from './names.js';
 import { Notice } from './notice.js';
 
 /** An object's counts by state, each a link to those records. */
@@ -19,7 +19,7 @@ export function Counts({ meta, object }: { meta: Meta; object: CheckedObject }):
       )}
       {Object.entries(data?.states ?? {}).map(([field, counts]) => (
         <p key={field} className="chips">
-          <span className="quiet">{labelOf(object, field)}</span>
+          <span className="quiet">{fieldLabel(object, field)}</span>
           {counts.map(({ state, count }) => (
             <a
               key={state}
@@ -43,7 +43,7 @@ export function Overview({ meta }: { meta: Meta }): ReactElement {
         {meta.objects.map((object) => (
           <section key={object.name} className="card">
             <h2>
-              <a href={route`#/data/${object.name}`}>{pluralOf(object)}</a>
+              <a href={route`#/data/${object.name}`}>{pluralLabel(object)}</a>
             </h2>
             <Counts meta={meta} object={object} />
           </section>

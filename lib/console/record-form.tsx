@@ -9,7 +9,7 @@ import {
   type StoredField,
 } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
-import { labelOf, textOf } from './names.js';
+import { fieldLabel, formatValue } from './names.js';
 
 /** What has been typed, by field. */
 export type Edits = Readonly<Record<string, string>>;
@@ -22,7 +22,7 @@ const PLACEHOLDERS: Record<string, string> = {
 
 /** Edits as a patch. The server judges them, so text that is not JSON goes as it is. */
 export function buildPatch(object: CheckedObject, edits: Edits): Row {
-  const valueOf = (name: string, text: string): unknown => {
+  const parseEdit = (name: string, text: string): unknown => {
     try {
       return holdsJson(storedFields(object).get(name)!.kind) ? JSON.parse(text) : text;
     } catch {
@@ -30,7 +30,7 @@ export function buildPatch(object: CheckedObject, edits: Edits): Row {
     }
   };
   return Object.fromEntries(
-    Object.entries(edits).map(([name, text]) => [name, text === '' ? null : valueOf(name, text)]),
+    Object.entries(edits).map(([name, text]) => [name, text === '' ? null : parseEdit(name, text)]),
   );
 }
 
@@ -41,6 +41,12 @@ interface ControlProps {
   readonly problem: string;
   readonly edit: (text: string) => void;
 }
+
+const MULTILINE_TYPES = ['textarea', 'markdown', 'html', 'richtext', 'code', 'json'];
+const BOOLEAN_CHOICES = [
+  { value: 'true', label: 'Yes' },
+  { value: 'false', label: 'No' },
+];
 
 function Control({
   object,
@@ -53,10 +59,7 @@ function Control({
   const locked = definition.readonly === true || definition.system === true;
   const onChange = ({ target }: ChangeEvent<{ value: string } & Element>): void => edit(target.value);
   const shared = { id, value, onChange, 'aria-invalid': problem !== '', 'aria-describedby': `${id}-problem` };
-  const choices =
-    kind === 'boolean'
-      ? ['true', 'false'].map((flag) => ({ value: flag, label: flag === 'true' ? 'Yes' : 'No' }))
-      : listOptions(definition);
+  const choices = kind === 'boolean' ? BOOLEAN_CHOICES : listOptions(definition);
   let control = (
     <input
       {...shared}
@@ -65,8 +68,7 @@ function Control({
       placeholder={locked ? undefined : PLACEHOLDERS[kind]}
     />
   );
-  if (!locked && ['textarea', 'markdown', 'html', 'richtext', 'code', 'json'].includes(definition.type))
-    control = <textarea {...shared} rows={2} />;
+  if (!locked && MULTILINE_TYPES.includes(definition.type)) control = <textarea {...shared} rows={2} />;
   if (!locked && (kind === 'boolean' || kind === 'option')) {
     control = (
       <select {...shared}>
@@ -81,7 +83,7 @@ function Control({
   }
   return (
     <div>
-      <label htmlFor={id}>{labelOf(object, name)}</label>
+      <label htmlFor={id}>{fieldLabel(object, name)}</label>
       {control}
       <small id={`${id}-problem`} className="problem">
         {problem}
@@ -122,7 +124,7 @@ export function RecordForm({ object, record, edits, setEdits, error, submit }: F
           key={field.name}
           object={object}
           field={field}
-          value={edits[field.name] ?? textOf(record?.[field.name])}
+          value={edits[field.name] ?? formatValue(record?.[field.name])}
           problem={(error?.fields ?? [])
             .flatMap((problem) => (problem.field === field.name ? problem.message : []))
             .join(' ')}

@@ -4,7 +4,15 @@ import { route } from '../react/client.js';
 import { findStateFields, keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { Key } from '../schema/row.js';
 import { POLL_MS, useGet, type Meta } from './api.js';
-import { labelOf, linkTo, pluralOf, stateTitle, textOf, titleField, titleOf } from './names.js';
+import {
+  fieldLabel,
+  linkTo,
+  pluralLabel,
+  stateTitle,
+  formatValue,
+  titleField,
+  recordTitle,
+} from './names.js';
 import { Notice } from './notice.js';
 import { Counts } from './overview.js';
 
@@ -33,7 +41,7 @@ export function RecordList({
   return (
     <>
       <header>
-        <h1>{pluralOf(object)}</h1>
+        <h1>{pluralLabel(object)}</h1>
         <a className="button primary" href={route`#/new/${object.name}`}>
           New
         </a>
@@ -45,22 +53,24 @@ export function RecordList({
           <thead>
             <tr>
               {[titleField(object), ...columns].map((name) => (
-                <th key={name}>{labelOf(object, name)}</th>
+                <th key={name}>{fieldLabel(object, name)}</th>
               ))}
             </tr>
           </thead>
           <tbody>
             {data?.records.map((record) => (
-              <tr key={textOf(record[keyOf(object)])}>
+              <tr key={formatValue(record[keyOf(object)])}>
                 <td>
-                  <a href={linkTo(object.name, record[keyOf(object)] as Key)}>{titleOf(object, record)}</a>
+                  <a href={linkTo(object.name, record[keyOf(object)] as Key)}>
+                    {recordTitle(object, record)}
+                  </a>
                 </td>
                 {columns.map((name) => (
                   <td key={name}>
                     {states.includes(name) ? (
                       <span className="chip">{stateTitle(object, meta.lifecycles, name, record[name])}</span>
                     ) : (
-                      textOf(record[name])
+                      formatValue(record[name])
                     )}
                   </td>
                 ))}

@@ -11,7 +11,7 @@ import type { Row } from '../schema/row.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { call, client, POLL_MS, useGet, type Meta } from './api.js';
 import { Moves } from './moves.js';
-import { labelOf, linkTo, stateTitle, timeOf, titleOf } from './names.js';
+import { fieldLabel, linkTo, stateTitle, formatTime, recordTitle } from './names.js';
 import { Notice } from './notice.js';
 import { buildPatch, RecordForm, type Edits } from './record-form.js';
 import { RunList } from './run-list.js';
@@ -25,7 +25,7 @@ interface Props {
 /** What a state field's card shares with the form: a move takes the unsaved edits with it. */
 interface StateProps extends Props {
   readonly edits: Row;
-  readonly moved: (succeeded: boolean) => void;
+  readonly moved: (savedEdits: boolean) => Promise<void>;
 }
 
 function Card({
@@ -62,7 +62,7 @@ function StateCard({
       wide
       title={
         <>
-          {labelOf(object, field)} {state}
+          {fieldLabel(object, field)} {state}
         </>
       }
     >
@@ -90,7 +90,9 @@ function MachineCard({
   // Unsaved edits may be just what a blocked move needs, so then the server is left to judge.
   const hasEdits = Object.keys(edits).length > 0;
   const buttons = moves.map(({ to, allowed, blockers }) => ({
-    ...{ title: stateTitle(rest.object, [], field, to), allowed: allowed || hasEdits, blockers },
+    title: stateTitle(rest.object, [], field, to),
+    allowed: allowed || hasEdits,
+    blockers,
     make: () => move(to, edits).then(moved),
   }));
   return (
@@ -123,13 +125,8 @@ function LifecycleCards({
   const { view, fire, recover, busy, error, refresh } = useLifecycle(id);
   const buttons = (view?.available ?? []).map((move) => {
     const input = Object.fromEntries(Object.entries(edits).filter(([name]) => move.accept.includes(name)));
-    return {
-      ...move,
-      make: () =>
-        fire(move.name, input).then((succeeded) =>
-          moved(succeeded && Object.keys(input).length === Object.keys(edits).length),
-        ),
-    };
+    const takesAllEdits = Object.keys(input).length === Object.keys(edits).length;
+    return { ...move, make: async () => moved((await fire(move.name, input)) && takesAllEdits) };
   });
   return (
     view && (
@@ -189,7 +186,9 @@ function Timeline({
             <b>{title(field, to)}</b>
           </span>
           <small className="quiet">
-            {[timeOf(at), source === 'transition' ? transition : source, actorId].filter(Boolean).join(' · ')}
+            {[formatTime(at), source === 'transition' ? transition : source, actorId]
+              .filter(Boolean)
+              .join(' · ')}
           </small>
         </li>
       ))}
@@ -208,12 +207,15 @@ export function RecordPage(props: Props): ReactElement {
   if (!record) return <Notice error={error} />;
 
   const outlines = meta.lifecycles.filter((outline) => outline.object === object.name);
-  const moved = (savedEdits: boolean): void => void refresh().then(() => savedEdits && setEdits({}));
+  const moved = async (savedEdits: boolean): Promise<void> => {
+    await refresh();
+    if (savedEdits) setEdits({});
+  };
   const shared = { ...props, edits: buildPatch(object, edits), moved };
   return (
     <>
       <p className="quiet">{object.label ?? object.name}</p>
-      <h1>{titleOf(object, record)}</h1>
+      <h1>{recordTitle(object, record)}</h1>
       <div className="tiles">
         {activeMachines(object).map((machine) => {
           const outline = outlines.find(({ field }) => field === machine.field);
@@ -254,10 +256,8 @@ export function NewRecord({ object }: Omit<Props, 'id'>): ReactElement {
   const [edits, setEdits] = useState<Edits>({});
   const { act, error } = useResource(null, async () => undefined);
   const create = async (): Promise<undefined> => {
-    location.hash = linkTo(
-      object.name,
-      (await call<RecordBody>('POST', route`/data/${object.name}`, buildPatch(object, edits))).id,
-    );
+    const { id } = await call<RecordBody>('POST', route`/data/${object.name}`, buildPatch(object, edits));
+    location.hash = linkTo(object.name, id);
   };
   return (
     <>

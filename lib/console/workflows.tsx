@@ -2,7 +2,7 @@ import type { ReactElement } from 'react';
 import type { Run, WorkflowState } from '../http/wire.js';
 import { route } from '../react/client.js';
 import { call, POLL_MS, useGet } from './api.js';
-import { textOf } from './names.js';
+import { formatValue } from './names.js';
 import { Notice } from './notice.js';
 import { RunList } from './run-list.js';
 
@@ -40,7 +40,7 @@ function Workflow({
       </p>
       <p className="quiet">
         {Object.entries(parameters)
-          .map(([name, value]) => `${name}: ${textOf(value)}`)
+          .map(([name, value]) => `${name}: ${formatValue(value)}`)
           .join(' · ')}
       </p>
       <Notice error={error} />

@@ -82,7 +82,7 @@ export class Call {
 
   /**
    * Runs a write that the actor may make to a record. The write expects the values that `authorize` saw, and
-   * if they have changed, it is asked again. So no transaction is open while it thinks.
+   * if they have changed, it is asked again. That way no transaction is open while `authorize` runs.
    */
   async change<T>(
     action: Action,

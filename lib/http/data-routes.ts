@@ -1,4 +1,4 @@
-import { Hono } from 'hono';
+import { Hono, type HonoRequest } from 'hono';
 import { findUnexpectedField } from '../pipeline/expect.js';
 import type { ListOptions } from '../records/records.js';
 import { compile } from '../rules/compile.js';
@@ -26,11 +26,10 @@ async function scan(
 ): Promise<{ records: Row[]; last?: Key }> {
   const records: Row[] = [];
   let last = after;
-  for (
-    let scanned = 0, size = Math.min(limit + 1, SCANNED_AT_ONCE);
-    scanned < MOST_SCANNED;
-    scanned += size, size = SCANNED_AT_ONCE
-  ) {
+  let scanned = 0;
+  // One more than the limit tells whether there is another page, if the actor may see them all.
+  let size = Math.min(limit + 1, SCANNED_AT_ONCE);
+  while (scanned < MOST_SCANNED) {
     const page = await call.engine.list(object.name, { where, order, after: last, limit: size });
     for (const record of page) {
       const visible = await call.visible(object, record);
@@ -39,36 +38,40 @@ async function scan(
       last = record[keyOf(object)] as Key;
     }
     if (page.length < size) return { records };
+    scanned += size;
+    size = SCANNED_AT_ONCE;
   }
   return { records, last };
 }
 
-async function list(call: Call, object: CheckedObject, query: Record<string, string[]>): Promise<PageBody> {
+function readSingleValues(query: Record<string, string[]>): Record<string, string> {
   const repeated = Object.keys(query).find((name) => query[name]!.length > 1);
   if (repeated !== undefined) throw invalidInput(`${show(repeated)} is given more than once.`);
-  const {
-    limit,
-    cursor,
-    order = 'asc',
-    ...filters
-  } = Object.fromEntries(Object.entries(query).map(([name, [value]]) => [name, value!]));
-  if (order !== 'asc' && order !== 'desc')
-    throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
+  return Object.fromEntries(Object.entries(query).map(([name, [value]]) => [name, value!]));
+}
+
+/** `status=open` or `filter.status=open` as a `where`. An empty value means null. */
+function parseFilters(object: CheckedObject, filters: Record<string, string>): Row | undefined {
   const { fields } = compile(object);
   const conditions = Object.entries(filters).map(([given, value]) => {
     const name = given.replace(/^filter\./, '');
-    if (!fields.has(name))
+    if (!fields.has(name)) {
       throw invalidInput(`${show(name)} is not a field of ${object.name}.${didYouMean(name, fields.keys())}`);
+    }
     return [name, value === '' ? null : value] as const;
   });
-  const where = conditions.length > 0 ? Object.fromEntries(conditions) : undefined;
+  return conditions.length > 0 ? Object.fromEntries(conditions) : undefined;
+}
+
+async function list(call: Call, object: CheckedObject, query: Record<string, string[]>): Promise<PageBody> {
+  const { limit, cursor, order = 'asc', ...filters } = readSingleValues(query);
+  if (order !== 'asc' && order !== 'desc')
+    throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
+  const where = parseFilters(object, filters);
   const after = cursor === undefined ? undefined : Buffer.from(cursor, 'base64url').toString();
   const { records, last } = await scan(call, object, parsePageSize(limit), { where, order, after });
-  return {
-    object: object.name,
-    records,
-    nextCursor: last === undefined ? null : Buffer.from(String(last)).toString('base64url'),
-  };
+  const nextCursor = last === undefined ? null : Buffer.from(String(last)).toString('base64url');
+  return { object: object.name, records, nextCursor };
 }
 
 /** Counts what the actor may see, so it reads the records, up to a limit. */
@@ -99,93 +102,93 @@ function assertAsSeen(query: Record<string, string>, object: CheckedObject, reco
   throw new WritegateError('CONFLICT', `${field} has changed since the record was read. Read it again.`);
 }
 
-export function dataRoutes(named: ObjectNamed): Hono<Env> {
-  const written = async (
-    call: Call,
-    object: CheckedObject,
-    record: Row,
-    warnings: Problem[],
-  ): Promise<RecordBody & { warnings: Problem[] }> => ({
-    object: object.name,
-    id: record[keyOf(object)] as Key,
-    record: await call.visible(object, record),
-    warnings,
-  });
+type WrittenBody = RecordBody & { warnings: Problem[] };
 
+/** How every answer about one record starts. */
+function identify(object: CheckedObject, record: Row): { object: string; id: Key } {
+  return { object: object.name, id: record[keyOf(object)] as Key };
+}
+
+async function create(call: Call, object: CheckedObject, request: HonoRequest): Promise<WrittenBody> {
+  const values = await readJson(request.raw);
+  await call.allow('write', { object, record: values, operation: 'create' });
+  assertDeclared(object, values);
+  const warnings: Problem[] = [];
+  const onWarning = (warning: Problem): number => warnings.push(warning);
+  const record = await call.engine.insert(object.name, values, { actor: call.actor, onWarning });
+  return { ...identify(object, record), record: await call.visible(object, record), warnings };
+}
+
+async function read(call: Call, object: CheckedObject, id: string): Promise<RecordBody> {
+  const record = await call.record('read', object, id);
+  return { ...identify(object, record), record: declaredPart(object, record) };
+}
+
+async function update(
+  call: Call,
+  object: CheckedObject,
+  id: string,
+  request: HonoRequest,
+): Promise<WrittenBody> {
+  const changes = await readJson(request.raw);
+  const warnings: Problem[] = [];
+  const onWarning = (warning: Problem): number => warnings.push(warning);
+  const record = await call.change('write', object, id, { operation: 'update', changes }, (expect) => {
+    assertDeclared(object, changes);
+    assertAsSeen(request.query(), object, expect);
+    return call.engine.update(object.name, id, changes, { actor: call.actor, expect, onWarning });
+  });
+  return { ...identify(object, record), record: await call.visible(object, record), warnings };
+}
+
+async function remove(call: Call, object: CheckedObject, id: string, request: HonoRequest): Promise<Row> {
+  const record = await call.change('write', object, id, { operation: 'delete' }, (expect) => {
+    assertAsSeen(request.query(), object, expect);
+    return call.engine.delete(object.name, id, { actor: call.actor, expect });
+  });
+  return { ...identify(object, record), success: true };
+}
+
+async function readHistory(call: Call, object: CheckedObject, id: string): Promise<Row> {
+  const record = await call.record('read', object, id);
+  const entries = await call.engine.history(object.name, id);
+  return { ...identify(object, record), history: await call.historyFor(object, record, entries) };
+}
+
+/** The moves from a record's state, each put to `authorize` as well as to the rules. */
+async function readMoves(call: Call, object: CheckedObject, id: string, field: string): Promise<Row> {
+  const record = await call.record('read', object, id);
+  const next = await call.engine.nextStates(object.name, id, field, { actor: call.actor });
+  for (const move of next ?? []) {
+    const changes = { [field]: move.to };
+    if (await call.can('write', { object, record, operation: 'update', changes })) continue;
+    move.allowed = false;
+    move.blockers = [{ field, code: 'PERMISSION_DENIED', message: 'You may not make this move.' }];
+  }
+  return { ...identify(object, record), field, from: record[field], next };
+}
+
+export function dataRoutes(named: ObjectNamed): Hono<Env> {
   return new Hono<Env>()
-    .get('/:object', async (c) =>
-      answer(await list(c.var.call, named(c.req.param('object')), c.req.queries())),
+    .get('/:object', async ({ req, var: { call } }) =>
+      answer(await list(call, named(req.param('object')), req.queries())),
     )
-    .post('/:object', async ({ req, var: { call } }) => {
-      const [object, values, warnings] = [
-        named(req.param('object')),
-        await readJson(req.raw),
-        [] as Problem[],
-      ];
-      await call.allow('write', { object, record: values, operation: 'create' });
-      assertDeclared(object, values);
-      const record = await call.engine.insert(object.name, values, {
-        actor: call.actor,
-        onWarning: (warning) => warnings.push(warning),
-      });
-      return answer(await written(call, object, record, warnings), 201);
-    })
-    .get('/:object/:id', async ({ req, var: { call } }) => {
-      const object = named(req.param('object'));
-      const record = await call.record('read', object, req.param('id'));
-      return answer({
-        object: object.name,
-        id: record[keyOf(object)] as Key,
-        record: declaredPart(object, record),
-      } satisfies RecordBody);
-    })
-    .patch('/:object/:id', async ({ req, var: { call } }) => {
-      const [object, id, changes, warnings] = [
-        named(req.param('object')),
-        req.param('id'),
-        await readJson(req.raw),
-        [] as Problem[],
-      ];
-      const record = await call.change('write', object, id, { operation: 'update', changes }, (expect) => {
-        assertDeclared(object, changes);
-        assertAsSeen(req.query(), object, expect);
-        return call.engine.update(object.name, id, changes, {
-          actor: call.actor,
-          expect,
-          onWarning: (warning) => warnings.push(warning),
-        });
-      });
-      return answer(await written(call, object, record, warnings));
-    })
-    .delete('/:object/:id', async ({ req, var: { call } }) => {
-      const [object, id] = [named(req.param('object')), req.param('id')];
-      const record = await call.change('write', object, id, { operation: 'delete' }, (expect) => {
-        assertAsSeen(req.query(), object, expect);
-        return call.engine.delete(object.name, id, { actor: call.actor, expect });
-      });
-      return answer({ object: object.name, id: record[keyOf(object)], success: true });
-    })
-    .get('/:object/:id/history', async ({ req, var: { call } }) => {
-      const [object, id] = [named(req.param('object')), req.param('id')];
-      const record = await call.record('read', object, id);
-      return answer({
-        object: object.name,
-        id: record[keyOf(object)],
-        history: await call.historyFor(object, record, await call.engine.history(object.name, id)),
-      });
-    })
-    .get('/:object/:id/state/:field', async ({ req, var: { call } }) => {
-      const [object, { id, field }] = [named(req.param('object')), req.param()];
-      const record = await call.record('read', object, id);
-      const next = await call.engine.nextStates(object.name, id, field, { actor: call.actor });
-      for (const move of next ?? []) {
-        if (await call.can('write', { object, record, operation: 'update', changes: { [field]: move.to } }))
-          continue;
-        Object.assign(move, {
-          allowed: false,
-          blockers: [{ field, code: 'PERMISSION_DENIED', message: 'You may not make this move.' }],
-        });
-      }
-      return answer({ object: object.name, id: record[keyOf(object)], field, from: record[field], next });
-    });
+    .post('/:object', async ({ req, var: { call } }) =>
+      answer(await create(call, named(req.param('object')), req), 201),
+    )
+    .get('/:object/:id', async ({ req, var: { call } }) =>
+      answer(await read(call, named(req.param('object')), req.param('id'))),
+    )
+    .patch('/:object/:id', async ({ req, var: { call } }) =>
+      answer(await update(call, named(req.param('object')), req.param('id'), req)),
+    )
+    .delete('/:object/:id', async ({ req, var: { call } }) =>
+      answer(await remove(call, named(req.param('object')), req.param('id'), req)),
+    )
+    .get('/:object/:id/history', async ({ req, var: { call } }) =>
+      answer(await readHistory(call, named(req.param('object')), req.param('id'))),
+    )
+    .get('/:object/:id/state/:field', async ({ req, var: { call } }) =>
+      answer(await readMoves(call, named(req.param('object')), req.param('id'), req.param('field'))),
+    );
 }

@@ -44,14 +44,22 @@ function asksForExemption(entries: Iterable<[string, unknown]>): boolean {
     const isOff = value === false || value === 'false' || value === null;
     if (name.endsWith('runautomations')) return isOff;
     if (/historical|skipstatemachine|preserveaudit|skipautomations/.test(name)) return !isOff;
-    return (
-      name !== 'rows' &&
-      name !== 'mapping' &&
-      typeof value === 'object' &&
-      value !== null &&
-      asksForExemption(Object.entries(value))
-    );
+    // The keys inside these two are the caller's columns, and may be named anything.
+    if (name === 'rows' || name === 'mapping') return false;
+    return typeof value === 'object' && value !== null && asksForExemption(Object.entries(value));
   });
+}
+
+function assertNoExemption({ actor }: Call, entries: Iterable<[string, unknown]>): void {
+  if (actor.isSystem !== true && asksForExemption(entries)) {
+    throw denied('Only the system principal may import as historical, or without automations.');
+  }
+}
+
+function parseQueryOption(key: string, text: string): unknown {
+  if (key === 'matchFields') return text.split(',');
+  const isFlag = FLAGS.some((flag) => flag === key) && (text === 'true' || text === 'false');
+  return isFlag ? text === 'true' : text;
 }
 
 async function readImportOptions(
@@ -59,89 +67,75 @@ async function readImportOptions(
   object: CheckedObject,
   request: Request,
 ): Promise<ImportOptions> {
-  const assertNoExemption = (entries: Iterable<[string, unknown]>): void => {
-    if (call.actor.isSystem !== true && asksForExemption(entries))
-      throw denied('Only the system principal may import as historical, or without automations.');
-  };
   await call.allow('import', { object });
   const query = [...new URL(request.url).searchParams];
-  assertNoExemption([...query, ...request.headers]);
-  const format = Object.hasOwn(FORMATS, readMediaType(request)) ? FORMATS[readMediaType(request)] : undefined;
+  assertNoExemption(call, [...query, ...request.headers]);
+  // The body is either the file itself, with the options in the query, or JSON that holds both.
+  const mediaType = readMediaType(request);
+  const format = Object.hasOwn(FORMATS, mediaType) ? FORMATS[mediaType] : undefined;
   const body = format ? { format } : await readJson(request, LARGEST_IMPORT);
-  assertNoExemption(Object.entries(body));
+  assertNoExemption(call, Object.entries(body));
 
-  const typed = (key: string, text: string): unknown =>
-    key === 'matchFields'
-      ? text.split(',')
-      : FLAGS.some((flag) => flag === key) && /^(true|false)$/.test(text)
-        ? text === 'true'
-        : text;
-  const given: Row = { ...Object.fromEntries(query.map(([key, text]) => [key, typed(key, text)])), ...body };
-  const { xlsxBase64, ...options } = checkImportRequest(given);
-  const upload = format
-    ? { bytes: await readBytes(request, LARGEST_IMPORT) }
-    : xlsxBase64 !== undefined && { bytes: Buffer.from(xlsxBase64, 'base64'), format: 'xlsx' as const };
+  const fromQuery = Object.fromEntries(query.map(([key, text]) => [key, parseQueryOption(key, text)]));
+  const { xlsxBase64, ...requested } = checkImportRequest({ ...fromQuery, ...body });
   const permit: ImportOptions['permit'] = async (operation, record, changes) =>
     (await call.can('import', { object, record, operation, changes })) &&
     call.can('write', { object, record, operation, changes });
-  return { ...options, ...upload, declaredOnly: true, permit };
+  const options = { ...requested, declaredOnly: true, permit };
+  if (format) return { ...options, bytes: await readBytes(request, LARGEST_IMPORT) };
+  if (xlsxBase64 === undefined) return options;
+  return { ...options, bytes: Buffer.from(xlsxBase64, 'base64'), format: 'xlsx' };
 }
+
+const summarize = (job: ImportReport): Row => ({ ...job, results: undefined });
 
 export function importRoutes(named: ObjectNamed): Hono<Env> {
   /** A job's results quote its rows, so they are for the one who ran it, and for managers. */
-  const maySee = async (call: Call, job: ImportReport): Promise<boolean> =>
-    job.actorId === String(call.actor.id)
-      ? call.can('import', { object: named(job.object) })
-      : call.can('manage', { object: named(job.object) });
+  const maySee = async (call: Call, job: ImportReport): Promise<boolean> => {
+    const isOwn = job.actorId === String(call.actor.id);
+    return call.can(isOwn ? 'import' : 'manage', { object: named(job.object) });
+  };
   const findPermittedJob = async (call: Call, id: string): Promise<ImportReport> => {
     const job = await call.engine.imports.get(id);
     if (!(await maySee(call, job))) throw denied("You may not see another's import.");
     return job;
   };
-  const summary = (job: ImportReport): Row => ({ ...job, results: undefined });
 
   return new Hono<Env>()
     .get('/import/jobs', async ({ req, var: { call } }) => {
-      const [limit, jobs] = [parsePageSize(req.query('limit')), [] as Row[]];
-      const known = (job: ImportReport): boolean =>
-        call.engine.objects.some(({ name }) => name === job.object);
+      const limit = parsePageSize(req.query('limit'));
       const actorId = (await call.can('manage')) ? undefined : String(call.actor.id);
+      const jobs: Row[] = [];
       for (const job of await call.engine.imports.list({ object: req.query('object'), actorId, limit })) {
-        if (known(job) && (await maySee(call, job))) jobs.push(summary(job));
+        const isRegistered = call.engine.objects.some(({ name }) => name === job.object);
+        if (isRegistered && (await maySee(call, job))) jobs.push(summarize(job));
       }
       return answer({ jobs });
     })
-    .get('/import/jobs/:id', async (c) =>
-      answer(summary(await findPermittedJob(c.var.call, c.req.param('id')))),
+    .get('/import/jobs/:id', async ({ req, var: { call } }) =>
+      answer(summarize(await findPermittedJob(call, req.param('id')))),
     )
-    .get('/import/jobs/:id/results', async (c) =>
-      answer(await findPermittedJob(c.var.call, c.req.param('id'))),
+    .get('/import/jobs/:id/results', async ({ req, var: { call } }) =>
+      answer(await findPermittedJob(call, req.param('id'))),
     )
     .post('/import/jobs/:id/cancel', async ({ req, var: { call } }) => {
       await findPermittedJob(call, req.param('id'));
-      return answer(summary(await call.engine.imports.cancel(req.param('id'))));
+      return answer(summarize(await call.engine.imports.cancel(req.param('id'))));
     })
     .post('/import/jobs/:id/undo', async ({ req, var: { call } }) => {
-      await call.allow('undo', { object: named((await call.engine.imports.get(req.param('id'))).object) });
+      const job = await call.engine.imports.get(req.param('id'));
+      await call.allow('undo', { object: named(job.object) });
       return answer(await call.engine.imports.undo(req.param('id'), { actor: call.actor }));
     })
     .post('/:object/import', async ({ req, var: { call } }) => {
       const object = named(req.param('object'));
-      return answer(
-        await call.engine.imports.run(object.name, await readImportOptions(call, object, req.raw), {
-          actor: call.actor,
-        }),
-      );
+      const options = await readImportOptions(call, object, req.raw);
+      return answer(await call.engine.imports.run(object.name, options, { actor: call.actor }));
     })
     .post('/:object/import/jobs', async ({ req, var: { call } }) => {
       const object = named(req.param('object'));
-      return answer(
-        summary(
-          await call.engine.imports.start(object.name, await readImportOptions(call, object, req.raw), {
-            actor: call.actor,
-          }),
-        ),
-        202,
-      );
+      const options = await readImportOptions(call, object, req.raw);
+      const job = await call.engine.imports.start(object.name, options, { actor: call.actor });
+      return answer(summarize(job), 202);
     });
 }

@@ -37,10 +37,8 @@ async function readPermittedView(
   if (!(await call.can('read', { object, record }))) return undefined;
   for (const move of available) {
     if (await call.can('fire', { object, record, transition: move.name })) continue;
-    Object.assign(move, {
-      allowed: false,
-      blockers: [{ field: '_record', code: 'PERMISSION_DENIED', message: 'You may not do this.' }],
-    });
+    move.allowed = false;
+    move.blockers = [{ field: '_record', code: 'PERMISSION_DENIED', message: 'You may not do this.' }];
   }
   // What a handler gave may be a secret of the application's.
   if (!(await call.can('recover', { object, record })))

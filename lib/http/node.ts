@@ -5,6 +5,11 @@ import type { Handler } from './handler.js';
 /** What Express adds to a request. */
 type Incoming = IncomingMessage & { originalUrl?: string; body?: unknown; rawBody?: Buffer };
 
+function toBytes(body: unknown): Buffer {
+  if (Buffer.isBuffer(body)) return body;
+  return Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
+}
+
 /** A Fetch handler as a listener for `node:http`, or as Express middleware. */
 export function toNodeListener(
   handler: Handler,
@@ -14,11 +19,7 @@ export function toNodeListener(
     request.url = request.originalUrl ?? request.url;
     const { body } = request;
     // A body parser that came first has used up the stream.
-    if (request.readableEnded && body !== undefined) {
-      request.rawBody ??= Buffer.isBuffer(body)
-        ? body
-        : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
-    }
+    if (request.readableEnded && body !== undefined) request.rawBody ??= toBytes(body);
     void listener(request, response);
   };
 }

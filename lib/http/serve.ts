@@ -1,7 +1,7 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { createServer } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import { createRequire } from 'node:module';
 import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
@@ -34,6 +34,7 @@ export interface ServeOptions extends ServerSettings {
 
 const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/;
 const SHORTEST_TOKEN = 16;
+const CLOSING_GRACE_MS = 2000;
 const LOCAL_ACTOR = { id: 'local' };
 const CONSOLE: Record<string, [file: string, type: string]> = {
   '/': ['index.html', 'text/html'],
@@ -73,20 +74,45 @@ async function consoleFile([file, type]: [string, string]): Promise<Response> {
   return new Response(await readFile(join(root, 'dist/console', file)), { headers });
 }
 
+const invalidConfig = (message: string): WritegateError => new WritegateError('INVALID_CONFIG', message);
+
+function assertProtected({ host, token, authenticate }: ServeOptions, isLocal: boolean): void {
+  if (!isLocal && !authenticate && !token) {
+    throw invalidConfig(
+      `Serving on ${host} needs authentication. Set http.authenticate in the config, or WRITEGATE_TOKEN.`,
+    );
+  }
+  if (token && token.length < SHORTEST_TOKEN) {
+    throw invalidConfig(`WRITEGATE_TOKEN must have at least ${SHORTEST_TOKEN} characters.`);
+  }
+}
+
+/** Starts to listen, and gives the server's URL. */
+async function listen(server: Server, { host, port }: ServeOptions): Promise<string> {
+  try {
+    await once(server.listen(port, host), 'listening');
+  } catch (error) {
+    throw invalidConfig(`Cannot listen on port ${port}: ${messageOf(error)}. Pass --port, or set PORT.`);
+  }
+  const hostInUrl = host.includes(':') ? `[${host}]` : host;
+  return `http://${hostInUrl}:${(server.address() as AddressInfo).port}`;
+}
+
+/** Stops listening, and gives the requests that are under way a little time to finish. */
+async function close(server: Server): Promise<void> {
+  const deadline = setTimeout(() => server.closeAllConnections(), CLOSING_GRACE_MS);
+  await once(server.close(), 'close');
+  clearTimeout(deadline);
+}
+
 /** Serves the API and the console. */
 export async function serve(
   engine: Engine,
   options: ServeOptions,
 ): Promise<{ url: string; close(): Promise<void> }> {
-  const { host, port, token, authenticate, authorize, panels = [] } = options;
-  const isLocal = LOOPBACK.test(host);
-  const refuse = (message: string): WritegateError => new WritegateError('INVALID_CONFIG', message);
-  if (!isLocal && !authenticate && !token)
-    throw refuse(
-      `Serving on ${host} needs authentication. Set http.authenticate in the config, or WRITEGATE_TOKEN.`,
-    );
-  if (token && token.length < SHORTEST_TOKEN)
-    throw refuse(`WRITEGATE_TOKEN must have at least ${SHORTEST_TOKEN} characters.`);
+  const { authenticate, authorize, panels = [] } = options;
+  const isLocal = LOOPBACK.test(options.host);
+  assertProtected(options, isLocal);
   const api = createHandler(engine, {
     authenticate: authenticator(options, isLocal),
     authorize: authorize ?? (authenticate ? undefined : allowUsers),
@@ -96,22 +122,13 @@ export async function serve(
     assertOwnSite(request, isLocal);
     const { pathname } = new URL(request.url);
     if (request.method === 'GET' && Object.hasOwn(CONSOLE, pathname)) return consoleFile(CONSOLE[pathname]!);
-    return pathname === '/console.json' ? answer({ panels }) : ((await own?.(request)) ?? api(request));
+    if (pathname === '/console.json') return answer({ panels });
+    return (await ownRoutes?.(request)) ?? api(request);
   };
   const server = createServer(
     toNodeListener((request) => route(request).catch((error: unknown) => errorAnswer(error, engine.logger))),
   );
-  await once(server.listen(port, host), 'listening').catch((error: unknown) => {
-    throw refuse(`Cannot listen on port ${port}: ${messageOf(error)}. Pass --port, or set PORT.`);
-  });
-  const url = `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
-  const own = options.routes?.(engine, url);
-  return {
-    url,
-    async close() {
-      const impatient = setTimeout(() => server.closeAllConnections(), 2000);
-      await once(server.close(), 'close');
-      clearTimeout(impatient);
-    },
-  };
+  const url = await listen(server, options);
+  const ownRoutes = options.routes?.(engine, url);
+  return { url, close: () => close(server) };
 }

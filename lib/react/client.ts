@@ -42,14 +42,15 @@ export async function request<T>(
     method === 'GET'
       ? { method }
       : { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body ?? {}) };
-  let [status, answer]: [number, unknown] = [0, undefined];
+  let status = 0;
+  let answer: unknown;
   try {
     const response = await send(baseUrl + path, init);
     status = response.status;
     answer = await response.json();
     if (response.ok) return answer as T;
   } catch {
-    // No answer, or a proxy's page in place of one.
+    // There was no answer, or a proxy's page came in place of one. Both are a NETWORK_ERROR.
   }
   const isOurs = typeof (answer as Partial<ErrorBody> | undefined)?.code === 'string';
   throw new ApiError(

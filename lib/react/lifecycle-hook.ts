@@ -29,6 +29,19 @@ const newRequestId = (): string =>
 const isUnanswered = (error: unknown): boolean =>
   (error as ApiError).code === 'NETWORK_ERROR' || (error as ApiError).status >= 500;
 
+/** Sends a request again while its fate is not known. Its `requestId` keeps it from being applied twice. */
+async function postUntilAnswered<T>(client: ClientOptions, path: string, body: Row): Promise<T> {
+  for (const waitMs of RESEND_AFTER_MS) {
+    try {
+      return await request<T>(client, 'POST', path, body);
+    } catch (error) {
+      if (!isUnanswered(error)) throw error;
+      await new Promise((resolve) => setTimeout(resolve, waitMs));
+    }
+  }
+  return request<T>(client, 'POST', path, body);
+}
+
 /** Makes the hook for one lifecycle's records. */
 export function createLifecycleHook<R = Row, S = string, T extends string = string>(
   name: string,
@@ -38,36 +51,25 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
 
   return function useLifecycle(id) {
     const path = id === null || id === undefined ? null : route`/lifecycle/${name}/${id}`;
-    const {
-      data: view,
-      act,
-      ...rest
-    } = useResource(
-      path,
-      async () => (await request<Answer>(options, 'GET', path!)).data,
-      options.pollMs ?? 2000,
-    );
+    const load = async (): Promise<View<R, S, T>> => (await request<Answer>(options, 'GET', path!)).data;
+    const { data: view, act, ...rest } = useResource(path, load, options.pollMs ?? 2000);
     /** The request whose fate is not known. Asking for the same again resends it, so it cannot be applied twice. */
     const unanswered = useRef<{ asked: string; body: Row }>(undefined);
 
     const send = async (transition: T, input: Row | undefined): Promise<View<R, S, T> | undefined> => {
       const asked = JSON.stringify([path, transition, input]);
-      if (unanswered.current?.asked !== asked)
-        unanswered.current = {
-          asked,
-          body: { transition, input, requestId: newRequestId(), expectVersion: view?.version },
-        };
-      const { body } = unanswered.current;
-      for (let resends = 0; ; resends++) {
-        try {
-          const { data } = await request<Answer>(options, 'POST', `${path}/fire`, body);
-          unanswered.current = undefined;
-          return data.record ? data : undefined;
-        } catch (error) {
-          if (!isUnanswered(error)) unanswered.current = undefined;
-          if (!isUnanswered(error) || resends === RESEND_AFTER_MS.length) throw error;
-          await new Promise((resolve) => setTimeout(resolve, RESEND_AFTER_MS[resends]));
-        }
+      if (unanswered.current?.asked !== asked) {
+        const body = { transition, input, requestId: newRequestId(), expectVersion: view?.version };
+        unanswered.current = { asked, body };
+      }
+      try {
+        const { data } = await postUntilAnswered<Answer>(options, `${path}/fire`, unanswered.current.body);
+        unanswered.current = undefined;
+        // An actor who may no longer read the record gets no view of it.
+        return data.record ? data : undefined;
+      } catch (error) {
+        if (!isUnanswered(error)) unanswered.current = undefined;
+        throw error;
       }
     };
     return {

@@ -25,6 +25,31 @@ export interface RecordHook<R = Row, S extends State = string> extends Pick<
   readonly save: (values: Partial<R>) => Promise<boolean>;
 }
 
+interface Loaded<S> {
+  readonly record: Row;
+  readonly moves: NextState<S>[];
+  readonly history: HistoryEntry[];
+}
+
+const MOST_REREADS = 2;
+
+async function loadRecord<S>(
+  client: ClientOptions,
+  path: string,
+  field: string | null,
+  rereads: number,
+): Promise<Loaded<S>> {
+  type Moves = { from: unknown; next: NextState<S>[] | null };
+  const [{ record }, { history }, moves] = await Promise.all([
+    request<RecordBody>(client, 'GET', path),
+    request<{ history: HistoryEntry[] }>(client, 'GET', `${path}/history`),
+    field === null ? undefined : request<Moves>(client, 'GET', path + route`/state/${field}`),
+  ]);
+  const movedBetweenRequests = moves && !sameValue(moves.from, record![field!]);
+  if (movedBetweenRequests && rereads > 0) return loadRecord(client, path, field, rereads - 1);
+  return { record: record!, history, moves: moves?.next ?? [] };
+}
+
 /** One record under a plain state machine. `move` and `save` answer whether they succeeded, and set `error` if not. */
 export function useRecord<R = Row, S extends State = string>(
   object: string,
@@ -33,24 +58,7 @@ export function useRecord<R = Row, S extends State = string>(
 ): RecordHook<R, S> {
   const { field = 'status', pollMs } = options;
   const path = id === null || id === undefined ? null : route`/data/${object}/${id}`;
-  const load = async (
-    again = 2,
-  ): Promise<{ record: Row; moves: NextState<S>[]; history: HistoryEntry[] }> => {
-    const [{ record }, { history }, state] = await Promise.all([
-      request<RecordBody>(options, 'GET', path!),
-      request<{ history: HistoryEntry[] }>(options, 'GET', `${path}/history`),
-      field === null
-        ? undefined
-        : request<{ from: unknown; next: NextState<S>[] | null }>(
-            options,
-            'GET',
-            path! + route`/state/${field}`,
-          ),
-    ]);
-    // The record moved between the requests.
-    if (state && again > 0 && !sameValue(state.from, record![field!])) return load(again - 1);
-    return { record: record!, history, moves: state?.next ?? [] };
-  };
+  const load = (): Promise<Loaded<S>> => loadRecord(options, path!, field, MOST_REREADS);
   const { data, act, ...rest } = useResource(path && `${path} ${field}`, load, pollMs);
   const patch = (values: unknown, query = ''): Promise<boolean> =>
     act(async () => void (await request(options, 'PATCH', path! + query, values)));

@@ -10,7 +10,7 @@ export interface Resource<T> {
   /** Loads it again, and clears the error. */
   readonly refresh: () => Promise<void>;
   /** Runs an action, and shows what it gives or else loads again. Answers whether it succeeded. */
-  readonly act: (action: () => Promise<T | undefined>) => Promise<boolean>;
+  readonly act: (action: () => Promise<T | void>) => Promise<boolean>;
 }
 
 interface State<T> {
@@ -24,33 +24,38 @@ interface State<T> {
 /** Something that is loaded, polled and acted on. An answer never replaces one that was asked for later. */
 export function useResource<T>(key: string | null, load: () => Promise<T>, pollMs = 0): Resource<T> {
   const [state, setState] = useState<State<T>>({ key });
-  const live = useRef({ key, load, asked: 0, shown: 0 }).current;
-  useEffect(() => void Object.assign(live, { key, load }));
+  // Requests are numbered as they are made, and `shown` is the number of the one whose answer is on show.
+  const latest = useRef({ key, load, asked: 0, shown: 0 }).current;
+  useEffect(() => {
+    latest.key = key;
+    latest.load = load;
+  });
 
   const update = useCallback(
     (change: (now: State<T>) => Partial<State<T>>): void => {
-      if (live.key !== key) return;
+      if (latest.key !== key) return;
       setState((before) => {
         const now = before.key === key ? before : { key };
         return { ...now, ...change(now) };
       });
     },
-    [key, live],
+    [key, latest],
   );
   const reload = useCallback(async (): Promise<void> => {
-    if (key === null || live.key !== key) return;
-    const turn = ++live.asked;
-    const outcome = await live.load().then(
+    if (key === null || latest.key !== key) return;
+    const turn = ++latest.asked;
+    const outcome = await latest.load().then(
       (data) => ({ data, loadError: undefined }),
       (error: unknown) => ({ loadError: error as ApiError }),
     );
-    if (turn < live.shown || live.key !== key) return;
-    live.shown = turn;
+    if (turn < latest.shown || latest.key !== key) return;
+    latest.shown = turn;
     update(() => outcome);
-  }, [key, live, update]);
+  }, [key, latest, update]);
 
   useEffect(() => {
-    let [timer, stopped]: [ReturnType<typeof setTimeout> | undefined, boolean] = [undefined, false];
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    let stopped = false;
     const poll = async (isFirst = false): Promise<void> => {
       if (isFirst || globalThis.document?.visibilityState !== 'hidden') await reload();
       if (pollMs > 0 && !stopped) timer = setTimeout(() => void poll(), pollMs);
@@ -63,13 +68,13 @@ export function useResource<T>(key: string | null, load: () => Promise<T>, pollM
   }, [reload, pollMs]);
 
   const act = useCallback(
-    async (action: () => Promise<T | undefined>): Promise<boolean> => {
+    async (action: () => Promise<T | void>): Promise<boolean> => {
       update(({ acting = 0 }) => ({ acting: acting + 1, actError: undefined }));
       try {
         const data = await action();
         if (data === undefined) await reload();
-        else if (live.key === key) {
-          live.shown = ++live.asked;
+        else if (latest.key === key) {
+          latest.shown = ++latest.asked;
           update(() => ({ data, loadError: undefined }));
         }
         return true;
@@ -80,9 +85,11 @@ export function useResource<T>(key: string | null, load: () => Promise<T>, pollM
         update(({ acting = 1 }) => ({ acting: acting - 1 }));
       }
     },
-    [key, live, reload, update],
+    [key, latest, reload, update],
   );
-  const refresh = useCallback(async () => void (await act(async () => undefined)), [act]);
+  const refresh = useCallback(async () => {
+    await act(async () => {});
+  }, [act]);
 
   const { data, actError, loadError, acting = 0 } = state.key === key ? state : ({} as State<T>);
   return { data, error: actError ?? loadError, busy: acting > 0, refresh, act };
