@@ -4,7 +4,7 @@ import { createEngine, type Config, type Engine } from '../lib/index.js';
 import { messageOf } from '../lib/schema/errors.js';
 import type { Common } from './options.js';
 import { printable, progress } from './output.js';
-import { isUrl, loadConfig, wrongConfig } from './project.js';
+import { isUrl, loadConfig, invalidConfig } from './project.js';
 
 const CLIENTS: Record<string, string> = {
   postgres: 'pg',
@@ -13,28 +13,33 @@ const CLIENTS: Record<string, string> = {
   mariadb: 'mysql2',
 };
 
+function toKnexConfig(database: string): Knex.Config {
+  if (!isUrl(database))
+    return { client: 'better-sqlite3', connection: { filename: database }, useNullAsDefault: true };
+  const client = CLIENTS[database.slice(0, database.indexOf(':')).toLowerCase()];
+  if (!client) throw invalidConfig('The database must be a SQLite file, or a postgres:// or mysql:// URL.');
+  return { client, connection: database };
+}
+
 export async function connect(database: NonNullable<Config['database']>): Promise<Knex> {
   if (typeof database === 'function') return database;
-  let config = database as Knex.Config;
-  if (typeof database === 'string' && isUrl(database)) {
-    const client = CLIENTS[database.slice(0, database.indexOf(':')).toLowerCase()];
-    if (!client) throw wrongConfig('The database must be a SQLite file, or a postgres:// or mysql:// URL.');
-    config = { client, connection: database };
-  } else if (typeof database === 'string')
-    config = { client: 'better-sqlite3', connection: { filename: database }, useNullAsDefault: true };
+  const config = typeof database === 'string' ? toKnexConfig(database) : database;
   // knex logs to stdout, which is for results, and only repeats what it then throws.
   const log = { warn: () => undefined, error: () => undefined };
   try {
     return (await import('knex')).default({ log, ...config });
   } catch (error) {
-    throw wrongConfig(
+    throw invalidConfig(
       `The database cannot be opened: ${messageOf(error).split('\nRequire stack')[0]!.replaceAll('\n', ' ')}`,
     );
   }
 }
 
-/** What to do about a SQLite file that is not there: refuse, make it, or stand one in memory in for it. */
-type IfNew = 'refuse' | `${'create' | 'imagine'}${'' | ' empty'}`;
+/**
+ * What to do about a SQLite file that is not there: refuse, create it, or use a database in memory in its place.
+ * The new database gets its tables, unless it is to stay `empty`.
+ */
+type IfNew = 'refuse' | `${'create' | 'in-memory'}${'' | ' empty'}`;
 
 /** Runs a command on the config's engine, and closes the database after it. */
 export async function withEngine(
@@ -45,12 +50,12 @@ export async function withEngine(
   const { config } = await loadConfig(options);
   const { database: configured, seeds: _seeds, http: _http, triggers, ...rest } = config;
   const database = options.db ?? configured;
-  if (!database) throw wrongConfig('No database is named. Set `database` in the config, or pass --db.');
+  if (!database) throw invalidConfig('No database is named. Set `database` in the config, or pass --db.');
   const isNew = typeof database === 'string' && !isUrl(database) && !existsSync(database);
   if (isNew && ifNew === 'refuse')
-    throw wrongConfig(`There is no database file ${database}. Run \`writegate migrate\` to make it.`);
+    throw invalidConfig(`There is no database file ${database}. Run \`writegate migrate\` to make it.`);
 
-  const knex = await connect(isNew && ifNew.startsWith('imagine') ? ':memory:' : database);
+  const knex = await connect(isNew && ifNew.startsWith('in-memory') ? ':memory:' : database);
   const warn = (message: string): void => {
     progress();
     console.error(`writegate: ${printable(message)}`);

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import type { ErrorCode } from '../lib/schema/error-codes.js';
 import { messageOf, ValidationError, WritegateError } from '../lib/schema/errors.js';
 import { audit } from './commands/audit.js';
 import { diagram } from './commands/diagram.js';
@@ -18,8 +19,20 @@ import { printable } from './output.js';
 const COMMANDS = [init, lint, next, diagram, migrate, audit, seed, importRows, undo, serve, work, runs];
 
 /** Errors that are the call's or the configuration's fault, and not the data's. */
-const WRONG_CALL =
-  /^(INVALID_(CONFIG|SCHEMA|INPUT)|(OBJECT|FIELD|LIFECYCLE|WORKFLOW)_NOT_FOUND|\w+_MISSING|FORMAT_TOO_NEW|DATABASE_UNAVAILABLE)$/;
+const WRONG_CALL: ReadonlySet<string> = new Set<ErrorCode>([
+  'INVALID_CONFIG',
+  'INVALID_SCHEMA',
+  'INVALID_INPUT',
+  'OBJECT_NOT_FOUND',
+  'FIELD_NOT_FOUND',
+  'LIFECYCLE_NOT_FOUND',
+  'WORKFLOW_NOT_FOUND',
+  'TABLE_MISSING',
+  'COLUMN_MISSING',
+  'MIGRATION_MISSING',
+  'FORMAT_TOO_NEW',
+  'DATABASE_UNAVAILABLE',
+]);
 
 /** Runs one command, and gives its exit code. */
 export async function run(args: readonly string[]): Promise<number> {
@@ -39,6 +52,6 @@ export async function run(args: readonly string[]): Promise<number> {
     if (/--format[ =]json\b/.test(args.join(' ')))
       console.log(JSON.stringify({ error: messageOf(error), code, fields }, null, 2));
     console.error(error instanceof WritegateError ? `writegate: ${printable(error.message)}` : error);
-    return WRONG_CALL.test(code) ? 2 : 1;
+    return WRONG_CALL.has(code) ? 2 : 1;
   }
 }

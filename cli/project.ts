@@ -24,21 +24,20 @@ export interface Loaded {
 
 export const CONFIG_FILES = ['ts', 'js', 'mjs'].map((extension) => `writegate.config.${extension}`);
 
-export const wrongConfig = (message: string): WritegateError => new WritegateError('INVALID_CONFIG', message);
+export const invalidConfig = (message: string): WritegateError =>
+  new WritegateError('INVALID_CONFIG', message);
 
 export const isUrl = (database: string): boolean => /^[a-z][a-z\d]+:\/\//i.test(database);
 
 /** Says which file a fault of loading is in. */
-async function loading<T>(file: string, work: Promise<T>): Promise<T> {
+async function blameFile<T>(file: string, work: Promise<T>): Promise<T> {
   try {
     return await work;
   } catch (error) {
     if (error instanceof SchemaError) throw Object.assign(error, { details: { file } });
-    throw wrongConfig(
-      messageOf(error).startsWith(file)
-        ? messageOf(error)
-        : `${file}: ${messageOf(error).split('\nRequire stack')[0]}`,
-    );
+    const message = messageOf(error);
+    if (message.startsWith(file)) throw invalidConfig(message);
+    throw invalidConfig(`${file}: ${message.split('\nRequire stack')[0]}`);
   }
 }
 
@@ -46,15 +45,15 @@ async function loadSchemas(paths: readonly string[]): Promise<Loaded> {
   const origins = new Map<unknown, Origin>();
   const isObject = (value: unknown): boolean => isRow(value) && 'fields' in value && 'name' in value;
   for (const path of paths) {
-    for (const file of await loading(path, filesAt(path))) {
+    for (const file of await blameFile(path, filesAt(path))) {
       // A folder may hold scripts and data too, and loading a script would run it.
       if (file !== path && !/\bfields["']?\s*[:,]/.test(readFileSync(file, 'utf8'))) continue;
-      const { values, locate } = await loading(file, readDocument(file, isObject));
+      const { values, locate } = await blameFile(file, readDocument(file, isObject));
       for (const { value, path: at } of values)
         if (!origins.has(value)) origins.set(value, { file, path: at, locate });
     }
   }
-  if (origins.size === 0) throw wrongConfig(`No object is declared in ${paths.join(', ')}.`);
+  if (origins.size === 0) throw invalidConfig(`No object is declared in ${paths.join(', ')}.`);
   return { config: { objects: [...origins.keys()] as ObjectDefinition[] }, file: undefined, origins };
 }
 
@@ -62,26 +61,30 @@ export async function loadConfig({
   config: given,
   schema,
 }: Pick<Common, 'config' | 'schema'>): Promise<Loaded> {
-  if (schema && given !== undefined) throw wrongConfig('Pass --config or --schema, not both.');
+  if (schema && given !== undefined) throw invalidConfig('Pass --config or --schema, not both.');
   if (schema) return loadSchemas(schema);
   const file = (given === undefined ? CONFIG_FILES : [given]).find(existsSync);
   if (file === undefined)
-    throw wrongConfig(
+    throw invalidConfig(
       given === undefined
         ? 'There is no writegate.config.ts here. Run `writegate init`, or pass --config or --schema.'
         : `There is no file ${given}.`,
     );
-  const exported = await loading(file, importModule(file));
-  const config = await loading(
+  const exported = await blameFile(file, importModule(file));
+  const config = await blameFile(
     file,
     Promise.resolve((exported.default ?? exported) as Config).then(defineConfig),
   );
-  const beside = <T>(path: T | string): T | string =>
+  const relativeToConfig = <T>(path: T | string): T | string =>
     typeof path !== 'string' || isAbsolute(path) || isUrl(path) || path === ':memory:'
       ? path
       : join(dirname(file), path);
   return {
-    config: { ...config, database: beside(config.database), seeds: config.seeds?.map(beside) },
+    config: {
+      ...config,
+      database: relativeToConfig(config.database),
+      seeds: config.seeds?.map(relativeToConfig),
+    },
     file,
     origins: new Map(),
   };

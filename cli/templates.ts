@@ -64,6 +64,7 @@ export default defineConfig({
 
 export function objectSource({ fields, validations, ...settings }: CheckedObject): string {
   const indented = (value: unknown, by: string): string => literal(value).replaceAll('\n', `\n${by}`);
+  const settingLines = Object.entries(settings).map(([key, value]) => `  ${key}: ${literal(value)},`);
   const fieldLines = Object.entries(fields).map(
     ([name, { type, ...config }]) =>
       `    ${name}: Field.${type}(${Object.keys(config).length > 0 ? indented(config, '    ') : ''}),`,
@@ -71,9 +72,7 @@ export function objectSource({ fields, validations, ...settings }: CheckedObject
   return `import { Field, ObjectSchema } from 'writegate';
 
 export const ${constantFor(settings.name)} = ObjectSchema.create({
-${Object.entries(settings)
-  .map(([key, value]) => `  ${key}: ${literal(value)},`)
-  .join('\n')}
+${settingLines.join('\n')}
   fields: {
 ${fieldLines.join('\n')}
   },

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import type { AuditReport } from '../../lib/index.js';
+import type { AuditReport, Engine } from '../../lib/index.js';
 import { withEngine } from '../database.js';
 import { command, wholeNumber, type Common } from '../options.js';
 import { print, progress, table } from '../output.js';
 
 type Report = AuditReport & { unarmed: number };
 
-const triggerFaults = ({ triggers }: Report): number =>
+const countTriggerFaults = ({ triggers }: Report): number =>
   triggers ? triggers.missing.length + triggers.stale.length : 0;
 
 function formatReport(report: Report): string[] {
@@ -20,20 +20,25 @@ function formatReport(report: Report): string[] {
     ]),
   );
   const unlisted = refused - new Set(problems.map(({ recordId }) => recordId)).size;
-  const details = [
-    ...table(counts),
-    ...problems.map(({ recordId, message }) => `${recordId}: ${message}`),
-    ...(unlisted > 0 ? [`${unlisted} more are not listed. Pass --limit.`] : []),
-    ...(triggerFaults(report) > 0
-      ? [
-          `Triggers: ${triggers!.missing.length} missing, ${triggers!.stale.length} stale. Run \`writegate migrate\`.`,
-        ]
-      : []),
-    ...(unarmed > 0
-      ? [`${unarmed} wait for a timer that has not started. Run \`writegate migrate --arm-timers\`.`]
-      : []),
-  ];
+  const details = [...table(counts), ...problems.map(({ recordId, message }) => `${recordId}: ${message}`)];
+  if (unlisted > 0) details.push(`${unlisted} more are not listed. Pass --limit.`);
+  if (countTriggerFaults(report) > 0) {
+    const { missing, stale } = triggers!;
+    details.push(`Triggers: ${missing.length} missing, ${stale.length} stale. Run \`writegate migrate\`.`);
+  }
+  if (unarmed > 0) {
+    details.push(`${unarmed} wait for a timer that has not started. Run \`writegate migrate --arm-timers\`.`);
+  }
   return [`${object}: ${rows} rows, ${refused} would be refused`, ...details.map((line) => `  ${line}`)];
+}
+
+async function auditObject(engine: Engine, name: string, limit: number): Promise<Report> {
+  const report = await engine.audit(name, { limit, onProgress: (rows) => progress(`${name}: ${rows} rows`) });
+  let unarmed = 0;
+  for (const lifecycle of engine.lifecycles.list()) {
+    if (lifecycle.object === name) unarmed += await engine.lifecycles.countUnarmed(lifecycle.name);
+  }
+  return { ...report, unarmed };
 }
 
 export function audit(program: Command): void {
@@ -47,19 +52,11 @@ export function audit(program: Command): void {
     .action((names: string[], options: Common & { limit: number }) =>
       withEngine(options, 'refuse', async (engine) => {
         const reports: Report[] = [];
-        for (const name of names.length > 0 ? names : engine.objects.map((object) => object.name)) {
-          const report = await engine.audit(name, {
-            limit: options.limit,
-            onProgress: (rows) => progress(`${name}: ${rows} rows`),
-          });
-          let unarmed = 0;
-          for (const lifecycle of engine.lifecycles.list())
-            if (lifecycle.object === name) unarmed += await engine.lifecycles.countUnarmed(lifecycle.name);
-          reports.push({ ...report, unarmed });
-        }
+        const chosen = names.length > 0 ? names : engine.objects.map((object) => object.name);
+        for (const name of chosen) reports.push(await auditObject(engine, name, options.limit));
         progress();
         print(options, { objects: reports }, () => reports.flatMap(formatReport));
-        if (reports.some((report) => report.refused + triggerFaults(report) > 0)) process.exitCode = 1;
+        if (reports.some((report) => report.refused + countTriggerFaults(report) > 0)) process.exitCode = 1;
       }),
     );
 }

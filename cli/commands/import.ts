@@ -1,12 +1,18 @@
-import { closeSync, existsSync, ftruncateSync, openSync, realpathSync, statSync, writeSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { Option, type Command } from 'commander';
 import { ROW_FORMATS } from '../../lib/files/options.js';
-import { SYSTEM_ACTOR, type Actor, type ImportOptions, type ImportReport } from '../../lib/index.js';
-import { messageOf } from '../../lib/schema/errors.js';
+import {
+  SYSTEM_ACTOR,
+  type Actor,
+  type Engine,
+  type ImportOptions,
+  type ImportReport,
+} from '../../lib/index.js';
 import { invalidInput } from '../../lib/schema/options.js';
 import { withEngine } from '../database.js';
 import { command, toReadOptions, withReadOptions, type Common, type ReadFlags } from '../options.js';
 import { interruption, print, progress } from '../output.js';
+import type { RefusedRowsFile } from '../refused-rows-file.js';
 
 interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'atomic'> {
   readonly mode: ImportOptions['writeMode'];
@@ -20,44 +26,52 @@ interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'ato
 const CLI_ACTOR: Actor = { id: 'cli' };
 const MOST_SHOWN = 20;
 
-function formatReport(
-  { jobId, status, total, created, updated, skipped, errors, results, error }: ImportReport,
-  { errors: file }: Options,
-): string[] {
-  const refused = results.filter(({ ok }) => !ok).slice(0, MOST_SHOWN);
-  return [
-    ...refused.map(
-      ({ row, line, error }) => `${line === undefined ? `row ${row}` : `line ${line}`}: ${error}`,
-    ),
-    ...(errors > 0 && file !== undefined
-      ? [`The refused rows are in ${file}.`]
-      : errors > refused.length
-        ? ['Pass --errors FILE to get all of the refused rows.']
-        : []),
-    `${total} rows: ${created} created, ${updated} updated, ${skipped} skipped, ${errors} refused.`,
-    ...(status === 'succeeded' ? [] : [error ?? `The import was ${status}.`]),
-    ...(jobId === null
-      ? ['This was a dry run: nothing was written.']
-      : created + updated > 0
-        ? [`To take it back: writegate undo ${jobId}`]
-        : []),
-  ];
+function formatReport(report: ImportReport, refusedFile: string | undefined): string[] {
+  const { jobId, status, total, created, updated, skipped, errors } = report;
+  const shown = report.results.filter(({ ok }) => !ok).slice(0, MOST_SHOWN);
+  const lines = shown.map(
+    ({ row, line, error }) => `${line === undefined ? `row ${row}` : `line ${line}`}: ${error}`,
+  );
+  if (errors > 0 && refusedFile !== undefined) lines.push(`The refused rows are in ${refusedFile}.`);
+  else if (errors > shown.length) lines.push('Pass --errors FILE to get all of the refused rows.');
+  lines.push(`${total} rows: ${created} created, ${updated} updated, ${skipped} skipped, ${errors} refused.`);
+  if (status !== 'succeeded') lines.push(report.error ?? `The import was ${status}.`);
+  if (jobId === null) lines.push('This was a dry run: nothing was written.');
+  else if (created + updated > 0) lines.push(`To take it back: writegate undo ${jobId}`);
+  return lines;
 }
 
-/** Opens the file for refused rows. What it holds is kept until there is something to put in its place. */
-function openReport(path: string, input: string): number {
-  if (
-    existsSync(path) &&
-    (realpathSync(path) === realpathSync(input) ||
-      (statSync(path).size > 0 && !/\.(csv|tsv|txt)$/i.test(path)))
-  ) {
-    throw invalidInput(`--errors would overwrite ${path}, which is no earlier report.`);
-  }
-  try {
-    return openSync(path, 'a');
-  } catch (error) {
-    throw invalidInput(`--errors cannot be written: ${messageOf(error)}`);
-  }
+/** The writer of CSV is loaded only by an import that has use for it. */
+async function openRefusedFile(path: string, input: string): Promise<RefusedRowsFile> {
+  const { RefusedRowsFile } = await import('../refused-rows-file.js');
+  return new RefusedRowsFile(path, input);
+}
+
+async function runImport(
+  engine: Engine,
+  object: string,
+  file: string,
+  options: Options,
+): Promise<ImportReport> {
+  const refusedFile = options.errors === undefined ? undefined : await openRefusedFile(options.errors, file);
+  const importOptions: ImportOptions = {
+    ...toReadOptions(options),
+    file,
+    format: options.type,
+    dryRun: options.dryRun,
+    atomic: options.atomic,
+    writeMode: options.mode,
+    matchFields: options.match?.split(',').map((name) => name.trim()),
+    treatAsHistorical: options.historical,
+    runAutomations: options.automations,
+    signal: interruption(),
+    onProgress: (counts) => progress(`${counts.total} rows, ${counts.errors} refused. Ctrl-C stops.`),
+    onRefused: refusedFile && (({ row, error }, read) => refusedFile.add(read, row, error!)),
+  };
+  const actor = options.historical ? SYSTEM_ACTOR : CLI_ACTOR;
+  const report = await engine.imports.run(object, importOptions, { actor }).finally(progress);
+  refusedFile?.close();
+  return report;
 }
 
 export function importRows(program: Command): void {
@@ -85,38 +99,9 @@ export function importRows(program: Command): void {
     )
     .action(async (object: string, file: string, options: Options) => {
       if (!existsSync(file)) throw invalidInput(`There is no file ${file}.`);
-      await withEngine(options, options.dryRun ? 'imagine' : 'create', async (engine) => {
-        const { mode, match, type, historical, automations, dryRun, atomic, errors } = options;
-        const refused =
-          errors === undefined
-            ? undefined
-            : {
-                file: openReport(errors, file),
-                rows: new (await import('../../lib/files/report.js')).RefusedRows(),
-              };
-        let isStale = refused !== undefined && statSync(errors!).isFile();
-        const record = (text: string): void => {
-          if (isStale) ftruncateSync(refused!.file);
-          isStale = false;
-          if (refused) writeSync(refused.file, text);
-        };
-        const given: ImportOptions = {
-          ...{ ...toReadOptions(options), file, format: type, dryRun, atomic, signal: interruption() },
-          ...{
-            writeMode: mode,
-            matchFields: match?.split(',').map((name) => name.trim()),
-            treatAsHistorical: historical,
-            runAutomations: automations,
-          },
-          onProgress: (counts) => progress(`${counts.total} rows, ${counts.errors} refused. Ctrl-C stops.`),
-          onRefused: refused && (({ row, error }, read) => record(refused.rows.text(read, row, error!))),
-        };
-        const report = await engine.imports
-          .run(object, given, { actor: historical ? SYSTEM_ACTOR : CLI_ACTOR })
-          .finally(progress);
-        record('');
-        if (refused) closeSync(refused.file);
-        print(options, report, () => formatReport(report, options));
+      await withEngine(options, options.dryRun ? 'in-memory' : 'create', async (engine) => {
+        const report = await runImport(engine, object, file, options);
+        print(options, report, () => formatReport(report, options.errors));
         if (report.errors > 0 || report.status !== 'succeeded') process.exitCode = 1;
       });
     });

@@ -6,7 +6,7 @@ import { draftObject } from '../../lib/tables/draft-object.js';
 import { connect } from '../database.js';
 import { command, type Common } from '../options.js';
 import { print } from '../output.js';
-import { CONFIG_FILES, isUrl, loadConfig, wrongConfig } from '../project.js';
+import { CONFIG_FILES, isUrl, loadConfig, invalidConfig } from '../project.js';
 import { configSource, constantFor, FIRST_OBJECT, FIRST_SEED, objectSource } from '../templates.js';
 
 interface Options extends Common {
@@ -14,68 +14,77 @@ interface Options extends Common {
   readonly field?: string;
 }
 
-async function drafted(
+const DEFAULT_DATABASE = 'writegate.sqlite';
+
+async function draftFromTable(
   { fromTable, field, db }: Options,
   config: string | undefined,
 ): Promise<{ name: string; source: string }> {
   const database = db ?? (config === undefined ? undefined : (await loadConfig({ config })).config.database);
-  if (!database) throw wrongConfig('--from-table needs --db, the database that has the table.');
+  if (!database) throw invalidConfig('--from-table needs --db, the database that has the table.');
   if (typeof database === 'string' && !isUrl(database) && !existsSync(database))
-    throw wrongConfig(`There is no database file ${database}.`);
+    throw invalidConfig(`There is no database file ${database}.`);
   const knex = await connect(database);
   const { object } = compile(await draftObject(knex, fromTable!, field).finally(() => knex.destroy()));
   return { name: object.name, source: objectSource(object) };
+}
+
+/** A URL may hold a password, which does not belong in a file that will be committed. */
+function mayHoldPassword(database: string): boolean {
+  if (!isUrl(database)) return false;
+  return !URL.canParse(database) || /password/i.test(database) || new URL(database).password !== '';
+}
+
+/** The database as a config in this folder names it. Undefined leaves it to the environment. */
+function nameDatabase(given: string | undefined, root: string): string | undefined {
+  if (given === undefined) return DEFAULT_DATABASE;
+  if (mayHoldPassword(given)) return undefined;
+  return isUrl(given) ? given : relative(root, resolve(given));
+}
+
+function writeNewFiles(files: ReadonlyMap<string, string>): void {
+  const taken = [...files.keys()].filter(existsSync);
+  if (taken.length > 0)
+    throw invalidConfig(`Nothing was written, since these exist already: ${taken.join(', ')}.`);
+  for (const [file, text] of files) {
+    mkdirSync(dirname(file), { recursive: true });
+    writeFileSync(file, text);
+  }
+}
+
+function listNextCommands({ db = DEFAULT_DATABASE, fromTable }: Options): string[] {
+  if (fromTable !== undefined) return ['migrate', 'audit'];
+  // `seed` makes the tables only in a SQLite file that it creates.
+  return isUrl(db) || existsSync(db) ? ['lint', 'migrate', 'seed', 'serve'] : ['lint', 'seed', 'serve'];
+}
+
+async function initProject(options: Options): Promise<void> {
+  const isDraft = options.fromTable !== undefined;
+  const existing = (options.config === undefined ? CONFIG_FILES : [options.config]).find(existsSync);
+  const configFile = existing ?? options.config ?? CONFIG_FILES[0]!;
+  const root = dirname(configFile);
+  const { name, source } = isDraft
+    ? await draftFromTable(options, existing)
+    : { name: 'ticket', source: FIRST_OBJECT };
+  const database = nameDatabase(options.db, root);
+
+  const files = new Map([[join(root, 'objects', `${name}.ts`), source]]);
+  if (!isDraft) files.set(join(root, 'seeds', 'ticket.yaml'), FIRST_SEED);
+  if (!isDraft || !existing) files.set(configFile, configSource(name, database, !isDraft));
+  writeNewFiles(files);
+
+  const lines = [...files.keys()].map((file) => `Wrote ${file}`);
+  if (existing) lines.push(`Add ${constantFor(name)} to the objects of ${existing}.`);
+  else if (database === undefined) lines.push('Set DATABASE_URL to the URL of the database.');
+  if (isDraft)
+    lines.push('The draft allows every move between the states that were found. Take out the illegal ones.');
+  lines.push('Next:', ...listNextCommands(options).map((next) => `  npx writegate ${next}`));
+  print(options, { files: [...files.keys()] }, () => lines);
 }
 
 export function init(program: Command): void {
   command(program, 'init', 'write a config, a first object and a seed', 'database')
     .option('--from-table <table>', 'draft the object from an existing table')
     .option('--field <column>', "that table's state column, if it is not named like one")
-    .action(async (options: Options) => {
-      const { db = 'writegate.sqlite', fromTable } = options;
-      const existing = (options.config === undefined ? CONFIG_FILES : [options.config]).find(existsSync);
-      const configFile = existing ?? options.config ?? CONFIG_FILES[0]!;
-      const root = dirname(configFile);
-      const { name, source } =
-        fromTable === undefined ? { name: 'ticket', source: FIRST_OBJECT } : await drafted(options, existing);
-      // A URL may hold a password, which does not belong in a file that will be committed.
-      const isSecret =
-        isUrl(db) && (!URL.canParse(db) || /password/i.test(db) || new URL(db).password !== '');
-      const database = isSecret
-        ? undefined
-        : isUrl(db)
-          ? db
-          : options.db === undefined
-            ? db
-            : relative(root, resolve(db));
-
-      const files = new Map([[join(root, 'objects', `${name}.ts`), source]]);
-      if (fromTable === undefined) files.set(join(root, 'seeds', 'ticket.yaml'), FIRST_SEED);
-      if (fromTable === undefined || !existing)
-        files.set(configFile, configSource(name, database, fromTable === undefined));
-      const taken = [...files.keys()].filter(existsSync);
-      if (taken.length > 0)
-        throw wrongConfig(`Nothing was written, since these exist already: ${taken.join(', ')}.`);
-      for (const [file, text] of files) {
-        mkdirSync(dirname(file), { recursive: true });
-        writeFileSync(file, text);
-      }
-      const steps =
-        fromTable === undefined
-          ? ['lint', ...(isUrl(db) || existsSync(db) ? ['migrate'] : []), 'seed', 'serve']
-          : ['migrate', 'audit'];
-      print(options, { files: [...files.keys()] }, () => [
-        ...[...files.keys()].map((file) => `Wrote ${file}`),
-        ...(existing
-          ? [`Add ${constantFor(name)} to the objects of ${existing}.`]
-          : isSecret
-            ? ['Set DATABASE_URL to the URL of the database.']
-            : []),
-        ...(fromTable === undefined
-          ? []
-          : ['The draft allows every move between the states that were found. Take out the illegal ones.']),
-        'Next:',
-        ...steps.map((step) => `  npx writegate ${step}`),
-      ]);
-    });
+    .action(initProject);
 }

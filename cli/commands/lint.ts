@@ -17,7 +17,7 @@ import {
   type ReadFlags,
 } from '../options.js';
 import { printable } from '../output.js';
-import { loadConfig } from '../project.js';
+import { loadConfig, type Loaded } from '../project.js';
 
 interface Options extends Omit<Common, 'format'>, ReadFlags {
   readonly format: keyof typeof REPORTERS;
@@ -39,6 +39,46 @@ function toFindings(error: unknown): Finding[] {
   );
 }
 
+async function assertSeedsExist(paths: readonly string[]): Promise<void> {
+  const absent = paths.find((path) => !existsSync(path));
+  if (absent !== undefined) throw invalidInput(`There is no file or folder ${absent}.`);
+  for (const path of paths) {
+    if ((await filesAt(path)).length === 0) throw invalidInput(`There is no seed file in ${path}.`);
+  }
+}
+
+async function lintProject(
+  paths: string[],
+  options: Options,
+): Promise<{ findings: Finding[]; workflows?: unknown[] }> {
+  let loaded: Loaded;
+  try {
+    loaded = await loadConfig(options);
+  } catch (error) {
+    return { findings: toFindings(error) };
+  }
+  const { config, file, origins } = loaded;
+  const { env, scope } = options;
+  const seeds = paths.length > 0 ? paths : config.seeds;
+  const findings = await findAll(config, { ...toReadOptions(options), seeds, env, scope, file, origins });
+  if (!options.ir || findings.some(({ severity }) => severity === 'error')) return { findings };
+  return { findings, workflows: (config.workflows ?? []).map(buildGraph) };
+}
+
+async function runLint(paths: string[], options: Options): Promise<void> {
+  await assertSeedsExist(paths);
+  const result = await lintProject(paths, options);
+  const { findings } = result;
+  const report = result.workflows ? JSON.stringify(result, null, 2) : REPORTERS[options.format](findings);
+  if (report !== '') console.log(printable(report));
+
+  const warnings = findings.filter(({ severity }) => severity === 'warning').length;
+  const hasTooManyWarnings = warnings > (options.maxWarnings ?? Infinity);
+  if (hasTooManyWarnings)
+    console.error(`There are more warnings than --max-warnings ${options.maxWarnings} allows.`);
+  if (hasTooManyWarnings || warnings < findings.length) process.exitCode = 1;
+}
+
 export function lint(program: Command): void {
   withReadOptions(
     command(program, 'lint [seeds...]', 'check schemas and seeds, with no database', 'schemas', ['github']),
@@ -47,34 +87,5 @@ export function lint(program: Command): void {
     .option('--env <name>', 'check the seeds of this environment only')
     .option('--scope <field=value>', 'as for seed', pairs)
     .option('--ir', "print each workflow's node graph, if there is no error")
-    .action(async (paths: string[], options: Options) => {
-      const absent = paths.find((path) => !existsSync(path));
-      if (absent !== undefined) throw invalidInput(`There is no file or folder ${absent}.`);
-      for (const path of paths)
-        if ((await filesAt(path)).length === 0) throw invalidInput(`There is no seed file in ${path}.`);
-      let graphs: unknown;
-      const findings = await loadConfig(options).then(async ({ config, file, origins }) => {
-        const found = await findAll(config, {
-          ...toReadOptions(options),
-          seeds: paths.length > 0 ? paths : config.seeds,
-          env: options.env,
-          scope: options.scope,
-          file,
-          origins,
-        });
-        if (options.ir && found.every(({ severity }) => severity !== 'error'))
-          graphs = (config.workflows ?? []).map(buildGraph);
-        return found;
-      }, toFindings);
-
-      const report = graphs
-        ? JSON.stringify({ findings, workflows: graphs }, null, 2)
-        : REPORTERS[options.format](findings);
-      if (report !== '') console.log(printable(report));
-      const warnings = findings.filter(({ severity }) => severity === 'warning').length;
-      const tooMany = warnings > (options.maxWarnings ?? Infinity);
-      if (tooMany)
-        console.error(`There are more warnings than --max-warnings ${options.maxWarnings} allows.`);
-      if (tooMany || warnings < findings.length) process.exitCode = 1;
-    });
+    .action(runLint);
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import type { Config, Engine } from '../../lib/index.js';
 import { withEngine } from '../database.js';
 import { command, type Common } from '../options.js';
 import { print } from '../output.js';
@@ -23,6 +24,32 @@ function writeKnexMigration(statements: readonly string[], esm = false): string[
   ];
 }
 
+/** The opening words of a statement, such as `create table ticket`. */
+function summarize(sql: string): string {
+  return sql.replace(/ (\(|after |returns ).*/s, '').replace(/["`]| if (not )?exists/g, '');
+}
+
+async function armAllTimers({ lifecycles }: Engine): Promise<number> {
+  let armed = 0;
+  for (const { name } of lifecycles.list()) armed += await lifecycles.armTimers(name);
+  return armed;
+}
+
+async function runMigration(engine: Engine, config: Config, options: Options): Promise<void> {
+  const statements = await engine.sync({
+    triggers: options.triggers ?? config.triggers,
+    dryRun: options.print,
+  });
+  if (options.print) {
+    print(options, { statements }, () => writeKnexMigration(statements, options.esm));
+    return;
+  }
+  const armed = options.armTimers ? await armAllTimers(engine) : 0;
+  const lines = statements.length > 0 ? statements.map(summarize) : ['The database is up to date.'];
+  if (options.armTimers) lines.push(`Started the wait of ${armed} records.`);
+  print(options, { statements, armed }, () => lines);
+}
+
 export function migrate(program: Command): void {
   command(program, 'migrate', 'create the missing tables, columns and indexes', 'database')
     .option('--print', 'print a knex migration, and change nothing')
@@ -31,23 +58,8 @@ export function migrate(program: Command): void {
     .option('--no-triggers', 'remove those triggers')
     .option('--arm-timers', 'start the wait of seeded, imported and older records')
     .action((options: Options) =>
-      withEngine(options, options.print ? 'imagine empty' : 'create empty', async (engine, config) => {
-        const statements = await engine.sync({
-          triggers: options.triggers ?? config.triggers,
-          dryRun: options.print,
-        });
-        if (options.print)
-          return print(options, { statements }, () => writeKnexMigration(statements, options.esm));
-        let armed = 0;
-        for (const { name } of options.armTimers ? engine.lifecycles.list() : [])
-          armed += await engine.lifecycles.armTimers(name);
-        const done = statements.map((sql) =>
-          sql.replace(/ (\(|after |returns ).*/s, '').replace(/["`]| if (not )?exists/g, ''),
-        );
-        print(options, { statements, armed }, () => [
-          ...(done.length > 0 ? done : ['The database is up to date.']),
-          ...(options.armTimers ? [`Started the wait of ${armed} records.`] : []),
-        ]);
-      }),
+      withEngine(options, options.print ? 'in-memory empty' : 'create empty', (engine, config) =>
+        runMigration(engine, config, options),
+      ),
     );
 }

@@ -15,17 +15,8 @@ const formatDetails = (run: Run): string[] =>
     ),
   );
 
-function formatRow({
-  id,
-  kind,
-  name,
-  status,
-  attempt,
-  object,
-  recordId,
-  continuation,
-  error,
-}: Run): string[] {
+function formatRow(run: Run): string[] {
+  const { id, kind, name, status, attempt, object, recordId, continuation, error } = run;
   const note =
     continuation?.state === 'pending'
       ? `${continuation.transition} is pending. ${continuation.error ?? ''}`

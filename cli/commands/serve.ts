@@ -3,7 +3,7 @@ import { Option, type Command } from 'commander';
 import { withEngine } from '../database.js';
 import { command, wholeNumber, type Common } from '../options.js';
 import { interruption, print } from '../output.js';
-import { wrongConfig } from '../project.js';
+import { invalidConfig } from '../project.js';
 
 export function serve(program: Command): void {
   command(program, 'serve', 'serve the HTTP API and the console, and run a worker', 'database')
@@ -13,11 +13,15 @@ export function serve(program: Command): void {
     .action((options: Common & { port: number; host: string; worker: boolean }) =>
       withEngine(options, 'create', async (engine, config) => {
         const { host, port } = options;
-        if (port > 65_535) throw wrongConfig('The port must be from 0 to 65535.');
+        if (port > 65_535) throw invalidConfig('The port must be from 0 to 65535.');
         const stopped = once(interruption(), 'abort');
-        const server = await (
-          await import('../../lib/http/serve.js')
-        ).serve(engine, { ...config.http, host, port, token: process.env.WRITEGATE_TOKEN });
+        const http = await import('../../lib/http/serve.js');
+        const server = await http.serve(engine, {
+          ...config.http,
+          host,
+          port,
+          token: process.env.WRITEGATE_TOKEN,
+        });
         const worker = engine.worker();
         try {
           if (options.worker) await worker.start();
