@@ -72,7 +72,7 @@ export function runs(program: Command): void {
     .requiredOption('--older-than <age>', 'such as 30d', age)
     .action((options: Common & { olderThan: number }) =>
       withEngine(options, 'refuse', async (engine) => {
-        const pruned = await engine.runs.prune(options);
+        const pruned = await engine.runs.prune({ olderThan: options.olderThan });
         print(options, { pruned }, () => [`${pruned} runs deleted.`]);
       }),
     );
