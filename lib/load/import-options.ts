@@ -1,10 +1,10 @@
-import { Type } from '@sinclair/typebox';
-import { READ_OPTION_SHAPES, type ReadOptions } from '../files/options.js';
+import { isUint8Array } from 'node:util/types';
+import { ROW_FORMATS, type ReadOptions } from '../files/options.js';
 import type { ReadRow } from '../files/records.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { holdsJson } from '../schema/object.js';
-import { invalidInput } from '../schema/options.js';
-import { assertFits, Callback, freeKeys, keysShape, wordShape } from '../schema/shape.js';
+import { invalidInput, Is, oneOf, optionsChecker, type OptionType } from '../schema/options.js';
+import { isRow } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { JobRow, RowResult } from '../system/import-jobs.js';
 import type { BatchPlan, WriteMode } from './import-batch.js';
@@ -36,87 +36,82 @@ export interface ImportOptions extends ReadOptions, Pick<BatchPlan, 'permit'> {
   readonly onRefused?: (result: RowResult, row: ReadRow) => unknown;
 }
 
-const Flag = Type.Boolean();
+const ROWS: OptionType = {
+  expected: 'a list',
+  accepts: (value) =>
+    typeof value === 'object' &&
+    value !== null &&
+    (Symbol.iterator in value || Symbol.asyncIterator in value),
+};
 
-const OptionsShape = keysShape(
-  {},
-  {
-    ...READ_OPTION_SHAPES,
-    ...freeKeys('rows signal'),
-    file: Type.String(),
-    csv: Type.String(),
-    bytes: Type.Uint8Array(),
-    writeMode: wordShape(['insert', 'update', 'upsert']),
-    matchFields: Type.Array(Type.String()),
-    dryRun: Flag,
-    atomic: Flag,
-    declaredOnly: Flag,
-    treatAsHistorical: Flag,
-    runAutomations: Flag,
-    permit: Callback,
-    onProgress: Callback,
-    onRefused: Callback,
+const MAPPING: OptionType = {
+  expected: "an object that gives each column a field's name",
+  accepts: (value) =>
+    isRow(value) && Object.values(value).every((name) => name === null || typeof name === 'string'),
+};
+
+const checkImportOptions = optionsChecker<ImportOptions>('the options', {
+  rows: ROWS,
+  file: Is.text,
+  // It may hold any character, and it is for its reader to say in which row a wrong one is.
+  csv: { expected: 'text', accepts: (value) => typeof value === 'string' },
+  bytes: { expected: 'a Uint8Array', accepts: isUint8Array },
+  mapping: MAPPING,
+  format: oneOf(ROW_FORMATS),
+  encoding: Is.text,
+  sheet: Is.text,
+  dateOrder: oneOf(['dmy', 'mdy']),
+  decimal: oneOf(['.', ',']),
+  timezone: Is.text,
+  writeMode: oneOf(['insert', 'update', 'upsert']),
+  matchFields: Is.textList,
+  dryRun: Is.flag,
+  atomic: Is.flag,
+  declaredOnly: Is.flag,
+  treatAsHistorical: Is.flag,
+  runAutomations: Is.flag,
+  signal: {
+    expected: 'an AbortSignal',
+    accepts: (value) => value === null || typeof (value as AbortSignal).aborted === 'boolean',
   },
-);
+  permit: Is.callback,
+  onProgress: Is.callback,
+  onRefused: Is.callback,
+});
 
-export function planImport({ object, fields }: CompiledObject, options: ImportOptions): BatchPlan {
-  assertFits(OptionsShape, options, 'options', 'INVALID_INPUT');
-  const { rows, file, csv, bytes, writeMode = 'insert', matchFields = [], permit } = options;
-  if ([rows, file, csv, bytes].filter((source) => source !== undefined).length !== 1) {
-    throw invalidInput('An import needs just one of rows, file, csv and bytes.');
-  }
-  if (
-    rows !== undefined &&
-    !(typeof rows === 'object' && rows !== null && (Symbol.iterator in rows || Symbol.asyncIterator in rows))
-  ) {
-    throw invalidInput(`rows must be a list, not ${show(rows)}.`);
-  }
-  if ((writeMode === 'insert') !== (matchFields.length === 0)) {
+export function planImport(compiled: CompiledObject, options: ImportOptions): BatchPlan {
+  const {
+    rows,
+    file,
+    csv,
+    bytes,
+    writeMode = 'insert',
+    matchFields = [],
+    permit,
+  } = checkImportOptions(options);
+  const sources = [rows, file, csv, bytes].filter((source) => source !== undefined);
+  if (sources.length !== 1) throw invalidInput('An import needs just one of rows, file, csv and bytes.');
+  if (writeMode === 'insert' && matchFields.length > 0) {
     throw invalidInput(
-      writeMode === 'insert'
-        ? 'matchFields (--match) has no effect on an insert. Set writeMode (--mode) to update or upsert.'
-        : `An ${writeMode} needs matchFields (--match), the fields by which a row finds its record.`,
+      'matchFields (--match) has no effect on an insert. Set writeMode (--mode) to update or upsert.',
     );
   }
-  for (const name of matchFields) {
-    const kind = fields.get(name)?.kind;
-    if (!kind)
-      throw invalidInput(
-        `Rows cannot be matched by ${show(name)}: it is not a field of ${object.name}.${didYouMean(name, fields.keys())}`,
-      );
-    if (holdsJson(kind)) throw invalidInput(`Rows cannot be matched by ${name}: it holds JSON.`);
+  if (writeMode !== 'insert' && matchFields.length === 0) {
+    throw invalidInput(
+      `An ${writeMode} needs matchFields (--match), the fields by which a row finds its record.`,
+    );
   }
+  for (const name of matchFields) assertCanMatchBy(compiled, name);
   return { writeMode, matchFields, permit };
 }
 
-const BATCH_ROWS = 1000;
-const MOST_READS_PER_BATCH = 64;
-
-/** An import's rows, in batches of a steady size. The readers are loaded only now. */
-export async function* readBatches(
-  compiled: CompiledObject,
-  options: ImportOptions,
-): AsyncGenerator<ReadRow[]> {
-  const object = options.declaredOnly ? { ...compiled.object, additionalFields: false } : compiled.object;
-  const [{ readRecords, readRows }, { contentSource, fileSource }] = await Promise.all([
-    import('../files/records.js'),
-    import('../files/source.js'),
-  ]);
-  const { rows, file, csv, bytes } = options;
-  const source =
-    file === undefined
-      ? contentSource(csv === undefined ? 'upload' : 'upload.csv', csv ?? bytes ?? '')
-      : fileSource(file);
-  const waiting: ReadRow[] = [];
-  let reads = 0;
-  for await (const read of rows ? readRows(object, rows, options) : readRecords(object, source, options)) {
-    reads++;
-    for (const row of read) {
-      // Very wide rows make a batch by their size.
-      if (waiting.push(row) < BATCH_ROWS && reads < MOST_READS_PER_BATCH) continue;
-      reads = 0;
-      yield waiting.splice(0);
-    }
+function assertCanMatchBy({ object, fields }: CompiledObject, name: string): void {
+  const field = fields.get(name);
+  if (!field) {
+    const hint = didYouMean(name, fields.keys());
+    throw invalidInput(
+      `Rows cannot be matched by ${show(name)}: it is not a field of ${object.name}.${hint}`,
+    );
   }
-  if (waiting.length > 0) yield waiting;
+  if (holdsJson(field.kind)) throw invalidInput(`Rows cannot be matched by ${name}: it holds JSON.`);
 }

@@ -1,4 +1,4 @@
-import type { Context } from '../db/context.js';
+import type { CallContext, Context } from '../db/context.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { ReadRow } from '../files/records.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
@@ -10,10 +10,11 @@ import { rehearse } from '../records/check.js';
 import { actorIdOf } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { tell } from '../schema/logger.js';
-import { JOBS, SNAPSHOTS, type JobRow, type RowResult } from '../system/import-jobs.js';
-import { having } from '../system/own-table.js';
+import { JOBS, SNAPSHOTS, updateJob, type JobRow, type RowResult } from '../system/import-jobs.js';
+import { readTableSchema } from '../system/table-schema.js';
 import { ImportBatch, type BatchPlan } from './import-batch.js';
-import { planImport, readBatches, type ImportOptions } from './import-options.js';
+import { planImport, type ImportOptions } from './import-options.js';
+import { readBatches } from './import-source.js';
 import { requireJob, thisRunner, toReport, type ImportReport } from './jobs.js';
 
 const MOST_RESULTS = 1000;
@@ -21,20 +22,22 @@ const MOST_RESULTS = 1000;
 /** Takes an atomic import out of its transaction. */
 class Abandoned extends Error {}
 
-/** A job with one more batch counted. */
+/** A job with one more batch counted. Its `results` are the same list as before unless they have changed. */
 function withBatch(job: JobRow, results: readonly RowResult[]): JobRow {
   const counts = { ...job.counts, total: job.counts.total + results.length };
   for (const { action } of results) counts[action === 'failed' ? 'errors' : action]++;
-  const isFull =
-    job.results.length === MOST_RESULTS &&
-    (counts.errors === job.counts.errors || job.counts.errors >= MOST_RESULTS);
-  if (isFull) return { ...job, counts };
+  const hasFailuresToList = counts.errors > job.counts.errors && job.counts.errors < MOST_RESULTS;
+  if (job.results.length === MOST_RESULTS && !hasFailuresToList) return { ...job, counts };
   const all = [...job.results, ...results];
-  return {
-    ...job,
-    counts,
-    results: [...all.filter(({ ok }) => !ok), ...all.filter(({ ok }) => ok)].slice(0, MOST_RESULTS),
-  };
+  const failuresFirst = [...all.filter(({ ok }) => !ok), ...all.filter(({ ok }) => ok)];
+  return { ...job, counts, results: failuresFirst.slice(0, MOST_RESULTS) };
+}
+
+function toImportContext(ctx: CallContext, options: ImportOptions): WriteContext {
+  const { treatAsHistorical = false } = options;
+  const runAutomations = options.runAutomations ?? (!treatAsHistorical && !ctx.skipAutomations);
+  const ordinary: WriteContext = { ...ctx, skipAutomations: !runAutomations, source: 'import' };
+  return treatAsHistorical ? { ...ordinary, skipStateMachine: true, preserveAudit: true } : ordinary;
 }
 
 /** One import, from its first row to its report. */
@@ -43,10 +46,10 @@ export class Import {
   private readonly plan: BatchPlan;
   private readonly ctx: WriteContext;
   private readonly batches: AsyncGenerator<ReadRow[]>;
-  private readonly warnings: Warnings;
-  private readonly stopper = new AbortController();
-  private next: IteratorResult<ReadRow[], unknown> | undefined;
-  private steps = 0;
+  private readonly warnings = new Warnings();
+  private isCancelled = false;
+  private firstBatch: IteratorResult<ReadRow[], unknown> | undefined;
+  private stepCount = 0;
 
   constructor(
     private readonly core: EngineCore,
@@ -57,22 +60,15 @@ export class Import {
     const { compiled } = core.registered(object);
     const ctx = core.contexts.resolve(given);
     this.plan = planImport(compiled, options);
-    const { treatAsHistorical: historical = false, runAutomations = !historical && !ctx.skipAutomations } =
-      options;
-    this.ctx = {
-      ...ctx,
-      ...(historical && { skipStateMachine: true, preserveAudit: true }),
-      skipAutomations: !runAutomations,
-      source: 'import',
-    };
-    this.warnings = new Warnings();
+    this.ctx = toImportContext(ctx, options);
     this.batches = readBatches(compiled, options);
     const now = core.now().getTime();
     this.job = {
       id: newId(),
       object,
+      tableSchema: null,
       status: 'running',
-      historical: Number(historical),
+      historical: options.treatAsHistorical ? 1 : 0,
       actorId: actorIdOf(ctx.actor),
       runner: thisRunner(),
       counts: { total: 0, created: 0, updated: 0, skipped: 0, errors: 0 },
@@ -84,31 +80,33 @@ export class Import {
   }
 
   get report(): ImportReport {
-    return { ...toReport(this.job, this.core.now()), ...(this.options.dryRun && { jobId: null }) };
+    const report = toReport(this.job, this.core.now());
+    return this.options.dryRun ? { ...report, jobId: null } : report;
   }
 
   cancel(): void {
-    this.stopper.abort();
+    this.isCancelled = true;
   }
 
   /** Reads the first rows and stores the job. A file that is wrong from the start leaves no job behind. */
   async open(): Promise<void> {
-    await this.core.read(this.job.object, this.ctx, async () => undefined);
-    this.next = await this.batches.next();
-    if (!this.options.dryRun) await this.core.database.write(this.ctx, (unit) => JOBS.add(unit, [this.job]));
+    const { core, ctx, job } = this;
+    job.tableSchema = await core.read(job.object, ctx, ({ unit, table }) => unit.run(readTableSchema(table)));
+    this.firstBatch = await this.batches.next();
+    if (!this.options.dryRun) await core.database.write(ctx, (unit) => JOBS.add(unit, [job]));
   }
 
   async run(): Promise<ImportReport> {
     const { dryRun, atomic } = this.options;
-    const together = <T>(work: (ctx: WriteContext) => Promise<T>): Promise<T> =>
+    const inTransaction = <T>(work: (ctx: WriteContext) => Promise<T>): Promise<T> =>
       this.core.database.transaction(this.ctx, ({ trx }) => work({ ...this.ctx, trx }));
     try {
-      if (dryRun) await rehearse(together, (ctx: WriteContext) => this.writeAll(ctx));
-      else if (atomic) await together((ctx) => this.writeAll(ctx));
+      if (dryRun) await rehearse(inTransaction, (ctx: WriteContext) => this.writeAll(ctx));
+      else if (atomic) await inTransaction((ctx) => this.writeAll(ctx));
       else await this.writeAll(this.ctx);
     } catch (error) {
       if (atomic) this.forgetWrites();
-      if (!(error instanceof Abandoned)) throw await this.failed(error);
+      if (!(error instanceof Abandoned)) throw await this.recordFailure(error);
     } finally {
       await this.batches.return(undefined);
       this.warnings.deliver(this.core.logger);
@@ -119,71 +117,82 @@ export class Import {
   }
 
   private async writeAll(ctx: WriteContext): Promise<void> {
-    const { signal, atomic, dryRun, onProgress, onRefused } = this.options;
-    for (
-      let next = this.next!;
-      !next.done && this.job.status === 'running';
-      next = await this.batches.next()
-    ) {
-      if (signal?.aborted || this.stopper.signal.aborted) {
+    const { signal, atomic } = this.options;
+    let batch = this.firstBatch!;
+    while (!batch.done && this.job.status === 'running') {
+      if (signal?.aborted || this.isCancelled) {
         this.job.status = 'cancelled';
         break;
       }
-      const rows = next.value;
-      const results = await this.writeBatch(ctx, rows);
-      for (const [i, result] of results.entries()) if (!result.ok) await onRefused?.(result, rows[i]!);
-      tell(() => onProgress?.({ ...this.job.counts }));
+      await this.tellCaller(batch.value, await this.writeBatch(ctx, batch.value));
       // A synchronous driver would otherwise keep signals and requests waiting until the end.
       await new Promise(setImmediate);
+      batch = await this.batches.next();
     }
-    if (!atomic) return;
-    if (this.job.counts.errors > 0)
-      Object.assign(this.job, { status: 'failed', error: 'Some rows were refused, so none were written.' });
-    if (this.job.status === 'running' && !dryRun)
-      await this.core.database.write(
-        ctx,
-        async (unit) => (await this.isWanted(unit)) && this.save(unit, this.job),
-      );
-    if (this.job.status !== 'running') throw new Abandoned();
+    if (atomic) await this.concludeAtomic(ctx);
+  }
+
+  private async tellCaller(rows: readonly ReadRow[], results: readonly RowResult[]): Promise<void> {
+    const { onRefused, onProgress } = this.options;
+    for (const [i, result] of results.entries()) {
+      if (!result.ok) await onRefused?.(result, rows[i]!);
+    }
+    tell(() => onProgress?.({ ...this.job.counts }));
+  }
+
+  /** Throws unless the import's one transaction may commit. */
+  private async concludeAtomic(ctx: WriteContext): Promise<void> {
+    const { job } = this;
+    if (job.counts.errors > 0) {
+      job.status = 'failed';
+      job.error = 'Some rows were refused, so none were written.';
+    }
+    if (job.status === 'running' && !this.options.dryRun) {
+      await this.core.database.write(ctx, async (unit) => {
+        if (await this.isWanted(unit)) await this.saveProgress(unit, job);
+      });
+    }
+    if (job.status !== 'running') throw new Abandoned();
   }
 
   /** The rows, what would undo them and the job's counts all commit together. */
   private async writeBatch(ctx: WriteContext, rows: readonly ReadRow[]): Promise<RowResult[]> {
     const { dryRun, atomic } = this.options;
-    const work = async (write: ObjectWrite): Promise<[ImportBatch, JobRow] | undefined> => {
+    const commitsByItself = !dryRun && !atomic;
+    const work = async (write: ObjectWrite): Promise<{ batch: ImportBatch; job: JobRow } | undefined> => {
       const { unit } = write;
-      if (!dryRun && !atomic && !(await this.isWanted(unit))) return undefined;
+      if (commitsByItself && !(await this.isWanted(unit))) return undefined;
       const batch = new ImportBatch(write, this.plan, rows, this.job.counts.total + 1);
       await batch.run();
       const job = withBatch(this.job, batch.results);
-      if (!dryRun)
-        await SNAPSHOTS.add(
-          unit,
-          batch.snapshots.map((content, i) => ({ jobId: job.id, step: this.steps + i, content })),
-        );
-      if (!dryRun && !atomic) await this.save(unit, job);
-      return [batch, job];
+      const snapshots = batch.snapshots.map((content, i) => ({
+        jobId: job.id,
+        step: this.stepCount + i,
+        content,
+      }));
+      if (!dryRun) await SNAPSHOTS.add(unit, snapshots);
+      if (commitsByItself) await this.saveProgress(unit, job);
+      return { batch, job };
     };
+    // The work may be run again, so the job takes on its outcome only once it has committed.
     const done = await this.core.write(this.job.object, ctx, work, this.warnings);
     if (!done) return [];
-    this.job = done[1];
-    this.steps += done[0].snapshots.length;
-    return done[0].results;
+    this.job = done.job;
+    this.stepCount += done.batch.snapshots.length;
+    return done.batch.results;
   }
 
   /** Locks the job, and notes if another process has cancelled it or begun to undo it. */
   private async isWanted(unit: UnitOfWork): Promise<boolean> {
-    this.job.status = (await requireJob(unit, this.job.id, 'update')).status;
-    return this.job.status === 'running';
+    const { status } = await requireJob(this.core, unit, this.job.id, 'update');
+    this.job.status = status;
+    return status === 'running';
   }
 
-  private save(unit: UnitOfWork, { id, counts, results }: JobRow): Promise<number> {
-    const changed = results !== this.job.results || this.options.atomic;
-    return JOBS.update(
-      unit,
-      { counts, updatedMs: this.core.now().getTime(), ...(changed && { results }) },
-      having({ id }),
-    );
+  private saveProgress(unit: UnitOfWork, { id, counts, results }: JobRow): Promise<void> {
+    const changes: Partial<JobRow> = { counts, updatedMs: this.core.now().getTime() };
+    if (results !== this.job.results || this.options.atomic) changes.results = results;
+    return updateJob(unit, id, changes);
   }
 
   private forgetWrites(): void {
@@ -195,11 +204,11 @@ export class Import {
     };
   }
 
-  private async failed(error: unknown): Promise<unknown> {
-    Object.assign(this.job, {
-      status: 'failed',
-      error: error instanceof WritegateError ? error.message : 'The import stopped on an unexpected error.',
-    });
+  /** Gives the error to throw, which says how to take back the rows that were written before it. */
+  private async recordFailure(error: unknown): Promise<unknown> {
+    this.job.status = 'failed';
+    this.job.error =
+      error instanceof WritegateError ? error.message : 'The import stopped on an unexpected error.';
     // If the database is what failed, the job is left to show as interrupted.
     await this.finish().catch(() => undefined);
     const { created, updated } = this.job.counts;
@@ -209,18 +218,15 @@ export class Import {
     return new WritegateError(code, message, { ...details, jobId: this.job.id }, { cause: error });
   }
 
+  /** Stores how the job ended, unless another process has ended it first. */
   private async finish(): Promise<void> {
     if (this.options.dryRun) return;
     const { id, status, error, counts, results } = this.job;
     await this.core.database.write(this.ctx, async (unit) => {
-      const stored = await requireJob(unit, id, 'update');
-      if (stored.status !== 'running') this.job.status = stored.status;
-      const totals = this.options.atomic ? { counts, results } : {};
-      await JOBS.update(
-        unit,
-        { status: stored.status === 'running' ? status : stored.status, error, ...totals },
-        having({ id }),
-      );
+      const stored = await requireJob(this.core, unit, id, 'update');
+      this.job.status = stored.status === 'running' ? status : stored.status;
+      const ending = { status: this.job.status, error };
+      await updateJob(unit, id, this.options.atomic ? { ...ending, counts, results } : ending);
     });
   }
 }

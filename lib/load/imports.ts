@@ -1,14 +1,21 @@
 import type { Context } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
-import { checkLimit, parseCutoff } from '../records/paging.js';
+import { parseCutoff } from '../records/paging.js';
 import { messageOf } from '../schema/errors.js';
-import { checkOptions, invalidInput } from '../schema/options.js';
-import { JOBS, latestJobs, pruneJobs } from '../system/import-jobs.js';
+import { invalidInput, Is, optionsChecker } from '../schema/options.js';
+import { latestJobs, pruneJobs, updateJob } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
+import { allOf } from '../tables/select.js';
 import type { ImportOptions } from './import-options.js';
 import { Import } from './import.js';
-import { requireJob, toReport, type ImportReport } from './jobs.js';
+import { ofThisTenant, requireJob, toReport, type ImportReport } from './jobs.js';
 import { undo, type UndoReport } from './undo.js';
+
+export interface ImportFilter<N extends string = string> {
+  readonly object?: N;
+  readonly actorId?: string;
+  readonly limit?: number;
+}
 
 export interface Imports<N extends string = string> {
   /** Imports rows, and reports when it has finished. */
@@ -17,11 +24,7 @@ export interface Imports<N extends string = string> {
   start(object: N, options: ImportOptions, ctx?: Context): Promise<ImportReport>;
   get(jobId: string): Promise<ImportReport>;
   /** The latest jobs, newest first. */
-  list(filter?: {
-    readonly object?: N;
-    readonly actorId?: string;
-    readonly limit?: number;
-  }): Promise<ImportReport[]>;
+  list(filter?: ImportFilter<N>): Promise<ImportReport[]>;
   /** Stops a job, in any process, at its next batch. What it has written stays, and can be undone. */
   cancel(jobId: string): Promise<ImportReport>;
   /** Deletes the rows that a job created and restores those that it overwrote, unless they have changed since. */
@@ -30,50 +33,75 @@ export interface Imports<N extends string = string> {
   prune(options: { readonly olderThan: number | Date }): Promise<number>;
 }
 
+const DEFAULT_LIMIT = 100;
+
+const checkFilter = optionsChecker<ImportFilter>('the options', {
+  object: Is.text,
+  actorId: {
+    expected: 'text or a number',
+    accepts: (value) => Is.text.accepts(value) || typeof value === 'number',
+  },
+  limit: Is.positiveCount,
+});
+
+const checkPruneOptions = optionsChecker<{ olderThan: number | Date }>('the options', {
+  olderThan: Is.anything,
+});
+
 export function createImports(core: EngineCore): Imports {
   const running = new Map<string, Import>();
-  const run = (started: Import): Promise<ImportReport> => {
-    running.set(started.job.id, started);
-    return started.run().finally(() => running.delete(started.job.id));
+  const runOpened = (opened: Import): Promise<ImportReport> => {
+    running.set(opened.job.id, opened);
+    return opened.run().finally(() => running.delete(opened.job.id));
   };
   return {
     async run(object, options, ctx) {
       const started = new Import(core, object, options, ctx);
       await started.open();
-      return run(started);
+      return runOpened(started);
     },
-    async start(object, options, given) {
+    async start(object, options, ctx) {
       if (options?.dryRun) throw invalidInput('A dry run stores no job, so it cannot run in the background.');
-      const ctx = core.contexts.resolve(given);
-      if (ctx.trx ?? (await core.database.ambientScope()))
+      if (core.contexts.resolve(ctx).trx ?? (await core.database.ambientScope())) {
         throw invalidInput('A background import cannot be part of a transaction.');
-      const started = new Import(core, object, options, given);
+      }
+      const started = new Import(core, object, options, ctx);
       await started.open();
       const { report } = started;
-      run(started).catch((error: unknown) =>
+      runOpened(started).catch((error: unknown) =>
         core.logger.error(`The import ${report.jobId} failed: ${messageOf(error)}`, { error }),
       );
       return report;
     },
-    get: (jobId) => core.readOwn(async (unit) => toReport(await requireJob(unit, jobId, 'none'), core.now())),
+    async get(jobId) {
+      const job = await core.readOwn((unit) => requireJob(core, unit, jobId, 'none'));
+      return toReport(job, core.now());
+    },
     async list(filter) {
-      const { object, actorId, limit } = checkOptions(filter, ['object', 'actorId', 'limit']);
-      const jobs = await core.readOwn((unit) =>
-        latestJobs(unit, { object: object && core.registered(object).name, actorId }, checkLimit(limit)),
-      );
+      const { object, actorId, limit = DEFAULT_LIMIT } = checkFilter(filter);
+      const wanted = having({ object: object && core.registered(object).name, actorId });
+      const jobs = await core.readOwn((unit) => latestJobs(unit, allOf([wanted, ofThisTenant(core)]), limit));
       return jobs.map((job) => toReport(job, core.now()));
     },
-    cancel(jobId) {
-      running.get(jobId)?.cancel();
+    async cancel(jobId) {
+      // An atomic import holds its transaction to the end, so one of this process is told before we wait for a lock.
+      const local = running.get(jobId);
+      if (local?.job.tableSchema === null) local.cancel();
       return core.writeOwn(async (unit) => {
-        const job = await requireJob(unit, jobId, 'update');
-        if (job.status === 'running')
-          await JOBS.update(unit, { status: (job.status = 'cancelled') }, having({ id: jobId }));
-        return toReport(job, core.now());
+        if (local) {
+          await requireJob(core, unit, jobId, 'none');
+          local.cancel();
+        }
+        const job = await requireJob(core, unit, jobId, 'update');
+        if (job.status !== 'running') return toReport(job, core.now());
+        await updateJob(unit, jobId, { status: 'cancelled' });
+        return toReport({ ...job, status: 'cancelled' }, core.now());
       });
     },
     undo: (jobId, ctx) => undo(core, jobId, ctx),
-    prune: (options) =>
-      core.writeOwn((unit) => pruneJobs(unit, parseCutoff(options?.olderThan, core.now().getTime()))),
+    async prune(options) {
+      const cutoff = parseCutoff(checkPruneOptions(options).olderThan, core.now().getTime());
+      return core.writeOwn((unit) => pruneJobs(unit, cutoff));
+    },
   };
 }

@@ -1,9 +1,14 @@
 import { hostname } from 'node:os';
+import { quoteTable } from '../db/dialects/dialect.js';
+import type { Lock } from '../db/steps.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 import { WritegateError } from '../schema/errors.js';
 import { show } from '../schema/wording.js';
 import { findJob, type JobRow, type JobStatus, type RowResult } from '../system/import-jobs.js';
-import type { Lock } from '../db/steps.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
+import { having } from '../system/own-table.js';
+import { allOf, type Condition } from '../tables/select.js';
+import { physicalTable } from '../tables/table-spec.js';
 
 type Counts = JobRow['counts'];
 
@@ -31,7 +36,9 @@ function hasStopped({ runner, updatedMs }: JobRow, now: Date): boolean {
   const pid = parseInt(runner);
   if (runner !== `${pid} ${hostname()}`) return now.getTime() - updatedMs > SILENT_MS;
   try {
-    return !process.kill(pid, 0);
+    // Signal 0 sends nothing, and only asks whether the process exists.
+    process.kill(pid, 0);
+    return false;
   } catch (error) {
     return (error as { code?: string }).code === 'ESRCH';
   }
@@ -52,8 +59,30 @@ export function toReport(job: JobRow, now: Date): ImportReport {
   };
 }
 
-export async function requireJob(unit: UnitOfWork, id: unknown, lock: Lock): Promise<JobRow> {
-  const job = typeof id === 'string' && /^[\w-]+$/.test(id) ? await findJob(unit, id, lock) : undefined;
+/** The condition that a job is not another tenant's: it wrote to the table that its object's name means now. */
+export function ofThisTenant({ database, objects }: EngineCore): Condition | undefined {
+  const { dialect, knex } = database;
+  if (!dialect.schemaUnlessBeside) return undefined;
+  const cases: string[] = [];
+  for (const { name, compiled } of objects.values()) {
+    const table = physicalTable(knex, compiled.object);
+    if (table.schema !== undefined) continue;
+    const schema = dialect.schemaUnlessBeside(quoteTable(dialect, table), 'writegate_history', true);
+    cases.push(`when ${dialect.literal(name)} then ${schema}`);
+  }
+  const expected = cases.length > 0 ? `case object ${cases.join(' ')} else '' end` : "''";
+  return { sql: `table_schema is null or table_schema = ${expected}`, params: [] };
+}
+
+/** Another tenant's job is not found. */
+export async function requireJob(
+  core: EngineCore,
+  unit: UnitOfWork,
+  id: unknown,
+  lock: Lock,
+): Promise<JobRow> {
+  const isId = typeof id === 'string' && /^[\w-]+$/.test(id);
+  const job = isId ? await findJob(unit, allOf([having({ id }), ofThisTenant(core)]), lock) : undefined;
   if (job) return job;
   throw new WritegateError('JOB_NOT_FOUND', `There is no import job ${show(id)}.`, { jobId: id });
 }

@@ -142,7 +142,7 @@ async function undoStep(
 export async function undo(core: EngineCore, jobId: string, given: Context | undefined): Promise<UndoReport> {
   const base = core.contexts.resolve(given);
   const job = await core.writeOwn(async (unit) => {
-    const found = await requireJob(unit, jobId, 'update');
+    const found = await requireJob(core, unit, jobId, 'update');
     if (found.status === 'reverted')
       throw new WritegateError('ALREADY_REVERTED', `The import ${jobId} has been undone already.`, { jobId });
     core.registered(found.object);
@@ -162,7 +162,7 @@ export async function undo(core: EngineCore, jobId: string, given: Context | und
   const warnings = new Warnings();
   const spared = new Set<Key>();
   const next = async (write: ObjectWrite): Promise<Step | undefined> => {
-    await requireJob(write.unit, jobId, 'update');
+    await requireJob(core, write.unit, jobId, 'update');
     const snapshot = await popSnapshot(write.unit, jobId);
     if (snapshot) return undoStep(write, snapshot.content, spared);
     await JOBS.update(write.unit, { status: 'reverted' }, having({ id: jobId }));

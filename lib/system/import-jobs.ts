@@ -1,7 +1,8 @@
-import type { Key, Row } from '../schema/row.js';
-import { having, OwnTable } from './own-table.js';
 import type { Lock } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { Key, Row } from '../schema/row.js';
+import { allOf, type Condition } from '../tables/select.js';
+import { having, OwnTable } from './own-table.js';
 
 export type JobStatus = 'running' | 'succeeded' | 'failed' | 'cancelled' | 'reverting' | 'reverted';
 
@@ -24,6 +25,8 @@ export interface RowResult {
 export interface JobRow {
   id: string;
   object: string;
+  /** Which tenant's table it writes to, where that is known. */
+  tableSchema: string | null;
   status: JobStatus;
   historical: number;
   actorId: string | null;
@@ -44,6 +47,8 @@ export interface SnapshotContent {
   after: unknown[][];
   /** For updated rows, the values that were overwritten. */
   before?: Row[];
+  /** The history that these rows have had since has greater ids than this. Format 1 did not store it. */
+  historyId?: number;
 }
 
 export interface Snapshot {
@@ -55,6 +60,7 @@ export interface Snapshot {
 export const JOBS = new OwnTable<JobRow>('writegate_imports', {
   id: 'name',
   object: 'name',
+  tableSchema: 'text',
   status: 'text',
   historical: 'integer',
   actorId: 'text',
@@ -72,13 +78,30 @@ export const SNAPSHOTS = new OwnTable<Snapshot>('writegate_import_steps', {
   content: 'json',
 });
 
-export async function findJob(unit: UnitOfWork, id: string, lock: Lock): Promise<JobRow | undefined> {
-  return (await JOBS.select(unit, `where id = ?${unit.lock(lock)}`, [id]))[0];
+export async function findJob(unit: UnitOfWork, where: Condition, lock: Lock): Promise<JobRow | undefined> {
+  const [job] = await JOBS.select(unit, `where ${where.sql}${unit.lock(lock)}`, where.params);
+  return job;
 }
 
-export function latestJobs(unit: UnitOfWork, filter: Partial<JobRow>, limit: number): Promise<JobRow[]> {
-  const { sql, params } = having(filter);
-  return JOBS.select(unit, `where ${sql} order by id desc limit ?`, [...params, limit]);
+export function latestJobs(unit: UnitOfWork, where: Condition, limit: number): Promise<JobRow[]> {
+  return JOBS.select(unit, `where ${where.sql} order by id desc limit ?`, [...where.params, limit]);
+}
+
+export async function updateJob(unit: UnitOfWork, id: string, changes: Partial<JobRow>): Promise<void> {
+  await JOBS.update(unit, changes, having({ id }));
+}
+
+/** Whether any job that may have written to a job's table since it began is undone, in whole or in part. */
+export async function hasUndoneJobSince(unit: UnitOfWork, job: JobRow): Promise<boolean> {
+  const { sql, params } = allOf([
+    having({ object: job.object }),
+    { sql: "status in ('reverting', 'reverted') and updated_ms >= ?", params: [job.startedMs] },
+    job.tableSchema === null
+      ? undefined
+      : { sql: 'table_schema is null or table_schema = ?', params: [job.tableSchema] },
+  ]);
+  const rows = await unit.rows(`select 1 from ${JOBS.name} where ${sql} limit 1`, params);
+  return rows.length > 0;
 }
 
 /** Takes a job's latest snapshot out of the table. */

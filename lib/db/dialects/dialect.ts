@@ -238,9 +238,10 @@ export interface Syntax {
   readonly strictUpdate: string;
   /**
    * Where a search path finds tables: an expression for the quoted schema in which it finds this one, or for
-   * empty text if it finds `beside` there too.
+   * empty text if it finds `beside` there too. A table that `mayBeMissing` is looked up at each run, and gives
+   * empty text if it is.
    */
-  readonly schemaUnlessBeside?: (table: string, beside: string) => string;
+  readonly schemaUnlessBeside?: (table: string, beside: string, mayBeMissing?: boolean) => string;
   /** The `name on table` of a CREATE INDEX. */
   indexOn(index: string, table: TableName): string;
 }

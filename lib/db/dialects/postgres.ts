@@ -54,7 +54,9 @@ const quote = enclosedIn('"');
 const literal = (text: string): string => `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`;
 
 /** A prepared statement finds the table anew when the search path has changed. */
-const schemaOf = (table: string): string => schemaOfTable(`${postgres.literal(table)}::regclass`);
+function schemaOf(table: string, mayBeMissing = false): string {
+  return schemaOfTable(mayBeMissing ? `to_regclass(${literal(table)})` : `${literal(table)}::regclass`);
+}
 
 export const postgres: Dialect = {
   begin: 'begin',
@@ -102,8 +104,8 @@ export const postgres: Dialect = {
   orIgnore: () => ' on conflict do nothing',
   orLock: (key, other) => ` on conflict (${key}) do update set ${other} = excluded.${other}`,
   strictUpdate: 'update',
-  schemaUnlessBeside: (table, beside) =>
-    `(select coalesce(nullif(${schemaOf(table)}, ${schemaOf(beside)}), ''))`,
+  schemaUnlessBeside: (table, beside, mayBeMissing) =>
+    `(select coalesce(nullif(${schemaOf(table, mayBeMissing)}, ${schemaOf(beside)}), ''))`,
   indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,
 
   triggers: postgresTriggers({ quote, literal }),
