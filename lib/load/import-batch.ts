@@ -138,7 +138,7 @@ export class ImportBatch {
       const outcomes = await writeEach(this.write, intents);
       const written = this.reportOutcomes(intents, outcomes);
       if (written.length === 0) return;
-      this.snapshots.push(...takeSnapshots(this.write.table, written));
+      this.snapshots.push(...(await takeSnapshots(this.write, written)));
       intents = intents.filter((_, i) => outcomes[i]!.problems?.every(awaitsSibling));
     }
   }

@@ -1,6 +1,7 @@
-import type { Row } from '../schema/row.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import type { Key, Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
-import type { Table } from '../tables/table.js';
+import { readLastHistoryId } from '../system/later-history.js';
 
 /** A row that an import has written. */
 export interface WrittenRow {
@@ -14,13 +15,20 @@ const MOST_CHARACTERS = 2e6;
 const CHARACTERS_OF_A_NUMBER = 8;
 
 /** What would undo the writing of some rows, which are all inserts or all updates. */
-export function takeSnapshots(table: Table, rows: readonly WrittenRow[]): SnapshotContent[] {
+export async function takeSnapshots(
+  write: ObjectWrite,
+  rows: readonly WrittenRow[],
+): Promise<SnapshotContent[]> {
+  const { unit, table, compiled } = write;
+  const keys = rows.map(({ record }) => record[compiled.key] as Key);
+  const historyId =
+    compiled.stateFields.length > 0 ? await unit.run(readLastHistoryId(table, keys)) : undefined;
   const fields = Object.keys(table.blank);
   const snapshots: SnapshotContent[] = [];
   let size = Infinity;
   for (const { record, before } of rows) {
     if (size > MOST_CHARACTERS) {
-      snapshots.push({ fields, after: [], before: before && [] });
+      snapshots.push({ fields, after: [], before: before && [], historyId });
       size = 0;
     }
     const snapshot = snapshots.at(-1)!;
@@ -33,6 +41,14 @@ export function takeSnapshots(table: Table, rows: readonly WrittenRow[]): Snapsh
     }
   }
   return snapshots;
+}
+
+export function readSnapshot({ fields, after, before }: SnapshotContent): WrittenRow[] {
+  return after.map((values, i) => {
+    const record: Row = {};
+    for (const [at, name] of fields.entries()) record[name] = values[at];
+    return { record, before: before?.[i] };
+  });
 }
 
 function estimateSize(values: readonly unknown[]): number {

@@ -127,7 +127,7 @@ export class HistoryRows {
 }
 
 /** A plain SELECT on MySQL shows the transaction's snapshot, which may be older than the row's lock. */
-const latest = (dialect: Dialect): Lock => (dialect.onlyLockingReadsAreCurrent ? 'share' : 'none');
+export const latest = (dialect: Dialect): Lock => (dialect.onlyLockingReadsAreCurrent ? 'share' : 'none');
 
 /** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
 export function* readHistory(table: Table, key: Key, exists: boolean): Steps<HistoryEntry[]> {
