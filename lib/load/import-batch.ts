@@ -1,3 +1,4 @@
+import { isStale } from '../db/retry.js';
 import type { ReadRow } from '../files/records.js';
 import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
@@ -5,6 +6,7 @@ import type { ObjectWrite } from '../pipeline/object-write.js';
 import {
   assertKeptOnInsert,
   inRounds,
+  lockByKeys,
   matchRows,
   planWrites,
   type Decision,
@@ -40,6 +42,7 @@ export class ImportBatch {
   /** One for each row, in order. */
   readonly results: RowResult[] = [];
   readonly snapshots: SnapshotContent[] = [];
+  private round: readonly MatchedRow[] = [];
 
   constructor(
     private write: ObjectWrite,
@@ -91,6 +94,7 @@ export class ImportBatch {
     const { write } = this;
     const { writeMode, matchFields, permit } = this.plan;
     const matched = await matchRows(write, writeMode === 'insert' ? [] : [matchFields], round);
+    this.round = matched;
     const plan = (): Promise<PlannedWrites<MatchedRow>> =>
       planWrites(write, matched, (row) => this.decide(row));
     const { inserts, updates, postponed } = await (permit
@@ -135,12 +139,39 @@ export class ImportBatch {
       code === 'reference_not_found' && constraint?.object === this.write.registered.name;
     let intents = given;
     while (intents.length > 0) {
-      const outcomes = await writeEach(this.write, intents);
+      const outcomes = await (this.plan.permit
+        ? this.writePermitted(intents)
+        : writeEach(this.write, intents));
       const written = this.reportOutcomes(intents, outcomes);
       if (written.length === 0) return;
       this.snapshots.push(...(await takeSnapshots(this.write, written)));
       intents = intents.filter((_, i) => outcomes[i]!.problems?.every(awaitsSibling));
     }
+  }
+
+  /**
+   * A batch that finds a table changed is normally run again, but `permit` must not be asked twice. So the
+   * tables are read again here, and only the write is repeated.
+   */
+  private async writePermitted(intents: readonly RowIntent[]): Promise<Outcome[]> {
+    try {
+      return await this.write.unit.savepoint(() => writeEach(this.write, intents));
+    } catch (error) {
+      if (!isStale(error)) throw error;
+    }
+    await this.rereadTable();
+    return writeEach(this.write, intents);
+  }
+
+  /** The records that the round has matched are brought up to date too, since they may have gained a column. */
+  private async rereadTable(): Promise<void> {
+    const { core, registered, compiled } = this.write;
+    core.database.forget();
+    this.write = await this.write.forObject(registered);
+    const matched = this.round.flatMap(({ records }) => records);
+    const keys = matched.map((record) => record[compiled.key]);
+    for (const [i, record] of (await lockByKeys(this.write, keys)).entries())
+      Object.assign(matched[i]!, record);
   }
 
   /** Gives each row its result, and gives back those that were written. */
