@@ -97,9 +97,7 @@ export class ImportBatch {
     this.round = matched;
     const plan = (): Promise<PlannedWrites<MatchedRow>> =>
       planWrites(write, matched, (row) => this.decide(row));
-    const { inserts, updates, postponed } = await (permit
-      ? write.core.runCallbacks(write.unit, plan)
-      : plan());
+    const { inserts, updates, postponed } = await (permit ? write.runCallbacks(plan) : plan());
 
     await this.writeStep(inserts);
     await this.writeStep(updates);

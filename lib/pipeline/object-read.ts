@@ -68,6 +68,12 @@ export class ObjectRead implements ObjectCall {
     return Promise.resolve(fetching).then((fetched) => this.run(stage, fetched));
   }
 
+  /** Runs the user's callbacks in this call's transaction. They are never run twice. */
+  async runCallbacks<T>(work: (trx: Transaction) => Promise<T>): Promise<T> {
+    await this.core.catalog.assertUnaltered(this.unit, this.table);
+    return this.core.runCallbacks(this.unit, work);
+  }
+
   private async validateInserts(drafts: readonly RowDraft[]): Promise<void> {
     for (const extension of this.registered.extensions) {
       if (!extension.validateInserts) continue;
@@ -75,7 +81,7 @@ export class ObjectRead implements ObjectCall {
         (draft) => !draft.previous && !draft.skipStateMachine && draft.problems.length === 0,
       );
       if (inserts.length === 0) continue;
-      await this.core.runCallbacks(this.unit, (trx) => extension.validateInserts!(inserts, this, trx));
+      await this.runCallbacks((trx) => extension.validateInserts!(inserts, this, trx));
     }
   }
 }

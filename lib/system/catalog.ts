@@ -1,6 +1,8 @@
 import type { Database } from '../db/database.js';
+import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CheckedObject } from '../schema/object.js';
+import { isAltered } from '../tables/alterations.js';
 import { openTable } from '../tables/open-table.js';
 import type { Table } from '../tables/table.js';
 import { assertFormat } from './format.js';
@@ -14,8 +16,8 @@ interface Known {
 /** What is known of a database's tables. Each is read when it is first used, and again once it may have changed. */
 export class Catalog {
   private readonly known: () => Known;
-  /** The unit of work that read each table. */
-  private readonly readers = new WeakMap<Table, WeakRef<UnitOfWork>>();
+  /** The units of work that have read each table, or have made sure that it is unchanged. */
+  private readonly readers = new WeakMap<Table, WeakSet<UnitOfWork>>();
   private readonly withTriggers = new WeakSet<Table>();
 
   constructor(private readonly database: Database) {
@@ -35,14 +37,27 @@ export class Catalog {
       await this.checkFormat(unit);
       if (await findsTriggers(unit, table)) this.withTriggers.add(table);
       tables.set(object, table);
-      this.readers.set(table, new WeakRef(unit));
+      this.readers.set(table, new WeakSet([unit]));
     }
     return table;
   }
 
   /** Whether this unit read the table itself, so that reading it again would show nothing new. */
   isFresh(table: Table, unit: UnitOfWork): boolean {
-    return this.readers.get(table)?.deref() === unit;
+    return this.readers.get(table)?.has(unit) === true;
+  }
+
+  /**
+   * A call that meets an altered table starts again, which it cannot do once the user's code has run in it.
+   * So before that code runs, this finds out, and has the call start again while it still can.
+   */
+  async assertUnaltered(unit: UnitOfWork, table: Table): Promise<void> {
+    if (!unit.canRunAgain || this.isFresh(table, unit)) return;
+    if (await isAltered(unit, table)) {
+      const message = `The table of ${table.object.name} is being altered. Try again.`;
+      throw new DatabaseError({ code: 'CONFLICT', stale: true }, message);
+    }
+    this.readers.get(table)?.add(unit);
   }
 
   /** Whether the table had Writegate's triggers when it was read. */

@@ -4,7 +4,7 @@ import knex2 from 'knex2';
 import { defineLifecycle, Field, ObjectSchema } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { EXEMPT, Request } from '../support/objects.js';
-import { codeOf, failure, gate, pathOf, range } from '../support/outcomes.js';
+import { codeOf, failure, gate, pathOf, range, refusal } from '../support/outcomes.js';
 
 const settled = (work) =>
   Promise.resolve(work).then(
@@ -258,4 +258,85 @@ onEachDatabase("A transition's callback", (db) => {
       ['>on'],
     ]);
   });
+});
+
+onEachDatabase('After another connection has altered its table, a write with callbacks', (db) => {
+  /** `values` is what `set` gives. Each kind of write has been made once, on the pool's one connection. */
+  async function setUp(fields, more) {
+    const state = { calls: [], values: {} };
+    const noting = (name, answer) => () => {
+      state.calls.push(name);
+      return answer?.();
+    };
+    const object = { name: 'job', fields: { status: Field.select(['on', 'off']), ...fields }, ...more };
+    const stop = { guard: noting('guard'), set: noting('set', () => state.values) };
+    const lifecycles = [jobs(stop, { object, create: { validate: noting('validate') } })];
+    const engine = await db.engine([], { lifecycles, knex: db.connect({ pool: { min: 1, max: 1 } }) });
+    const [warm, { id }] = await engine.insertMany('job', [{}, {}]);
+    await engine.insert('job', {});
+    await engine.lifecycles.fire('jobs', warm.id, 'stop');
+    state.calls.length = 0;
+    const WRITES = {
+      fire: async (values) => {
+        state.values = values;
+        return (await engine.lifecycles.fire('jobs', id, 'stop')).record;
+      },
+      insert: (values) => engine.insert('job', values),
+    };
+    return { engine, calls: state.calls, WRITES };
+  }
+
+  const retype = (type) =>
+    db.knex
+      .raw(`alter table job drop column amount`)
+      .then(() => db.knex.raw(`alter table job add amount ${type}`));
+
+  it('moves a record whose other columns have been retyped, asking its guard once', async () => {
+    let calls = 0;
+    const guard = () => ++calls > 0;
+    const engine = await db.engine([Job], {
+      lifecycles: [jobs({ guard })],
+      knex: db.connect({ pool: { min: 1, max: 1 } }),
+    });
+    const [warm, { id }] = await engine.insertMany('job', [{}, {}]);
+    await engine.lifecycles.fire('jobs', warm.id, 'stop');
+    await db.knex.schema.alterTable('job', (table) => table.string('note', 100).alter());
+    const { record } = await engine.lifecycles.fire('jobs', id, 'stop');
+    expect([record.status, calls]).to.eql(['off', 2]);
+  });
+
+  for (const [write, callbacks] of Object.entries({ fire: ['guard', 'set'], insert: ['validate'] })) {
+    describe(`such as ${write}`, () => {
+      it('stores its value in a retyped column at the first try', async () => {
+        const { engine, calls, WRITES } = await setUp({ amount: Field.datetime() });
+        await retype('bigint');
+        const amount = '2030-01-15T12:00:00.000Z';
+        const { id } = await WRITES[write]({ amount });
+        const stored = await db.knex('job').where({ id }).first('amount');
+        expect([calls, Number(stored.amount), (await engine.get('job', id)).amount]).to.eql([
+          callbacks,
+          Date.parse(amount),
+          amount,
+        ]);
+      });
+
+      it('writes a column that has been added', async () => {
+        const { calls, WRITES } = await setUp({}, { additionalFields: true });
+        await db.knex.raw('alter table job add extra text');
+        expect([(await WRITES[write]({ extra: 'x' })).extra, calls]).to.eql(['x', callbacks]);
+      });
+
+      it('does not read an undeclared column that has been dropped', async () => {
+        await db.knex.raw('create table job (id varchar(40) primary key, extra integer default 1)');
+        const { calls, WRITES } = await setUp({}, { additionalFields: true });
+        await db.knex.raw('alter table job drop column extra');
+        expect([(await WRITES[write]({})).extra, calls]).to.eql([undefined, callbacks]);
+      });
+
+      it('still refuses a column that is not there', async () => {
+        const { WRITES } = await setUp({}, { additionalFields: true });
+        expect(await refusal(WRITES[write]({ extra: 'x' }))).to.eql(['extra:unknown_field']);
+      });
+    });
+  }
 });

@@ -1,4 +1,5 @@
 // Works out what a transition writes. Its callbacks may refuse it, choose its state and add values.
+import type { Transaction } from '../../db/drivers/knex-transactions.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { WritegateError, type Problem } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
@@ -23,7 +24,7 @@ export async function buildPatch(
   const accepted = pickAccepted(transition, input);
   if (!hasCallbacks(transition)) return { ...accepted, [field]: [transition.to].flat()[0] };
 
-  return write.core.runCallbacks(write.unit, async (trx) => {
+  const ask = async (trx: Transaction): Promise<Row> => {
     const context = toCallbackContext(lifecycle, {
       record,
       input: structuredClone(input),
@@ -35,7 +36,10 @@ export async function buildPatch(
     const to = await chooseState(request, transition, context);
     const computed = await transition.set?.(context);
     return { ...accepted, ...computed, [field]: to };
-  });
+  };
+  // Making sure that the table is unaltered costs a tenth to a fifth of a fire, so one that only moves is spared it.
+  const writesValues = 'set' in transition || Object.keys(accepted).length > 0;
+  return writesValues ? write.runCallbacks(ask) : write.core.runCallbacks(write.unit, ask);
 }
 
 function pickAccepted({ accept = [] }: Transition, input: Row): Row {

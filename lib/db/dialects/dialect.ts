@@ -283,6 +283,8 @@ export interface Catalog {
   /** The type of each column that `sync` creates. */
   columnTypes(query: Query): Promise<(column: ColumnSpec) => string>;
   describe(query: Query, table: TableName): Promise<TableFacts | undefined>;
+  /** A statement that is far cheaper than `describe`, and whose rows change whenever the table's columns do. */
+  columnsStamp(table: TableName): { readonly sql: string; readonly params: readonly unknown[] };
   foreignKeysTo(query: Query, table: TableName): Promise<ForeignKey[]>;
   /** Whether two names, which differ at most in case and schema, mean one table. */
   isSameTable(query: Query, a: TableName, b: TableName): Promise<boolean>;

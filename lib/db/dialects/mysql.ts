@@ -175,6 +175,12 @@ export const mysql: Dialect = {
     };
   },
 
+  columnsStamp: ({ schema, name }) => ({
+    sql: `select column_name, data_type, character_maximum_length, numeric_precision, numeric_scale, datetime_precision
+      from information_schema.columns where table_schema = coalesce(?, database()) and table_name = ?`,
+    params: [schema ?? null, name],
+  }),
+
   async foreignKeysTo(query, { schema, name }) {
     const rows = await query(
       `select concat_ws(' ', k.table_schema, k.table_name, k.constraint_name), k.table_schema, k.table_name,

@@ -177,6 +177,12 @@ export const postgres: Dialect = {
     };
   },
 
+  columnsStamp: (table) => ({
+    sql: `select string_agg(concat_ws(' ', attname, atttypid, atttypmod), ',' order by attnum)
+      from pg_attribute where attrelid = to_regclass(?) and attnum > 0`,
+    params: [quoteTable(postgres, table)],
+  }),
+
   async foreignKeysTo(query, table) {
     const action = (column: string): string =>
       `case ${column} when 'c' then 'CASCADE' when 'n' then 'SET NULL' when 'd' then 'SET DEFAULT' end`;

@@ -138,6 +138,11 @@ export const sqlite: Dialect = {
     };
   },
 
+  columnsStamp: ({ schema = 'main', name }) => ({
+    sql: `select group_concat(name || ' ' || type) from pragma_table_xinfo(?, ?)`,
+    params: [name, schema],
+  }),
+
   async foreignKeysTo(query, { schema = 'main', name }) {
     // A foreign key that names no columns points to the primary key.
     const keyPart = 'select name from pragma_table_info(k."table", ?) where pk = k.seq + 1';
