@@ -6,7 +6,7 @@ import { Insert, type Append } from '../tables/append.js';
 import { allOf, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
 import { anyOf, having, OwnTable } from './own-table.js';
-import { inTableSchema } from './table-schema.js';
+import { inTableSchema, readTableSchema } from './table-schema.js';
 
 export const RUN_STATUSES = ['queued', 'running', 'succeeded', 'failed', 'cancelled'] as const;
 
@@ -86,6 +86,12 @@ export const RUNS_CHANNEL = 'writegate_runs';
 /** An insert's `due_ms` for a run that is never due, since null there means the database's present. */
 const NEVER = -1;
 
+/**
+ * Up to this many new runs each work out their table's schema in the insert, which spares a round trip. For
+ * more it is read first, since planning that for each row took an insert of 100 records from 12 ms to 21.
+ */
+const MOST_FINDING_OWN_SCHEMA = 4;
+
 /** Changes to a run. `dueIn` is a wait from the present, and null is never. */
 export type RunChange = Partial<Omit<RunRow, 'id' | 'dueMs'>> & { dueIn?: number | null };
 
@@ -132,9 +138,14 @@ export class RunTable {
   }
 
   /** New runs, for a write to commit with itself. A queued one is due at once. */
-  append(table: Table, runs: readonly RunRow[]): Append {
-    const insert = table.cached('runs', () => this.buildInsert(table.schemaSql, ''));
-    return { insert, rows: runs.length, params: this.toParams(runs) };
+  *append(table: Table, runs: readonly RunRow[]): Steps<Append> {
+    if (runs.length <= MOST_FINDING_OWN_SCHEMA) {
+      const insert = table.cached('runs', () => this.buildInsert(table.schemaSql, ''));
+      return { insert, rows: runs.length, params: this.toParams(runs) };
+    }
+    const tableSchema = yield* readTableSchema(table);
+    const insert = table.cached('many runs', () => this.buildInsert(undefined, ''));
+    return { insert, rows: runs.length, params: this.toParams(runs, tableSchema) };
   }
 
   /** Adds a run, unless its handler has one with that event key. `table` is that of its record, if it has one. */
@@ -272,9 +283,10 @@ export class RunTable {
     return new Insert(RUNS.name, RUNS.columnNames, tail, terms);
   }
 
-  private toParams(runs: readonly RunRow[]): unknown[] {
+  private toParams(runs: readonly RunRow[], tableSchema: string | null = null): unknown[] {
+    const now = this.ownTime();
     return RUNS.params(
-      runs.map((run) => ({ ...run, dueMs: run.status === 'queued' ? this.ownTime() : NEVER })),
+      runs.map((run) => ({ ...run, tableSchema, dueMs: run.status === 'queued' ? now : NEVER })),
     );
   }
 

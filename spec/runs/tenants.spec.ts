@@ -149,6 +149,22 @@ onEachDatabase(
       expect([note, await inEach('status')]).to.eql(['"An Other"', ['sent', 'paid', 'sent']]);
     });
 
+    it('keep the many runs of one write to their tenant too', async () => {
+      const run = ({ engine: own, record }) => own.update('bill', record.id, { note: 'seen' });
+      const effects = [defineEffect({ name: 'e', on: { object: Bill, events: ['insert'] }, run })];
+      const { as } = await setUp();
+      const engine = await db.engine([Bill], { effects });
+      const ids = ['2', '3', '4', '5', '6', '7'];
+      await as('other', () =>
+        engine.insertMany(
+          'bill',
+          ids.map((id) => ({ id })),
+        ),
+      );
+      await engine.worker().drain();
+      expect(await db.knex('other.bill').where({ note: 'seen' }).orderBy('id').pluck('id')).to.eql(ids);
+    });
+
     it('run a workflow for the tenant that triggered it', async () => {
       const run = async ({ engine: own }) => (await own.get('bill', '1')).note;
       const nodes = [RunInstruction.create({ key: 'read', config: { run } })];

@@ -1,4 +1,5 @@
 import type { Cause } from '../../db/context.js';
+import type { Steps } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { ExtensionCall } from '../../pipeline/extension.js';
 import { newId } from '../../pipeline/ids.js';
@@ -51,7 +52,7 @@ export class RunQueue {
   ) {}
 
   /** The rows for a write to commit with itself. */
-  append({ table, ctx, hookContext }: ExtensionCall, runs: readonly NewRun[]): Append | undefined {
+  *append({ table, ctx, hookContext }: ExtensionCall, runs: readonly NewRun[]): Steps<Append | undefined> {
     if (runs.length === 0) return undefined;
     const rows = runs.map((run) => toRunRow(run, ctx.cause, hookContext.now));
     const failed = rows.find(({ error }) => error !== null);
@@ -60,7 +61,8 @@ export class RunQueue {
       if (failed) logFailure(this.logger, failed, failed.error!);
       announce();
     };
-    return { ...this.table.append(table, rows), onCommit };
+    const append = yield* this.table.append(table, rows);
+    return { ...append, onCommit };
   }
 
   /** Adds a run, unless its handler has one with that event key. */

@@ -22,7 +22,7 @@ export function createWorkflowExtension(
       const runs = matches.map((match) =>
         forMatch(toRun(workflow, parameters, match.change, call), match, call),
       );
-      return queue.append(call, runs);
+      return yield* queue.append(call, runs);
     },
   };
 }
