@@ -1,4 +1,6 @@
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import type { CompiledObject } from '../rules/compile.js';
+import { asState } from '../rules/machines.js';
 import type { Key, Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
 import { readLastHistoryId } from '../system/later-history.js';
@@ -20,9 +22,10 @@ export async function takeSnapshots(
   rows: readonly WrittenRow[],
 ): Promise<SnapshotContent[]> {
   const { unit, table, compiled } = write;
-  const keys = rows.map(({ record }) => record[compiled.key] as Key);
-  const historyId =
-    compiled.stateFields.length > 0 ? await unit.run(readLastHistoryId(table, keys)) : undefined;
+  const hasHistory = compiled.stateFields.length > 0;
+  const historyId = hasHistory
+    ? await unit.run(readLastHistoryId(table, pickLastRecorded(compiled, rows)))
+    : undefined;
   const fields = Object.keys(table.blank);
   const snapshots: SnapshotContent[] = [];
   let size = Infinity;
@@ -41,6 +44,21 @@ export async function takeSnapshots(
     }
   }
   return snapshots;
+}
+
+/**
+ * The keys among which is the one whose history was written last. New rows that start in the same states are
+ * recorded in order, so the last of them will do. Asking for every key took up to a sixth of an import's time.
+ */
+function pickLastRecorded({ key, stateFields }: CompiledObject, rows: readonly WrittenRow[]): Key[] {
+  const keys: Key[] = [];
+  const lastByStates = new Map<string, Key>();
+  for (const { record, before } of rows) {
+    const states = stateFields.map((field) => asState(record[field]));
+    if (before || states.every((state) => state === null)) keys.push(record[key] as Key);
+    else lastByStates.set(states.join('\0'), record[key] as Key);
+  }
+  return [...keys, ...lastByStates.values()];
 }
 
 export function readSnapshot({ fields, after, before }: SnapshotContent): WrittenRow[] {

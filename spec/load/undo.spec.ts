@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { defineLifecycle, Field, ObjectSchema } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
-import { fakeClock } from '../support/outcomes.js';
+import { fakeClock, range } from '../support/outcomes.js';
 
 const flow = {
   type: 'state_machine',
@@ -136,6 +136,18 @@ onEachDatabase('Undo of rows that look as the import left them', (db) => {
       });
     });
   }
+
+  it('removes every row of a large import in mixed states, some under keys that had a history', async () => {
+    await start();
+    await engine.insertMany('ticket', [
+      { id: 'k1', status: 'open' },
+      { id: 'k98', status: 'open' },
+    ]);
+    await db.knex('ticket').del();
+    const rows = range(100).map((i) => ({ id: `k${i}`, status: ['open', 'working', null][i % 3] }));
+    const { jobId } = await engine.imports.run('ticket', { rows, treatAsHistorical: true });
+    expect(await undo(jobId)).to.eql({ deleted: 100, restored: 0, kept: [] });
+  });
 
   it('keeps a record that has made a transition to the state that it was in', async () => {
     const transitions = { remind: { from: 'open', to: 'open' }, work: { from: 'open', to: 'working' } };
