@@ -162,7 +162,9 @@ function ManagedRuns({ object, id }: Props): ReactNode {
         <RunList
           runs={data!.data}
           recover={(runId, how) =>
-            act(async () => void (await call('POST', route`/manage/runs/${runId}/${how}`)))
+            act(async () => {
+              await call('POST', route`/manage/runs/${runId}/${how}`);
+            })
           }
         />
       </Card>

@@ -46,7 +46,11 @@ function Workflow({
       <Notice error={error} />
       <RunList
         runs={data?.data ?? []}
-        recover={(id, how) => act(async () => void (await call('POST', route`/manage/runs/${id}/${how}`)))}
+        recover={(id, how) =>
+          act(async () => {
+            await call('POST', route`/manage/runs/${id}/${how}`);
+          })
+        }
       />
     </section>
   );
@@ -55,7 +59,9 @@ function Workflow({
 export function Workflows(): ReactElement {
   const { data, error, act } = useGet<{ data: WorkflowState[] }>('/manage/workflows');
   const toggle = ({ key, enabled }: WorkflowState): unknown =>
-    act(async () => void (await call('PATCH', route`/manage/workflows/${key}`, { enabled: !enabled })));
+    act(async () => {
+      await call('PATCH', route`/manage/workflows/${key}`, { enabled: !enabled });
+    });
   return (
     <>
       <h1>Workflows</h1>

@@ -77,7 +77,9 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
       view,
       fire: (transition, input) => act(() => send(transition, input)),
       recover: (runId, how) =>
-        act(async () => void (await request(options, 'POST', path! + route`/runs/${runId}/${how}`))),
+        act(async () => {
+          await request(options, 'POST', path! + route`/runs/${runId}/${how}`);
+        }),
     };
   };
 }

@@ -61,7 +61,9 @@ export function useRecord<R = Row, S extends State = string>(
   const load = (): Promise<Loaded<S>> => loadRecord(options, path!, field, MOST_REREADS);
   const { data, act, ...rest } = useResource(path && `${path} ${field}`, load, pollMs);
   const patch = (values: unknown, query = ''): Promise<boolean> =>
-    act(async () => void (await request(options, 'PATCH', path! + query, values)));
+    act(async () => {
+      await request(options, 'PATCH', path! + query, values);
+    });
   return {
     ...rest,
     record: data?.record as R | undefined,
