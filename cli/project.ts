@@ -73,7 +73,7 @@ export async function loadConfig({
   const exported = await blameFile(file, importModule(file));
   const config = await blameFile(
     file,
-    Promise.resolve((exported.default ?? exported) as Config).then(defineConfig),
+    Promise.resolve((exported.default ?? { ...exported }) as Config).then(defineConfig),
   );
   const relativeToConfig = <T>(path: T | string): T | string =>
     typeof path !== 'string' || isAbsolute(path) || isUrl(path) || path === ':memory:'

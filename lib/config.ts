@@ -1,9 +1,9 @@
 import type { Knex } from 'knex';
 import { ENGINE_OPTIONS, type EngineOptions } from './engine.js';
 import type { ServerSettings } from './http/serve.js';
+import { WritegateError } from './schema/errors.js';
+import { Is, optionsChecker } from './schema/options.js';
 import type { SeedDataset } from './schema/seed.js';
-import { assertFits, freeKeys, keysShape } from './schema/shape.js';
-import { Type } from '@sinclair/typebox';
 
 /** What the CLI works with. Paths are relative to the config's file. */
 export interface Config extends Omit<EngineOptions, 'knex'> {
@@ -16,20 +16,28 @@ export interface Config extends Omit<EngineOptions, 'knex'> {
   readonly http?: ServerSettings;
 }
 
-const List = Type.Array(Type.Unknown());
-const OPTIONAL_KEYS = Object.keys(ENGINE_OPTIONS).filter((key) => key !== 'objects');
-const ConfigShape = keysShape(
-  { objects: List },
+const checkConfig = optionsChecker<Config>(
+  'the config',
   {
-    ...freeKeys([...OPTIONAL_KEYS, 'database'].join(' ')),
-    seeds: List,
-    triggers: Type.Boolean(),
-    http: keysShape({}, freeKeys('authenticate authorize routes panels')),
+    ...ENGINE_OPTIONS,
+    objects: Is.list,
+    database: Is.anything,
+    seeds: Is.list,
+    triggers: Is.flag,
+    http: Is.object,
   },
+  'INVALID_CONFIG',
+);
+const checkServerSettings = optionsChecker<ServerSettings>(
+  "the config's http",
+  { authenticate: Is.callback, authorize: Is.callback, routes: Is.callback, panels: Is.list },
+  'INVALID_CONFIG',
 );
 
 /** The default export of `writegate.config.ts`. */
 export function defineConfig<const C extends Config>(config: C): C {
-  assertFits(ConfigShape, config, 'config', 'INVALID_CONFIG');
+  const { objects, http } = checkConfig(config);
+  if (!objects) throw new WritegateError('INVALID_CONFIG', 'config.objects is required.');
+  checkServerSettings(http);
   return config;
 }

@@ -1,8 +1,6 @@
-import { Type } from '@sinclair/typebox';
 import { WritegateError } from '../schema/errors.js';
 import { Is, oneOf, type OptionTypes } from '../schema/options.js';
 import { isRow } from '../schema/row.js';
-import { wordShape } from '../schema/shape.js';
 import { show } from '../schema/wording.js';
 
 export const ROW_FORMATS = ['csv', 'tsv', 'json', 'jsonl', 'xlsx'] as const;
@@ -24,19 +22,6 @@ export interface ReadOptions {
   /** The IANA zone of times that name none. */
   readonly timezone?: string;
 }
-
-export const READ_OPTION_SHAPES = {
-  mapping: Type.Record(
-    Type.String(),
-    Type.Union([Type.String(), Type.Null()], { expected: "a field's name" }),
-  ),
-  format: wordShape(ROW_FORMATS),
-  encoding: Type.String(),
-  sheet: Type.String(),
-  dateOrder: wordShape(['dmy', 'mdy']),
-  decimal: wordShape(['.', ',']),
-  timezone: Type.String(),
-};
 
 export const READ_OPTION_TYPES: OptionTypes<ReadOptions> = {
   mapping: {

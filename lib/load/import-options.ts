@@ -1,10 +1,9 @@
 import { isUint8Array } from 'node:util/types';
-import { ROW_FORMATS, type ReadOptions } from '../files/options.js';
+import { READ_OPTION_TYPES, type ReadOptions } from '../files/options.js';
 import type { ReadRow } from '../files/records.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { holdsJson } from '../schema/object.js';
 import { invalidInput, Is, oneOf, optionsChecker, type OptionType } from '../schema/options.js';
-import { isRow } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { JobRow, RowResult } from '../system/import-jobs.js';
 import type { BatchPlan, WriteMode } from './import-batch.js';
@@ -44,25 +43,13 @@ const ROWS: OptionType = {
     (Symbol.iterator in value || Symbol.asyncIterator in value),
 };
 
-const MAPPING: OptionType = {
-  expected: "an object that gives each column a field's name",
-  accepts: (value) =>
-    isRow(value) && Object.values(value).every((name) => name === null || typeof name === 'string'),
-};
-
 const checkImportOptions = optionsChecker<ImportOptions>('the options', {
   rows: ROWS,
   file: Is.text,
   // It may hold any character, and it is for its reader to say in which row a wrong one is.
   csv: { expected: 'text', accepts: (value) => typeof value === 'string' },
   bytes: { expected: 'a Uint8Array', accepts: isUint8Array },
-  mapping: MAPPING,
-  format: oneOf(ROW_FORMATS),
-  encoding: Is.text,
-  sheet: Is.text,
-  dateOrder: oneOf(['dmy', 'mdy']),
-  decimal: oneOf(['.', ',']),
-  timezone: Is.text,
+  ...READ_OPTION_TYPES,
   writeMode: oneOf(['insert', 'update', 'upsert']),
   matchFields: Is.textList,
   dryRun: Is.flag,

@@ -4,7 +4,7 @@ import type { ObjectRead } from '../pipeline/object-read.js';
 import { activeMachines, asState, listStates } from '../rules/machines.js';
 import { SYSTEM_ACTOR } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
-import { checkOptions } from '../schema/options.js';
+import { Is, optionsChecker } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { auditTriggers } from '../system/triggers.js';
@@ -31,6 +31,11 @@ export interface AuditReport {
 }
 
 const MOST_STATES = 1000;
+
+const checkAuditOptions = optionsChecker<AuditOptions>('the options', {
+  limit: { ...Is.count, accepts: (value) => value === Infinity || Is.count.accepts(value) },
+  onProgress: Is.callback,
+});
 
 /** Judges each stored row as an update that supplies all of its values again. */
 async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Problem[][]> {
@@ -63,7 +68,7 @@ async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Proble
 
 /** Reads a whole table a page at a time, taking no lock, and reports what today's schema would refuse. */
 export async function audit(core: EngineCore, name: string, options?: AuditOptions): Promise<AuditReport> {
-  const { limit = 100, onProgress } = checkOptions(options, ['limit', 'onProgress']);
+  const { limit = 100, onProgress } = checkAuditOptions(options);
   const { compiled } = core.registered(name);
   const { object, key } = compiled;
   const report: AuditReport = { object: name, rows: 0, refused: 0, problems: [], states: {}, triggers: null };

@@ -7,7 +7,7 @@ import { findRecord, keyFor, notFound } from '../pipeline/read.js';
 import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
 import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
-import { checkOptions, invalidInput } from '../schema/options.js';
+import { invalidInput, Is, oneOf, optionsChecker } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../system/history.js';
@@ -15,7 +15,6 @@ import { countValues, findWhere } from '../tables/select.js';
 import { check, nextStates, type CheckResult, type NextState } from './check.js';
 import { deleteOne } from './delete.js';
 import { insertMany, insertOne } from './insert.js';
-import { checkLimit } from './paging.js';
 import { updateMany, updateOne } from './update.js';
 import { requireUniqueKey, upsert } from './upsert.js';
 import { conditionFor, type Where } from './where.js';
@@ -84,10 +83,15 @@ export interface Records<O extends ObjectDefinition> {
   withContext<T>(ctx: Context, work: () => PromiseLike<T> | T): Promise<T>;
 }
 
+const checkListOptions = optionsChecker<ListOptions>('the options', {
+  where: Is.anything,
+  after: Is.anything,
+  limit: Is.positiveCount,
+  order: oneOf(['asc', 'desc']),
+});
+
 async function list(read: ObjectRead, options: ListOptions | undefined): Promise<Row[]> {
-  const { where, after, limit, order = 'asc' } = checkOptions(options, ['where', 'after', 'limit', 'order']);
-  if (order !== 'asc' && order !== 'desc')
-    throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
+  const { where, after, limit = 100, order = 'asc' } = checkListOptions(options);
   const from = after === undefined ? undefined : keyFor(read, after);
   if (from === undefined && after !== undefined)
     throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
@@ -95,7 +99,7 @@ async function list(read: ObjectRead, options: ListOptions | undefined): Promise
   return read.unit.run(
     findWhere(read.table, condition, {
       after: from,
-      limit: checkLimit(limit),
+      limit,
       descending: order === 'desc',
     }),
   );

@@ -24,7 +24,7 @@ export const DESCRIPTIVE_PREFIX = /^(relatedList|inline|lookup)/;
 export const FieldShape = keysShape(
   { type: wordShape(Object.keys(FIELD_KINDS)) },
   {
-    ...freeKeys(DESCRIPTIVE_FIELD_KEYS.join(' ')),
+    ...freeKeys(...DESCRIPTIVE_FIELD_KEYS),
     label: Text,
     description: Text,
     required: Flag,
@@ -92,7 +92,7 @@ export function objectShape(field: TSchema, rule: TSchema): TObject {
   const shape = keysShape(
     { name: NameShape, fields: Type.Record(Text, field) },
     {
-      ...freeKeys(`$schema ${DESCRIPTIVE_OBJECT_KEYS.join(' ')}`),
+      ...freeKeys('$schema', ...DESCRIPTIVE_OBJECT_KEYS),
       label: Text,
       pluralLabel: Text,
       description: Text,

@@ -1,7 +1,6 @@
 import { Type, type TObject, type TProperties, type TSchema } from '@sinclair/typebox';
 import { Errors, ValueErrorType, type ValueError } from '@sinclair/typebox/errors';
-import type { ErrorCode } from './error-codes.js';
-import { WritegateError, type SchemaProblem } from './errors.js';
+import type { SchemaProblem } from './errors.js';
 import { didYouMean, formatList, show } from './wording.js';
 
 /** An object with these keys and no others. Only the keys of `required` must be there. */
@@ -19,8 +18,8 @@ export function wordShape(words: readonly string[]): TSchema {
 }
 
 /** Keys that are kept whatever they hold. */
-export function freeKeys(names: string): TProperties {
-  return Object.fromEntries(names.split(/\s+/).map((name) => [name, Type.Unknown()]));
+export function freeKeys(...names: readonly string[]): TProperties {
+  return Object.fromEntries(names.map((name) => [name, Type.Unknown()]));
 }
 
 /** A name that is safe as an identifier on every database. */
@@ -60,12 +59,6 @@ export function shapeProblems(shape: TSchema, value: unknown, path = ''): Schema
 function splitPointer(pointer: string): string[] {
   const escapedKeys = pointer.split('/').slice(1);
   return escapedKeys.map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
-}
-
-/** Throws an error with this code for the first way in which a caller's value, called `name`, departs from a shape. */
-export function assertFits(shape: TSchema, value: unknown, name: string, code: ErrorCode): void {
-  const [fault] = shapeProblems(shape, value, name);
-  if (fault) throw new WritegateError(code, `${fault.path} ${fault.message}`);
 }
 
 const TYPE_NAMES: Record<string, string> = {
