@@ -9,7 +9,7 @@ import type { WriteContext } from '../pipeline/write-context.js';
 import { rehearse } from '../records/check.js';
 import { actorIdOf } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
-import { tell } from '../schema/logger.js';
+import { callObserver } from '../schema/logger.js';
 import { JOBS, SNAPSHOTS, updateJob, type JobRow, type RowResult } from '../system/import-jobs.js';
 import { readTableSchema } from '../system/table-schema.js';
 import { ImportBatch, type BatchPlan } from './import-batch.js';
@@ -137,7 +137,7 @@ export class Import {
     for (const [i, result] of results.entries()) {
       if (!result.ok) await onRefused?.(result, rows[i]!);
     }
-    tell(() => onProgress?.({ ...this.job.counts }));
+    callObserver(() => onProgress?.({ ...this.job.counts }));
   }
 
   /** Throws unless the import's one transaction may commit. */

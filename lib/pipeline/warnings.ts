@@ -1,5 +1,5 @@
 import type { Problem } from '../schema/errors.js';
-import { tell, type Logger } from '../schema/logger.js';
+import { callObserver, type Logger } from '../schema/logger.js';
 
 /** The warnings of one call. Each sort is logged once, with a count. */
 export class Warnings {
@@ -33,7 +33,7 @@ export class Warnings {
         count,
       });
     }
-    for (const warning of this.each.splice(0)) tell(() => this.onWarning!(warning));
+    for (const warning of this.each.splice(0)) callObserver(() => this.onWarning!(warning));
     this.sorts = undefined;
   }
 }

@@ -7,7 +7,7 @@ export interface Logger {
 }
 
 /** Calls an observer. Its failure, now or later, must not turn a committed write into an error. */
-export function tell(observer: () => unknown): void {
+export function callObserver(observer: () => unknown): void {
   try {
     Promise.resolve(observer()).catch(() => undefined);
   } catch {
@@ -18,7 +18,7 @@ export function tell(observer: () => unknown): void {
 /** A logger that has both levels and never throws. */
 export function safeLogger(logger: Logger | undefined): Required<Logger> {
   const log = (level: 'warn' | 'error', message: string, details?: Row): void =>
-    tell(() => {
+    callObserver(() => {
       if (!logger) return console[level](`writegate: ${message}`);
       return level === 'error' && logger.error
         ? logger.error(message, details)
