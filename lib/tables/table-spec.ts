@@ -46,6 +46,7 @@ export function buildTableSpec(
   const target = ({ definition }: StoredField): CheckedObject | undefined =>
     objects.find(({ name }) => name === definition.reference);
   const physical = (names: readonly string[]): string[] => names.map((name) => physicalName(knex, name));
+  const stateFields = findStateFields(object);
   const declared = object.indexes ?? [];
   const indexes = [
     ...declared,
@@ -58,7 +59,8 @@ export function buildTableSpec(
     const { name, kind, definition } = field;
     if (kind === 'key') return { type: keyType(object, true) };
     if (kind === 'reference') return { type: keyType(target(field), false) };
-    if (kind === 'number' && findStateFields(object).includes(name)) return { type: 'integer' };
+    if (kind === 'number' && stateFields.includes(name)) return { type: 'integer' };
+    if (kind === 'decimal' && stateFields.includes(name)) return { type: 'bigint' };
     if (kind === 'options' || kind === 'references') return { type: 'json' };
     if (kind === 'option') {
       return {

@@ -120,6 +120,36 @@ describe('withLifecycle', () => {
   });
 });
 
+onEachDatabase('wrap on a table that an engine also writes', (db) => {
+  it('makes records that the lifecycle takes up, and cannot move or clear them', async () => {
+    const engine = await db.engine([], { lifecycles: [docs] });
+    // The table has its own form for times, which this layer leaves to the engine.
+    const withoutTime = (values) => ({ ...values, status_changed_at: undefined });
+    const wrapped = wrap(Governed, {
+      get: (id) => db.knex('doc').where({ id }).first(),
+      insert: (values) =>
+        db
+          .knex('doc')
+          .insert(withoutTime(values))
+          .then(() => values.id),
+      update: (id, values, expected) =>
+        db
+          .knex('doc')
+          .where({ id, ...expected })
+          .update(withoutTime(values)),
+    });
+    const id = await wrapped.insert({});
+    await engine.lifecycles.fire('docs', id, 'submit', { expect: { version: 1 } });
+    for (const status of ['live', null]) {
+      expect(await refusal(wrapped.update(id, { status }))).to.eql(['status:transition_required']);
+    }
+    await wrapped.update(id, { note: 'n', status: 'review' });
+    await wrapped.update(id, { status: 'draft' }, EXEMPT);
+    const { state, version, record } = await engine.lifecycles.view('docs', id);
+    expect([state, version, record.note]).to.eql(['draft', 3, 'n']);
+  });
+});
+
 onEachDatabase("A table's own trigger on a lifecycle's field", (db) => {
   const GO_LIVE = {
     sqlite: [

@@ -284,11 +284,13 @@ describe('A machine on a number field', () => {
 });
 
 onEachDatabase('Integer states', (db) => {
-  it('get an integer column from sync', async () => {
-    const engine = await db.engine([card(Field.number())], { triggers: true });
-    await engine.insert('card', { status: 0 });
-    expect((await db.knex('card').columnInfo('status')).type).to.match(/^int/);
-  });
+  for (const { title, field } of FIELDS.slice(0, 2)) {
+    it(`get an integer column from sync for ${title}`, async () => {
+      const engine = await db.engine([card(field)], { triggers: true });
+      await engine.insert('card', { status: 0 });
+      expect((await db.knex('card').columnInfo('status')).type).to.match(/^(big)?int/);
+    });
+  }
 
   it('do not take a word for 0, in a filter or in a write', async () => {
     await createTable(db);
