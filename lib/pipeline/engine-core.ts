@@ -27,7 +27,10 @@ export class EngineCore implements EngineParts {
     readonly logger: Required<Logger>,
     readonly shortPaths: ReadonlySet<ShortPath>,
   ) {
-    this.catalog = new Catalog(database);
+    this.catalog = new Catalog(
+      database,
+      [...objects.values()].map(({ compiled }) => compiled.object),
+    );
     this.cascades = new Cascades(database, this.catalog, objects);
   }
 

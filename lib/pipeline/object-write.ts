@@ -50,6 +50,7 @@ export class ObjectWrite extends ObjectRead {
     refusals.add(drafts);
     refusals.throwIfAny();
     if (drafts.length === 0) return [];
+    this.core.catalog.assertWritable(this.table);
 
     const way = chooseWay(this, this.core.shortPaths, drafts);
     const save = (): Promise<Row[]> => this.save(drafts, way, refusals, { pendingKeys });

@@ -87,6 +87,7 @@ export class Deletion {
     const { core, unit, table } = write;
     const vetoed: Row[] = [];
     for (let start = 0; start < rows.length; start += PAGE_SIZE) {
+      core.catalog.assertWritable(table);
       const page = rows.slice(start, start + PAGE_SIZE);
       const keys = page.map((row) => keyOf(registered, row));
       const watched = await core.cascades.watchKeys(unit, table, keys, 'delete');

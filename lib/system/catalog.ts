@@ -3,8 +3,10 @@ import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CheckedObject } from '../schema/object.js';
 import { isAltered } from '../tables/alterations.js';
+import { cannotJudge } from '../tables/cannot-judge.js';
 import { openTable } from '../tables/open-table.js';
 import type { Table } from '../tables/table.js';
+import { Claims, findOverlap } from '../tables/write-routes.js';
 import { assertFormat } from './format.js';
 import { findsTriggers } from './triggers.js';
 
@@ -15,12 +17,19 @@ interface Known {
 
 /** What is known of a database's tables. Each is read when it is first used, and again once it may have changed. */
 export class Catalog {
+  readonly claims: Claims;
   private readonly known: () => Known;
   /** The units of work that have read each table, or have made sure that it is unchanged. */
   private readonly readers = new WeakMap<Table, WeakSet<UnitOfWork>>();
   private readonly withTriggers = new WeakSet<Table>();
+  /** For a table whose writes would change another object's rows, why they are refused. */
+  private readonly overlaps = new WeakMap<Table, string>();
 
-  constructor(private readonly database: Database) {
+  constructor(
+    private readonly database: Database,
+    objects: readonly CheckedObject[],
+  ) {
+    this.claims = new Claims(database.knex, objects);
     this.known = database.untilStale(() => ({ tables: new Map(), hasOwnTables: false }));
   }
 
@@ -36,10 +45,18 @@ export class Catalog {
       table = await openTable(this.database, unit, object);
       await this.checkFormat(unit);
       if (await findsTriggers(unit, table)) this.withTriggers.add(table);
+      const overlap = await findOverlap(this.claims, unit.rows, table);
+      if (overlap) this.overlaps.set(table, overlap);
       tables.set(object, table);
       this.readers.set(table, new WeakSet([unit]));
     }
     return table;
+  }
+
+  /** Throws if a write to this table would change the rows of another object, whose rules would not see it. */
+  assertWritable(table: Table): void {
+    const overlap = this.overlaps.get(table);
+    if (overlap) throw cannotJudge(table.object.name, overlap);
   }
 
   /** Whether this unit read the table itself, so that reading it again would show nothing new. */

@@ -2,9 +2,10 @@
 import type { Knex } from 'knex';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Key, SqlValue } from '../../schema/row.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
 import { asQuery, hasClause, type Builder, type Clause } from './knex-internals.js';
 import { confineSelect } from './raw-sql.js';
-import { cannotJudge, type Written } from './tables.js';
+import type { Written } from './tables.js';
 
 /** A field, and the SQL that computes its new value. */
 export type Assignment = readonly [field: string, value: SqlValue];

@@ -5,8 +5,10 @@ import type { Transaction } from '../../db/drivers/knex-transactions.js';
 import { UserScope, type Scope } from '../../db/scope.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { assertFunction, invalidInput } from '../../schema/options.js';
-import { Interceptor, isWrite } from './intercept.js';
+import { IS_A_PART } from './inspect.js';
+import { Interceptor } from './intercept.js';
 import {
+  checkBeforeConnecting,
   clientOf,
   instanceOn,
   override,
@@ -68,23 +70,19 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
     }
 
     override queryCompiler(builder: Builder, bindings?: unknown[]): Compiler {
-      if (compiling.at(-1) !== builder) {
-        interceptor.refuse(
-          builder,
-          'it is a part of another statement, such as a WITH clause. Run it by itself.',
-        );
-      }
+      if (compiling.at(-1) !== builder) interceptor.refuse(builder, IS_A_PART);
       return super.queryCompiler(builder, bindings);
     }
 
     override runner(builder: Builder): Runner {
-      if (!isWrite(builder)) return this.uncheckedRunner(builder);
+      if (!interceptor.wants(builder)) return this.uncheckedRunner(builder);
       const passOn = (): Promise<unknown> => this.uncheckedRunner(builder).run();
       return {
         run: async () => interceptor.run(builder, contexts.resolve(this.ctx), passOn),
         stream: (...args) => {
           interceptor.refuse(builder, 'it is run as a stream. Await it.');
-          return this.uncheckedRunner(builder).stream(...args);
+          const check = (): Promise<void> => interceptor.refuseIndirect(builder, contexts.resolve(this.ctx));
+          return checkBeforeConnecting(this.uncheckedRunner(builder), check).stream(...args);
         },
       };
     }

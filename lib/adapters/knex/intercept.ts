@@ -1,101 +1,128 @@
 import { DatabaseError } from '../../db/failures.js';
+import { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import type { RegisteredObject } from '../../pipeline/registered-object.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
-import { guardedDelete } from './delete.js';
-import { guardedInsert } from './insert.js';
-import { clientOf, type Builder } from './knex-internals.js';
-import { cannotJudge, RegisteredTables, type Written } from './tables.js';
-import { guardedUpdate } from './update.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
+import type { Claim } from '../../tables/write-routes.js';
+import { runChecked } from './checked-write.js';
+import { Destinations } from './destinations.js';
+import { findJoinedNames, Inspector, type Targets } from './inspect.js';
+import { findBoundBuilders, hasClause, isWrite, type Builder } from './knex-internals.js';
+import { StatementOrder } from './statement-order.js';
+import { WrittenTables, type Written } from './tables.js';
 
-const WRITES = new Set<string | undefined>(['insert', 'update', 'del', 'truncate', 'upsert']);
-/** Errors that an application written for knex already catches by their driver's codes. */
-const THE_DRIVERS_OWN = ['UNIQUE_VIOLATION', 'CONSTRAINT_VIOLATION', 'CONFLICT'];
+/** Runs a statement as knex would. */
+type PassOn = () => Promise<unknown>;
 
-export const isWrite = (builder: Builder): boolean => WRITES.has(builder._method);
-
-/** Decides which builders are writes to registered tables, and sends those through the pipeline. */
+/** Decides what becomes of each statement: it goes through the pipeline, is passed on to knex, or is refused. */
 export class Interceptor {
-  readonly tables: RegisteredTables;
-  private readonly resolved = new WeakMap<Written, RegisteredObject | null>();
+  private readonly tables: WrittenTables;
+  private readonly destinations: Destinations;
+  private readonly inspector: Inspector;
+  private readonly order = new StatementOrder();
 
   constructor(private readonly core: EngineCore) {
-    this.tables = new RegisteredTables(
-      core.database.knex,
-      core.objects.values(),
-      core.database.dialect.hasCaseSensitiveNames,
-    );
+    this.tables = new WrittenTables(core.database, core.catalog.claims);
+    this.destinations = new Destinations(core.database, core.catalog.claims);
+    this.inspector = new Inspector(core, this.destinations);
   }
 
-  /** Runs a write builder. `passOn` runs it as knex would, for a table that is not registered. */
-  async run(builder: Builder, ctx: WriteContext, passOn: () => Promise<unknown>): Promise<unknown> {
-    const written = this.tables.writtenBy(builder);
-    const registered = written && (this.resolved.get(written) ?? (await this.resolve(written, ctx)));
-    if (!registered) {
-      await this.refuseJoinedWrite(builder, ctx);
-      return passOn();
-    }
-    if (isEmpty(builder)) return passOn();
-    const method = builder._method;
-    if (method === 'truncate') throw cannotJudge(registered.name, 'a truncate shows no rows. Use del().');
-    if (method === 'upsert')
-      throw cannotJudge(registered.name, 'upsert() replaces rows unseen. Use onConflict().merge().');
-    if (builder._connection)
-      throw cannotJudge(registered.name, 'it names its own connection. Use transacting().');
-    if (method === 'insert' && builder._statements.some(({ grouping }) => grouping === 'with')) {
-      throw cannotJudge(
-        registered.name,
-        'it is an insert with a WITH clause. Use a subquery for each value.',
-      );
-    }
-    try {
-      const result = await (method === 'insert'
-        ? this.core.write(registered.name, ctx, (write) => guardedInsert(write, builder))
-        : this.core.write(registered.name, ctx, (write) =>
-            (method === 'del' ? guardedDelete : guardedUpdate)(write, builder, written),
-          ));
-      return builder.client.postProcessResponse(result, builder.queryContext());
-    } catch (error) {
-      const isDrivers = error instanceof DatabaseError && THE_DRIVERS_OWN.includes(error.code);
-      throw isDrivers && error.cause instanceof Error ? error.cause : error;
-    }
+  /** Whether a statement must be run by `run`. Any other is knex's alone. */
+  wants(builder: Builder): boolean {
+    if (isWrite(builder) || this.order.isHoldingAny) return true;
+    if (builder.isRawInstance) return findBoundBuilders(builder).length > 0;
+    return this.core.database.dialect.supportsWritableCte && hasClause(builder, 'with');
   }
 
-  /** Throws if a write to a registered table is about to run where the pipeline cannot see it. */
+  run(builder: Builder, ctx: WriteContext, passOn: PassOn): Promise<unknown> {
+    const targets = this.findTargets(builder);
+    const { written } = targets;
+    const claim = written && this.destinations.claimedAs(written);
+    if (this.needsInspection(targets, claim)) return this.inspectAndRun(builder, targets, ctx, passOn);
+    const transaction = this.order.isHoldingAny ? this.transactionOf(ctx) : undefined;
+    return this.order.follow(transaction, () => this.send(builder, written, claim, ctx, passOn));
+  }
+
+  /** Throws if a write to a registered table's name is about to run where the pipeline cannot see it. */
   refuse(builder: Builder, reason: string): void {
-    const registered = isWrite(builder) && this.tables.writtenBy(builder)?.candidates[0]!.registered;
-    if (registered) throw cannotJudge(registered.name, reason);
+    const written = isWrite(builder) ? this.tables.writtenBy(builder) : undefined;
+    const [claim] = written ? this.core.catalog.claims.named(written.name) : [];
+    if (claim) throw cannotJudge(claim.object.name, reason);
   }
 
-  /** A name in another case or schema may be the same table, or not. Only the database knows. */
-  private async resolve(written: Written, ctx: WriteContext): Promise<RegisteredObject | null> {
-    let found = written.candidates.find(
-      ({ schema, name }) => schema === written.schema && name === written.name,
+  /** Rejects if a statement that `refuse` has let by would change a registered table under another name. */
+  async refuseIndirect(builder: Builder, ctx: WriteContext): Promise<void> {
+    const targets = this.findTargets(builder);
+    if (this.needsInspection(targets, undefined)) await this.inspect(builder, targets, ctx);
+  }
+
+  private findTargets(builder: Builder): Targets {
+    const inside = this.tables.writtenInside(builder);
+    if (!isWrite(builder)) return { written: undefined, others: inside, joined: [] };
+    const written = this.tables.writtenBy(builder);
+    const others = written ? inside : [...inside, ...this.tables.namedBy(builder)];
+    return { written, others, joined: findJoinedNames(this.core, builder) };
+  }
+
+  private needsInspection({ written, others, joined }: Targets, claim: Claim | undefined): boolean {
+    const { destinations } = this;
+    if (others.some((table) => !destinations.isHarmless(table))) return true;
+    if (claim) return false;
+    if (written && !destinations.isHarmless(written)) return true;
+    return joined.some((table) => !destinations.isHarmless(table));
+  }
+
+  private inspectAndRun(
+    builder: Builder,
+    targets: Targets,
+    ctx: WriteContext,
+    passOn: PassOn,
+  ): Promise<unknown> {
+    const { written, others, joined } = targets;
+    return this.order.afterCheck(
+      this.transactionOf(ctx),
+      () => this.inspect(builder, targets, ctx),
+      async (claim) => {
+        const result = await this.send(builder, written, claim, ctx, passOn);
+        this.destinations.confirm([written ?? [], others, joined].flat());
+        return result;
+      },
     );
-    for (const candidate of found || this.resolved.has(written) ? [] : written.candidates) {
-      if (
-        await this.core.database.read(ctx, (unit) => unit.dialect.isSameTable(unit.rows, written, candidate))
-      )
-        found = candidate;
-    }
-    this.resolved.set(written, found?.registered ?? null);
-    return found?.registered ?? null;
   }
 
-  /** A MySQL update may set the columns of the tables that it joins. */
-  private async refuseJoinedWrite(builder: Builder, ctx: WriteContext): Promise<void> {
-    if (!this.core.database.dialect.supportsMultiTableUpdate || builder._method !== 'update') return;
-    const compiler = clientOf(this.core.database.knex).queryCompiler(builder);
-    for (const registered of this.tables.mentionedIn(compiler.join())) {
-      const own = compiler.tableName.replaceAll('`', '').split(/[. ]/).at(-1);
-      const table = await this.core.read(registered.name, ctx, async (write) => write.table);
-      const key = Object.keys({ ...builder._single.update, ...builder._single.counter }).find((name) => {
-        const [column, owner] = name.split('.').reverse();
-        return owner !== own && table.columnFor(column!);
-      });
-      if (key)
-        throw cannotJudge(registered.name, `it may set ${key} through a join. Update that table itself.`);
+  private send(
+    builder: Builder,
+    written: Written | undefined,
+    claim: Claim | undefined,
+    ctx: WriteContext,
+    passOn: PassOn,
+  ): Promise<unknown> {
+    if (!written || !claim || isEmpty(builder)) return passOn();
+    return runChecked(this.core, claim.object.name, builder, written, ctx);
+  }
+
+  /** Looks at the catalog on the connection that the statement will run on, since that has the search path. */
+  private async inspect(builder: Builder, targets: Targets, ctx: WriteContext): Promise<Claim | undefined> {
+    const { database } = this.core;
+    const work = (unit: UnitOfWork): Promise<Claim | undefined> =>
+      this.inspector.inspect(unit, builder, targets);
+    try {
+      if (builder._connection) return await work(new UnitOfWork(database, builder._connection, ctx, 'read'));
+      // SQLite cannot turn a transaction that has read into one that writes, so there the lock is taken first.
+      const locksFirst = database.dialect.hasSingleWriter && this.transactionOf(ctx) !== undefined;
+      return await (locksFirst ? database.write(ctx, work) : database.read(ctx, work));
+    } catch (error) {
+      // The statement itself would have met the same failure, and its caller expects the driver's error.
+      throw error instanceof DatabaseError && error.cause instanceof Error ? error.cause : error;
     }
+  }
+
+  /** Something that stands for the innermost transaction around a call, if it is in one. */
+  private transactionOf(ctx: WriteContext): object | undefined {
+    const scope = this.core.database.ambientScope();
+    // Work that has outlived its transaction hears of a rollback when its statement runs.
+    if (scope instanceof Promise) scope.catch(() => undefined);
+    return scope ?? ctx.trx;
   }
 }
 

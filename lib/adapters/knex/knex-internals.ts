@@ -2,7 +2,7 @@
 import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
 import type { Fragment } from '../../db/fragments.js';
-import type { Row } from '../../schema/row.js';
+import { isRow, type Row } from '../../schema/row.js';
 
 /** One clause of a builder. */
 export interface Clause {
@@ -21,7 +21,10 @@ export interface Builder {
   client: Client;
   _method?: string;
   _statements: Clause[];
-  _connection?: unknown;
+  _connection?: object;
+  /** A raw is run like a builder. It has these two, and neither `_statements` nor `_single`. */
+  isRawInstance?: boolean;
+  bindings?: unknown;
   _single: {
     table?: unknown;
     schema?: string;
@@ -48,12 +51,19 @@ export interface Runner {
   stream(...args: unknown[]): unknown;
 }
 
+/** How knex's own runner gets a connection for `run` and `stream`, and gives it back. */
+interface Connecting {
+  client: { releaseConnection(connection: unknown): unknown };
+  ensureConnection: (...args: unknown[]) => Promise<unknown>;
+}
+
 export interface Compiler {
   readonly tableName: string;
   readonly bindings: unknown[];
   /** The columns that are compared with undefined. Only `toSQL` starts this list. */
   undefinedBindingsInfo: unknown[];
   join(): string;
+  with(): string;
   where(): string | undefined;
 }
 
@@ -74,13 +84,31 @@ export interface Client {
 export const clientOf = (knex: { client: unknown }): Client => knex.client as Client;
 export const asQuery = (builder: Builder): Knex.QueryBuilder => builder as unknown as Knex.QueryBuilder;
 
-export const hasClause = (builder: Builder, grouping: string): boolean =>
-  builder._statements.some((clause) => clause.grouping === grouping);
+const WRITES = new Set<string | undefined>(['insert', 'update', 'del', 'truncate', 'upsert']);
+
+export const isWrite = (builder: Builder): boolean => WRITES.has(builder._method);
+
+/** A schema builder is run like any other, and has no clauses. */
+export const hasClause = ({ _statements: clauses = [] }: Builder, grouping: string): boolean =>
+  clauses.some((clause) => clause.grouping === grouping);
+
+/** The builders among a raw's bindings, and among those of the raws that it is bound to. */
+export function findBoundBuilders({ bindings }: Builder): Builder[] {
+  const values = isRow(bindings) && !isSql(bindings) ? Object.values(bindings) : [bindings].flat();
+  const bound = values.filter((value) => typeof value === 'object' && isSql(value)) as Builder[];
+  return bound.flatMap((value) => (value.isRawInstance ? findBoundBuilders(value) : [value]));
+}
+
+/** A compiler for single clauses of a builder. */
+function startCompiler(knex: Knex, builder: Builder): Compiler {
+  const compiler = clientOf(knex).queryCompiler(builder);
+  compiler.undefinedBindingsInfo = [];
+  return compiler;
+}
 
 /** A builder's WHERE clause without its keyword, if it has one. */
 export function compileWhere(knex: Knex, builder: Builder): Fragment | undefined {
-  const compiler = clientOf(knex).queryCompiler(builder);
-  compiler.undefinedBindingsInfo = [];
+  const compiler = startCompiler(knex, builder);
   const sql = compiler.where()?.replace(/^where /, '');
   // This throws knex's own error for a missing value.
   if (compiler.undefinedBindingsInfo.length > 0 || compiler.bindings.includes(undefined)) builder.toSQL();
@@ -96,8 +124,11 @@ export function compileValue(builder: Builder, value: unknown): Fragment {
 }
 
 /** A builder's table, with its schema and its alias, in SQL. */
-export const compileTable = (knex: Knex, builder: Builder): string =>
-  clientOf(knex).queryCompiler(builder).tableName;
+export const compileTable = (knex: Knex, builder: Builder): string => startCompiler(knex, builder).tableName;
+
+export const compileJoins = (knex: Knex, builder: Builder): string => startCompiler(knex, builder).join();
+
+export const compileWith = (knex: Knex, builder: Builder): string => startCompiler(knex, builder).with();
 
 /** Whether a value is SQL: a raw, a builder, or a callback that builds one. */
 export function isSql(value: unknown): boolean {
@@ -115,6 +146,23 @@ export function instanceOn(model: Knex, client: Client, userParams: unknown): Kn
     table ? knex.queryBuilder().table(table, options) : knex.queryBuilder();
   const knex = Object.setPrototypeOf(call, model) as Knex;
   return Object.assign(knex, new EventEmitter(), { context: { ...context, client, userParams } });
+}
+
+/** Makes a runner wait for `check` before it takes a connection. A stream is told if that fails. */
+export function checkBeforeConnecting(runner: Runner, check: () => Promise<void>): Runner {
+  const connecting = runner as Runner & Connecting;
+  const { ensureConnection } = connecting;
+  connecting.ensureConnection = async (...args) => {
+    try {
+      await check();
+    } catch (error) {
+      // When a stream closes, knex 2 releases its connection, and throws where nobody can catch it if there is none.
+      connecting.client = { releaseConnection: () => undefined };
+      throw error;
+    }
+    return ensureConnection.apply(runner, args);
+  };
+  return runner;
 }
 
 /** Replaces a method that knex defines on an instance's context. */

@@ -2,11 +2,11 @@
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { requireUniqueKey, type UpsertPlan } from '../../records/upsert.js';
 import { isRow, SqlValue, type Row } from '../../schema/row.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
 import { among } from '../../tables/select.js';
 import { isSql, type Builder } from './knex-internals.js';
 import { valueOrDefault, withProposed } from './proposed-row.js';
 import { readWhere } from './raw-sql.js';
-import { cannotJudge } from './tables.js';
 import { toFieldValues } from './values.js';
 
 /** Makes the patch that merges a proposed row into the stored one. */

@@ -3,8 +3,8 @@ import { asKeyword, asName, isSignificant, tokenize, type Token } from '../../db
 import type { Fragment } from '../../db/fragments.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { SqlValue, type Row } from '../../schema/row.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
 import type { Column, Table } from '../../tables/table.js';
-import { cannotJudge } from './tables.js';
 
 /** A proposed row's value in a column, which is the column's default if the row leaves it out. */
 export function valueOrDefault({ name, facts }: Column, proposed: Row): unknown {

@@ -8,8 +8,8 @@ import {
 } from '../../db/fragments.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { SqlValue } from '../../schema/row.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
 import { compileValue, compileWhere, type Builder } from './knex-internals.js';
-import { cannotJudge } from './tables.js';
 
 function refusing({ registered }: ObjectWrite, subject: string): Refuse {
   return (fault) => cannotJudge(registered.name, `${subject} ${fault}`);

@@ -1,10 +1,10 @@
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Key, Row } from '../../schema/row.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
 import { PAGE_SIZE } from '../../tables/chunks.js';
 import { among } from '../../tables/select.js';
 import { compileTable, type Builder } from './knex-internals.js';
 import { readReturning } from './raw-sql.js';
-import { cannotJudge } from './tables.js';
 
 const KEY = 'writegate_key';
 

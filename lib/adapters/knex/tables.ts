@@ -1,51 +1,37 @@
-import type { Knex } from 'knex';
-import { WritegateError } from '../../schema/errors.js';
+// Finds the tables that a builder writes in what knex compiles, so that aliases, schemas and name mappers all count.
+import type { Database } from '../../db/database.js';
 import type { TableName } from '../../db/dialects/dialect.js';
-import { physicalTable } from '../../tables/table-spec.js';
-import type { RegisteredObject } from '../../pipeline/registered-object.js';
-import { clientOf, type Builder } from './knex-internals.js';
+import { findNames, findWrittenTables, readLoneTable } from '../../db/dialects/table-names.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
+import type { Claims } from '../../tables/write-routes.js';
+import {
+  compileTable,
+  compileWith,
+  findBoundBuilders,
+  hasClause,
+  isWrite,
+  type Builder,
+} from './knex-internals.js';
 
-/** The table that a builder writes, where it bears the name of a registered one. */
+/** The one table that a builder writes. */
 export interface Written extends TableName {
   /** How the statement's own clauses name it, in SQL. */
   readonly qualifier: string;
   readonly aliased: boolean;
-  /** The objects whose tables have this name, in any schema or case, with the names that they gave. */
-  readonly candidates: readonly Registered[];
 }
 
-interface Registered extends TableName {
-  readonly registered: RegisteredObject;
-}
-
-const NAME = '"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\\w$]+';
-const TABLE = new RegExp(`^\\s*(?:(${NAME})\\.)?(${NAME})(?:\\s+(?:as\\s+)?(${NAME}))?\\s*$`, 'i');
 const MOST_CACHED = 2000;
 
-export function cannotJudge(object: string, reason: string): WritegateError {
-  const message = `${object}: this write cannot be checked, because ${reason}`;
-  return new WritegateError('UNSUPPORTED_WRITE', message, { object });
-}
-
-/** Finds the registered tables in what knex compiles, so that aliases, schemas and name mappers all count. */
-export class RegisteredTables {
-  private readonly byName = new Map<string, Registered[]>();
-  private readonly parsed = new Map<string, Written | null>();
+export class WrittenTables {
+  private readonly parsed = new Map<string, Written | undefined>();
 
   constructor(
-    private readonly knex: Knex,
-    targets: Iterable<RegisteredObject>,
-    private readonly foldsBareNames: boolean,
-  ) {
-    for (const registered of targets) {
-      const table = physicalTable(knex, registered.compiled.object);
-      const key = table.name.toLowerCase();
-      this.byName.set(key, [...(this.byName.get(key) ?? []), { ...table, registered }]);
-    }
-  }
+    private readonly database: Database,
+    private readonly claims: Claims,
+  ) {}
 
-  /** Throws for a table clause that mentions a registered table and is more than a table's name. */
-  writtenBy(builder: Builder): Written | null {
+  /** A write's table, unless its table clause is more than a name. That throws if it mentions a registered table. */
+  writtenBy(builder: Builder): Written | undefined {
     const { table, schema = '' } = builder._single;
     if (typeof table !== 'string' || builder.queryContext() !== undefined) return this.parse(builder);
     const key = `${schema}\0${table}`;
@@ -53,35 +39,39 @@ export class RegisteredTables {
       if (this.parsed.size >= MOST_CACHED) this.parsed.clear();
       this.parsed.set(key, this.parse(builder));
     }
-    return this.parsed.get(key)!;
+    return this.parsed.get(key);
   }
 
-  /** The objects whose tables' names occur in some SQL. */
-  mentionedIn(sql: string): RegisteredObject[] {
-    const names = sql.match(new RegExp(NAME, 'g')) ?? [];
-    return names
-      .flatMap((name) => this.byName.get(this.unquote(name).toLowerCase()) ?? [])
-      .map(({ registered }) => registered);
+  /** All that a write's table clause may name. */
+  namedBy(builder: Builder): TableName[] {
+    const written = this.writtenBy(builder);
+    return written ? [written] : this.namesInTableClause(builder);
   }
 
-  private parse(builder: Builder): Written | null {
-    const sql = clientOf(this.knex).queryCompiler(builder).tableName;
-    const [, schema, name, alias] = TABLE.exec(sql) ?? [];
-    if (name === undefined || name.toLowerCase() === 'only') {
-      const [registered] = this.mentionedIn(sql);
-      if (registered)
-        throw cannotJudge(registered.name, 'its table clause is more than the name of one table.');
-      return null;
+  /** The tables that parts of a statement write: those of its WITH clause, or of the builders that a raw is bound to. */
+  writtenInside(builder: Builder): TableName[] {
+    const { knex, dialect } = this.database;
+    if (builder.isRawInstance) {
+      return findBoundBuilders(builder).flatMap((bound) => {
+        const own = isWrite(bound) ? this.namedBy(bound) : [];
+        return [...own, ...this.writtenInside(bound)];
+      });
     }
-    const candidates = this.byName.get(this.unquote(name).toLowerCase());
-    if (!candidates) return null;
-    const table = { schema: schema && this.unquote(schema), name: this.unquote(name) };
-    return { ...table, qualifier: alias ?? name, aliased: alias !== undefined, candidates };
+    if (!dialect.supportsWritableCte || !hasClause(builder, 'with')) return [];
+    return findWrittenTables(dialect, compileWith(knex, builder));
   }
 
-  private unquote(name: string): string {
-    const [quote] = name;
-    if (quote === '"' || quote === '`') return name.slice(1, -1).replaceAll(quote + quote, quote);
-    return this.foldsBareNames ? name.toLowerCase() : name;
+  private parse(builder: Builder): Written | undefined {
+    const { knex, dialect } = this.database;
+    const lone = readLoneTable(dialect, compileTable(knex, builder));
+    if (lone) return { ...lone.table, qualifier: lone.qualifier, aliased: lone.aliased };
+    const [claim] = this.namesInTableClause(builder).flatMap(({ name }) => this.claims.named(name));
+    if (claim) throw cannotJudge(claim.object.name, 'its table clause is more than the name of one table.');
+    return undefined;
+  }
+
+  private namesInTableClause(builder: Builder): TableName[] {
+    const { knex, dialect } = this.database;
+    return findNames(dialect, compileTable(knex, builder));
   }
 }

@@ -3,11 +3,12 @@ import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { pagesByKey, readerFor } from '../../pipeline/read-many.js';
 import { updateIfFound, updateMany } from '../../records/update.js';
 import { SqlValue, type Key, type Row } from '../../schema/row.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
 import { chosenRows, isOrdered, type Assignment } from './chosen-rows.js';
 import { hasClause, type Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
 import { readsRows, returned, returnsRows } from './results.js';
-import { cannotJudge, type Written } from './tables.js';
+import type { Written } from './tables.js';
 import { exactIncrements, readPatch } from './values.js';
 
 /** Runs a builder's update through the pipeline, and gives what knex would. */

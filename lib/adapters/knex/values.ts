@@ -2,12 +2,12 @@ import { addDecimals, formatDecimal, parseDecimal } from '../../schema/decimal.j
 import { holdsJson } from '../../schema/object.js';
 import { SqlValue, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
 import { parseIso } from '../../schema/time.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
 import { COLUMN_DEFAULT, type Column } from '../../tables/table.js';
 import { asStored } from '../../pipeline/expect.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { isSql, type Builder } from './knex-internals.js';
 import { readSqlValue } from './raw-sql.js';
-import { cannotJudge } from './tables.js';
 
 /** Code that is written for knex gives values in its driver's forms: JSON as text, and times as it likes. */
 function fromDriverForm(write: ObjectWrite, { name, field, codec }: Column, value: unknown): unknown {

@@ -42,6 +42,16 @@ export interface TableFacts {
   readonly isView: boolean;
 }
 
+/** A table or a view, and the other tables that a write to it can change. What a table's own triggers do is not known. */
+export interface Relation extends Required<TableName> {
+  /** Whether its name alone finds it, on the connection that asked. */
+  readonly isFoundByBareName: boolean;
+  /** Where it passes writes on to, as a view or by its rules. Undefined if its definition is hidden from this user. */
+  readonly passesWritesTo: readonly TableName[] | undefined;
+  /** The tables that show some of its rows: its partitions and children, and what it and they are parts of. */
+  readonly sharesRowsWith: readonly Required<TableName>[];
+}
+
 /** A column that `sync` can create. `name` is short text, compared byte for byte. */
 export interface ColumnSpec {
   readonly name: string;
@@ -286,6 +296,8 @@ export interface Catalog {
   /** A statement that is far cheaper than `describe`, and whose rows change whenever the table's columns do. */
   columnsStamp(table: TableName): { readonly sql: string; readonly params: readonly unknown[] };
   foreignKeysTo(query: Query, table: TableName): Promise<ForeignKey[]>;
+  /** The tables and views of this name: in its schema, or in every schema if it names none. */
+  findRelations(query: Query, table: TableName): Promise<Relation[]>;
   /** Whether two names, which differ at most in case and schema, mean one table. */
   isSameTable(query: Query, a: TableName, b: TableName): Promise<boolean>;
 }

@@ -8,6 +8,7 @@ import {
   type Dialect,
 } from './dialect.js';
 import { MYSQL_LEXICONS } from './lexicons.js';
+import { findMysqlRelations } from './relations/mysql.js';
 import { mysqlTriggers } from './triggers/mysql.js';
 
 const UTC_MARK = 'UTC';
@@ -194,6 +195,8 @@ export const mysql: Dialect = {
     );
     return groupForeignKeys(rows);
   },
+
+  findRelations: (query, table) => findMysqlRelations(mysql, query, table),
 
   async isSameTable(query, a, b) {
     const [row] = await query('select database(), @@lower_case_table_names');

@@ -12,6 +12,7 @@ import { advanceSequence } from './postgres-sequences.js';
 import { postgresSearchPaths, schemaOfTable } from './postgres-search-paths.js';
 import { postgresSnapshots } from './postgres-snapshots.js';
 import { POSTGRES_LEXICONS } from './lexicons.js';
+import { findPostgresRelations } from './relations/postgres.js';
 import { postgresTriggers } from './triggers/postgres.js';
 
 const TYPES: Record<ColumnSpec['type'], string> = {
@@ -198,6 +199,8 @@ export const postgres: Dialect = {
     );
     return groupForeignKeys(rows);
   },
+
+  findRelations: (query, table) => findPostgresRelations(postgres, query, table),
 
   async isSameTable(query, a, b) {
     const names = [quoteTable(this, a), quoteTable(this, b)];

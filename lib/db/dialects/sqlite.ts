@@ -8,6 +8,7 @@ import {
   type Dialect,
 } from './dialect.js';
 import { SQLITE_LEXICONS } from './lexicons.js';
+import { findSqliteRelations } from './relations/sqlite.js';
 import { sqliteTriggers } from './triggers/sqlite.js';
 
 // A type's name decides how SQLite stores values. Times are ISO text, and decimals text that nothing rounds.
@@ -156,6 +157,8 @@ export const sqlite: Dialect = {
     // Where there is no primary key, SQLite accepts such a foreign key but can never match it.
     return groupForeignKeys(rows.filter((row) => row[4] !== null));
   },
+
+  findRelations: (query, table) => findSqliteRelations(sqlite, query, table),
 
   async isSameTable(_query, a, b) {
     const first = `${a.schema ?? 'main'}.${a.name}`;

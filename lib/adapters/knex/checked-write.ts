@@ -1,0 +1,50 @@
+import { DatabaseError } from '../../db/failures.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import type { ObjectWrite } from '../../pipeline/object-write.js';
+import type { WriteContext } from '../../pipeline/write-context.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
+import { guardedDelete } from './delete.js';
+import { guardedInsert } from './insert.js';
+import { hasClause, type Builder } from './knex-internals.js';
+import type { Written } from './tables.js';
+import { guardedUpdate } from './update.js';
+
+/** Errors that an application written for knex already catches by their driver's codes. */
+const THE_DRIVERS_OWN = ['UNIQUE_VIOLATION', 'CONSTRAINT_VIOLATION', 'CONFLICT'];
+
+/** Sends a builder's write to an object's table through the pipeline, and gives what knex would. */
+export async function runChecked(
+  core: EngineCore,
+  object: string,
+  builder: Builder,
+  written: Written,
+  ctx: WriteContext,
+): Promise<unknown> {
+  const obstacle = findObstacle(builder);
+  if (obstacle) throw cannotJudge(object, obstacle);
+  try {
+    const result = await core.write(object, ctx, (write) => runInPipeline(write, builder, written));
+    return builder.client.postProcessResponse(result, builder.queryContext());
+  } catch (error) {
+    const isDrivers = error instanceof DatabaseError && THE_DRIVERS_OWN.includes(error.code);
+    throw isDrivers && error.cause instanceof Error ? error.cause : error;
+  }
+}
+
+function runInPipeline(write: ObjectWrite, builder: Builder, written: Written): Promise<unknown> {
+  if (builder._method === 'insert') return guardedInsert(write, builder);
+  if (builder._method === 'del') return guardedDelete(write, builder, written);
+  return guardedUpdate(write, builder, written);
+}
+
+/** Why the pipeline cannot take a write over, if it cannot. */
+function findObstacle(builder: Builder): string | undefined {
+  const method = builder._method;
+  if (method === 'truncate') return 'a truncate shows no rows. Use del().';
+  if (method === 'upsert') return 'upsert() replaces rows unseen. Use onConflict().merge().';
+  if (builder._connection) return 'it names its own connection. Use transacting().';
+  if (method === 'insert' && hasClause(builder, 'with')) {
+    return 'it is an insert with a WITH clause. Use a subquery for each value.';
+  }
+  return undefined;
+}

@@ -1,0 +1,99 @@
+// Asks the database what a statement would write, where the names in it do not settle that.
+import type { TableName } from '../../db/dialects/dialect.js';
+import { findNames } from '../../db/dialects/table-names.js';
+import { physicalName } from '../../db/drivers/knex-pool.js';
+import { confineValue } from '../../db/fragments.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import type { WritegateError } from '../../schema/errors.js';
+import { cannotJudge } from '../../tables/cannot-judge.js';
+import { findColumn } from '../../tables/table.js';
+import { explainDestination, showTable, type Claim, type Destination } from '../../tables/write-routes.js';
+import type { Destinations } from './destinations.js';
+import { compileJoins, compileValue, hasClause, isSql, type Builder } from './knex-internals.js';
+import type { Written } from './tables.js';
+
+export const IS_A_PART = 'it is a part of another statement, such as a WITH clause. Run it by itself.';
+
+/** The names by which one statement may write. */
+export interface Targets {
+  /** Its own table, if it is a write to one. */
+  readonly written: Written | undefined;
+  /** The tables that it writes in a way which the pipeline cannot take over. */
+  readonly others: readonly TableName[];
+  /** The names in its joins, if it can set the columns of the tables that it joins. */
+  readonly joined: readonly TableName[];
+}
+
+export function findJoinedNames({ database }: EngineCore, builder: Builder): TableName[] {
+  const { knex, dialect } = database;
+  const canSetJoined =
+    dialect.supportsMultiTableUpdate && builder._method === 'update' && hasClause(builder, 'join');
+  return canSetJoined ? findNames(dialect, compileJoins(knex, builder)) : [];
+}
+
+const subjectOf = (table: TableName, destination: Destination): string =>
+  destination.kind === 'hidden' ? showTable(table) : destination.claim.object.name;
+
+function refusalOf(table: TableName, destination: Destination): WritegateError {
+  const reason = destination.kind === 'own' ? IS_A_PART : explainDestination(table, destination);
+  return cannotJudge(subjectOf(table, destination), reason);
+}
+
+export class Inspector {
+  constructor(
+    private readonly core: EngineCore,
+    private readonly destinations: Destinations,
+  ) {}
+
+  /** Gives the object whose own table a statement writes, if any. Throws if it would change one in another way. */
+  async inspect(
+    unit: UnitOfWork,
+    builder: Builder,
+    { written, others, joined }: Targets,
+  ): Promise<Claim | undefined> {
+    for (const table of others) {
+      const destination = await this.destinations.find(unit.rows, table);
+      if (destination) throw refusalOf(table, destination);
+    }
+    const destination = written && (await this.destinations.find(unit.rows, written));
+    if (destination?.kind === 'own') return destination.claim;
+    if (destination) throw refusalOf(written, destination);
+    for (const table of joined) await this.refuseJoinedWrite(unit, builder, written, table);
+    return undefined;
+  }
+
+  /** Throws if an update of an unregistered table may set a column of this one, which it joins. */
+  private async refuseJoinedWrite(
+    unit: UnitOfWork,
+    builder: Builder,
+    written: Written | undefined,
+    table: TableName,
+  ): Promise<void> {
+    const { knex, dialect } = this.core.database;
+    const destination = await this.destinations.find(unit.rows, table);
+    if (!destination) return;
+    const subject = subjectOf(table, destination);
+    const facts =
+      destination.kind === 'own'
+        ? (await this.core.catalog.table(unit, destination.claim.object)).facts
+        : await dialect.describe(unit.rows, table);
+
+    const ownName = written?.qualifier.replaceAll('`', '');
+    const { update, counter } = builder._single;
+    for (const [key, value] of Object.entries({ ...counter, ...update })) {
+      const [column, owner] = key
+        .split('.')
+        .map((part) => physicalName(knex, part.trim()))
+        .reverse();
+      const isOwnColumn = owner !== undefined && owner === ownName;
+      if (!isOwnColumn && facts && findColumn(dialect, facts, column!)) {
+        throw cannotJudge(subject, `it may set ${key} through a join. Update that table itself.`);
+      }
+      if (!isSql(value)) continue;
+      confineValue(dialect, compileValue(builder, value), (fault) =>
+        cannotJudge(subject, `the SQL for ${key} ${fault}`),
+      );
+    }
+  }
+}
