@@ -80,7 +80,7 @@ export class ChangeFinder {
   /** A field that is no state has no history, and only the stamps show that it was changed and changed back. */
   private wasSavedAgain(row: ImportedRow): boolean {
     if (this.mayBeRestamped(row.id) || findDifferences(row, this.stamps).length === 0) return false;
-    // Arming a timer stamps the row, and is no edit.
+    // Arming a timer is no edit, but a table that keeps its own stamps takes it for one.
     return findDifferences(row, this.maintained).length === 0;
   }
 }
