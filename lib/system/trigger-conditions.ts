@@ -12,6 +12,7 @@ export interface StateColumn {
   readonly field: string;
   /** The field's column, quoted. */
   readonly sql: string;
+  readonly isNumber: boolean;
   /** The table's key column, quoted. */
   readonly keySql: string;
 }
@@ -69,8 +70,12 @@ export function movesWithoutTransition(column: StateColumn): string {
 }
 
 /** A state as text, whatever its column's type. No state is empty text. */
-function stateIn({ dialect, sql }: StateColumn, row: 'old' | 'new'): string {
-  return dialect.exactText(`coalesce(${dialect.asText(`${row}.${sql}`)}, '')`);
+function stateIn({ dialect, sql, isNumber }: StateColumn, row: 'old' | 'new'): string {
+  const text = dialect.asText(`${row}.${sql}`);
+  // A column that can hold fractions may show the state 1 as 1.00.
+  const withoutFraction = dialect.trimEnd(dialect.trimEnd(text, "'0'"), "'.'");
+  const state = isNumber ? `case when ${text} like '%.%' then ${withoutFraction} else ${text} end` : text;
+  return dialect.exactText(`coalesce(${state}, '')`);
 }
 
 function isNoneOf({ dialect }: StateColumn, value: string, states: readonly string[]): string {

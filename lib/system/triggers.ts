@@ -5,7 +5,7 @@ import { physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { activeMachines, blockingMachines } from '../rules/machines.js';
-import { keyOf, type CheckedObject } from '../schema/object.js';
+import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
 import { physicalTable } from '../tables/table-spec.js';
@@ -139,6 +139,7 @@ function buildTriggers(
     object: object.name,
     field,
     sql: quoted(field),
+    isNumber: ['number', 'decimal'].includes(storedFields(object).get(field)!.kind),
     keySql,
   }));
   const isMarked = bypassCondition(dialect, site, object.name);

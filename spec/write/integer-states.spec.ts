@@ -292,6 +292,17 @@ onEachDatabase('Integer states', (db) => {
     });
   }
 
+  it('are held by triggers in a column that can hold fractions', async () => {
+    await db.knex.schema.createTable('card', (table) => {
+      table.increments();
+      table.decimal('status', 5, 2);
+    });
+    await db.engine([card(Field.number())], { triggers: true });
+    await db.knex('card').insert({ status: 0 });
+    await db.knex('card').update({ status: 1 });
+    expect((await failure(db.knex('card').update({ status: 10 }))).message).to.include('writegate: ');
+  });
+
   it('do not take a word for 0, in a filter or in a write', async () => {
     await createTable(db);
     const engine = await db.engine([card(Field.text())]);

@@ -231,6 +231,8 @@ export interface Syntax {
   asText(expression: string): string;
   /** Text in a form that is equal to other text only if the two are spelt exactly alike. */
   exactText(text: string): string;
+  /** Text without the run of one character that it ends in. */
+  trimEnd(text: string, character: string): string;
   /** A test that some text contains one parameter. */
   contains(text: string): string;
   /** A test of a column against one parameter, which `list` makes from many values. */

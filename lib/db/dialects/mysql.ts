@@ -93,6 +93,7 @@ export const mysql: Dialect = {
   quote,
   literal,
   asText: (expression) => `cast(${expression} as char character set utf8mb4)`,
+  trimEnd: (text, character) => `trim(trailing ${character} from ${text})`,
   exactText: (text) => `cast(${text} as binary)`,
   contains: (text) => `instr(${text}, ?) > 0`,
   among: (column) => `${column} in (?)`,

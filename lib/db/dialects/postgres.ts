@@ -96,6 +96,7 @@ export const postgres: Dialect = {
   quote,
   literal,
   asText: (expression) => `${expression}::text`,
+  trimEnd: (text, character) => `rtrim(${text}, ${character})`,
   exactText: (text) => `${text} collate "C"`,
   contains: (text) => `strpos(${text}, ?) > 0`,
   among: (column) => `${column} = any(?)`,

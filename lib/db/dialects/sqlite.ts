@@ -65,6 +65,7 @@ export const sqlite: Dialect = {
   quote,
   literal,
   asText: (expression) => `cast(${expression} as text)`,
+  trimEnd: (text, character) => `rtrim(${text}, ${character})`,
   exactText: (text) => `${text} collate binary`,
   contains: (text) => `instr(${text}, ?) > 0`,
   among: (column) => `${column} in (select value from json_each(?))`,
