@@ -121,8 +121,9 @@ export class Automation {
   private createRunners(core: EngineCore): Runners {
     const { effects, workflows, instructions } = this.project;
     const runners = new Map<string, Runner>();
-    for (const [name, { definition }] of effects)
+    for (const [name, { definition }] of effects) {
       runners.set(effectHandler(name), createEffectRunner(definition));
+    }
     for (const [key, workflow] of workflows) {
       runners.set(workflowHandler(key), new WorkflowRunner(workflow, instructions, () => core.now()));
     }

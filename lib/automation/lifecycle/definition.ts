@@ -248,8 +248,9 @@ function findProblems(lifecycle: LifecycleDefinition): SchemaProblem[] {
   for (const [name, transition] of Object.entries(transitions)) {
     problems.push(...findTransitionProblems(lifecycle, name, transition));
   }
-  for (const [name, timer] of Object.entries(triggers))
+  for (const [name, timer] of Object.entries(triggers)) {
     problems.push(...findTimerProblems(lifecycle, name, timer));
+  }
 
   // A misspelt name would make other states seem out of reach, so that is asked only of a sound graph.
   const reached = problems.length === 0 ? reachable(buildFlatTable(lifecycle), [initial]) : undefined;

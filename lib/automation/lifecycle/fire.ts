@@ -23,8 +23,9 @@ export interface Fired<R = Row> {
 export async function fire(write: ObjectWrite, request: FireRequest): Promise<Fired> {
   const found = await readRecord(write, request);
   const version = request.lifecycle.versionOf(found.previous);
-  if (await isReplay(write, request, found.previous))
+  if (await isReplay(write, request, found.previous)) {
     return { record: found.previous, version, replayed: true };
+  }
   assertAsExpected(write, request, found.previous);
   const record = await move(write, request, found);
   return { record, version: version + 1, replayed: false };

@@ -62,8 +62,9 @@ async function askGuard(
   context: CallbackContext,
 ): Promise<void> {
   const blockers = toProblems(await transition.guard?.(context), 'guard_rejected');
-  if (blockers.length > 0)
+  if (blockers.length > 0) {
     throw new WritegateError('GUARD_REJECTED', explain(request, blockers), { blockers });
+  }
 }
 
 async function chooseState(

@@ -38,7 +38,7 @@ export interface FireRequest {
 }
 
 // A caller may pass the context of their other writes whole. Its values are checked when it is resolved.
-const checkOptions = optionsChecker<FireOptions & Omit<Context, 'expect'>>('the options', {
+const checkFireOptions = optionsChecker<FireOptions & Omit<Context, 'expect'>>('the options', {
   input: Is.object,
   requestId: Is.identifier,
   expect: Is.object,
@@ -73,7 +73,7 @@ export function checkRequest(
   name: string,
   options: FireOptions | undefined,
 ): { request: FireRequest; ctx: WriteContext } {
-  const { input = {}, requestId, expect, manual, ...given } = checkOptions(options);
+  const { input = {}, requestId, expect, manual, ...given } = checkFireOptions(options);
   const ctx = contexts.resolve(given);
   const mayFireAny = ctx.actor?.isSystem === true && manual !== true;
   if (lifecycle.transitions.get(name)?.manual === false && !mayFireAny) {

@@ -19,8 +19,9 @@ export class InstructionRegistry {
   private readonly known = new Map<string, KnownInstruction>();
 
   constructor() {
-    for (const builtIn of [RunInstruction, ConditionInstruction, TerminateInstruction])
+    for (const builtIn of [RunInstruction, ConditionInstruction, TerminateInstruction]) {
       this.register(builtIn);
+    }
   }
 
   get(type: string): KnownInstruction | undefined {
