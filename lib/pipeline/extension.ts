@@ -29,6 +29,6 @@ export interface Extension {
   validateInserts?(drafts: readonly RowDraft[], call: ExtensionCall, trx: Transaction): Promise<void>;
   /** Is told of the keys whose records are gone, with automations or without. */
   onDelete?(keys: readonly Key[], call: ExtensionCall): Steps<unknown>;
-  /** The rows to commit with these changes. One that must read something first gives the steps that do so. */
-  onChange?(changes: readonly Change[], call: ExtensionCall): Append | undefined | Steps<Append | undefined>;
+  /** The rows to commit with these changes. */
+  onChange?(changes: readonly Change[], call: ExtensionCall): Steps<Append | undefined>;
 }

@@ -32,8 +32,7 @@ export function* recordChanges(
 
   if (ctx.skipAutomations === true) return appends;
   for (const extension of registered.extensions) {
-    const answer = extension.onChange?.(changes, call);
-    const queued = answer && Symbol.iterator in answer ? yield* answer : answer;
+    const queued = extension.onChange && (yield* extension.onChange(changes, call));
     if (queued) appends.push(queued);
   }
   return appends;
