@@ -16,15 +16,10 @@ export async function guardedDelete(
   builder: Builder,
   written: Written,
 ): Promise<unknown> {
-  const { registered, table, compiled, ctx } = write;
+  const { compiled } = write;
   const one = byKey(write, builder, written);
   const wantsRows = returnsRows(write, builder);
-  const keysWillDo =
-    !wantsRows &&
-    !ctx.expect &&
-    table.hasNoUserTriggers &&
-    registered.referrers.length + registered.extensions.length === 0;
-  const where = !one && keysWillDo && byFilter(write, builder, written);
+  const where = !one && !wantsRows && (await needsOnlyKeys(write)) && byFilter(write, builder, written);
   if (where) return deleteWhere(write, where);
 
   const rows: Row[] = [];
@@ -39,6 +34,13 @@ export async function guardedDelete(
   const asReturned = wantsRows ? await returned(write, builder, keys) : undefined;
   const vetoed = new Set((await deleteRows(write, rows)).map((row) => row[compiled.key]));
   return asReturned ? asReturned.filter((_, i) => !vetoed.has(keys[i])) : keys.length - vetoed.size;
+}
+
+/** Whether nothing can follow from deleting a row but that it is gone, so that each page can go by itself. */
+async function needsOnlyKeys({ core, unit, registered, table, ctx }: ObjectWrite): Promise<boolean> {
+  if (ctx.expect || !table.hasNoUserTriggers) return false;
+  if (registered.referrers.length > 0 || registered.extensions.length > 0) return false;
+  return (await core.cascades.from(unit, table.name)).length === 0;
 }
 
 /** Deletes a page at a time, holding nothing but keys, and gives the number of rows. */
