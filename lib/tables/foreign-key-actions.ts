@@ -13,6 +13,7 @@ import { findColumn } from './table.js';
 /** A foreign key that has an action, in a graph that keeps only the paths which lead to a table of interest. */
 export interface Action<T> {
   readonly parent: TableName;
+  readonly parentFacts: TableFacts;
   readonly foreignKey: ForeignKey;
   readonly child: Child<T>;
 }
@@ -44,8 +45,9 @@ export async function readActions<T>(
   identify: (table: TableName) => Promise<T | undefined>,
 ): Promise<Action<T>[]> {
   const children = new Map<string, Child<T>>();
-  const visit = async (parent: TableName): Promise<Action<T>[]> => {
+  const visit = async (parent: TableName, known?: TableFacts): Promise<Action<T>[]> => {
     const actions: Action<T>[] = [];
+    let parentFacts = known;
     for (const foreignKey of await dialect.foreignKeysTo(rows, parent)) {
       if (foreignKey.onDelete === 'none' && foreignKey.onUpdate === 'none') continue;
       const { table } = foreignKey;
@@ -55,9 +57,10 @@ export async function readActions<T>(
         if (!facts) continue;
         child = { facts, subject: await identify(table), actions: [] };
         children.set(quoteTable(dialect, table), child);
-        child.actions = await visit(table);
+        child.actions = await visit(table, facts);
       }
-      actions.push({ parent, foreignKey, child });
+      parentFacts ??= await dialect.describe(rows, parent);
+      if (parentFacts) actions.push({ parent, parentFacts, foreignKey, child });
     }
     return actions;
   };

@@ -131,6 +131,30 @@ onEachDatabase("A foreign key's action on a registered table", (db) => {
     expect(await happened(engine)).to.eql(['b P>R']);
   });
 
+  it('is judged and recorded when the guard writes a table that is not registered', async () => {
+    const engine = await setUp([ticket(KEEP_OWNER), note('restrict')]);
+    const k = engine.guard();
+    const { id } = await engine.insert('note', { ticket: 'a' });
+    expect(await codeOf(k('board').del())).to.equal('DELETE_RESTRICTED');
+    await engine.delete('note', id);
+    await k.transaction(async (trx) => {
+      expect(await trx('project').where({ id: 'p' }).update({ code: 'R' })).to.equal(1);
+      await trx('ticket').where({ id: 'b' }).update({ status: 'pending' });
+      expect(await refusal(trx('project').where({ id: 'p' }).del())).to.eql(['_record:rule_violation']);
+      expect(await trx('board').where({ project: 'p' }).del()).to.equal(1);
+    });
+    expect([await tickets(), await happened(engine)]).to.eql([['b'], ['a deleted', 'b P>R', 'b R>R']]);
+  });
+
+  it('is refused where such a write does not show its rows, and only there', async () => {
+    const k = (await setUp([ticket()])).guard();
+    const row = { id: 'p', code: 'R' };
+    expect(await codeOf(k('project').insert(row).onConflict('id').merge())).to.equal('UNSUPPORTED_WRITE');
+    expect(await codeOf(k('project').truncate())).to.equal('UNSUPPORTED_WRITE');
+    await k('project').insert({ id: 'new', code: 'P' }).onConflict('code').merge(['code']);
+    expect(await db.knex('ticket').where({ id: 'b' }).pluck('owner')).to.eql(['P']);
+  });
+
   it('cannot move a state', async () => {
     const { knex } = db;
     if (db.dialect === 'sqlite') await knex.raw('pragma foreign_keys = on');

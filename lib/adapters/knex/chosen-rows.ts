@@ -1,10 +1,13 @@
 // A builder with an alias, a join, a limit or a WITH clause is run as a SELECT, to learn which rows it would write.
 import type { Knex } from 'knex';
+import type { Dialect } from '../../db/dialects/dialect.js';
+import { confineList } from '../../db/fragments.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
+import type { EngineParts } from '../../pipeline/object-read.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Key, SqlValue } from '../../schema/row.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { asQuery, hasClause, type Builder, type Clause } from './knex-internals.js';
-import { confineSelect } from './raw-sql.js';
 import type { Written } from './tables.js';
 
 /** A field, and the SQL that computes its new value. */
@@ -18,27 +21,34 @@ interface ClausesInEffect {
   readonly otherTables: boolean;
 }
 
+/** Where a builder is run, and what to call its table in a refusal. */
+interface Site {
+  readonly core: EngineParts;
+  readonly unit: UnitOfWork;
+  readonly subject: string;
+}
+
 /** Whether the database takes a builder's rows in the order that it asks for. */
-export const isOrdered = ({ table }: ObjectWrite, builder: Builder): boolean =>
-  table.dialect.supportsOrderedWrites && hasClause(builder, 'order');
+export const isOrdered = (dialect: Dialect, builder: Builder): boolean =>
+  dialect.supportsOrderedWrites && hasClause(builder, 'order');
 
 const isOuterJoin = ({ joinType }: Clause): boolean => joinType !== undefined && joinType !== 'inner';
 
 /** knex leaves some clauses out of a write on some databases, and its own SQL tells which. */
-function findClausesInEffect(write: ObjectWrite, builder: Builder): ClausesInEffect {
+function findClausesInEffect({ unit: { dialect }, subject }: Site, builder: Builder): ClausesInEffect {
   // Compiling an update adds its increments to its values, which a clone shares with the builder.
   const copy = builder.clone();
   copy._single.update &&= { ...copy._single.update };
   const { sql } = copy.toSQL();
 
-  const joinsWithUsing = write.table.dialect.deletesWithUsing && builder._method === 'del';
+  const joinsWithUsing = dialect.deletesWithUsing && builder._method === 'del';
   if (joinsWithUsing && builder._statements.some(isOuterJoin)) {
     const reason = 'it deletes through a join that is not an inner one. Use whereExists.';
-    throw cannotJudge(write.registered.name, reason);
+    throw cannotJudge(subject, reason);
   }
   return {
     limit: / limit (\?|\d+)$/.test(sql),
-    order: isOrdered(write, builder) && sql.includes(' order by '),
+    order: isOrdered(dialect, builder) && sql.includes(' order by '),
     joins: joinsWithUsing || / join /i.test(sql),
     otherTables: sql.includes(' from '),
   };
@@ -66,30 +76,46 @@ function toSelect(builder: Builder, inEffect: ClausesInEffect): Knex.QueryBuilde
   return query;
 }
 
-/** Locks the rows that a builder would touch, and gives each one's key and the values of `assignments` for it. */
-export async function chosenRows(
-  write: ObjectWrite,
+/** Locks the rows that a builder would touch, in its own order or else in `order`, and gives these values for each. */
+export function lockChosen(
+  site: Site,
   builder: Builder,
   { qualifier }: Written,
-  assignments: readonly Assignment[],
-): Promise<Map<Key, unknown[]>> {
-  const { unit, table } = write;
-  const { dialect } = table;
-  const { knex } = write.core.database;
-  const keySql = `${qualifier}.${table.key.sql}`;
-
-  const inEffect = findClausesInEffect(write, builder);
+  values: readonly Knex.Raw[],
+  order?: string,
+): Promise<unknown[][]> {
+  const { core, unit, subject } = site;
+  const { knex, dialect, driver } = core.database;
+  const inEffect = findClausesInEffect(site, builder);
   const query = toSelect(builder, inEffect);
-  query.select(knex.raw(`${dialect.asText(keySql)} as writegate_key`));
-  for (const [i, [name, { sql, bindings }]] of assignments.entries()) {
-    const value = dialect.types.selectPortable(sql, table.columns.get(name)!.facts.type);
-    query.select(knex.raw(`${value} as writegate_${i}`, bindings as string[]));
-  }
-  if (!inEffect.order) query.orderByRaw(keySql);
+  for (const [i, value] of values.entries()) query.select(knex.raw(`? as writegate_${i}`, [value]));
+  if (order && !inEffect.order) query.orderByRaw(order);
 
   const select = query.toSQL();
-  const lock = unit.lock('update') + dialect.lockOnly(qualifier);
-  const params = select.bindings.map((value) => table.bind(value));
-  const rows = await unit.rows(confineSelect(write, select) + lock, params);
-  return new Map(rows.map(([id, ...values]) => [table.toKey(id as string) ?? (id as string), values]));
+  const sql = confineList(dialect, select, (fault) => cannotJudge(subject, `its SQL ${fault}`));
+  const params = select.bindings.map((value) => driver.bind(value));
+  return unit.rows(sql + unit.lock('update') + dialect.lockOnly(qualifier), params);
+}
+
+/** Locks the records that a builder would touch, and gives each one's key and the values of `assignments` for it. */
+export async function chosenRows(
+  { core, unit, table, registered }: ObjectWrite,
+  builder: Builder,
+  written: Written,
+  assignments: readonly Assignment[],
+): Promise<Map<Key, unknown[]>> {
+  const { knex, dialect } = core.database;
+  const keySql = `${written.qualifier}.${table.key.sql}`;
+  const values = assignments.map(([name, { sql, bindings }]) =>
+    knex.raw(dialect.types.selectPortable(sql, table.columns.get(name)!.facts.type), bindings as string[]),
+  );
+  const site = { core, unit, subject: registered.name };
+  const rows = await lockChosen(
+    site,
+    builder,
+    written,
+    [knex.raw(dialect.asText(keySql)), ...values],
+    keySql,
+  );
+  return new Map(rows.map(([id, ...computed]) => [table.toKey(id as string) ?? (id as string), computed]));
 }

@@ -9,6 +9,7 @@ import type { WritegateError } from '../../schema/errors.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { findColumn } from '../../tables/table.js';
 import { explainDestination, showTable, type Claim, type Destination } from '../../tables/write-routes.js';
+import { mayCascade } from './cascades.js';
 import type { Destinations } from './destinations.js';
 import { compileJoins, compileValue, hasClause, isSql, type Builder } from './knex-internals.js';
 import type { Written } from './tables.js';
@@ -60,6 +61,7 @@ export class Inspector {
     if (destination?.kind === 'own') return destination.claim;
     if (destination) throw refusalOf(written, destination);
     for (const table of joined) await this.refuseJoinedWrite(unit, builder, written, table);
+    if (written && mayCascade(builder)) await this.core.cascades.from(unit, written);
     return undefined;
   }
 

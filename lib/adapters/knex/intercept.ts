@@ -4,6 +4,7 @@ import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import type { Claim } from '../../tables/write-routes.js';
+import { mayCascade, runWithCascades } from './cascades.js';
 import { runChecked } from './checked-write.js';
 import { Destinations } from './destinations.js';
 import { findJoinedNames, Inspector, type Targets } from './inspect.js';
@@ -38,7 +39,9 @@ export class Interceptor {
     const targets = this.findTargets(builder);
     const { written } = targets;
     const claim = written && this.destinations.claimedAs(written);
-    if (this.needsInspection(targets, claim)) return this.inspectAndRun(builder, targets, ctx, passOn);
+    if (this.needsInspection(targets, claim) || (!claim && this.hasUnknownCascades(builder, written))) {
+      return this.inspectAndRun(builder, targets, ctx, passOn);
+    }
     const transaction = this.order.isHoldingAny ? this.transactionOf(ctx) : undefined;
     return this.order.follow(transaction, () => this.send(builder, written, claim, ctx, passOn));
   }
@@ -72,6 +75,10 @@ export class Interceptor {
     return joined.some((table) => !destinations.isHarmless(table));
   }
 
+  private hasUnknownCascades(builder: Builder, written: Written | undefined): boolean {
+    return written !== undefined && mayCascade(builder) && !this.core.cascades.knownFrom(written);
+  }
+
   private inspectAndRun(
     builder: Builder,
     targets: Targets,
@@ -97,7 +104,8 @@ export class Interceptor {
     ctx: WriteContext,
     passOn: PassOn,
   ): Promise<unknown> {
-    if (!written || !claim || isEmpty(builder)) return passOn();
+    if (!written || isEmpty(builder)) return passOn();
+    if (!claim) return runWithCascades(this.core, builder, written, ctx, passOn);
     return runChecked(this.core, claim.object.name, builder, written, ctx);
   }
 

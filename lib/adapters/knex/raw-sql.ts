@@ -37,8 +37,3 @@ export function readReturning(write: ObjectWrite, builder: Builder): Fragment {
   const sql = confineList(write.table.dialect, list, refusing(write, 'its returning clause'));
   return { sql, bindings: list.bindings };
 }
-
-/** The text of a SELECT that was made from a builder's own clauses. */
-export function confineSelect(write: ObjectWrite, select: Fragment): string {
-  return confineList(write.table.dialect, select, refusing(write, 'its SQL'));
-}

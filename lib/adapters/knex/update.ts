@@ -116,7 +116,7 @@ function choosePageSize(
   rowCount: number,
 ): number | undefined {
   // The order may be what keeps a unique column unique.
-  if (isOrdered(write, builder)) return 1;
+  if (isOrdered(write.table.dialect, builder)) return 1;
   // A subquery must not see the update's own earlier pages.
   if (hasSubquery(patch)) return rowCount;
   return undefined;
