@@ -1,6 +1,7 @@
 import type { Row } from '../schema/row.js';
 import type { CallContext } from './context.js';
-import type { Dialect, Query } from './dialects/dialect.js';
+import type { Dialect } from './dialects/dialect.js';
+import type { Query } from './dialects/facts.js';
 import type { Connection, Driver, Result } from './drivers/driver.js';
 import { selectThroughKnex, type Knex } from './drivers/knex-transactions.js';
 import { DatabaseError, translate } from './failures.js';

@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { quoteTable } from '../db/dialects/dialect.js';
+import { quoteTable } from '../db/dialects/quoting.js';
 import type { Lock } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { EngineCore } from '../pipeline/engine-core.js';

@@ -1,7 +1,8 @@
 // A foreign key's action changes rows that none of our statements names. Those of registered objects are read
 // before the statement and again after it, and whatever has happened to them goes into the pipeline as made.
 import type { Database } from '../db/database.js';
-import { quoteTable, type TableName } from '../db/dialects/dialect.js';
+import type { TableName } from '../db/dialects/facts.js';
+import { quoteTable } from '../db/dialects/quoting.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Key, Row } from '../schema/row.js';
 import type { Catalog } from '../system/catalog.js';

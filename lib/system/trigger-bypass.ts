@@ -1,7 +1,9 @@
 // Some writes are legal only for the engine, such as an exempt move. It tells the triggers that it has judged one
 // by adding a row to `writegate_marks`, and deletes that mark before its transaction ends.
 import { randomBytes } from 'node:crypto';
-import { quoteTable, type Dialect, type TriggerSite } from '../db/dialects/dialect.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import { quoteTable } from '../db/dialects/quoting.js';
+import type { TriggerSite } from '../db/dialects/triggers/triggers.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 
 const MARKS = 'writegate_marks';

@@ -1,5 +1,7 @@
 // The engine's verdicts on a state field, as SQL for a trigger. Each condition holds for a row that must be refused.
-import { quoteTable, type Dialect, type TriggerSite, type TriggerSpec } from '../db/dialects/dialect.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import { quoteTable } from '../db/dialects/quoting.js';
+import type { TriggerSite, TriggerSpec } from '../db/dialects/triggers/triggers.js';
 import { enforcedInitialStates } from '../rules/machines.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { DELETED } from './history.js';

@@ -1,6 +1,8 @@
 // The database triggers that hold outside SQL to an object's machines and lifecycles.
 import type { Knex } from 'knex';
-import type { Dialect, TableFacts, TriggerSite, TriggerSpec } from '../db/dialects/dialect.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import type { TableFacts } from '../db/dialects/facts.js';
+import type { TriggerSite, TriggerSpec } from '../db/dialects/triggers/triggers.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';

@@ -1,5 +1,5 @@
 // Finds out, in one short statement, whether a table's columns are still as they were read.
-import type { TableFacts } from '../db/dialects/dialect.js';
+import type { TableFacts } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Table } from './table.js';
 

@@ -1,12 +1,8 @@
 import { createHash } from 'node:crypto';
 import { WritegateError } from '../schema/errors.js';
-import {
-  quoteTable,
-  type ColumnSpec,
-  type Dialect,
-  type IndexFacts,
-  type TableFacts,
-} from '../db/dialects/dialect.js';
+import type { ColumnSpec, Dialect } from '../db/dialects/dialect.js';
+import type { IndexFacts, TableFacts } from '../db/dialects/facts.js';
+import { quoteTable } from '../db/dialects/quoting.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { IndexSpec, TableSpec } from './table-spec.js';
 import { findColumn } from './table.js';

@@ -1,13 +1,9 @@
 import type { Knex } from 'knex';
 import { NO_CONTEXT } from '../db/context.js';
 import { Database } from '../db/database.js';
-import {
-  isTextType,
-  quoteTable,
-  type ColumnFacts,
-  type Dialect,
-  type TableFacts,
-} from '../db/dialects/dialect.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import { isTextType, type ColumnFacts, type TableFacts } from '../db/dialects/facts.js';
+import { quoteTable } from '../db/dialects/quoting.js';
 import { WritegateError } from '../schema/errors.js';
 import { isReservedName } from '../schema/field-problems.js';
 import type { FieldDefinition } from '../schema/field.js';

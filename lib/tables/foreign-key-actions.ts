@@ -1,11 +1,7 @@
 // What the database does by itself when a row is deleted or changed: its foreign keys may delete or change others.
-import {
-  quoteTable,
-  type Dialect,
-  type ForeignKey,
-  type TableFacts,
-  type TableName,
-} from '../db/dialects/dialect.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import type { ForeignKey, TableFacts, TableName } from '../db/dialects/facts.js';
+import { quoteTable } from '../db/dialects/quoting.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { splitIntoChunks } from './chunks.js';
 import { findColumn } from './table.js';

@@ -1,5 +1,5 @@
 import type { Key } from '../schema/row.js';
-import { quoteTable } from '../db/dialects/dialect.js';
+import { quoteTable } from '../db/dialects/quoting.js';
 import { among } from './select.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Table } from './table.js';

@@ -1,5 +1,6 @@
 import type { Knex } from 'knex';
-import { quoteTable, type ColumnFacts, type TableFacts } from '../db/dialects/dialect.js';
+import type { ColumnFacts, TableFacts } from '../db/dialects/facts.js';
+import { quoteTable } from '../db/dialects/quoting.js';
 import type { Driver } from '../db/drivers/driver.js';
 import { driverOffset, physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError, RUN_SYNC } from '../db/failures.js';

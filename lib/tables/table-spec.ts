@@ -8,7 +8,8 @@ import {
   type CheckedObject,
   type StoredField,
 } from '../schema/object.js';
-import type { ColumnSpec, TableName } from '../db/dialects/dialect.js';
+import type { ColumnSpec } from '../db/dialects/dialect.js';
+import type { TableName } from '../db/dialects/facts.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
 
 export interface IndexSpec {

@@ -1,10 +1,6 @@
-import {
-  quoteTable,
-  type ColumnFacts,
-  type Dialect,
-  type TableFacts,
-  type TableName,
-} from '../db/dialects/dialect.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import type { ColumnFacts, TableFacts, TableName } from '../db/dialects/facts.js';
+import { quoteTable } from '../db/dialects/quoting.js';
 import { DatabaseError } from '../db/failures.js';
 import type { Problem } from '../schema/errors.js';
 import type { CheckedObject, StoredField } from '../schema/object.js';

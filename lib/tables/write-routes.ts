@@ -1,6 +1,7 @@
 // A write can change a registered table without naming it: through a view, a rule, a partition or a parent.
 import type { Knex } from 'knex';
-import type { Dialect, Query, Relation, TableName } from '../db/dialects/dialect.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import type { Query, Relation, TableName } from '../db/dialects/facts.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import { physicalTable } from './table-spec.js';

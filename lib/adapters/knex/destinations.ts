@@ -1,6 +1,6 @@
 // Which object, if any, a write to a name concerns.
 import type { Database } from '../../db/database.js';
-import type { Query, TableName } from '../../db/dialects/dialect.js';
+import type { Query, TableName } from '../../db/dialects/facts.js';
 import { RouteSearch, type Claim, type Claims, type Destination } from '../../tables/write-routes.js';
 
 const MOST_CACHED = 20_000;

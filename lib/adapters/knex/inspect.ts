@@ -1,5 +1,5 @@
 // Asks the database what a statement would write, where the names in it do not settle that.
-import type { TableName } from '../../db/dialects/dialect.js';
+import type { TableName } from '../../db/dialects/facts.js';
 import { findNames } from '../../db/dialects/table-names.js';
 import { physicalName } from '../../db/drivers/knex-pool.js';
 import { confineValue } from '../../db/fragments.js';

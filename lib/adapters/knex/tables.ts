@@ -1,6 +1,6 @@
 // Finds the tables that a builder writes in what knex compiles, so that aliases, schemas and name mappers all count.
 import type { Database } from '../../db/database.js';
-import type { TableName } from '../../db/dialects/dialect.js';
+import type { TableName } from '../../db/dialects/facts.js';
 import { findNames, findWrittenTables, readLoneTable } from '../../db/dialects/table-names.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import type { Claims } from '../../tables/write-routes.js';

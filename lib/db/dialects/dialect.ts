@@ -1,56 +1,9 @@
 import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
+import type { ForeignKey, Query, Relation, TableFacts, TableName } from './facts.js';
+import type { Quoting } from './quoting.js';
+import type { Triggers } from './triggers/triggers.js';
 import type { Lexicon } from './tokens.js';
-
-/** Runs one statement with `?` placeholders. Each row is a list, one value for each distinctly named column. */
-export type Query = (sql: string, params?: readonly unknown[]) => Promise<unknown[][]>;
-
-export interface TableName {
-  readonly schema?: string;
-  readonly name: string;
-}
-
-/** A column as the database describes it. */
-export interface ColumnFacts {
-  readonly name: string;
-  /** The full type in lower case, such as `numeric(8,2)`. */
-  readonly type: string;
-  readonly nullable: boolean;
-  /** An expression for its default, if it has one. */
-  readonly defaultSql: string | undefined;
-  /** Whether the database numbers it. */
-  readonly auto: boolean;
-  /** Whether the database sets it on every write: a generated or ON UPDATE column. */
-  readonly derived: boolean;
-  /** Whether it holds times with no zone that are known to be UTC. */
-  readonly utc: boolean;
-}
-
-export interface IndexFacts {
-  readonly name: string;
-  readonly columns: readonly string[];
-  readonly unique: boolean;
-  readonly primary: boolean;
-}
-
-export interface TableFacts {
-  readonly columns: readonly ColumnFacts[];
-  /** Indexes on plain columns of all rows. */
-  readonly indexes: readonly IndexFacts[];
-  /** The names of the triggers that are switched on. On PostgreSQL, its rules and its partitions' triggers too. */
-  readonly triggers: readonly string[];
-  readonly isView: boolean;
-}
-
-/** A table or a view, and the other tables that a write to it can change. What a table's own triggers do is not known. */
-export interface Relation extends Required<TableName> {
-  /** Whether its name alone finds it, on the connection that asked. */
-  readonly isFoundByBareName: boolean;
-  /** Where it passes writes on to, as a view or by its rules. Undefined if its definition is hidden from this user. */
-  readonly passesWritesTo: readonly TableName[] | undefined;
-  /** The tables that show some of its rows: its partitions and children, and what it and they are parts of. */
-  readonly sharesRowsWith: readonly Required<TableName>[];
-}
 
 /** A column that `sync` can create. `name` is short text, compared byte for byte. */
 export interface ColumnSpec {
@@ -89,18 +42,6 @@ export interface DriverError {
   readonly message: string;
   readonly constraint?: string;
   readonly fatal?: boolean;
-}
-
-/** What a foreign key does to the rows that point to a row which is deleted, or whose key changes. */
-export type ForeignKeyAction = 'none' | 'cascade' | 'set_null' | 'set_default';
-
-export interface ForeignKey {
-  /** The table whose rows point. Its schema is left out where a search path finds it. */
-  readonly table: TableName;
-  readonly columns: readonly string[];
-  readonly referencedColumns: readonly string[];
-  readonly onDelete: ForeignKeyAction;
-  readonly onUpdate: ForeignKeyAction;
 }
 
 /** How the database runs transactions and locks. */
@@ -220,14 +161,11 @@ export interface InsertId {
 }
 
 /** The pieces of SQL that are spelt differently. Names and expressions that they are given are quoted already. */
-export interface Syntax {
+export interface Syntax extends Quoting {
   /** How the database reads SQL by default, and then how it does under each setting that changes that. */
   readonly lexicons: readonly [Lexicon, ...Lexicon[]];
   /** An expression for the database's clock, in epoch milliseconds. */
   readonly nowMs: string;
-  quote(name: string): string;
-  /** Text as a literal, for DDL, which takes no parameters. */
-  literal(text: string): string;
   asText(expression: string): string;
   /** Text in a form that is equal to other text only if the two are spelt exactly alike. */
   exactText(text: string): string;
@@ -304,95 +242,9 @@ export interface Catalog {
   isSameTable(query: Query, a: TableName, b: TableName): Promise<boolean>;
 }
 
-/** A trigger that refuses each inserted or updated row for which a condition holds. */
-export interface TriggerSpec {
-  readonly table: TableName;
-  readonly name: string;
-  readonly event: 'insert' | 'update';
-  /** SQL in parentheses, which calls the row `new` and what it replaces `old`. */
-  readonly condition: string;
-  readonly message: string;
-}
-
-/** How a table's triggers must name the tables that they use. */
-export interface TriggerSite {
-  readonly table: TableName;
-  /** The schema of Writegate's own tables, where a bare name would not find them. */
-  readonly ownSchema?: string;
-  /** What `table_schema` holds in the table's history, where tables of one name in several schemas can share one. */
-  readonly tableSchema?: string;
-}
-
-/** How Writegate's database triggers are made, and what they can know. */
-export interface Triggers {
-  /** Whether `describe` shows them only to a user who may create them. */
-  readonly mayBeHidden: boolean;
-  /** An expression for the connection, where a trigger's read would wait for other connections' uncommitted rows. */
-  readonly connectionId?: string;
-  /** A test that the running transaction wrote a row that it can see, where that can be told. */
-  readonly isUncommitted?: (alias: string) => string;
-  /** A key's text, in a form that can be compared with the `record_id` of history and looked up in its index. */
-  asRecordId(text: string): string;
-  /** The tables need not exist yet. */
-  locate(query: Query, table: TableName): Promise<TriggerSite>;
-  create(trigger: TriggerSpec): string[];
-  drop(table: TableName, name: string): string[];
-}
-
-export type Quoting = Pick<Syntax, 'quote' | 'literal'>;
-
 /** Everything in which the databases differ. */
 export interface Dialect extends Concurrency, Features, Syntax, Catalog {
   readonly types: Types;
   readonly triggers: Triggers;
   diagnose(error: DriverError): Diagnosis | undefined;
-}
-
-export const isTextType = (type: string): boolean =>
-  /char|text|clob/.test(type) && !/^(enum|set)\(|\]$/.test(type);
-
-/** Puts text between two marks, and doubles any that it holds. */
-export const enclosedIn =
-  (mark: string) =>
-  (text: string): string =>
-    mark + text.replaceAll(mark, mark + mark) + mark;
-
-export function quoteTable(dialect: Quoting, { schema, name }: TableName): string {
-  return (schema === undefined ? '' : `${dialect.quote(schema)}.`) + dialect.quote(name);
-}
-
-/** Index facts from rows of `[index, column, unique, primary]`. An index with an expression is left out. */
-export function groupIndexes(rows: unknown[][]): IndexFacts[] {
-  return [...new Set(rows.map(([name]) => name))].flatMap((name) => {
-    const parts = rows.filter((row) => row[0] === name);
-    if (parts.some(([, column]) => column === null)) return [];
-    const [, , unique, primary] = parts[0]!;
-    const columns = parts.map(([, column]) => String(column));
-    return [{ name: String(name), columns, unique: Number(unique) === 1, primary: Number(primary) === 1 }];
-  });
-}
-
-const ACTIONS: Record<string, ForeignKeyAction> = {
-  CASCADE: 'cascade',
-  'SET NULL': 'set_null',
-  'SET DEFAULT': 'set_default',
-};
-
-/**
- * Foreign keys from rows of `[constraint, schema, table, column, referenced column, on delete, on update]`,
- * whose actions are spelt as in SQL.
- */
-export function groupForeignKeys(rows: unknown[][]): ForeignKey[] {
-  const constraints = new Set(rows.map(([constraint]) => constraint));
-  return [...constraints].map((constraint) => {
-    const parts = rows.filter((row) => row[0] === constraint) as string[][];
-    const [, schema, name, , , onDelete, onUpdate] = parts[0]!;
-    return {
-      table: { schema: schema ?? undefined, name: name! },
-      columns: parts.map((part) => part[3]!),
-      referencedColumns: parts.map((part) => part[4]!),
-      onDelete: ACTIONS[onDelete!] ?? 'none',
-      onUpdate: ACTIONS[onUpdate!] ?? 'none',
-    };
-  });
 }

@@ -1,12 +1,6 @@
-import {
-  enclosedIn,
-  groupForeignKeys,
-  groupIndexes,
-  quoteTable,
-  type ColumnSpec,
-  type Diagnosis,
-  type Dialect,
-} from './dialect.js';
+import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
+import { groupForeignKeys, groupIndexes } from './facts.js';
+import { enclosedIn, quoteTable } from './quoting.js';
 import { MYSQL_LEXICONS } from './lexicons.js';
 import { findMysqlRelations } from './relations/mysql.js';
 import { mysqlTriggers } from './triggers/mysql.js';

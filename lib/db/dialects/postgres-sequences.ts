@@ -1,4 +1,4 @@
-import type { Query } from './dialect.js';
+import type { Query } from './facts.js';
 
 /** Up to this many numbers are drawn and thrown away. Unlike `setval`, that can never move a sequence back. */
 const MOST_DRAWN = 10_000;

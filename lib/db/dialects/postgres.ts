@@ -1,13 +1,6 @@
-import {
-  enclosedIn,
-  groupForeignKeys,
-  groupIndexes,
-  isTextType,
-  quoteTable,
-  type ColumnSpec,
-  type Diagnosis,
-  type Dialect,
-} from './dialect.js';
+import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
+import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
+import { enclosedIn, quoteTable } from './quoting.js';
 import { advanceSequence } from './postgres-sequences.js';
 import { postgresSearchPaths, schemaOfTable } from './postgres-search-paths.js';
 import { postgresSnapshots } from './postgres-snapshots.js';

@@ -1,12 +1,6 @@
-import {
-  enclosedIn,
-  groupForeignKeys,
-  groupIndexes,
-  isTextType,
-  quoteTable,
-  type ColumnSpec,
-  type Dialect,
-} from './dialect.js';
+import type { ColumnSpec, Dialect } from './dialect.js';
+import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
+import { enclosedIn, quoteTable } from './quoting.js';
 import { SQLITE_LEXICONS } from './lexicons.js';
 import { findSqliteRelations } from './relations/sqlite.js';
 import { sqliteTriggers } from './triggers/sqlite.js';

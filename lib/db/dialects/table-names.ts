@@ -1,5 +1,6 @@
 // Finds the names of tables in SQL. A name too many does no harm, since the database has no such table.
-import type { Dialect, TableName } from './dialect.js';
+import type { Dialect } from './dialect.js';
+import type { TableName } from './facts.js';
 import { asKeyword, asName, isSignificant, tokenize, type Token } from './tokens.js';
 
 export type Naming = Pick<Dialect, 'lexicons' | 'hasCaseSensitiveNames'>;

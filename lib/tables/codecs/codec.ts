@@ -1,5 +1,6 @@
 import type { StoredField } from '../../schema/object.js';
-import type { ColumnFacts, Dialect } from '../../db/dialects/dialect.js';
+import type { Dialect } from '../../db/dialects/dialect.js';
+import type { ColumnFacts } from '../../db/dialects/facts.js';
 
 /** How one field's values pass to and from the column that holds them. None of these is given null. */
 export interface Codec {

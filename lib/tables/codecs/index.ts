@@ -1,6 +1,6 @@
 import type { StoredField } from '../../schema/object.js';
 import { Refusal } from '../../schema/row.js';
-import { isTextType, type ColumnFacts } from '../../db/dialects/dialect.js';
+import { isTextType, type ColumnFacts } from '../../db/dialects/facts.js';
 import type { Driver } from '../../db/drivers/driver.js';
 import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
 import { decimalCodec, integerKeyCodec, integerTextLimit, numberCodec } from './numbers.js';

@@ -1,7 +1,7 @@
 import type { ProblemCode } from '../../schema/error-codes.js';
 import { formatDecimal, parseDecimal, toExactNumber, type Decimal } from '../../schema/decimal.js';
 import { Refusal } from '../../schema/row.js';
-import { isTextType } from '../../db/dialects/dialect.js';
+import { isTextType } from '../../db/dialects/facts.js';
 import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
 
 /** This many digits tell any two single-precision floats apart. */

@@ -1,4 +1,4 @@
-import type { Query, Relation, TableName } from '../dialect.js';
+import type { Query, Relation, TableName } from '../facts.js';
 import { findViewedTables, type Naming } from '../table-names.js';
 
 export async function findMysqlRelations(

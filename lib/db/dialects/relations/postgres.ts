@@ -1,4 +1,4 @@
-import type { Query, Relation, TableName } from '../dialect.js';
+import type { Query, Relation, TableName } from '../facts.js';
 import { findViewedTables, findWrittenTables, type Naming } from '../table-names.js';
 
 /** The names of the relations whose numbers a query gives, other than `c` itself, as JSON text. */

@@ -1,4 +1,5 @@
-import type { Dialect, Query, Relation, TableName } from '../dialect.js';
+import type { Dialect } from '../dialect.js';
+import type { Query, Relation, TableName } from '../facts.js';
 import { findWrittenTables, type Naming } from '../table-names.js';
 
 type Spelling = Naming & Pick<Dialect, 'quote'>;

@@ -1,4 +1,5 @@
-import { quoteTable, type Quoting, type Triggers } from '../dialect.js';
+import { quoteTable, type Quoting } from '../quoting.js';
+import type { Triggers } from './triggers.js';
 
 /** The function runs as its owner, so that a role with rights to the one table can still write it. */
 const FUNCTION_OPTIONS = 'language plpgsql security definer set search_path = pg_catalog, pg_temp';

@@ -1,4 +1,5 @@
-import { quoteTable, type Quoting, type Triggers } from '../dialect.js';
+import { quoteTable, type Quoting } from '../quoting.js';
+import type { Triggers } from './triggers.js';
 
 export const sqliteTriggers = (sql: Quoting): Triggers => ({
   mayBeHidden: false,

@@ -1,0 +1,102 @@
+// What a database says of its tables, in one form for all of them.
+
+/** Runs one statement with `?` placeholders. Each row is a list, one value for each distinctly named column. */
+export type Query = (sql: string, params?: readonly unknown[]) => Promise<unknown[][]>;
+
+export interface TableName {
+  readonly schema?: string;
+  readonly name: string;
+}
+
+/** A column as the database describes it. */
+export interface ColumnFacts {
+  readonly name: string;
+  /** The full type in lower case, such as `numeric(8,2)`. */
+  readonly type: string;
+  readonly nullable: boolean;
+  /** An expression for its default, if it has one. */
+  readonly defaultSql: string | undefined;
+  /** Whether the database numbers it. */
+  readonly auto: boolean;
+  /** Whether the database sets it on every write: a generated or ON UPDATE column. */
+  readonly derived: boolean;
+  /** Whether it holds times with no zone that are known to be UTC. */
+  readonly utc: boolean;
+}
+
+export interface IndexFacts {
+  readonly name: string;
+  readonly columns: readonly string[];
+  readonly unique: boolean;
+  readonly primary: boolean;
+}
+
+export interface TableFacts {
+  readonly columns: readonly ColumnFacts[];
+  /** Indexes on plain columns of all rows. */
+  readonly indexes: readonly IndexFacts[];
+  /** The names of the triggers that are switched on. On PostgreSQL, its rules and its partitions' triggers too. */
+  readonly triggers: readonly string[];
+  readonly isView: boolean;
+}
+
+/** A table or a view, and the other tables that a write to it can change. What a table's own triggers do is not known. */
+export interface Relation extends Required<TableName> {
+  /** Whether its name alone finds it, on the connection that asked. */
+  readonly isFoundByBareName: boolean;
+  /** Where it passes writes on to, as a view or by its rules. Undefined if its definition is hidden from this user. */
+  readonly passesWritesTo: readonly TableName[] | undefined;
+  /** The tables that show some of its rows: its partitions and children, and what it and they are parts of. */
+  readonly sharesRowsWith: readonly Required<TableName>[];
+}
+
+/** What a foreign key does to the rows that point to a row which is deleted, or whose key changes. */
+export type ForeignKeyAction = 'none' | 'cascade' | 'set_null' | 'set_default';
+
+export interface ForeignKey {
+  /** The table whose rows point. Its schema is left out where a search path finds it. */
+  readonly table: TableName;
+  readonly columns: readonly string[];
+  readonly referencedColumns: readonly string[];
+  readonly onDelete: ForeignKeyAction;
+  readonly onUpdate: ForeignKeyAction;
+}
+
+export const isTextType = (type: string): boolean =>
+  /char|text|clob/.test(type) && !/^(enum|set)\(|\]$/.test(type);
+
+/** Index facts from rows of `[index, column, unique, primary]`. An index with an expression is left out. */
+export function groupIndexes(rows: unknown[][]): IndexFacts[] {
+  return [...new Set(rows.map(([name]) => name))].flatMap((name) => {
+    const parts = rows.filter((row) => row[0] === name);
+    if (parts.some(([, column]) => column === null)) return [];
+    const [, , unique, primary] = parts[0]!;
+    const columns = parts.map(([, column]) => String(column));
+    return [{ name: String(name), columns, unique: Number(unique) === 1, primary: Number(primary) === 1 }];
+  });
+}
+
+const ACTIONS: Record<string, ForeignKeyAction> = {
+  CASCADE: 'cascade',
+  'SET NULL': 'set_null',
+  'SET DEFAULT': 'set_default',
+};
+
+/**
+ * Foreign keys from rows of `[constraint, schema, table, column, referenced column, on delete, on update]`,
+ * whose actions are spelt as in SQL.
+ */
+export function groupForeignKeys(rows: unknown[][]): ForeignKey[] {
+  const constraints = new Set(rows.map(([constraint]) => constraint));
+  return [...constraints].map((constraint) => {
+    const parts = rows.filter((row) => row[0] === constraint) as string[][];
+    const [, schema, name, , , onDelete, onUpdate] = parts[0]!;
+    return {
+      table: { schema: schema ?? undefined, name: name! },
+      columns: parts.map((part) => part[3]!),
+      referencedColumns: parts.map((part) => part[4]!),
+      onDelete: ACTIONS[onDelete!] ?? 'none',
+      onUpdate: ACTIONS[onUpdate!] ?? 'none',
+    };
+  });
+}

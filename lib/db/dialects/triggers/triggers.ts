@@ -1,0 +1,36 @@
+import type { Query, TableName } from '../facts.js';
+
+/** A trigger that refuses each inserted or updated row for which a condition holds. */
+export interface TriggerSpec {
+  readonly table: TableName;
+  readonly name: string;
+  readonly event: 'insert' | 'update';
+  /** SQL in parentheses, which calls the row `new` and what it replaces `old`. */
+  readonly condition: string;
+  readonly message: string;
+}
+
+/** How a table's triggers must name the tables that they use. */
+export interface TriggerSite {
+  readonly table: TableName;
+  /** The schema of Writegate's own tables, where a bare name would not find them. */
+  readonly ownSchema?: string;
+  /** What `table_schema` holds in the table's history, where tables of one name in several schemas can share one. */
+  readonly tableSchema?: string;
+}
+
+/** How Writegate's database triggers are made, and what they can know. */
+export interface Triggers {
+  /** Whether `describe` shows them only to a user who may create them. */
+  readonly mayBeHidden: boolean;
+  /** An expression for the connection, where a trigger's read would wait for other connections' uncommitted rows. */
+  readonly connectionId?: string;
+  /** A test that the running transaction wrote a row that it can see, where that can be told. */
+  readonly isUncommitted?: (alias: string) => string;
+  /** A key's text, in a form that can be compared with the `record_id` of history and looked up in its index. */
+  asRecordId(text: string): string;
+  /** The tables need not exist yet. */
+  locate(query: Query, table: TableName): Promise<TriggerSite>;
+  create(trigger: TriggerSpec): string[];
+  drop(table: TableName, name: string): string[];
+}
