@@ -63,7 +63,7 @@ export async function check(
   };
   const { compiled, extensions } = core.registered(name);
   let draft =
-    id === null && extensions.some((extension) => extension.validateInserts)
+    id === null && extensions.some((extension) => extension.validateInserts !== undefined)
       ? undefined
       : await core.read(name, ctx, judge);
   // A column's own default is known only once it is written, and `create.validate` needs a transaction.
