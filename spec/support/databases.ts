@@ -53,24 +53,38 @@ async function once(config, work) {
   }
 }
 
-const ALL = [
-  sqlite('better-sqlite3'),
-  sqlite('sqlite3'),
-  server('PostgreSQL', 'postgres', 'pg', 'WRITEGATE_TEST_PG', (db) =>
+const postgres = (label, variable) =>
+  server(label, 'postgres', 'pg', variable, (db) =>
     db.raw(`drop schema if exists other cascade; drop schema public cascade; create schema public;
       alter database ${name} set synchronous_commit = off`),
-  ),
-  server('MySQL', 'mysql', 'mysql2', 'WRITEGATE_TEST_MYSQL', async (db) => {
+  );
+
+const mysql = (label, variable) =>
+  server(label, 'mysql', 'mysql2', variable, async (db) => {
     await db.raw(`drop database ${name}`);
     await db.raw(`create database ${name} character set utf8mb4`);
-  }),
+  });
+
+const USUAL = [
+  sqlite('better-sqlite3'),
+  sqlite('sqlite3'),
+  postgres('PostgreSQL', 'WRITEGATE_TEST_PG'),
+  mysql('MySQL', 'WRITEGATE_TEST_MYSQL'),
 ];
 
-export const skipped = ALL.filter(({ variable }) => variable && !process.env[variable]);
-export const databases = ALL.filter((database) => !skipped.includes(database));
+/** Throwaway servers, on which specs may create roles. `scripts/with-own-servers.js` starts them. */
+const OWN = [
+  postgres('a PostgreSQL of its own', 'WRITEGATE_TEST_OWN_PG'),
+  mysql('a MySQL of its own', 'WRITEGATE_TEST_OWN_MYSQL'),
+];
+
+const isAvailable = ({ variable }) => !variable || Boolean(process.env[variable]);
+
+export const skipped = [...USUAL, ...OWN].filter((database) => !isAvailable(database));
+export const databases = USUAL.filter(isAvailable);
 
 export async function dropDatabases() {
-  for (const database of databases) await database.drop?.();
+  for (const database of [...USUAL, ...OWN]) await database.drop?.();
   rmSync(scratch, { recursive: true, force: true });
 }
 
@@ -78,7 +92,30 @@ const QUIET = { warn() {}, error() {}, deprecate() {}, debug() {} };
 
 /** Declares a suite once for each database. Each test starts with an empty one. */
 export function onEachDatabase(title, declare, only = () => true) {
-  for (const database of databases.filter(only)) {
+  declareOn(databases.filter(only), title, declare);
+}
+
+/** Declares a suite once for each throwaway server, where `db.connectAsApp` and `db.connectThroughPgBouncer` work. */
+export function onOwnServers(title, declare, only = () => true) {
+  declareOn(OWN.filter(isAvailable).filter(only), title, declare);
+}
+
+/** The statements that let a role called `app` do no more than read and write the rows of the tables that exist. */
+const GRANTS = {
+  postgres: [
+    'do $$ begin create role app login; exception when duplicate_object or unique_violation then end $$',
+    'grant usage on schema public to app',
+    'grant select, insert, update, delete on all tables in schema public to app',
+    'grant usage on all sequences in schema public to app',
+  ],
+  mysql: [
+    "create user if not exists app@'127.0.0.1'",
+    `grant select, insert, update, delete on ${name}.* to app@'127.0.0.1'`,
+  ],
+};
+
+function declareOn(chosen, title, declare) {
+  for (const database of chosen) {
     describe(`${title} on ${database.name}`, () => {
       const opened = [];
       const db = {
@@ -88,6 +125,20 @@ export function onEachDatabase(title, declare, only = () => true) {
         connect(extra = {}, factory = knex) {
           opened.push(factory({ ...db.config, log: QUIET, ...extra }));
           return opened.at(-1);
+        },
+        /** A knex instance for a role that has only SELECT, INSERT, UPDATE and DELETE. */
+        async connectAsApp(extra = {}) {
+          if (!OWN.includes(database)) throw new Error('Roles are for onOwnServers alone.');
+          for (const sql of GRANTS[db.dialect]) await db.knex.raw(sql);
+          return db.connect({
+            connection: Object.assign(new URL(db.url), { username: 'app' }).href,
+            ...extra,
+          });
+        },
+        /** A knex instance that reaches the throwaway PostgreSQL through PgBouncer, in transaction mode. */
+        connectThroughPgBouncer(extra = {}) {
+          const url = Object.assign(new URL(process.env.WRITEGATE_TEST_PGBOUNCER), { pathname: name });
+          return db.connect({ connection: url.href, ...extra });
         },
         /** A synced engine, whose log lines go to `db.logged`. */
         async engine(objects, { triggers, ...options } = {}) {
