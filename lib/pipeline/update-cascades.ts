@@ -27,15 +27,17 @@ export function saveWithCascades(
 }
 
 /** A foreign key can point only to columns that have an index, so no other change needs a second look. */
-function findChangedIndexColumns({ indexedColumns }: Table, drafts: readonly RowDraft[]): string[] {
+function findChangedIndexColumns(
+  { indexedColumns, storesVerbatim }: Table,
+  drafts: readonly RowDraft[],
+): string[] {
   if (!drafts[0]!.previous) return [];
   const changes = (name: string): boolean =>
     drafts.some(
       ({ previous, values }) => values[name] !== undefined && !sameValue(values[name], previous![name]),
     );
-  return indexedColumns
-    .filter(({ name, facts }) => facts.derived || changes(name))
-    .map(({ facts }) => facts.name);
+  // A trigger or a generated column can change what the update does not name.
+  return indexedColumns.filter(({ name }) => !storesVerbatim || changes(name)).map(({ facts }) => facts.name);
 }
 
 async function saveWatching(
@@ -73,6 +75,9 @@ export async function acceptUpdateCascades(
       throw new WritegateError('UNSUPPORTED_WRITE', message, { object: registered.name });
     }
     await write.acceptMade(kept);
-    for (const { record } of kept) Object.assign(asWritten(record) ?? {}, record);
+    for (const { record } of kept) {
+      const own = asWritten(record);
+      if (own) Object.assign(own, record);
+    }
   }
 }

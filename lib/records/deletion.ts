@@ -121,7 +121,7 @@ export class Deletion {
   private restrict({ from, field, to }: Link, count: number): void {
     const who = count === 1 ? `a ${from.name} record points` : `${count} ${from.name} records point`;
     const message = `${to.name} cannot be deleted while ${who} to it through ${field.name}.`;
-    if (this.first.compiled.object.enforce !== 'report') {
+    if (to.compiled.object.enforce !== 'report') {
       throw new WritegateError('DELETE_RESTRICTED', message, {
         object: to.name,
         by: from.name,

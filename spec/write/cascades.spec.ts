@@ -177,6 +177,26 @@ onEachDatabase("A foreign key's action on a registered table", (db) => {
     expect(await pathOf(engine, 'ticket', 'a')).to.eql(['>draft', 'draft>pending']);
   });
 
+  if (db.dialect === 'postgres') {
+    it('is judged when it follows what a trigger has changed', async () => {
+      const engine = await setUp([
+        Project,
+        ticket({ type: 'script', name: 'no_x', condition: 'record.owner == "X"' }),
+      ]);
+      await db.knex.raw(`alter table project add title text;
+        create function name() returns trigger language plpgsql as $$ begin new.code = upper(new.title); return new; end $$;
+        create trigger name before update on project for each row execute function name()`);
+      await engine.sync();
+      expect(await refusal(engine.update('project', 'p', { title: 'x' }))).to.eql(['_record:rule_violation']);
+    });
+  }
+
+  it('is held to a restricting lookup, though the object that started it only reports', async () => {
+    const engine = await setUp([{ ...Project, enforce: 'report' }, ticket(), note('restrict')]);
+    await engine.insert('note', { ticket: 'a' });
+    expect(await codeOf(engine.delete('project', 'p'))).to.equal('DELETE_RESTRICTED');
+  });
+
   it('is followed for more rows than fit one statement', async () => {
     const engine = await setUp([Project, ticket()]);
     await engine.insertMany(
