@@ -1,7 +1,7 @@
 // The database triggers that hold outside SQL to an object's machines and lifecycles.
 import type { Knex } from 'knex';
 import type { Dialect } from '../db/dialects/dialect.js';
-import type { TableFacts } from '../db/dialects/facts.js';
+import { isOwnTrigger, type TableFacts } from '../db/dialects/facts.js';
 import type { TriggerSite, TriggerSpec } from '../db/dialects/triggers/triggers.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError } from '../db/failures.js';
@@ -51,7 +51,7 @@ async function hasSetting(unit: UnitOfWork, object: CheckedObject): Promise<bool
 }
 
 function listOwnTriggers(facts: TableFacts | undefined): string[] {
-  return (facts?.triggers ?? []).filter((name) => name.startsWith(PREFIX));
+  return (facts?.triggers ?? []).filter(isOwnTrigger);
 }
 
 /** Whether a table that has just been read has Writegate's triggers. */

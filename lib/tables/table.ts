@@ -1,5 +1,5 @@
 import type { Dialect } from '../db/dialects/dialect.js';
-import type { ColumnFacts, TableFacts, TableName } from '../db/dialects/facts.js';
+import { isOwnTrigger, type ColumnFacts, type TableFacts, type TableName } from '../db/dialects/facts.js';
 import { quoteTable } from '../db/dialects/quoting.js';
 import { DatabaseError } from '../db/failures.js';
 import type { Problem } from '../schema/errors.js';
@@ -106,7 +106,7 @@ export class Table {
     this.derived = this.declared.filter(({ facts }) => facts.derived).map(({ name }) => name);
     const altering = all.filter(({ codec }) => codec.mayAlter).map(({ name }) => name);
     this.alteringColumns = altering.length > 0 ? new Set(altering) : undefined;
-    this.hasNoUserTriggers = !facts.isView && facts.triggers.every((name) => name.startsWith('writegate_'));
+    this.hasNoUserTriggers = !facts.isView && facts.triggers.every(isOwnTrigger);
     this.storesVerbatim = this.hasNoUserTriggers && visible.every(({ facts: { derived } }) => !derived);
   }
 

@@ -62,6 +62,9 @@ export interface ForeignKey {
   readonly onUpdate: ForeignKeyAction;
 }
 
+/** Writegate's triggers are named for what they hold, and end in a hash of their text. */
+export const isOwnTrigger = (name: string): boolean => /^writegate_\w+_[\da-f]{8}$/.test(name);
+
 export const isTextType = (type: string): boolean =>
   /char|text|clob/.test(type) && !/^(enum|set)\(|\]$/.test(type);
 
