@@ -113,7 +113,7 @@ export class Contexts {
   /** `engine.withContext`. */
   async withContext<T>(given: Context, work: () => T | PromiseLike<T>): Promise<T> {
     assertFunction(work, 'The work');
-    if (given) checkContext(given);
+    checkContext(given ?? undefined);
     return this.within({ ...given }, work);
   }
 

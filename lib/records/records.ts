@@ -83,6 +83,8 @@ export interface Records<O extends ObjectDefinition> {
   withContext<T>(ctx: Context, work: () => PromiseLike<T> | T): Promise<T>;
 }
 
+const checkUpsertOptions = optionsChecker<{ on: unknown }>('the options', { on: Is.anything });
+
 const checkListOptions = optionsChecker<ListOptions>('the options', {
   where: Is.anything,
   after: Is.anything,
@@ -133,7 +135,7 @@ export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>,
     upsert: (object, rows, options, ctx) =>
       writing(object, ctx, async (write) => {
         const outcomes = await upsert(write, rows, {
-          keys: [requireUniqueKey(write, options?.on)],
+          keys: [requireUniqueKey(write, checkUpsertOptions(options).on)],
           patch: (data) => data,
         });
         return outcomes.map(({ record }) => record);
