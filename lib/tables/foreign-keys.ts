@@ -19,7 +19,8 @@ export async function heldByForeignKeys(
     const tests = columns.map(
       (column, i) => `c.${dialect.quote(column)} = p.${dialect.quote(referencedColumns[i]!)}`,
     );
-    if (name === own.name) tests.push(`c.${key.sql} <> p.${key.sql}`);
+    const isOwnTable = name === own.name && (await dialect.isSameTable(unit.rows, child, own));
+    if (isOwnTable) tests.push(`c.${key.sql} <> p.${key.sql}`);
     const { sql, params } = among(table, key, keys);
     const children = `select 1 from ${quoteTable(dialect, { schema, name })} c where ${tests.join(' and ')}`;
     const rows = await unit.rows(
