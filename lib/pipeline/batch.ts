@@ -1,6 +1,6 @@
 import type { Row } from '../schema/row.js';
 import type { Intent, RowDraft } from './change.js';
-import type { ObjectWrite } from './object-write.js';
+import type { ObjectWrite, StoreOptions } from './object-write.js';
 import type { PendingKeys } from './pending-keys.js';
 import { Refusals } from './refusals.js';
 
@@ -16,8 +16,8 @@ export class Batch {
   }
 
   /** Judges and stores rows, which are all inserts or all updates. Gives what was stored. */
-  async apply(intents: readonly Intent[]): Promise<Row[]> {
-    return this.accept(await this.judge(intents));
+  async apply(intents: readonly Intent[], onVetoed?: StoreOptions['onVetoed']): Promise<Row[]> {
+    return this.accept(await this.judge(intents), onVetoed);
   }
 
   /** The first half of `apply`. */
@@ -26,10 +26,10 @@ export class Batch {
   }
 
   /** The second half. */
-  async accept(drafts: readonly RowDraft[]): Promise<Row[]> {
+  async accept(drafts: readonly RowDraft[], onVetoed?: StoreOptions['onVetoed']): Promise<Row[]> {
     const { refusals, pendingKeys } = this;
     refusals.add(drafts);
-    return refusals.isEmpty ? this.write.store(drafts, { refusals, pendingKeys }) : [];
+    return refusals.isEmpty ? this.write.store(drafts, { refusals, pendingKeys, onVetoed }) : [];
   }
 
   /** Throws the one `ValidationError` for the rows that have been refused so far, if any have. */

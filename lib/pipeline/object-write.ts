@@ -1,6 +1,6 @@
 import { debuglog } from 'node:util';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Row } from '../schema/row.js';
+import type { Key, Row } from '../schema/row.js';
 import { append } from '../tables/append.js';
 import { writeInOneStatement } from '../tables/one-statement.js';
 import type { Table } from '../tables/table.js';
@@ -11,7 +11,7 @@ import type { LookupOptions } from './lookups.js';
 import { ObjectRead, type EngineParts } from './object-read.js';
 import { persist, predict } from './persist.js';
 import { recordChanges } from './record.js';
-import { Refusals } from './refusals.js';
+import { Refusals, vetoError } from './refusals.js';
 import type { RegisteredObject } from './registered-object.js';
 import { savePastTriggers } from './triggers.js';
 import { saveWithCascades } from './update-cascades.js';
@@ -23,6 +23,8 @@ const debug = debuglog('writegate');
 export interface StoreOptions extends Pick<LookupOptions, 'pendingKeys'> {
   /** Where the rows belong to a batch, that batch's refusals. */
   readonly refusals?: Refusals;
+  /** Is given the key of each update that a trigger or a policy has kept from happening. Without it, one is an error. */
+  readonly onVetoed?: (key: Key) => void;
 }
 
 /** One call's writes to one object. Every entry point judges, persists and records its rows through here. */
@@ -39,21 +41,21 @@ export class ObjectWrite extends ObjectRead {
   }
 
   /** Judges and stores one row, and gives it. It throws if the row is refused. Many rows go through a `Batch`. */
-  async apply(intent: Intent): Promise<Row> {
-    const [record] = await this.store(await this.judge([intent]));
+  async apply(intent: Intent, options?: StoreOptions): Promise<Row> {
+    const [record] = await this.store(await this.judge([intent]), options);
     return record!;
   }
 
   /** Stores judged drafts, all inserts or all updates, with their history and their runs. It throws if any is refused. */
   async store(drafts: readonly RowDraft[], options: StoreOptions = {}): Promise<Row[]> {
-    const { refusals = new Refusals(this.registered, false), pendingKeys } = options;
+    const { refusals = new Refusals(this.registered, false) } = options;
     refusals.add(drafts);
     refusals.throwIfAny();
     if (drafts.length === 0) return [];
     this.core.catalog.assertWritable(this.table);
 
     const way = chooseWay(this, this.core.shortPaths, drafts);
-    const save = (): Promise<Row[]> => this.save(drafts, way, refusals, { pendingKeys });
+    const save = (): Promise<Row[]> => this.save(drafts, way, refusals, options);
     try {
       const records = await saveWithCascades(this, drafts, () => savePastTriggers(this, drafts, way, save));
       this.passWarnings(drafts, refusals);
@@ -99,7 +101,7 @@ export class ObjectWrite extends ObjectRead {
     drafts: readonly RowDraft[],
     way: Way,
     refusals: Refusals,
-    options: LookupOptions,
+    options: StoreOptions,
   ): Promise<Row[]> {
     const { unit, table } = this;
     if (debug.enabled) debug('%s is written by %s, since %s', this.registered.name, way.name, way.reason);
@@ -112,15 +114,25 @@ export class ObjectWrite extends ObjectRead {
     }
 
     const writes = drafts[0]!.remainder ? drafts.map(({ remainder }) => remainder!) : drafts;
-    const { records, wereRead } = await persist(unit, table, writes, way);
+    const { records, wereRead, vetoed } = await persist(unit, table, writes, way);
     if (drafts[0]!.isProvisional) return records;
-    if (wereRead) drafts.forEach((draft, i) => markRewrites(this, draft, records[i]!));
+    for (const i of vetoed ?? []) this.reportVetoed(records[i]!, options);
+    const made = vetoed ? drafts.filter((_, i) => !vetoed.has(i)) : drafts;
+    const stored = vetoed ? records.filter((_, i) => !vetoed.has(i)) : records;
+
+    if (wereRead) made.forEach((draft, i) => markRewrites(this, draft, stored[i]!));
     if (wereRead || way.hasUnknownValues) {
-      await this.run(judgeStored(this, drafts, records, options));
-      refusals.add(drafts);
+      await this.run(judgeStored(this, made, stored, options));
+      refusals.add(made);
       refusals.throwIfAny();
     }
-    await this.record(toChanges(drafts, records));
+    await this.record(toChanges(made, stored));
     return records;
+  }
+
+  private reportVetoed(record: Row, { onVetoed }: StoreOptions): void {
+    const id = record[this.compiled.key] as Key;
+    if (!onVetoed) throw vetoError(this.registered.name, id, 'changed');
+    onVetoed(id);
   }
 }

@@ -2,9 +2,8 @@ import { findOutcome } from '../pipeline/cascades.js';
 import { assertExpected } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';
-import { WritegateError } from '../schema/errors.js';
+import { vetoError } from '../pipeline/refusals.js';
 import { sameValue, type Row } from '../schema/row.js';
-import { show } from '../schema/wording.js';
 import { Deletion } from './deletion.js';
 
 /** Carries the rows that the database would not delete out of a savepoint. */
@@ -20,8 +19,7 @@ export async function deleteOne(write: ObjectWrite, id: unknown): Promise<Row> {
   const record = (await findRecord(write, id, 'update')) ?? notFound(object, id);
   const [vetoed] = await deleteRows(write, [record]);
   if (!sameValue(vetoed, record)) return record;
-  const message = `${object} ${show(id)} was not deleted, since a trigger or a policy of its table keeps it.`;
-  throw new WritegateError('PERMISSION_DENIED', message, { object, id });
+  throw vetoError(object, id, 'deleted');
 }
 
 /**

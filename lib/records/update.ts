@@ -9,7 +9,7 @@ import type { Condition } from '../tables/select.js';
 /** Works a row's own patch out from the row. */
 type Complete = (previous: Row) => Row;
 
-/** Updates the record with this id, if it `also` meets a condition, and gives it. Gives undefined if there is none. */
+/** Updates the record with this id if it `also` meets a condition, and gives it. Gives undefined if none was updated. */
 export async function updateIfFound(
   write: ObjectWrite,
   id: unknown,
@@ -20,11 +20,15 @@ export async function updateIfFound(
   const found = await readForUpdate(write, id, data, also);
   if (!found) return undefined;
   const { previous, version } = found;
-  return write.apply({ previous, version, data: complete ? complete(previous) : data });
+  let isVetoed = false;
+  const intent = { previous, version, data: complete ? complete(previous) : data };
+  const record = await write.apply(intent, { onVetoed: () => (isVetoed = true) });
+  return isVetoed ? undefined : record;
 }
 
 export async function updateOne(write: ObjectWrite, id: unknown, data: unknown): Promise<Row> {
-  return (await updateIfFound(write, id, data)) ?? notFound(write.registered.name, id);
+  const { previous, version } = (await readForUpdate(write, id, data)) ?? notFound(write.registered.name, id);
+  return write.apply({ previous, version, data });
 }
 
 /** Updates the records that meet a condition, and gives their number. */
@@ -40,8 +44,9 @@ export async function updateMany(
   return inBatch(write, async (batch) => {
     let count = 0;
     for await (const rows of lockedPages(write, where, readerFor(write, data))) {
-      await batch.apply(rows.map((previous) => ({ previous, data: complete ? complete(previous) : data })));
       count += rows.length;
+      const intents = rows.map((previous) => ({ previous, data: complete ? complete(previous) : data }));
+      await batch.apply(intents, () => count--);
     }
     return count;
   });

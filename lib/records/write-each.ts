@@ -1,6 +1,7 @@
 import type { Intent } from '../pipeline/change.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { checkUnique } from '../pipeline/unique.js';
+import type { ErrorCode } from '../schema/error-codes.js';
 import { ValidationError, WritegateError, type Problem } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
 import { bisect } from './bisect.js';
@@ -9,6 +10,12 @@ import { bisect } from './bisect.js';
 export type Outcome =
   | { readonly record: Row; readonly written: Row; readonly problems?: undefined }
   | { readonly problems: Problem[] };
+
+const ROW_FAULTS: Partial<Record<ErrorCode, string>> = {
+  UNIQUE_VIOLATION: 'unique_violation',
+  CONSTRAINT_VIOLATION: 'constraint_violation',
+  PERMISSION_DENIED: 'PERMISSION_DENIED',
+};
 
 /**
  * Writes rows, all inserts or all updates, each of which succeeds or fails by itself. If the database
@@ -58,8 +65,8 @@ async function tryTogether(
 function toRowProblems(error: unknown): Problem[] | undefined {
   if (error instanceof ValidationError) return error.fields;
   if (!(error instanceof WritegateError)) return undefined;
-  if (error.code !== 'UNIQUE_VIOLATION' && error.code !== 'CONSTRAINT_VIOLATION') return undefined;
+  const code = ROW_FAULTS[error.code];
+  if (!code) return undefined;
   const [field = '_record'] = (error.details.fields as string[] | undefined) ?? [];
-  const code = error.code === 'UNIQUE_VIOLATION' ? 'unique_violation' : 'constraint_violation';
   return [{ field, code, message: error.message }];
 }

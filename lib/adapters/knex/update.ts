@@ -66,10 +66,13 @@ async function updateChosenRows(
   const pageSize = choosePageSize(write, builder, patch, keys.length);
   await inBatch(write, async (batch) => {
     for await (const rows of pagesByKey(write, keys, readerFor(write, patch), pageSize)) {
-      await batch.apply(rows.map((previous) => ({ previous, data: patchFor(previous) })));
+      await batch.apply(
+        rows.map((previous) => ({ previous, data: patchFor(previous) })),
+        (key) => chosen.delete(key),
+      );
     }
   });
-  return keys;
+  return [...chosen.keys()];
 }
 
 /** An expression that may name an alias or another table can be computed only in the builder's own query. */

@@ -2,6 +2,7 @@ import { quoteTable, type Quoting } from '../quoting.js';
 import type { Triggers } from './triggers.js';
 
 export const mysqlTriggers = (sql: Quoting): Triggers => ({
+  canSkipRows: false,
   mayBeHidden: true,
 
   connectionId: 'cast(connection_id() as char)',

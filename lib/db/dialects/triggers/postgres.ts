@@ -14,6 +14,7 @@ const widenTransactionId = (id: string): string =>
   `txid_current() + (${id}::text::bigint - txid_current())::bit(32)::integer`;
 
 export const postgresTriggers = (sql: Quoting): Triggers => ({
+  canSkipRows: true,
   mayBeHidden: false,
 
   // A row of a savepoint has that savepoint's number, so it is not enough to compare `xmin` with the transaction's.

@@ -2,6 +2,7 @@ import { quoteTable, type Quoting } from '../quoting.js';
 import type { Triggers } from './triggers.js';
 
 export const sqliteTriggers = (sql: Quoting): Triggers => ({
+  canSkipRows: true,
   mayBeHidden: false,
 
   asRecordId: (text) => `${text} collate binary`,

@@ -21,6 +21,8 @@ export interface TriggerSite {
 
 /** How Writegate's database triggers are made, and what they can know. */
 export interface Triggers {
+  /** Whether a trigger can make a write pass over a row, with no error. */
+  readonly canSkipRows: boolean;
   /** Whether `describe` shows them only to a user who may create them. */
   readonly mayBeHidden: boolean;
   /** An expression for the connection, where a trigger's read would wait for other connections' uncommitted rows. */

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { defineEffect, Field } from 'writegate';
+import { defineEffect, defineLifecycle, Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { request } from '../support/objects.js';
 import { codeOf, pathOf, refusal } from '../support/outcomes.js';
@@ -101,5 +101,71 @@ onEachDatabase(
     }
   },
   // A MySQL trigger can stop a delete only by an error.
+  ({ dialect }) => dialect !== 'mysql',
+);
+
+onEachDatabase(
+  'A write that a trigger passes over',
+  (db) => {
+    const skip = (name, event, when) =>
+      db.dialect === 'sqlite'
+        ? db.knex.raw(
+            `create trigger ${name} before ${event} on request when ${when} begin select raise(ignore); end`,
+          )
+        : db.knex.raw(`create function ${name}() returns trigger language plpgsql as
+            $$ begin if ${when} then return null; end if; return new; end $$;
+            create trigger ${name} before ${event} on request for each row execute function ${name}()`);
+
+    async function setUp(name, event, when, options) {
+      const engine = await db.engine(
+        [request({ machine: { transitions: { draft: ['draft', 'pending'], pending: [] } } })],
+        options,
+      );
+      await engine.insertMany(
+        'request',
+        ['free', 'kept'].map((id) => ({ id, status: 'draft' })),
+        { actor: { id: 'first' } },
+      );
+      await skip(name, event, when);
+      await engine.sync();
+      return engine;
+    }
+
+    it('is not counted or recorded as an update, whatever the trigger is called', async () => {
+      const engine = await setUp('writegate_keep', 'update', "old.id = 'kept'");
+      const k = engine.guard();
+      expect([
+        await k('request').where({ id: 'kept' }).update({ amount: 1 }),
+        await k('request').update({ amount: 2 }, ['id']),
+        await engine.updateMany('request', { status: 'draft' }, { status: 'pending' }),
+        await codeOf(engine.update('request', 'kept', { status: 'pending' })),
+        await pathOf(engine, 'request', 'kept'),
+      ]).to.eql([0, [{ id: 'free' }], 1, 'PERMISSION_DENIED', ['>draft']]);
+    });
+
+    it('is no transition, and queues nothing', async () => {
+      const lifecycle = defineLifecycle({
+        name: 'flow',
+        object: 'request',
+        initial: 'draft',
+        states: ['draft', { name: 'pending', final: true }],
+        transitions: {
+          remind: { from: 'draft', to: 'draft', effects: ['mail'] },
+          send: { from: 'draft', to: 'pending' },
+        },
+      });
+      const effects = [defineEffect({ name: 'mail', run() {} })];
+      const engine = await setUp('keep', 'update', "old.id = 'kept'", { lifecycles: [lifecycle], effects });
+      expect(await codeOf(engine.lifecycles.fire('flow', 'kept', 'remind'))).to.equal('PERMISSION_DENIED');
+      expect([await pathOf(engine, 'request', 'kept'), await engine.runs.list()]).to.eql([['>draft'], []]);
+    });
+
+    it('does not take the record that has its key for a new one', async () => {
+      const engine = await setUp('keep', 'insert', 'exists (select 1 from request where id = new.id)');
+      const again = engine.insert('request', { id: 'kept', status: 'draft' }, { actor: { id: 'second' } });
+      expect(await codeOf(again)).to.equal('UNIQUE_VIOLATION');
+      expect((await engine.history('request', 'kept')).map(({ actorId }) => actorId)).to.eql(['first']);
+    });
+  },
   ({ dialect }) => dialect !== 'mysql',
 );
