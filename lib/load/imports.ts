@@ -1,6 +1,6 @@
 import type { Context } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
-import { parseCutoff } from '../records/paging.js';
+import { parseCutoff } from '../records/cutoff.js';
 import { messageOf } from '../schema/errors.js';
 import { invalidInput, Is, optionsChecker } from '../schema/options.js';
 import { latestJobs, pruneJobs, updateJob } from '../system/import-jobs.js';

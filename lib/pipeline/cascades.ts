@@ -12,7 +12,7 @@ import {
   readActions,
   setOffBy,
   type Action,
-  type Cause,
+  type ParentChange,
   type RowSet,
 } from '../tables/foreign-key-actions.js';
 import { among, findWhere } from '../tables/select.js';
@@ -27,7 +27,7 @@ export type Cascade = Action<RegisteredObject>;
 export type Watched = Map<RegisteredObject, Row[]>;
 
 /** What has become of some rows of one table. */
-export interface Outcome {
+export interface RowsAfter {
   readonly deleted: Row[];
   /** Those that are still there, whether or not they have changed. */
   readonly kept: MadeUpdate[];
@@ -59,7 +59,12 @@ export class Cascades {
   }
 
   /** Locks and reads what would be reached if the rows with these keys were deleted, or had some columns changed. */
-  async watchKeys(unit: UnitOfWork, table: Table, keys: readonly unknown[], cause: Cause): Promise<Watched> {
+  async watchKeys(
+    unit: UnitOfWork,
+    table: Table,
+    keys: readonly unknown[],
+    cause: ParentChange,
+  ): Promise<Watched> {
     const cascades = setOffBy(await this.from(unit, table.name), cause);
     if (cascades.length === 0) return new Map();
     const parents = {
@@ -70,7 +75,7 @@ export class Cascades {
   }
 
   /** Locks and reads what each cascade would reach from its own parent rows. */
-  async watch(unit: UnitOfWork, cause: Cause, starts: ReadonlyMap<Cascade, RowSet>): Promise<Watched> {
+  async watch(unit: UnitOfWork, cause: ParentChange, starts: ReadonlyMap<Cascade, RowSet>): Promise<Watched> {
     const tableOf = ({ compiled }: RegisteredObject): Promise<Table> =>
       this.catalog.table(unit, compiled.object);
     const reached = new Map<RegisteredObject, Set<string>>();
@@ -114,7 +119,7 @@ export class Cascades {
 }
 
 /** Reads rows again, to find what a statement has done to them. */
-export async function findOutcome(unit: UnitOfWork, table: Table, rows: readonly Row[]): Promise<Outcome> {
+export async function readAgain(unit: UnitOfWork, table: Table, rows: readonly Row[]): Promise<RowsAfter> {
   const { name } = table.key;
   const found = await lockRows(
     unit,
@@ -122,7 +127,7 @@ export async function findOutcome(unit: UnitOfWork, table: Table, rows: readonly
     rows.map((row) => row[name] as Key),
   );
   const byKey = new Map(found.map((record) => [String(record[name]), record]));
-  const outcome: Outcome = { deleted: [], kept: [] };
+  const outcome: RowsAfter = { deleted: [], kept: [] };
   for (const previous of rows) {
     const record = byKey.get(String(previous[name]));
     if (record) outcome.kept.push({ previous, record });

@@ -2,7 +2,7 @@
 import type { Steps } from '../db/steps.js';
 import type { Key } from '../schema/row.js';
 import { readLastStates } from '../system/history.js';
-import { requireLocks } from '../tables/row-write.js';
+import { restartUnlessLocked } from '../tables/row-write.js';
 import type { RowDraft } from './change.js';
 import type { ObjectCall } from './object-call.js';
 
@@ -22,7 +22,7 @@ export function* recallLastStates(
   for (const field of compiled.stateFields) {
     const entering = drafts.filter((draft) => needsLastState(draft, field));
     if (entering.length === 0) continue;
-    requireLocks(entering);
+    restartUnlessLocked(entering);
     const keys = entering.map(({ previous }) => previous![compiled.key] as Key);
     const lastStates = yield* readLastStates(table, field, keys);
     for (const [i, draft] of entering.entries()) {

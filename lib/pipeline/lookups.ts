@@ -3,7 +3,7 @@
 import type { Problem } from '../schema/errors.js';
 import { SqlValue, type Key } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { requireLocks } from '../tables/row-write.js';
+import { restartUnlessLocked } from '../tables/row-write.js';
 import { findMatches } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
 import type { RowDraft } from './change.js';
@@ -33,7 +33,7 @@ export function* checkLookups(
   for (const link of call.registered.lookups) {
     const pointing = groupByNewKeys(link, drafts, options);
     if (pointing.size === 0) continue;
-    requireLocks(drafts);
+    restartUnlessLocked(drafts);
     const target = yield* loadTable(link.to.compiled.object);
     const spellings = yield* findSpellings(target, [...pointing.keys()]);
 
@@ -47,7 +47,7 @@ export function* checkLookups(
           stored !== undefined ||
           isOwnKey(link, draft, fitted) ||
           options.pendingKeys?.defer(link, fitted, draft);
-        if (!exists) draft.problems.push(notFound(link, given));
+        if (!exists) draft.problems.push(missingTarget(link, given));
         else if (mayRespell) respell(draft, link, given, fitted);
         else if (fitted !== given) draft.problems.push(misspelt(link, given, fitted));
       }
@@ -103,12 +103,12 @@ function respell({ values }: RowDraft, { field }: Link, given: string, stored: s
     : replace(value as Key);
 }
 
-export function notFound({ field, to }: Link, id: string): Problem {
+export function missingTarget({ field, to }: Link, id: string): Problem {
   const message = `${field.name} points to ${to.name} ${show(id)}, which does not exist.`;
   return { field: field.name, code: 'reference_not_found', message, constraint: { object: to.name, id } };
 }
 
 function misspelt(link: Link, id: string, stored: string): Problem {
   const message = `${link.field.name} holds ${show(id)}, but the key of that ${link.to.name} is spelt ${show(stored)}.`;
-  return { ...notFound(link, id), message };
+  return { ...missingTarget(link, id), message };
 }

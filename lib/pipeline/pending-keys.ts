@@ -1,6 +1,6 @@
 import { PAGE_SIZE } from '../tables/chunks.js';
 import type { RowDraft } from './change.js';
-import { findSpellings, notFound } from './lookups.js';
+import { findSpellings, missingTarget } from './lookups.js';
 import type { Link, RegisteredObject } from './registered-object.js';
 import { loadTable, type Stage } from './stage.js';
 
@@ -32,7 +32,7 @@ export class PendingKeys {
         const spellings = yield* findSpellings(target, [...new Set(page.map(({ key }) => key))]);
         for (const { key, draft } of page) {
           if (spellings.get(key) === key) continue;
-          draft.problems.push(notFound(link, key));
+          draft.problems.push(missingTarget(link, key));
           dangling.add(draft);
         }
       }

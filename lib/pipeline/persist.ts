@@ -4,7 +4,7 @@ import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import { sameValue, SqlValue, type Row } from '../schema/row.js';
 import { insertRows } from '../tables/insert-rows.js';
-import { requireLocks, type RowWrite } from '../tables/row-write.js';
+import { restartUnlessLocked, type RowWrite } from '../tables/row-write.js';
 import { findMatches } from '../tables/select.js';
 import { DERIVED, type Table } from '../tables/table.js';
 import { updateRows } from '../tables/update-rows.js';
@@ -25,7 +25,7 @@ export async function persist(
   rows: readonly RowWrite[],
   way: Way,
 ): Promise<Persisted> {
-  requireLocks(rows);
+  restartUnlessLocked(rows);
   return rows[0]!.previous ? persistUpdates(unit, table, rows, way) : persistInserts(unit, table, rows, way);
 }
 

@@ -4,7 +4,7 @@ import { asState } from '../rules/machines.js';
 import { SqlValue, type Row } from '../schema/row.js';
 import { withTriggerBypass } from '../system/trigger-bypass.js';
 import { isTriggerRefusal } from '../system/triggers.js';
-import { requireLocks } from '../tables/row-write.js';
+import { restartUnlessLocked } from '../tables/row-write.js';
 import type { RowDraft } from './change.js';
 import type { Way } from './choose-way.js';
 import type { ObjectCall } from './object-call.js';
@@ -20,10 +20,10 @@ export function savePastTriggers(
   save: Save,
 ): Promise<Row[]> {
   if (!triggersMayRefuse(call, drafts, way)) return save();
-  if (call.core.catalog.hasTriggers(call.table)) return saveMarked(call, drafts, save);
+  if (call.core.catalog.hasTriggers(call.table)) return saveWithBypass(call, drafts, save);
   return save().catch((error: unknown) => {
     if (!isTriggerRefusal(error) || call.isTableFresh) throw error;
-    return meetNewTriggers(call, drafts, save, error);
+    return retryUnderNewTriggers(call, drafts, save, error);
   });
 }
 
@@ -50,17 +50,17 @@ function mayRefuseField({ ctx, table }: ObjectCall, draft: RowDraft, field: stri
   return way.name !== 'oneStatement' || !table.dialect.triggers.isUncommitted;
 }
 
-function saveMarked(
+function saveWithBypass(
   { unit, registered }: ObjectRead,
   drafts: readonly RowDraft[],
   save: Save,
 ): Promise<Row[]> {
-  requireLocks(drafts);
+  restartUnlessLocked(drafts);
   return withTriggerBypass(unit, registered.name, save);
 }
 
 /** Another process has given the table triggers since it was read, so it is read again and the write repeated. */
-function meetNewTriggers(
+function retryUnderNewTriggers(
   call: ObjectRead,
   drafts: readonly RowDraft[],
   save: Save,
@@ -70,7 +70,7 @@ function meetNewTriggers(
   // A call that has run the user's code cannot start again. But if its one row was refused, nothing has been written.
   if (!unit.canRunAgain && drafts.length === 1 && !unit.dialect.failedStatementAbortsTransaction) {
     core.database.forget();
-    return saveMarked(call, drafts, save);
+    return saveWithBypass(call, drafts, save);
   }
   const message = `${registered.name}: its table was given triggers during the write, which may be tried again.`;
   throw new DatabaseError({ code: 'CONFLICT', stale: true }, message, { object: registered.name }, refusal);

@@ -2,9 +2,9 @@
 import { WritegateError } from '../schema/errors.js';
 import { sameValue, type Row } from '../schema/row.js';
 import { setOffBy } from '../tables/foreign-key-actions.js';
-import { requireLocks } from '../tables/row-write.js';
+import { restartUnlessLocked } from '../tables/row-write.js';
 import type { Table } from '../tables/table.js';
-import { findOutcome, type Watched } from './cascades.js';
+import { readAgain, type Watched } from './cascades.js';
 import type { MadeUpdate, RowDraft } from './change.js';
 import type { ObjectRead } from './object-read.js';
 import type { RegisteredObject } from './registered-object.js';
@@ -48,7 +48,7 @@ async function saveWatching(
 ): Promise<Row[]> {
   const { core, unit, table } = write;
   if (setOffBy(await core.cascades.from(unit, table.name), columns).length === 0) return save();
-  requireLocks(drafts);
+  restartUnlessLocked(drafts);
   const keys = drafts.map(({ previous }) => previous![table.key.name]);
   const watched = await core.cascades.watchKeys(unit, table, keys, columns);
   const records = await save();
@@ -69,7 +69,7 @@ export async function acceptUpdateCascades(
       registered === first.registered ? writtenByKey.get(row[key]) : undefined;
     const write = await first.forObject(registered, { ...first.ctx, expect: undefined, firing: undefined });
     const before = rows.map((row) => ({ ...row, ...asWritten(row) }));
-    const { deleted, kept } = await findOutcome(write.unit, write.table, before);
+    const { deleted, kept } = await readAgain(write.unit, write.table, before);
     if (deleted.length > 0) {
       const message = `A foreign key would change the key of a ${registered.name}, and a record keeps its key for good.`;
       throw new WritegateError('UNSUPPORTED_WRITE', message, { object: registered.name });

@@ -1,4 +1,4 @@
-import { findOutcome } from '../pipeline/cascades.js';
+import { readAgain } from '../pipeline/cascades.js';
 import { assertExpected } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';
@@ -31,7 +31,7 @@ export async function deleteRows(write: ObjectWrite, rows: readonly Row[]): Prom
   if (rows.length === 0) return [];
   for (const row of rows) assertExpected(write, row);
   const deletion = new Deletion(write);
-  deletion.doom(registered, rows);
+  deletion.markDeleting(registered, rows);
   const plan = await deletion.plan(registered, rows);
   const cascades = await core.cascades.from(unit, table.name);
   if (!plan.hasReferrers && cascades.length === 0) return deletion.remove(registered, rows);
@@ -64,12 +64,12 @@ async function deleteAroundVetoed(
   );
 
   // Deleting the others may have changed these rows, or taken them along.
-  const { kept: left } = await findOutcome(write.unit, write.table, vetoed);
+  const { kept: left } = await readAgain(write.unit, write.table, vetoed);
   const tried = left.map(({ record }) => record);
   const keptAgain = await removeRows(write, tried);
   const keptKeys = keysOf(keptAgain);
   const deletion = new Deletion(write);
-  const gone = deletion.doom(
+  const gone = deletion.markDeleting(
     registered,
     tried.filter((row) => !keptKeys.has(row[compiled.key])),
   );
@@ -80,6 +80,6 @@ async function deleteAroundVetoed(
 /** Deletes locked rows, whatever lookups point to them. Gives those that a trigger or a policy has kept. */
 export function removeRows(write: ObjectWrite, rows: readonly Row[]): Promise<Row[]> {
   const deletion = new Deletion(write);
-  deletion.doom(write.registered, rows);
+  deletion.markDeleting(write.registered, rows);
   return deletion.remove(write.registered, rows);
 }

@@ -1,5 +1,5 @@
 import { inBatch } from '../pipeline/batch.js';
-import { findOutcome, type Outcome, type Watched } from '../pipeline/cascades.js';
+import { readAgain, type RowsAfter, type Watched } from '../pipeline/cascades.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { pagesByKey } from '../pipeline/read-many.js';
@@ -26,7 +26,7 @@ const keyOf = ({ compiled }: RegisteredObject, row: Row): Key => row[compiled.ke
 /** One delete, with all that follows from it through lookups and through the database's own foreign keys. */
 export class Deletion {
   /** The keys of the rows that are to go, or have gone. Nothing needs doing about where those point. */
-  private readonly doomed = new Map<RegisteredObject, Set<string>>();
+  private readonly deleting = new Map<RegisteredObject, Set<string>>();
   private readonly ctx: WriteContext;
 
   constructor(private readonly first: ObjectWrite) {
@@ -34,15 +34,15 @@ export class Deletion {
   }
 
   /** Marks rows as going, and gives those that were not so already. */
-  doom(registered: RegisteredObject, rows: readonly Row[]): Row[] {
-    const keys = this.doomed.get(registered) ?? new Set<string>();
-    this.doomed.set(registered, keys);
+  markDeleting(registered: RegisteredObject, rows: readonly Row[]): Row[] {
+    const keys = this.deleting.get(registered) ?? new Set<string>();
+    this.deleting.set(registered, keys);
     const fresh = rows.filter((row) => !keys.has(String(keyOf(registered, row))));
     for (const row of fresh) keys.add(String(keyOf(registered, row)));
     return fresh;
   }
 
-  /** Locks whatever points to these doomed rows, and dooms what is to go with them. It writes nothing. */
+  /** Locks whatever points to these marked rows, and marks what is to go with them. It writes nothing. */
   async plan(registered: RegisteredObject, rows: readonly Row[]): Promise<Plan> {
     const plan: Plan = { cascades: [], pointing: new Map(), hasReferrers: false };
     const queue = [{ registered, rows }];
@@ -53,7 +53,7 @@ export class Deletion {
         if (found.length === 0) continue;
         plan.hasReferrers = true;
         if (link.field.definition.deleteBehavior === 'cascade') {
-          const fresh = this.doom(link.from, found);
+          const fresh = this.markDeleting(link.from, found);
           plan.cascades.push({ link, rows: fresh });
           queue.push({ registered: link.from, rows: fresh });
         } else {
@@ -69,7 +69,7 @@ export class Deletion {
   /** Refuses the delete, clears lookups and deletes rows, as a plan says. */
   async carryOut({ pointing, cascades }: Plan): Promise<void> {
     for (const [link, keys] of pointing) {
-      const staying = [...keys].filter((key) => !this.isDoomed(link.from, key));
+      const staying = [...keys].filter((key) => !this.isDeleting(link.from, key));
       if (staying.length === 0) continue;
       if (link.field.definition.deleteBehavior === 'set_null') await this.unlink(link, staying);
       else this.restrict(link, staying.length);
@@ -81,7 +81,7 @@ export class Deletion {
     }
   }
 
-  /** Deletes locked, doomed rows and records it. Gives those that a trigger or a policy has kept, as they now are. */
+  /** Deletes locked, marked rows and records it. Gives those that a trigger or a policy has kept, as they now are. */
   async remove(registered: RegisteredObject, rows: readonly Row[]): Promise<Row[]> {
     const write = await this.first.forObject(registered, this.ctx);
     const { core, unit, table } = write;
@@ -93,7 +93,7 @@ export class Deletion {
       const watched = await core.cascades.watchKeys(unit, table, keys, 'delete');
       const count = await deleteByKeys(unit, table, keys);
       const areAllGone = count === page.length && table.hasNoUserTriggers;
-      const outcome = areAllGone ? { deleted: page, kept: [] } : await findOutcome(unit, table, page);
+      const outcome = areAllGone ? { deleted: page, kept: [] } : await readAgain(unit, table, page);
       await accept(write, outcome);
       await this.acceptCascades(watched);
       for (const { record } of outcome.kept) vetoed.push(record);
@@ -106,16 +106,16 @@ export class Deletion {
     const gone = new Map<RegisteredObject, Row[]>();
     for (const [registered, rows] of watched) {
       const write = await this.first.forObject(registered, this.ctx);
-      const undecided = rows.filter((row) => !this.isDoomed(registered, keyOf(registered, row)));
-      const outcome = await findOutcome(write.unit, write.table, undecided);
+      const undecided = rows.filter((row) => !this.isDeleting(registered, keyOf(registered, row)));
+      const outcome = await readAgain(write.unit, write.table, undecided);
       await accept(write, outcome);
-      gone.set(registered, this.doom(registered, outcome.deleted));
+      gone.set(registered, this.markDeleting(registered, outcome.deleted));
     }
     for (const [registered, rows] of gone) await this.carryOut(await this.plan(registered, rows));
   }
 
-  private isDoomed(registered: RegisteredObject, key: Key): boolean {
-    return this.doomed.get(registered)?.has(String(key)) === true;
+  private isDeleting(registered: RegisteredObject, key: Key): boolean {
+    return this.deleting.get(registered)?.has(String(key)) === true;
   }
 
   private restrict({ from, field, to }: Link, count: number): void {
@@ -135,7 +135,7 @@ export class Deletion {
   private async unlink({ from, field, to }: Link, keys: readonly Key[]): Promise<void> {
     const write = await this.first.forObject(from, { ...this.ctx, trusted: [field.name] });
     const remaining = (row: Row): unknown =>
-      field.kind === 'references' ? keysIn(row[field.name]).filter((key) => !this.isDoomed(to, key)) : null;
+      field.kind === 'references' ? keysIn(row[field.name]).filter((key) => !this.isDeleting(to, key)) : null;
     await inBatch(write, async (batch) => {
       // The rows are read again, since another of their lookups may have been cleared by now.
       for await (const rows of pagesByKey(write, keys)) {
@@ -148,7 +148,7 @@ export class Deletion {
 }
 
 /** A row that was kept may have been changed instead, as by a trigger that only marks rows as deleted. */
-async function accept(write: ObjectWrite, { deleted, kept }: Outcome): Promise<void> {
+async function accept(write: ObjectWrite, { deleted, kept }: RowsAfter): Promise<void> {
   await write.acceptMade(kept);
   for (let start = 0; start < deleted.length; start += PAGE_SIZE) {
     const page = deleted.slice(start, start + PAGE_SIZE);

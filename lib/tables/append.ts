@@ -12,7 +12,7 @@ export interface Sent {
 /** An INSERT into fixed columns, for any number of rows. */
 export class Insert {
   private readonly head: string;
-  private readonly marks: string;
+  private readonly placeholders: string;
   private readonly texts = new Map<number, string>();
 
   constructor(
@@ -25,13 +25,15 @@ export class Insert {
     fixed: Readonly<Record<string, string>> = {},
   ) {
     this.head = `insert into ${table} (${[...columns, ...Object.keys(fixed)].join(', ')})`;
-    this.marks = [...columns.map((column) => terms[column] ?? '?'), ...Object.values(fixed)].join(', ');
+    this.placeholders = [...columns.map((column) => terms[column] ?? '?'), ...Object.values(fixed)].join(
+      ', ',
+    );
   }
 
   text(rows: number): string {
     let text = this.texts.get(rows);
     if (text === undefined) {
-      text = `${this.head} values ${Array<string>(rows).fill(`(${this.marks})`).join(', ')}${this.tail}`;
+      text = `${this.head} values ${Array<string>(rows).fill(`(${this.placeholders})`).join(', ')}${this.tail}`;
       if (this.texts.size > 16) this.texts.clear();
       this.texts.set(rows, text);
     }
@@ -40,12 +42,12 @@ export class Insert {
 
   /** Inserts one row for each row of another relation in the same statement. */
   from(relation: string): string {
-    return `${this.head} select ${this.marks} from ${relation}`;
+    return `${this.head} select ${this.placeholders} from ${relation}`;
   }
 
   /** Inserts one row for each `value` of a relation, which goes in the first column. */
   listed(relation: string): string {
-    return `${this.head} select value${this.marks.slice(1)} from ${relation}`;
+    return `${this.head} select value${this.placeholders.slice(1)} from ${relation}`;
   }
 
   /** Inserts rows on PostgreSQL from one array for each column, which it takes in faster than as many values. */

@@ -23,7 +23,7 @@ interface Child<T> {
 }
 
 /** What happens to some rows: they are deleted, or these columns of theirs change. */
-export type Cause = 'delete' | readonly string[];
+export type ParentChange = 'delete' | readonly string[];
 
 /** Some rows of a table, by the values that they have in these columns. */
 export interface RowSet {
@@ -73,7 +73,7 @@ export async function readActions<T>(
 }
 
 /** Those of a table's actions that a cause sets off. */
-export function setOffBy<T>(actions: readonly Action<T>[], cause: Cause): Action<T>[] {
+export function setOffBy<T>(actions: readonly Action<T>[], cause: ParentChange): Action<T>[] {
   if (cause === 'delete') return actions.filter(({ foreignKey }) => foreignKey.onDelete !== 'none');
   const changed = cause.map((name) => name.toLowerCase());
   return actions.filter(
@@ -88,7 +88,7 @@ export function setOffBy<T>(actions: readonly Action<T>[], cause: Cause): Action
  */
 export async function followAction<T>(
   unit: UnitOfWork,
-  first: { action: Action<T>; cause: Cause; parents: RowSet },
+  first: { action: Action<T>; cause: ParentChange; parents: RowSet },
   keyColumnOf: (subject: T) => Promise<string>,
   onRows: (subject: T, keys: string[]) => void,
 ): Promise<void> {
@@ -102,7 +102,7 @@ export async function followAction<T>(
       onRows(child.subject, (await lockChildren(unit, action, parents, [key])).flat() as string[]);
     }
 
-    const effect: Cause =
+    const effect: ParentChange =
       cause === 'delete' && foreignKey.onDelete === 'cascade' ? 'delete' : foreignKey.columns;
     for (const next of setOffBy(child.actions, effect)) {
       const columns = next.foreignKey.referencedColumns;

@@ -16,6 +16,6 @@ export function setsNothing({ previous, values }: RowWrite): boolean {
 }
 
 /** Starts the call again with locks if its row was read without one, since what follows takes several statements. */
-export function requireLocks(writes: readonly RowWrite[]): void {
+export function restartUnlessLocked(writes: readonly RowWrite[]): void {
   if (writes[0]?.version !== undefined) throw new NeedsLocks();
 }

@@ -11,7 +11,7 @@ import { Deletion } from '../../records/deletion.js';
 import { WritegateError } from '../../schema/errors.js';
 import { isRow } from '../../schema/row.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
-import { selectValue, setOffBy, type Cause, type RowSet } from '../../tables/foreign-key-actions.js';
+import { selectValue, setOffBy, type ParentChange, type RowSet } from '../../tables/foreign-key-actions.js';
 import { lockChosen } from './chosen-rows.js';
 import type { Builder } from './knex-internals.js';
 import type { Written } from './tables.js';
@@ -51,7 +51,7 @@ export function runWithCascades(
   });
 }
 
-function findCause({ database }: EngineCore, { _method: method, _single: single }: Builder): Cause {
+function findCause({ database }: EngineCore, { _method: method, _single: single }: Builder): ParentChange {
   if (method !== 'update' && method !== 'insert') return 'delete';
   const toColumns = (keys: readonly unknown[]): string[] =>
     keys.map((key) => physicalName(database.knex, String(key).split('.').at(-1)!));
@@ -80,7 +80,7 @@ async function watch(
   unit: UnitOfWork,
   builder: Builder,
   written: Written,
-  cause: Cause,
+  cause: ParentChange,
 ): Promise<{ watched: Watched; parents: number }> {
   const { knex, dialect } = core.database;
   const starts = new Map<Cascade, RowSet>();
@@ -110,7 +110,7 @@ function assertNoOtherRows(
   }
 }
 
-function accept(write: ObjectWrite, watched: Watched, cause: Cause): Promise<void> {
+function accept(write: ObjectWrite, watched: Watched, cause: ParentChange): Promise<void> {
   return cause === 'delete'
     ? new Deletion(write).acceptCascades(watched)
     : acceptUpdateCascades(write, watched);

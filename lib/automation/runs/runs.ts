@@ -1,7 +1,7 @@
 // `engine.runs`: what an operator can ask of runs, and do to them.
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import { parseCutoff } from '../../records/paging.js';
+import { parseCutoff } from '../../records/cutoff.js';
 import { WritegateError } from '../../schema/errors.js';
 import { Is, oneOf, optionsChecker } from '../../schema/options.js';
 import type { Key } from '../../schema/row.js';
