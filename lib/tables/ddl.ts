@@ -63,7 +63,7 @@ function planIndexes(dialect: Dialect, spec: TableSpec, existing: readonly Exist
 /** The statements that add what a table lacks. None of them drops or retypes anything. */
 export async function planTable(unit: UnitOfWork, spec: TableSpec): Promise<string[]> {
   const { dialect } = unit;
-  const sqlType = await dialect.columnTypes(unit.rows);
+  const sqlType = await dialect.columnTypes(unit.rows, spec);
   const define: DefineColumn = (column) => {
     const constraint = spec.primaryKey?.includes(column.name) ? ' not null' : '';
     return `${dialect.quote(column.name)} ${sqlType(column)}${constraint}`;

@@ -230,8 +230,8 @@ export interface Types {
 
 /** What the database can be asked about its tables. */
 export interface Catalog {
-  /** The type of each column that `sync` creates. */
-  columnTypes(query: Query): Promise<(column: ColumnSpec) => string>;
+  /** The type of each column that `sync` creates in a table, which need not exist yet. */
+  columnTypes(query: Query, table?: TableName): Promise<(column: ColumnSpec) => string>;
   describe(query: Query, table: TableName): Promise<TableFacts | undefined>;
   /** A statement that is far cheaper than `describe`, and whose rows change whenever the table's columns do. */
   columnsStamp(table: TableName): { readonly sql: string; readonly params: readonly unknown[] };

@@ -3,6 +3,7 @@ import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
 import { SQLITE_LEXICONS } from './lexicons.js';
 import { findSqliteRelations } from './relations/sqlite.js';
+import { findIntendedType, isStrict, spellStrictly } from './sqlite-strict.js';
 import { sqliteTriggers } from './triggers/sqlite.js';
 
 // A type's name decides how SQLite stores values. Times are ISO text, and decimals text that nothing rounds.
@@ -96,14 +97,18 @@ export const sqlite: Dialect = {
     exactParameter: (digits) => digits,
   },
 
-  columnTypes: () => Promise.resolve((column) => TYPES[column.type]),
+  async columnTypes(query, table) {
+    if (table && (await isStrict(sqlite, query, table))) return (column) => spellStrictly(TYPES[column.type]);
+    return (column) => TYPES[column.type];
+  },
 
   async describe(query, { schema = 'main', name }) {
     const catalog = await query(
-      `select type, name from ${quote(schema)}.sqlite_master where tbl_name = ? collate nocase`,
+      `select type, name, sql from ${quote(schema)}.sqlite_master where tbl_name = ? collate nocase`,
       [name],
     );
     if (catalog.length === 0) return undefined;
+    const definition = String(catalog.find(([type]) => type === 'table')?.[2]);
     const columns = await query(
       'select name, lower(type), "notnull", dflt_value, pk, hidden from pragma_table_xinfo(?, ?)',
       [name, schema],
@@ -121,7 +126,7 @@ export const sqlite: Dialect = {
     return {
       columns: columns.map((row) => ({
         name: String(row[0]),
-        type: String(row[1]),
+        type: findIntendedType(definition, String(row[0])) ?? String(row[1]),
         nullable: row[2] === 0,
         defaultSql: typeof row[3] === 'string' && row[3].toLowerCase() !== 'null' ? row[3] : undefined,
         auto: row === rowid,
