@@ -2,7 +2,7 @@
 import type { Knex } from 'knex';
 import type { Dialect } from '../db/dialects/dialect.js';
 import { isOwnTrigger, type TableFacts } from '../db/dialects/facts.js';
-import type { TriggerSite, TriggerSpec } from '../db/dialects/triggers/triggers.js';
+import type { PlannedTrigger, TriggerSite, TriggerSpec } from '../db/dialects/triggers/triggers.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
@@ -96,7 +96,7 @@ export async function planTriggers(
     );
   }
   for (const trigger of needed) {
-    if (missing.includes(trigger.name)) statements.push(...dialect.triggers.create(trigger));
+    if (missing.includes(trigger.name)) statements.push(...trigger.statements);
   }
   for (const name of stale) statements.push(...dialect.triggers.drop(site.table, name));
   if (wanted === false && isSet) statements.push(`delete from writegate_meta where name = ${setting}`);
@@ -118,7 +118,7 @@ export async function auditTriggers(
 }
 
 /** A trigger's name ends in a hash of what it does, so the names alone tell which are missing or stale. */
-function compare(needed: readonly TriggerSpec[], existing: readonly string[]): TriggerDifference {
+function compare(needed: readonly PlannedTrigger[], existing: readonly string[]): TriggerDifference {
   const names = needed.map(({ name }) => name);
   return {
     missing: names.filter((name) => !existing.includes(name)),
@@ -131,8 +131,25 @@ function buildTriggers(
   knex: Knex,
   site: TriggerSite,
   object: CheckedObject,
-): TriggerSpec[] {
-  const { table } = site;
+): PlannedTrigger[] {
+  const checks = buildChecks(dialect, knex, site, object);
+  if (!site.movesRows || checks.length === 0) {
+    return checks.map((check) => ({ name: check.name, statements: dialect.triggers.create(check, site) }));
+  }
+  const identity = checks.map(({ name }) => name);
+  const nameFor = (time: string): string =>
+    boundedName(`${PREFIX}${site.table.name}_${time}`, [time, identity]);
+  const fields = new Set([keyOf(object), ...activeMachines(object).map(({ field }) => field)]);
+  return dialect.triggers.createPartitioned!({
+    ...site,
+    names: { before: nameFor('before'), after: nameFor('after') },
+    checks,
+    columns: [...fields].map((field) => physicalName(knex, field)),
+  });
+}
+
+function buildChecks(dialect: Dialect, knex: Knex, site: TriggerSite, object: CheckedObject): TriggerSpec[] {
+  const { table, heirs = [] } = site;
   const quoted = (field: string): string => dialect.quote(physicalName(knex, field));
   const keySql = quoted(keyOf(object));
   const bans = listBans(object, (field) => ({
@@ -152,7 +169,12 @@ function buildTriggers(
     const { field, event } = ban;
     // A CASE, unlike an AND, is sure to spare a legal write the search for a mark.
     const condition = `(case when ${ban.condition} then not ${isMarked} else 1 = 0 end)`;
-    const name = boundedName(`${PREFIX}${table.name}_${field}_${event}`, [table.name, event, condition]);
+    const name = boundedName(`${PREFIX}${table.name}_${field}_${event}`, [
+      table.name,
+      event,
+      condition,
+      ...heirs,
+    ]);
     triggers.set(name, { table, name, event, condition, message: describeBan(object, ban) });
   }
   return [...triggers.values()];

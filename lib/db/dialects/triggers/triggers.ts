@@ -10,6 +10,20 @@ export interface TriggerSpec {
   readonly message: string;
 }
 
+/** The two triggers that do the work of all the others on a partitioned table. */
+export interface PartitionedTriggerSpec extends TriggerSite {
+  readonly names: { readonly before: string; readonly after: string };
+  readonly checks: readonly TriggerSpec[];
+  /** The columns of `old` that the checks read. */
+  readonly columns: readonly string[];
+}
+
+/** A trigger, and the statements that create it. */
+export interface PlannedTrigger {
+  readonly name: string;
+  readonly statements: readonly string[];
+}
+
 /** How a table's triggers must name the tables that they use. */
 export interface TriggerSite {
   readonly table: TableName;
@@ -17,6 +31,10 @@ export interface TriggerSite {
   readonly ownSchema?: string;
   /** What `table_schema` holds in the table's history, where tables of one name in several schemas can share one. */
   readonly tableSchema?: string;
+  /** Whether an update may move a row to another partition, and so fire as a delete and an insert. */
+  readonly movesRows?: boolean;
+  /** The tables that inherit from it. Their rows are its rows too, but its triggers do not fire for them. */
+  readonly heirs?: readonly TableName[];
 }
 
 /** How Writegate's database triggers are made, and what they can know. */
@@ -33,6 +51,8 @@ export interface Triggers {
   asRecordId(text: string): string;
   /** The tables need not exist yet. */
   locate(query: Query, table: TableName): Promise<TriggerSite>;
-  create(trigger: TriggerSpec): string[];
+  create(trigger: TriggerSpec, site: TriggerSite): string[];
+  /** Present where a site can have `movesRows`. */
+  createPartitioned?(spec: PartitionedTriggerSpec): PlannedTrigger[];
   drop(table: TableName, name: string): string[];
 }
