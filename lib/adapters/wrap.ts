@@ -5,7 +5,7 @@ import { Warnings } from '../pipeline/warnings.js';
 import { compile, type CompiledObject, type Verdict } from '../rules/compile.js';
 import type { DraftContext, HookContext } from '../rules/hook-context.js';
 import { valueCheck, type ValueCheck } from '../rules/field-checks.js';
-import { asState } from '../rules/machines.js';
+import { setsClearedState } from '../rules/machines.js';
 import { parseJson } from '../rules/patterns.js';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import type { InputOf } from '../schema/infer.js';
@@ -147,8 +147,8 @@ class WrappedLayer<R extends object, I, K extends Key> {
   private async recallLastStates(id: K, previous: Row, patch: unknown): Promise<HookContext['lastState']> {
     const last: Record<string, State | null | undefined> = {};
     for (const field of this.compiled.stateFields) {
-      const isSet = isRow(patch) && (patch[field] ?? '') !== '';
-      if (isSet && asState(previous[field]) === null) last[field] = await this.layer.lastState!(id, field);
+      if (isRow(patch) && setsClearedState(previous, patch, field))
+        last[field] = await this.layer.lastState!(id, field);
     }
     return last;
   }

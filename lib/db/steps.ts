@@ -2,7 +2,10 @@
 // is given its result, so the same code can be run on knex's pool, on another library's connection, or synchronously.
 import type { Result } from './drivers/driver.js';
 
-/** `share` keeps a row from being deleted, and `update` from being changed, until the transaction ends. */
+/**
+ * Until the transaction ends, `share` keeps a row from being deleted, and `update` from being changed. `skip` is
+ * `update`, but passes over the rows that another transaction holds.
+ */
 export type Lock = 'none' | 'share' | 'update' | 'skip';
 
 export interface Statement {

@@ -77,7 +77,8 @@ class SeedCheck {
     const generated = { [compiled.key]: isKeyGenerated(compiled) ? this.ids.ofRecord(record) : undefined };
     const draft = compiled.prepare(null, data, { ...SEED_CONTEXT, now: this.now }, generated);
     compiled.judge(draft);
-    const isRefused = compiled.refuses(draft);
+    compiled.conclude(draft);
+    const isRefused = draft.problems.length > 0;
     for (const problem of draft.problems) {
       const isReported = record.problems.some(({ field }) => field === problem.field);
       if (!isReported) this.report(record, 'error', problem);

@@ -4,7 +4,7 @@ import type { PlannedDataset } from '../rules/seed-dataset.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
 import type { Remembered, SeedMemory } from '../system/seed-memory.js';
-import { PAGE_SIZE } from '../tables/chunks.js';
+import { inPages } from '../tables/chunks.js';
 import { fingerprint, hashRow } from './seed-hashes.js';
 import type { SeedLinks } from './seed-links.js';
 import { SeedMatcher, type MatchedSeed } from './seed-match.js';
@@ -147,8 +147,4 @@ export class DatasetLoad {
     const recordId = String(record[this.write.compiled.key]);
     return { seedKey, rowKey: hashRow(this.write, record), recordId, hashes };
   }
-}
-
-function* inPages<T>(items: readonly T[]): Generator<T[]> {
-  for (let start = 0; start < items.length; start += PAGE_SIZE) yield items.slice(start, start + PAGE_SIZE);
 }

@@ -45,7 +45,8 @@ export class Batch {
     const dangling = await write.run(pendingKeys.findDangling(write.registered));
     // Their other warnings were passed on when they were stored.
     for (const draft of dangling) draft.warnings.length = 0;
-    this.refusals.add(dangling.filter((draft) => write.compiled.refuses(draft)));
+    for (const draft of dangling) write.compiled.conclude(draft);
+    this.refusals.add(dangling);
     this.assertAccepted();
     write.passWarnings(dangling, this.refusals);
   }

@@ -6,7 +6,6 @@ import { quoteTable } from '../db/dialects/quoting.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Key, Row } from '../schema/row.js';
 import type { Catalog } from '../system/catalog.js';
-import { PAGE_SIZE } from '../tables/chunks.js';
 import {
   followAction,
   readActions,
@@ -15,7 +14,7 @@ import {
   type ParentChange,
   type RowSet,
 } from '../tables/foreign-key-actions.js';
-import { among, findWhere } from '../tables/select.js';
+import { lockRows } from '../tables/select.js';
 import { physicalTable } from '../tables/table-spec.js';
 import type { Table } from '../tables/table.js';
 import type { MadeUpdate } from './change.js';
@@ -134,13 +133,4 @@ export async function readAgain(unit: UnitOfWork, table: Table, rows: readonly R
     else outcome.deleted.push(previous);
   }
   return outcome;
-}
-
-async function lockRows(unit: UnitOfWork, table: Table, keys: readonly Key[]): Promise<Row[]> {
-  const rows: Row[] = [];
-  for (let start = 0; start < keys.length; start += PAGE_SIZE) {
-    const page = among(table, table.key, keys.slice(start, start + PAGE_SIZE));
-    rows.push(...(await unit.run(findWhere(table, page, { lock: 'update' }))));
-  }
-  return rows;
 }

@@ -16,9 +16,8 @@ export interface Intent {
 
 /** An intent that has been prepared, and gathers its verdict. */
 export interface RowDraft extends Draft {
-  /** These two are the intent's. */
-  index?: number;
-  version?: string;
+  index?: Intent['index'];
+  version?: Intent['version'];
   hasNewKey?: RowWrite['hasNewKey'];
   /** What to add to a field's history row. With this, there is a row even if the state is unchanged. */
   details?: Record<string, HistoryDetail>;

@@ -1,4 +1,4 @@
-// Trust what is proven, and read back the rest. Every short path is chosen here, and nowhere else.
+// Trust what is proven, and read back the rest. What a write may leave unread or unlocked is chosen here alone.
 import type { Row } from '../schema/row.js';
 import { setsNothing, type RowWrite } from '../tables/row-write.js';
 import { COLUMN_DEFAULT } from '../tables/table.js';
@@ -56,7 +56,7 @@ export function chooseWay(
     return way('oneStatement', 'it is one row, and nothing that the database decides is judged');
   }
   if (unknown.length === 0) return way('predicted', 'every column keeps what it is given');
-  if (!first.previous && unknown.join() === compiled.key && table.keeps(compiled.key, '')) {
+  if (!first.previous && unknown.join() === compiled.key && !table.key.codec.mayAlter) {
     return way('predictedButKeys', 'the database decides only the keys');
   }
   return way('readBack', `the database decides ${unknown.join(', ')}`);
@@ -83,7 +83,10 @@ function standsAlone({ registered, table }: ObjectCall, row: RowWrite): boolean 
   );
 }
 
-/** No rule looks at an undeclared column, and history can take a generated key unseen. An extension sees whole rows. */
+/**
+ * Whether nothing needs a column's stored value before the commit. No rule looks at an undeclared column, and the
+ * statement can hand a generated key to the history by itself. An extension is given whole rows, so it needs them all.
+ */
 function isUnjudged({ compiled, registered }: ObjectCall, { values }: RowWrite, name: string): boolean {
   if (registered.extensions.length > 0) return false;
   if (name === compiled.key) return values[name] === COLUMN_DEFAULT && !compiled.judgesKey;
@@ -98,6 +101,16 @@ export function mayReadUnlocked(call: ObjectCall, shortPaths: ReadonlySet<ShortP
   if (!shortPaths.has('unlockedRead') || call.table.dialect.rowVersion === undefined) return false;
   if (call.registered.lookups.some(({ field }) => patch[field.name] != null)) return false;
   return chooseWay(call, shortPaths, [{ previous: call.table.blank, values: patch }]).name === 'oneStatement';
+}
+
+/** Whether a delete's count proves that its rows are gone. A trigger could put one back, or change it instead. */
+export function maySkipReadBackOfDelete({ table }: ObjectCall, shortPaths: ReadonlySet<ShortPath>): boolean {
+  return table.hasNoUserTriggers && shortPaths.has('skipReadBack');
+}
+
+/** Whether a delete needs no more of its rows than their keys, since nothing judges them or is told of them. */
+export function mayDeleteByKeysAlone(call: ObjectCall, shortPaths: ReadonlySet<ShortPath>): boolean {
+  return call.registered.referrers.length === 0 && chooseColumns(call, shortPaths, {}) !== undefined;
 }
 
 /** The columns to read of the rows that get one patch, if a verdict rests on only some. Undefined means all. */

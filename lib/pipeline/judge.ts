@@ -17,7 +17,8 @@ export function judgeDrafts({ compiled }: ObjectCall, drafts: readonly RowDraft[
 /** Closes the verdicts on drafts that are yet to be written. After this, a draft that has problems is refused. */
 export function concludeVerdicts(call: ObjectCall, drafts: readonly RowDraft[]): void {
   for (const draft of drafts) {
-    if (!call.compiled.refuses(draft) && draft.reported) passAsGiven(call, draft);
+    call.compiled.conclude(draft);
+    if (draft.reported) passAsGiven(call, draft);
   }
 }
 
@@ -57,7 +58,7 @@ export function* judgeStored(
   for (const [i, draft] of drafts.entries()) compiled.resolve(draft, records[i]!);
   if (computed)
     yield* checkLookups(call, drafts, { pendingKeys, storedFields: (draft) => computed.get(draft) });
-  for (const draft of drafts) compiled.refuses(draft);
+  for (const draft of drafts) compiled.conclude(draft);
 }
 
 /** The verdicts on updates that none of our statements asked for, such as those of a foreign key or a trigger. */

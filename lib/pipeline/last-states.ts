@@ -1,16 +1,14 @@
 // Clearing is no way round the table: a cleared field moves on from the state that it last held.
 import type { Steps } from '../db/steps.js';
+import { setsClearedState } from '../rules/machines.js';
 import type { Key } from '../schema/row.js';
 import { readLastStates } from '../system/history.js';
 import { restartUnlessLocked } from '../tables/row-write.js';
 import type { RowDraft } from './change.js';
 import type { ObjectCall } from './object-call.js';
 
-const isUnset = (value: unknown): boolean => value === null || value === '';
-
 function needsLastState({ previous, values, lastState }: RowDraft, field: string): boolean {
-  if (previous === null || !isUnset(previous[field]) || lastState?.[field] !== undefined) return false;
-  return values[field] !== undefined && !isUnset(values[field]);
+  return previous !== null && lastState?.[field] === undefined && setsClearedState(previous, values, field);
 }
 
 /** Tells each draft that sets a cleared state field which state it last held. */

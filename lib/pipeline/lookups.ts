@@ -1,6 +1,7 @@
 // A lookup must point to a record that exists, and must spell its key just as that record does. A delete
 // finds what points to a record by that spelling, while the database may take several spellings for one key.
 import type { Problem } from '../schema/errors.js';
+import { addTo } from '../schema/groups.js';
 import { SqlValue, type Key } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { restartUnlessLocked } from '../tables/row-write.js';
@@ -69,9 +70,7 @@ function groupByNewKeys(
     const held = keysIn(draft.previous?.[name]).map(String);
     for (const key of keysIn(draft.values[name]).map(String)) {
       if (held.includes(key) || isOwnKey(link, draft, key)) continue;
-      const others = pointing.get(key);
-      if (others) others.push(draft);
-      else pointing.set(key, [draft]);
+      addTo(pointing, key, draft);
     }
   }
   return pointing;

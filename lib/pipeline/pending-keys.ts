@@ -1,4 +1,5 @@
-import { PAGE_SIZE } from '../tables/chunks.js';
+import { addTo } from '../schema/groups.js';
+import { inPages } from '../tables/chunks.js';
 import type { RowDraft } from './change.js';
 import { findSpellings, missingTarget } from './lookups.js';
 import type { Link, RegisteredObject } from './registered-object.js';
@@ -15,9 +16,7 @@ export class PendingKeys {
 
   defer(link: Link, key: string, draft: RowDraft): boolean {
     if (!this.isComing(link.to, key)) return false;
-    const others = this.deferred.get(link);
-    if (others) others.push({ key, draft });
-    else this.deferred.set(link, [{ key, draft }]);
+    addTo(this.deferred, link, { key, draft });
     return true;
   }
 
@@ -25,9 +24,7 @@ export class PendingKeys {
   *findDangling(from: RegisteredObject): Stage<RowDraft[]> {
     const dangling = new Set<RowDraft>();
     for (const link of from.lookups) {
-      const uses = this.deferred.get(link) ?? [];
-      for (let start = 0; start < uses.length; start += PAGE_SIZE) {
-        const page = uses.slice(start, start + PAGE_SIZE);
+      for (const page of inPages(this.deferred.get(link) ?? [])) {
         const target = yield* loadTable(link.to.compiled.object);
         const spellings = yield* findSpellings(target, [...new Set(page.map(({ key }) => key))]);
         for (const { key, draft } of page) {

@@ -1,8 +1,8 @@
 // Stage 1, read, for a call that writes many rows.
 import { deserialize, serialize } from 'node:v8';
 import type { Key, Row } from '../schema/row.js';
-import { PAGE_SIZE } from '../tables/chunks.js';
-import { among, findWhere, lockEach, type Condition } from '../tables/select.js';
+import { inPages, PAGE_SIZE } from '../tables/chunks.js';
+import { findWhere, lockEach, lockRows, type Condition } from '../tables/select.js';
 import type { Reader } from '../tables/table.js';
 import { chooseColumns } from './choose-way.js';
 import type { ObjectRead } from './object-read.js';
@@ -22,13 +22,8 @@ export async function* pagesByKey(
   reader?: Reader,
   size = PAGE_SIZE,
 ): AsyncGenerator<Row[]> {
-  for (let start = 0; start < keys.length; start += size) {
-    yield await unit.run(
-      findWhere(table, among(table, table.key, keys.slice(start, start + size)), {
-        lock: 'update',
-        reader,
-      }),
-    );
+  for (const page of inPages(keys, size)) {
+    yield await lockRows(unit, table, page, reader);
   }
 }
 

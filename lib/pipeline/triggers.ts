@@ -1,4 +1,4 @@
-// Database triggers refuse some writes that the engine accepts. Those are marked, on the tables that have triggers.
+// Database triggers refuse some writes that the engine accepts. Those are made under a bypass, where a table has triggers.
 import { DatabaseError } from '../db/failures.js';
 import { asState } from '../rules/machines.js';
 import { SqlValue, type Row } from '../schema/row.js';
@@ -43,10 +43,10 @@ function mayRefuseField({ ctx, table }: ObjectCall, draft: RowDraft, field: stri
   const from = asState(draft.previous[field]);
   const to = asState(value);
   if (from === to) return false;
-  // Triggers refuse a clearing. Those of version 0.1.0 also take a move out of a cleared state for a start.
+  // Triggers refuse a clearing. Those that version 0.1.0 made also judge a move out of a cleared state by `initialStates`.
   if (from === null || to === null) return true;
   if (draft.transition?.field !== field) return false;
-  // A transition needs no mark if the trigger can see that the same statement has written its history.
+  // A transition needs no bypass if the trigger can see that the same statement has written its history.
   return way.name !== 'oneStatement' || !table.dialect.triggers.isUncommitted;
 }
 

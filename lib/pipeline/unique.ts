@@ -1,14 +1,15 @@
+import type { Steps } from '../db/steps.js';
 import { valueAfter } from '../rules/draft.js';
 import { SqlValue, sameValue, tupleKey } from '../schema/row.js';
 import { findMatches } from '../tables/select.js';
-import type { ObjectRead } from './object-read.js';
+import type { ObjectCall } from './object-call.js';
 import type { RowDraft } from './change.js';
 
 /** Adds a problem to each draft that a unique index would refuse, given the stored rows and the drafts before it. */
-export async function checkUnique(
-  { unit, table, compiled, registered }: ObjectRead,
+export function* checkUnique(
+  { table, compiled, registered }: ObjectCall,
   drafts: readonly RowDraft[],
-): Promise<void> {
+): Steps<void> {
   const claims = drafts.map(() => [] as { fields: readonly string[]; key: string; taken: boolean }[]);
   for (const fields of table.uniqueKeys) {
     const claiming = drafts.flatMap((draft, i) => {
@@ -20,14 +21,8 @@ export async function checkUnique(
         : [];
     });
     const reader = table.reader([...new Set([compiled.key, ...fields])]);
-    const found = await unit.run(
-      findMatches(
-        table,
-        fields,
-        claiming.map(({ tuple }) => tuple),
-        { reader },
-      ),
-    );
+    const tuples = claiming.map(({ tuple }) => tuple);
+    const found = yield* findMatches(table, fields, tuples, { reader });
     claiming.forEach(({ i, tuple }, j) => {
       const taken = found[j]!.some((row) => row[compiled.key] !== drafts[i]!.previous?.[compiled.key]);
       claims[i]!.push({ fields, key: `${fields.join()} ${tupleKey(tuple)}`, taken });

@@ -8,7 +8,7 @@ import { readAgain, type Watched } from './cascades.js';
 import type { MadeUpdate, RowDraft } from './change.js';
 import type { ObjectRead } from './object-read.js';
 import type { RegisteredObject } from './registered-object.js';
-import type { WriteContext } from './write-context.js';
+import { forConsequences, type WriteContext } from './write-context.js';
 
 /** The part of an `ObjectWrite` that takes in changes which have been made. */
 interface Write extends ObjectRead {
@@ -67,7 +67,7 @@ export async function acceptUpdateCascades(
   for (const [registered, rows] of watched) {
     const asWritten = (row: Row): Row | undefined =>
       registered === first.registered ? writtenByKey.get(row[key]) : undefined;
-    const write = await first.forObject(registered, { ...first.ctx, expect: undefined, firing: undefined });
+    const write = await first.forObject(registered, forConsequences(first.ctx));
     const before = rows.map((row) => ({ ...row, ...asWritten(row) }));
     const { deleted, kept } = await readAgain(write.unit, write.table, before);
     if (deleted.length > 0) {

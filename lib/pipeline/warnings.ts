@@ -20,8 +20,7 @@ export class Warnings {
   /** Gives these to `onWarning` now, and leaves the logging to the longer call that they are part of. */
   passTo(whole: Warnings): void {
     for (const { object, first, count } of this.sorts?.values() ?? []) whole.add(object, first, count);
-    this.sorts = undefined;
-    this.deliver(console);
+    this.tellEach();
   }
 
   deliver(logger: Logger): void {
@@ -33,7 +32,11 @@ export class Warnings {
         count,
       });
     }
-    for (const warning of this.each.splice(0)) callObserver(() => this.onWarning!(warning));
+    this.tellEach();
+  }
+
+  private tellEach(): void {
     this.sorts = undefined;
+    for (const warning of this.each.splice(0)) callObserver(() => this.onWarning!(warning));
   }
 }

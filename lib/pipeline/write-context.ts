@@ -9,3 +9,10 @@ export interface WriteContext extends CallContext {
   /** The named transition that this write makes. */
   readonly firing?: HistoryDetail & { readonly field: string; readonly restartsWait?: boolean };
 }
+
+/** The context for the other rows that a write reaches. What it expects, and the transition that it makes, concern only its own. */
+export const forConsequences = (ctx: WriteContext): WriteContext => ({
+  ...ctx,
+  expect: undefined,
+  firing: undefined,
+});

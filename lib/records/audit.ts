@@ -50,7 +50,8 @@ async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Proble
   const fields = [...compiled.fields.keys()];
   await read.run(checkLookups(read, drafts, { storedFields: () => fields }));
   return drafts.map((draft, i) => {
-    compiled.judge({ ...draft, previous: rows[i]! });
+    const judged = { ...draft, previous: rows[i]!, problems: [...draft.problems] };
+    compiled.judge(judged);
     for (const machine of activeMachines(compiled.object)) {
       const state = asState(rows[i]![machine.field]);
       if (
@@ -60,9 +61,9 @@ async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Proble
       )
         continue;
       const message = `${machine.field} holds ${show(state)}, which its machine does not name.`;
-      draft.problems.push({ field: machine.field, code: 'unknown_state', message, rule: machine.name });
+      judged.problems.push({ field: machine.field, code: 'unknown_state', message, rule: machine.name });
     }
-    return draft.problems;
+    return judged.problems;
   });
 }
 
@@ -75,7 +76,8 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
   const counts = new Map(compiled.stateFields.map((field) => [field, new Map<string | null, number>()]));
   const ctx = core.contexts.resolve({ actor: SYSTEM_ACTOR, preserveAudit: true });
 
-  for (let after: Key | undefined, more = true; more;) {
+  let after: Key | undefined;
+  for (;;) {
     const [rows, problems] = await core.read(name, ctx, async (read) => {
       const page = await read.unit.run(
         findWhere(read.table, undefined, {
@@ -97,7 +99,8 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
     });
     report.rows += rows.length;
     onProgress?.(report.rows);
-    [after, more] = [rows.at(-1)?.[key] as Key | undefined, rows.length > 0];
+    if (rows.length === 0) break;
+    after = rows.at(-1)![key] as Key;
   }
 
   for (const [field, byState] of counts) {

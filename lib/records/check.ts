@@ -47,7 +47,7 @@ export async function rehearse<T, A>(
   }
 }
 
-/** The verdict that a write would get now. */
+/** The verdict that the rules would give a write now. What a trigger or a foreign key would then do is not tried. */
 export async function check(
   core: EngineCore,
   name: string,
@@ -58,7 +58,7 @@ export async function check(
   const judge = async (read: ObjectRead): Promise<RowDraft> => {
     const previous = id === null ? null : ((await findRecord(read, id, 'none')) ?? notFound(name, id));
     const [draft] = (await read.judge([{ previous, data }])) as [RowDraft];
-    await checkUnique(read, [draft]);
+    await read.run(checkUnique(read, [draft]));
     return draft;
   };
   const { compiled, extensions } = core.registered(name);

@@ -1,13 +1,14 @@
 import { inBatch } from '../pipeline/batch.js';
 import { readAgain, type RowsAfter, type Watched } from '../pipeline/cascades.js';
+import { maySkipReadBackOfDelete } from '../pipeline/choose-way.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { pagesByKey } from '../pipeline/read-many.js';
 import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
-import type { WriteContext } from '../pipeline/write-context.js';
+import { forConsequences, type WriteContext } from '../pipeline/write-context.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
-import { PAGE_SIZE } from '../tables/chunks.js';
+import { inPages } from '../tables/chunks.js';
 import { deleteByKeys } from '../tables/delete-rows.js';
 import { referringRows } from './referrers.js';
 
@@ -30,7 +31,7 @@ export class Deletion {
   private readonly ctx: WriteContext;
 
   constructor(private readonly first: ObjectWrite) {
-    this.ctx = { ...first.ctx, expect: undefined };
+    this.ctx = forConsequences(first.ctx);
   }
 
   /** Marks rows as going, and gives those that were not so already. */
@@ -86,13 +87,11 @@ export class Deletion {
     const write = await this.first.forObject(registered, this.ctx);
     const { core, unit, table } = write;
     const vetoed: Row[] = [];
-    for (let start = 0; start < rows.length; start += PAGE_SIZE) {
-      core.catalog.assertWritable(table);
-      const page = rows.slice(start, start + PAGE_SIZE);
+    for (const page of inPages(rows)) {
       const keys = page.map((row) => keyOf(registered, row));
       const watched = await core.cascades.watchKeys(unit, table, keys, 'delete');
       const count = await deleteByKeys(unit, table, keys);
-      const areAllGone = count === page.length && table.hasNoUserTriggers;
+      const areAllGone = count === page.length && maySkipReadBackOfDelete(write, core.shortPaths);
       const outcome = areAllGone ? { deleted: page, kept: [] } : await readAgain(unit, table, page);
       await accept(write, outcome);
       await this.acceptCascades(watched);
@@ -150,8 +149,7 @@ export class Deletion {
 /** A row that was kept may have been changed instead, as by a trigger that only marks rows as deleted. */
 async function accept(write: ObjectWrite, { deleted, kept }: RowsAfter): Promise<void> {
   await write.acceptMade(kept);
-  for (let start = 0; start < deleted.length; start += PAGE_SIZE) {
-    const page = deleted.slice(start, start + PAGE_SIZE);
+  for (const page of inPages(deleted)) {
     await write.record(page.map((record) => ({ event: 'delete', previous: record, record })));
   }
 }

@@ -4,7 +4,8 @@ import { PendingKeys } from '../pipeline/pending-keys.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { PAGE_SIZE } from '../tables/chunks.js';
+import { inPages } from '../tables/chunks.js';
+import type { GivenRow } from './match.js';
 
 export function insertOne(write: ObjectWrite, data: unknown): Promise<Row> {
   return write.apply({ previous: null, data });
@@ -13,18 +14,16 @@ export function insertOne(write: ObjectWrite, data: unknown): Promise<Row> {
 export function insertMany(write: ObjectWrite, rows: readonly unknown[]): Promise<Row[]> {
   return inBatchOf(write, rows, async (batch) => {
     const records: Row[] = [];
-    for (let start = 0; start < rows.length; start += PAGE_SIZE) {
-      // Unlike `map`, `Array.from` visits the holes of a sparse list.
-      const page = Array.from(rows.slice(start, start + PAGE_SIZE), (data, i) => ({
-        previous: null,
-        data,
-        index: start + i,
-      }));
-      records.push(...(await batch.apply(page)));
+    for (const page of inPages(toGivenRows(rows))) {
+      records.push(...(await batch.apply(page.map(({ data, index }) => ({ previous: null, data, index })))));
     }
     return records;
   });
 }
+
+/** Numbers a caller's rows. Unlike `map`, `Array.from` visits the holes of a sparse list. */
+export const toGivenRows = (rows: readonly unknown[]): GivenRow[] =>
+  Array.from(rows, (data, index) => ({ data, index }));
 
 /** Runs `work` on a batch for a caller's rows, which may point to each other by the ids that they give. */
 export async function inBatchOf<T>(

@@ -1,6 +1,6 @@
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { Key, Row } from '../schema/row.js';
-import { PAGE_SIZE } from '../tables/chunks.js';
+import { inPages } from '../tables/chunks.js';
 import { lockMatches } from './match.js';
 
 /**
@@ -25,8 +25,7 @@ export async function lockReferenced(
       const named = Object.fromEntries(keyFields.map((name, i) => [name, parts[i]]));
       wanted.push({ index, values: { ...scope, ...named } });
     }
-    for (let start = 0; start < wanted.length; start += PAGE_SIZE) {
-      const page = wanted.slice(start, start + PAGE_SIZE);
+    for (const page of inPages(wanted)) {
       const rows = page.map(({ values }) => values);
       for (const [i, records] of (await lockMatches(write, matchFields, rows)).entries()) {
         if (records.length === 1) ids[page[i]!.index] = records[0]![key] as Key;

@@ -3,7 +3,7 @@ import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { Link } from '../pipeline/registered-object.js';
 import { Refusal, type Key, type Row } from '../schema/row.js';
-import { PAGE_SIZE } from '../tables/chunks.js';
+import { inPages, PAGE_SIZE } from '../tables/chunks.js';
 import { containsAny } from '../tables/filter.js';
 import { among, findWhere, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
@@ -25,9 +25,8 @@ export async function referringRows(write: ObjectWrite, link: Link, keys: readon
 
   const found = new Map<unknown, Row>();
   const isUnseen = (row: Row): boolean => pointsToOne(row) && !found.has(row[from.compiled.key]);
-  const step = isList ? KEYS_PER_SCAN : PAGE_SIZE;
-  for (let start = 0; start < keys.length; start += step) {
-    const where = mayPointTo(table, link, keys.slice(start, start + step));
+  for (const page of inPages(keys, isList ? KEYS_PER_SCAN : PAGE_SIZE)) {
+    const where = mayPointTo(table, link, page);
     if (!where) continue;
     const rows = await unit.run(findWhere(table, where, { lock: 'update' }));
     for (const row of rows.filter(pointsToOne)) found.set(row[from.compiled.key], row);

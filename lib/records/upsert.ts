@@ -4,9 +4,9 @@ import { hasCode } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { formatList, show } from '../schema/wording.js';
-import { PAGE_SIZE } from '../tables/chunks.js';
+import { inPages } from '../tables/chunks.js';
 import { bisect } from './bisect.js';
-import { inBatchOf } from './insert.js';
+import { inBatchOf, toGivenRows } from './insert.js';
 import {
   assertKeptOnInsert,
   inRounds,
@@ -56,12 +56,7 @@ export function upsert(write: ObjectWrite, rows: readonly unknown[], plan: Upser
     const [fields = [write.compiled.key]] = plan.keys;
     if (plan.keys.length === 1) assertKeptOnInsert(write, fields);
     const rounds = new UpsertRounds(batch, plan);
-    for (let start = 0; start < rows.length; start += PAGE_SIZE) {
-      // Unlike `map`, `Array.from` visits the holes of a sparse list.
-      const page = Array.from(rows.slice(start, start + PAGE_SIZE), (data, i) => ({
-        data,
-        index: start + i,
-      }));
+    for (const page of inPages(toGivenRows(rows))) {
       await inRounds(write, fields, page, (round) => rounds.write(round));
     }
     return rounds.outcomes;

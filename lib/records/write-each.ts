@@ -46,7 +46,7 @@ async function tryTogether(
   try {
     return await write.unit.savepoint(async () => {
       const drafts = await write.judge(intents);
-      if (looksUpUniqueKeys) await checkUnique(write, drafts);
+      if (looksUpUniqueKeys) await write.run(checkUnique(write, drafts));
       const records = await write.store(drafts.filter(({ problems }) => problems.length === 0));
       let next = 0;
       const outcomes = drafts.map(({ problems, values }): Outcome =>

@@ -61,7 +61,8 @@ export class CompiledObject {
   verdict(previous: Row | null, data: unknown, ctx: DraftContext): Verdict {
     const draft = this.prepare(previous, data, ctx);
     this.judge(draft);
-    if (!this.refuses(draft)) return { values: draft.values, warnings: draft.warnings };
+    this.conclude(draft);
+    if (draft.problems.length === 0) return { values: draft.values, warnings: draft.warnings };
     const id = previous?.[this.key] as Key | undefined;
     throw new ValidationError(this.object.name, draft.problems, { id });
   }
@@ -105,13 +106,11 @@ export class CompiledObject {
     this.run(draft, (rule) => readsAny(rule, waiting) && !readsAny(rule, reported));
   }
 
-  /** Whether a judged draft must not be written. Under `enforce: 'report'`, its problems become warnings. */
-  refuses(draft: Draft): boolean {
-    if (draft.problems.length === 0) return false;
-    if (this.object.enforce !== 'report' || draft.unwritable) return true;
+  /** Closes a verdict. Under `enforce: 'report'` the problems become warnings. A draft that still has any is refused. */
+  conclude(draft: Draft): void {
+    if (draft.problems.length === 0 || this.object.enforce !== 'report' || draft.unwritable) return;
     draft.reported = draft.problems.map((problem) => problem.field);
     draft.warnings.push(...draft.problems.splice(0));
-    return false;
   }
 
   private run(draft: Draft, isDue: ((rule: CompiledRule) => boolean) | undefined): void {

@@ -1,3 +1,4 @@
+import type { Row } from '../schema/row.js';
 import { kindOf, type FieldDefinition } from '../schema/field.js';
 import type { CheckedObject } from '../schema/object.js';
 import type { State, StateMachineRule } from '../schema/rule.js';
@@ -45,6 +46,11 @@ export function listStates({ transitions, initialStates = [] }: Table): string[]
 /** A field's value as a state. Empty text is no state. */
 export function asState(value: unknown): string | null {
   return value === undefined || value === null || value === '' ? null : String(value);
+}
+
+/** Whether a write gives a state to a field that has none, so that its verdict rests on the state last held. */
+export function setsClearedState(previous: Row, values: Row, field: string): boolean {
+  return asState(previous[field]) === null && asState(values[field]) !== null;
 }
 
 /** A state in the form that its field reads: a number in a number field, and otherwise text. */

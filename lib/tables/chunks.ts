@@ -30,3 +30,7 @@ export function splitIntoChunks(params: readonly unknown[], width: number, mostR
 
 /** How many rows of a batch are judged and written at a time. */
 export const PAGE_SIZE = 2000;
+
+export function* inPages<T>(items: readonly T[], size = PAGE_SIZE): Generator<T[]> {
+  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
+}

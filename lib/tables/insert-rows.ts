@@ -35,7 +35,7 @@ function returning({ key, dialect }: Table, columns: readonly Column[]): string 
 }
 
 const LEAST_BY_COLUMN = 16;
-/** Types that cut nothing when they are named without their size. The column's own size still applies. */
+/** A cast to one of these, with no size, shortens no value, as one to `character` would. */
 const ARRAY_TYPE =
   /^(text|character varying|uuid|boolean|smallint|integer|bigint|numeric|real|double precision|date|time(stamp)? with(out)? time zone|jsonb?)$/;
 

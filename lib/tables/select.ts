@@ -1,6 +1,8 @@
 import { execute, type Lock, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import { addTo } from '../schema/groups.js';
 import { tupleKey, type Key, type Row } from '../schema/row.js';
+import { inPages } from './chunks.js';
 import type { Column, Reader, Table } from './table.js';
 
 /** A condition in SQL, with `?` placeholders. */
@@ -107,6 +109,22 @@ export function* findWhere(
   return rows.map((row) => reader.read(row));
 }
 
+/** Locks and gives the rows that have these keys. */
+export async function lockRows(
+  unit: UnitOfWork,
+  table: Table,
+  keys: readonly Key[],
+  reader?: Reader,
+): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (const page of inPages(keys)) {
+    rows.push(
+      ...(await unit.run(findWhere(table, among(table, table.key, page), { lock: 'update', reader }))),
+    );
+  }
+  return rows;
+}
+
 /**
  * Locks the rows that meet a condition, and hands over each one's key. It is one statement, since a database
  * that does not follow the key's index would scan the table again for each page.
@@ -144,7 +162,7 @@ export function* findMatches(
   const found = new Map<string, Row[]>();
   for (const row of rows) {
     const key = tupleKey(fields.map((name) => row[name]));
-    if (!found.get(key)?.push(row)) found.set(key, [row]);
+    addTo(found, key, row);
   }
   // A row that we did not ask for shows a collation at work. Then only the database can say what matches.
   const collated = rows.some((row) => fields.some((name, i) => !wanted[i]!.has(String(row[name]))));
@@ -154,7 +172,7 @@ export function* findMatches(
   if (collated) {
     for (const tuple of rest) others.push(...(yield* findMatches(table, fields, [tuple], options)));
   } else if (rest.length < tuples.length) {
-    // A row that one list spells exactly may match another too, which shows when the others ask alone.
+    // A row that one list spells exactly may also match another by collation. Asking for just the others shows that.
     others = yield* findMatches(table, fields, rest, options);
   }
   let next = 0;

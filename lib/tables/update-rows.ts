@@ -1,3 +1,4 @@
+import { addTo } from '../schema/groups.js';
 import { SqlValue, isDate, sameValue, type Row } from '../schema/row.js';
 import { splitIntoChunks } from './chunks.js';
 import { DatabaseError } from '../db/failures.js';
@@ -25,6 +26,7 @@ export async function updateRows(
     if (!sameValue(runs.at(-1)?.values, values)) runs.push({ values, keys: [] });
     runs.at(-1)!.keys.push(previous![table.key.name]);
   }
+  // Grouping costs a savepoint's statements, and each CASE about two plain ones. It must at least halve their number.
   const isWorthGrouping = mayGroup && runs.length > 4 + (2 * writes.length) / ROWS_PER_CASE;
   const groups = isWorthGrouping && groupByColumns(table, writes);
   if (groups && groups.length * 2 < runs.length) {
@@ -79,8 +81,7 @@ function groupByColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][]
     if (!names.every((name) => fitsCase(table, name, write.values[name]))) return undefined;
     if (unique.some((name) => names.includes(name) && !sameValue(write.values[name], write.previous![name])))
       return undefined;
-    const id = names.join();
-    if (!groups.get(id)?.push(write)) groups.set(id, [write]);
+    addTo(groups, names.join(), write);
   }
   return [...groups.values()];
 }

@@ -1,3 +1,4 @@
+import { mayDeleteByKeysAlone } from '../../pipeline/choose-way.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { lockKeys, pagesByKey, readerFor } from '../../pipeline/read-many.js';
 import { findRecord } from '../../pipeline/read.js';
@@ -37,10 +38,11 @@ export async function guardedDelete(
 }
 
 /** Whether nothing can follow from deleting a row but that it is gone, so that each page can go by itself. */
-async function needsOnlyKeys({ core, unit, registered, table, ctx }: ObjectWrite): Promise<boolean> {
-  if (ctx.expect || !table.hasNoUserTriggers) return false;
-  if (registered.referrers.length > 0 || registered.extensions.length > 0) return false;
-  return (await core.cascades.from(unit, table.name)).length === 0;
+async function needsOnlyKeys(write: ObjectWrite): Promise<boolean> {
+  const { core, unit, table } = write;
+  return (
+    mayDeleteByKeysAlone(write, core.shortPaths) && (await core.cascades.from(unit, table.name)).length === 0
+  );
 }
 
 /** Deletes a page at a time, holding nothing but keys, and gives the number of rows. */

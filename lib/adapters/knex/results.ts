@@ -1,7 +1,7 @@
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Key, Row } from '../../schema/row.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
-import { PAGE_SIZE } from '../../tables/chunks.js';
+import { inPages } from '../../tables/chunks.js';
 import { among } from '../../tables/select.js';
 import { compileTable, type Builder } from './knex-internals.js';
 import { readReturning } from './raw-sql.js';
@@ -46,8 +46,7 @@ export async function returned(write: ObjectWrite, builder: Builder, keys: reado
   const list = readReturning(write, builder);
   const select = `select ${list.sql}, ${key.codec.select ?? key.sql} as ${KEY} from ${compileTable(knex, builder)}`;
   const rows: Row[] = [];
-  for (let start = 0; start < keys.length; start += PAGE_SIZE) {
-    const page = keys.slice(start, start + PAGE_SIZE);
+  for (const page of inPages(keys)) {
     const where = among(table, key, page);
     const found = await unit.objects(`${select} where ${where.sql}`, [...list.bindings, ...where.params]);
     const byKey = new Map(found.map(({ [KEY]: value, ...row }) => [String(value), row]));
