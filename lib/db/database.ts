@@ -2,8 +2,9 @@ import type { CallContext } from './context.js';
 import type { Dialect } from './dialects/dialect.js';
 import type { Connection, Driver } from './drivers/driver.js';
 import { createDriver } from './drivers/index.js';
-import { acquire, markBroken, release, withOwnConnection } from './drivers/knex-pool.js';
+import { acquire, markBroken, release } from './drivers/knex-pool.js';
 import type { Knex, Transaction } from './drivers/knex-transactions.js';
+import { withOwnConnection } from './drivers/own-connection.js';
 import { unreachable } from './failures.js';
 import { isStale, shouldRetry } from './retry.js';
 import { RolledBackByHand, UserScope, type Scope } from './scope.js';
@@ -56,7 +57,10 @@ export class Database {
     }
   }
 
-  /** Runs statements that each commit by themselves, on a connection that does not wait for a full pool. */
+  /**
+   * Runs statements that each commit by themselves, on a connection that does not wait for a full pool. That is
+   * closed afterwards, so a transaction which `work` begins there is rolled back.
+   */
   outsidePool<T>(ctx: CallContext, work: Work<T>): Promise<T> {
     // A second connection would wait for the lock of the first, and could not see a database in memory.
     if (this.dialect.hasSingleWriter) return this.write(ctx, work);

@@ -3,15 +3,9 @@ import { expect } from 'chai';
 import knex3 from 'knex';
 import knex2 from 'knex2';
 import { Field, ObjectSchema } from 'writegate';
-import {
-  acquire,
-  driverOffset,
-  listen,
-  markBroken,
-  poolIdentity,
-  release,
-  withOwnConnection,
-} from '../../lib/db/drivers/knex-pool.js';
+import { acquire, driverOffset, markBroken, poolIdentity, release } from '../../lib/db/drivers/knex-pool.js';
+import { withOwnConnection } from '../../lib/db/drivers/own-connection.js';
+import { listen } from '../../lib/db/drivers/pg-session.js';
 import { onEachDatabase } from '../support/databases.js';
 import { FLOW } from '../support/objects.js';
 import { failure, gate, refusal } from '../support/outcomes.js';

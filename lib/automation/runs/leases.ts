@@ -1,6 +1,8 @@
 import { NO_CONTEXT } from '../../db/context.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { newId } from '../../pipeline/ids.js';
+import { messageOf } from '../../schema/errors.js';
 import type { RunRow, RunTable } from '../../system/runs.js';
 
 /** A run that a worker holds. Its `lease` becomes null once that is known to be lost. */
@@ -14,6 +16,7 @@ export interface HeldRun {
 export class Leases {
   private readonly held = new Set<HeldRun>();
   private renewal: NodeJS.Timeout | undefined;
+  private hasWarned = false;
 
   constructor(
     private readonly core: EngineCore,
@@ -49,19 +52,37 @@ export class Leases {
     this.renewal = undefined;
   }
 
-  /** A run that has been cancelled or taken over is told to stop. */
   private async renew(): Promise<void> {
-    const change = { status: 'running', dueIn: this.leaseMs } as const;
-    // The handlers may be holding every connection of the pool.
-    await this.core.database.outsidePool(NO_CONTEXT, async (unit) => {
-      for (const held of [...this.held]) {
-        const { id, lease } = held.run;
-        if (lease === null) continue;
-        const renewed = await this.table.change(unit, [id], change, { lease });
-        if (renewed > 0) continue;
-        held.run.lease = null;
-        held.abort?.(new Error('The run was cancelled or taken over.'));
+    const { database, logger } = this.core;
+    try {
+      // The handlers may be holding every connection of the pool.
+      await database.outsidePool(NO_CONTEXT, async (unit) => {
+        for (const held of [...this.held]) await this.renewOne(unit, held);
+      });
+    } catch (error) {
+      // A server that takes no more connections still serves those that the pool has.
+      if (!this.hasWarned) {
+        const message = `Leases could not be renewed outside the pool, so they wait for room in it: ${messageOf(error)}`;
+        logger.warn(message, { error });
       }
-    });
+      this.hasWarned = true;
+      for (const held of [...this.held])
+        await database.write(NO_CONTEXT, (unit) => this.renewOne(unit, held));
+    }
+  }
+
+  /** A run that has been cancelled or taken over is told to stop. */
+  private async renewOne(unit: UnitOfWork, held: HeldRun): Promise<void> {
+    const { id, lease } = held.run;
+    if (lease === null) return;
+    const renewed = await this.table.change(
+      unit,
+      [id],
+      { status: 'running', dueIn: this.leaseMs },
+      { lease },
+    );
+    if (renewed > 0) return;
+    held.run.lease = null;
+    held.abort?.(new Error('The run was cancelled or taken over.'));
   }
 }

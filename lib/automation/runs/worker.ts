@@ -1,5 +1,5 @@
 import { detached } from '../../db/ambient.js';
-import { listen } from '../../db/drivers/knex-pool.js';
+import { listen } from '../../db/drivers/pg-session.js';
 import { UserScope } from '../../db/scope.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { messageOf } from '../../schema/errors.js';

@@ -1,6 +1,5 @@
-/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- knex's client has no types */
+/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return -- knex's client has no types */
 // The connections and settings of a knex instance.
-import { promisify } from 'node:util';
 import type { Knex } from 'knex';
 import type { Connection } from './driver.js';
 
@@ -30,33 +29,4 @@ export function driverOffset(knex: Knex): number | undefined {
   const offset = typeof zone === 'string' ? /^(?:Z|([ +-])(\d\d):(\d\d))$/.exec(zone) : null;
   if (!offset) return undefined;
   return (offset[1] === '-' ? -1 : 1) * (Number(offset[2] ?? 0) * 60 + Number(offset[3] ?? 0));
-}
-
-/** Runs `work` on a connection of its own, set up as the pool's are. */
-export async function withOwnConnection<T>(
-  knex: Knex,
-  work: (connection: Connection) => Promise<T>,
-): Promise<T> {
-  const connection = await knex.client.acquireRawConnection();
-  try {
-    const afterCreate = knex.client.config.pool?.afterCreate;
-    if (afterCreate) await promisify(afterCreate)(connection);
-    return await work(connection);
-  } finally {
-    await knex.client.destroyRawConnection(connection).catch(() => undefined);
-  }
-}
-
-/** Hears a PostgreSQL channel, on a connection outside the pool. Gives the function that closes it. */
-export async function listen(
-  knex: Knex,
-  channel: string,
-  onNotice: () => void,
-  onLost: () => void,
-): Promise<() => Promise<void>> {
-  const connection = await knex.client.acquireRawConnection();
-  const close = (): Promise<void> => connection.end().catch(() => undefined);
-  connection.on('notification', onNotice).on('error', close).once('end', onLost);
-  await connection.query(`listen ${channel}`).catch(close);
-  return close;
 }
