@@ -44,7 +44,7 @@ export interface EngineOptions<
   /** Gives the present, for stamps, rules, timers and retries. Leases go by the database's clock. */
   readonly clock?: () => Date | number;
   readonly dispatcher?: Dispatcher;
-  /** Set it to false behind a PostgreSQL pooler that cannot carry named statements. */
+  /** Whether PostgreSQL keeps statements by name. By default it does, except behind a pooler. */
   readonly preparedStatements?: boolean;
 }
 

@@ -22,7 +22,7 @@ export class Database {
 
   constructor(
     readonly knex: Knex,
-    preparedStatements = true,
+    preparedStatements?: boolean,
   ) {
     this.driver = createDriver(knex, preparedStatements);
     this.dialect = this.driver.dialect;

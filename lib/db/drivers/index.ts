@@ -9,7 +9,7 @@ import { pg } from './pg.js';
 import { sqlite3 } from './sqlite3.js';
 
 /** The driver behind a knex instance. */
-export function createDriver(knex: Knex, preparedStatements: boolean): Driver {
+export function createDriver(knex: Knex, preparedStatements: boolean | undefined): Driver {
   const client: any = knex?.client;
   if (client?.driverName === 'better-sqlite3') return betterSqlite3();
   if (client?.driverName === 'sqlite3') return sqlite3();

@@ -2,17 +2,37 @@
 import { randomBytes } from 'node:crypto';
 import { postgres } from '../dialects/postgres.js';
 import { bindJson } from './binding.js';
-import { MOST_PREPARED, statementCache, type Driver } from './driver.js';
+import { MOST_PREPARED, statementCache, type Connection, type Driver, type Result } from './driver.js';
+import { isDirect } from './pg-session.js';
+
+interface Statement {
+  readonly name?: string;
+  readonly text: string;
+}
 
 const NO_ACTIVE_TRANSACTION = '25P01';
 const ROLLED_BACK = 'the transaction was rolled back, since one of its statements had failed';
 
-export function pg(client: any, prepare: boolean): Driver {
+function send(connection: any, { name, text }: Statement, values?: readonly unknown[]): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    connection.query({ name, text, values, rowMode: 'array' }, (error: Error | null, result: any) => {
+      if (error) reject(error);
+      // PostgreSQL answers a COMMIT so, with no error, after a statement of the transaction has failed.
+      else if (text === 'commit' && result.command === 'ROLLBACK') reject(new Error(ROLLED_BACK));
+      else resolve({ rows: result.rows, count: result.rowCount ?? 0 });
+    });
+  });
+}
+
+/** Unless `prepare` settles it, statements are kept by name on each connection that is found to be direct. */
+export function pg(client: any, prepare: boolean | undefined): Driver {
   const cacheOf = statementCache<{ name: string; text: string; epoch: number }>();
   const prefix = `writegate_${randomBytes(6).toString('hex')}_`;
-  let [epoch, named] = [0, 0];
+  const directness = new WeakMap<Connection, boolean>();
+  let epoch = 0;
+  let named = 0;
 
-  const statement = (connection: any, sql: string): { name?: string; text: string } => {
+  const statement = (connection: any, sql: string): Statement => {
     const cache = cacheOf(connection);
     const known = cache.get(sql);
     if (known?.epoch === epoch) return known;
@@ -27,6 +47,18 @@ export function pg(client: any, prepare: boolean): Driver {
     }
     return cache.set(sql, { name: prefix + named++, text, epoch }).get(sql)!;
   };
+
+  /** The question comes second, so that each statement is with the driver by the time that `run` returns. */
+  const sendAndAsk = async (connection: any, text: string, values: readonly unknown[]): Promise<Result> => {
+    const result = await send(connection, { text }, values);
+    try {
+      directness.set(connection, await isDirect(connection));
+    } catch {
+      // The statement may have committed, so its result stands. The next one meets the fault, or asks again.
+    }
+    return result;
+  };
+
   return {
     dialect: postgres,
     bind: bindJson,
@@ -48,18 +80,13 @@ export function pg(client: any, prepare: boolean): Driver {
         });
         connection.query(query.on('row', onRow).on('error', reject).on('end', resolve));
       }),
-    run: (connection: any, sql, values, keep) =>
-      new Promise((resolve, reject) => {
-        const { name, text }: { name?: string; text: string } =
-          values && keep && prepare
-            ? statement(connection, sql)
-            : { text: values ? client.positionBindings(sql) : sql };
-        connection.query({ name, text, values, rowMode: 'array' }, (error: Error | null, result: any) => {
-          if (error) reject(error);
-          // PostgreSQL answers a COMMIT so, with no error, after a statement of the transaction has failed.
-          else if (sql === 'commit' && result.command === 'ROLLBACK') reject(new Error(ROLLED_BACK));
-          else resolve({ rows: result.rows, count: result.rowCount ?? 0 });
-        });
-      }),
+    run(connection, sql, values, keep) {
+      if (!values) return send(connection, { text: sql });
+      const mayName = prepare ?? directness.get(connection);
+      if (keep && mayName) return send(connection, statement(connection, sql), values);
+      const text: string = client.positionBindings(sql);
+      if (mayName === undefined) return sendAndAsk(connection, text, values);
+      return send(connection, { text }, values);
+    },
   };
 }
