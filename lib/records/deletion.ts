@@ -88,6 +88,7 @@ export class Deletion {
     const { core, unit, table } = write;
     const vetoed: Row[] = [];
     for (const page of inPages(rows)) {
+      core.catalog.assertWritable(table);
       const keys = page.map((row) => keyOf(registered, row));
       const watched = await core.cascades.watchKeys(unit, table, keys, 'delete');
       const count = await deleteByKeys(unit, table, keys);
