@@ -26,6 +26,8 @@ export class Database {
   ) {
     this.driver = createDriver(knex, preparedStatements);
     this.dialect = this.driver.dialect;
+    // A migration's DDL may come before its first call to us, and has to be noticed.
+    if (this.dialect.ddlCommits) shareConnections(knex, this.dialect);
   }
 
   /** Runs `work` on one connection, opening no transaction. */
@@ -106,7 +108,10 @@ export class Database {
     if (scope) {
       // No await may come between finding the scope open and taking a place in its queue, or its COMMIT could pass.
       const outer = scope;
-      return outer.turns.take(() => this.attempt(outer.transaction.connection, ctx, mode, work, outer));
+      return outer.turns.take(
+        () => this.attempt(outer.transaction.connection, ctx, mode, work, outer),
+        mode === 'read',
+      );
     }
 
     let connection: Connection;

@@ -39,7 +39,7 @@ export class OpenTransaction {
 
   end(hasCommitted: boolean): void {
     this.hasEnded = true;
-    this.turns.endLoan(transactionClosed());
+    this.turns.endOpenSavepoint(transactionClosed());
     for (const callback of this.afterCommit.splice(0)) if (hasCommitted) callback();
   }
 }

@@ -64,7 +64,8 @@ export class UserScope implements Scope, Frame {
     return byClient.get(client);
   }
 
-  /** The innermost open scope around the running code on this connection. That code holds the turn of each one further out. */
+  /** The innermost open scope around the running code on this connection. A call must queue there: the scopes around it
+   * are all waiting for that code to finish. */
   static openOn(connection: Connection): UserScope | undefined {
     return UserScope.find(
       currentFrame(),
@@ -102,25 +103,27 @@ export class UserScope implements Scope, Frame {
     });
     byClient.set(clientIdentity(this.trx), this);
     this.hasEntered = true;
+    const around = this.listOuterTurns();
+    if (!this.mayCommit) for (const turns of around) turns.sendReadsTo(this.turns);
     try {
       const result = await Promise.race([enterFrame(this, () => work(this)), this.endedByHand.promise]);
-      this.turns.endLoan();
+      this.turns.endOpenSavepoint();
       return result as T;
     } catch (error) {
-      this.turns.endLoan(transactionClosed());
+      this.turns.endOpenSavepoint(transactionClosed());
       throw error;
     } finally {
       await this.turns.drain(() => {
         this.isOpen = false;
+        for (const turns of around) turns.stopSendingTo(this.turns);
       });
-      this.outer?.turns.takeBack(this.turns);
     }
   }
 
   /** Keeps a savepoint open until the user calls `commit` or `rollback` on it. Calls for the outer scope join it meanwhile. */
   untilEndedByHand(): Promise<unknown> {
     const { endedByHand } = this;
-    this.outer?.turns.lend(this.turns, (error) =>
+    this.outer?.turns.sendAllTo(this.turns, (error) =>
       error ? endedByHand.reject(error) : endedByHand.resolve(undefined),
     );
     return endedByHand.promise;
@@ -138,6 +141,12 @@ export class UserScope implements Scope, Frame {
     else this.outcome.reject(error);
     this.wasRolledBack = true;
     if (this.hasEntered) leaveFrame(this, true);
+  }
+
+  private listOuterTurns(): Turns[] {
+    const { outer } = this;
+    if (!outer) return [];
+    return outer instanceof UserScope ? [outer.turns, ...outer.listOuterTurns()] : [outer.turns];
   }
 
   /** Work that outlives a commit goes on in the scope around this one, or by itself. After a rollback it fails. */

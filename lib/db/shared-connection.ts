@@ -14,6 +14,8 @@ import { DatabaseError, translate } from './failures.js';
 import { OpenTransaction, transactionClosed } from './open-transaction.js';
 import { UserScope, type Scope } from './scope.js';
 
+const READS = /^\s*select\b/i;
+const IS_DDL = /^\s*(create|alter|drop|rename|truncate)\b/i;
 const BEGINS = /^\s*(begin|start\s+transaction)\b/i;
 const COMMITS = /^\s*(commit|end)\b/i;
 const ROLLS_BACK = /^\s*(rollback|abort)\b(?!.*\bto\b)/i;
@@ -22,16 +24,29 @@ const ROLLS_BACK_TO_SAVEPOINT = /^\s*rollback\b.*\bto\b/i;
 /** The user's own transactions that a call has joined, until knex ends them. */
 const callersTransactions = new WeakMap<Connection, OpenTransaction>();
 
+/** The connections whose transaction a DDL statement has committed, though knex takes it to be open still. */
+const committedByDdl = new WeakSet<Connection>();
+
+/** Whether a connection is out of its transaction for that reason, and so not through a rollback. It answers so once. */
+export const wasCommittedByDdl = (connection: Connection): boolean => committedByDdl.delete(connection);
+
 /** From now on, the statements of this knex instance or transaction take turns with our writes. */
 export function shareConnections(knex: Knex, dialect: Dialect): void {
   interceptStatements(knex, (statement) => {
     const { client, connection } = statement;
+    if (dialect.ddlCommits) noteDdl(statement);
     const own = UserScope.ofClient(client);
     const transaction = own?.transaction ?? callersTransactions.get(connection);
     if (!transaction) return statement.send();
     const { turns } = UserScope.openOn(connection) ?? own ?? transaction;
-    return turns.take(() => sendInTurn(statement, transaction, dialect));
+    return turns.take(() => sendInTurn(statement, transaction, dialect), READS.test(statement.sql));
   });
+}
+
+function noteDdl({ sql, connection, isInTransaction }: KnexStatement): void {
+  if (!isInTransaction) return;
+  if (IS_DDL.test(sql)) committedByDdl.add(connection);
+  else if (BEGINS.test(sql) || COMMITS.test(sql) || ROLLS_BACK.test(sql)) committedByDdl.delete(connection);
 }
 
 /** The scope in which a call on `trx` takes its turn. `connection` is that transaction's. */

@@ -8,7 +8,7 @@ import { DatabaseError, translate } from './failures.js';
 import { OpenTransaction, transactionClosed } from './open-transaction.js';
 import { retryWhileBusy } from './retry.js';
 import { UserScope, type Scope } from './scope.js';
-import { shareConnections } from './shared-connection.js';
+import { shareConnections, wasCommittedByDdl } from './shared-connection.js';
 import type { Lock, Statement, Steps } from './steps.js';
 
 /**
@@ -245,7 +245,12 @@ export class UnitOfWork {
     const isInTransaction = await this.onDriver(() =>
       this.database.driver.trySavepoint(this.connection, sql),
     );
-    if (!isInTransaction) throw transactionClosed();
+    if (!isInTransaction) {
+      if (!wasCommittedByDdl(this.connection)) throw transactionClosed();
+      // The caller's COMMIT or ROLLBACK is still to come, and ends this transaction in place of the first.
+      await this.runWithoutBegin(this.dialect.begin);
+      await this.runWithoutBegin(sql);
+    }
     this.depth++;
   }
 

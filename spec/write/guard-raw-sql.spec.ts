@@ -181,7 +181,10 @@ for (const [version, factory] of Object.entries({ 'knex 3': knex3, 'knex 2': kne
         k('request')
           .where({ id: 1 })
           .update({ title: k.raw("'x' where 1 = 1 --\t") });
-      await expectRefused([write], 'DATABASE_ERROR');
+      await expectRefused(
+        [write],
+        { sqlite: 'SQLITE_ERROR', postgres: '42601', mysql: 'ER_PARSE_ERROR' }[db.dialect],
+      );
     });
 
     it('finds the proposed row of a merge outside strings and comments only', async () => {

@@ -1,16 +1,14 @@
-import { DatabaseError } from '../../db/failures.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
+import { hasCode } from '../../schema/errors.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { guardedDelete } from './delete.js';
+import { throwDriversError } from './driver-errors.js';
 import { guardedInsert } from './insert.js';
 import { hasClause, type Builder } from './knex-internals.js';
 import type { Written } from './tables.js';
 import { guardedUpdate } from './update.js';
-
-/** Errors that an application written for knex already catches by their driver's codes. */
-const THE_DRIVERS_OWN = ['UNIQUE_VIOLATION', 'CONSTRAINT_VIOLATION', 'CONFLICT'];
 
 /** Sends a builder's write to an object's table through the pipeline, and gives what knex would. */
 export async function runChecked(
@@ -26,8 +24,9 @@ export async function runChecked(
     const result = await core.write(object, ctx, (write) => runInPipeline(write, builder, written));
     return builder.client.postProcessResponse(result, builder.queryContext());
   } catch (error) {
-    const isDrivers = error instanceof DatabaseError && THE_DRIVERS_OWN.includes(error.code);
-    throw isDrivers && error.cause instanceof Error ? error.cause : error;
+    // These two tell the user to run `sync`, which the driver's error would not.
+    if (hasCode(error, 'TABLE_MISSING') || hasCode(error, 'COLUMN_MISSING')) throw error;
+    return throwDriversError(error);
   }
 }
 

@@ -1,15 +1,14 @@
-import { DatabaseError } from '../../db/failures.js';
 import { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import type { Claim } from '../../tables/write-routes.js';
 import { mayCascade, runWithCascades } from './cascades.js';
+import { throwDriversError } from './driver-errors.js';
 import { runChecked } from './checked-write.js';
 import { Destinations } from './destinations.js';
 import { findJoinedNames, Inspector, type Targets } from './inspect.js';
 import { findBoundBuilders, hasClause, isWrite, type Builder } from './knex-internals.js';
-import { StatementOrder } from './statement-order.js';
 import { WrittenTables, type Written } from './tables.js';
 
 /** Runs a statement as knex would. */
@@ -20,7 +19,6 @@ export class Interceptor {
   private readonly tables: WrittenTables;
   private readonly destinations: Destinations;
   private readonly inspector: Inspector;
-  private readonly order = new StatementOrder();
 
   constructor(private readonly core: EngineCore) {
     this.tables = new WrittenTables(core.database, core.catalog.claims);
@@ -30,7 +28,7 @@ export class Interceptor {
 
   /** Whether a statement must be run by `run`. Any other is knex's alone. */
   wants(builder: Builder): boolean {
-    if (isWrite(builder) || this.order.isHoldingAny) return true;
+    if (isWrite(builder)) return true;
     if (builder.isRawInstance) return findBoundBuilders(builder).length > 0;
     return this.core.database.dialect.supportsWritableCte && hasClause(builder, 'with');
   }
@@ -42,8 +40,7 @@ export class Interceptor {
     if (this.needsInspection(targets, claim) || (!claim && this.hasUnknownCascades(builder, written))) {
       return this.inspectAndRun(builder, targets, ctx, passOn);
     }
-    const transaction = this.order.isHoldingAny ? this.transactionOf(ctx) : undefined;
-    return this.order.follow(transaction, () => this.send(builder, written, claim, ctx, passOn));
+    return this.send(builder, written, claim, ctx, passOn);
   }
 
   /** Throws if a write to a registered table's name is about to run where the pipeline cannot see it. */
@@ -86,15 +83,15 @@ export class Interceptor {
     passOn: PassOn,
   ): Promise<unknown> {
     const { written, others, joined } = targets;
-    return this.order.afterCheck(
-      this.transactionOf(ctx),
-      () => this.inspect(builder, targets, ctx),
-      async (claim) => {
-        const result = await this.send(builder, written, claim, ctx, passOn);
-        this.destinations.confirm([written ?? [], others, joined].flat());
-        return result;
-      },
-    );
+    const work = async (): Promise<unknown> => {
+      const claim = await this.inspect(builder, targets, ctx);
+      const result = await this.send(builder, written, claim, ctx, passOn);
+      this.destinations.confirm([written ?? [], others, joined].flat());
+      return result;
+    };
+    if (builder._connection || !this.isInTransaction(ctx)) return work();
+    // The two take one turn, so that neither a later statement nor the COMMIT can come between them.
+    return this.core.database.transaction(ctx, work).catch(throwDriversError);
   }
 
   private send(
@@ -116,21 +113,17 @@ export class Interceptor {
       this.inspector.inspect(unit, builder, targets);
     try {
       if (builder._connection) return await work(new UnitOfWork(database, builder._connection, ctx, 'read'));
-      // SQLite cannot turn a transaction that has read into one that writes, so there the lock is taken first.
-      const locksFirst = database.dialect.hasSingleWriter && this.transactionOf(ctx) !== undefined;
-      return await (locksFirst ? database.write(ctx, work) : database.read(ctx, work));
+      return await database.read(ctx, work);
     } catch (error) {
-      // The statement itself would have met the same failure, and its caller expects the driver's error.
-      throw error instanceof DatabaseError && error.cause instanceof Error ? error.cause : error;
+      return throwDriversError(error);
     }
   }
 
-  /** Something that stands for the innermost transaction around a call, if it is in one. */
-  private transactionOf(ctx: WriteContext): object | undefined {
+  private isInTransaction(ctx: WriteContext): boolean {
     const scope = this.core.database.ambientScope();
     // Work that has outlived its transaction hears of a rollback when its statement runs.
     if (scope instanceof Promise) scope.catch(() => undefined);
-    return scope ?? ctx.trx;
+    return (scope ?? ctx.trx) !== undefined;
   }
 }
 
