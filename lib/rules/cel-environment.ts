@@ -2,30 +2,43 @@ import { Environment } from '@marcbachmann/cel-js';
 import { isBlank, isDate } from '../schema/row.js';
 import { DAY_MS, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
-import { compilePattern } from './patterns.js';
+import {
+  asBig,
+  compareNumbers,
+  DECIMAL_HELPERS,
+  DOUBLE_ARITHMETIC,
+  fromDigits,
+  readDecimal,
+  isBig,
+  isNumeric,
+  ORDER,
+  registerDecimals,
+  roundToPlaces,
+  type Numeric,
+} from './cel-decimals.js';
+import { OWN, STANDARD_FUNCTIONS, TIME, type Handler } from './cel-standard.js';
 
 /** The instant that `now()` gives. Evaluation is synchronous, so one slot serves every expression. */
 export const celClock: { now: Date | undefined } = { now: undefined };
 
-/** The name under which `matches` is registered: the library's own runs on a backtracking RegExp. */
-export const SAFE_MATCHES = 'matchesRe2';
-
-const TIME = 'google.protobuf.Timestamp';
-type Handler = (...args: never[]) => unknown;
-type Numeric = number | bigint;
+/** How an expression does its arithmetic. */
+export type NumberMode = 'double' | 'decimal';
 
 const now = (): Date => celClock.now ?? new Date();
 const startOfDay = (time: Date): Date => new Date(Math.floor(time.getTime() / DAY_MS) * DAY_MS);
 const addDays = (time: unknown, days: unknown): Date => new Date(+toTime(time) + toNumber(days) * DAY_MS);
-const matches = (text: string, pattern: string): boolean => compilePattern(pattern)(text);
 const text = (value: unknown): string => {
   if (value !== null && typeof value !== 'string') throw new TypeError(`${show(value)} is not text`);
   return value ?? '';
 };
 
-function toNumber(value: unknown): number {
-  if (typeof value === 'number' || typeof value === 'bigint') return Number(value);
+function requireNumber(value: unknown): Numeric {
+  if (isNumeric(value)) return value;
   throw new TypeError(`${show(value)} is not a number`);
+}
+
+function toNumber(value: unknown): number {
+  return Number(requireNumber(value));
 }
 
 function toTime(value: unknown): Date {
@@ -47,28 +60,25 @@ function addMonths(time: unknown, months: unknown): Date {
 function length(value: unknown): number {
   if (value instanceof Map) return value.size;
   if (Array.isArray(value)) return value.length;
-  return typeof value === 'object' && value !== null ? Object.keys(value).length : [...text(value)].length;
+  const hasKeys = typeof value === 'object' && value !== null && !isBig(value);
+  return hasKeys ? Object.keys(value).length : [...text(value)].length;
 }
 
-const rank = (value: unknown): number => (isDate(value) ? value.getTime() : toNumber(value));
-const least = (...values: unknown[]): unknown => values.reduce((a, b) => (rank(b) < rank(a) ? b : a));
-const greatest = (...values: unknown[]): unknown => values.reduce((a, b) => (rank(b) > rank(a) ? b : a));
+const rank = (value: unknown): Numeric => (isDate(value) ? value.getTime() : requireNumber(value));
+const least = (a: unknown, b: unknown): unknown => (compareNumbers(rank(b), rank(a)) < 0 ? b : a);
+const greatest = (a: unknown, b: unknown): unknown => (compareNumbers(rank(b), rank(a)) > 0 ? b : a);
 const round = (value: number): number => Math.sign(value) * Math.round(Math.abs(value));
 
 const FUNCTIONS: Record<string, Handler> = {
   'isBlank(dyn): bool': isBlank,
   'isEmpty(dyn): bool': (value: unknown) =>
-    value === '' || (typeof value === 'object' && !isDate(value) && length(value) === 0),
+    value === '' || (typeof value === 'object' && !isDate(value) && !isBig(value) && length(value) === 0),
   'coalesce(dyn, dyn): dyn': (a: unknown, b: unknown) => a ?? b,
   'coalesce(dyn, dyn, dyn): dyn': (a: unknown, b: unknown, c: unknown) => a ?? b ?? c,
   'len(dyn): int': (value: unknown) => BigInt(length(value)),
   'trim(dyn): string': (value: unknown) => text(value).trim(),
   'upper(dyn): string': (value: unknown) => text(value).toUpperCase(),
   'lower(dyn): string': (value: unknown) => text(value).toLowerCase(),
-  'abs(dyn): double': (value: unknown) => Math.abs(toNumber(value)),
-  'round(dyn): double': (value: unknown) => round(toNumber(value)),
-  'floor(dyn): double': (value: unknown) => Math.floor(toNumber(value)),
-  'ceil(dyn): double': (value: unknown) => Math.ceil(toNumber(value)),
   'min(dyn, dyn): dyn': least,
   'max(dyn, dyn): dyn': greatest,
   [`now(): ${TIME}`]: now,
@@ -81,36 +91,71 @@ const FUNCTIONS: Record<string, Handler> = {
   [`addMonths(dyn, dyn): ${TIME}`]: addMonths,
   [`date(dyn): ${TIME}`]: (value: unknown) => startOfDay(toTime(value)),
   [`datetime(dyn): ${TIME}`]: toTime,
-  [`string.${SAFE_MATCHES}(string): bool`]: matches,
-  [`${SAFE_MATCHES}(string, string): bool`]: matches,
 };
 
-const ARITHMETIC: Record<string, (a: number, b: number) => number> = {
-  '+': (a, b) => a + b,
-  '-': (a, b) => a - b,
-  '*': (a, b) => a * b,
-  '/': (a, b) => a / b,
-  '%': (a, b) => a % b,
-};
+const DOUBLE_HELPERS = { abs: Math.abs, round, floor: Math.floor, ceil: Math.ceil };
 
-const ORDER: Record<string, (a: number, b: number) => boolean> = {
-  '<': (a, b) => a < b,
-  '<=': (a, b) => a <= b,
-  '>': (a, b) => a > b,
-  '>=': (a, b) => a >= b,
-};
+function listDoubleFunctions(): Record<string, Handler> {
+  const functions: Record<string, Handler> = {
+    'round(dyn, dyn): double': (value: unknown, places: unknown) =>
+      Number(roundToPlaces(requireNumber(value), toNumber(places))),
+  };
+  for (const [name, apply] of Object.entries(DOUBLE_HELPERS)) {
+    functions[`${name}(dyn): double`] = (value: unknown) => apply(toNumber(value));
+  }
+  return functions;
+}
 
-function createEnvironment(): Environment {
+/** `double()` in decimal mode, which keeps every digit of its argument. */
+function toDecimal(value: unknown): unknown {
+  if (isNumeric(value)) return asBig(value);
+  const number = typeof value === 'string' && value === value.trim() ? fromDigits(value) : undefined;
+  return number ?? celEnvironment('double').evaluate('double(value)', { value });
+}
+
+function listDecimalFunctions(): Record<string, Handler> {
+  const functions: Record<string, Handler> = {
+    'round(dyn, dyn): dyn': (value: unknown, places: unknown) =>
+      roundToPlaces(requireNumber(value), toNumber(places)),
+    'string(decimal): string': (value: { toFixed(): string }) => value.toFixed(),
+    'uint(decimal): uint': (value: { toFixed(): string }) =>
+      celEnvironment('double').evaluate('uint(whole)', { whole: value.toFixed().split('.', 1)[0] }),
+    [`${OWN}timestamp(decimal): ${TIME}`]: (value: unknown) =>
+      celEnvironment('double').evaluate(`${OWN}timestamp(seconds)`, { seconds: toNumber(value) }),
+    [`${OWN}double(dyn): dyn`]: toDecimal,
+    // An int stays one, so that 7 / 2 is 3 here too.
+    [`${OWN}big(dyn): dyn`]: (value: unknown) => (typeof value === 'number' ? asBig(value) : value),
+    [`${OWN}small(dyn): dyn`]: (value: unknown) => (isBig(value) ? value.toNumber() : value),
+    [`${OWN}digits(dyn): dyn`]: readDecimal,
+  };
+  for (const [name, apply] of Object.entries(DECIMAL_HELPERS)) {
+    const applyToDouble = DOUBLE_HELPERS[name as keyof typeof DOUBLE_HELPERS];
+    functions[`${name}(dyn): dyn`] = (value: unknown) => {
+      const number = asBig(requireNumber(value));
+      return isBig(number) ? apply(number) : applyToDouble(number as number);
+    };
+  }
+  return functions;
+}
+
+function createEnvironment(mode: NumberMode): Environment {
   const env = new Environment({
     // Variables differ by where an expression stands, so `compileCel` checks their names.
     unlistedVariablesAreDyn: true,
     homogeneousAggregateLiterals: false,
-    limits: { maxAstNodes: 5000, maxDepth: 100 },
+    // `compileCel` limits what the author wrote. These leave room for the calls that rewriting adds.
+    limits: { maxAstNodes: 20_000, maxDepth: 500 },
   });
-  for (const [signature, handler] of Object.entries(FUNCTIONS)) {
+  if (mode === 'decimal') registerDecimals(env);
+  const numberFunctions = mode === 'decimal' ? listDecimalFunctions() : listDoubleFunctions();
+  for (const [signature, handler] of Object.entries({
+    ...STANDARD_FUNCTIONS,
+    ...FUNCTIONS,
+    ...numberFunctions,
+  })) {
     env.registerFunction(signature, handler as (...args: unknown[]) => unknown);
   }
-  for (const [op, apply] of Object.entries(ARITHMETIC)) {
+  for (const [op, apply] of Object.entries(DOUBLE_ARITHMETIC)) {
     const mixed = (a: Numeric, b: Numeric): number => apply(Number(a), Number(b));
     env.registerOperator(`double ${op} int: double`, mixed);
     env.registerOperator(`int ${op} double: double`, mixed);
@@ -126,9 +171,9 @@ function createEnvironment(): Environment {
   return env;
 }
 
-let environment: Environment | undefined;
+const environments: Partial<Record<NumberMode, Environment>> = {};
 
 /** CEL with Writegate's helpers, where ints and doubles mix and ISO text compares with times. */
-export function celEnvironment(): Environment {
-  return (environment ??= createEnvironment());
+export function celEnvironment(mode: NumberMode): Environment {
+  return (environments[mode] ??= createEnvironment(mode));
 }

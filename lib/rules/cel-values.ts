@@ -1,7 +1,10 @@
 import type { StoredField } from '../schema/object.js';
 import { isDate } from '../schema/row.js';
+import { parseIso, toDay } from '../schema/time.js';
+import { holdsDecimals, isBig, readDecimal } from './cel-decimals.js';
 
 const DEEPEST = 64;
+const RECORD_TIME = /^\d{4}-\d\d-\d\d(?:T.*Z)?$/;
 
 /** Any value in a form that the CEL library reads. It fails on undefined, instances and a `constructor` key. */
 export function toCel(value: unknown, depth = 0): unknown {
@@ -14,21 +17,34 @@ export function toCel(value: unknown, depth = 0): unknown {
   return new Map(entries.map(([key, item]) => [key, toCel(item, depth + 1)]));
 }
 
-/** A result of CEL as a value that a write could supply. */
-export function fromCel(value: unknown): unknown {
+/** A field that counts its digits gets them all, to hold or to refuse. Any other gets the nearest double. */
+const countsDigits = (field: StoredField | undefined): boolean =>
+  field !== undefined && (field.kind === 'decimal' || field.definition.scale !== undefined);
+
+/** A result of CEL as a value that a write could supply for a field. */
+export function fromCel(value: unknown, field?: StoredField): unknown {
+  if (isBig(value)) return countsDigits(field) ? value.toFixed() : value.toNumber();
   if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : value;
-  if (Array.isArray(value)) return value.map(fromCel);
+  if (Array.isArray(value)) return value.map((item) => fromCel(item));
   if (typeof value !== 'object' || value === null || isDate(value)) return value;
   const entries = value instanceof Map ? [...(value as Map<string, unknown>)] : Object.entries(value);
   return Object.fromEntries(entries.map(([key, item]) => [key, fromCel(item)]));
 }
 
-/** How a field's value enters CEL: dates as times, and exact decimals as numbers. */
-export function celReader({ kind }: StoredField): (value: unknown) => unknown {
-  if (kind === 'decimal') return (value) => (typeof value === 'string' ? Number(value) : toCel(value));
-  if (kind !== 'date' && kind !== 'datetime') return toCel;
-  return (value) => {
-    const time = typeof value === 'string' ? new Date(value) : undefined;
-    return time && !Number.isNaN(time.getTime()) ? time : toCel(value);
-  };
+function readTime(value: unknown): unknown {
+  if (typeof value !== 'string') return toCel(value);
+  // Date is quick with the two forms that records hold, and would read others in the host's zone.
+  const ms = RECORD_TIME.test(value) ? Date.parse(value) : parseIso(value)?.ms;
+  return ms === undefined || Number.isNaN(ms) ? value : new Date(ms);
+}
+
+function readDay(value: unknown): unknown {
+  return readTime(isDate(value) && !Number.isNaN(value.getTime()) ? toDay(value.getTime()) : value);
+}
+
+/** How a field's value enters CEL: dates as times, and decimals with all their digits. */
+export function celReader(field: StoredField): (value: unknown) => unknown {
+  if (holdsDecimals(field)) return (value) => readDecimal(toCel(value));
+  if (field.kind === 'date') return readDay;
+  return field.kind === 'datetime' ? readTime : toCel;
 }

@@ -1,9 +1,14 @@
+import { Environment, type ASTNode, type ParseResult } from '@marcbachmann/cel-js';
 import type { Actor } from '../schema/actor.js';
 import { messageOf } from '../schema/errors.js';
 import { sourceOf, type Expression } from '../schema/expression.js';
 import type { Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { celClock, celEnvironment, SAFE_MATCHES } from './cel-environment.js';
+import { holdsDecimals } from './cel-decimals.js';
+import { celClock, celEnvironment } from './cel-environment.js';
+import { CelRewriter } from './cel-rewrite.js';
+import { OWN } from './cel-standard.js';
+import { CelTypes, describeType } from './cel-types.js';
 import { CelUses, type CelScope } from './cel-uses.js';
 import { celReader, toCel } from './cel-values.js';
 
@@ -35,13 +40,23 @@ const LONGEST_SOURCE = 20_000;
 export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bool'): CelProgram {
   const source = sourceOf(expression);
   if (source.length > LONGEST_SOURCE) throw new Error(`is over ${LONGEST_SOURCE} characters long.`);
-  const uses = new CelUses(scope, source);
-  uses.visit(parse(source).ast, []);
-  const run = parse(uses.safeSource());
+  const tree = parseCel(source);
+  const uses = new CelUses(tree, scope);
+  const reads = [...new Set([...uses.record, ...uses.previous])];
+  const types = new CelTypes(tree, uses.fieldReads);
+  const isDecimal = scope.decimal || reads.some((name) => holdsDecimals(scope.fields!.get(name)!));
+  const mode = isDecimal ? 'decimal' : 'double';
+  const rewritten = new CelRewriter(types, mode, scope.decimalKeys ?? []).print(tree);
+  const run = parse(celEnvironment(mode), rewritten);
   const checked = run.check();
   if (!checked.valid) throw notCel(checked.error);
   if (wanted && checked.type !== wanted && checked.type !== 'dyn') {
     throw new Error(`must give true or false, not a value of type ${checked.type}.`);
+  }
+  // A field that stands alone loads whatever its type, and is judged by its value.
+  const type = uses.fieldReads.has(tree) ? 'dyn' : types.of(tree);
+  if (wanted && type !== wanted && type !== 'dyn') {
+    throw new Error(`must give true or false, not ${describeType(type)}.`);
   }
 
   const readers = (names: Set<string>): [string, (value: unknown) => unknown][] =>
@@ -70,19 +85,28 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
       const value = evaluate(input);
       return typeof value === 'boolean' ? value : new Error(`it gave ${show(value)}, not true or false`);
     } catch (error) {
-      return new Error(firstLine(error));
+      return new Error(describeCelError(error));
     }
   };
-  return { source, reads: [...new Set([...uses.record, ...uses.previous])], evaluate, test };
+  return { source, reads, evaluate, test };
 }
 
-const firstLine = (error: unknown): string =>
-  messageOf(error).split('\n', 1)[0]!.replaceAll(SAFE_MATCHES, 'matches');
-const notCel = (error: unknown): Error => new Error(`is not valid CEL: ${firstLine(error)}.`);
+/** Why CEL failed, in one line, with each function under the name that the author knows. */
+export const describeCelError = (error: unknown): string =>
+  messageOf(error).split('\n', 1)[0]!.replaceAll(OWN, '');
+const notCel = (error: unknown): Error => new Error(`is not valid CEL: ${describeCelError(error)}.`);
 
-function parse(source: string): ReturnType<ReturnType<typeof celEnvironment>['parse']> {
+let parser: Environment | undefined;
+
+/** The tree of an expression as its author wrote it. */
+export function parseCel(source: string): ASTNode {
+  parser ??= new Environment({ limits: { maxAstNodes: 5000, maxDepth: 100 } });
+  return parse(parser, source).ast;
+}
+
+function parse(environment: Environment, source: string): ParseResult {
   try {
-    return celEnvironment().parse(source);
+    return environment.parse(source);
   } catch (error) {
     throw notCel(error);
   }

@@ -1,10 +1,10 @@
 import { actorIdOf } from '../schema/actor.js';
-import { messageOf } from '../schema/errors.js';
 import { isCel } from '../schema/expression.js';
 import type { StoredField } from '../schema/object.js';
 import { Refusal } from '../schema/row.js';
+import { holdsDecimals } from './cel-decimals.js';
 import { fromCel } from './cel-values.js';
-import { compileCel } from './cel.js';
+import { compileCel, describeCelError } from './cel.js';
 import type { Draft } from './draft.js';
 import type { ValueCheck } from './field-checks.js';
 
@@ -13,10 +13,12 @@ export type Default = (draft: Draft) => unknown;
 
 /** Compiles a field's `defaultValue`. Throws an Error if it could never be right. */
 export function compileDefault(
-  { name, kind, definition: { defaultValue } }: StoredField,
+  field: StoredField,
   check: ValueCheck,
   fields: ReadonlyMap<string, StoredField>,
 ): Default | undefined {
+  const { name, kind } = field;
+  const { defaultValue } = field.definition;
   if (defaultValue === undefined || defaultValue === null) return undefined;
   if (defaultValue === 'current_user') return ({ actor }) => check(actorIdOf(actor));
   if (defaultValue === 'NOW()') {
@@ -25,12 +27,12 @@ export function compileDefault(
     throw new Error('can be NOW() only on a date, datetime or time field.');
   }
   if (isCel(defaultValue)) {
-    const program = compileCel(defaultValue, { fields });
+    const program = compileCel(defaultValue, { fields, decimal: holdsDecimals(field) });
     return (draft) => {
       try {
-        return check(fromCel(program.evaluate(draft)));
+        return check(fromCel(program.evaluate(draft), field));
       } catch (error) {
-        const reason = `has a default that could not be evaluated: ${messageOf(error).split('\n', 1)[0]}.`;
+        const reason = `has a default that could not be evaluated: ${describeCelError(error)}.`;
         return new Refusal('rule_violation', reason, { reason: 'unevaluable' });
       }
     };

@@ -1,13 +1,14 @@
 // One dataset of seeds, checked and worked out as far as it can be with no database and no other dataset.
-import { messageOf, type Problem, type SchemaProblem } from '../schema/errors.js';
+import type { Problem, SchemaProblem } from '../schema/errors.js';
 import { isCel } from '../schema/expression.js';
 import { holdsJson } from '../schema/object.js';
 import { isBlank, isRow, type Row } from '../schema/row.js';
 import { SeedShape, type SeedDataset, type SeedMode } from '../schema/seed.js';
 import { shapeProblems } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
+import { holdsDecimals } from './cel-decimals.js';
 import { fromCel } from './cel-values.js';
-import { compileCel, type CelProgram } from './cel.js';
+import { compileCel, describeCelError, type CelProgram } from './cel.js';
 import type { CompiledObject } from './compile.js';
 import { defaultNaturalKey, findLookups, keyText, type Lookup } from './natural-keys.js';
 
@@ -91,7 +92,8 @@ export class DatasetPlanner {
     const problems: Problem[] = [];
     const values: Row = { ...source, ...scope };
     for (const field in values) {
-      if (typeof values[field] === 'object') values[field] = this.evaluate(field, values[field], problems);
+      if (typeof values[field] === 'object')
+        values[field] = this.evaluate(compiled, field, values[field], problems);
     }
 
     const unfixed = keyFields.find((name) => isBlank(values[name]) || isCel(source[name]));
@@ -104,13 +106,16 @@ export class DatasetPlanner {
     return { dataset, index, source, values, key, problems };
   }
 
-  private evaluate(field: string, value: unknown, problems: Problem[]): unknown {
+  private evaluate({ fields }: CompiledObject, field: string, value: unknown, problems: Problem[]): unknown {
     if (!isCel(value)) return value;
+    const target = fields.get(field);
+    const decimal = target !== undefined && holdsDecimals(target);
+    const key = `${decimal} ${value.source}`;
     try {
-      if (!this.programs.has(value.source)) this.programs.set(value.source, compileCel(value, {}));
-      return fromCel(this.programs.get(value.source)!.evaluate({ now: this.now }));
+      if (!this.programs.has(key)) this.programs.set(key, compileCel(value, { decimal }));
+      return fromCel(this.programs.get(key)!.evaluate({ now: this.now }), target);
     } catch (error) {
-      const reason = messageOf(error).split('\n', 1)[0]!.replace(/\.?$/, '.');
+      const reason = describeCelError(error).replace(/\.?$/, '.');
       problems.push({ field, code: 'invalid_expression', message: `The CEL for ${field} fails: ${reason}` });
       return undefined;
     }
