@@ -8,6 +8,7 @@ import { environmentsOf, SeedPlan } from '../rules/seed-plan.js';
 import type { SchemaError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
 import { isRow, type Row } from '../schema/row.js';
+import { findUnknownOptions } from './compared-options.js';
 import { splitPath, type Finding } from './finding.js';
 import { Findings, type Origin } from './findings.js';
 import { SCHEMA_RULES } from './schema-rules.js';
@@ -51,6 +52,13 @@ function lintDefinitions(
     // The rules are the author's, so that paths lead into the file. The fields have a lifecycle's default too.
     const { fields } = project.objects.get(object.name)!.object;
     lintObject({ ...object, fields }, findOrigin(given), findings);
+  }
+  for (const { definition, trigger } of [...project.effects.values(), ...project.workflows.values()]) {
+    if (!trigger?.when) continue;
+    const { fields } = project.objects.get(trigger.object)!;
+    for (const { message, hint } of findUnknownOptions(trigger.when.source, fields)) {
+      findings.add('warning', 'unknown-option', message, findOrigin(definition), ['on', 'when'], { hint });
+    }
   }
   return project;
 }

@@ -1,9 +1,10 @@
 import { activeMachines, listStates, allowedTargets } from '../rules/machines.js';
 import { listOptions } from '../schema/field.js';
 import { reachable } from '../automation/lifecycle/definition.js';
-import type { CheckedObject } from '../schema/object.js';
+import { storedFields, type CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { show } from '../schema/wording.js';
+import { findUnknownOptions, listExpressions } from './compared-options.js';
 
 /** Something in a definition that loads, and is probably not what its author meant. */
 export interface SchemaWarning {
@@ -57,6 +58,11 @@ export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
     const message = `${name} has initialStates, and its events leave out insert, so a record may start in any state.`;
     return [{ path: 'events', message, hint: "Add 'insert' to events." }];
   }),
+
+  'unknown-option': (object) =>
+    listExpressions(object).flatMap(([path, expression]) =>
+      findUnknownOptions(expression, storedFields(object)).map((warning) => ({ ...warning, path })),
+    ),
 
   'option-default-ignored': ({ fields }) =>
     Object.entries(fields).flatMap(([name, field]) => {

@@ -15,6 +15,43 @@ const rulesOf = async (definitions, seeds) =>
   (await lint({ objects: [], ...definitions }, { seeds })).map(({ severity, rule }) => `${severity} ${rule}`);
 
 describe('lint', () => {
+  it('warns wherever a condition compares a select with a value that is no option', async () => {
+    const fields = {
+      status: Field.select(['open', 'paid', '1']),
+      flags: Field.multiselect(['red']),
+      tags: Field.tags(),
+      note: Field.text({ requiredWhen: '"opne" != previous.status', readonlyWhen: 'record.status == 1' }),
+    };
+    const script = (condition) => ({ type: 'script', condition });
+    const validations = [
+      { name: 'a', ...script('record.status == "piad" || record.status in ["open", "void", null]') },
+      {
+        name: 'b',
+        type: 'conditional',
+        when: '"rde" in record.flags',
+        then: script('record.flags.all(f, f != "blue")'),
+      },
+      { name: 'c', ...script('record.status == "paid" && "x" in record.tags && record.note == "x"') },
+    ];
+    const object = ObjectSchema.create({ name: 'bill', fields, validations });
+    const effects = [{ name: 'mail', on: { object, when: 'record.status == "Paid"' }, run() {} }];
+    const findings = await lint({ objects: [object], effects });
+    expect(findings[0]).to.include({
+      severity: 'warning',
+      rule: 'unknown-option',
+      message: 'status is compared with "piad", which is not one of its options.',
+    });
+    expect(findings.map(({ path, hint }) => `${path}: ${hint}`)).to.eql([
+      'bill.validations[0].condition: Did you mean "paid"?',
+      'bill.validations[0].condition: Its options are: open, paid, 1.',
+      'bill.validations[1].when: Did you mean "red"?',
+      'bill.validations[1].then.condition: Its options are: red.',
+      'bill.fields.note.requiredWhen: Did you mean "open"?',
+      'bill.fields.note.readonlyWhen: Did you mean "1"?',
+      'mail.on.when: Did you mean "paid"?',
+    ]);
+  });
+
   it('reports everything in one run, at its line and column', async () => {
     const root = folder({
       'a.json':
