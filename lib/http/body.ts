@@ -3,6 +3,7 @@ import { WritegateError } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
+import { assertDigitsKept, type FieldFinder } from './parsed-body.js';
 
 const LARGEST_BODY = 1_000_000;
 const DEEPEST_BODY = 32;
@@ -32,7 +33,11 @@ const isDeeperThan = (value: unknown, depth: number): boolean =>
   (depth === 0 || Object.values(value).some((item) => isDeeperThan(item, depth - 1)));
 
 /** A body that is a JSON object. None at all counts as an empty one. */
-export async function readJson(request: Request, limit = LARGEST_BODY): Promise<Row> {
+export async function readJson(
+  request: Request,
+  findField?: FieldFinder,
+  limit = LARGEST_BODY,
+): Promise<Row> {
   const bytes = await readBytes(request, limit);
   if (bytes.length === 0) return {};
   // Another site's form can send the other types with the user's cookies.
@@ -47,6 +52,7 @@ export async function readJson(request: Request, limit = LARGEST_BODY): Promise<
   if (!isRow(body)) throw invalidInput(`The body must be a JSON object, not ${show(body)}.`);
   if (isDeeperThan(body, DEEPEST_BODY))
     throw invalidInput(`The body is nested more than ${DEEPEST_BODY} deep.`);
+  assertDigitsKept(request, findField);
   return body;
 }
 

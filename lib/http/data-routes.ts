@@ -12,6 +12,7 @@ import { parsePageSize, readJson } from './body.js';
 import { assertDeclared, declaredPart, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
 import type { CountsBody, PageBody, RecordBody } from './wire.js';
+import { findByName } from './parsed-body.js';
 
 /** How many records one request puts to `authorize`. */
 const MOST_SCANNED = 10_000;
@@ -110,7 +111,7 @@ function identify(object: CheckedObject, record: Row): { object: string; id: Key
 }
 
 async function create(call: Call, object: CheckedObject, request: HonoRequest): Promise<WrittenBody> {
-  const values = await readJson(request.raw);
+  const values = await readJson(request.raw, findByName(object));
   await call.allow('write', { object, record: values, operation: 'create' });
   assertDeclared(object, values);
   const warnings: Problem[] = [];
@@ -130,7 +131,7 @@ async function update(
   id: string,
   request: HonoRequest,
 ): Promise<WrittenBody> {
-  const changes = await readJson(request.raw);
+  const changes = await readJson(request.raw, findByName(object));
   const warnings: Problem[] = [];
   const onWarning = (warning: Problem): number => warnings.push(warning);
   const record = await call.change('write', object, id, { operation: 'update', changes }, (expect) => {

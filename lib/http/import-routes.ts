@@ -8,6 +8,7 @@ import type { Row } from '../schema/row.js';
 import { readBytes, readJson, readMediaType, parsePageSize } from './body.js';
 import { denied, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
+import { findForImport } from './parsed-body.js';
 
 const LARGEST_IMPORT = 20_000_000;
 const FLAGS = ['dryRun', 'atomic', 'treatAsHistorical', 'runAutomations'] as const;
@@ -73,7 +74,7 @@ async function readImportOptions(
   // The body is either the file itself, with the options in the query, or JSON that holds both.
   const mediaType = readMediaType(request);
   const format = Object.hasOwn(FORMATS, mediaType) ? FORMATS[mediaType] : undefined;
-  const body = format ? { format } : await readJson(request, LARGEST_IMPORT);
+  const body = format ? { format } : await readJson(request, findForImport(object), LARGEST_IMPORT);
   assertNoExemption(call, Object.entries(body));
 
   const fromQuery = Object.fromEntries(query.map(([key, text]) => [key, parseQueryOption(key, text)]));

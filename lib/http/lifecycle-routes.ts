@@ -10,6 +10,7 @@ import { assertDeclared, declaredPart, denied, type Call, type Env, type ObjectN
 import { answer } from './errors.js';
 import { recover, RECOVERIES } from './manage-routes.js';
 import type { View } from './wire.js';
+import { findByName } from './parsed-body.js';
 
 interface FireBody {
   transition: string;
@@ -56,7 +57,7 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
     .post('/:name', async ({ req, var: { call } }) => {
       const name = req.param('name');
       const object = findObject(name);
-      const values = await readJson(req.raw);
+      const values = await readJson(req.raw, findByName(object));
       await call.allow('write', { object, record: values, operation: 'create' });
       assertDeclared(object, values);
       const { record, version } = await engine.lifecycles.create(name, values, { actor: call.actor });
@@ -72,7 +73,7 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
     .post('/:name/:id/fire', async ({ req, var: { call } }) => {
       const { name, id } = req.param();
       const object = findObject(name);
-      const body = checkFireBody(await readJson(req.raw));
+      const body = checkFireBody(await readJson(req.raw, findByName(object)));
       const { input, requestId, expectVersion } = body;
       const transition = required(body.transition, 'transition');
       const { version, replayed } = await call.change('fire', object, id, { transition }, (values) =>
