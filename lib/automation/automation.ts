@@ -120,12 +120,17 @@ export class Automation {
 
   private createRunners(core: EngineCore): Runners {
     const { effects, workflows, instructions } = this.project;
+    const fields = [...this.project.objects.values()].flatMap((object) => [...object.fields.values()]);
+    const exactFields = fields.filter(({ kind }) => kind === 'decimal').map(({ name }) => name);
     const runners = new Map<string, Runner>();
     for (const [name, { definition }] of effects) {
       runners.set(effectHandler(name), createEffectRunner(definition));
     }
     for (const [key, workflow] of workflows) {
-      runners.set(workflowHandler(key), new WorkflowRunner(workflow, instructions, () => core.now()));
+      runners.set(
+        workflowHandler(key),
+        new WorkflowRunner(workflow, instructions, () => core.now(), exactFields),
+      );
     }
     return runners;
   }

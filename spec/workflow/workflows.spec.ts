@@ -2,7 +2,9 @@ import { expect } from 'chai';
 import {
   ConditionInstruction,
   defineWorkflow,
+  Field,
   Instruction,
+  ObjectSchema,
   RunInstruction,
   TerminateInstruction,
 } from 'writegate';
@@ -36,6 +38,31 @@ class Pick extends Instruction {
 
 onEachDatabase('A workflow', (db) => {
   const setUp = (workflows, options) => db.engine([Request], { workflows, ...options });
+
+  it('adds money in decimal, in its trigger and in its conditions', async () => {
+    const money = Field.currency({ exact: true, scale: 2 });
+    const Bill = ObjectSchema.create({ name: 'bill', fields: { net: money, tax: money, gross: money } });
+    const conditions = [
+      'input.net + input.tax == input.gross && input.tax < input.net && input.gross > parameters.limit',
+      'double(input.sum) - input.net == 4.2 && parameters.limit + 0.2 == 0.3',
+      'input.tax == "4.20" && input.tax + " EUR" == "4.20 EUR" && input.tax.endsWith("0") && has(input.tax)',
+    ];
+    const nodes = conditions.map((condition, i) =>
+      ConditionInstruction.create({
+        key: `if${i}`,
+        config: { condition },
+        branches: { yes: [step(`yes${i}`)] },
+      }),
+    );
+    const on = {
+      object: Bill,
+      when: 'record.net + record.tax == record.gross',
+      input: (record) => ({ ...record, sum: record.gross }),
+    };
+    const engine = await db.engine([Bill], { workflows: [flow(nodes, { on, parameters: { limit: 0.1 } })] });
+    for (const gross of ['24.19', '24.20']) await engine.insert('bill', { net: '19.99', tax: '4.20', gross });
+    expect(await outcomes(engine)).to.eql([['succeeded', 'if0,yes0,if1,yes1,if2,yes2']]);
+  });
 
   it('runs its nodes in order, with branches that rejoin or end it', async () => {
     const stop = TerminateInstruction.create({

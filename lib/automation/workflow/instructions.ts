@@ -30,14 +30,18 @@ interface ConditionConfig {
   readonly condition: Expression;
 }
 
-const programs = new WeakMap<ConditionConfig, CelProgram>();
+/** Where a node's context has the names of the project's exact fields, whose values reach a workflow as text. */
+export const EXACT_FIELDS = Symbol('exact fields');
 
-function compileCondition(config: ConditionConfig): CelProgram {
-  let program = programs.get(config);
-  if (!program) {
-    program = compileCel(config.condition, { variables: ['input', 'parameters', 'results'] }, 'bool');
-    programs.set(config, program);
-  }
+const programs = new WeakMap<ConditionConfig, { program: CelProgram; decimalKeys: readonly string[] }>();
+
+/** A workflow's values have no declared types, and may be money, so its arithmetic is always decimal. */
+function compileCondition(config: ConditionConfig, decimalKeys: readonly string[] = []): CelProgram {
+  const known = programs.get(config);
+  if (known?.decimalKeys === decimalKeys) return known.program;
+  const scope = { variables: ['input', 'parameters', 'results'], decimal: true, decimalKeys };
+  const program = compileCel(config.condition, scope, 'bool');
+  programs.set(config, { program, decimalKeys });
   return program;
 }
 
@@ -61,7 +65,11 @@ export class ConditionInstruction extends Instruction<ConditionConfig> {
 
   async run(): Promise<NodeOutcome> {
     const { input, parameters, results, now } = this.context;
-    const verdict = compileCondition(this.config).test({ variables: { input, parameters, results }, now });
+    const exactFields = (this.context as { [EXACT_FIELDS]?: readonly string[] })[EXACT_FIELDS];
+    const verdict = compileCondition(this.config, exactFields).test({
+      variables: { input, parameters, results },
+      now,
+    });
     if (verdict instanceof Error) {
       throw new Error(`The condition could not be evaluated: ${verdict.message}.`);
     }

@@ -5,6 +5,7 @@ import type { Limits, RunContext } from '../runs/definition.js';
 import type { Ending, Runner, Step } from '../runs/runner.js';
 import { eachNode, type NodeOutcome, type WorkflowNode } from './definition.js';
 import { buildGraph, type GraphNode } from './graph.js';
+import { EXACT_FIELDS } from './instructions.js';
 import type { InstructionRegistry, KnownInstruction } from './registry.js';
 import type { CompiledWorkflow, WorkflowPayload } from './workflow.js';
 
@@ -21,6 +22,7 @@ export class WorkflowRunner implements Runner {
     private readonly workflow: CompiledWorkflow,
     private readonly instructions: InstructionRegistry,
     private readonly now: () => Date,
+    private readonly exactFields: readonly string[],
   ) {
     const graph = buildGraph(workflow.definition);
     this.start = graph.start;
@@ -74,7 +76,15 @@ export class WorkflowRunner implements Runner {
     const results: Row = Object.fromEntries(
       (run.steps ?? []).map((step) => [step.key, structuredClone(step.result)]),
     );
-    const context = { ...shared, config, input, parameters, results, now: this.now() };
+    const context = {
+      ...shared,
+      config,
+      input,
+      parameters,
+      results,
+      now: this.now(),
+      [EXACT_FIELDS]: this.exactFields,
+    };
     const instance = new instruction.class(context as never);
     // A class need not extend `Instruction`, so what the contract promises is set here.
     Object.assign(instance, { config, signal: shared.signal, services: shared.services, context });
