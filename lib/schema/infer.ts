@@ -55,12 +55,17 @@ type AuditPart<O extends ObjectDefinition, Time> = O extends { systemFields: fal
 type OpenPart<O> = O extends { additionalFields: true } ? Row : unknown;
 type Unset<O, K, F> = F extends { required: true } ? never : K extends KeyName<O> ? never : null;
 
+/** A whole number that is a key reads as a string if its column is a bigint, which no definition can rule out. */
+type KeyValue<T> = number extends T ? T | string : T;
+type Read<O, K, F> = K extends KeyName<O> ? KeyValue<Reads<F>[KindOf<F>]> : Reads<F>[KindOf<F>];
+type Accept<O, K, F> = K extends KeyName<O> ? KeyValue<Accepts<F>[KindOf<F>]> : Accepts<F>[KindOf<F>];
+
 /** A stored record of an object. */
 export type RecordOf<O extends ObjectDefinition> = string extends keyof Fields<O>
   ? Row
   : Flat<
-      KeyPart<O, O extends { idType: 'increments' } ? number : string> & {
-        [K in StoredName<O>]: Reads<Fields<O>[K]>[KindOf<Fields<O>[K]>] | Unset<O, K, Fields<O>[K]>;
+      KeyPart<O, O extends { idType: 'increments' } ? KeyValue<number> : string> & {
+        [K in StoredName<O>]: Read<O, K, Fields<O>[K]> | Unset<O, K, Fields<O>[K]>;
       } & AuditPart<O, string> &
         OpenPart<O>
     >;
@@ -71,7 +76,7 @@ export type InputOf<O extends ObjectDefinition> = string extends keyof Fields<O>
   : Flat<
       Partial<
         KeyPart<O, string | number> & {
-          [K in StoredName<O>]: Accepts<Fields<O>[K]>[KindOf<Fields<O>[K]>] | null;
+          [K in StoredName<O>]: Accept<O, K, Fields<O>[K]> | null;
         } & AuditPart<O, string | Date>
       > &
         OpenPart<O>

@@ -10,7 +10,14 @@ type Same<A, B> = [A] extends [B] ? ([B] extends [A] ? true : false) : false;
 
 const fields = { title: Field.text({ required: true }), total: Field.currency({ exact: true }), tags: Field.multiselect(['x']), sum: Field.formula(), status: Field.select({ options: ['a', { label: 'B', value: 'b' }] }) };
 const A = ObjectSchema.create({ name: 'a', idType: 'increments', systemFields: false, fields, validations: [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['b'], b: [] } }] });
-const same: Same<RecordOf<typeof A>, { id: number; title: string; total: string | null; tags: 'x'[] | null; status: 'a' | 'b' | null }> = true;
+const same: Same<RecordOf<typeof A>, { id: number | string; title: string; total: string | null; tags: 'x'[] | null; status: 'a' | 'b' | null }> = true;
+
+const Numbered = ObjectSchema.create({ name: 'n', primaryKey: 'no', systemFields: false, fields: { no: Field.number(), size: Field.number(), a: Field.lookup('a') } });
+const mayBeBigint: Same<RecordOf<typeof Numbered>, { no: number | string; size: number | null; a: number | string | null }> = true;
+const Wide = ObjectSchema.create({ name: 'w', idType: 'increments', systemFields: false, fields: { id: Field.number({ exact: true }) } });
+const isBigint: Same<RecordOf<typeof Wide>, { id: string }> = true;
+declare const numbered: RecordOf<typeof Numbered>;
+await createEngine({ knex, objects: [Numbered] }).insert('n', numbered);
 
 const widened = [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['b'], b: [] } }, { type: 'script', name: 's', condition: 'true', severity: 'info' }];
 const frozen = [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['b'] }, initialStates: ['a'] }] as const;
