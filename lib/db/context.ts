@@ -3,6 +3,7 @@ import type { Problem } from '../schema/errors.js';
 import { assertFunction, Is, optionsChecker } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { currentFrame, enterFrame, leaveFrame, type Frame } from './ambient.js';
+import type { Deadline } from './deadline.js';
 import type { Transaction } from './drivers/knex-transactions.js';
 
 /** What a user may say of a call: who makes it, in which transaction, and with which exemptions. */
@@ -42,6 +43,8 @@ export interface CallContext extends Context {
   readonly cause: Cause | undefined;
   /** Set in the calls for a run of another tenant than the pool's. */
   readonly searchPath?: SearchPath;
+  /** Set for a builder that has a `.timeout()`. */
+  readonly deadline?: Deadline;
 }
 
 const EXEMPTIONS = ['skipStateMachine', 'preserveAudit', 'skipAutomations'] as const;

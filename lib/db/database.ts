@@ -1,4 +1,5 @@
 import type { CallContext } from './context.js';
+import type { Deadline } from './deadline.js';
 import type { Dialect } from './dialects/dialect.js';
 import type { Connection, Driver } from './drivers/driver.js';
 import { createDriver } from './drivers/index.js';
@@ -40,7 +41,8 @@ export class Database {
    * lost race, a deadlock or a change of a table, so it must do nothing but use its unit.
    */
   write<T>(ctx: CallContext, work: Work<T>): Promise<T> {
-    return this.run(ctx, 'optimistic', work);
+    // A statement that commits by itself could do so after its deadline.
+    return this.run(ctx, ctx.deadline ? 'locking' : 'optimistic', work);
   }
 
   /** Runs `work` once, in a transaction or savepoint that the calls made inside it join. */
@@ -93,6 +95,7 @@ export class Database {
 
   private async run<T>(ctx: CallContext, mode: Mode, work: Work<T>): Promise<T> {
     const trx = ctx.trx ?? (this.knex.isTransaction ? (this.knex as Transaction) : undefined);
+    const deadline = ctx.deadline?.isInUse ? undefined : ctx.deadline;
     let scope: ReturnType<Database['ambientScope']>;
     if (trx) {
       shareConnections(trx, this.dialect);
@@ -108,10 +111,12 @@ export class Database {
     if (scope) {
       // No await may come between finding the scope open and taking a place in its queue, or its COMMIT could pass.
       const outer = scope;
-      return outer.turns.take(
-        () => this.attempt(outer.transaction.connection, ctx, mode, work, outer),
-        mode === 'read',
-      );
+      const inTurn = (): Promise<T> =>
+        outer.turns.take(
+          () => this.attempt(outer.transaction.connection, ctx, mode, work, deadline, outer),
+          mode === 'read',
+        );
+      return deadline ? deadline.race(inTurn) : inTurn();
     }
 
     let connection: Connection;
@@ -120,6 +125,7 @@ export class Database {
     } catch (error) {
       throw unreachable(error);
     }
+    if (deadline) return this.attemptUntil(deadline, connection, ctx, mode, work);
     try {
       const unfinished = unfinishedWorkOn(connection);
       if (unfinished) await unfinished;
@@ -129,21 +135,62 @@ export class Database {
     }
   }
 
+  /** Runs `work` against the clock, on a connection from the pool, and gives that back. */
+  private async attemptUntil<T>(
+    deadline: Deadline,
+    connection: Connection,
+    ctx: CallContext,
+    mode: Mode,
+    work: Work<T>,
+  ): Promise<T> {
+    const attempting = Promise.resolve(unfinishedWorkOn(connection)).then(() =>
+      this.attempt(connection, ctx, mode, work, deadline),
+    );
+    const giveBack = (): void => release(this.knex, connection);
+    try {
+      return await deadline.race(() => attempting);
+    } finally {
+      // A unit on SQLite is not abandoned, so it needs its connection until it has rolled back.
+      if (this.dialect.hasSingleWriter) attempting.then(giveBack, giveBack);
+      else giveBack();
+    }
+  }
+
+  /** Stops a unit whose time is up. As in knex, a connection that may stay busy is not handed out again. */
+  private async interrupt(unit: UnitOfWork, connection: Connection, cancels: boolean): Promise<void> {
+    unit.interrupt();
+    // Closing SQLite's connection would lose a database in memory, and a second one would wait for this one's lock.
+    if (this.dialect.hasSingleWriter) return;
+    if (!unit.isJoined) unit.abandon();
+    if (!unit.isJoined || !cancels) markBroken(connection);
+    if (!cancels) return;
+    try {
+      await withOwnConnection(this.knex, (other) => this.driver.cancel!(other, connection));
+    } catch (error) {
+      markBroken(connection);
+      throw error;
+    }
+  }
+
   private async attempt<T>(
     connection: Connection,
     ctx: CallContext,
     mode: Mode,
     work: Work<T>,
+    deadline?: Deadline,
     outer?: Scope,
   ): Promise<T> {
     for (let attempt = 1; ; attempt++) {
       const takesLocks = attempt > 1 && mode === 'optimistic';
       const unit = new UnitOfWork(this, connection, ctx, takesLocks ? 'locking' : mode, outer);
       try {
+        deadline?.enter(() => this.interrupt(unit, connection, deadline.cancels));
         const result = await (ctx.searchPath ? unit.underSearchPath(work) : work(unit));
+        deadline?.beforeCommit();
         await unit.commit(result);
         return result;
       } catch (error) {
+        if (deadline) await deadline.beforeRollback();
         await unit.rollback(error);
         if (unit.isBroken) markBroken(connection);
         if (isStale(error)) this.forget();

@@ -1,5 +1,6 @@
 import type { Row } from '../schema/row.js';
 import type { CallContext } from './context.js';
+import { DeadlinePassed } from './deadline.js';
 import type { Dialect } from './dialects/dialect.js';
 import type { Query } from './dialects/facts.js';
 import type { Connection, Driver, Result } from './drivers/driver.js';
@@ -32,6 +33,8 @@ export class UnitOfWork {
   /** Set when the connection is in a state that the pool must not hand out. */
   isBroken = false;
   private hasBegun = false;
+  private isInterrupted = false;
+  private isAbandoned = false;
   /** How many of our savepoints are open. MySQL forgets one when another takes its name, so each depth has its own. */
   private depth: number;
   private readonly outerDepth: number;
@@ -69,7 +72,7 @@ export class UnitOfWork {
   get canRunAgain(): boolean {
     // A read has no savepoint, so a statement that failed may have taken the caller's transaction with it.
     const mayHaveAborted = this.mode === 'read' && this.isJoined && this.firstFailure !== undefined;
-    return !this.userScopes && !this.isBroken && !mayHaveAborted;
+    return !this.userScopes && !this.isBroken && !this.isInterrupted && !mayHaveAborted;
   }
 
   /** The clause that takes a lock. A unit that only reads takes none. */
@@ -173,6 +176,7 @@ export class UnitOfWork {
   async runUserCode<T>(work: (scope: UserScope) => T | PromiseLike<T>, mayCommit = false): Promise<T> {
     const { knex } = this.database;
     await this.ensureOpen();
+    this.assertUsable();
     shareConnections(knex, this.dialect);
     this.shared ??= new OpenTransaction(this.connection, false, true);
     const scope = new UserScope(knex, this.shared, this.outer, mayCommit);
@@ -207,11 +211,29 @@ export class UnitOfWork {
   }
 
   async rollback(cause: unknown): Promise<void> {
-    if (this.hasBegun && this.outer) await this.rollBackTo(this.outerDepth);
-    else if (this.hasBegun) await this.rollBackWhole();
+    if (this.hasBegun && this.outer) await this.rollBackSavepoint();
+    else if (this.hasBegun && !this.isAbandoned) await this.rollBackWhole();
 
     if (!this.outer) this.shared?.end(false);
     for (const scope of this.userScopes ?? []) scope.rolledBack(cause);
+  }
+
+  /** Refuses every statement from now on, but for those of `rollback`. */
+  interrupt(): void {
+    this.isInterrupted = true;
+  }
+
+  /**
+   * Gives up a transaction of the unit's own while a statement is running, so that the connection can go back to the
+   * pool at once. The driver sends the ROLLBACK after that statement, and ahead of any that a later borrower makes.
+   */
+  abandon(): void {
+    if (this.isAbandoned) return;
+    this.interrupt();
+    this.isAbandoned = true;
+    this.isBroken = true;
+    if (this.shared) this.shared.failure ??= transactionClosed();
+    void this.rollBackWhole();
   }
 
   private get mustBegin(): boolean {
@@ -269,6 +291,13 @@ export class UnitOfWork {
     return retryWhileBusy(attempt, this.shared?.isCallers ? PATIENCE_MS.callers : PATIENCE_MS.own);
   }
 
+  private async rollBackSavepoint(): Promise<void> {
+    const { isInterrupted } = this;
+    this.isInterrupted = false;
+    await this.rollBackTo(this.outerDepth);
+    this.isInterrupted = isInterrupted;
+  }
+
   private async rollBackTo(depth: number): Promise<void> {
     try {
       await this.runWithoutBegin(`rollback to savepoint writegate_${depth}`);
@@ -284,7 +313,7 @@ export class UnitOfWork {
       await this.database.driver.run(this.connection, 'rollback', undefined, true);
     } catch (error) {
       // After some errors SQLite has rolled back already.
-      this.isBroken = !/no transaction is active/.test(String(error));
+      this.isBroken ||= !/no transaction is active/.test(String(error));
     }
   }
 
@@ -298,6 +327,7 @@ export class UnitOfWork {
   }
 
   private assertUsable(): void {
+    if (this.isInterrupted) throw new DeadlinePassed();
     if (this.fatalFailure) throw this.fatalFailure;
     this.shared?.assertOpen();
   }

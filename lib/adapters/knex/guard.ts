@@ -17,6 +17,7 @@ import {
   type Compiler,
   type Runner,
 } from './knex-internals.js';
+import { readDeadline } from './timeouts.js';
 
 /** An engine's ways of handing out a knex whose writes are checked. */
 export interface KnexGuard {
@@ -78,7 +79,11 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
       if (!interceptor.wants(builder)) return this.uncheckedRunner(builder);
       const passOn = (): Promise<unknown> => this.uncheckedRunner(builder).run();
       return {
-        run: async () => interceptor.run(builder, contexts.resolve(this.ctx), passOn),
+        run: async () => {
+          const ctx = contexts.resolve(this.ctx);
+          const deadline = readDeadline(base, builder);
+          return interceptor.run(builder, deadline ? { ...ctx, deadline } : ctx, passOn);
+        },
         stream: (...args) => {
           interceptor.refuse(builder, 'it is run as a stream. Await it.');
           const check = (): Promise<void> => interceptor.refuseIndirect(builder, contexts.resolve(this.ctx));

@@ -22,6 +22,8 @@ export interface Builder {
   _method?: string;
   _statements: Clause[];
   _connection?: object;
+  _timeout?: number;
+  _cancelOnTimeout?: boolean;
   /** A raw is run like a builder. It has these two, and neither `_statements` nor `_single`. */
   isRawInstance?: boolean;
   bindings?: unknown;
@@ -78,6 +80,8 @@ export interface Client {
   transaction(container: (trx: Knex.Transaction) => unknown, config?: unknown, outer?: unknown): unknown;
   /** A value's SQL. Its bindings are added to the holder's. */
   parameter(value: unknown, builder: Builder, holder: { bindings: unknown[] }): string;
+  /** Turns each `?` into the driver's own placeholder. */
+  positionBindings(sql: string): string;
   postProcessResponse(response: unknown, context: unknown): unknown;
 }
 
@@ -113,6 +117,35 @@ export function compileWhere(knex: Knex, builder: Builder): Fragment | undefined
   // This throws knex's own error for a missing value.
   if (compiler.undefinedBindingsInfo.length > 0 || compiler.bindings.includes(undefined)) builder.toSQL();
   return sql ? { sql, bindings: compiler.bindings } : undefined;
+}
+
+/** A builder's statement as knex compiles it. */
+export interface Compiled {
+  readonly sql: string;
+  readonly bindings: readonly unknown[];
+  readonly [detail: string]: unknown;
+}
+
+/** The statement that knex would have sent, for a log or an error. Asking for it changes nothing, and never throws. */
+export function compileForReport(builder: Builder): Compiled {
+  try {
+    if (builder.isRawInstance) return builder.toSQL();
+    // Compiling an update adds its increments to its values, which a clone shares with the builder.
+    const copy = builder.clone();
+    copy._single.update &&= { ...copy._single.update };
+    return copy.toSQL();
+  } catch {
+    return { sql: `${builder._method} /* knex cannot compile this statement */`, bindings: [] };
+  }
+}
+
+/** An error of the `KnexTimeoutError` class of the client's own knex. Only a runner can reach that class. */
+export function createTimeoutError(client: Client): Promise<Error> {
+  const silentBuilder = { emit: () => false, queryContext: () => undefined } as unknown as Builder;
+  const runner = client.runner(silentBuilder) as Runner & { query(statement: object): Promise<never> };
+  const neverAnswers = { query: () => new Promise(() => undefined) };
+  Object.assign(runner, { client: neverAnswers, connection: {} });
+  return runner.query({ timeout: 1 }).catch((error: Error) => error);
 }
 
 /** The SQL of a raw, a subquery or a callback that is one of a builder's values. */

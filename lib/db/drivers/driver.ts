@@ -35,6 +35,8 @@ export interface Driver {
   bind(value: unknown): unknown;
   /** Runs a statement that takes SQLite's write lock, where the driver would wait for it by blocking. */
   withoutWaiting?(connection: Connection, sql: string): void;
+  /** Stops the statement that is running on `target`, by way of another connection. */
+  cancel?(connection: Connection, target: Connection): Promise<unknown>;
   parse?(connection: Connection, typeId: number, text: string): unknown;
   /** Drops what was prepared, since a table has changed. */
   forget?(): void;

@@ -11,7 +11,8 @@ export function release(knex: Knex, connection: Connection): void {
 
 /** Makes knex's pool close a connection, and not hand it out again. */
 export function markBroken(connection: Connection): void {
-  (connection as any).__knex__disposed = 'Writegate could not end its transaction.';
+  (connection as any).__knex__disposed =
+    'Writegate gave up waiting for it, or could not end its transaction.';
 }
 
 /** What a knex instance shares with its transactions and its clones, and with no other instance. */

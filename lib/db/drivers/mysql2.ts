@@ -28,6 +28,9 @@ export const mysql2 = (): Driver => ({
         else resolve((result.serverStatus & SERVER_STATUS_IN_TRANS) !== 0);
       });
     }),
+  async cancel(connection, target: any) {
+    return this.run(connection, 'kill query ?', [target.threadId], false);
+  },
   each(connection: any, sql, params, onRow) {
     let onError: unknown;
     return new Promise<void>((resolve, reject) => {

@@ -26,7 +26,13 @@ export async function openOwnConnection(knex: Knex): Promise<OwnConnection> {
   // Its statements are told when it is lost. With no listener, the process would end.
   connection.on('error', ignore);
   let closing: Promise<void> | undefined;
-  return { connection, close: () => (closing ??= Promise.resolve().then(destroy).then(ignore, ignore)) };
+  return {
+    connection,
+    close: () =>
+      (closing ??= Promise.resolve()
+        .then(() => destroy())
+        .then(ignore, ignore)),
+  };
 }
 
 /** Runs `work` on a connection of its own, and then closes that. */

@@ -69,6 +69,8 @@ export function pg(client: any, prepare: boolean | undefined): Driver {
           else resolve(!error);
         });
       }),
+    cancel: (connection, target: any) =>
+      send(connection, { text: 'select pg_catalog.pg_cancel_backend($1)' }, [target.processID]),
     parse: (connection: any, typeId, text) => connection.getTypeParser(typeId)(text),
     forget: () => void epoch++,
     each: (connection: any, sql, values, onRow) =>
