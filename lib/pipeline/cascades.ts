@@ -1,11 +1,13 @@
 // A foreign key's action changes rows that none of our statements names. Those of registered objects are read
 // before the statement and again after it, and whatever has happened to them goes into the pipeline as made.
 import type { Database } from '../db/database.js';
-import type { TableName } from '../db/dialects/facts.js';
+import type { TableFacts, TableName } from '../db/dialects/facts.js';
 import { quoteTable } from '../db/dialects/quoting.js';
+import { physicalName } from '../db/drivers/knex-pool.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Key, Row } from '../schema/row.js';
 import type { Catalog } from '../system/catalog.js';
+import { cannotJudge } from '../tables/cannot-judge.js';
 import {
   followAction,
   readActions,
@@ -15,12 +17,20 @@ import {
   type RowSet,
 } from '../tables/foreign-key-actions.js';
 import { lockRows } from '../tables/select.js';
-import { physicalTable } from '../tables/table-spec.js';
-import type { Table } from '../tables/table.js';
+import { findColumn, type Table } from '../tables/table.js';
+import { RouteSearch, showTable } from '../tables/write-routes.js';
 import type { MadeUpdate } from './change.js';
 import type { RegisteredObject } from './registered-object.js';
 
-export type Cascade = Action<RegisteredObject>;
+/** A table that a foreign key leads to, and that is an object's own or may be another tenant's copy of it. */
+interface Reached {
+  readonly registered: RegisteredObject;
+  readonly keyColumn: string;
+  /** Set for a table of the object's name in another schema. */
+  readonly namesake?: TableName;
+}
+
+export type Cascade = Action<Reached>;
 
 /** The rows that a statement may reach, as they were before it, by their object. */
 export type Watched = Map<RegisteredObject, Row[]>;
@@ -49,11 +59,19 @@ export class Cascades {
     return this.known().get(quoteTable(this.database.dialect, table));
   }
 
+  /** Those of a view are the cascades of the tables that it writes, which they name as their `parent`. */
   async from(unit: UnitOfWork, table: TableName): Promise<Cascade[]> {
     const known = this.known();
-    const cascades =
-      this.knownFrom(table) ?? (await readActions(unit, table, (child) => this.identify(unit, child)));
-    known.set(quoteTable(unit.dialect, table), cascades);
+    const key = quoteTable(unit.dialect, table);
+    if (known.has(key)) return known.get(key)!;
+    const cascades: Cascade[] = [];
+    const below = await new RouteSearch(this.catalog.claims, unit.dialect, unit.rows).passesOnTo(table);
+    for (const parent of [table, ...below]) {
+      cascades.push(
+        ...(await readActions(unit, parent, (child, facts) => this.identify(unit, child, facts))),
+      );
+    }
+    known.set(key, cascades);
     return cascades;
   }
 
@@ -75,26 +93,23 @@ export class Cascades {
 
   /** Locks and reads what each cascade would reach from its own parent rows. */
   async watch(unit: UnitOfWork, cause: ParentChange, starts: ReadonlyMap<Cascade, RowSet>): Promise<Watched> {
-    const tableOf = ({ compiled }: RegisteredObject): Promise<Table> =>
-      this.catalog.table(unit, compiled.object);
     const reached = new Map<RegisteredObject, Set<string>>();
-    const onRows = (registered: RegisteredObject, keys: string[]): void => {
+    const onRows = ({ registered, namesake }: Reached, keys: string[]): void => {
+      if (namesake && keys.length > 0) {
+        const reason = `a foreign key carries it into ${showTable(namesake)}, which may be another copy of its table. Choose that tenant by the search path, or say which table the object means with table: 'schema.name'.`;
+        throw cannotJudge(registered.name, reason);
+      }
       const all = reached.get(registered) ?? new Set<string>();
       for (const key of keys) all.add(key);
       if (all.size > 0) reached.set(registered, all);
     };
     for (const [action, parents] of starts) {
-      await followAction(
-        unit,
-        { action, cause, parents },
-        async (child) => (await tableOf(child)).key.sql,
-        onRows,
-      );
+      await followAction(unit, { action, cause, parents }, ({ keyColumn }) => keyColumn, onRows);
     }
 
     const watched: Watched = new Map();
     for (const [registered, keys] of reached) {
-      const table = await tableOf(registered);
+      const table = await this.catalog.table(unit, registered.compiled.object);
       watched.set(
         registered,
         await lockRows(
@@ -107,13 +122,24 @@ export class Cascades {
     return watched;
   }
 
-  private async identify(unit: UnitOfWork, table: TableName): Promise<RegisteredObject | undefined> {
-    for (const registered of this.objects.values()) {
-      const own = physicalTable(this.database.knex, registered.compiled.object);
-      const isNamesake = own.name.toLowerCase() === table.name.toLowerCase();
-      if (isNamesake && (await unit.dialect.isSameTable(unit.rows, own, table))) return registered;
+  private async identify(
+    { dialect, rows }: UnitOfWork,
+    table: TableName,
+    facts: TableFacts,
+  ): Promise<Reached | undefined> {
+    let copy: Reached | undefined;
+    for (const claim of this.catalog.claims.named(table.name)) {
+      const registered = this.objects.get(claim.object.name)!;
+      const keyColumn = findColumn(
+        dialect,
+        facts,
+        physicalName(this.database.knex, registered.compiled.key),
+      )?.name;
+      if (keyColumn === undefined) continue;
+      if (await dialect.isSameTable(rows, claim, table)) return { registered, keyColumn };
+      if (claim.schema === undefined) copy ??= { registered, keyColumn, namesake: table };
     }
-    return undefined;
+    return copy;
   }
 }
 

@@ -132,18 +132,23 @@ export class Deletion {
     this.first.warnings.add(to.name, { field: '_record', code: 'delete_restricted', message });
   }
 
-  private async unlink({ from, field, to }: Link, keys: readonly Key[]): Promise<void> {
+  private async unlink(link: Link, keys: readonly Key[]): Promise<void> {
+    const { from, field, to } = link;
     const write = await this.first.forObject(from, { ...this.ctx, trusted: [field.name] });
     const remaining = (row: Row): unknown =>
       field.kind === 'references' ? keysIn(row[field.name]).filter((key) => !this.isDeleting(to, key)) : null;
+    const stillPoints = (row: Row): boolean =>
+      keysIn(row[field.name]).some((key) => this.isDeleting(to, key));
+    let kept = 0;
     await inBatch(write, async (batch) => {
       // The rows are read again, since another of their lookups may have been cleared by now.
       for await (const rows of pagesByKey(write, keys)) {
-        await batch.apply(
-          rows.map((previous) => ({ previous, data: { [field.name]: remaining(previous) } })),
-        );
+        const intents = rows.map((previous) => ({ previous, data: { [field.name]: remaining(previous) } }));
+        // A trigger may pass over the update, or put the value back. Either way the stored row shows it.
+        kept += (await batch.apply(intents, () => undefined)).filter(stillPoints).length;
       }
     });
+    if (kept > 0) this.restrict(link, kept);
   }
 }
 

@@ -38,7 +38,7 @@ const TUPLES_PER_QUERY = 500;
 export async function readActions<T>(
   { dialect, rows }: UnitOfWork,
   root: TableName,
-  identify: (table: TableName) => Promise<T | undefined>,
+  identify: (table: TableName, facts: TableFacts) => Promise<T | undefined>,
 ): Promise<Action<T>[]> {
   const children = new Map<string, Child<T>>();
   const visit = async (parent: TableName, known?: TableFacts): Promise<Action<T>[]> => {
@@ -51,7 +51,7 @@ export async function readActions<T>(
       if (!child) {
         const facts = await dialect.describe(rows, table);
         if (!facts) continue;
-        child = { facts, subject: await identify(table), actions: [] };
+        child = { facts, subject: await identify(table, facts), actions: [] };
         children.set(quoteTable(dialect, table), child);
         child.actions = await visit(table, facts);
       }
@@ -89,7 +89,7 @@ export function setOffBy<T>(actions: readonly Action<T>[], cause: ParentChange):
 export async function followAction<T>(
   unit: UnitOfWork,
   first: { action: Action<T>; cause: ParentChange; parents: RowSet },
-  keyColumnOf: (subject: T) => Promise<string>,
+  keyColumnOf: (subject: T) => string,
   onRows: (subject: T, keys: string[]) => void,
 ): Promise<void> {
   const { dialect } = unit;
@@ -98,7 +98,7 @@ export async function followAction<T>(
   for (const { action, cause, parents } of queue) {
     const { foreignKey, child } = action;
     if (child.subject !== undefined) {
-      const key = dialect.asText(`c.${await keyColumnOf(child.subject)}`);
+      const key = dialect.asText(`c.${dialect.quote(keyColumnOf(child.subject))}`);
       onRows(child.subject, (await lockChildren(unit, action, parents, [key])).flat() as string[]);
     }
 

@@ -96,6 +96,20 @@ export class RouteSearch {
     return undefined;
   }
 
+  /** The tables that a view or a rule passes a write on to, at any depth. */
+  async passesOnTo(table: TableName): Promise<TableName[]> {
+    const start = await this.meantBy(table);
+    const reached = start ? [start] : [];
+    for (const { schema, passesWritesTo = [] } of reached) {
+      const next = await this.resolveTargets(schema, passesWritesTo);
+      reached.push(...next.filter((target) => !reached.some((seen) => isSame(seen, target))));
+    }
+    // A bare name stays right under another tenant's search path.
+    return reached
+      .slice(1)
+      .map(({ schema, name, isFoundByBareName }) => (isFoundByBareName ? { name } : { schema, name }));
+  }
+
   /** A bare name in a trigger may mean a table of the trigger's own schema, whatever it means to this connection. */
   private async resolveTargets(home: string, targets: readonly TableName[]): Promise<Relation[]> {
     const resolved = new Set<Relation>();

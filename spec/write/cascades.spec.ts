@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { defineEffect, Field } from 'writegate';
+import { createEngine, defineEffect, Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { FLOW } from '../support/objects.js';
 import { codeOf, pathOf, range, refusal } from '../support/outcomes.js';
@@ -154,6 +154,46 @@ onEachDatabase("A foreign key's action on a registered table", (db) => {
     await k('project').insert({ id: 'new', code: 'P' }).onConflict('code').merge(['code']);
     expect(await db.knex('ticket').where({ id: 'b' }).pluck('owner')).to.eql(['P']);
   });
+
+  it('is refused where it would start from a view, from a part of a statement or from raw SQL', async () => {
+    const k = (await setUp([ticket()])).guard();
+    const writes = [() => k('project').update({ id: k.raw("id, code = 'R' || id") })];
+    if (db.dialect !== 'sqlite') {
+      await db.knex.raw('create view shown as select * from project');
+      writes.push(() => k('shown').del());
+    }
+    if (db.dialect === 'postgres') writes.push(() => k.with('gone', k('project').del('id')).from('gone'));
+    for (const write of writes) expect(await codeOf(write), String(write)).to.equal('UNSUPPORTED_WRITE');
+    expect(await tickets()).to.eql(['a', 'b']);
+  });
+
+  it('leaves alone a write that reaches no row, even before the child has all its columns', async () => {
+    await setUp([ticket()]);
+    await db.knex('project').insert({ id: 'empty' });
+    const later = { ...ticket(), fields: { ...ticket().fields, added: Field.text() } };
+    const k = createEngine({ knex: db.knex, objects: [later] }).guard();
+    expect(await k('project').where({ id: 'empty' }).orWhere({ id: 'none' }).del()).to.equal(1);
+  });
+
+  if (db.dialect === 'postgres') {
+    it('is followed for just the rows that were locked, while others are added', async () => {
+      const k = (await setUp([ticket()])).guard();
+      const adding = (async () => {
+        for (const i of range(150)) await db.knex('project').insert({ id: `new ${i}` });
+      })();
+      for (let round = 0; round < 15; round++) await k('project').whereLike('id', 'new%').del();
+      await adding;
+      expect(await codeOf(k('board').where({ number: 'no number' }).del())).to.equal('22P02');
+    });
+
+    it("is refused where it would reach another tenant's copy of the table", async () => {
+      const k = (await setUp([ticket()])).guard();
+      await db.knex.raw(`create schema other; create table other.team (id text primary key);
+        create table other.ticket (id text primary key, team text references other.team on delete cascade);
+        insert into other.team values ('t'); insert into other.ticket values ('a', 't')`);
+      expect(await codeOf(k.withSchema('other').table('team').del())).to.equal('UNSUPPORTED_WRITE');
+    });
+  }
 
   it('cannot move a state', async () => {
     const { knex } = db;

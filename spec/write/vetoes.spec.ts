@@ -143,6 +143,19 @@ onEachDatabase(
       ]).to.eql([0, [{ id: 'free' }], 1, 'PERMISSION_DENIED', ['>draft']]);
     });
 
+    it('keeps the record that a lookup could not be cleared of', async () => {
+      const Team = { name: 'team', fields: { name: Field.text() } };
+      const engine = await db.engine([
+        Team,
+        request({ fields: { team: Field.lookup('team', { deleteBehavior: 'set_null' }) } }),
+      ]);
+      await engine.insert('team', { id: 't' });
+      await engine.insert('request', { team: 't' });
+      await skip('keep', 'update', 'new.team is null');
+      await engine.sync();
+      expect(await codeOf(engine.delete('team', 't'))).to.equal('DELETE_RESTRICTED');
+    });
+
     it('is no transition, and queues nothing', async () => {
       const lifecycle = defineLifecycle({
         name: 'flow',

@@ -77,7 +77,7 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
 
     override runner(builder: Builder): Runner {
       if (!interceptor.wants(builder)) return this.uncheckedRunner(builder);
-      const passOn = (): Promise<unknown> => this.uncheckedRunner(builder).run();
+      const passOn = (instead = builder): Promise<unknown> => this.uncheckedRunner(instead).run();
       return {
         run: async () => {
           const ctx = contexts.resolve(this.ctx);

@@ -9,9 +9,9 @@ import type { WritegateError } from '../../schema/errors.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { findColumn } from '../../tables/table.js';
 import { explainDestination, showTable, type Claim, type Destination } from '../../tables/write-routes.js';
-import { mayCascade } from './cascades.js';
+import { actsOn, cannotFollow, mayCascade } from './cascades.js';
 import type { Destinations } from './destinations.js';
-import { compileJoins, compileValue, hasClause, isSql, type Builder } from './knex-internals.js';
+import { compileJoins, compileValue, compileWith, hasClause, isSql, type Builder } from './knex-internals.js';
 import type { Written } from './tables.js';
 
 export const IS_A_PART = 'it is a part of another statement, such as a WITH clause. Run it by itself.';
@@ -56,6 +56,7 @@ export class Inspector {
     for (const table of others) {
       const destination = await this.destinations.find(unit.rows, table);
       if (destination) throw refusalOf(table, destination);
+      await this.refuseUnwatchedCascade(unit, builder, written, table);
     }
     const destination = written && (await this.destinations.find(unit.rows, written));
     if (destination?.kind === 'own') return destination.claim;
@@ -63,6 +64,24 @@ export class Inspector {
     for (const table of joined) await this.refuseJoinedWrite(unit, builder, written, table);
     if (written && mayCascade(builder)) await this.core.cascades.from(unit, written);
     return undefined;
+  }
+
+  /** Throws if a part of a statement may set off a foreign key from this table. Only a write by itself is watched. */
+  private async refuseUnwatchedCascade(
+    unit: UnitOfWork,
+    builder: Builder,
+    written: Written | undefined,
+    table: TableName,
+  ): Promise<void> {
+    const cascades = await this.core.cascades.from(unit, table);
+    if (cascades.length === 0) return;
+    const sql = written
+      ? compileWith(this.core.database.knex, builder)
+      : (builder.isRawInstance ? builder : builder.clone()).toSQL().sql;
+    for (const verb of ['delete', 'update'] as const) {
+      const isSaid = new RegExp(`\\b${verb}\\b`, 'i').test(sql);
+      if (isSaid && cascades.some((cascade) => actsOn(cascade, verb))) throw cannotFollow(table, IS_A_PART);
+    }
   }
 
   /** Throws if an update of an unregistered table may set a column of this one, which it joins. */

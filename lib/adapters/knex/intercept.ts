@@ -1,3 +1,4 @@
+import type { TableName } from '../../db/dialects/facts.js';
 import { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
@@ -11,8 +12,8 @@ import { findJoinedNames, Inspector, type Targets } from './inspect.js';
 import { findBoundBuilders, hasClause, isWrite, type Builder } from './knex-internals.js';
 import { WrittenTables, type Written } from './tables.js';
 
-/** Runs a statement as knex would. */
-type PassOn = () => Promise<unknown>;
+/** Runs a statement, or another in its place, as knex would. */
+type PassOn = (instead?: Builder) => Promise<unknown>;
 
 /** Decides what becomes of each statement: it goes through the pipeline, is passed on to knex, or is refused. */
 export class Interceptor {
@@ -66,7 +67,9 @@ export class Interceptor {
 
   private needsInspection({ written, others, joined }: Targets, claim: Claim | undefined): boolean {
     const { destinations } = this;
-    if (others.some((table) => !destinations.isHarmless(table))) return true;
+    const leadsNowhere = (table: TableName): boolean =>
+      destinations.isHarmless(table) && this.core.cascades.knownFrom(table)?.length === 0;
+    if (!others.every(leadsNowhere)) return true;
     if (claim) return false;
     if (written && !destinations.isHarmless(written)) return true;
     return joined.some((table) => !destinations.isHarmless(table));

@@ -103,6 +103,15 @@ export function findBoundBuilders({ bindings }: Builder): Builder[] {
   return bound.flatMap((value) => (value.isRawInstance ? findBoundBuilders(value) : [value]));
 }
 
+/** A copy of a builder whose conditions are in one pair of parentheses, so that another can be added to them all. */
+export function withWheresGrouped(builder: Builder): Builder {
+  const copy = builder.clone();
+  const wheres = copy._statements.filter(({ grouping }) => grouping === 'where');
+  copy._statements = copy._statements.filter(({ grouping }) => grouping !== 'where');
+  asQuery(copy).where((group) => (group as unknown as Builder)._statements.push(...wheres));
+  return copy;
+}
+
 /** A compiler for single clauses of a builder. */
 function startCompiler(knex: Knex, builder: Builder): Compiler {
   const compiler = clientOf(knex).queryCompiler(builder);

@@ -65,6 +65,8 @@ export interface Concurrency {
   readonly searchPaths?: SearchPaths;
   /** A hidden column that changes whenever its row does, where there is one. */
   readonly rowVersion?: string;
+  /** Where a lock does not keep new rows out: a hidden column that finds a row for as long as it is locked. */
+  readonly rowAddress?: string;
   /** A call that tells a channel's listeners when its transaction commits, where the database has channels. */
   readonly notify?: (channel: string) => string;
   /** Runs `work` in an open transaction, under a lock that needs no table. */

@@ -63,6 +63,7 @@ export const postgres: Dialect = {
   snapshots: postgresSnapshots,
   searchPaths: postgresSearchPaths,
   rowVersion: 'xmin',
+  rowAddress: 'ctid',
   notify: (channel) => `pg_notify('${channel}', '')`,
   async withAdvisoryLock(query, name, work) {
     await query('select pg_advisory_xact_lock(hashtext(?))', [name]);
