@@ -1,6 +1,6 @@
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { insertMany, insertOne } from '../../records/insert.js';
-import { upsert } from '../../records/upsert.js';
+import { upsert, type Upserted } from '../../records/upsert.js';
 import { SqlValue, type Key, type Row } from '../../schema/row.js';
 import type { Column } from '../../tables/table.js';
 import type { Builder } from './knex-internals.js';
@@ -23,17 +23,42 @@ export async function guardedInsert(write: ObjectWrite, builder: Builder): Promi
     if (value instanceof SqlValue) row[key.name] = await evaluate(write, value);
   }
 
-  let records: Row[];
-  if (ignore || merge) records = await insertOrMerge(write, builder, rows);
-  else if (Array.isArray(insert)) records = await insertMany(write, rows);
-  else records = [await insertOne(write, rows[0])];
+  let outcomes: Upserted[];
+  if (ignore || merge) outcomes = await insertOrMerge(write, builder, rows);
+  else if (Array.isArray(insert)) outcomes = (await insertMany(write, rows)).map(asCreated);
+  else outcomes = [asCreated(await insertOne(write, rows[0]))];
 
-  const keys = records.map((record) => record[key.name] as Key);
-  return wantsRows ? returned(write, builder, keys) : insertResult(write, keys);
+  const written = outcomes.filter(({ action }) => action !== 'skipped');
+  const keys = written.map(({ record }) => record[key.name] as Key);
+  if (wantsRows) return returned(write, builder, keys);
+  return insertResult(write, keys, findNumberedKey(write, rows, outcomes) ?? keys.at(-1));
 }
 
-/** Runs an insert with `onConflict`, and gives the records that it wrote. */
-async function insertOrMerge(write: ObjectWrite, builder: Builder, rows: readonly Row[]): Promise<Row[]> {
+const asCreated = (record: Row): Upserted => ({ action: 'created', record });
+
+/** The new row that a driver reports: on SQLite the last, and on MySQL the first that the database has numbered. */
+function findNumberedKey(
+  { table }: ObjectWrite,
+  rows: readonly Row[],
+  outcomes: readonly Upserted[],
+): Key | undefined {
+  const { insertId } = table.dialect;
+  if (!insertId) return undefined;
+  const isNew = (outcome: Upserted | undefined): boolean => outcome?.action === 'created';
+  const isNumbered = (row: Row): boolean => !table.key.facts.auto || !Number(row[table.key.name]);
+  const reported =
+    insertId.of === 'last row'
+      ? outcomes.findLast(isNew)
+      : outcomes.find((outcome, i) => isNew(outcome) && isNumbered(rows[i]!));
+  return reported?.record[table.key.name] as Key | undefined;
+}
+
+/** Runs an insert with `onConflict`, and gives what became of each row. */
+async function insertOrMerge(
+  write: ObjectWrite,
+  builder: Builder,
+  rows: readonly Row[],
+): Promise<Upserted[]> {
   const { table } = write;
   const plan = planConflicts(write, builder, rows);
   const uniqueColumns = plan.keys.flat().map((name) => table.columns.get(name)!);
@@ -42,8 +67,7 @@ async function insertOrMerge(write: ObjectWrite, builder: Builder, rows: readonl
       if (column !== table.key) await evaluateUniqueValue(write, row, column);
     }
   }
-  const outcomes = await upsert(write, rows, plan);
-  return outcomes.flatMap(({ action, record }) => (action === 'skipped' ? [] : [record]));
+  return upsert(write, rows, plan);
 }
 
 /** A conflict is found by a row's unique values, so one that is an expression or a column's default is worked out first. */

@@ -55,17 +55,25 @@ export async function returned(write: ObjectWrite, builder: Builder, keys: reado
   return rows;
 }
 
-/** What knex gives for an insert with no `returning`, which is different on each database. */
-export async function insertResult({ unit, table }: ObjectWrite, keys: readonly Key[]): Promise<unknown> {
+/**
+ * What knex gives for an insert with no `returning`, which is different on each database. `reported` is the key of
+ * the row whose number a driver would give.
+ */
+export async function insertResult(
+  { unit, table }: ObjectWrite,
+  keys: readonly Key[],
+  reported: Key | undefined,
+): Promise<unknown> {
   const { key } = table;
   const { insertId } = table.dialect;
   if (!insertId) return { command: 'INSERT', rowCount: keys.length, oid: 0, rows: [], fields: [] };
-  const reported = insertId.of === 'first row' ? keys[0] : keys.at(-1);
   if (reported === undefined) return [0];
   if (key.facts.auto) return [Number.isSafeInteger(Number(reported)) ? Number(reported) : reported];
-  if (!insertId.rowNumber) return [0];
+  const numbered = table.facts.columns.find(({ auto }) => auto);
+  const number = numbered ? table.dialect.quote(numbered.name) : insertId.rowNumber;
+  if (!number) return [0];
   // SQLite reports the row's number, which a table WITHOUT ROWID lacks.
-  const rowid = unit.query(`select ${insertId.rowNumber} from ${table.sql} where ${key.sql} = ?`, [
+  const rowid = unit.query(`select ${number} from ${table.sql} where ${key.sql} = ?`, [
     table.encode(key, reported),
   ]);
   return rowid.then(
