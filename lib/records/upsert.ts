@@ -1,3 +1,4 @@
+import { DatabaseError } from '../db/failures.js';
 import type { Batch } from '../pipeline/batch.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { hasCode } from '../schema/errors.js';
@@ -116,9 +117,16 @@ class UpsertRounds {
       await (inserts.length > 0 ? write.unit.savepoint(store) : store());
       return undefined;
     } catch (error) {
-      if (inserts.length > 0 && hasCode(error, 'UNIQUE_VIOLATION')) return error;
+      if (inserts.length > 0 && this.isConflict(error)) return error;
       throw error;
     }
+  }
+
+  /** No row can be merged into the one that an exclusion constraint finds, but it can be passed over. */
+  private isConflict(error: unknown): error is Error {
+    if (hasCode(error, 'UNIQUE_VIOLATION')) return true;
+    const isExclusion = error instanceof DatabaseError && error.diagnosis.isExclusion === true;
+    return isExclusion && this.plan.ignoresViolations === true;
   }
 
   private async decideUpdate({ data, index, records }: MatchedRow): Promise<Decision> {

@@ -31,6 +31,8 @@ export interface Diagnosis {
   readonly fatal?: boolean;
   /** Whether another connection has the database's one write lock, so that the statement can wait and be sent again. */
   readonly busy?: boolean;
+  /** Whether an exclusion constraint found another row in the way. */
+  readonly isExclusion?: boolean;
   /** For a unique violation, the index or its columns. */
   readonly index?: string;
   readonly columns?: readonly string[];

@@ -28,6 +28,7 @@ const TYPES: Record<ColumnSpec['type'], string> = {
 /** By SQLSTATE, or by its class. */
 const STATES: Record<string, Diagnosis> = {
   '23': { code: 'CONSTRAINT_VIOLATION' },
+  '23P01': { code: 'CONSTRAINT_VIOLATION', isExclusion: true },
   '22': { code: 'CONSTRAINT_VIOLATION', stale: true },
   '40': { code: 'CONFLICT' },
   '55P03': { code: 'CONFLICT' },
