@@ -28,6 +28,11 @@ export function holdsDecimals({ kind, definition }: StoredField): boolean {
   return kind === 'number' && (definition.type === 'currency' || definition.scale !== undefined);
 }
 
+/** Whether a field gets every digit of a result, to hold or to refuse. Any other gets the nearest double. */
+export function countsDigits(field: StoredField | undefined): boolean {
+  return field !== undefined && (field.kind === 'decimal' || field.definition.scale !== undefined);
+}
+
 const isFiniteNumber = (value: Numeric): boolean => typeof value !== 'number' || Number.isFinite(value);
 const toBig = (value: Numeric): Big => (isBig(value) ? value : new BigDecimal(String(value)));
 

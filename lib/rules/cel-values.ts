@@ -1,7 +1,7 @@
 import type { StoredField } from '../schema/object.js';
 import { isDate } from '../schema/row.js';
 import { parseIso, toDay } from '../schema/time.js';
-import { holdsDecimals, isBig, readDecimal } from './cel-decimals.js';
+import { countsDigits, holdsDecimals, isBig, readDecimal } from './cel-decimals.js';
 
 const DEEPEST = 64;
 const RECORD_TIME = /^\d{4}-\d\d-\d\d(?:T.*Z)?$/;
@@ -16,10 +16,6 @@ export function toCel(value: unknown, depth = 0): unknown {
   const entries = value instanceof Map ? [...(value as Map<unknown, unknown>)] : Object.entries(value);
   return new Map(entries.map(([key, item]) => [key, toCel(item, depth + 1)]));
 }
-
-/** A field that counts its digits gets them all, to hold or to refuse. Any other gets the nearest double. */
-const countsDigits = (field: StoredField | undefined): boolean =>
-  field !== undefined && (field.kind === 'decimal' || field.definition.scale !== undefined);
 
 /** A result of CEL as a value that a write could supply for a field. */
 export function fromCel(value: unknown, field?: StoredField): unknown {

@@ -608,6 +608,16 @@ for (const [version, factory] of [
       expect(await engine.get('purse', id)).to.include({ price: 0.2, total: '12345678901234567890.2' });
     });
 
+    it('increments a currency field that has no scale in decimal', async () => {
+      const fields = { price: Field.currency(), third: Field.currency() };
+      const engine = await db.engine([ObjectSchema.create({ name: 'purse', fields })], {
+        knex: db.connect({}, factory),
+      });
+      const { id } = await engine.insert('purse', { price: 0.1, third: 1 / 3 });
+      await engine.guard()('purse').where({ id }).increment({ price: 0.2, third: 100 });
+      expect(await engine.get('purse', id)).to.include({ price: 0.3, third: 100 + 1 / 3 });
+    });
+
     it('keeps an optimistic lock in a where clause exact', async () => {
       const { guarded: k } = await setUp();
       const counts = await Promise.all(

@@ -1,3 +1,4 @@
+import { countsDigits, holdsDecimals } from '../../rules/cel-decimals.js';
 import { addDecimals, formatDecimal, parseDecimal } from '../../schema/decimal.js';
 import { holdsJson } from '../../schema/object.js';
 import { SqlValue, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
@@ -72,13 +73,15 @@ const isDefaultKeyword = (value: unknown): boolean =>
 class Increment extends SqlValue {}
 
 /**
- * Works out the increments of fields that count decimal places, from the row that is being updated. A
- * database that adds floats would make 0.1 + 0.2 a value that such a field refuses.
+ * Works out the increments of fields that hold decimals, from the row that is being updated. A database
+ * that adds floats would not make 0.3 of 0.1 + 0.2.
  */
 export function exactIncrements({ compiled }: ObjectWrite, patch: Row): ((previous: Row) => Row) | undefined {
   const names = Object.keys(patch).filter((name) => {
-    const { exact, scale = 0 } = compiled.fields.get(name)?.definition ?? {};
-    return patch[name] instanceof Increment && (exact === true || scale > 0);
+    const field = compiled.fields.get(name);
+    if (!field || !(patch[name] instanceof Increment)) return false;
+    // Floats add whole numbers rightly.
+    return field.kind === 'decimal' || (holdsDecimals(field) && field.definition.scale !== 0);
   });
   if (names.length === 0) return undefined;
   return (previous) => {
@@ -86,7 +89,9 @@ export function exactIncrements({ compiled }: ObjectWrite, patch: Row): ((previo
     for (const name of names) {
       const held = parseDecimal(previous[name] as string);
       const amount = parseDecimal((patch[name] as Increment).bindings[0] as string);
-      if (held && amount) withSums[name] = formatDecimal(addDecimals(held, amount));
+      if (!held || !amount) continue;
+      const sum = formatDecimal(addDecimals(held, amount));
+      withSums[name] = countsDigits(compiled.fields.get(name)) ? sum : Number(sum);
     }
     return withSums;
   };
