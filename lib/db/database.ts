@@ -156,9 +156,8 @@ export class Database {
     }
   }
 
-  /** Stops a unit whose time is up. As in knex, a connection that may stay busy is not handed out again. */
+  /** Deals with the statement of a unit whose time is up. As in knex, a connection that may stay busy is not handed out again. */
   private async interrupt(unit: UnitOfWork, connection: Connection, cancels: boolean): Promise<void> {
-    unit.interrupt();
     // Closing SQLite's connection would lose a database in memory, and a second one would wait for this one's lock.
     if (this.dialect.hasSingleWriter) return;
     if (!unit.isJoined) unit.abandon();
@@ -190,7 +189,9 @@ export class Database {
         await unit.commit(result);
         return result;
       } catch (error) {
-        if (deadline) await deadline.beforeRollback();
+        deadline?.beforeRollback();
+        // A cancellation that is under way could otherwise hit the ROLLBACK.
+        if (ctx.deadline) await ctx.deadline.error;
         await unit.rollback(error);
         if (unit.isBroken) markBroken(connection);
         if (isStale(error)) this.forget();

@@ -5,7 +5,7 @@ export interface DeadlineErrors {
 }
 
 /** What a unit of work meets when it goes on after its deadline. Its caller has been given another error. */
-export class DeadlinePassed extends Error {}
+class DeadlinePassed extends Error {}
 
 /**
  * The time that a call may take, once it has a connection. The clock stands still while a unit of work commits or rolls
@@ -14,12 +14,12 @@ export class DeadlinePassed extends Error {}
 export class Deadline {
   /** Whether a call is running under it. The calls that are a part of that one need no clock of their own. */
   isInUse = false;
+  /** What its caller is told. It is set once the time is up, and settles when the interruption is over. */
+  error: Promise<Error> | undefined;
   private remainingMs: number;
   private startedAt = 0;
   private timer: NodeJS.Timeout | undefined;
   private interrupt: (() => Promise<void>) | undefined;
-  /** Set once the time is up. It settles when the interruption is over. */
-  private interrupting: Promise<unknown> | undefined;
   private reject: (error: unknown) => void = () => undefined;
 
   constructor(
@@ -41,11 +41,13 @@ export class Deadline {
         this.stopClock();
         this.isInUse = false;
       });
-      outcome.then(resolve, (error: Error) => this.interrupting ?? reject(error));
+      outcome.then(resolve, (error: Error) => {
+        if (!this.error) reject(error);
+      });
     });
   }
 
-  /** An attempt starts. `interrupt` must stop it from sending more, before it first waits. */
+  /** An attempt starts. `interrupt` deals with the statement that it is running when the time is up. */
   enter(interrupt: () => Promise<void>): void {
     this.assertNotPassed();
     this.interrupt = interrupt;
@@ -58,14 +60,13 @@ export class Deadline {
     this.stopClock();
   }
 
-  /** An attempt is about to roll back. It waits for any cancellation, which could otherwise hit the ROLLBACK. */
-  async beforeRollback(): Promise<void> {
+  /** An attempt is about to roll back. */
+  beforeRollback(): void {
     this.stopClock();
-    await this.interrupting;
   }
 
-  private assertNotPassed(): void {
-    if (this.interrupting) throw new DeadlinePassed();
+  assertNotPassed(): void {
+    if (this.error) throw new DeadlinePassed();
   }
 
   private startClock(): void {
@@ -85,10 +86,10 @@ export class Deadline {
   private expire(): void {
     // A call that is still waiting for its turn has nothing to interrupt.
     const interrupted = this.interrupt?.() ?? Promise.resolve();
-    const error = interrupted.then(
+    this.error = interrupted.then(
       () => this.errors.timedOut(),
       (cause: unknown) => this.errors.cancelFailed(cause),
     );
-    this.interrupting = error.then(this.reject, this.reject);
+    this.error.then(this.reject, this.reject);
   }
 }

@@ -1,6 +1,5 @@
 import type { Row } from '../schema/row.js';
 import type { CallContext } from './context.js';
-import { DeadlinePassed } from './deadline.js';
 import type { Dialect } from './dialects/dialect.js';
 import type { Query } from './dialects/facts.js';
 import type { Connection, Driver, Result } from './drivers/driver.js';
@@ -33,7 +32,7 @@ export class UnitOfWork {
   /** Set when the connection is in a state that the pool must not hand out. */
   isBroken = false;
   private hasBegun = false;
-  private isInterrupted = false;
+  private isRollingBack = false;
   private isAbandoned = false;
   /** How many of our savepoints are open. MySQL forgets one when another takes its name, so each depth has its own. */
   private depth: number;
@@ -72,7 +71,7 @@ export class UnitOfWork {
   get canRunAgain(): boolean {
     // A read has no savepoint, so a statement that failed may have taken the caller's transaction with it.
     const mayHaveAborted = this.mode === 'read' && this.isJoined && this.firstFailure !== undefined;
-    return !this.userScopes && !this.isBroken && !this.isInterrupted && !mayHaveAborted;
+    return !this.userScopes && !this.isBroken && !this.ctx.deadline?.error && !mayHaveAborted;
   }
 
   /** The clause that takes a lock. A unit that only reads takes none. */
@@ -211,16 +210,12 @@ export class UnitOfWork {
   }
 
   async rollback(cause: unknown): Promise<void> {
-    if (this.hasBegun && this.outer) await this.rollBackSavepoint();
+    this.isRollingBack = true;
+    if (this.hasBegun && this.outer) await this.rollBackTo(this.outerDepth);
     else if (this.hasBegun && !this.isAbandoned) await this.rollBackWhole();
 
     if (!this.outer) this.shared?.end(false);
     for (const scope of this.userScopes ?? []) scope.rolledBack(cause);
-  }
-
-  /** Refuses every statement from now on, but for those of `rollback`. */
-  interrupt(): void {
-    this.isInterrupted = true;
   }
 
   /**
@@ -229,7 +224,6 @@ export class UnitOfWork {
    */
   abandon(): void {
     if (this.isAbandoned) return;
-    this.interrupt();
     this.isAbandoned = true;
     this.isBroken = true;
     if (this.shared) this.shared.failure ??= transactionClosed();
@@ -291,13 +285,6 @@ export class UnitOfWork {
     return retryWhileBusy(attempt, this.shared?.isCallers ? PATIENCE_MS.callers : PATIENCE_MS.own);
   }
 
-  private async rollBackSavepoint(): Promise<void> {
-    const { isInterrupted } = this;
-    this.isInterrupted = false;
-    await this.rollBackTo(this.outerDepth);
-    this.isInterrupted = isInterrupted;
-  }
-
   private async rollBackTo(depth: number): Promise<void> {
     try {
       await this.runWithoutBegin(`rollback to savepoint writegate_${depth}`);
@@ -327,7 +314,7 @@ export class UnitOfWork {
   }
 
   private assertUsable(): void {
-    if (this.isInterrupted) throw new DeadlinePassed();
+    if (!this.isRollingBack) this.ctx.deadline?.assertNotPassed();
     if (this.fatalFailure) throw this.fatalFailure;
     this.shared?.assertOpen();
   }

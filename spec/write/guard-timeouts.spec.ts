@@ -3,7 +3,7 @@ import knex3 from 'knex';
 import knex2 from 'knex2';
 import mysql from 'mysql2';
 import pg from 'pg';
-import { Field, ObjectSchema } from 'writegate';
+import { createEngine, Field, ObjectSchema } from 'writegate';
 import { onEachDatabase, onOwnServers } from '../support/databases.js';
 import { Request } from '../support/objects.js';
 import { failure, pick } from '../support/outcomes.js';
@@ -85,6 +85,18 @@ for (const [version, factory] of Object.entries({ 'knex 3': knex3, 'knex 2': kne
             expect(await amounts()).to.eql([1, 3]);
           });
         }
+
+        it("is taken back if it is its engine's first write, and the table has to be looked up", async () => {
+          const knex = db.connect({}, factory);
+          const { blocker, blocked, free, amounts } = await setUp(db, knex);
+          const fresh = createEngine({ knex, objects: [Request] });
+          await fresh.guard().transaction(async (trx) => {
+            expect(await failure(blocked(trx, cancel))).to.be.instanceOf(factory.KnexTimeoutError);
+            await blocker.commit();
+            await free(trx);
+          });
+          expect(await amounts()).to.eql([1, 3]);
+        });
 
         it('times out while it waits for an earlier write of its transaction, and spares that one', async () => {
           const { guarded, blocker, blocked, free, amounts } = await setUp(db, db.connect({}, factory));
