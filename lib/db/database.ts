@@ -3,6 +3,7 @@ import type { Deadline } from './deadline.js';
 import type { Dialect } from './dialects/dialect.js';
 import type { Connection, Driver } from './drivers/driver.js';
 import { createDriver } from './drivers/index.js';
+import { restoreTransactionId, TransactionEvents } from './drivers/knex-events.js';
 import { acquire, markBroken, release } from './drivers/knex-pool.js';
 import type { Knex, Transaction } from './drivers/knex-transactions.js';
 import { withOwnConnection } from './drivers/own-connection.js';
@@ -13,6 +14,7 @@ import { joinTransaction, shareConnections, unfinishedWorkOn } from './shared-co
 import { UnitOfWork, type Mode } from './unit-of-work.js';
 
 type Work<T> = (unit: UnitOfWork) => Promise<T>;
+type ScopeWork<T> = (scope: UserScope) => T | PromiseLike<T>;
 
 /** One database. Every call runs here as a unit of work, whoever opened the transaction that it is in. */
 export class Database {
@@ -46,19 +48,13 @@ export class Database {
   }
 
   /** Runs `work` once, in a transaction or savepoint that the calls made inside it join. */
-  async transaction<T>(ctx: CallContext, work: (scope: UserScope) => T | PromiseLike<T>): Promise<T> {
-    let trx: Transaction | undefined;
-    const start = (scope: UserScope): T | PromiseLike<T> => {
-      trx = scope.trx;
-      return work(scope);
-    };
-    try {
-      return await this.run(ctx, 'locking', (unit) => unit.runUserCode(start, true));
-    } catch (error) {
-      // As in knex, a rollback that was asked for is no failure.
-      if (error instanceof RolledBackByHand && error.trx === trx) return undefined as T;
-      throw error;
-    }
+  transaction<T>(ctx: CallContext, work: ScopeWork<T>): Promise<T> {
+    return this.runTransaction(ctx, work);
+  }
+
+  /** A `transaction` that the user has asked for, and that knex's listeners therefore hear of. */
+  usersTransaction<T>(ctx: CallContext, work: ScopeWork<T>): Promise<T> {
+    return this.runTransaction(ctx, work, new TransactionEvents());
   }
 
   /**
@@ -91,6 +87,38 @@ export class Database {
   forget(): void {
     this.staleCount++;
     this.driver.forget?.();
+  }
+
+  private async runTransaction<T>(
+    ctx: CallContext,
+    work: ScopeWork<T>,
+    events?: TransactionEvents,
+  ): Promise<T> {
+    let trx: Transaction | undefined;
+    const runIn = async (unit: UnitOfWork): Promise<T> => {
+      const outerIds = unit.connectionIds;
+      const start = (scope: UserScope): T | PromiseLike<T> => {
+        trx = scope.trx;
+        if (events) events.begin(trx, unit.connectionIds, unit.isJoined);
+        // To listeners, what runs in a savepoint that they have not heard of is in the transaction around it.
+        else if (unit.isJoined) restoreTransactionId(scope.transaction.connection, outerIds);
+        return work(scope);
+      };
+      const result = await unit.runUserCode(start, true).catch((error: unknown) => {
+        events?.rollback();
+        throw error;
+      });
+      events?.commit();
+      return result;
+    };
+    try {
+      return await this.run(ctx, 'locking', runIn);
+    } catch (error) {
+      events?.failed(error);
+      // As in knex, a rollback that was asked for is no failure.
+      if (error instanceof RolledBackByHand && error.trx === trx) return undefined as T;
+      throw error;
+    }
   }
 
   private async run<T>(ctx: CallContext, mode: Mode, work: Work<T>): Promise<T> {

@@ -3,6 +3,7 @@ import type { CallContext } from './context.js';
 import type { Dialect } from './dialects/dialect.js';
 import type { Query } from './dialects/facts.js';
 import type { Connection, Driver, Result } from './drivers/driver.js';
+import { connectionIds, restoreTransactionId, type ConnectionIds } from './drivers/knex-events.js';
 import { selectThroughKnex, type Knex } from './drivers/knex-transactions.js';
 import { DatabaseError, translate } from './failures.js';
 import { OpenTransaction, transactionClosed } from './open-transaction.js';
@@ -49,7 +50,7 @@ export class UnitOfWork {
     private readonly connection: Connection,
     readonly ctx: CallContext,
     private readonly mode: Mode,
-    private readonly outer?: Scope,
+    readonly outer?: Scope,
   ) {
     this.dialect = database.driver.dialect;
     this.outerDepth = outer?.transaction.depth ?? 0;
@@ -60,6 +61,11 @@ export class UnitOfWork {
   /** Whether it is a part of a longer transaction. */
   get isJoined(): boolean {
     return this.outer !== undefined;
+  }
+
+  /** What knex's events call its connection and its transaction. */
+  get connectionIds(): ConnectionIds {
+    return connectionIds(this.connection);
   }
 
   /** Whether a write of one statement may go without a transaction. */
@@ -182,10 +188,12 @@ export class UnitOfWork {
     this.userScopes ??= [];
     this.userScopes.push(scope);
     this.shared.depth = this.depth;
+    const idsBefore = this.connectionIds;
     let result: T;
     try {
       result = await scope.run(work);
     } finally {
+      restoreTransactionId(this.connection, idsBefore);
       this.shared.depth = this.outerDepth;
     }
     this.assertUsable();

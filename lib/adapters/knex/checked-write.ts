@@ -4,9 +4,10 @@ import type { WriteContext } from '../../pipeline/write-context.js';
 import { hasCode } from '../../schema/errors.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { guardedDelete } from './delete.js';
-import { throwDriversError } from './driver-errors.js';
+import { toDriversError } from './driver-errors.js';
 import { guardedInsert } from './insert.js';
 import { hasClause, type Builder } from './knex-internals.js';
+import { QueryEvents } from './query-events.js';
 import type { Written } from './tables.js';
 import { guardedUpdate } from './update.js';
 
@@ -18,16 +19,31 @@ export async function runChecked(
   written: Written,
   ctx: WriteContext,
 ): Promise<unknown> {
-  const obstacle = findObstacle(builder);
-  if (obstacle) throw cannotJudge(object, obstacle);
+  const events = new QueryEvents(builder);
+  let response: unknown;
   try {
-    const result = await core.write(object, ctx, (write) => runInPipeline(write, builder, written));
-    return builder.client.postProcessResponse(result, builder.queryContext());
-  } catch (error) {
-    // These two tell the user to run `sync`, which the driver's error would not.
-    if (hasCode(error, 'TABLE_MISSING') || hasCode(error, 'COLUMN_MISSING')) throw error;
-    return throwDriversError(error);
+    const obstacle = findObstacle(builder);
+    if (obstacle) throw cannotJudge(object, obstacle);
+    const result = await core.write(object, ctx, (write) => {
+      events.start(write.unit.connectionIds, write.unit.outer);
+      return runInPipeline(write, builder, written);
+    });
+    // A write that is a part of a longer call is taken back if the time ran out as it ended.
+    ctx.deadline?.assertNotPassed();
+    response = builder.client.postProcessResponse(result, builder.queryContext());
+  } catch (thrown) {
+    const error = ctx.deadline?.error ? await ctx.deadline.error : toCallersError(thrown);
+    events.fail(error);
+    throw error;
   }
+  events.succeed(response);
+  return response;
+}
+
+function toCallersError(error: unknown): unknown {
+  // These two tell the user to run `sync`, which the driver's error would not.
+  if (hasCode(error, 'TABLE_MISSING') || hasCode(error, 'COLUMN_MISSING')) return error;
+  return toDriversError(error);
 }
 
 function runInPipeline(write: ObjectWrite, builder: Builder, written: Written): Promise<unknown> {

@@ -108,7 +108,7 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
         const searchPath = this.transacting ? undefined : ctx.searchPath;
         return super.transaction(searchPath ? startingUnder(searchPath, start) : start, config, outer);
       }
-      return database.transaction(ctx, (scope) => {
+      return database.usersTransaction(ctx, (scope) => {
         const result = start(scope.trx);
         return isThenable(result) ? result : scope.untilEndedByHand();
       });
@@ -170,6 +170,7 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
     model ??= database.knex.withUserParams({});
     const knex = instanceOn(model, client, userParams);
     client.ctx = ctx;
+    client.guards = [knex, ...(source.guards ?? [])];
     // knex's migrator changes the config of the instance that it is given.
     client.config = { ...source.config };
     client.emit = (...event: [string, ...unknown[]]) => {
@@ -190,7 +191,7 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
       assertFunction(work, 'The work');
       const ctx = contexts.resolve(given);
       const defaults = { ...contexts.boundByGuard(ctx.trx), ...given, trx: undefined };
-      return database.transaction(ctx, ({ trx }) =>
+      return database.usersTransaction(ctx, ({ trx }) =>
         contexts.within(defaults, () => work(guardTransaction(trx)), trx),
       );
     },

@@ -22,6 +22,7 @@ export interface Builder {
   _method?: string;
   _statements: Clause[];
   _connection?: object;
+  _debug?: boolean;
   _timeout?: number;
   _cancelOnTimeout?: boolean;
   /** A raw is run like a builder. It has these two, and neither `_statements` nor `_single`. */
@@ -42,6 +43,8 @@ export interface Builder {
     updateFrom?: unknown;
     using?: unknown;
   };
+  emit(event: string, ...details: unknown[]): boolean;
+  listenerCount(event: string): number;
   clone(): Builder;
   queryContext(): unknown;
   toSQL(method?: string, zone?: string): { sql: string; bindings: readonly unknown[] };
@@ -72,6 +75,9 @@ export interface Compiler {
 export interface Client {
   config: Record<PropertyKey, unknown>;
   transacting?: boolean;
+  logger: { debug(message: unknown): void };
+  /** On a guard's client, that guard and those that it was cloned from. */
+  guards?: readonly EventEmitter[];
   emit(event: string, ...details: unknown[]): boolean;
   valueForUndefined: unknown;
   runner(builder: Builder): Runner;

@@ -76,6 +76,14 @@ export interface HandleControls {
   readonly rollback: (error: unknown) => Promise<void>;
 }
 
+/** A transaction passes its events on to the client that opened it. Those of a savepoint are for its parent. */
+function openerIn({ client }: Knex, parent: Transaction | undefined): any {
+  if (!parent) return client;
+  const opener = Object.create(client);
+  opener.emit = (...event: unknown[]) => parent.client.emit(...event);
+  return opener;
+}
+
 /** A knex transaction object for a connection whose transaction we open and end ourselves. */
 export function openHandle(
   knex: Knex,
@@ -86,7 +94,7 @@ export function openHandle(
     const onReady = (trx: Transaction): void => resolve(Object.assign(trx, controls));
     const config = { connection, userParams: knex.userParams };
     // knex starts a transaction only after this tick, so there is time to take its first statement away.
-    const opening = detached(() => knex.client.transaction(onReady, config));
+    const opening = detached(() => openerIn(knex, controls.parentTransaction).transaction(onReady, config));
     opening.begin = () => Promise.resolve();
     opening.savepoint = opening.begin;
     opening.isCompleted = controls.isCompleted;
