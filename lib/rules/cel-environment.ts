@@ -118,9 +118,9 @@ function listDecimalFunctions(): Record<string, Handler> {
     'round(dyn, dyn): dyn': (value: unknown, places: unknown) =>
       roundToPlaces(requireNumber(value), toNumber(places)),
     'string(decimal): string': (value: { toFixed(): string }) => value.toFixed(),
-    'uint(decimal): uint': (value: { toFixed(): string }) =>
+    'uint(decimal): uint': (value: { toFixed(): string }): unknown =>
       celEnvironment('double').evaluate('uint(whole)', { whole: value.toFixed().split('.', 1)[0] }),
-    [`${OWN}timestamp(decimal): ${TIME}`]: (value: unknown) =>
+    [`${OWN}timestamp(decimal): ${TIME}`]: (value: unknown): unknown =>
       celEnvironment('double').evaluate(`${OWN}timestamp(seconds)`, { seconds: toNumber(value) }),
     [`${OWN}double(dyn): dyn`]: toDecimal,
     // An int stays one, so that 7 / 2 is 3 here too.

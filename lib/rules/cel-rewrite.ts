@@ -1,10 +1,11 @@
 // Spells an expression anew, so that it calls our functions wherever the library's would answer wrongly.
 // All else is left to the library's operators, and costs what it did.
 import type { ASTNode } from '@marcbachmann/cel-js';
+import { parseIso } from '../schema/time.js';
 import { DOUBLE_ARITHMETIC, fromDigits, isBig } from './cel-decimals.js';
 import type { NumberMode } from './cel-environment.js';
 import { DURATION, OWN, registeredName, TIME } from './cel-standard.js';
-import { readKey } from './cel-tree.js';
+import { readKey, readTextLiteral } from './cel-tree.js';
 import type { CelType, CelTypes } from './cel-types.js';
 
 type Binary = Extract<ASTNode, { args: [ASTNode, ASTNode] }>;
@@ -138,9 +139,14 @@ export class CelRewriter {
     return mayBeDouble(this.types.of(operand));
   }
 
-  /** The library finds text among text rightly. */
+  /** The library's own search is quicker, and is right where no time, decimal or uint can take part. */
   private isPlainSearch(value: ASTNode, list: ASTNode): boolean {
-    return this.types.of(value) === 'string' && this.types.of(list) === 'list<string>';
+    const type = this.types.of(value);
+    const text = readTextLiteral(value);
+    if (text !== undefined && !parseIso(text)) return true;
+    if (type === 'string' || type === 'key') return this.types.of(list).startsWith('list<');
+    if (type !== 'double' || this.mode === 'decimal' || list.op !== 'list') return false;
+    return list.args.every((item) => this.types.of(item) !== 'dyn');
   }
 
   private mayCompareItems(left: ASTNode, right: ASTNode): boolean {

@@ -4,7 +4,6 @@ import { parseIso, toDay } from '../schema/time.js';
 import { countsDigits, holdsDecimals, isBig, readDecimal } from './cel-decimals.js';
 
 const DEEPEST = 64;
-const RECORD_TIME = /^\d{4}-\d\d-\d\d(?:T.*Z)?$/;
 
 /** Any value in a form that the CEL library reads. It fails on undefined, instances and a `constructor` key. */
 export function toCel(value: unknown, depth = 0): unknown {
@@ -30,7 +29,8 @@ export function fromCel(value: unknown, field?: StoredField): unknown {
 function readTime(value: unknown): unknown {
   if (typeof value !== 'string') return toCel(value);
   // Date is quick with the two forms that records hold, and would read others in the host's zone.
-  const ms = RECORD_TIME.test(value) ? Date.parse(value) : parseIso(value)?.ms;
+  const isRecordForm = value[4] === '-' && (value.length === 10 || value.endsWith('Z'));
+  const ms = isRecordForm ? Date.parse(value) : parseIso(value)?.ms;
   return ms === undefined || Number.isNaN(ms) ? value : new Date(ms);
 }
 
