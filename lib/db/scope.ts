@@ -92,8 +92,11 @@ export class UserScope implements Scope, Frame {
     return undefined;
   }
 
-  /** Runs the user's code, and then waits for the calls that it left under way. */
-  async run<T>(work: (scope: UserScope) => T | PromiseLike<T>): Promise<T> {
+  /** Runs the user's code, and then waits for the calls that it left under way. `onFailure` comes before that wait. */
+  async run<T>(
+    work: (scope: UserScope) => T | PromiseLike<T>,
+    onFailure?: (error: unknown) => void,
+  ): Promise<T> {
     this.trx = await openHandle(this.knex, this.transaction.connection, {
       executionPromise: this.outcome.promise,
       parentTransaction: this.outer?.trx,
@@ -111,6 +114,7 @@ export class UserScope implements Scope, Frame {
       return result as T;
     } catch (error) {
       this.turns.endOpenSavepoint(transactionClosed());
+      onFailure?.(error);
       throw error;
     } finally {
       await this.turns.drain(() => {

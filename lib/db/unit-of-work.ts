@@ -22,6 +22,8 @@ export type Mode = 'read' | 'optimistic' | 'locking' | 'autocommit';
 
 /** How long a statement waits for SQLite's lock. One in the caller's transaction may hold a lock itself. */
 const PATIENCE_MS = { own: 60_000, callers: 5_000 };
+/** How long a transaction that has failed waits for a statement that is still running. It is knex's own figure. */
+const ROLLBACK_PATIENCE_MS = 5_000;
 const TAKE_WRITE_LOCK = 'update writegate_meta set value = value where 0';
 
 /**
@@ -191,7 +193,7 @@ export class UnitOfWork {
     const idsBefore = this.connectionIds;
     let result: T;
     try {
-      result = await scope.run(work);
+      result = await this.runScope(scope, work);
     } finally {
       restoreTransactionId(this.connection, idsBefore);
       this.shared.depth = this.outerDepth;
@@ -246,6 +248,23 @@ export class UnitOfWork {
   private get mayKeepStatements(): boolean {
     const isUnprotected = this.userScopes !== undefined || (this.mode === 'read' && this.isJoined);
     return !isUnprotected || !this.dialect.failedStatementAbortsTransaction;
+  }
+
+  /** A statement that has timed out may wait for a lock for ever, and must not keep its transaction from failing. */
+  private runScope<T>(scope: UserScope, work: (scope: UserScope) => T | PromiseLike<T>): Promise<T> {
+    if (this.outer || this.dialect.hasSingleWriter) return scope.run(work);
+    return new Promise((resolve, reject) => {
+      let timer: NodeJS.Timeout | undefined;
+      const giveUpLater = (error: unknown): void => {
+        timer = setTimeout(() => {
+          this.abandon();
+          // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- it is what the user's code threw
+          reject(error);
+        }, ROLLBACK_PATIENCE_MS);
+      };
+      const running = scope.run(work, giveUpLater).finally(() => clearTimeout(timer));
+      running.then(resolve, reject);
+    });
   }
 
   private async begin(): Promise<void> {

@@ -136,6 +136,27 @@ onEachDatabase(
       expect(await amounts()).to.eql([1, 3]);
     });
 
+    it("fails the engine's transaction although the lock is still held", async () => {
+      const { engine, guarded, blocker, blocked, free, amounts } = await setUp(
+        db,
+        db.connect(ONE_CONNECTION),
+      );
+      const error = await failure(engine.transaction((trx) => blocked(trx, false)));
+      await free(guarded).finally(blocker.commit);
+      expect([error.name, await amounts()]).to.eql(['KnexTimeoutError', [1, 3]]);
+    });
+
+    if (db.dialect === 'postgres') {
+      it('does not cut a COMMIT short, whose outcome could not be known', async () => {
+        const engine = await db.engine([Request]);
+        await db.knex.raw(`
+          create function linger() returns trigger language plpgsql as $$ begin perform pg_sleep(1); return null; end $$;
+          create constraint trigger linger after insert on request initially deferred for each row execute function linger()`);
+        await engine.guard()('request').insert({ title: 'a' }).timeout(900);
+        expect(await db.count('request')).to.equal(1);
+      });
+    }
+
     it('says so if it could not cancel, and still stores nothing', async () => {
       let isRefusing = false;
       const afterCreate = (connection, done) => {
