@@ -131,7 +131,8 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     ...automation.createApi(core, () => ({ services, engine })),
     objects,
     logger,
-    sync: async (given) => sync(database, core.contexts.resolve(), objects, checkSyncOptions(given)),
+    sync: async (given) =>
+      sync(database, core.contexts.resolve(), objects, checkSyncOptions(given), core.logger),
     guard,
     transaction,
     audit: (object, given) => audit(core, object, given),

@@ -26,6 +26,7 @@ function formatReport(report: Report): string[] {
     const { missing, stale } = triggers!;
     details.push(`Triggers: ${missing.length} missing, ${stale.length} stale. Run \`writegate migrate\`.`);
   }
+  details.push(...(report.gaps ?? []));
   if (unarmed > 0) {
     details.push(`${unarmed} wait for a timer that has not started. Run \`writegate migrate --arm-timers\`.`);
   }

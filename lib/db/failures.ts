@@ -26,11 +26,15 @@ const OPENINGS: Record<string, string> = {
 export function translate(dialect: Dialect, error: unknown): WritegateError {
   if (error instanceof WritegateError) return error;
   const message = withoutSql(messageOf(error));
-  const { code, errno, constraint, fatal } = (error ?? {}) as Partial<DriverError>;
-  const lost = typeof code === 'string' && /^(E[A-Z]+|PROTOCOL_\w+)$/.test(code);
+  const { code, errno, constraint, routine, sqlState, isUnsent, fatal } = (error ??
+    {}) as Partial<DriverError>;
+  // A function on the server may raise a code that looks like one of the socket's.
+  const lost = !routine && typeof code === 'string' && /^(E[A-Z]+|PROTOCOL_\w+)$/.test(code);
   const diagnosis: Diagnosis = lost
     ? { code: 'DATABASE_UNAVAILABLE', fatal: true }
-    : (dialect.diagnose({ code, errno, constraint, fatal, message }) ?? { code: 'DATABASE_ERROR' });
+    : (dialect.diagnose({ code, errno, constraint, routine, sqlState, isUnsent, fatal, message }) ?? {
+        code: 'DATABASE_ERROR',
+      });
   const opening = OPENINGS[diagnosis.code] ?? 'The database refused the statement';
   const advice = diagnosis.code.endsWith('_MISSING') ? ` ${RUN_SYNC}` : '';
   return new DatabaseError(diagnosis, `${opening}: ${message.replace(/\.$/, '')}.${advice}`, {}, error);

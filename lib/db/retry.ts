@@ -27,8 +27,7 @@ export async function shouldRetry(unit: FailedUnit, error: unknown, attempt: num
   if (isStale(error)) return attempt < MOST_STALE_ATTEMPTS;
   if (!(error instanceof DatabaseError) || error.code !== 'CONFLICT') return false;
   // A deadlock in the caller's transaction is theirs to retry, and a lock that timed out has been waited for.
-  const hasWaited = unit.dialect.hasSingleWriter || /timeout|could not obtain lock/i.test(error.message);
-  if (unit.isJoined || hasWaited || attempt >= MOST_ATTEMPTS) return false;
+  if (unit.isJoined || error.diagnosis.hasWaited || attempt >= MOST_ATTEMPTS) return false;
   await sleep(Math.random() * 2 ** Math.min(attempt, 8));
   return true;
 }

@@ -43,11 +43,12 @@ export function chooseWay(
     name,
     reason,
     hasUnknownValues: unknown.length > 0,
-    groupsUpdates: table.hasNoUserTriggers && shortPaths.has('groupedUpdates'),
+    groupsUpdates: table.hasNoKnownUserTriggers && shortPaths.has('groupedUpdates'),
   });
 
   if (!shortPaths.has('skipReadBack')) return way('readBack', 'every row is to be read back');
-  if (!table.storesVerbatim) return way('readBack', 'it is a view, or has a trigger or a generated column');
+  if (!table.storesVerbatim)
+    return way('readBack', 'it is a view, has a generated column, or may have a trigger');
 
   const first = rows[0]!;
   if (first.isProvisional || first.remainder) return way('readBack', 'the rows are written in two steps');

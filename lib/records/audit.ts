@@ -8,6 +8,7 @@ import { Is, optionsChecker } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { auditTriggers } from '../system/triggers.js';
+import { findGaps } from '../system/gaps.js';
 import { PAGE_SIZE } from '../tables/chunks.js';
 import { findWhere } from '../tables/select.js';
 
@@ -28,6 +29,8 @@ export interface AuditReport {
   states: Record<string, { state: string | null; count: number; known: boolean }[]>;
   /** The triggers that the next `sync` would create and drop. Null where they are not switched on. */
   triggers: { missing: string[]; stale: string[] } | null;
+  /** What cannot be held on the table as it is, and what to do about it. Left out if there is nothing. */
+  gaps?: string[];
 }
 
 const MOST_STATES = 1000;
@@ -112,5 +115,7 @@ export async function audit(core: EngineCore, name: string, options?: AuditOptio
       .sort((a, b) => b.count - a.count);
   }
   report.triggers = await core.read(name, ctx, ({ unit }) => auditTriggers(unit, core.database.knex, object));
-  return report;
+  const objects = [...core.objects.values()].map((each) => each.compiled.object);
+  const gaps = await core.read(name, ctx, ({ unit }) => findGaps(unit, core.database.knex, object, objects));
+  return gaps.length > 0 ? { ...report, gaps } : report;
 }

@@ -3,7 +3,7 @@ import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CheckedObject } from '../schema/object.js';
 import { isAltered } from '../tables/alterations.js';
-import { cannotJudge } from '../tables/cannot-judge.js';
+import { cannotJudge, explainMissingRollback } from '../tables/cannot-judge.js';
 import { openTable } from '../tables/open-table.js';
 import type { Table } from '../tables/table.js';
 import { Claims, findOverlap } from '../tables/write-routes.js';
@@ -42,7 +42,7 @@ export class Catalog {
     const { tables } = this.known();
     let table = tables.get(object);
     if (!table) {
-      table = await openTable(this.database, unit, object);
+      table = await openTable(this.database, unit, object, this.claims);
       await this.checkFormat(unit);
       if (await findsTriggers(unit, table)) this.withTriggers.add(table);
       const overlap = await findOverlap(this.claims, unit.rows, table);
@@ -53,10 +53,10 @@ export class Catalog {
     return table;
   }
 
-  /** Throws if a write to this table would change the rows of another object, whose rules would not see it. */
+  /** Throws if a refused write could not be taken back, or if a write would change another object's rows unseen. */
   assertWritable(table: Table): void {
-    const overlap = this.overlaps.get(table);
-    if (overlap) throw cannotJudge(table.object.name, overlap);
+    const obstacle = explainMissingRollback(table.facts) ?? this.overlaps.get(table);
+    if (obstacle) throw cannotJudge(table.object.name, obstacle);
   }
 
   /** Whether this unit read the table itself, so that reading it again would show nothing new. */

@@ -2,10 +2,12 @@ import type { CallContext } from '../db/context.js';
 import type { Database } from '../db/database.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
+import type { Logger } from '../schema/logger.js';
 import type { CheckedObject } from '../schema/object.js';
 import { planTable } from '../tables/ddl.js';
 import { buildTableSpec } from '../tables/table-spec.js';
 import { planMigrations, readVersions } from './format.js';
+import { findGaps } from './gaps.js';
 import { whileSyncing } from './named-lock.js';
 import { planMarkRemoval } from './trigger-bypass.js';
 import { planTriggers } from './triggers.js';
@@ -23,8 +25,12 @@ export async function sync(
   ctx: CallContext,
   objects: readonly CheckedObject[],
   { triggers, dryRun }: SyncOptions,
+  logger: Logger,
 ): Promise<string[]> {
-  const plan = (unit: UnitOfWork): Promise<string[]> => planSync(database, unit, objects, triggers);
+  const plan = async (unit: UnitOfWork): Promise<string[]> => {
+    await logGaps(database, unit, objects, logger);
+    return planSync(database, unit, objects, triggers);
+  };
   if (dryRun) return database.read(ctx, plan);
   try {
     return await database.write(ctx, (unit) => {
@@ -33,6 +39,18 @@ export async function sync(
     });
   } finally {
     database.forget();
+  }
+}
+
+async function logGaps(
+  { knex }: Database,
+  unit: UnitOfWork,
+  objects: readonly CheckedObject[],
+  logger: Logger,
+): Promise<void> {
+  for (const object of objects) {
+    for (const gap of await findGaps(unit, knex, object, objects))
+      logger.warn(`${object.name}: ${gap}`, { object: object.name });
   }
 }
 

@@ -33,7 +33,7 @@ type DefineColumn = (column: ColumnSpec) => string;
 function planCreation(dialect: Dialect, spec: TableSpec, define: DefineColumn): string {
   const definitions = spec.columns.map(define);
   if (spec.primaryKey) definitions.push(`primary key (${quoteList(dialect, spec.primaryKey)})`);
-  return `create table if not exists ${quoteTable(dialect, spec)} (${definitions.join(', ')})`;
+  return `create table if not exists ${quoteTable(dialect, spec)} (${definitions.join(', ')})${dialect.tableOptions ?? ''}`;
 }
 
 function planColumns(dialect: Dialect, spec: TableSpec, facts: TableFacts, define: DefineColumn): string[] {

@@ -55,7 +55,7 @@ export function buildInsert(table: Table, values: Row, params: unknown[]): strin
   const terms = columns.map((column) => table.term(column, values[column.name], params));
   if (columns === table.declared && terms.every((term) => term === '?'))
     return insertInto(table, columns).text(1);
-  if (columns.length === 0) return `insert into ${table.sql} ${table.dialect.defaultValues}`;
+  if (columns.length === 0) return `insert into ${table.sql} ${table.dialect.defaultValues(table.key.sql)}`;
   return `insert into ${table.sql} (${columns.map(({ sql }) => sql).join(', ')}) values (${terms.join(', ')})`;
 }
 

@@ -9,18 +9,23 @@ import { WritegateError } from '../schema/errors.js';
 import { storedFields, type CheckedObject } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import { codecFor, undeclaredCodec } from './codecs/index.js';
+import { describeTable } from './describe.js';
 import { physicalTable } from './table-spec.js';
 import { findColumn, Table, type Column } from './table.js';
+import { RouteSearch, type Claims } from './write-routes.js';
 
 /** Asks the database what an object's table is like, and gives each of its columns a codec. */
 export async function openTable(
   { knex, driver }: { knex: Knex; driver: Driver },
   unit: UnitOfWork,
   object: CheckedObject,
+  claims: Claims,
 ): Promise<Table> {
   const { dialect } = driver;
   const name = physicalTable(knex, object);
-  const facts = await dialect.describe(unit.rows, name);
+  const facts = await describeTable(unit, name, () =>
+    new RouteSearch(claims, dialect, unit.rows).passesOnTo(name),
+  );
   if (!facts) throw missing('TABLE_MISSING', `The table ${name.name} does not exist.`, { table: name.name });
 
   const columns = new Map<string, Column>();

@@ -54,6 +54,8 @@ export class Table {
   readonly declared: readonly Column[];
   /** The columns, other than the key, that are in an index. */
   readonly indexedColumns: readonly Column[];
+  /** A column that the database numbers, and that is not the key. */
+  readonly numberedColumn: Column | undefined;
   /** Reads whole records. */
   readonly whole: Reader;
   /** Whether the database gives an inserted row its key. */
@@ -64,8 +66,10 @@ export class Table {
   readonly defaults: Row | undefined;
   /** The declared fields that the database sets on every update. */
   readonly derived: readonly string[];
-  /** Whether a write to it runs none of the user's own SQL: it is no view, and has no trigger but Writegate's. */
+  /** Whether a write to it is proven to run none of the user's own SQL: it is no view, and has no trigger but Writegate's. */
   readonly hasNoUserTriggers: boolean;
+  /** The same, but for any triggers that are hidden from this user. */
+  readonly hasNoKnownUserTriggers: boolean;
   /** Whether a row is always stored just as it was written. */
   readonly storesVerbatim: boolean;
   /** A record with every column null. */
@@ -92,21 +96,30 @@ export class Table {
     this.key = all[0]!;
     const indexed = facts.indexes.flatMap((index) => index.columns);
     this.indexedColumns = all.filter((column) => column !== this.key && indexed.includes(column.facts.name));
+    this.numberedColumn = all.find((column) => column !== this.key && column.facts.auto);
     this.whole = this.reader(visible.map(({ name }) => name));
     this.blank = Object.fromEntries(visible.map(({ name }) => [name, null]));
     const { auto, defaultSql } = this.key.facts;
+    // A view's columns may be renamed or computed, so an insert names only those that it is given.
+    const mayHaveUnknownDefaults = facts.isView && this.dialect.supportsUpdatableViews;
+    const hasIntegerKey = /^(tiny|small|medium|big)?int/.test(this.key.facts.type);
     this.generatesKey =
-      auto || (defaultSql !== undefined && this.dialect.supportsReturning && object.idType !== 'uuid');
+      auto ||
+      (defaultSql !== undefined && this.dialect.supportsReturning && object.idType !== 'uuid') ||
+      (mayHaveUnknownDefaults && hasIntegerKey && !this.key.field!.definition.required);
     this.needsSequenceAdvanced = auto && this.dialect.advanceSequence !== undefined;
-    const filled = visible.filter((column) =>
-      column === this.key ? this.generatesKey : column.facts.defaultSql !== undefined || column.facts.derived,
-    );
+    const isFilled = ({ facts: column }: Column): boolean =>
+      mayHaveUnknownDefaults || column.defaultSql !== undefined || column.derived || column.auto;
+    const filled = visible.filter((column) => (column === this.key ? this.generatesKey : isFilled(column)));
     this.defaults =
       filled.length > 0 ? Object.fromEntries(filled.map(({ name }) => [name, COLUMN_DEFAULT])) : undefined;
     this.derived = this.declared.filter(({ facts }) => facts.derived).map(({ name }) => name);
     const altering = all.filter(({ codec }) => codec.mayAlter).map(({ name }) => name);
     this.alteringColumns = altering.length > 0 ? new Set(altering) : undefined;
-    this.hasNoUserTriggers = !facts.isView && facts.triggers.every(isOwnTrigger);
+    this.hasNoKnownUserTriggers = !facts.isView && facts.triggers.every(isOwnTrigger);
+    // A user who is shown any of a table's triggers is shown them all.
+    this.hasNoUserTriggers =
+      this.hasNoKnownUserTriggers && (!facts.mayHideTriggers || facts.triggers.length > 0);
     this.storesVerbatim = this.hasNoUserTriggers && visible.every(({ facts: { derived } }) => !derived);
   }
 
@@ -167,6 +180,10 @@ export class Table {
 
   /** Whether a column will hold just this value, so that there is no need to read it back. */
   keeps(name: string, value: unknown): boolean {
+    if (value === null || value === 0) {
+      // MySQL numbers a row that is given either of these.
+      if (name === this.numberedColumn?.name) return false;
+    }
     return value === null || !(value instanceof SqlValue || this.alteringColumns?.has(name));
   }
 

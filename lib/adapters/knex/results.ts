@@ -69,11 +69,10 @@ export async function insertResult(
   if (!insertId) return { command: 'INSERT', rowCount: keys.length, oid: 0, rows: [], fields: [] };
   if (reported === undefined) return [0];
   if (key.facts.auto) return [Number.isSafeInteger(Number(reported)) ? Number(reported) : reported];
-  const numbered = table.facts.columns.find(({ auto }) => auto);
-  const number = numbered ? table.dialect.quote(numbered.name) : insertId.rowNumber;
-  if (!number) return [0];
-  // SQLite reports the row's number, which a table WITHOUT ROWID lacks.
-  const rowid = unit.query(`select ${number} from ${table.sql} where ${key.sql} = ?`, [
+  const numbered = table.numberedColumn?.sql ?? insertId.rowNumber;
+  if (!numbered) return [0];
+  // What is reported is another column. On SQLite that is the row's number, which a table WITHOUT ROWID lacks.
+  const rowid = unit.query(`select ${numbered} from ${table.sql} where ${key.sql} = ?`, [
     table.encode(key, reported),
   ]);
   return rowid.then(

@@ -33,6 +33,8 @@ export interface Diagnosis {
   readonly busy?: boolean;
   /** Whether an exclusion constraint found another row in the way. */
   readonly isExclusion?: boolean;
+  /** Whether it is a lock that has been waited for already, so that another attempt would only wait as long again. */
+  readonly hasWaited?: boolean;
   /** For a unique violation, the index or its columns. */
   readonly index?: string;
   readonly columns?: readonly string[];
@@ -43,6 +45,10 @@ export interface DriverError {
   readonly errno?: number;
   readonly message: string;
   readonly constraint?: string;
+  readonly routine?: string;
+  readonly sqlState?: string;
+  /** Set by our own driver for a statement that it has held back as too large. */
+  readonly isUnsent?: boolean;
   readonly fatal?: boolean;
 }
 
@@ -123,6 +129,8 @@ export interface Snapshots {
 export interface Features {
   /** Whether one statement can write several tables, in its WITH clause. */
   readonly supportsWritableCte: boolean;
+  /** Whether a write to a simple view goes to its table, with that table's defaults. */
+  readonly supportsUpdatableViews: boolean;
   /** Whether RETURNING gives the rows of a write, in the order in which they were written. */
   readonly supportsReturning: boolean;
   /** Whether a parameter can be an array. */
@@ -182,8 +190,10 @@ export interface Syntax extends Quoting {
   list(values: readonly unknown[]): unknown;
   /** A relation with a `value` for each text in such a list, where there is one. */
   readonly listed?: string;
+  /** What follows the columns of a CREATE TABLE, where the server's defaults cannot be relied on. */
+  readonly tableOptions?: string;
   /** What follows a table's name to insert one row of defaults. */
-  readonly defaultValues: string;
+  defaultValues(keyColumn: string): string;
   /** What follows an INSERT to make it pass over a row whose key is taken. */
   orIgnore(keyColumn: string): string;
   /** What follows an INSERT to make it lock the row whose key is taken. It may overwrite `otherColumn`. */

@@ -29,11 +29,31 @@ export interface IndexFacts {
   readonly columns: readonly string[];
   readonly unique: boolean;
   readonly primary: boolean;
+  /** Whether two rows that have null in one of its columns can conflict. */
+  readonly nullsAreEqual?: boolean;
 }
 
-export interface TableFacts {
+/** The ways in which a table is known not to be plain. Each database has only some of them. */
+export interface Caveats {
+  /** Whether it may have triggers that this user is not shown. */
+  readonly mayHideTriggers?: boolean;
+  /** Its storage engine, if that cannot take a write back. */
+  readonly engineWithoutRollback?: string;
+  /** What its constraints do on a conflict, if they do not just fail: pass over the row, or something else such as delete one. */
+  readonly onConflict?: 'ignore' | 'other';
+  /** Whether row-level security is switched on. */
+  readonly hasPolicies?: boolean;
+  /** Whether this role may not read it at all. */
+  readonly isUnreadable?: boolean;
+  /** Whether a role may be able to insert a row that it cannot then read. */
+  readonly mayHideNewRows?: boolean;
+  /** Whether some role may be able to read a row that it cannot lock. */
+  readonly mayRefuseLocks?: boolean;
+}
+
+export interface TableFacts extends Caveats {
   readonly columns: readonly ColumnFacts[];
-  /** Indexes on plain columns of all rows. */
+  /** The usable indexes on plain columns of all rows. */
   readonly indexes: readonly IndexFacts[];
   /** The names of the triggers that are switched on. On PostgreSQL, its rules and its partitions' triggers too. */
   readonly triggers: readonly string[];
@@ -68,14 +88,22 @@ export const isOwnTrigger = (name: string): boolean => /^writegate_\w+_[\da-f]{8
 export const isTextType = (type: string): boolean =>
   /char|text|clob/.test(type) && !/^(enum|set)\(|\]$/.test(type);
 
-/** Index facts from rows of `[index, column, unique, primary]`. An index with an expression is left out. */
+/** Index facts from rows of `[index, column, unique, primary, nulls are equal]`. An index with an expression is left out. */
 export function groupIndexes(rows: unknown[][]): IndexFacts[] {
   return [...new Set(rows.map(([name]) => name))].flatMap((name) => {
     const parts = rows.filter((row) => row[0] === name);
     if (parts.some(([, column]) => column === null)) return [];
-    const [, , unique, primary] = parts[0]!;
+    const [, , unique, primary, nullsAreEqual] = parts[0]!;
     const columns = parts.map(([, column]) => String(column));
-    return [{ name: String(name), columns, unique: Number(unique) === 1, primary: Number(primary) === 1 }];
+    return [
+      {
+        name: String(name),
+        columns,
+        unique: Number(unique) === 1,
+        primary: Number(primary) === 1,
+        nullsAreEqual: nullsAreEqual === true,
+      },
+    ];
   });
 }
 

@@ -1,3 +1,4 @@
+import { findMysqlCaveats } from './caveats/mysql.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
@@ -27,7 +28,9 @@ const DIAGNOSES: [numbers: number[], Diagnosis][] = [
   [[1146], { code: 'TABLE_MISSING', stale: true }],
   [[1054], { code: 'COLUMN_MISSING', stale: true }],
   [[1213, 1020], { code: 'CONFLICT', fatal: true }],
-  [[1205], { code: 'CONFLICT' }],
+  [[1205], { code: 'CONFLICT', hasWaited: true }],
+  // A trigger's SIGNAL of no data, a view's CHECK OPTION, and values too large for a row, an index or a partition.
+  [[1643, 1369, 1423, 1118, 1071, 1709, 1526, 1690], { code: 'CONSTRAINT_VIOLATION' }],
   [[1048, 1364, 1451, 1452, 1644, 3819, 4025], { code: 'CONSTRAINT_VIOLATION' }],
   [[1264, 1265, 1292, 1366, 1406, 3140], { code: 'CONSTRAINT_VIOLATION', stale: true }],
   [[1114, 1021], { code: 'DATABASE_FULL' }],
@@ -68,6 +71,7 @@ export const mysql: Dialect = {
   },
 
   supportsWritableCte: false,
+  supportsUpdatableViews: true,
   supportsReturning: false,
   supportsArrays: false,
   supportsUnindexedSequence: false,
@@ -92,7 +96,9 @@ export const mysql: Dialect = {
   contains: (text) => `instr(${text}, ?) > 0`,
   among: (column) => `${column} in (?)`,
   list: (values) => values,
-  defaultValues: '() values ()',
+  tableOptions: ' engine = InnoDB',
+  // MariaDB does not take an empty list for a view.
+  defaultValues: (key) => `(${key}) values (default)`,
   orIgnore: (key) => ` on duplicate key update ${key} = ${key}`,
   orLock: (key) => mysql.orIgnore(key),
   strictUpdate: 'update',
@@ -165,6 +171,7 @@ export const mysql: Dialect = {
         derived: /on update|(virtual|stored) generated/i.test(String(extra)),
         utc: comment === UTC_MARK,
       })),
+      ...(await findMysqlCaveats(query, { schema, name })),
       indexes: groupIndexes(indexes),
       triggers: triggers.map(([trigger]) => String(trigger)),
       isView: String(kind) === 'VIEW',
@@ -201,7 +208,9 @@ export const mysql: Dialect = {
     return Number(lowerCaseNames) > 0 ? first.toLowerCase() === second.toLowerCase() : first === second;
   },
 
-  diagnose({ errno = 0, message, fatal }) {
+  diagnose({ errno = 0, sqlState = '', isUnsent, message, fatal }) {
+    // A trigger's SIGNAL may give any number that it likes.
+    if (isUnsent || sqlState.startsWith('45')) return { code: 'CONSTRAINT_VIOLATION' };
     if (errno === 1062)
       return { code: 'UNIQUE_VIOLATION', index: /'(?:[^'.]*\.)?([^']*)'$/.exec(message)?.[1] };
     if (fatal) return { code: 'DATABASE_UNAVAILABLE', fatal: true };

@@ -1,3 +1,4 @@
+import { findSqliteCaveats } from './caveats/sqlite.js';
 import type { ColumnSpec, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
@@ -40,6 +41,7 @@ export const sqlite: Dialect = {
   withAdvisoryLock: (_query, _name, work) => work(),
 
   supportsWritableCte: false,
+  supportsUpdatableViews: false,
   // SQLite has RETURNING, but promises no order for its rows.
   supportsReturning: false,
   supportsArrays: false,
@@ -66,7 +68,7 @@ export const sqlite: Dialect = {
   among: (column) => `${column} in (select value from json_each(?))`,
   list: (values) => JSON.stringify(values),
   listed: 'json_each(?)',
-  defaultValues: 'default values',
+  defaultValues: () => 'default values',
   orIgnore: () => ' on conflict do nothing',
   orLock: (key, other) => ` on conflict (${key}) do update set ${other} = excluded.${other}`,
   // A table may ask for conflicts to be settled by deleting the other row.
@@ -133,6 +135,7 @@ export const sqlite: Dialect = {
         derived: row[5] !== 0,
         utc: true,
       })),
+      ...findSqliteCaveats(definition),
       indexes,
       triggers: catalog.filter(([type]) => type === 'trigger').map((row) => String(row[1])),
       isView: catalog.some(([type]) => type === 'view'),
@@ -176,9 +179,9 @@ export const sqlite: Dialect = {
     }
     if (/no such table/.test(message)) return { code: 'TABLE_MISSING', stale: true };
     if (/no such column|has no column named/.test(message)) return { code: 'COLUMN_MISSING', stale: true };
-    if (/^SQLITE_(CONSTRAINT|MISMATCH)/.test(code)) return { code: 'CONSTRAINT_VIOLATION' };
+    if (/^SQLITE_(CONSTRAINT|MISMATCH|TOOBIG)/.test(code)) return { code: 'CONSTRAINT_VIOLATION' };
     if (/^SQLITE_(BUSY|LOCKED)/.test(code))
-      return { code: 'CONFLICT', busy: code !== 'SQLITE_BUSY_SNAPSHOT' };
+      return { code: 'CONFLICT', hasWaited: true, busy: code !== 'SQLITE_BUSY_SNAPSHOT' };
     if (code === 'SQLITE_FULL') return { code: 'DATABASE_FULL' };
     if (/^SQLITE_(CANTOPEN|IOERR|NOTADB|CORRUPT|READONLY)/.test(code))
       return { code: 'DATABASE_UNAVAILABLE' };

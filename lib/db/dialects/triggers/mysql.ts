@@ -5,6 +5,18 @@ export const mysqlTriggers = (sql: Quoting): Triggers => ({
   canSkipRows: false,
   mayBeHidden: true,
 
+  async findUnseenActions(query, { schema, name }) {
+    const rows = await query(
+      `select k.constraint_name, k.column_name from information_schema.key_column_usage k
+       join information_schema.referential_constraints r on r.constraint_schema = k.constraint_schema
+         and r.table_name = k.table_name and r.constraint_name = k.constraint_name
+       where k.table_schema = coalesce(?, database()) and k.table_name = ? and k.referenced_table_name is not null
+         and (r.update_rule in ('CASCADE', 'SET NULL') or r.delete_rule = 'SET NULL')`,
+      [schema ?? null, name],
+    );
+    return rows.map(([constraint, column]) => ({ constraint: String(constraint), column: String(column) }));
+  },
+
   connectionId: 'cast(connection_id() as char)',
 
   // The binary collation of `record_id` prevails over any other.

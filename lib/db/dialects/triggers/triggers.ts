@@ -43,6 +43,8 @@ export interface Triggers {
   readonly canSkipRows: boolean;
   /** Whether `describe` shows them only to a user who may create them. */
   readonly mayBeHidden: boolean;
+  /** Where a foreign key's action fires no trigger: the columns of a table that one can change. */
+  findUnseenActions?(query: Query, table: TableName): Promise<{ constraint: string; column: string }[]>;
   /** An expression for the connection, where a trigger's read would wait for other connections' uncommitted rows. */
   readonly connectionId?: string;
   /** A test that the running transaction wrote a row that it can see, where that can be told. */
