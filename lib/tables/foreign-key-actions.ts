@@ -121,11 +121,11 @@ export async function followAction<T>(
 
 /** Selects a column in a form that finds the same rows when it is sent back as a parameter. */
 export function selectValue(dialect: Dialect, qualifier: string, facts: TableFacts, name: string): string {
-  const { type } = findColumn(dialect, facts, name)!;
+  const described = findColumn(dialect, facts, name)!;
   const column = `${qualifier}.${dialect.quote(name)}`;
-  return dialect.types.mayRound(type)
+  return dialect.types.mayRound(described.type)
     ? dialect.types.selectExact(column)
-    : dialect.types.selectPortable(column, type);
+    : dialect.types.selectPortable(column, described);
 }
 
 async function lockChildren<T>(

@@ -107,7 +107,7 @@ export async function chosenRows(
   const { knex, dialect } = core.database;
   const keySql = `${written.qualifier}.${table.key.sql}`;
   const values = assignments.map(([name, { sql, bindings }]) =>
-    knex.raw(dialect.types.selectPortable(sql, table.columns.get(name)!.facts.type), bindings as string[]),
+    knex.raw(dialect.types.selectPortable(sql, table.columns.get(name)!.facts), bindings as string[]),
   );
   const site = { core, unit, subject: registered.name };
   const rows = await lockChosen(

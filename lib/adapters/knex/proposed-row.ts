@@ -57,8 +57,6 @@ function proposedTerm(table: Table, column: Column, proposed: Row, params: unkno
   const value = valueOrDefault(column, proposed);
   const { sql, bindings } = value instanceof SqlValue ? value : SqlValue.asGiven(table.encode(column, value));
   params.push(...bindings);
-  if (!table.dialect.types.infersParameters) return `(${sql})`;
-  // A cast to a type with a size would cut the value.
-  const type = column.facts.type.replace(/\(.*\)/, '');
-  return `cast(${sql} as ${type})`;
+  const { castType } = column.facts;
+  return castType === undefined ? `(${sql})` : `cast(${sql} as ${castType})`;
 }

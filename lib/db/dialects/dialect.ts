@@ -1,6 +1,6 @@
 import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
-import type { ForeignKey, Query, Relation, TableFacts, TableName } from './facts.js';
+import type { ColumnFacts, ForeignKey, Keeps, Query, Relation, TableFacts, TableName } from './facts.js';
 import type { Quoting } from './quoting.js';
 import type { Triggers } from './triggers/triggers.js';
 import type { Lexicon } from './tokens.js';
@@ -236,8 +236,14 @@ export interface Types {
   selectExact(column: string): string;
   /** Selects a boolean, where the column by itself would not do. */
   readonly selectBoolean?: (column: string) => string;
-  /** Selects an expression in a form that a column of this type will take back unchanged from the driver. */
-  selectPortable(expression: string, type: string): string;
+  /** Selects an expression in a form that this column will take back unchanged from the driver. */
+  selectPortable(expression: string, column: ColumnFacts): string;
+  /** Selects a date or a time with no zone as ISO text, whatever the session's settings. */
+  selectTime(expression: string): string;
+  /** The type to cast to for a date and time with no zone, where there is one. */
+  readonly zonelessTime?: string;
+  /** Which text a column is known to store unchanged, provided that it is not too long. */
+  keepsText(column: ColumnFacts): Keeps<string>;
   /** The parameter for a number that we have formatted, which must be compared exactly. */
   exactParameter(digits: string): unknown;
 }

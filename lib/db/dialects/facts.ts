@@ -13,6 +13,14 @@ export interface ColumnFacts {
   readonly name: string;
   /** The full type in lower case, such as `numeric(8,2)`. */
   readonly type: string;
+  /** What to cast a value to, so that it is as the column would take it. Set where parameters have types. */
+  readonly castType?: string;
+  /** The members of an enum or a set, spelt as they are stored. */
+  readonly members?: readonly string[];
+  /** The character sets that its text passes through, where one of them may lack a character. */
+  readonly charsets?: readonly string[];
+  /** Whether its times pass through a zone of the session's whose clocks may change. */
+  readonly zoneMayShift?: boolean;
   readonly nullable: boolean;
   /** An expression for its default, if it has one. */
   readonly defaultSql: string | undefined;
@@ -23,6 +31,9 @@ export interface ColumnFacts {
   /** Whether it holds times with no zone that are known to be UTC. */
   readonly utc: boolean;
 }
+
+/** Which values a column is known to store just as they are given: all, none, or those that pass a test. */
+export type Keeps<T> = boolean | ((value: T) => boolean);
 
 export interface IndexFacts {
   readonly name: string;

@@ -1,4 +1,5 @@
 import { findMysqlCaveats } from './caveats/mysql.js';
+import { CHARSETS, keepsMysqlText, parseMembers, ZONE_MAY_SHIFT } from './columns/mysql.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
@@ -120,8 +121,11 @@ export const mysql: Dialect = {
     selectExact: (column) => mysql.asText(column),
     // The driver gives a BIT column as a buffer.
     selectBoolean: (column) => `${column} + 0`,
-    selectPortable: (expression, type) =>
+    selectPortable: (expression, { type }) =>
       /blob|binary|bit/.test(type) ? `(${expression})` : mysql.asText(`(${expression})`),
+    selectTime: (expression) => mysql.asText(expression),
+    zonelessTime: 'datetime',
+    keepsText: keepsMysqlText,
     // MySQL would compare a quoted number as a float.
     exactParameter: (digits) => ({ toSqlString: () => digits }),
   },
@@ -138,7 +142,7 @@ export const mysql: Dialect = {
     const where = [schema ?? null, name];
     const columns = await query(
       `select column_name, ${this.asText('column_type')}, is_nullable, ${this.asText('column_default')}, extra,
-         ${this.asText('column_comment')} from information_schema.columns
+         ${this.asText('column_comment')}, ${CHARSETS}, ${ZONE_MAY_SHIFT} from information_schema.columns
        where table_schema = coalesce(?, database()) and table_name = ? order by ordinal_position`,
       where,
     );
@@ -159,9 +163,12 @@ export const mysql: Dialect = {
     )) as [[string, string]];
     const isMariaDb = /mariadb/i.test(version);
     return {
-      columns: columns.map(([name, type, nullable, fallback, extra, comment]) => ({
+      columns: columns.map(([name, type, nullable, fallback, extra, comment, charsets, zoneMayShift]) => ({
         name: String(name),
         type: String(type).toLowerCase(),
+        members: parseMembers(String(type)),
+        charsets: String(charsets).split(','),
+        zoneMayShift: /^timestamp/i.test(String(type)) && Number(zoneMayShift) === 1,
         nullable: nullable === 'YES',
         defaultSql:
           fallback === null || fallback === 'NULL'

@@ -1,6 +1,7 @@
 import { findPostgresCaveats } from './caveats/postgres.js';
+import { joinBaseType, keepsPostgresText } from './columns/postgres.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
-import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
+import { groupForeignKeys, groupIndexes } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
 import { advanceSequence } from './postgres-sequences.js';
 import { postgresSearchPaths, schemaOfTable } from './postgres-search-paths.js';
@@ -130,8 +131,11 @@ export const postgres: Dialect = {
     keyTypeIds: { bigint: 20, integer: 23, text: 25, 'character varying': 1043, uuid: 2950 },
     mayRound: () => false,
     selectExact: (column) => `${column}::text`,
-    selectPortable: (expression, type) =>
-      isTextType(type) ? `(${expression})::text` : `(${expression})::${type}::text`,
+    selectPortable: (expression, { castType }) => `(${expression})::${castType}::text`,
+    // A cast to text would follow the session's DateStyle.
+    selectTime: (expression) => `(to_json(${expression}) #>> '{}')`,
+    zonelessTime: 'timestamp',
+    keepsText: keepsPostgresText,
     exactParameter: (digits) => digits,
   },
 
@@ -140,12 +144,12 @@ export const postgres: Dialect = {
   async describe(query, table) {
     const name = [quoteTable(this, table)];
     const columns = await query(
-      `select a.attname::text,
-         format_type(coalesce(nullif(t.typbasetype, 0), t.oid), greatest(a.atttypmod, t.typtypmod)),
+      `select a.attname::text, base.name,
          not a.attnotnull, coalesce(pg_get_expr(d.adbin, d.adrelid), t.typdefault),
          a.attidentity <> '' or coalesce(pg_get_expr(d.adbin, d.adrelid) like 'nextval(%', false),
-         a.attgenerated <> '', c.relkind not in ('r', 'p')
+         a.attgenerated <> '', c.relkind not in ('r', 'p'), base.cast_name, base.members
        from pg_attribute a join pg_class c on c.oid = a.attrelid join pg_type t on t.oid = a.atttypid
+       ${joinBaseType(table.schema !== undefined)}
        left join pg_attrdef d on d.adrelid = a.attrelid and d.adnum = a.attnum
        where a.attrelid = to_regclass(?) and a.attnum > 0 and not a.attisdropped order by a.attnum`,
       name,
@@ -171,9 +175,11 @@ export const postgres: Dialect = {
       name,
     );
     return {
-      columns: columns.map(([name, type, nullable, fallback, auto, derived]) => ({
+      columns: columns.map(([name, type, nullable, fallback, auto, derived, , castType, members]) => ({
         name: String(name),
         type: String(type).toLowerCase(),
+        castType: String(castType).replaceAll('?', '\\?'),
+        members: typeof members === 'string' ? (JSON.parse(members) as string[]) : undefined,
         nullable: nullable === true,
         defaultSql: (fallback as string | null)?.replaceAll('?', '\\?'),
         auto: auto === true,

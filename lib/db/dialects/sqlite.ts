@@ -1,4 +1,5 @@
 import { findSqliteCaveats } from './caveats/sqlite.js';
+import { keepsSqliteText } from './columns/sqlite.js';
 import type { ColumnSpec, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
@@ -94,8 +95,10 @@ export const sqlite: Dialect = {
       const isLarge = `typeof(${column}) = 'integer' and ${column} not between -${safe} and ${safe}`;
       return `case when ${isLarge} then cast(${column} as text) else ${column} end`;
     },
-    selectPortable: (expression, type) =>
+    selectPortable: (expression, { type }) =>
       isTextType(type) ? sqlite.asText(`(${expression})`) : `(${expression})`,
+    selectTime: (expression) => expression,
+    keepsText: keepsSqliteText,
     exactParameter: (digits) => digits,
   },
 
