@@ -41,6 +41,8 @@ export interface SearchPath {
  */
 export interface CallContext extends Context {
   readonly cause: Cause | undefined;
+  /** Set where the call will be rolled back whatever happens. */
+  readonly isDryRun?: boolean;
   /** Set in the calls for a run of another tenant than the pool's. */
   readonly searchPath?: SearchPath;
   /** Set for a builder that has a `.timeout()`. */

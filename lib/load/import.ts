@@ -101,7 +101,8 @@ export class Import {
     const inTransaction = <T>(work: (ctx: WriteContext) => Promise<T>): Promise<T> =>
       this.core.database.transaction(this.ctx, ({ trx }) => work({ ...this.ctx, trx }));
     try {
-      if (dryRun) await rehearse(inTransaction, (ctx: WriteContext) => this.writeAll(ctx));
+      if (dryRun)
+        await rehearse(inTransaction, (ctx: WriteContext) => this.writeAll({ ...ctx, isDryRun: true }));
       else if (atomic) await inTransaction((ctx) => this.writeAll(ctx));
       else await this.writeAll(this.ctx);
     } catch (error) {

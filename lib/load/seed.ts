@@ -61,7 +61,7 @@ export async function seed(
     return { report: toReport(await writeAll(loads)), warnings };
   };
   const { report, warnings } = await (options.dryRun
-    ? rehearse((work) => core.database.write(ctx, work), load)
+    ? rehearse((work) => core.database.write({ ...ctx, isDryRun: true }, work), load)
     : core.database.write(ctx, load));
   warnings.deliver(core.logger);
   return report;

@@ -1,6 +1,6 @@
 import { debuglog } from 'node:util';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Key, Row } from '../schema/row.js';
+import type { Row } from '../schema/row.js';
 import { append } from '../tables/append.js';
 import { writeInOneStatement } from '../tables/one-statement.js';
 import type { Table } from '../tables/table.js';
@@ -11,10 +11,11 @@ import type { LookupOptions } from './lookups.js';
 import { ObjectRead, type EngineParts } from './object-read.js';
 import { persist, predict } from './persist.js';
 import { recordChanges } from './record.js';
-import { Refusals, vetoError } from './refusals.js';
+import { Refusals } from './refusals.js';
 import type { RegisteredObject } from './registered-object.js';
 import { savePastTriggers } from './triggers.js';
 import { saveWithCascades } from './update-cascades.js';
+import { explainVeto } from './vetoes.js';
 import type { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
 
@@ -23,8 +24,8 @@ const debug = debuglog('writegate');
 export interface StoreOptions extends Pick<LookupOptions, 'pendingKeys'> {
   /** Where the rows belong to a batch, that batch's refusals. */
   readonly refusals?: Refusals;
-  /** Is given the key of each update that a trigger or a policy has kept from happening. Without it, one is an error. */
-  readonly onVetoed?: (key: Key) => void;
+  /** Is given each draft that the database has passed over, as a trigger or a policy can. Without it, one is an error. */
+  readonly onVetoed?: (draft: RowDraft) => void;
 }
 
 /** One call's writes to one object. Every entry point judges, persists and records its rows through here. */
@@ -115,8 +116,11 @@ export class ObjectWrite extends ObjectRead {
 
     const writes = drafts[0]!.remainder ? drafts.map(({ remainder }) => remainder!) : drafts;
     const { records, wereRead, vetoed } = await persist(unit, table, writes, way);
+    for (const i of vetoed ?? []) {
+      if (!options.onVetoed) throw explainVeto(table, drafts[i]!, records[i]!);
+      options.onVetoed(drafts[i]!);
+    }
     if (drafts[0]!.isProvisional) return records;
-    for (const i of vetoed ?? []) this.reportVetoed(records[i]!, options);
     const made = vetoed ? drafts.filter((_, i) => !vetoed.has(i)) : drafts;
     const stored = vetoed ? records.filter((_, i) => !vetoed.has(i)) : records;
 
@@ -128,11 +132,5 @@ export class ObjectWrite extends ObjectRead {
     }
     await this.record(toChanges(made, stored));
     return records;
-  }
-
-  private reportVetoed(record: Row, { onVetoed }: StoreOptions): void {
-    const id = record[this.compiled.key] as Key;
-    if (!onVetoed) throw vetoError(this.registered.name, id, 'changed');
-    onVetoed(id);
   }
 }

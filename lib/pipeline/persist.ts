@@ -1,5 +1,4 @@
 // Stage 5, persist: writes accepted drafts in the way that was chosen, and gives the rows as they are stored.
-import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import { sameValue, SqlValue, type Row } from '../schema/row.js';
@@ -15,7 +14,7 @@ export interface Persisted {
   readonly records: Row[];
   /** Whether they were read from the database, and so may differ in any way from what was written. */
   readonly wereRead: boolean;
-  /** The places of the updates that a trigger or a policy has kept from happening. */
+  /** The places of the writes that the database has passed over. For an insert, `records` then has what was to be stored. */
   readonly vetoed?: ReadonlySet<number>;
 }
 
@@ -64,29 +63,43 @@ async function persistInserts(
   rows: readonly RowWrite[],
   way: Way,
 ): Promise<Persisted> {
-  const mayPassOverRows = !table.hasNoUserTriggers && table.dialect.triggers.canSkipRows;
-  const areKeysFree = !mayPassOverRows || (await findsNoneOf(unit, table, rows));
-  const keys = await insertRows(unit, table, rows);
-  // The database should have refused. Reading back would take the record that was there for the new one.
-  if (!areKeysFree) {
-    throw new DatabaseError(
-      { code: 'UNIQUE_VIOLATION', columns: [table.key.facts.name] },
-      'The key is taken.',
-    );
-  }
+  if (table.maySkipRows) return persistSkippableInserts(unit, table, rows);
+  const { keys } = await insertRows(unit, table, rows);
   if (way.name === 'readBack') return { records: await readBack(unit, table, keys), wereRead: true };
   const records = predict(table, rows);
   if (way.name === 'predictedButKeys') records.forEach((record, i) => (record[table.key.name] = keys[i]));
   return { records, wereRead: false };
 }
 
-/** Whether no stored row has any of the keys that these inserts supply. */
-async function findsNoneOf(unit: UnitOfWork, table: Table, rows: readonly RowWrite[]): Promise<boolean> {
+/** A row counts as inserted if its key was free before, and finds a row afterwards. */
+async function persistSkippableInserts(
+  unit: UnitOfWork,
+  table: Table,
+  rows: readonly RowWrite[],
+): Promise<Persisted> {
   const { name } = table.key;
   const supplied = rows.filter(({ values, hasNewKey }) => !hasNewKey && !(values[name] instanceof SqlValue));
-  const tuples = supplied.map(({ values }) => [values[name]]);
-  const found = await unit.run(findMatches(table, [name], tuples, { reader: table.reader([name]) }));
-  return found.every((matches) => matches.length === 0);
+  const before = await findByKeys(
+    unit,
+    table,
+    supplied.map(({ values }) => values[name]),
+  );
+  const taken = new Set(before.map((row) => row?.[name]));
+
+  const { keys, stored } = await insertRows(unit, table, rows);
+  const found = await findByKeys(unit, table, keys);
+  const vetoed = new Set<number>();
+  const records = found.map((row, i) => {
+    if (row && !taken.has(row[name])) {
+      taken.add(row[name]);
+      return row;
+    }
+    vetoed.add(i);
+    return row ?? rows[i]!.values;
+  });
+  // A row may be missing because a trigger has stored it under another key, where nothing would judge it.
+  if (stored > rows.length - vetoed.size) throw keyNotKept(table);
+  return { records, wereRead: true, vetoed };
 }
 
 /** The rows as they will be if the database stores just what it is given. */
@@ -102,11 +115,27 @@ export function predict(table: Table, rows: readonly RowWrite[]): Row[] {
 }
 
 async function readBack(unit: UnitOfWork, table: Table, keys: readonly unknown[]): Promise<Row[]> {
-  const tuples = keys.map((key) => [key]);
-  const found = await unit.run(findMatches(table, [table.key.name], tuples, { lock: 'update' }));
-  return found.map(([row]) => {
+  return (await findByKeys(unit, table, keys)).map((row) => {
     if (row) return row;
-    const message = `${table.object.name}: the database did not keep the row under its key. Does a trigger change it?`;
-    throw new WritegateError('DATABASE_ERROR', message);
+    throw keyNotKept(table);
   });
+}
+
+function keyNotKept({ object }: Table): WritegateError {
+  const message = `${object.name}: the database did not keep the row under its key. Does a trigger change it?`;
+  return new WritegateError('DATABASE_ERROR', message);
+}
+
+/** A transaction sees its own writes with no lock, and to take one would need the right to update the rows. */
+async function findByKeys(
+  unit: UnitOfWork,
+  table: Table,
+  keys: readonly unknown[],
+): Promise<(Row | undefined)[]> {
+  const tuples = keys.filter((key) => key !== undefined).map((key) => [key]);
+  // But a row that an update has left as it was may be newer than the snapshot.
+  const lock = table.dialect.onlyLockingReadsAreCurrent ? 'update' : 'none';
+  const found = await unit.run(findMatches(table, [table.key.name], tuples, { lock }));
+  let next = 0;
+  return keys.map((key) => (key === undefined ? undefined : found[next++]![0]));
 }

@@ -1,6 +1,5 @@
-import { ValidationError, WritegateError, type Problem } from '../schema/errors.js';
+import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key } from '../schema/row.js';
-import { show } from '../schema/wording.js';
 import type { RowDraft } from './change.js';
 import type { RegisteredObject } from './registered-object.js';
 
@@ -51,10 +50,4 @@ export class Refusals {
   private storedKey({ previous }: RowDraft): Key | undefined {
     return previous?.[this.registered.compiled.key] as Key | undefined;
   }
-}
-
-/** The error for a write that the database has passed over in silence. */
-export function vetoError(object: string, id: unknown, what: 'changed' | 'deleted'): WritegateError {
-  const message = `${object} ${show(id)} was not ${what}, since a trigger or a policy of its table keeps it as it is.`;
-  return new WritegateError('PERMISSION_DENIED', message, { object, id });
 }

@@ -73,7 +73,7 @@ export async function check(
       computedFields(draft)?.some((field) => field !== compiled.key && compiled.fields.has(field)))
   ) {
     draft = await rehearse(
-      (work) => core.write(name, ctx, work),
+      (work) => core.write(name, { ...ctx, isDryRun: true }, work),
       async (write: ObjectWrite) => {
         await write.unit.ensureOpen();
         const judged = await judge(write);

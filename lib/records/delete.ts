@@ -2,7 +2,7 @@ import { readAgain } from '../pipeline/cascades.js';
 import { assertExpected } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';
-import { vetoError } from '../pipeline/refusals.js';
+import { keptAsItIs } from '../pipeline/vetoes.js';
 import { sameValue, type Row } from '../schema/row.js';
 import { Deletion } from './deletion.js';
 
@@ -19,7 +19,7 @@ export async function deleteOne(write: ObjectWrite, id: unknown): Promise<Row> {
   const record = (await findRecord(write, id, 'update')) ?? notFound(object, id);
   const [vetoed] = await deleteRows(write, [record]);
   if (!sameValue(vetoed, record)) return record;
-  throw vetoError(object, id, 'deleted');
+  throw keptAsItIs(object, id, 'deleted');
 }
 
 /**

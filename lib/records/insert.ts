@@ -1,5 +1,5 @@
 import { inBatch, type Batch } from '../pipeline/batch.js';
-import type { ObjectWrite } from '../pipeline/object-write.js';
+import type { ObjectWrite, StoreOptions } from '../pipeline/object-write.js';
 import { PendingKeys } from '../pipeline/pending-keys.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, type Row } from '../schema/row.js';
@@ -7,15 +7,24 @@ import { show } from '../schema/wording.js';
 import { inPages } from '../tables/chunks.js';
 import type { GivenRow } from './match.js';
 
-export function insertOne(write: ObjectWrite, data: unknown): Promise<Row> {
-  return write.apply({ previous: null, data });
+export function insertOne(
+  write: ObjectWrite,
+  data: unknown,
+  onVetoed?: StoreOptions['onVetoed'],
+): Promise<Row> {
+  return write.apply({ previous: null, data }, { onVetoed });
 }
 
-export function insertMany(write: ObjectWrite, rows: readonly unknown[]): Promise<Row[]> {
+export function insertMany(
+  write: ObjectWrite,
+  rows: readonly unknown[],
+  onVetoed?: StoreOptions['onVetoed'],
+): Promise<Row[]> {
   return inBatchOf(write, rows, async (batch) => {
     const records: Row[] = [];
     for (const page of inPages(toGivenRows(rows))) {
-      records.push(...(await batch.apply(page.map(({ data, index }) => ({ previous: null, data, index })))));
+      const intents = page.map(({ data, index }) => ({ previous: null, data, index }));
+      records.push(...(await batch.apply(intents, onVetoed)));
     }
     return records;
   });

@@ -41,7 +41,7 @@ const COLUMNS = [
 function historyInsert(table: Table): Insert {
   const { schemaSql } = table;
   const fixed: Record<string, string> = schemaSql === undefined ? {} : { table_schema: schemaSql };
-  return table.cached('history', () => new Insert('writegate_history', COLUMNS, '', {}, fixed));
+  return table.cached('history', () => new Insert('writegate_history', COLUMNS, { fixed }));
 }
 
 /** The `field` of the row that marks a delete. A key may be used again, and the new record starts afresh. */

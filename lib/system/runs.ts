@@ -280,7 +280,7 @@ export class RunTable {
     const notice = notify ? ` + (select 0 from ${notify(RUNS_CHANNEL)})` : '';
     const terms: Record<string, string> = { due_ms: `nullif(${this.present}, ${NEVER})${notice}` };
     if (schemaSql !== undefined) terms.table_schema = `coalesce(?, ${schemaSql})`;
-    return new Insert(RUNS.name, RUNS.columnNames, tail, terms);
+    return new Insert(RUNS.name, RUNS.columnNames, { tail, terms });
   }
 
   private toParams(runs: readonly RunRow[], tableSchema: string | null = null): unknown[] {

@@ -9,22 +9,30 @@ export interface Sent {
   readonly rows: number;
 }
 
+export interface InsertOptions {
+  readonly verb?: string;
+  /** What follows the rows. */
+  readonly tail?: string;
+  /** For some columns, an expression around their `?`. */
+  readonly terms?: Readonly<Record<string, string>>;
+  /** More columns, each with an expression that takes no parameter. */
+  readonly fixed?: Readonly<Record<string, string>>;
+}
+
 /** An INSERT into fixed columns, for any number of rows. */
 export class Insert {
   private readonly head: string;
+  private readonly tail: string;
   private readonly placeholders: string;
   private readonly texts = new Map<number, string>();
 
   constructor(
     table: string,
     private readonly columns: readonly string[],
-    private readonly tail = '',
-    /** For some columns, an expression around their `?`. */
-    terms: Readonly<Record<string, string>> = {},
-    /** More columns, each with an expression that takes no parameter. */
-    fixed: Readonly<Record<string, string>> = {},
+    { verb = 'insert', tail = '', terms = {}, fixed = {} }: InsertOptions = {},
   ) {
-    this.head = `insert into ${table} (${[...columns, ...Object.keys(fixed)].join(', ')})`;
+    this.tail = tail;
+    this.head = `${verb} into ${table} (${[...columns, ...Object.keys(fixed)].join(', ')})`;
     this.placeholders = [...columns.map((column) => terms[column] ?? '?'), ...Object.values(fixed)].join(
       ', ',
     );

@@ -2,6 +2,7 @@ import { WritegateError } from '../schema/errors.js';
 import { SqlValue, type Row } from '../schema/row.js';
 import { Insert, type Sent } from './append.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import { SequenceFollower } from './sequence.js';
 import { COLUMN_DEFAULT, type Column, type Table } from './table.js';
 import type { RowWrite } from './row-write.js';
 
@@ -25,7 +26,7 @@ function insertInto(table: Table, columns: readonly Column[]): Insert {
       new Insert(
         table.sql,
         columns.map(({ sql }) => sql),
-        returning(table, columns),
+        { verb: `insert${table.conflictClause}`, tail: returning(table, columns) },
       ),
   );
 }
@@ -55,30 +56,89 @@ export function buildInsert(table: Table, values: Row, params: unknown[]): strin
   const terms = columns.map((column) => table.term(column, values[column.name], params));
   if (columns === table.declared && terms.every((term) => term === '?'))
     return insertInto(table, columns).text(1);
-  if (columns.length === 0) return `insert into ${table.sql} ${table.dialect.defaultValues(table.key.sql)}`;
-  return `insert into ${table.sql} (${columns.map(({ sql }) => sql).join(', ')}) values (${terms.join(', ')})`;
+  const into = `insert${table.conflictClause} into ${table.sql}`;
+  if (columns.length === 0) return `${into} ${table.dialect.defaultValues(table.key.sql)}`;
+  return `${into} (${columns.map(({ sql }) => sql).join(', ')}) values (${terms.join(', ')})`;
 }
 
-/** Inserts rows, and gives their keys. Neighbours with the same columns share a statement. */
+/**
+ * Inserts rows, and gives their keys and the count that the database reports. Neighbours with the same columns share a statement. Where the table may pass
+ * over rows, one that was to be numbered may get no key, and one that has its own must be looked for.
+ */
 export async function insertRows(
   unit: UnitOfWork,
   table: Table,
   writes: readonly RowWrite[],
-): Promise<unknown[]> {
-  if (table.needsSequenceAdvanced) await advancePastGivenKeys(unit, table, writes);
+): Promise<{ keys: unknown[]; stored: number }> {
   const keys: unknown[] = [];
-  for (const { columns, rows, sharesStatement } of groupNeighbours(table, writes)) {
-    const results = sharesStatement
-      ? await insertTogether(unit, table, columns, rows)
-      : [await insertAlone(unit, table, columns, rows[0]!)];
-    const isGenerated = columns[0] !== table.key;
-    for (const sent of results) {
-      assertAllInserted(table, sent, isGenerated);
-      if (isGenerated) keys.push(...(await generatedKeys(unit, table, sent)));
+  let stored = 0;
+  const sequence = new SequenceFollower(unit, table);
+  for (const group of groupNeighbours(table, writes)) {
+    if (group.columns[0] === table.key) {
+      const given = group.rows.map((values) => values[table.key.name]);
+      const results = await send(unit, table, group);
+      for (const { result } of results) stored += result.count;
+      if (!storedAll(results) && table.hasNoUserTriggers && !table.maySkipRows) throw new PassedOver(table);
+      sequence.note(given);
+      keys.push(...given);
+    } else {
+      if (sequence.isBehind) await sequence.catchUp();
+      const generated = await (table.maySkipRows ? insertSkippable : insertNumbered)(unit, table, group);
+      stored += generated.filter((key) => key !== undefined).length;
+      keys.push(...generated);
     }
-    if (!isGenerated) for (const values of rows) keys.push(values[table.key.name]);
+  }
+  if (sequence.isBehind) await sequence.catchUp();
+  return { keys, stored };
+}
+
+async function insertNumbered(unit: UnitOfWork, table: Table, group: Group): Promise<unknown[]> {
+  const results = await send(unit, table, group);
+  if (!storedAll(results)) throw new PassedOver(table);
+  const keys: unknown[] = [];
+  for (const sent of results) keys.push(...(await generatedKeys(unit, table, sent)));
+  return keys;
+}
+
+/** Nothing tells which of a statement's rows were passed over, so if any was, each gets a statement of its own. */
+async function insertSkippable(unit: UnitOfWork, table: Table, group: Group): Promise<unknown[]> {
+  // Where keys are worked out from the last one, a trigger that adds rows could also come between them.
+  if (group.rows.length > 1 && table.dialect.supportsReturning) {
+    try {
+      return await unit.savepoint(() => insertNumbered(unit, table, group));
+    } catch (error) {
+      if (!(error instanceof PassedOver)) throw error;
+    }
+  }
+  const keys: unknown[] = [];
+  for (const values of group.rows) {
+    const [sent] = (await send(unit, table, { ...group, rows: [values] })) as [Sent];
+    keys.push(sent.result.count === 0 ? undefined : (await generatedKeys(unit, table, sent))[0]);
   }
   return keys;
+}
+
+async function send(
+  unit: UnitOfWork,
+  table: Table,
+  { columns, rows, sharesStatement }: Group,
+): Promise<Sent[]> {
+  return sharesStatement
+    ? insertTogether(unit, table, columns, rows)
+    : [await insertAlone(unit, table, columns, rows[0]!)];
+}
+
+const storedAll = (results: readonly Sent[]): boolean =>
+  results.every(({ result, rows }) => result.count === rows);
+
+class PassedOver extends WritegateError {
+  constructor({ object: { name } }: Table) {
+    super(
+      'DATABASE_ERROR',
+      `${name}: the database passed over a new row. Has its table been given a trigger? Then run sync.`,
+      { object: name },
+    );
+  }
 }
 
 /** Rows that follow each other and have the same columns. One that holds an expression is a group by itself. */
@@ -128,31 +188,6 @@ async function insertAlone(
   const params: unknown[] = [];
   const sql = buildInsert(table, values, params) + returning(table, columns);
   return { result: await unit.query(sql, params, false), rows: 1 };
-}
-
-/**
- * A trigger may store a row that the count leaves out, so such a table's rows are looked for by their keys
- * instead. That cannot be done where the keys themselves are worked out from the count.
- */
-function assertAllInserted(table: Table, { result, rows }: Sent, isGenerated: boolean): void {
-  if (result.count === rows || !(isGenerated || table.hasNoUserTriggers)) return;
-  const message = `${table.object.name}: the database stored ${result.count} of ${rows} new rows. Does its table or a trigger pass over some?`;
-  throw new WritegateError('DATABASE_ERROR', message, { object: table.object.name });
-}
-
-/** This comes before the insert, since some of its own rows may be numbered by the sequence. */
-async function advancePastGivenKeys(
-  unit: UnitOfWork,
-  table: Table,
-  writes: readonly RowWrite[],
-): Promise<void> {
-  let highest: bigint | undefined;
-  for (const { values } of writes) {
-    const key = String(values[table.key.name]);
-    if (/^-?\d+$/.test(key) && (highest === undefined || BigInt(key) > highest)) highest = BigInt(key);
-  }
-  if (highest === undefined) return;
-  await table.dialect.advanceSequence!(unit.rows, table.sql, table.key.facts.name, String(highest));
 }
 
 /** The keys that the database gave to one statement's rows. */

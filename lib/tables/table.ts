@@ -72,6 +72,10 @@ export class Table {
   readonly hasNoKnownUserTriggers: boolean;
   /** Whether a row is always stored just as it was written. */
   readonly storesVerbatim: boolean;
+  /** Whether an insert may pass over a row with no error. */
+  readonly maySkipRows: boolean;
+  /** What follows INSERT or UPDATE. A table may ask for a conflict to delete the other row, which nothing would judge. */
+  readonly conflictClause: string;
   /** A record with every column null. */
   readonly blank: Row;
   /** The columns that may store something other than what they are given, if there are any. */
@@ -120,7 +124,11 @@ export class Table {
     // A user who is shown any of a table's triggers is shown them all.
     this.hasNoUserTriggers =
       this.hasNoKnownUserTriggers && (!facts.mayHideTriggers || facts.triggers.length > 0);
-    this.storesVerbatim = this.hasNoUserTriggers && visible.every(({ facts: { derived } }) => !derived);
+    this.maySkipRows =
+      facts.onConflict === 'ignore' || (!this.hasNoUserTriggers && this.dialect.triggers.canSkipRows);
+    this.conflictClause = facts.onConflict === 'other' ? this.dialect.orFail : '';
+    this.storesVerbatim =
+      this.hasNoUserTriggers && !this.maySkipRows && visible.every(({ facts: { derived } }) => !derived);
   }
 
   /** The column that the data layer would write for this name. */

@@ -40,10 +40,10 @@ export async function updateRows(
     const set = assignments(table, values, params);
     if (set === '') continue;
     const where = among(table, table.key, keys);
-    const { count } = await unit.query(`update ${table.sql} set ${set} where ${where.sql}`, [
-      ...params,
-      ...where.params,
-    ]);
+    const { count } = await unit.query(
+      `update${table.conflictClause} ${table.sql} set ${set} where ${where.sql}`,
+      [...params, ...where.params],
+    );
     foundAll &&= count === keys.length;
   }
   return foundAll;
@@ -111,7 +111,7 @@ async function updateTogether(
 }
 
 async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly RowWrite[]): Promise<boolean> {
-  const { dialect, key } = table;
+  const { dialect, key, facts } = table;
   const shared = { ...writes[0]!.values };
   const varying = Object.keys(shared)
     .filter((name) => writes.some(({ values }) => values[name] !== shared[name]))
@@ -143,7 +143,7 @@ async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly Row
     });
     for (let at = 0; at < chunk.params.length; at += width) params.push(chunk.params[at]);
     const set = [sharedSet, ...cases].filter(Boolean).join(', ');
-    const sql = `${dialect.strictUpdate} ${table.sql} set ${set} where ${key.sql} in (?${', ?'.repeat(chunk.rows - 1)})`;
+    const sql = `update${facts.onConflict ? dialect.orFail : ''} ${table.sql} set ${set} where ${key.sql} in (?${', ?'.repeat(chunk.rows - 1)})`;
     found += (await unit.query(sql, params, chunk.isFull)).count;
   }
   return found === writes.length;

@@ -41,6 +41,16 @@ onEachDatabase('A generated key', (db) => {
       expect(await next(engine)).to.equal(50);
     });
 
+    it('is not used up by a dry run, or by an insert that fails', async () => {
+      const engine = await db.engine([{ ...Item, fields: { name: Field.text({ unique: true }) } }]);
+      await engine.insert('item', { name: 'taken' });
+      await engine.imports.run('item', { csv: 'id\n2000000000\n', dryRun: true });
+      expect(await codeOf(engine.insert('item', { id: 2 ** 31 - 1, name: 'taken' }))).to.equal(
+        'UNIQUE_VIOLATION',
+      );
+      expect(await next(engine)).to.equal(2);
+    });
+
     it('is never moved back by inserts that race', async () => {
       const engine = await db.engine([Item]);
       await Promise.all(range(20).map((i) => engine.insert('item', { id: (20 - i) * 100_000 })));
@@ -48,19 +58,3 @@ onEachDatabase('A generated key', (db) => {
     });
   }
 });
-
-onEachDatabase(
-  'An insert that the table passes over',
-  (db) => {
-    it("fails, and is not given another row's key", async () => {
-      await db.knex.raw('create table item (id integer primary key, name text unique on conflict ignore)');
-      const engine = await db.engine([Item]);
-      await engine.insert('item', { name: 'taken' });
-      expect(await codeOf(engine.insertMany('item', [{ name: 'free' }, { name: 'taken' }]))).to.equal(
-        'DATABASE_ERROR',
-      );
-      expect(await db.knex('item').pluck('name')).to.eql(['taken']);
-    });
-  },
-  ({ dialect }) => dialect === 'sqlite',
-);

@@ -182,3 +182,46 @@ onEachDatabase(
   },
   ({ dialect }) => dialect !== 'mysql',
 );
+
+onEachDatabase(
+  "A table's own conflict clause",
+  (db) => {
+    const Item = { name: 'item', systemFields: false, fields: { name: Field.text() } };
+    const ROWS = [{ name: 'before' }, { name: 'taken' }, { name: 'after' }];
+    const stored = () => db.knex('item').orderBy('id');
+
+    async function setUp(clause) {
+      await db.knex.raw(`create table item (id integer primary key, name text unique on conflict ${clause})`);
+      const engine = await db.engine([Item]);
+      await engine.insert('item', { name: 'taken' });
+      return engine;
+    }
+
+    it('passes over a guarded row as it would in knex, and gives no row the key of another', async () => {
+      const engine = await setUp('ignore');
+      expect(await codeOf(engine.insertMany('item', ROWS))).to.equal('UNIQUE_VIOLATION');
+      const returned = await engine.guard()('item').insert(ROWS, ['id', 'name']);
+      expect(returned).to.eql([
+        { id: 2, name: 'before' },
+        { id: 3, name: 'after' },
+      ]);
+      const { results } = await engine.imports.run('item', { csv: 'name\nnew\ntaken\n' });
+      expect(Object.fromEntries(results.map(({ row, id, code }) => [row, id ?? code]))).to.eql({
+        1: 4,
+        2: 'unique_violation',
+      });
+    });
+
+    it('deletes no record', async () => {
+      const engine = await setUp('replace');
+      await engine.insert('item', { name: 'other' });
+      const before = await stored();
+      expect([
+        await codeOf(engine.insert('item', { name: 'taken' })),
+        await codeOf(engine.update('item', 2, { name: 'taken' })),
+        await stored(),
+      ]).to.eql(['UNIQUE_VIOLATION', 'UNIQUE_VIOLATION', before]);
+    });
+  },
+  ({ dialect }) => dialect === 'sqlite',
+);

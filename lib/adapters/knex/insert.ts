@@ -1,3 +1,4 @@
+import type { RowDraft } from '../../pipeline/change.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { insertMany, insertOne } from '../../records/insert.js';
 import { upsert, type Upserted } from '../../records/upsert.js';
@@ -12,7 +13,7 @@ import { readInsertRows } from './values.js';
 /** Runs a builder's insert through the pipeline, and gives what knex would. */
 export async function guardedInsert(write: ObjectWrite, builder: Builder): Promise<unknown> {
   const { key } = write.table;
-  const { insert, ignore, merge } = builder._single;
+  const { ignore, merge } = builder._single;
   const rows = readInsertRows(write, builder);
   const wantsRows = returnsRows(write, builder);
   if (readsRows(write, builder)) await write.unit.ensureOpen();
@@ -23,18 +24,24 @@ export async function guardedInsert(write: ObjectWrite, builder: Builder): Promi
     if (value instanceof SqlValue) row[key.name] = await evaluate(write, value);
   }
 
-  let outcomes: Upserted[];
-  if (ignore || merge) outcomes = await insertOrMerge(write, builder, rows);
-  else if (Array.isArray(insert)) outcomes = (await insertMany(write, rows)).map(asCreated);
-  else outcomes = [asCreated(await insertOne(write, rows[0]))];
-
+  const outcomes = await (ignore || merge ? insertOrMerge : insertAll)(write, builder, rows);
   const written = outcomes.filter(({ action }) => action !== 'skipped');
   const keys = written.map(({ record }) => record[key.name] as Key);
   if (wantsRows) return returned(write, builder, keys);
   return insertResult(write, keys, findNumberedKey(write, rows, outcomes) ?? keys.at(-1));
 }
 
-const asCreated = (record: Row): Upserted => ({ action: 'created', record });
+/** Runs a plain insert. A row that its table passes over is left out of the result, as it is by knex. */
+async function insertAll(write: ObjectWrite, builder: Builder, rows: readonly Row[]): Promise<Upserted[]> {
+  const skipped: number[] = [];
+  const onVetoed = ({ index = 0 }: RowDraft): number => skipped.push(index);
+  const records = Array.isArray(builder._single.insert)
+    ? await insertMany(write, rows, onVetoed)
+    : [await insertOne(write, rows[0], onVetoed)];
+  const outcomes = records.map((record): Upserted => ({ action: 'created', record }));
+  for (const index of skipped) outcomes[index] = { action: 'skipped', record: records[index]! };
+  return outcomes;
+}
 
 /** The new row that a driver reports: on SQLite the last, and on MySQL the first that the database has numbered. */
 function findNumberedKey(

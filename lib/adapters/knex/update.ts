@@ -68,7 +68,7 @@ async function updateChosenRows(
     for await (const rows of pagesByKey(write, keys, readerFor(write, patch), pageSize)) {
       await batch.apply(
         rows.map((previous) => ({ previous, data: patchFor(previous) })),
-        (key) => chosen.delete(key),
+        ({ previous }) => chosen.delete(previous![write.compiled.key] as Key),
       );
     }
   });

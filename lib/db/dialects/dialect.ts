@@ -155,8 +155,15 @@ export interface Features {
   readonly chunkRows: number;
   /** How the keys of inserted rows are learnt, where RETURNING does not give them. */
   readonly insertId?: InsertId;
-  /** Set where a generated key does not by itself go on from the highest that was supplied. `table` is quoted. */
-  readonly advanceSequence?: (query: Query, table: string, column: string, key: string) => Promise<void>;
+  /**
+   * Set where a generated key does not by itself go on from the highest that was supplied. `table` is quoted.
+   * Unless `mayJump`, the sequence is moved only if it is near.
+   */
+  readonly advanceSequence?: (
+    query: Query,
+    target: { table: string; column: string; key: string },
+    mayJump: boolean,
+  ) => Promise<void>;
   /** The writes from which knex gives the rows that `returning` asks for. */
   readonly knexReturnsRowsFrom: readonly ('insert' | 'update' | 'del')[];
 }
@@ -198,8 +205,8 @@ export interface Syntax extends Quoting {
   orIgnore(keyColumn: string): string;
   /** What follows an INSERT to make it lock the row whose key is taken. It may overwrite `otherColumn`. */
   orLock(keyColumn: string, otherColumn: string): string;
-  /** The verb of an UPDATE that fails on a conflict, whatever its table asks for. */
-  readonly strictUpdate: string;
+  /** What follows INSERT or UPDATE to make it fail on a conflict, whatever its table asks for. */
+  readonly orFail: string;
   /**
    * Where a search path finds tables: an expression for the quoted schema in which it finds this one, or for
    * empty text if it finds `beside` there too. A table that `mayBeMissing` is looked up at each run, and gives

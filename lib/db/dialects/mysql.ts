@@ -102,7 +102,7 @@ export const mysql: Dialect = {
   defaultValues: (key) => `(${key}) values (default)`,
   orIgnore: (key) => ` on duplicate key update ${key} = ${key}`,
   orLock: (key) => mysql.orIgnore(key),
-  strictUpdate: 'update',
+  orFail: '',
   indexOn: (index, table) => `${mysql.quote(index)} on ${quoteTable(mysql, table)}`,
 
   triggers: mysqlTriggers({ quote, literal }),

@@ -12,12 +12,11 @@ const SEQUENCE = `coalesce(pg_get_serial_sequence(t::text, attname)::regclass::o
 const BEHIND =
   '(?::numeric - coalesce(pg_sequence_last_value(seqrelid), seqstart - seqincrement)) / seqincrement';
 
-/** Moves a column's sequence past a key that is about to be inserted. One that the role may not move is left alone. */
+/** Moves a column's sequence past a key that has been inserted. One that the role may not move is left alone. */
 export async function advanceSequence(
   query: Query,
-  table: string,
-  column: string,
-  key: string,
+  { table, column, key }: { table: string; column: string; key: string },
+  mayJump: boolean,
 ): Promise<void> {
   const [row] = await query(
     `select seqrelid::regclass::text, has_sequence_privilege(seqrelid, 'update'),
@@ -33,7 +32,7 @@ export async function advanceSequence(
     await query('select count(nextval(?::regclass)) from generate_series(1, ?::integer)', [sequence, behind]);
     return;
   }
-  if (!maySet) return;
+  if (!maySet || !mayJump) return;
   // Two of these must take turns, or the one with the lower key could come second and move the sequence back.
   await query("select pg_advisory_xact_lock(hashtext('writegate sequence'), hashtext(?))", [sequence]);
   await query(

@@ -112,7 +112,7 @@ export const postgres: Dialect = {
   defaultValues: () => 'default values',
   orIgnore: () => ' on conflict do nothing',
   orLock: (key, other) => ` on conflict (${key}) do update set ${other} = excluded.${other}`,
-  strictUpdate: 'update',
+  orFail: '',
   schemaUnlessBeside: (table, beside, mayBeMissing) =>
     `(select coalesce(nullif(${schemaOf(table, mayBeMissing)}, ${schemaOf(beside)}), ''))`,
   indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,

@@ -72,8 +72,7 @@ export const sqlite: Dialect = {
   defaultValues: () => 'default values',
   orIgnore: () => ' on conflict do nothing',
   orLock: (key, other) => ` on conflict (${key}) do update set ${other} = excluded.${other}`,
-  // A table may ask for conflicts to be settled by deleting the other row.
-  strictUpdate: 'update or abort',
+  orFail: ' or abort',
   // The schema goes on the index's name, and not on the table's.
   indexOn: (index, { schema, name }) => `${quoteTable(sqlite, { schema, name: index })} on ${quote(name)}`,
 
