@@ -14,7 +14,7 @@ import { holdsJson, type ObjectDefinition, type StoredField } from '../schema/ob
 import { assertFunction, invalidInput, Is, optionsChecker } from '../schema/options.js';
 import { integerAsText, isDate, isRow, Refusal, type Key, type Row } from '../schema/row.js';
 import type { State } from '../schema/rule.js';
-import { epochMs, parseIso } from '../schema/time.js';
+import { epochMs, formatInstant, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
 
 type Maybe<T> = T | PromiseLike<T>;
@@ -73,13 +73,15 @@ function createReader(field: StoredField): ValueCheck {
   const check = valueCheck({ ...field, definition: { type: 'text', scale } });
   return (raw) => {
     const isTime = kind === 'datetime' || (kind === 'date' && typeof raw === 'number');
-    const value = check(isTime ? toDate(raw) : raw);
+    const value = check(isTime ? toInstant(raw) : raw);
     return value instanceof Refusal ? raw : value;
   };
 }
 
-function toDate(raw: unknown): Date {
-  return isDate(raw) ? raw : new Date(parseIso(String(raw))?.ms ?? epochMs(Number(raw)));
+function toInstant(raw: unknown): Date | string {
+  if (isDate(raw)) return raw;
+  const time = parseIso(String(raw));
+  return time ? formatInstant(time.ms, time.micros) : new Date(epochMs(Number(raw)));
 }
 
 class WrappedLayer<R extends object, I, K extends Key> {

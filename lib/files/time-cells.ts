@@ -1,5 +1,5 @@
 import { Refusal } from '../schema/row.js';
-import { DAY_MS, parseIso } from '../schema/time.js';
+import { DAY_MS, formatInstant, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
 import type { ReadOptions } from './options.js';
 
@@ -92,14 +92,17 @@ export function datetimeCell(cell: string, { dateOrder, timezone }: ReadOptions)
   const wall = `${day}T${clock ?? '00:00:00'}`;
   if (zone || (!clock && !timezone)) return wall + (zone ?? 'Z');
   const time = parseIso(wall);
-  if (!time || time.finer) return `${wall}Z`;
+  if (!time) return `${wall}Z`;
   if (!timezone) {
     return new Refusal(
       'ambiguous_time',
       `holds ${show(cell)}, which has no time zone. Pass --timezone, such as UTC or Europe/Paris.`,
     );
   }
-  return findInstant(cell, time.ms, timezone);
+  const instant = findInstant(cell, time.ms, timezone);
+  return instant instanceof Refusal || time.micros === 0
+    ? instant
+    : formatInstant(instant.getTime(), time.micros);
 }
 
 /** The one instant at which a zone's clocks showed a time, which is given as if it were in UTC. */

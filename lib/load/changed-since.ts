@@ -3,6 +3,7 @@
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { asState } from '../rules/machines.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
+import { withoutMicros } from '../schema/time.js';
 import { DELETED } from '../system/history.js';
 import type { JobRow } from '../system/import-jobs.js';
 import { readLaterEntries, type LaterEntry } from '../system/later-history.js';
@@ -99,7 +100,11 @@ function withoutUndone(entries: readonly LaterEntry[]): LaterEntry[] {
 }
 
 function findDifferences({ record, current }: ImportedRow, fields: readonly string[]): string[] {
-  return fields.filter((name) => !sameValue(asInSnapshot(current[name]), record[name]));
+  // The snapshots of version 0.1.0 have times only to the millisecond.
+  return fields.filter(
+    (name) =>
+      !sameValue(asInSnapshot(current[name]), record[name]) && withoutMicros(current[name]) !== record[name],
+  );
 }
 
 /** A snapshot is JSON, in which a date is text. */

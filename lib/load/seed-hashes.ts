@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { ObjectCall } from '../pipeline/object-call.js';
 import type { Row } from '../schema/row.js';
+import { withoutMicros } from '../schema/time.js';
 
 const KEY_LENGTH = 27;
 const FINGERPRINT_LENGTH = 16;
@@ -35,5 +36,8 @@ export function hashSeedKeys(
 
 /** Tells a row from any that later gets the same id. */
 export function hashRow({ registered, compiled }: ObjectCall, row: Row): string {
-  return hash(`${registered.name} ${String(row[compiled.key])} ${String(row.created_at)}`, KEY_LENGTH);
+  return hash(
+    `${registered.name} ${String(row[compiled.key])} ${String(withoutMicros(row.created_at))}`,
+    KEY_LENGTH,
+  );
 }

@@ -1,8 +1,9 @@
 // Trust what is proven, and read back the rest. What a write may leave unread or unlocked is chosen here alone.
-import type { Row } from '../schema/row.js';
+import { Refusal, SqlValue, type Row } from '../schema/row.js';
 import { setsNothing, type RowWrite } from '../tables/row-write.js';
 import { COLUMN_DEFAULT } from '../tables/table.js';
 import type { RowDraft } from './change.js';
+import { asStored } from './expect.js';
 import type { ObjectCall } from './object-call.js';
 
 /** Each can be switched off, so that specs can show that it changes no result, and a benchmark what it gains. */
@@ -57,7 +58,7 @@ export function chooseWay(
     return way('oneStatement', 'it is one row, and nothing that the database decides is judged');
   }
   if (unknown.length === 0) return way('predicted', 'every column keeps what it is given');
-  if (!first.previous && unknown.join() === compiled.key && !table.key.codec.mayAlter) {
+  if (!first.previous && unknown.join() === compiled.key && rows.every((row) => isKeyReported(call, row))) {
     return way('predictedButKeys', 'the database decides only the keys');
   }
   return way('readBack', `the database decides ${unknown.join(', ')}`);
@@ -66,12 +67,23 @@ export function chooseWay(
 /** The columns whose stored values cannot be told from what is written. */
 function findUnknownValues({ table }: ObjectCall, rows: readonly RowWrite[]): string[] {
   const unknown: string[] = [];
-  for (const { values } of rows) {
+  for (const { previous, values } of rows) {
+    if (!previous) {
+      for (const name of table.needed) {
+        if (values[name] === undefined && !unknown.includes(name)) unknown.push(name);
+      }
+    }
     for (const name in values) {
       if (!table.keeps(name, values[name] ?? null) && !unknown.includes(name)) unknown.push(name);
     }
   }
   return unknown;
+}
+
+/** Whether an insert tells its row's key: the database reports one that it makes, but not one that it respells. */
+function isKeyReported({ table }: ObjectCall, { values }: RowWrite): boolean {
+  const { name } = table.key;
+  return values[name] === COLUMN_DEFAULT || table.keeps(name, values[name] ?? null);
 }
 
 /** Whether a write makes a statement, and needs no other beside it. */
@@ -101,7 +113,23 @@ function isUnjudged({ compiled, registered }: ObjectCall, { values }: RowWrite, 
 export function mayReadUnlocked(call: ObjectCall, shortPaths: ReadonlySet<ShortPath>, patch: Row): boolean {
   if (!shortPaths.has('unlockedRead') || call.table.dialect.rowVersion === undefined) return false;
   if (call.registered.lookups.some(({ field }) => patch[field.name] != null)) return false;
-  return chooseWay(call, shortPaths, [{ previous: call.table.blank, values: patch }]).name === 'oneStatement';
+  const values = checkDoubtfulValues(call, patch);
+  if (!values) return false;
+  return chooseWay(call, shortPaths, [{ previous: call.table.blank, values }]).name === 'oneStatement';
+}
+
+/** A column that keeps only some values can be asked only about one that has been checked. Undefined if one fails. */
+function checkDoubtfulValues(call: ObjectCall, patch: Row): Row | undefined {
+  let values = patch;
+  for (const name in patch) {
+    const given = patch[name] ?? null;
+    if (typeof call.table.columns.get(name)?.codec.keeps !== 'function' || given instanceof SqlValue)
+      continue;
+    const checked = asStored(call, name, given);
+    if (checked instanceof Refusal) return undefined;
+    values = { ...values, [name]: checked };
+  }
+  return values;
 }
 
 /** Whether a delete's count proves that its rows are gone. A trigger could put one back, or change it instead. */

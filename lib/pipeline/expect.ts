@@ -1,6 +1,7 @@
 import { WritegateError } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
 import { Refusal, sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
+import { withoutMicros } from '../schema/time.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { ObjectCall } from './object-call.js';
 
@@ -32,12 +33,18 @@ export function findUnexpectedField(
   return undefined;
 }
 
+/** A Date holds no microseconds, so a time that has none is compared to the millisecond. */
+function isAsExpected({ compiled }: ObjectCall, name: string, expected: unknown, actual: unknown): boolean {
+  if (sameValue(expected, actual)) return true;
+  return compiled.fields.get(name)?.kind === 'datetime' && expected === withoutMicros(actual);
+}
+
 /** Throws a `CONFLICT` unless a stored row has the values that the caller expects of it. */
 export function assertExpected(call: ObjectCall, stored: Row, expect = call.ctx.expect): void {
   if (expect === undefined) return;
   const object = call.registered.name;
   const field = findUnexpectedField(object, stored, expect, (name, expected, actual) =>
-    sameValue(asStored(call, name, expected), actual),
+    isAsExpected(call, name, asStored(call, name, expected), actual),
   );
   if (field === undefined) return;
   const id = stored[call.compiled.key] as Key;

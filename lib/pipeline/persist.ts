@@ -2,6 +2,7 @@
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import { sameValue, SqlValue, type Row } from '../schema/row.js';
+import { assertNoneBlanked } from '../tables/blank-states.js';
 import { insertRows } from '../tables/insert-rows.js';
 import { restartUnlessLocked, type RowWrite } from '../tables/row-write.js';
 import { findMatches } from '../tables/select.js';
@@ -41,6 +42,7 @@ async function persistUpdates(
     table,
     rows.map(({ previous }) => previous![table.key.name]),
   );
+  await unit.run(assertNoneBlanked(table, rows, records));
   if (foundAll) return { records, wereRead: true };
 
   // A short count alone proves nothing: a view may report none, and MySQL can be set to count only changed rows.
@@ -65,7 +67,11 @@ async function persistInserts(
 ): Promise<Persisted> {
   if (table.maySkipRows) return persistSkippableInserts(unit, table, rows);
   const { keys } = await insertRows(unit, table, rows);
-  if (way.name === 'readBack') return { records: await readBack(unit, table, keys), wereRead: true };
+  if (way.name === 'readBack') {
+    const stored = await readBack(unit, table, keys);
+    await unit.run(assertNoneBlanked(table, rows, stored));
+    return { records: stored, wereRead: true };
+  }
   const records = predict(table, rows);
   if (way.name === 'predictedButKeys') records.forEach((record, i) => (record[table.key.name] = keys[i]));
   return { records, wereRead: false };

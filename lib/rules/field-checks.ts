@@ -3,7 +3,7 @@ import { formatDecimal, isBelow, parseDecimal, toExactNumber } from '../schema/d
 import { listOptions, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { integerAsText, isDate, Refusal } from '../schema/row.js';
-import { DAY_MS, toDay, parseIso, parseTimeOfDay } from '../schema/time.js';
+import { DAY_MS, formatInstant, toDay, parseIso, parseTimeOfDay } from '../schema/time.js';
 import { didYouMean, formatList, show } from '../schema/wording.js';
 import { checkJson, isStorableText } from './json-value.js';
 import { FORMATS } from './patterns.js';
@@ -110,7 +110,7 @@ const inRange = (ms: number): boolean => ms >= EARLIEST && ms <= LATEST;
 const date: ValueCheck = (value) => {
   if (isDate(value) && inRange(value.getTime())) return toDay(value.getTime());
   const time = typeof value === 'string' ? parseIso(value) : undefined;
-  if (time && inRange(time.ms) && time.ms % DAY_MS === 0 && !time.finer) {
+  if (time && inRange(time.ms) && time.ms % DAY_MS === 0 && time.micros === 0) {
     return time.hasTime ? new Date(time.ms).toISOString().slice(0, 10) : value;
   }
   return wrong('invalid_date', 'a date of the calendar, as YYYY-MM-DD', value);
@@ -123,8 +123,7 @@ const datetime: ValueCheck = (value) => {
   if (time.hasTime && !time.hasZone) {
     return new Refusal('invalid_date', `has no time zone in ${show(value)}. Add Z or an offset.`);
   }
-  if (time.finer) return new Refusal('invalid_date', `cannot hold ${show(value)}: it keeps milliseconds.`);
-  return new Date(time.ms).toISOString();
+  return formatInstant(time.ms, time.micros);
 };
 
 const time: ValueCheck = (value) => {

@@ -4,15 +4,15 @@ export interface IsoTime {
   ms: number;
   hasTime: boolean;
   hasZone: boolean;
-  /** Whether it has digits finer than a millisecond, which `ms` leaves out. */
-  finer: boolean;
+  /** The microseconds past `ms`, from 0 to 999. Finer digits are dropped. */
+  micros: number;
 }
 
 export const DAY_MS = 86_400_000;
 
 const ISO =
   /^(\d{4})-(\d\d)-(\d\d)(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)? ?(?:(Z)|([+-])([01]\d|2[0-3])(?::?([0-5]\d))?)?)?$/i;
-const TIME_OF_DAY = /^([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,3})0{0,6})?)?$/;
+const TIME_OF_DAY = /^([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$/;
 const FOUR_CENTURIES_MS = 146_097 * DAY_MS;
 
 /** Reads ISO 8601 text. A day that the calendar lacks, such as 30 February, gives undefined. */
@@ -35,7 +35,7 @@ export function parseIso(text: string): IsoTime | undefined {
   ] = match;
   const midnight = startOfDay(Number(year), Number(month), Number(day));
   if (midnight === undefined) return undefined;
-  if (hour === undefined) return { ms: midnight, hasTime: false, hasZone: false, finer: false };
+  if (hour === undefined) return { ms: midnight, hasTime: false, hasZone: false, micros: 0 };
 
   const offsetMinutes = sign === undefined ? 0 : Number(zoneHours) * 60 + Number(zoneMinutes);
   const minutes = Number(hour) * 60 + Number(minute) + (sign === '-' ? offsetMinutes : -offsetMinutes);
@@ -44,7 +44,7 @@ export function parseIso(text: string): IsoTime | undefined {
     ms: midnight + seconds * 1000 + Number(fraction.slice(0, 3).padEnd(3, '0')),
     hasTime: true,
     hasZone: utc !== undefined || sign !== undefined,
-    finer: fraction.length > 3 && Number(fraction.slice(3)) > 0,
+    micros: Number(fraction.slice(3, 6).padEnd(3, '0')),
   };
 }
 
@@ -57,18 +57,37 @@ function startOfDay(year: number, month: number, day: number): number | undefine
   return isPastMonthEnd ? undefined : midnight - FOUR_CENTURIES_MS;
 }
 
-/** Reads a time of day as `HH:MM:SS`, with milliseconds only where there are some. */
+/** Reads a time of day as `HH:MM:SS`, with milliseconds or microseconds only where there are some. */
 export function parseTimeOfDay(text: string): string | undefined {
   const match = TIME_OF_DAY.exec(text);
   if (!match) return undefined;
   const [, hour, minute, second = '00', fraction = '0'] = match;
   const clock = `${hour}:${minute}:${second}`;
-  return Number(fraction) === 0 ? clock : `${clock}.${fraction.padEnd(3, '0')}`;
+  const digits = fraction.slice(0, 6).padEnd(6, '0');
+  return Number(digits) === 0 ? clock : `${clock}.${digits.replace(/000$/, '')}`;
+}
+
+/** An instant as a record holds it: as `toISOString` gives it, with three more digits if it has microseconds. */
+export function formatInstant(ms: number, micros: number): string {
+  const iso = new Date(ms).toISOString();
+  return micros === 0 ? iso : `${iso.slice(0, -1)}${String(micros).padStart(3, '0')}Z`;
+}
+
+/** A record's datetime or time as it is seen by what keeps only milliseconds. Any other value is given back as it is. */
+export function withoutMicros(value: unknown): unknown {
+  if (typeof value !== 'string') return value;
+  if (/^[\d-]{10}T[\d:]{8}\.\d{6}Z$/.test(value)) return `${value.slice(0, 23)}Z`;
+  return /^[\d:]{8}\.\d{6}$/.test(value) ? parseTimeOfDay(value.slice(0, 12)) : value;
 }
 
 /** What the process's own clock on the wall shows at an instant, as if it were UTC. */
 export function localWallTime(ms: number): number {
-  return ms - new Date(ms).getTimezoneOffset() * 60_000;
+  const date = new Date(ms);
+  const wall = ms - Math.trunc(date.getTimezoneOffset()) * 60_000;
+  // Before standard time, a zone's offset had seconds too, which getTimezoneOffset leaves out.
+  const seconds = (date.getSeconds() - date.getUTCSeconds() + 60) % 60;
+  if (seconds === 0) return wall;
+  return wall + (date.getTimezoneOffset() > 0 ? seconds - 60 : seconds) * 1000;
 }
 
 /** The day that a Date stands for: its day in UTC, or its local day if it is exactly a local midnight. */

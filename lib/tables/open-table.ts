@@ -2,12 +2,13 @@ import type { Knex } from 'knex';
 import type { ColumnFacts, TableFacts } from '../db/dialects/facts.js';
 import { quoteTable } from '../db/dialects/quoting.js';
 import type { Driver } from '../db/drivers/driver.js';
-import { driverOffset, physicalName } from '../db/drivers/knex-pool.js';
+import { physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError, RUN_SYNC } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import { storedFields, type CheckedObject } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
+import { askDriverZone, type Zone } from './codecs/driver-zone.js';
 import { codecFor, undeclaredCodec } from './codecs/index.js';
 import { describeTable } from './describe.js';
 import { physicalTable } from './table-spec.js';
@@ -28,6 +29,8 @@ export async function openTable(
   );
   if (!facts) throw missing('TABLE_MISSING', `The table ${name.name} does not exist.`, { table: name.name });
 
+  let zone: Promise<Zone> | undefined;
+  const driverZone = (): Promise<Zone> => (zone ??= askDriverZone(dialect, unit.rows));
   const columns = new Map<string, Column>();
   const unclaimed = new Set(facts.columns);
   for (const field of storedFields(object).values()) {
@@ -41,7 +44,7 @@ export async function openTable(
     const sql = dialect.quote(column.name);
     const someValues = `select ${sql} from ${quoteTable(dialect, name)} where ${sql} is not null limit 100`;
     const sample = async (): Promise<unknown[]> => (await unit.rows(someValues)).flat();
-    const codec = await codecFor({ field, column, sql, dialect, offset: driverOffset(knex), sample });
+    const codec = await codecFor({ field, column, sql, dialect, driverZone, sample });
     columns.set(field.name, { name: field.name, sql, facts: column, field, codec });
     unclaimed.delete(column);
   }

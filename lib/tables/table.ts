@@ -78,8 +78,8 @@ export class Table {
   readonly conflictClause: string;
   /** A record with every column null. */
   readonly blank: Row;
-  /** The columns that may store something other than what they are given, if there are any. */
-  private readonly alteringColumns: ReadonlySet<string> | undefined;
+  /** The columns that take no null and have no default. A database may make up a value where an insert gives none. */
+  readonly needed: readonly string[];
   private readonly cache = new Map<string, unknown>();
 
   constructor(
@@ -118,8 +118,9 @@ export class Table {
     this.defaults =
       filled.length > 0 ? Object.fromEntries(filled.map(({ name }) => [name, COLUMN_DEFAULT])) : undefined;
     this.derived = this.declared.filter(({ facts }) => facts.derived).map(({ name }) => name);
-    const altering = all.filter(({ codec }) => codec.mayAlter).map(({ name }) => name);
-    this.alteringColumns = altering.length > 0 ? new Set(altering) : undefined;
+    this.needed = visible
+      .filter((column) => !column.facts.nullable && !filled.includes(column))
+      .map(({ name }) => name);
     this.hasNoKnownUserTriggers = !facts.isView && facts.triggers.every(isOwnTrigger);
     // A user who is shown any of a table's triggers is shown them all.
     this.hasNoUserTriggers =
@@ -186,13 +187,18 @@ export class Table {
     return this.spelling.bind(value);
   }
 
-  /** Whether a column will hold just this value, so that there is no need to read it back. */
+  /** Whether a column is known to hold just this value, so that there is no need to read it back. */
   keeps(name: string, value: unknown): boolean {
     if (value === null || value === 0) {
       // MySQL numbers a row that is given either of these.
       if (name === this.numberedColumn?.name) return false;
     }
-    return value === null || !(value instanceof SqlValue || this.alteringColumns?.has(name));
+    const column = this.columns.get(name);
+    if (!column || value instanceof SqlValue) return false;
+    // A column that takes no null may be given something in its place.
+    if (value === null) return column.facts.nullable;
+    const { keeps } = column.codec;
+    return typeof keeps === 'boolean' ? keeps : keeps(value as never);
   }
 
   /** The SQL for a value in a column. Its parameters are added to `params`. */

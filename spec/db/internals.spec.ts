@@ -3,7 +3,7 @@ import { expect } from 'chai';
 import knex3 from 'knex';
 import knex2 from 'knex2';
 import { Field, ObjectSchema } from 'writegate';
-import { acquire, driverOffset, markBroken, poolIdentity, release } from '../../lib/db/drivers/knex-pool.js';
+import { acquire, markBroken, poolIdentity, release } from '../../lib/db/drivers/knex-pool.js';
 import { withOwnConnection } from '../../lib/db/drivers/own-connection.js';
 import { listen } from '../../lib/db/drivers/pg-session.js';
 import { onEachDatabase } from '../support/databases.js';
@@ -57,14 +57,6 @@ for (const [version, factory] of Object.entries({ 'knex 3': knex3, 'knex 2': kne
         );
         expect(setUp.indexOf(own)).to.equal(1);
         expect((await failure(selectOn(own))).message).to.match(/closed/);
-      });
-    }
-
-    if (db.dialect === 'mysql') {
-      it("shows the driver's time zone", () => {
-        const offsetOf = (timezone) =>
-          driverOffset(db.connect({ connection: { uri: db.url, timezone } }, factory));
-        expect(['Z', '+05:30', '-03:00', 'local'].map(offsetOf)).to.eql([0, 330, -180, undefined]);
       });
     }
 

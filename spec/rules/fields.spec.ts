@@ -26,7 +26,10 @@ describe('field checks', () => {
     [Field.date(), new Date('2024-03-01T00:00:00Z'), '2024-03-01'],
     [Field.datetime(), '2024-03-01T10:00:00+02:00', '2024-03-01T08:00:00.000Z'],
     [Field.datetime(), '0050-03-01', '0050-03-01T00:00:00.000Z'],
+    [Field.datetime(), '2025-01-01 10:00:00.0001+00', '2025-01-01T10:00:00.000100Z'],
+    [Field.datetime(), '2025-01-01T10:00:00.123000999Z', '2025-01-01T10:00:00.123Z'],
     [Field.time(), '09:30', '09:30:00'],
+    [Field.time(), '09:30:00.1234', '09:30:00.123400'],
     [Field.select(choice), 'b', 'b'],
     [Field.select(choice), '', null],
     [Field.multiselect(choice), ['b', 'a'], ['b', 'a']],
@@ -71,7 +74,7 @@ describe('field checks', () => {
     invalid_boolean: [[Field.boolean(), 'yes', 2]],
     invalid_date: [
       [Field.date(), '2025-02-30', '03/04/2025', new Date(NaN), '2025-01-01T10:00:00Z', 5],
-      [Field.datetime(), '2025-02-30T00:00:00Z', '2025-01-01T10:00:00', '2025-01-01T10:00:00.0001Z'],
+      [Field.datetime(), '2025-02-30T00:00:00Z', '2025-01-01T10:00:00'],
     ],
     invalid_time: [[Field.time(), '24:00', '9']],
     invalid_option: [

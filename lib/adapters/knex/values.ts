@@ -2,8 +2,9 @@ import { countsDigits, holdsDecimals } from '../../rules/cel-decimals.js';
 import { addDecimals, formatDecimal, parseDecimal } from '../../schema/decimal.js';
 import { holdsJson } from '../../schema/object.js';
 import { SqlValue, isDate, isRow, Refusal, type Row } from '../../schema/row.js';
-import { parseIso } from '../../schema/time.js';
+import { parseIso, parseTimeOfDay } from '../../schema/time.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
+import { hasZone } from '../../tables/codecs/time-forms.js';
 import { COLUMN_DEFAULT, type Column } from '../../tables/table.js';
 import { asStored } from '../../pipeline/expect.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
@@ -11,19 +12,37 @@ import { isSql, type Builder } from './knex-internals.js';
 import { readSqlValue } from './raw-sql.js';
 
 /** Code that is written for knex gives values in its driver's forms: JSON as text, and times as it likes. */
-function fromDriverForm(write: ObjectWrite, { name, field, codec }: Column, value: unknown): unknown {
-  const kind = field?.kind;
+function fromDriverForm(write: ObjectWrite, column: Column, value: unknown): unknown {
+  const kind = column.field?.kind;
   if (value === null) return value;
   if (holdsJson(kind)) return typeof value === 'string' ? SqlValue.asGiven(value) : value;
-  if (kind === 'time' && isDate(value) && write.table.dialect.types.takesDateAsTime)
-    return SqlValue.asGiven(value);
+  if (kind === 'time')
+    return isTimeOfDayLeftToDatabase(write, column, value) ? SqlValue.asGiven(value) : value;
   if (kind !== 'date' && kind !== 'datetime') return value;
-  // A day in ISO text means the same to every driver.
-  const isCertain =
-    codec.settled || (codec.form === 'day' && typeof value === 'string' && value.length === 10);
-  if (isCertain && !(asStored(write, name, value) instanceof Refusal)) return value;
+  if (isStoredAlike(write, column, value)) return value;
   return typeof value === 'string' && !parseIso(value) ? value : SqlValue.asGiven(value);
 }
+
+/** A database may round the microseconds that its column has no room for, where the engine would drop them. */
+function isTimeOfDayLeftToDatabase({ table }: ObjectWrite, { codec }: Column, value: unknown): boolean {
+  const { enforced, takesDateAsTime } = table.dialect.types;
+  if (isDate(value)) return takesDateAsTime;
+  if (!enforced || typeof value !== 'string' || !parseTimeOfDay(value)) return false;
+  return countFractionDigits(value) > (codec.fit ? 3 : 6);
+}
+
+/** Whether the engine is known to store a date or a time just as plain knex would. */
+function isStoredAlike(write: ObjectWrite, { name, codec, facts }: Column, value: unknown): boolean {
+  // A day in ISO text means the same to every driver.
+  const isDayText = typeof value === 'string' && value.length === 10;
+  if (!codec.settled && !(codec.form === 'day' && isDayText)) return false;
+  if (asStored(write, name, value) instanceof Refusal) return false;
+  if (typeof value !== 'string' || !hasZone(facts.type)) return true;
+  // The database takes a day as midnight in the session's zone, and rounds digits that it has no room for.
+  return !isDayText && countFractionDigits(value) <= (codec.fit ? 3 : 6);
+}
+
+const countFractionDigits = (time: string): number => /\.(\d*[1-9])/.exec(time)?.[1]!.length ?? 0;
 
 /** A builder's row or patch, by field name and with values that the pipeline takes. */
 export function toFieldValues(write: ObjectWrite, builder: Builder, data: Row): Row {

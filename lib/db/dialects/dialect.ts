@@ -229,6 +229,8 @@ export interface Types {
   readonly defaultTimeDigits: number;
   /** How many digits are shown of a single-precision float, where its type does not say. */
   readonly defaultFloatDigits: number;
+  /** Whether a `timestamp` holds only the times from 1970 to January 2038. */
+  readonly timestampEndsIn2038: boolean;
   /** Whether the driver takes a Date for a time of day. */
   readonly takesDateAsTime: boolean;
   /** Whether a CASE converts all its branches to one type, so that 0.5 beside 0.25 is 0.50. */

@@ -113,6 +113,7 @@ export const mysql: Dialect = {
     textBytes: { tinytext: 255, text: 65_535, mediumtext: 16_777_215 },
     defaultTimeDigits: 0,
     defaultFloatDigits: 6,
+    timestampEndsIn2038: true,
     takesDateAsTime: true,
     caseConvertsBranches: true,
     infersParameters: false,

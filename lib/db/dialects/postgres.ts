@@ -125,6 +125,7 @@ export const postgres: Dialect = {
     textBytes: {},
     defaultTimeDigits: 6,
     defaultFloatDigits: 9,
+    timestampEndsIn2038: false,
     takesDateAsTime: false,
     caseConvertsBranches: false,
     infersParameters: true,

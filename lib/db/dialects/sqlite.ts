@@ -84,6 +84,7 @@ export const sqlite: Dialect = {
     textBytes: {},
     defaultTimeDigits: 3,
     defaultFloatDigits: 9,
+    timestampEndsIn2038: false,
     takesDateAsTime: false,
     caseConvertsBranches: false,
     infersParameters: false,

@@ -23,11 +23,3 @@ export function physicalName(knex: Knex, name: string): string {
   const wrapped: string = knex.client.wrapIdentifier(name);
   return /^(["`]).*\1$/.test(wrapped) ? wrapped.slice(1, -1) : wrapped;
 }
-
-/** Minutes east of UTC in which the driver writes a Date with no zone, or undefined for the process's zone. */
-export function driverOffset(knex: Knex): number | undefined {
-  const zone: unknown = knex.client.connectionSettings?.timezone;
-  const offset = typeof zone === 'string' ? /^(?:Z|([ +-])(\d\d):(\d\d))$/.exec(zone) : null;
-  if (!offset) return undefined;
-  return (offset[1] === '-' ? -1 : 1) * (Number(offset[2] ?? 0) * 60 + Number(offset[3] ?? 0));
-}

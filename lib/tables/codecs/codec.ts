@@ -1,6 +1,8 @@
 import type { StoredField } from '../../schema/object.js';
 import type { Dialect } from '../../db/dialects/dialect.js';
-import type { ColumnFacts } from '../../db/dialects/facts.js';
+import { isTextType, type ColumnFacts, type Keeps } from '../../db/dialects/facts.js';
+import { Refusal } from '../../schema/row.js';
+import type { Zone } from './driver-zone.js';
 
 /** How one field's values pass to and from the column that holds them. None of these is given null. */
 export interface Codec {
@@ -10,8 +12,8 @@ export interface Codec {
   readonly fit?: (value: never, now?: Date) => unknown;
   readonly encode?: (value: never) => unknown;
   readonly decode?: (raw: unknown) => unknown;
-  /** Set where the database may store something other than what it was given. */
-  readonly mayAlter?: boolean;
+  /** Which fitted values the column is known to store unchanged. A write of any other is read back. */
+  readonly keeps: Keeps<never>;
   /** For times, the name of the form in which they are stored. */
   readonly form?: string;
   /** Whether that form is certain, and does not only follow what the driver would do. */
@@ -25,8 +27,8 @@ export interface CodecSite {
   /** The column's name, quoted. */
   readonly sql: string;
   readonly dialect: Dialect;
-  /** Minutes east of UTC in which the driver writes times with no zone. Undefined is the process's zone. */
-  readonly offset: number | undefined;
+  /** The zone that the driver gives to times that have none. */
+  driverZone(): Promise<Zone>;
   /** Some of the values that the column holds. */
   sample(): Promise<unknown[]>;
 }
@@ -40,7 +42,37 @@ const INTEGER_BITS: Record<string, number> = { tiny: 8, small: 16, medium: 24, '
 
 /** How many bits an integer column has, or undefined for a column of another type. */
 export function integerBits({ column, dialect }: CodecSite): number | undefined {
-  const size = /^(tiny|small|medium|big|)int(eger)?\b/.exec(column.type)?.[1];
+  const size = /^(tiny|small|medium|big|)int(eger)?(?![\w[])/.exec(column.type)?.[1];
   if (size === undefined) return undefined;
   return dialect.types.enforced ? INTEGER_BITS[size] : 64;
+}
+
+/** The most characters that a column holds, where its type says. */
+export function lengthInCharacters({ column: { type }, dialect }: CodecSite): number | undefined {
+  return dialect.types.enforced && isTextType(type) ? parseSizes(type)[0] : undefined;
+}
+
+/** Refuses text that its column would cut or reject. */
+export function lengthLimit(site: CodecSite): ((text: string) => unknown) | undefined {
+  const { type } = site.column;
+  const characters = lengthInCharacters(site);
+  const maxLength = characters ?? site.dialect.types.textBytes[type];
+  if (maxLength === undefined) return undefined;
+  return (text) => {
+    if (text.length <= (characters ?? maxLength / 3)) return text;
+    const actual = characters ? [...text].length : Buffer.byteLength(text);
+    if (actual <= maxLength) return text;
+    return new Refusal('max_length', `is too long for its column, of type ${type}.`, { maxLength, actual });
+  };
+}
+
+/** Which values a column keeps, where they are not text but are stored as text. */
+export function keepsAsText<T>(site: CodecSite, toText: (value: T) => string): Keeps<T> {
+  const keeps = site.dialect.types.keepsText(site.column);
+  const limit = lengthLimit(site);
+  if (keeps === false || (keeps === true && !limit)) return keeps;
+  return (value) => {
+    const text = toText(value);
+    return (keeps === true || keeps(text)) && !(limit?.(text) instanceof Refusal);
+  };
 }

@@ -1,36 +1,24 @@
 import type { StoredField } from '../../schema/object.js';
 import { Refusal } from '../../schema/row.js';
-import { isTextType, type ColumnFacts } from '../../db/dialects/facts.js';
+import { show } from '../../schema/wording.js';
+import type { ColumnFacts, Keeps } from '../../db/dialects/facts.js';
 import type { Driver } from '../../db/drivers/driver.js';
-import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
+import { booleanCodec } from './booleans.js';
+import { integerBits, keepsAsText, lengthLimit, type Codec, type CodecSite } from './codec.js';
 import { decimalCodec, integerKeyCodec, integerTextLimit, numberCodec } from './numbers.js';
 import { instantCodec, timeOfDayCodec } from './times.js';
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
-/** Refuses text that its column would cut or reject. */
-function lengthLimit({ column: { type }, dialect }: CodecSite): ((text: string) => unknown) | undefined {
-  const characters = dialect.types.enforced && type.includes('char') ? parseSizes(type)[0] : undefined;
-  const bytes = dialect.types.textBytes[type];
-  const maxLength = characters ?? bytes;
-  if (maxLength === undefined) return undefined;
-  return (text) => {
-    if (text.length <= (characters ?? maxLength / 3)) return text;
-    const actual = characters ? [...text].length : Buffer.byteLength(text);
-    if (actual <= maxLength) return text;
-    return new Refusal('max_length', `is too long for its column, of type ${type}.`, { maxLength, actual });
-  };
-}
-
 function textCodec(site: CodecSite): Codec {
   const { column, dialect, sql, field } = site;
-  const holdsText = isTextType(column.type) || column.type.startsWith('enum');
   return {
-    select: /^(text|character varying|varchar|\w+text)/.test(column.type) ? undefined : dialect.asText(sql),
+    select: /^(\w*text|character varying|varchar)(\(\d+\))?$/.test(column.type)
+      ? undefined
+      : dialect.asText(sql),
     fit: lengthLimit(site) ?? integerTextLimit(site),
     decode: (raw) => (raw === '' && field.kind === 'option' ? null : String(raw)),
-    // A fixed-width column drops trailing spaces, and a column of another type respells its values.
-    mayAlter: !holdsText || /^char(acter)?\(/.test(column.type),
+    keeps: dialect.types.keepsText(column),
   };
 }
 
@@ -40,21 +28,25 @@ function keyCodec(site: CodecSite): Codec {
     const notUuid = new Refusal('invalid_type', 'must be a UUID, as its column is.');
     return {
       fit: (value: string | number) => (UUID.test(String(value)) ? String(value).toLowerCase() : notUuid),
+      keeps: true,
     };
   }
   const limit = lengthLimit(site) ?? ((text: string) => text);
-  return { ...textCodec(site), mayAlter: false, fit: (value: string | number) => limit(String(value)) };
+  return { ...textCodec(site), fit: (value: string | number) => limit(String(value)) };
 }
 
-const TRUE = new Set<unknown>([true, 'true', 't']);
+/** As text, since drivers differ in whether they parse it. SQLite's parse nothing, and its cast would round a number. */
+function selectJson({ column, dialect, sql }: CodecSite): string | undefined {
+  if (!dialect.types.enforced) return undefined;
+  return dialect.asText(column.type.endsWith('[]') ? `to_json(${sql})` : sql);
+}
 
-function booleanCodec({ column, dialect, sql }: CodecSite): Codec {
-  const isNative = dialect.types.hasBoolean && column.type === 'boolean';
-  return {
-    select: dialect.types.selectBoolean?.(sql),
-    encode: isNative ? undefined : (value: boolean) => (isTextType(column.type) ? String(+value) : +value),
-    decode: (raw) => TRUE.has(raw) || Boolean(Number(raw)),
-  };
+function keepsJson(site: CodecSite): Keeps<unknown> {
+  const { column, dialect } = site;
+  // A JSON type may respell its text, but not what that means, once the text has reached it.
+  const isNative = dialect.types.enforced && /^jsonb?$/.test(column.type);
+  const keeps = dialect.types.keepsText(isNative ? { ...column, type: 'text' } : column);
+  return typeof keeps === 'boolean' ? keeps : (value) => keeps(JSON.stringify(value));
 }
 
 function jsonCodec(site: CodecSite): Codec {
@@ -65,18 +57,35 @@ function jsonCodec(site: CodecSite): Codec {
     return fitted instanceof Refusal ? fitted : value;
   };
   return {
-    // As text, since drivers differ in whether they parse it.
-    select: site.dialect.asText(isArray ? `to_json(${site.sql})` : site.sql),
+    select: selectJson(site),
     fit: limit && !isArray ? fit : undefined,
     encode: isArray ? undefined : (value: unknown) => JSON.stringify(value),
     decode: (raw) => {
       try {
-        return JSON.parse(raw as string) as unknown;
+        return JSON.parse(String(raw)) as unknown;
       } catch {
-        return raw;
+        return String(raw);
       }
     },
-    mayAlter: isArray,
+    keeps: keepsJson(site),
+  };
+}
+
+/** MySQL's SET holds a list as its members with commas between, in the order in which the type has them. */
+function setCodec({ column, dialect, sql }: CodecSite): Codec {
+  const allowed = column.members!;
+  const fit = (items: string[]): unknown => {
+    const stranger = items.find((item) => !allowed.includes(item));
+    if (stranger === undefined) return allowed.filter((member) => items.includes(member));
+    const reason = `cannot hold ${show(stranger)}: its column is of type ${column.type}.`;
+    return new Refusal('invalid_option', reason, { allowed: [...allowed] });
+  };
+  return {
+    select: dialect.asText(sql),
+    fit,
+    encode: (items: string[]) => items.join(','),
+    decode: (raw) => (raw === '' ? [] : String(raw).split(',')),
+    keeps: false,
   };
 }
 
@@ -92,7 +101,7 @@ const CODECS: Record<StoredField['kind'], (site: CodecSite) => Codec | Promise<C
   datetime: instantCodec,
   time: timeOfDayCodec,
   json: jsonCodec,
-  options: jsonCodec,
+  options: (site) => (site.column.type.startsWith('set(') ? setCodec(site) : jsonCodec(site)),
   references: jsonCodec,
 };
 
@@ -104,7 +113,7 @@ export async function codecFor(site: CodecSite): Promise<Codec> {
 /** An undeclared column is read and written as its driver does, except that no large integer is rounded. */
 export function undeclaredCodec({ name, type }: ColumnFacts, driver: Driver): Codec {
   const { dialect } = driver;
-  const passing: Codec = { encode: (value: unknown) => driver.bind(value), mayAlter: true };
+  const passing: Codec = { encode: (value: unknown) => driver.bind(value), keeps: false };
   if (!dialect.types.mayRound(type)) return passing;
   const select = dialect.types.selectExact(dialect.quote(name));
   // Where a column may hold anything, text that looks like a number may really be text.

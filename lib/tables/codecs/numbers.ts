@@ -1,11 +1,14 @@
 import type { ProblemCode } from '../../schema/error-codes.js';
 import { formatDecimal, parseDecimal, toExactNumber, type Decimal } from '../../schema/decimal.js';
 import { Refusal } from '../../schema/row.js';
-import { isTextType } from '../../db/dialects/facts.js';
-import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
+import { isTextType, type Keeps } from '../../db/dialects/facts.js';
+import { integerBits, keepsAsText, parseSizes, type Codec, type CodecSite } from './codec.js';
 
 /** This many digits tell any two single-precision floats apart. */
 const MOST_FLOAT_DIGITS = 9;
+
+/** A number of this many digits comes back the same from a float of single precision, and of double. */
+const SAFE_DIGITS = { single: 6, double: 15 };
 
 /** Tells why a column cannot hold a number, if it cannot. */
 type LimitCheck = (value: Decimal) => Refusal | undefined;
@@ -19,6 +22,12 @@ function cannotHold(type: string, code: ProblemCode, value: Decimal): Refusal {
 function outOfRange(type: string, value: Decimal): Refusal {
   return cannotHold(type, value.negative ? 'min_value' : 'max_value', value);
 }
+
+const countDigits = ({ whole, fraction }: Decimal): number =>
+  (whole + fraction).replace(/^0+|0+$/g, '').length || 1;
+
+/** MySQL takes a number for a place in an enum's list, so an enum is given text too. */
+const holdsText = ({ column }: CodecSite): boolean => isTextType(column.type) || column.members !== undefined;
 
 function integerLimit(type: string, bits: number): LimitCheck {
   const isUnsigned = type.includes('unsigned');
@@ -47,7 +56,7 @@ function doubleLimit(type: string): LimitCheck {
 function singleLimit(type: string, printedDigits: number): LimitCheck {
   return (value) => {
     const number = toExactNumber(value);
-    const digits = (value.whole + value.fraction).replace(/^0+|0+$/g, '').length || 1;
+    const digits = countDigits(value);
     const isHeld =
       number !== undefined &&
       Number(Math.fround(number).toPrecision(Math.min(digits, printedDigits))) === number;
@@ -60,7 +69,7 @@ function buildLimitCheck(site: CodecSite, exact: boolean): LimitCheck | undefine
   const { type } = site.column;
   const bits = integerBits(site);
   if (bits !== undefined) return integerLimit(type, bits);
-  if (isTextType(type)) return undefined;
+  if (holdsText(site)) return undefined;
   const { enforced, defaultFloatDigits } = site.dialect.types;
   if (!enforced) return exact ? doubleLimit(type) : undefined;
 
@@ -81,22 +90,60 @@ export function integerTextLimit(site: CodecSite): ((text: string) => unknown) |
   return (text) => (/^\s*[+-]?\d{1,30}\s*$/.test(text) ? (limit(parseDecimal(text)!) ?? text) : notWhole);
 }
 
+/** Which of the numbers that pass its limit a column keeps. */
+function keepsNumbers(site: CodecSite, exact: boolean): Keeps<number | string> {
+  const { type } = site.column;
+  if (holdsText(site)) return keepsAsText(site, String);
+  if (integerBits(site) !== undefined) return true;
+  const hasAtMost = (digits: number) => (value: number | string) =>
+    countDigits(parseDecimal(value)!) <= digits;
+  const keptByDouble = exact ? hasAtMost(SAFE_DIGITS.double) : true;
+  if (!site.dialect.types.enforced) return keptByDouble;
+
+  const [, name, unsigned] = /^([a-z ]+?)(?:\(\d+(?:,\d+)?\))?( unsigned)?$/.exec(type) ?? [];
+  const byName: Record<string, Keeps<number | string>> = {
+    numeric: true,
+    decimal: true,
+    double: keptByDouble,
+    'double precision': keptByDouble,
+    real: hasAtMost(SAFE_DIGITS.single),
+    float: hasAtMost(SAFE_DIGITS.single),
+  };
+  const keeps = name !== undefined && Object.hasOwn(byName, name) && byName[name]!;
+  if (!unsigned || keeps === false) return keeps;
+  return (value) => Number(value) >= 0 && (keeps === true || keeps(value));
+}
+
+/** Tells whether a column keeps a whole number. */
+export function keepsWhole(site: CodecSite): (value: number) => boolean {
+  const limit = buildLimitCheck(site, false);
+  const keeps = keepsNumbers(site, false);
+  return (value) => !limit?.(parseDecimal(value)!) && (typeof keeps === 'boolean' ? keeps : keeps(value));
+}
+
+/** What to select for a column whose own text or value is not a number's. */
+function selectAsNumber({ column, dialect, sql }: CodecSite): string | undefined {
+  if (column.type === 'money' && dialect.types.enforced) return `${sql}::numeric`;
+  return column.type.startsWith('bit(') ? dialect.types.selectBoolean?.(sql) : undefined;
+}
+
 export function numberCodec(site: CodecSite): Codec {
   const limit = buildLimitCheck(site, false);
   return {
-    select: site.column.type === 'money' ? `${site.sql}::numeric` : undefined,
+    select: selectAsNumber(site),
     fit: limit && ((value: number) => limit(parseDecimal(value)!) ?? value),
-    encode: isTextType(site.column.type) ? String : undefined,
+    encode: holdsText(site) ? String : undefined,
     decode: (raw) => (typeof raw === 'number' || raw === '' || Number.isNaN(Number(raw)) ? raw : Number(raw)),
-    mayAlter: site.column.type === 'money',
+    keeps: keepsNumbers(site, false),
   };
 }
 
 export function decimalCodec(site: CodecSite): Codec {
   const limit = buildLimitCheck(site, true);
-  const isText = isTextType(site.column.type);
+  const isText = holdsText(site);
   return {
-    select: site.dialect.types.selectExact(site.sql),
+    select: site.dialect.types.selectExact(selectAsNumber(site) ?? site.sql),
+    keeps: keepsNumbers(site, true),
     fit: limit && ((value: string) => limit(parseDecimal(value)!) ?? value),
     encode: (value: string) =>
       isText ? value : site.dialect.types.exactParameter(formatDecimal(parseDecimal(value)!)),
@@ -126,5 +173,6 @@ export function integerKeyCodec(site: CodecSite): Codec {
     encode: (value: string | number) =>
       typeof value === 'number' ? value : site.dialect.types.exactParameter(String(BigInt(value))),
     decode,
+    keeps: true,
   };
 }

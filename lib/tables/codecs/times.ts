@@ -1,156 +1,151 @@
+import { isTextType, type Keeps } from '../../db/dialects/facts.js';
 import type { ProblemCode } from '../../schema/error-codes.js';
 import { Refusal } from '../../schema/row.js';
-import { DAY_MS, toDay, epochMs, localWallTime, parseIso, parseTimeOfDay } from '../../schema/time.js';
-import { integerBits, parseSizes, type Codec, type CodecSite } from './codec.js';
+import { epochMs, formatInstant, parseIso, parseTimeOfDay, toDay } from '../../schema/time.js';
+import { keepsAsText, type Codec, type CodecSite } from './codec.js';
+import { keepsWhole } from './numbers.js';
+import {
+  dayText,
+  hasNativeInstants,
+  hasZone,
+  inferForm,
+  isEpoch,
+  MILLISECOND,
+  nativeForm,
+  nativeStep,
+  SECOND,
+  textStep,
+  type Form,
+} from './time-forms.js';
 
-/** One way in which a column stores instants. */
-interface Form {
-  readonly name: string;
-  readonly select?: string;
-  /** The finest step that it keeps, in milliseconds. */
-  readonly step: number;
-  /** Left out where ISO text is what it takes. */
-  readonly write?: (ms: number) => unknown;
-  /** The instant that a stored number means, or that a stored time with no zone does. */
-  readonly fromNumber?: (value: number) => number;
-  readonly fromWall?: (wall: number) => number;
-}
+const isIsoDay = (text: string): boolean => text.length === 10 && text[4] === '-';
+const isIsoInstant = (text: string): boolean => text.length === 24 && text[10] === 'T' && text[23] === 'Z';
 
-const iso = (ms: number): string => new Date(ms).toISOString();
-const wallText = (ms: number): string => iso(ms).slice(0, 23).replace('T', ' ');
-
-/** The finest step of a native time type. */
-function finestStep({ column, dialect }: CodecSite): number {
-  const digits = parseSizes(column.type)[0] ?? dialect.types.defaultTimeDigits;
-  return dialect.types.enforced ? 10 ** Math.max(0, 3 - digits) : 1;
-}
-
-function nativeForm(site: CodecSite): Form {
-  const { column, dialect, sql, offset } = site;
-  const select = dialect.asText(sql);
-  if (column.type === 'date')
-    return { name: 'day', select, step: DAY_MS, write: (ms) => iso(ms).slice(0, 10) };
-  const step = finestStep(site);
-  if (column.type.endsWith('with time zone'))
-    return { name: 'iso', select: `(${sql} at time zone 'UTC')::text`, step };
-  if (column.utc) return { name: 'utc', select, step, write: wallText };
-  // The application's other queries read this column as its driver does, so it is written that way too.
-  if (offset !== undefined) {
-    const shift = offset * 60_000;
-    return {
-      name: 'driver',
-      select,
-      step,
-      write: (ms) => wallText(ms + shift),
-      fromWall: (wall) => wall - shift,
-    };
-  }
-  return {
-    name: 'driver',
-    select,
-    step,
-    write: (ms) => wallText(localWallTime(ms)),
-    fromWall: (wall) => new Date(iso(wall).slice(0, 23)).getTime(),
-  };
-}
-
-/** Where the type does not say how times are stored, the stored values do. */
-function inferForm(site: CodecSite, values: readonly unknown[]): Form {
-  const { type } = site.column;
-  const numbers = values.map(Number).filter(Number.isFinite);
-  const bits = integerBits(site);
-  // With nothing to go by, do as knex does, which binds a Date on SQLite as epoch milliseconds.
-  const boundByKnex = site.field.kind === 'datetime' && /^(datetime|timestamp)(?!_text)/.test(type);
-  const holdsNumbers =
-    values.length > 0 ? numbers.length * 2 > values.length : bits !== undefined || boundByKnex;
-  if (holdsNumbers) {
-    const areSeconds =
-      numbers.some(Boolean) && numbers.every((value) => epochMs(value) !== value || value === 0);
-    const step = areSeconds || (bits ?? 64) < 64 ? 1000 : 1;
-    return {
-      name: `epoch ${step}`,
-      step,
-      write: (ms) => Math.floor(ms / step),
-      fromNumber: (value) => value * step,
-    };
-  }
-  if (site.field.kind === 'date') return { name: 'day', step: DAY_MS, write: (ms) => iso(ms).slice(0, 10) };
-  if (!values.some((value) => /^[\d-]{10} [\d:.]+$/.test(String(value)))) return { name: 'iso', step: 1 };
-  return { name: 'utc', step: 1, write: (ms) => wallText(ms).replace(/\.000$/, '') };
-}
+/** The microseconds past the millisecond of a time as a record holds it. */
+const microsOf = (value: string): number => (value.length === 27 ? Number(value.slice(23, 26)) : 0);
 
 const tooCoarse = ({ column }: CodecSite, code: ProblemCode, value: string): Refusal =>
   new Refusal(code, `cannot hold ${value} exactly: its column, of type ${column.type}, is not that fine.`);
 
-/** Refuses an instant that is finer than its column. */
-function buildFit(site: CodecSite, step: number): (value: string, now?: Date) => unknown {
-  return (value, now) => {
-    const ms = Date.parse(value);
-    if (ms % step === 0) return value;
-    // A stamp of the present is ours to shorten. A caller's value is not.
-    return ms === now?.getTime() ? iso(Math.floor(ms / step) * step) : tooCoarse(site, 'invalid_date', value);
-  };
-}
-
 /** The rows of a batch share their stamps, so the last result is kept. */
-function buildEncoder(write: (ms: number) => unknown): (value: string) => unknown {
-  let last: { value: string; written: unknown } | undefined;
+function rememberLast<T>(work: (value: string) => T): (value: string) => T {
+  let last: { value: string; result: T } | undefined;
   return (value) => {
-    if (last?.value !== value) last = { value, written: write(Date.parse(value)) };
-    return last.written;
+    if (last?.value !== value) last = { value, result: work(value) };
+    return last.result;
   };
 }
 
-const isIsoDay = (text: string): boolean => text.length === 10 && text[4] === '-';
-const isIsoInstant = (text: string): boolean => text.length === 24 && text[23] === 'Z';
-const isEpoch = ({ name }: Form): boolean => name.startsWith('epoch');
+/**
+ * Shortens an instant that is finer than its column, or refuses it. A stamp of the present is ours to shorten, and
+ * so are microseconds, which come from a database's clock. Any other value is as its caller meant it.
+ */
+function buildShortener(site: CodecSite, step: number): (value: string, now?: Date) => string | Refusal {
+  const stepMs = Math.max(1, step / MILLISECOND);
+  return (value, now) => {
+    const micros = microsOf(value);
+    if (micros === 0 && stepMs === 1) return value;
+    const ms = Date.parse(value);
+    if (micros === 0 && ms % stepMs === 0) return value;
+    const mayShorten = ms === now?.getTime() || (micros > 0 && step <= SECOND);
+    if (!mayShorten) return tooCoarse(site, 'invalid_date', value);
+    return formatInstant(Math.floor(ms / stepMs) * stepMs, micros - (micros % step));
+  };
+}
+
+function buildFit(site: CodecSite, { step, zone }: Form): Codec['fit'] {
+  const shorten = step > 1 ? buildShortener(site, step) : undefined;
+  if (!zone) return shorten;
+  // When the clocks go back, two instants are stored alike, and both are read as the first.
+  const asRead = rememberLast((value) => {
+    const ms = Date.parse(value);
+    const read = zone.fromWall(zone.toWall(ms));
+    return read === ms ? value : formatInstant(read, microsOf(value));
+  });
+  return (value: string, now) => {
+    const shortened = shorten ? shorten(value, now) : value;
+    return shortened instanceof Refusal ? shortened : asRead(shortened);
+  };
+}
 
 function buildDecoder(form: Form, isDay: boolean): (raw: unknown) => unknown {
-  const { fromNumber = epochMs, fromWall } = form;
+  const { fromNumber = epochMs, zone } = form;
   const isDecoded = isDay ? isIsoDay : isIsoInstant;
-  const toInstant = (raw: unknown): number => {
-    const time = typeof raw === 'string' ? parseIso(raw) : undefined;
-    if (!time) return fromNumber(Number(raw));
-    return fromWall && !isDay && !time.hasZone ? fromWall(time.ms) : time.ms;
-  };
   return (raw) => {
     if (typeof raw === 'string' && isDecoded(raw)) return raw;
     if (raw === '') return null;
-    const ms = toInstant(raw);
+    const time = typeof raw === 'string' ? parseIso(raw) : undefined;
+    let ms = time ? time.ms : fromNumber(Number(raw));
+    if (zone && time && !time.hasZone) ms = zone.fromWall(ms);
     // What is no time at all, such as MySQL's zero date, is shown as it is stored.
     if (Number.isNaN(new Date(ms).getTime())) return raw;
-    if (!isDay) return iso(ms);
-    return isEpoch(form) ? toDay(ms) : iso(ms).slice(0, 10);
+    if (!isDay) return formatInstant(ms, time?.micros ?? 0);
+    return isEpoch(form) ? toDay(ms) : dayText(ms);
   };
+}
+
+/** The times that a native column keeps. Each range has a margin, since a zone may move a time out of it. */
+function keepsNatively({ column, dialect }: CodecSite, form: Form): Keeps<string> {
+  if (column.zoneMayShift) return false;
+  if (dialect.types.timestampEndsIn2038 && column.type.startsWith('timestamp')) {
+    return (value) => value >= '1970-01-03' && value < '2038-01-17';
+  }
+  return form.zone ? (value) => value >= '0001-01-03' && value < '9999-12-30' : true;
+}
+
+function keepsInForm(site: CodecSite, form: Form, encode: (value: string) => unknown): Keeps<string> {
+  // A time's text spells no number, so SQLite keeps it in a column of any type, and an epoch number too.
+  if (!site.dialect.types.enforced) return true;
+  if (!isEpoch(form) || isTextType(site.column.type))
+    return keepsAsText(site, (value) => String(encode(value)));
+  const isHeld = keepsWhole(site);
+  return (value) => isHeld(encode(value) as number);
 }
 
 export async function instantCodec(site: CodecSite): Promise<Codec> {
   const { type, utc } = site.column;
-  const isNative = site.dialect.types.enforced && /^(date|timestamp)/.test(type);
+  const isNative = hasNativeInstants(site);
   const isOurs = isNative ? utc : type.endsWith('_text');
   const values = isNative || isOurs ? [] : await site.sample();
-  const form = isNative ? nativeForm(site) : inferForm(site, values);
+  const form = isNative ? await nativeForm(site) : inferForm(site, values);
   const isDay = site.field.kind === 'date';
-  // A day's text is what every form but an epoch number stores.
-  const write = isDay && !isEpoch(form) ? undefined : form.write;
+  const { write } = form;
+  // A record's own text is what most forms store. A day is midnight in UTC where the column holds an instant.
+  const takesText = isDay ? !isEpoch(form) && !hasZone(type) : form.name === 'iso';
+  const encode =
+    write && !takesText ? rememberLast((value) => write(Date.parse(value), microsOf(value))) : undefined;
   return {
     form: form.name,
-    settled: isOurs || values.length > 0 || type.endsWith('with time zone'),
+    settled: isOurs || values.length > 0 || (hasZone(type) && !isDay),
     select: form.select,
-    fit: form.step > 1 && !isDay ? buildFit(site, form.step) : undefined,
-    encode: write && buildEncoder(write),
+    fit: isDay ? undefined : buildFit(site, form),
+    encode,
     decode: buildDecoder(form, isDay),
+    keeps: isNative ? keepsNatively(site, form) : keepsInForm(site, form, encode ?? String),
+  };
+}
+
+/** Shortens or refuses a time of day that is finer than its column, as is done for an instant. */
+function buildClockShortener(site: CodecSite, step: number): Codec['fit'] {
+  return (value: string, now) => {
+    const fraction = Number(value.slice(9).padEnd(6, '0'));
+    if (fraction % step === 0) return value;
+    const mayShorten = fraction % MILLISECOND > 0 || now?.toISOString().includes(value);
+    if (!mayShorten) return tooCoarse(site, 'invalid_time', value);
+    return parseTimeOfDay(`${value.slice(0, 8)}.${String(fraction - (fraction % step)).padStart(6, '0')}`);
   };
 }
 
 export function timeOfDayCodec(site: CodecSite): Codec {
-  const step = site.column.type.startsWith('time') ? finestStep(site) : 1;
-  const fit = (value: string, now?: Date): unknown => {
-    if (Number(value.slice(9)) % step === 0) return value;
-    return now?.toISOString().includes(value) ? value.slice(0, 8) : tooCoarse(site, 'invalid_time', value);
-  };
+  const { column, dialect, sql } = site;
+  const { enforced } = dialect.types;
+  const isNative = enforced && /^time(\(\d\))?( with(out)? time zone)?$/.test(column.type);
+  const step = isNative ? nativeStep(site) : textStep(site, '00:00:00.000001');
+  const clock = hasZone(column.type) ? `cast(${sql} as time)` : sql;
   return {
-    fit: step > 1 ? fit : undefined,
-    decode: (raw) => parseTimeOfDay(String(raw).slice(0, 12)) ?? raw,
+    select: enforced ? dialect.asText(clock) : undefined,
+    fit: step > 1 ? buildClockShortener(site, step) : undefined,
+    decode: (raw) => parseTimeOfDay(String(raw)) ?? raw,
+    keeps: isNative || !enforced || keepsAsText(site, String),
   };
 }

@@ -31,7 +31,7 @@ export function keepsMysqlText({ type, members, charsets = [] }: ColumnFacts): K
     return (text) => certain.has(text);
   }
   const keeps = charsetsKeep(charsets);
-  if (/^(varchar\(\d+\)|(tiny|medium|long)?text|json)$/.test(type)) return keeps;
+  if (/^(varchar\(\d+\)|(tiny|medium|long)?text)$/.test(type)) return keeps;
   if (!keeps || !/^char\(\d+\)$/.test(type)) return false;
   return (text) => !text.endsWith(' ') && (keeps === true || keeps(text));
 }
