@@ -3,10 +3,10 @@
 import type { Result } from './drivers/driver.js';
 
 /**
- * Until the transaction ends, `share` keeps a row from being deleted, and `update` from being changed. `skip` is
- * `update`, but passes over the rows that another transaction holds.
+ * Until the transaction ends, `share` keeps a row from being deleted, and `update` from being changed. `delete` also
+ * keeps other rows from coming to point to it. `skip` is `update`, but passes over rows that another transaction holds.
  */
-export type Lock = 'none' | 'share' | 'update' | 'skip';
+export type Lock = 'none' | 'share' | 'update' | 'delete' | 'skip';
 
 export interface Statement {
   readonly sql: string;

@@ -7,6 +7,7 @@ import { writeEach } from '../records/write-each.js';
 import type { Key, Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
 import { heldByForeignKeys } from '../tables/foreign-keys.js';
+import { excludeNewReferrers } from '../tables/key-locks.js';
 import { STAMPS, type ChangeFinder, type ImportedRow } from './changed-since.js';
 import { readSnapshot } from './snapshots.js';
 
@@ -106,6 +107,7 @@ export class UndoStep {
 
 /** For each of these rows that another points to, by a lookup or by a foreign key, where that other is. */
 async function findReferrers(write: ObjectWrite, keys: readonly Key[]): Promise<Map<string, string>> {
+  await write.unit.run(excludeNewReferrers(write.table, keys));
   const referrers = await heldByForeignKeys(write.unit, write.table, keys);
   for (const link of write.registered.referrers) {
     for (const row of await referringRows(write, link, keys)) {

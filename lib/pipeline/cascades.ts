@@ -16,6 +16,7 @@ import {
   type ParentChange,
   type RowSet,
 } from '../tables/foreign-key-actions.js';
+import { excludeNewReferrers } from '../tables/key-locks.js';
 import { lockRows } from '../tables/select.js';
 import { findColumn, type Table } from '../tables/table.js';
 import { RouteSearch, showTable } from '../tables/write-routes.js';
@@ -79,11 +80,12 @@ export class Cascades {
   async watchKeys(
     unit: UnitOfWork,
     table: Table,
-    keys: readonly unknown[],
+    keys: readonly Key[],
     cause: ParentChange,
   ): Promise<Watched> {
     const cascades = setOffBy(await this.from(unit, table.name), cause);
     if (cascades.length === 0) return new Map();
+    await unit.run(excludeNewReferrers(table, keys));
     const parents = {
       columns: [table.key.facts.name],
       tuples: keys.map((key) => [table.encode(table.key, key)]),

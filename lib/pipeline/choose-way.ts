@@ -22,9 +22,10 @@ export interface Way {
    * - `readBack` writes the rows, reads them, and judges whatever the database has made of them.
    * - `predicted` writes them, and takes them to be stored as they were written.
    * - `predictedButKeys` does so too, and then judges the keys that the database has given them.
+   * - `unseen` works out the defaults of new rows first, since a policy may then hide them.
    * - `oneStatement` writes one row and the rows that record it together, so it needs no transaction.
    */
-  readonly name: 'readBack' | 'predicted' | 'predictedButKeys' | 'oneStatement';
+  readonly name: 'readBack' | 'predicted' | 'predictedButKeys' | 'unseen' | 'oneStatement';
   readonly reason: string;
   /** Whether the database decides any of the values. */
   readonly hasUnknownValues: boolean;
@@ -47,6 +48,10 @@ export function chooseWay(
     groupsUpdates: table.hasNoKnownUserTriggers && shortPaths.has('groupedUpdates'),
   });
 
+  const mayNeedReading = unknown.length > 0 || !shortPaths.has('skipReadBack');
+  if (table.facts.mayHideNewRows && table.storesVerbatim && !rows[0]!.previous && mayNeedReading) {
+    return way('unseen', 'this role may be unable to read the new rows');
+  }
   if (!shortPaths.has('skipReadBack')) return way('readBack', 'every row is to be read back');
   if (!table.storesVerbatim)
     return way('readBack', 'it is a view, has a generated column, or may have a trigger');

@@ -5,7 +5,7 @@ import { addTo } from '../schema/groups.js';
 import { SqlValue, type Key } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { restartUnlessLocked } from '../tables/row-write.js';
-import { findMatches } from '../tables/select.js';
+import { holdTargets } from '../tables/key-locks.js';
 import type { Table } from '../tables/table.js';
 import type { RowDraft } from './change.js';
 import type { ObjectCall } from './object-call.js';
@@ -85,10 +85,12 @@ function isOwnKey({ from, to }: Link, { values }: RowDraft, key: string): boolea
 export function* findSpellings(table: Table, keys: readonly string[]): Stage<Map<string, string>> {
   const { name } = table.key;
   const possible = keys.filter((key) => table.toKey(key) !== undefined);
-  const tuples = possible.map((key) => [table.toKey(key)]);
-  const found = yield* findMatches(table, [name], tuples, { lock: 'share', reader: table.reader([name]) });
+  const found = yield* holdTargets(
+    table,
+    possible.map((key) => table.toKey(key)!),
+  );
   const spellings = new Map<string, string>();
-  for (const [i, [row]] of found.entries()) {
+  for (const [i, row] of found.entries()) {
     if (row) spellings.set(possible[i]!, String(row[name]));
   }
   return spellings;

@@ -4,6 +4,7 @@ import { WritegateError } from '../schema/errors.js';
 import { sameValue, SqlValue, type Row } from '../schema/row.js';
 import { assertNoneBlanked } from '../tables/blank-states.js';
 import { insertRows } from '../tables/insert-rows.js';
+import { insertUnseen } from '../tables/insert-unseen.js';
 import { restartUnlessLocked, type RowWrite } from '../tables/row-write.js';
 import { findMatches } from '../tables/select.js';
 import { DERIVED, type Table } from '../tables/table.js';
@@ -65,6 +66,7 @@ async function persistInserts(
   rows: readonly RowWrite[],
   way: Way,
 ): Promise<Persisted> {
+  if (way.name === 'unseen') return { records: await insertUnseen(unit, table, rows), wereRead: true };
   if (table.maySkipRows) return persistSkippableInserts(unit, table, rows);
   const { keys } = await insertRows(unit, table, rows);
   if (way.name === 'readBack') {

@@ -1,6 +1,6 @@
 // An update of a column that a foreign key points to may make the database update the rows that point to it.
 import { WritegateError } from '../schema/errors.js';
-import { sameValue, type Row } from '../schema/row.js';
+import { sameValue, type Key, type Row } from '../schema/row.js';
 import { setOffBy } from '../tables/foreign-key-actions.js';
 import { restartUnlessLocked } from '../tables/row-write.js';
 import type { Table } from '../tables/table.js';
@@ -49,7 +49,7 @@ async function saveWatching(
   const { core, unit, table } = write;
   if (setOffBy(await core.cascades.from(unit, table.name), columns).length === 0) return save();
   restartUnlessLocked(drafts);
-  const keys = drafts.map(({ previous }) => previous![table.key.name]);
+  const keys = drafts.map(({ previous }) => previous![table.key.name] as Key);
   const watched = await core.cascades.watchKeys(unit, table, keys, columns);
   const records = await save();
   await acceptUpdateCascades(write, watched, records);

@@ -16,7 +16,7 @@ class Vetoed extends Error {
 /** Gives the record as it was. A trigger may change it in place of deleting it, but may not leave it as it is. */
 export async function deleteOne(write: ObjectWrite, id: unknown): Promise<Row> {
   const object = write.registered.name;
-  const record = (await findRecord(write, id, 'update')) ?? notFound(object, id);
+  const record = (await findRecord(write, id, 'delete')) ?? notFound(object, id);
   const [vetoed] = await deleteRows(write, [record]);
   if (!sameValue(vetoed, record)) return record;
   throw keptAsItIs(object, id, 'deleted');

@@ -10,6 +10,7 @@ import { WritegateError } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { inPages } from '../tables/chunks.js';
 import { deleteByKeys } from '../tables/delete-rows.js';
+import { excludeNewReferrers } from '../tables/key-locks.js';
 import { referringRows } from './referrers.js';
 
 /** What must happen before some rows can go, as the lookups that point to them say. */
@@ -45,10 +46,14 @@ export class Deletion {
 
   /** Locks whatever points to these marked rows, and marks what is to go with them. It writes nothing. */
   async plan(registered: RegisteredObject, rows: readonly Row[]): Promise<Plan> {
+    const { core, unit } = this.first;
     const plan: Plan = { cascades: [], pointing: new Map(), hasReferrers: false };
     const queue = [{ registered, rows }];
     for (const going of queue) {
       const keys = going.rows.map((row) => keyOf(going.registered, row));
+      if (going.registered.referrers.length === 0) continue;
+      const table = await core.catalog.table(unit, going.registered.compiled.object);
+      await unit.run(excludeNewReferrers(table, keys));
       for (const link of going.registered.referrers) {
         const found = await referringRows(this.first, link, keys);
         if (found.length === 0) continue;

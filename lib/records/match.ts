@@ -5,7 +5,7 @@ import type { ObjectWrite } from '../pipeline/object-write.js';
 import { decideTreatment } from '../rules/readonly.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, Refusal, SqlValue, tupleKey, type Row } from '../schema/row.js';
-import { findMatches } from '../tables/select.js';
+import { findMatches, findMatchesWithNulls, type ReadOptions } from '../tables/select.js';
 
 /** A caller's row, and its place in the batch. */
 export interface GivenRow {
@@ -47,21 +47,30 @@ export function assertKeptOnInsert(write: ObjectWrite, names: readonly string[])
   }
 }
 
-/** Locks and gives, for each row, the records that have its values in these fields. */
-export function lockMatches(
+/**
+ * Locks and gives, for each row, the records that have its values in these fields. With `looksFirst`, it asks for
+ * a lock only where a plain read has shown a record, and so may miss one that is newer than the snapshot.
+ */
+export async function lockMatches(
   write: ObjectWrite,
   fields: readonly string[],
   rows: readonly unknown[],
+  looksFirst = false,
 ): Promise<Row[][]> {
   const values = rows.map((data) => readMatchValues(write, fields, data));
-  return lockByValues(write, fields, values);
+  if (!looksFirst) return findByValues(write, fields, values, { lock: 'update' });
+  const seen = await findByValues(write, fields, values, {
+    reader: write.table.reader([...new Set([write.compiled.key, ...fields])]),
+  });
+  const present = values.map((each, i) => (seen[i]!.length > 0 ? each : undefined));
+  return findByValues(write, fields, present, { lock: 'update' });
 }
 
 /** Locks and gives the record of each key, where there is one. */
 export async function lockByKeys(write: ObjectWrite, keys: readonly unknown[]): Promise<(Row | undefined)[]> {
   const { key } = write.compiled;
   const values = keys.map((id) => toMatchValues([id == null ? null : asStored(write, key, id)]));
-  const found = await lockByValues(write, [key], values);
+  const found = await findByValues(write, [key], values, { lock: 'update' });
   return found.map(([record]) => record);
 }
 
@@ -90,11 +99,12 @@ export async function matchRows(
   write: ObjectWrite,
   keys: readonly (readonly string[])[],
   rows: readonly GivenRow[],
+  looksFirst = false,
 ): Promise<MatchedRow[]> {
   const matched = rows.map(({ data, index }) => ({ data, index, records: [] as Row[] }));
   const given = rows.map(({ data }) => data);
   for (const fields of keys) {
-    const found = await lockMatches(write, fields, given);
+    const found = await lockMatches(write, fields, given, looksFirst);
     for (const [i, row] of matched.entries()) {
       if (row.records.length === 0) row.records = found[i]!;
     }
@@ -140,22 +150,27 @@ function readMatchValues(write: ObjectWrite, fields: readonly string[], data: un
     }
     return value === null ? null : asStored(write, name, value);
   });
-  return toMatchValues(values);
+  // A column that the row leaves to its default will not be null.
+  const isLeftOut = (name: string): boolean =>
+    data[name] === undefined && write.table.defaults?.[name] !== undefined;
+  return toMatchValues(values, write.table.takesNullsAsEqual(fields) && !fields.some(isLeftOut));
 }
 
-function toMatchValues(values: unknown[]): MatchValues {
+function toMatchValues(values: unknown[], nullsMatch = false): MatchValues {
   const isUnusable = (value: unknown): boolean =>
-    value === null || value instanceof Refusal || value instanceof SqlValue;
+    (value === null && !nullsMatch) || value instanceof Refusal || value instanceof SqlValue;
   return values.some(isUnusable) ? undefined : values;
 }
 
-async function lockByValues(
+async function findByValues(
   { unit, table }: ObjectWrite,
   fields: readonly string[],
   wanted: readonly MatchValues[],
+  options: ReadOptions,
 ): Promise<Row[][]> {
   const usable = wanted.filter((values) => values !== undefined);
-  const found = await unit.run(findMatches(table, fields, usable, { lock: 'update' }));
+  const find = table.takesNullsAsEqual(fields) ? findMatchesWithNulls : findMatches;
+  const found = await unit.run(find(table, fields, usable, options));
   let next = 0;
   return wanted.map((values) => (values ? found[next++]! : []));
 }

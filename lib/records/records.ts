@@ -107,10 +107,23 @@ async function list(read: ObjectRead, options: ListOptions | undefined): Promise
   );
 }
 
+/**
+ * Whether a record that cannot be found may be one that the caller is not allowed to see. Its history must then stay
+ * hidden too, and that of a deleted record with it, since no policy can be asked about a row that is gone.
+ */
+async function mayBeHidden({ unit, table }: ObjectRead): Promise<boolean> {
+  if (table.facts.isView) return table.facts.hasPolicies === true;
+  const { arePoliciesActive } = table.dialect;
+  if (!arePoliciesActive) return false;
+  const { rows } = await unit.query(arePoliciesActive, [table.sql]);
+  return rows[0]![0] === true;
+}
+
 async function history(read: ObjectRead, id: Key): Promise<HistoryEntry[]> {
   const record = await findRecord(read, id, 'none');
   const key = (record?.[read.compiled.key] as Key | undefined) ?? keyFor(read, id);
-  return key === undefined ? [] : read.unit.run(readHistory(read.table, key, record !== undefined));
+  if (key === undefined || (!record && (await mayBeHidden(read)))) return [];
+  return read.unit.run(readHistory(read.table, key, record !== undefined));
 }
 
 export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>, 'transaction'> {

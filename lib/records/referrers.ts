@@ -1,4 +1,5 @@
 // Finds the records that point to others, which must be known before those others can be deleted.
+import type { Lock } from '../db/steps.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { Link } from '../pipeline/registered-object.js';
@@ -12,7 +13,7 @@ import { assertNoUnseenReferrers } from './unseen-referrers.js';
 /** A list is searched as text, with one test for each key. */
 const KEYS_PER_SCAN = 200;
 
-/** Locks and gives the rows that point to any of these keys through one lookup. The keys' own rows must be locked. */
+/** Gives the rows that point to any of these keys through one lookup. `excludeNewReferrers` must come first. */
 export async function referringRows(write: ObjectWrite, link: Link, keys: readonly Key[]): Promise<Row[]> {
   const { unit } = write;
   const { from, field } = link;
@@ -23,16 +24,25 @@ export async function referringRows(write: ObjectWrite, link: Link, keys: readon
   const pointsToOne = (row: Row): boolean =>
     !isList || keysIn(row[field.name]).some((key) => wanted.has(String(key)));
 
+  const lock = lockFor(table, link);
   const found = new Map<unknown, Row>();
   const isUnseen = (row: Row): boolean => pointsToOne(row) && !found.has(row[from.compiled.key]);
   for (const page of inPages(keys, isList ? KEYS_PER_SCAN : PAGE_SIZE)) {
     const where = mayPointTo(table, link, page);
     if (!where) continue;
-    const rows = await unit.run(findWhere(table, where, { lock: 'update' }));
+    const rows = await unit.run(findWhere(table, where, { lock }));
     for (const row of rows.filter(pointsToOne)) found.set(row[from.compiled.key], row);
     await assertNoUnseenReferrers(write, link, table, where, isUnseen);
   }
   return [...found.values()];
+}
+
+/** Rows that only restrict a delete will not be written, and the role may have no right to lock them. */
+function lockFor({ dialect }: Table, { field }: Link): Lock {
+  const { deleteBehavior } = field.definition;
+  if (deleteBehavior === 'cascade') return 'delete';
+  if (deleteBehavior === 'set_null') return 'update';
+  return dialect.onlyLockingReadsAreCurrent ? 'share' : 'none';
 }
 
 function mayPointTo(table: Table, { field }: Link, keys: readonly Key[]): Condition | undefined {

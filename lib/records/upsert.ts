@@ -64,15 +64,25 @@ export function upsert(write: ObjectWrite, rows: readonly unknown[], plan: Upser
   });
 }
 
+/** A row was refused as a new record, though it may be a legal update of one that the snapshot lacks. */
+class MayBeStored extends Error {}
+
 /** Writes the rounds of one upsert, and keeps their outcomes. */
 class UpsertRounds {
   readonly outcomes: Upserted[] = [];
   private postponed: GivenRow[] = [];
+  /**
+   * Two transactions that have each locked the gap where their new keys go would deadlock on inserting them. So
+   * there, a row is taken to be new until that fails.
+   */
+  private looksFirst: boolean;
 
   constructor(
     private readonly batch: Batch,
     private readonly plan: UpsertPlan,
-  ) {}
+  ) {
+    this.looksFirst = batch.write.table.dialect.locksGaps;
+  }
 
   /**
    * Gives the rows that must wait for another round. A row that does not exist cannot be locked, so another
@@ -104,7 +114,7 @@ class UpsertRounds {
   /** Gives the unique violation that an insert may have caused, in which case nothing has been written. */
   private async matchAndWrite(part: readonly GivenRow[]): Promise<Error | undefined> {
     const { write } = this.batch;
-    const matched = await matchRows(write, this.plan.keys, part);
+    const matched = await matchRows(write, this.plan.keys, part, this.looksFirst);
     const { inserts, updates, postponed } = await planWrites(write, matched, (row) =>
       row.records.length === 0 ? row : this.decideUpdate(row),
     );
@@ -117,6 +127,14 @@ class UpsertRounds {
       await (inserts.length > 0 ? write.unit.savepoint(store) : store());
       return undefined;
     } catch (error) {
+      const mayBeStored =
+        error instanceof MayBeStored ||
+        hasCode(error, 'UNIQUE_VIOLATION') ||
+        hasCode(error, 'CONSTRAINT_VIOLATION');
+      if (this.looksFirst && inserts.length > 0 && mayBeStored) {
+        this.looksFirst = false;
+        return this.matchAndWrite(part);
+      }
       if (inserts.length > 0 && this.isConflict(error)) return error;
       throw error;
     }
@@ -141,7 +159,10 @@ class UpsertRounds {
     action: Upserted['action'],
     writes: readonly PlannedWrite<MatchedRow>[],
   ): Promise<void> {
-    const records = await this.batch.apply(writes);
+    const drafts = await this.batch.judge(writes);
+    if (this.looksFirst && action === 'created' && drafts.some(({ problems }) => problems.length > 0))
+      throw new MayBeStored();
+    const records = await this.batch.accept(drafts);
     for (const [i, record] of records.entries()) this.outcomes[writes[i]!.index] = { action, record };
   }
 }

@@ -130,13 +130,18 @@ export class HistoryRows {
 export const latest = (dialect: Dialect): Lock => (dialect.onlyLockingReadsAreCurrent ? 'share' : 'none');
 
 /** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
-export function* readHistory(table: Table, key: Key, exists: boolean): Steps<HistoryEntry[]> {
-  const { object, dialect } = table;
+export function* readHistory(
+  table: Table,
+  key: Key,
+  exists: boolean,
+  lock: Lock = 'none',
+): Steps<HistoryEntry[]> {
+  const { object } = table;
   const { rows } = yield* execute({
     sql: `select field, from_state, to_state, actor_id, at_ms, source, detail from writegate_history
       where record_id = ? and object = ? and ${inTableSchema(table)} order by id`,
     params: [String(key), object.name],
-    lock: latest(dialect),
+    lock,
   });
   if (!exists && rows.at(-1)?.[0] === DELETED) rows.pop();
   return rows.slice(rows.findLastIndex(([field]) => field === DELETED) + 1).map((row) => {
@@ -152,6 +157,22 @@ export function* readHistory(table: Table, key: Key, exists: boolean): Steps<His
     const more = detail === null ? undefined : (JSON.parse(detail) as HistoryDetail);
     return { field, from, to, actorId, at: new Date(Number(at)).toISOString(), source, ...more };
   });
+}
+
+/**
+ * The history of one of a locked record's lifecycles, up to the version that it is at. On MySQL a locking read also
+ * locks the gap where a neighbour's next entry goes, so one is made only if the snapshot turns out to be behind.
+ */
+export function* readTransitions(
+  table: Table,
+  key: Key,
+  field: string,
+  version: number,
+): Steps<HistoryEntry[]> {
+  const isOwn = (entry: HistoryEntry): boolean => entry.field === field;
+  const seen = (yield* readHistory(table, key, true)).filter(isOwn);
+  const isCurrent = !table.dialect.onlyLockingReadsAreCurrent || (seen.at(-1)?.version ?? 0) === version;
+  return isCurrent ? seen : (yield* readHistory(table, key, true, 'share')).filter(isOwn);
 }
 
 /** Those of some keys that have a history. It takes no lock, since on MySQL inserts would then deadlock over the gaps. */

@@ -142,7 +142,7 @@ async function lockChildren<T>(
   const select = `select ${values.map((value, i) => `${value} as writegate_${i}`).join(', ')}
     from ${quoteTable(dialect, parent)} p join ${quoteTable(dialect, foreignKey.table)} c on ${links.join(' and ')}`;
   const isOneRow = `(${columns.map((name) => `p.${dialect.quote(name)} = ?`).join(' and ')})`;
-  const lock = unit.lock('update') + dialect.lockOnly('c');
+  const lock = unit.lock('delete') + dialect.lockOnly('c');
 
   const found: unknown[][] = [];
   for (const chunk of splitIntoChunks(tuples.flat(), columns.length, TUPLES_PER_QUERY)) {

@@ -50,15 +50,15 @@ function findArrayTypes({ dialect }: Table, columns: readonly Column[]): string[
 const isExpression = (value: unknown): value is SqlValue =>
   value instanceof SqlValue && value !== COLUMN_DEFAULT;
 
-/** The INSERT of one row. Its parameters are added to `params`. */
-export function buildInsert(table: Table, values: Row, params: unknown[]): string {
+/** The INSERT of one row. Its parameters are added to `params`, and a `modifier` goes before its VALUES. */
+export function buildInsert(table: Table, values: Row, params: unknown[], modifier = ''): string {
   const columns = insertColumns(table, values);
   const terms = columns.map((column) => table.term(column, values[column.name], params));
-  if (columns === table.declared && terms.every((term) => term === '?'))
+  if (columns === table.declared && !modifier && terms.every((term) => term === '?'))
     return insertInto(table, columns).text(1);
   const into = `insert${table.conflictClause} into ${table.sql}`;
   if (columns.length === 0) return `${into} ${table.dialect.defaultValues(table.key.sql)}`;
-  return `${into} (${columns.map(({ sql }) => sql).join(', ')}) values (${terms.join(', ')})`;
+  return `${into} (${columns.map(({ sql }) => sql).join(', ')})${modifier} values (${terms.join(', ')})`;
 }
 
 /**

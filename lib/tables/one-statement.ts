@@ -24,13 +24,15 @@ export async function writeInOneStatement(
   returnsRow: boolean,
 ): Promise<Row | undefined> {
   const params: unknown[] = [];
-  const key = `${table.dialect.asText(table.key.sql)} as value`;
-  const first = {
-    sql: buildWrite(table, write, params),
-    returning: returnsRow ? `${table.whole.sql}, ${key}` : key,
-  };
-  const steps: Step[] = [first];
   const isKeyUnknown = write.values[table.key.name] === COLUMN_DEFAULT;
+  const sql = buildWrite(table, write, params);
+  // To return a column takes the right to read the row.
+  const isKeyGiven =
+    !write.previous && !isKeyUnknown && table.facts.mayHideNewRows === true && appends.length > 0;
+  if (isKeyGiven) params.push(String(write.values[table.key.name]));
+  const key = `${table.dialect.asText(isKeyGiven ? '?' : table.key.sql)} as value`;
+  const first = { sql, returning: returnsRow ? `${table.whole.sql}, ${key}` : key };
+  const steps: Step[] = [first];
   for (const added of appends) addSteps(steps, params, added, isKeyUnknown);
   if (returnsRow) steps.push({ sql: 'select * from w0' });
 

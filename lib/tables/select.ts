@@ -147,13 +147,12 @@ export function* findMatches(
   table: Table,
   fields: readonly string[],
   tuples: readonly (readonly unknown[])[],
-  options: ReadOptions = {},
+  options: ReadOptions & { readonly also?: Condition } = {},
 ): Steps<Row[][]> {
   if (tuples.length === 0) return [];
   const wanted = fields.map((_, i) => new Map(tuples.map((tuple) => [String(tuple[i]), tuple[i]])));
-  const where = allOf(
-    fields.map((name, i) => among(table, table.columns.get(name)!, [...wanted[i]!.values()])),
-  );
+  const tests = fields.map((name, i) => among(table, table.columns.get(name)!, [...wanted[i]!.values()]));
+  const where = allOf([...tests, options.also]);
   const keep =
     tuples.length === 1 && table.uniqueKeys.some((key) => key.every((name) => fields.includes(name)));
   const rows = yield* findWhere(table, where, { keep, ...options });
@@ -177,6 +176,34 @@ export function* findMatches(
   }
   let next = 0;
   return exact.map((rows) => rows ?? others[next++] ?? []);
+}
+
+/** As `findMatches`, where null matches null. Lists that have their nulls in the same places are looked for together. */
+export function* findMatchesWithNulls(
+  table: Table,
+  fields: readonly string[],
+  tuples: readonly (readonly unknown[])[],
+  options: ReadOptions,
+): Steps<Row[][]> {
+  const byNulls = new Map<string, number[]>();
+  for (const [i, tuple] of tuples.entries()) addTo(byNulls, tuple.map((value) => value === null).join(), i);
+
+  const found: Row[][] = [];
+  for (const places of byNulls.values()) {
+    const isNull = tuples[places[0]!]!.map((value) => value === null);
+    const nullTests = fields
+      .filter((_, i) => isNull[i])
+      .map((name) => ({ sql: `${table.columns.get(name)!.sql} is null`, params: [] }));
+    const others = places.map((place) => tuples[place]!.filter((_, i) => !isNull[i]));
+    const matches = yield* findMatches(
+      table,
+      fields.filter((_, i) => !isNull[i]),
+      others,
+      { ...options, also: allOf(nullTests) },
+    );
+    for (const [i, place] of places.entries()) found[place] = matches[i]!;
+  }
+  return found;
 }
 
 /** How many rows hold each value of a column, commonest first. Both names are quoted already. */

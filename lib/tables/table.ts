@@ -236,6 +236,14 @@ export class Table {
     );
   }
 
+  /** Whether these fields are a unique key in which null is a value like any other. */
+  takesNullsAsEqual(fields: readonly string[]): boolean {
+    return this.facts.indexes.some(({ nullsAreEqual, columns }) => {
+      if (!nullsAreEqual || columns.length !== fields.length) return false;
+      return this.toFieldNames(columns).every((name) => fields.includes(name));
+    });
+  }
+
   /** Names the object and the fields in a unique violation. Any other error is given back as it is. */
   explain(error: unknown): unknown {
     if (!(error instanceof DatabaseError) || error.code !== 'UNIQUE_VIOLATION') return error;

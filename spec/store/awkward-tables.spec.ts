@@ -62,6 +62,30 @@ onEachDatabase(
   isPostgres,
 );
 
+onEachDatabase(
+  'A unique key whose nulls are not distinct',
+  (db) => {
+    it('is met by a row that has null in it', async () => {
+      await db.knex.raw(
+        'create table item (id serial primary key, status text, a int, b text, unique nulls not distinct (a, b))',
+      );
+      const engine = await db.engine([item()]);
+      const keys = [{ a: 1 }, { a: 1, b: 'b' }, { a: 2, b: null }, {}];
+      for (const status of ['draft', 'pending']) {
+        const records = await engine.upsert(
+          'item',
+          keys.map((key) => ({ ...key, status })),
+          { on: ['a', 'b'] },
+        );
+        expect(records.map((record) => [record.id, record.status])).to.eql(
+          [1, 2, 3, 4].map((id) => [id, status]),
+        );
+      }
+    });
+  },
+  isPostgres,
+);
+
 onEachDatabase('A row that its table refuses', (db) => {
   const TRIGGER = {
     sqlite:

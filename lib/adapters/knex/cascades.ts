@@ -117,7 +117,7 @@ async function watch(
 ): Promise<{ watched: Watched; parents: number; addresses: unknown[] | undefined }> {
   const { knex, dialect } = core.database;
   const starts = new Map<Cascade, RowSet>();
-  const site = { core, unit, subject: written.name };
+  const site = { core, unit, subject: written.name, lock: 'delete' } as const;
   const address = dialect.rowAddress && knex.raw(`${written.qualifier}.${dialect.rowAddress}`);
   const addresses = address ? (await lockChosen(site, builder, written, [address])).flat() : undefined;
   const narrowed = addresses ? narrowTo(core, builder, written, addresses) : builder;

@@ -2,6 +2,7 @@
 import type { Knex } from 'knex';
 import type { Dialect } from '../../db/dialects/dialect.js';
 import { confineList } from '../../db/fragments.js';
+import type { Lock } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineParts } from '../../pipeline/object-read.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
@@ -21,11 +22,12 @@ interface ClausesInEffect {
   readonly otherTables: boolean;
 }
 
-/** Where a builder is run, and what to call its table in a refusal. */
+/** Where a builder is run, what to call its table in a refusal, and how to lock its rows. */
 interface Site {
   readonly core: EngineParts;
   readonly unit: UnitOfWork;
   readonly subject: string;
+  readonly lock: Lock;
 }
 
 /** Whether the database takes a builder's rows in the order that it asks for. */
@@ -94,7 +96,7 @@ export function lockChosen(
   const select = query.toSQL();
   const sql = confineList(dialect, select, (fault) => cannotJudge(subject, `its SQL ${fault}`));
   const params = select.bindings.map((value) => driver.bind(value));
-  return unit.rows(sql + unit.lock('update') + dialect.lockOnly(qualifier), params);
+  return unit.rows(sql + unit.lock(site.lock) + dialect.lockOnly(qualifier), params);
 }
 
 /** Locks the records that a builder would touch, and gives each one's key and the values of `assignments` for it. */
@@ -109,7 +111,12 @@ export async function chosenRows(
   const values = assignments.map(([name, { sql, bindings }]) =>
     knex.raw(dialect.types.selectPortable(sql, table.columns.get(name)!.facts), bindings as string[]),
   );
-  const site = { core, unit, subject: registered.name };
+  const site = {
+    core,
+    unit,
+    subject: registered.name,
+    lock: builder._method === 'del' ? 'delete' : 'update',
+  } as const;
   const rows = await lockChosen(
     site,
     builder,

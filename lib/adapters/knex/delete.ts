@@ -25,7 +25,7 @@ export async function guardedDelete(
 
   const rows: Row[] = [];
   if (one) {
-    const row = await findRecord(write, one.id, 'update', one.also);
+    const row = await findRecord(write, one.id, 'delete', one.also);
     if (row) rows.push(row);
   } else {
     const chosen = await chosenRows(write, builder, written, []);

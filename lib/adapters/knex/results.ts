@@ -1,4 +1,5 @@
 import type { ObjectWrite } from '../../pipeline/object-write.js';
+import { WritegateError } from '../../schema/errors.js';
 import type { Key, Row } from '../../schema/row.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { inPages } from '../../tables/chunks.js';
@@ -50,6 +51,10 @@ export async function returned(write: ObjectWrite, builder: Builder, keys: reado
     const where = among(table, key, page);
     const found = await unit.objects(`${select} where ${where.sql}`, [...list.bindings, ...where.params]);
     const byKey = new Map(found.map(({ [KEY]: value, ...row }) => [String(value), row]));
+    if (found.length < new Set(page).size) {
+      const message = `${write.registered.name}: a policy hides a row that this write was to return.`;
+      throw new WritegateError('PERMISSION_DENIED', message, { object: write.registered.name });
+    }
     rows.push(...page.map((one) => ({ ...byKey.get(String(one)) })));
   }
   return rows;

@@ -4,7 +4,7 @@ import { findRecord } from '../../pipeline/read.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
 import { lookUp } from '../../schema/look-up.js';
 import { isRow, type Key, type Row } from '../../schema/row.js';
-import { readHistory } from '../../system/history.js';
+import { readTransitions } from '../../system/history.js';
 import type { RunRow } from '../../system/runs.js';
 import type { EffectPayload } from '../effects/effects.js';
 import type { Continued, Continuer } from '../runs/continuations.js';
@@ -59,11 +59,9 @@ async function hasLeftVisit(
   if (current === queuedAt) return false;
   // Versions only rise, so this is another record under the same key.
   if (current < queuedAt) return true;
-  const history = await call.unit.run(readHistory(call.table, record[call.compiled.key] as Key, true));
-  return history.some(
-    ({ field, from, to, version = 0 }) =>
-      field === lifecycle.columns.field && version > queuedAt && from !== to,
-  );
+  const key = record[call.compiled.key] as Key;
+  const history = await call.unit.run(readTransitions(call.table, key, lifecycle.columns.field, current));
+  return history.some(({ from, to, version = 0 }) => version > queuedAt && from !== to);
 }
 
 /** Its size is not checked. The result has been stored already, and refusing it would strand the record. */

@@ -56,7 +56,9 @@ export interface DriverError {
 export interface Concurrency {
   readonly begin: string;
   /** What follows a SELECT to lock its rows. Empty where a transaction locks the whole database. */
-  readonly locks: { readonly update: string; readonly share: string; readonly skip: string };
+  readonly locks: Readonly<Record<'share' | 'update' | 'delete' | 'skip', string>>;
+  /** Set where a role may be able to read a row that it cannot lock. */
+  readonly keyLocks?: KeyLocks;
   /** What follows a lock to keep it to one of a SELECT's tables. Empty where that cannot be said. */
   lockOnly(qualifier: string): string;
   /** Whether there is one write lock for the whole database. */
@@ -67,6 +69,8 @@ export interface Concurrency {
   readonly ddlCommits: boolean;
   /** Whether, by default, a plain SELECT shows the transaction's snapshot while a locking one shows the latest rows. */
   readonly onlyLockingReadsAreCurrent: boolean;
+  /** Whether a locking read that finds no row keeps others from inserting near where it would be. */
+  readonly locksGaps: boolean;
   /** Set where a transaction can have a snapshot that not even its locking reads see past. */
   readonly snapshots?: Snapshots;
   /** Set where a search path decides which table a name means, and a transaction can have its own. */
@@ -104,6 +108,14 @@ export interface SearchPaths {
   describe(query: Query, table: string | undefined): Promise<SearchPathFacts>;
   /** Whether this connection may use a schema, and that has the table if one is named. */
   canReach(query: Query, schema: string, table: string | undefined): Promise<boolean>;
+}
+
+/** Locks that stand for rows, and that take no privilege. The first parameter of each statement is a table's quoted name. */
+export interface KeyLocks {
+  /** Selects whether this role has the privilege to lock the table's rows themselves. */
+  readonly mayLockRows: string;
+  /** Locks a list of keys, which is the second parameter, until the transaction ends. */
+  take(mode: 'share' | 'delete'): string;
 }
 
 /** How to find the rows that a transaction's snapshot lacks. */
@@ -164,6 +176,13 @@ export interface Features {
     target: { table: string; column: string; key: string },
     mayJump: boolean,
   ) => Promise<void>;
+  /** Set where the key of an identity column can be drawn before its row is inserted. */
+  readonly drawnKeys?: {
+    /** An expression for the next one, which is null if this role may not draw it. `table` is quoted. */
+    next(table: string, column: string): string;
+    /** What goes before VALUES, so that the column takes it. */
+    readonly modifier: string;
+  };
   /** The writes from which knex gives the rows that `returning` asks for. */
   readonly knexReturnsRowsFrom: readonly ('insert' | 'update' | 'del')[];
 }
@@ -259,6 +278,8 @@ export interface Types {
 
 /** What the database can be asked about its tables. */
 export interface Catalog {
+  /** Where there is row-level security: selects whether it applies to this role, given a table's quoted name. */
+  readonly arePoliciesActive?: string;
   /** The type of each column that `sync` creates in a table, which need not exist yet. */
   columnTypes(query: Query, table?: TableName): Promise<(column: ColumnSpec) => string>;
   describe(query: Query, table: TableName): Promise<TableFacts | undefined>;

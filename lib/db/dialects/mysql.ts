@@ -50,11 +50,17 @@ const defaultSql = (shown: string, extra: string, isMariaDb: boolean): string =>
 
 export const mysql: Dialect = {
   begin: 'begin',
-  locks: { update: ' for update', share: ' lock in share mode', skip: ' for update skip locked' },
+  locks: {
+    update: ' for update',
+    delete: ' for update',
+    share: ' lock in share mode',
+    skip: ' for update skip locked',
+  },
   lockOnly: () => '',
   hasSingleWriter: false,
   failedStatementAbortsTransaction: false,
   ddlCommits: true,
+  locksGaps: true,
   onlyLockingReadsAreCurrent: true,
   async withAdvisoryLock(query, name, work) {
     // MySQL commits at each DDL statement, so its lock belongs to the connection. The server's databases share its names.

@@ -3,6 +3,7 @@ import { joinBaseType, keepsPostgresText } from './columns/postgres.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
+import { postgresKeyLocks } from './postgres-key-locks.js';
 import { advanceSequence } from './postgres-sequences.js';
 import { postgresSearchPaths, schemaOfTable } from './postgres-search-paths.js';
 import { postgresSnapshots } from './postgres-snapshots.js';
@@ -66,11 +67,19 @@ function schemaOf(table: string, mayBeMissing = false): string {
 
 export const postgres: Dialect = {
   begin: 'begin',
-  locks: { update: ' for update', share: ' for key share', skip: ' for update skip locked' },
+  // An update takes no more than a plain UPDATE would, which does not wait for those who have added a child.
+  locks: {
+    share: ' for key share',
+    update: ' for no key update',
+    delete: ' for update',
+    skip: ' for no key update skip locked',
+  },
+  keyLocks: postgresKeyLocks,
   lockOnly: (qualifier) => ` of ${qualifier}`,
   hasSingleWriter: false,
   failedStatementAbortsTransaction: true,
   ddlCommits: false,
+  locksGaps: false,
   onlyLockingReadsAreCurrent: false,
   snapshots: postgresSnapshots,
   searchPaths: postgresSearchPaths,
@@ -96,6 +105,11 @@ export const postgres: Dialect = {
   hasCaseSensitiveNames: true,
   chunkRows: 500,
   advanceSequence,
+  drawnKeys: {
+    next: (table, column) => `select case when has_sequence_privilege(name, 'usage') then nextval(name) end
+      from pg_get_serial_sequence(${postgres.literal(table)}, ${postgres.literal(column)}) name`,
+    modifier: ' overriding system value',
+  },
   knexReturnsRowsFrom: ['insert', 'update', 'del'],
 
   lexicons: POSTGRES_LEXICONS,
@@ -139,6 +153,8 @@ export const postgres: Dialect = {
     keepsText: keepsPostgresText,
     exactParameter: (digits) => digits,
   },
+
+  arePoliciesActive: 'select row_security_active(?::text)',
 
   columnTypes: () => Promise.resolve((column) => TYPES[column.type]),
 

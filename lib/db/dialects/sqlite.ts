@@ -32,11 +32,12 @@ const literal = enclosedIn("'");
 
 export const sqlite: Dialect = {
   begin: 'begin immediate',
-  locks: { update: '', share: '', skip: '' },
+  locks: { update: '', delete: '', share: '', skip: '' },
   lockOnly: () => '',
   hasSingleWriter: true,
   failedStatementAbortsTransaction: false,
   ddlCommits: false,
+  locksGaps: false,
   onlyLockingReadsAreCurrent: false,
   // The open transaction holds the one write lock already.
   withAdvisoryLock: (_query, _name, work) => work(),
