@@ -2,6 +2,7 @@ import { actorIdOf } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import type { CheckedObject, StoredField } from '../schema/object.js';
 import { SqlValue, integerAsText, isBlank, isRow, Refusal, sameValue, type Row } from '../schema/row.js';
+import { withoutMicros } from '../schema/time.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Default } from './defaults.js';
 import { emptyDraft, toProblem, type Draft } from './draft.js';
@@ -133,6 +134,8 @@ function isStoredValue(field: CompiledField, value: unknown, previous: Row | nul
   const stored = previous?.[field.name];
   const checked = field.check(value);
   if (typeof checked === 'object' || stored === undefined) return sameValue(checked, stored);
+  // A Date that was read from the row lacks its microseconds.
+  if (field.kind === 'datetime' && checked === withoutMicros(stored)) return true;
   return checked === stored || (field.kind === 'key' && String(checked) === String(stored));
 }
 

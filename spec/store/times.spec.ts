@@ -1,6 +1,7 @@
 import { expect } from 'chai';
 import pg from 'pg';
-import { Field, SYSTEM_ACTOR } from 'writegate';
+import { defineSeed, Field, SYSTEM_ACTOR } from 'writegate';
+import { createHandler } from 'writegate/http';
 import { onEachDatabase } from '../support/databases.js';
 import { codeOf, inZone } from '../support/outcomes.js';
 
@@ -146,6 +147,38 @@ onEachDatabase('A time with microseconds', (db) => {
     const csv = 'id,at,opens\n1,2025-03-04 11:30:00.123756,09:00:00.000001\n';
     await engine.imports.run('visit', { csv, timezone: 'Europe/Paris' }, { actor: SYSTEM_ACTOR });
     expect(await engine.list('visit')).to.eql([{ id: 1, at: AT, opens: '09:00:00.000001' }]);
+  });
+
+  it('is seeded once', async () => {
+    const engine = await setUp(6);
+    const seeds = [defineSeed(engine.objects[0], { externalId: 'id', records: [{ id: 1, at: PRINTED }] })];
+    await engine.seed(seeds);
+    const { created, updated } = await engine.seed(seeds);
+    expect([created, updated, await engine.list('visit')]).to.eql([0, 0, [{ id: 1, at: AT, opens: null }]]);
+  });
+
+  it('is written, found and expected over HTTP', async () => {
+    const handler = createHandler(await setUp(6), {
+      authenticate: () => SYSTEM_ACTOR,
+      authorize: () => true,
+    });
+    async function send(method, path, body) {
+      const init = { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };
+      return (await handler(new Request(`http://localhost/api/v1/data/visit${path}`, init))).json();
+    }
+    const record = { id: 1, at: AT, opens: '09:00:00.000001' };
+    await send('POST', '', { id: 1, at: PRINTED });
+    await send('PATCH', `/1?expect.at=${AT}`, { opens: record.opens });
+    expect((await send('GET', `?at=${encodeURIComponent(PRINTED)}`)).records).to.eql([record]);
+  });
+
+  it('raises no warning where a readonly field is given back as a Date', async () => {
+    await (await setUp(6)).insert('visit', { id: 1, at: AT });
+    const engine = await db.engine([visit({ at: Field.datetime({ readonly: true }) })]);
+    const warnings = [];
+    const onWarning = (warning) => warnings.push(warning);
+    const record = await engine.update('visit', 1, { at: new Date(AT) }, { onWarning });
+    expect([record, warnings]).to.eql([{ id: 1, at: AT }, []]);
   });
 
   if (!isServer(db)) return;

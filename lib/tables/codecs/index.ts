@@ -4,7 +4,7 @@ import { show } from '../../schema/wording.js';
 import type { ColumnFacts, Keeps } from '../../db/dialects/facts.js';
 import type { Driver } from '../../db/drivers/driver.js';
 import { booleanCodec } from './booleans.js';
-import { integerBits, keepsAsText, lengthLimit, type Codec, type CodecSite } from './codec.js';
+import { integerBits, lengthLimit, type Codec, type CodecSite } from './codec.js';
 import { decimalCodec, integerKeyCodec, integerTextLimit, numberCodec } from './numbers.js';
 import { instantCodec, timeOfDayCodec } from './times.js';
 
