@@ -129,7 +129,10 @@ export class Table {
       facts.onConflict === 'ignore' || (!this.hasNoUserTriggers && this.dialect.triggers.canSkipRows);
     this.conflictClause = facts.onConflict === 'other' ? this.dialect.orFail : '';
     this.storesVerbatim =
-      this.hasNoUserTriggers && !this.maySkipRows && visible.every(({ facts: { derived } }) => !derived);
+      this.hasNoUserTriggers &&
+      !this.maySkipRows &&
+      !facts.replacesNulls &&
+      visible.every(({ facts: { derived } }) => !derived);
   }
 
   /** The column that the data layer would write for this name. */

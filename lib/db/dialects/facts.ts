@@ -52,6 +52,8 @@ export interface Caveats {
   readonly engineWithoutRollback?: string;
   /** What its constraints do on a conflict, if they do not just fail: pass over the row, or something else such as delete one. */
   readonly onConflict?: 'ignore' | 'other';
+  /** Whether one of its columns stores its default when it is given null. */
+  readonly replacesNulls?: boolean;
   /** Whether row-level security is switched on. */
   readonly hasPolicies?: boolean;
   /** Whether this role may not read it at all. */
