@@ -1,7 +1,7 @@
-import type { ColumnFacts, TableFacts, TableName } from '../db/dialects/facts.js';
+import type { ColumnFacts, IndexFacts, TableFacts, TableName } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 
-/** What the database says of a table. A view says nothing of its defaults, so it takes those of the tables that it writes. */
+/** What the database says of a table. A view says nothing of its defaults or indexes, so it takes those of the tables that it writes. */
 export async function describeTable(
   { dialect, rows }: UnitOfWork,
   name: TableName,
@@ -28,7 +28,16 @@ export async function describeTable(
   return {
     ...facts,
     columns: dialect.supportsUpdatableViews ? facts.columns.map(withBaseDefault) : facts.columns,
+    indexes: dialect.supportsUpdatableViews ? findShownIndexes(facts, bases) : facts.indexes,
     hasPolicies: bases.some(({ hasPolicies }) => hasPolicies),
     engineWithoutRollback: bases.find((base) => base.engineWithoutRollback)?.engineWithoutRollback,
   };
+}
+
+/** A join may repeat a row, so only a view of one table is taken to have that table's indexes. */
+function findShownIndexes(view: TableFacts, bases: readonly TableFacts[]): readonly IndexFacts[] {
+  const [table, another] = bases.filter(({ isView }) => !isView);
+  if (!table || another) return view.indexes;
+  const shown = view.columns.map(({ name }) => name);
+  return table.indexes.filter(({ columns }) => columns.every((name) => shown.includes(name)));
 }

@@ -234,9 +234,13 @@ export class Table {
 
   /** The lists of fields that the database holds unique, the key included. */
   get uniqueKeys(): readonly (readonly string[])[] {
-    return this.cached('unique keys', () =>
-      this.facts.indexes.filter((index) => index.unique).map((index) => this.toFieldNames(index.columns)),
-    );
+    return this.cached('unique keys', () => {
+      const { indexes, isView } = this.facts;
+      const keys = indexes.filter((index) => index.unique).map((index) => this.toFieldNames(index.columns));
+      // A view's key is taken on trust, even where the index behind it cannot be seen.
+      const lacksKey = isView && !keys.some((fields) => fields.join() === this.key.name);
+      return lacksKey ? [[this.key.name], ...keys] : keys;
+    });
   }
 
   /** Whether these fields are a unique key in which null is a value like any other. */

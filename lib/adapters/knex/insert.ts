@@ -28,7 +28,10 @@ export async function guardedInsert(write: ObjectWrite, builder: Builder): Promi
   const written = outcomes.filter(({ action }) => action !== 'skipped');
   const keys = written.map(({ record }) => record[key.name] as Key);
   if (wantsRows) return returned(write, builder, keys);
-  return insertResult(write, keys, findNumberedKey(write, rows, outcomes) ?? keys.at(-1));
+  // A view may not show that its key is numbered, but it is if a row that had none was given one.
+  const isKeyNumbered =
+    key.facts.auto || (write.table.generatesKey && rows.some((row) => row[key.name] == null));
+  return insertResult(write, keys, findNumberedKey(write, rows, outcomes) ?? keys.at(-1), isKeyNumbered);
 }
 
 /** Runs a plain insert. A row that its table passes over is left out of the result, as it is by knex. */

@@ -68,12 +68,13 @@ export async function insertResult(
   { unit, table }: ObjectWrite,
   keys: readonly Key[],
   reported: Key | undefined,
+  isKeyNumbered: boolean,
 ): Promise<unknown> {
   const { key } = table;
   const { insertId } = table.dialect;
   if (!insertId) return { command: 'INSERT', rowCount: keys.length, oid: 0, rows: [], fields: [] };
   if (reported === undefined) return [0];
-  if (key.facts.auto) return [Number.isSafeInteger(Number(reported)) ? Number(reported) : reported];
+  if (isKeyNumbered) return [Number.isSafeInteger(Number(reported)) ? Number(reported) : reported];
   const numbered = table.numberedColumn?.sql ?? insertId.rowNumber;
   if (!numbered) return [0];
   // What is reported is another column. On SQLite that is the row's number, which a table WITHOUT ROWID lacks.
