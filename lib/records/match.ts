@@ -169,8 +169,9 @@ async function findByValues(
   options: ReadOptions,
 ): Promise<Row[][]> {
   const usable = wanted.filter((values) => values !== undefined);
+  const collations = table.findCollations(fields);
   const find = table.takesNullsAsEqual(fields) ? findMatchesWithNulls : findMatches;
-  const found = await unit.run(find(table, fields, usable, options));
+  const found = await unit.run(find(table, fields, usable, { ...options, collations }));
   let next = 0;
   return wanted.map((values) => (values ? found[next++]! : []));
 }

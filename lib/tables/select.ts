@@ -16,6 +16,12 @@ export interface ReadOptions {
   readonly reader?: Reader;
 }
 
+export interface MatchOptions extends ReadOptions {
+  readonly also?: Condition;
+  /** By field, a collation to compare it by in place of its own. */
+  readonly collations?: ReadonlyMap<string, string | undefined>;
+}
+
 /** The statement that reads the row with a key, if it `also` meets a condition. */
 function byKey(table: Table, key: Key, also: Condition | undefined, more: string, lock: string): Condition {
   const text = (): string =>
@@ -142,16 +148,23 @@ export function lockEach(
   return unit.each(sql + unit.lock('update'), params, (row) => onKey(reader.read(row)[name] as Key));
 }
 
+function withCollation({ dialect }: Table, column: Column, collation: string | undefined): Column {
+  return collation ? { ...column, sql: `${column.sql} collate ${dialect.quote(collation)}` } : column;
+}
+
 /** For each list of values, the rows that have them in these fields. The values must fit their columns. */
 export function* findMatches(
   table: Table,
   fields: readonly string[],
   tuples: readonly (readonly unknown[])[],
-  options: ReadOptions & { readonly also?: Condition } = {},
+  options: MatchOptions = {},
 ): Steps<Row[][]> {
   if (tuples.length === 0) return [];
   const wanted = fields.map((_, i) => new Map(tuples.map((tuple) => [String(tuple[i]), tuple[i]])));
-  const tests = fields.map((name, i) => among(table, table.columns.get(name)!, [...wanted[i]!.values()]));
+  const tests = fields.map((name, i) => {
+    const column = withCollation(table, table.columns.get(name)!, options.collations?.get(name));
+    return among(table, column, [...wanted[i]!.values()]);
+  });
   const where = allOf([...tests, options.also]);
   const keep =
     tuples.length === 1 && table.uniqueKeys.some((key) => key.every((name) => fields.includes(name)));
@@ -183,7 +196,7 @@ export function* findMatchesWithNulls(
   table: Table,
   fields: readonly string[],
   tuples: readonly (readonly unknown[])[],
-  options: ReadOptions,
+  options: MatchOptions,
 ): Steps<Row[][]> {
   const byNulls = new Map<string, number[]>();
   for (const [i, tuple] of tuples.entries()) addTo(byNulls, tuple.map((value) => value === null).join(), i);

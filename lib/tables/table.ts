@@ -251,6 +251,20 @@ export class Table {
     });
   }
 
+  /** If these fields are a unique key, the collation by which its index compares each, where it names one. */
+  findCollations(fields: readonly string[]): ReadonlyMap<string, string | undefined> {
+    return this.cached(`collations ${fields.join()}`, () => {
+      for (const { unique, columns, collations = [] } of this.facts.indexes) {
+        const names = this.toFieldNames(columns);
+        const isTheirs =
+          unique && names.length === fields.length && names.every((name) => fields.includes(name));
+        if (isTheirs && collations.some(Boolean))
+          return new Map(names.map((name, i) => [name, collations[i]]));
+      }
+      return new Map<string, string | undefined>();
+    });
+  }
+
   /** Names the object and the fields in a unique violation. Any other error is given back as it is. */
   explain(error: unknown): unknown {
     if (!(error instanceof DatabaseError) || error.code !== 'UNIQUE_VIOLATION') return error;

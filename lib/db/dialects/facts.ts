@@ -42,6 +42,8 @@ export interface IndexFacts {
   readonly primary: boolean;
   /** Whether two rows that have null in one of its columns can conflict. */
   readonly nullsAreEqual?: boolean;
+  /** For each column, the collation by which the index compares it, where that may not be the column's own. */
+  readonly collations?: readonly (string | undefined)[];
 }
 
 /** The ways in which a table is known not to be plain. Each database has only some of them. */
@@ -101,7 +103,7 @@ export const isOwnTrigger = (name: string): boolean => /^writegate_\w+_[\da-f]{8
 export const isTextType = (type: string): boolean =>
   /char|text|clob/.test(type) && !/^(enum|set)\(|\]$/.test(type);
 
-/** Index facts from rows of `[index, column, unique, primary, nulls are equal]`. An index with an expression is left out. */
+/** Index facts from rows of `[index, column, unique, primary, nulls are equal, collation]`. An index with an expression is left out. */
 export function groupIndexes(rows: unknown[][]): IndexFacts[] {
   return [...new Set(rows.map(([name]) => name))].flatMap((name) => {
     const parts = rows.filter((row) => row[0] === name);
@@ -115,6 +117,7 @@ export function groupIndexes(rows: unknown[][]): IndexFacts[] {
         unique: Number(unique) === 1,
         primary: Number(primary) === 1,
         nullsAreEqual: nullsAreEqual === true,
+        collations: parts.map((part) => (part[5] as string | null) ?? undefined),
       },
     ];
   });

@@ -121,8 +121,8 @@ export const sqlite: Dialect = {
     );
     const indexes = groupIndexes(
       await query(
-        `select l.name, c.name as part, l."unique", l.origin = 'pk' from pragma_index_list(?, ?) l,
-           pragma_index_info(l.name, ?) c where not l.partial order by l.name, c.seqno`,
+        `select l.name, c.name as part, l."unique", l.origin = 'pk', 0 as nulls_equal, nullif(upper(c.coll), 'BINARY')
+         from pragma_index_list(?, ?) l, pragma_index_xinfo(l.name, ?) c where c.key and not l.partial order by l.name, c.seqno`,
         [name, schema, schema],
       ),
     );
