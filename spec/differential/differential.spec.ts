@@ -8,6 +8,7 @@
 // counter, counted         A column that the database numbers, and its table if that is not `$t`.
 // config, connection       Settings of knex and of the driver.
 // session                  A statement that each connection starts with.
+// needsRole                It is run only for the limited role, since no policy binds a table's owner.
 // alsoWrites               Other tables whose rows are compared.
 // reads                    A part of the record that the first row must read as.
 // calls, engineCalls       More calls that must agree, after the usual ones in `support/differential/calls.ts`.
@@ -58,6 +59,7 @@ const SURROUNDINGS = [
     declare: onOwnServers,
     connect: (db) => db.connectAsApp(),
     zone: 'America/New_York',
+    isRole: true,
   },
   {
     title: 'through PgBouncer, with database triggers, east of UTC',
@@ -71,10 +73,15 @@ const SURROUNDINGS = [
   },
 ];
 
+function suits({ session, needsRole }, { sharesSessions, isRole }) {
+  if (session && sharesSessions) return false;
+  return !needsRole || isRole;
+}
+
 for (const surroundings of SURROUNDINGS) {
   const declareCases = (db) => {
     for (const example of CASES) {
-      if (!example[db.dialect] || (example.session && surroundings.sharesSessions)) continue;
+      if (!example[db.dialect] || !suits(example, surroundings)) continue;
       it(`on ${example.title}`, () =>
         inZone(surroundings.zone, async () =>
           compareTwins(await createTwins(db, example, surroundings), example),

@@ -1,8 +1,20 @@
 import { Field } from 'writegate';
-import { everywhere, inserting, table, updating } from '../../support/differential/tables.js';
+import {
+  engineInserting,
+  engineUpdating,
+  everywhere,
+  inserting,
+  table,
+  updating,
+} from '../../support/differential/tables.js';
 
 const STATES = "('open', 'working', 'closed')";
 const among = (n, ...choices) => choices[n % choices.length];
+
+const FIXED_WIDTH = {
+  ...everywhere(table('currency char(3), code char(6)')),
+  values: (n) => ({ currency: among(n, 'EUR', 'USD', 'GBP'), code: `c${n}` }),
+};
 
 const GENERATED = {
   ...everywhere(table('amount integer, doubled integer generated always as (amount * 2) stored')),
@@ -10,6 +22,63 @@ const GENERATED = {
 };
 
 export const COLUMN_TYPES = [
+  { title: 'undeclared text of a fixed width', ...FIXED_WIDTH },
+  {
+    title: 'declared text of a fixed width',
+    ...FIXED_WIDTH,
+    fields: { currency: Field.text(), code: Field.text() },
+    reads: { currency: 'USD', code: 'c1' },
+    engineCalls: { 'insert with trailing spaces': engineInserting(40, { code: 'a  ' }) },
+  },
+  {
+    title: 'a state of a fixed width',
+    ...everywhere(table('', { status: 'char(10)' })),
+    reads: { status: 'open' },
+  },
+  {
+    title: 'enum types with names in mixed case, in another schema',
+    postgres: [
+      `create type "OrderStatus" as enum ${STATES}`,
+      `create schema other; grant usage on schema other to public; create type other."Size" as enum ('S', 'M')`,
+      table('size other."Size", sizes other."Size"[]', { status: '"OrderStatus"' }),
+    ],
+    values: (n) => ({ size: among(n, 'S', 'M'), sizes: ['S', 'M'] }),
+    calls: { 'a value that is not in the enum': updating('r2', { size: 'XL' }) },
+  },
+  {
+    title: 'domains, and domains of domains',
+    postgres: [
+      `create domain "State" as text check (value in ${STATES}) default 'open'`,
+      'create domain positive as numeric(6, 2) check (value > 0); create domain price as positive not null',
+      'create domain currency as char(3)',
+      table('price price, currency currency', { status: '"State"' }),
+    ],
+    fields: { price: Field.number() },
+    values: (n) => ({ price: n + 0.25, currency: 'USD' }),
+    reads: { price: 1.25 },
+    calls: {
+      'a value that the domain refuses': updating('r2', { price: -1 }),
+      "the domain's default": inserting(40, { status: undefined }),
+    },
+    refused: { VALIDATION_FAILED: { 'a value that would be rounded': updating('r2', { price: 1.555 }) } },
+  },
+  {
+    title: "PostgreSQL's other types",
+    postgres: table(
+      'flags bit(4), tags text[], doc jsonb, body json, bytes bytea, host inet, span interval, during int4range, cost money',
+    ),
+    values: (n) => ({
+      flags: among(n, '0101', '1100'),
+      tags: [`a,"${n}`, 'NULL'],
+      doc: { n, list: [null] },
+      body: `{"b": ${n},  "a": 1}`,
+      bytes: Buffer.from([0, n, 255]),
+      host: `10.0.0.${n}/8`,
+      span: `1 month ${n} seconds`,
+      during: `[0,${n}]`,
+      cost: `${n}.50`,
+    }),
+  },
   {
     title: 'declared text in columns that respell it',
     postgres: table('host inet, token uuid, span interval'),
@@ -26,6 +95,17 @@ export const COLUMN_TYPES = [
     fields: { size: Field.text(), marks: Field.text() },
     values: (n) => ({ size: among(n, 's', 'M'), marks: among(n, 'c,a', 'b,b') }),
     reads: { size: 'M', marks: 'b' },
+  },
+  {
+    title: 'a boolean in an ENUM of digits',
+    mysql: table("active enum('0', '1')"),
+    fields: { active: Field.boolean() },
+    hasUsualCalls: false,
+    calls: { 'a true value': inserting(1, { active: '1' }), 'a false value': inserting(2, { active: '0' }) },
+    engineCalls: {
+      insert: { ...engineInserting(3, { active: true }), plain: inserting(3, { active: '1' }) },
+      update: { ...engineUpdating('r1', { active: false }), plain: updating('r1', { active: '0' }) },
+    },
   },
   {
     title: "MySQL's other types",

@@ -1,6 +1,7 @@
 import { Field } from 'writegate';
 import {
   engineInserting,
+  engineUpdating,
   everywhere,
   inserting,
   table,
@@ -44,6 +45,15 @@ export const INDEXES = [
     calls: { 'a merge on it, which meets no row': merging({ a: 2, status: 'open' }, ['a', 'b']) },
   },
   {
+    title: 'a unique key whose nulls are not distinct',
+    postgres: table('a int, b int, unique nulls not distinct (a, b)'),
+    values: (n) => ({ a: n, b: null }),
+    calls: { 'a merge on it': merging({ a: 2 }, ['a', 'b']) },
+    refused: {
+      VALIDATION_FAILED: { 'an illegal merge on it': merging({ a: 2, status: 'open' }, ['a', 'b']) },
+    },
+  },
+  {
     title: 'a partial unique index',
     postgres: PARTIAL,
     sqlite: PARTIAL,
@@ -65,6 +75,45 @@ export const INDEXES = [
     calls: { 'an insert that clashes': inserting(40, { note: 'NOTE 2' }) },
   },
   {
+    title: 'a unique index with a collation of its own',
+    sqlite: [table(), 'create unique index $t_note on $t (note collate nocase)'],
+    calls: {
+      'a merge that meets a row in another case': merging({ note: 'NOTE 2' }, 'note'),
+      'a merge of several rows that do': ({ table, row }) =>
+        table()
+          .insert([{ ...row(41, 'working'), note: 'NOTE 4' }, row(42), { ...row(43), note: 'Note 42' }])
+          .onConflict('note')
+          .merge(['status'])
+          .returning('id'),
+    },
+  },
+  {
+    title: 'a unique index that is not valid',
+    postgres: [
+      table(),
+      'create unique index $t_note on $t (note)',
+      // This is how a CREATE INDEX CONCURRENTLY that fails leaves it.
+      "update pg_index set indisvalid = false, indisready = false where indexrelid = '$t_note'::regclass",
+    ],
+    calls: CLASHES,
+    refused: NO_TARGET,
+  },
+  {
+    title: 'a deferred unique key',
+    postgres: table('place int unique deferrable initially deferred'),
+    fields: { place: Field.number() },
+    values: (n) => ({ place: n }),
+    calls: {
+      'an update that clashes': updating('r4', { place: 2 }),
+      'an update that shifts every row': ({ table }) => table().increment('place', 1),
+      'a swap in a transaction': ({ knex, name }) =>
+        knex.transaction(async (trx) => {
+          await trx(name).where({ ref: 'r2' }).update({ place: 5 });
+          await trx(name).where({ ref: 'r4' }).update({ place: 3 });
+        }),
+    },
+  },
+  {
     title: 'an exclusion constraint',
     postgres: table('during int4range, exclude using gist (during with &&)'),
     values: (n) => ({ during: `[${n},${n + 1})` }),
@@ -84,6 +133,28 @@ export const INDEXES = [
       'a parent that is not there': inserting(40, { parent: 99 }),
       'a child': inserting(41, { parent: 2 }),
       'a delete that cascades': ({ table }) => table().where({ ref: 'r2' }).del(),
+    },
+  },
+  {
+    title: 'a unique key that says ON CONFLICT IGNORE',
+    sqlite: table('unique (note) on conflict ignore'),
+    calls: {
+      ...CLASHES,
+      'an insert of a new row and one that clashes': ({ table, row }) =>
+        table()
+          .insert([row(41), { ...row(42), note: 'note 2' }])
+          .returning('id'),
+    },
+  },
+  {
+    title: 'a unique key that says ON CONFLICT REPLACE',
+    sqlite: table('unique (note) on conflict replace'),
+    // Plain knex would delete the other record, and nothing would judge or record that.
+    refused: {
+      UNIQUE_VIOLATION: {
+        'an insert that clashes': engineInserting(40, { note: 'note 2' }).engine,
+        'an update that clashes': engineUpdating('r4', { note: 'note 2' }).engine,
+      },
     },
   },
   {

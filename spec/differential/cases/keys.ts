@@ -1,3 +1,4 @@
+import { Field } from 'writegate';
 import { everywhere, inserting, table, updating } from '../../support/differential/tables.js';
 
 const numbered = (id) => table('', { id, ref: 'unique' });
@@ -75,6 +76,12 @@ export const KEYS = [
     merges: false,
   },
   { title: 'an undeclared column that is numbered and is not the key', ...NUMBERED_COLUMN },
+  {
+    title: 'a declared column that is numbered and is not the key',
+    ...NUMBERED_COLUMN,
+    fields: { num: Field.number({ readonly: true }) },
+    reads: { num: 1 },
+  },
   {
     title: 'bigint keys that no double can hold',
     ...everywhere(table('', { id: 'bigint primary key' })),

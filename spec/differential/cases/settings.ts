@@ -1,5 +1,5 @@
 import { Field } from 'writegate';
-import { everywhere, inserting, table } from '../../support/differential/tables.js';
+import { engineUpdating, everywhere, inserting, table, updating } from '../../support/differential/tables.js';
 
 const toSnakeCase = (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 const toCamelCase = (name) => name.replace(/_([a-z])/g, (_, letter) => letter.toUpperCase());
@@ -32,6 +32,31 @@ export const SETTINGS = [
     title: 'a session whose transactions are serializable',
     postgres: table(),
     session: 'set default_transaction_isolation = serializable',
+  },
+  {
+    title: 'a lax sql_mode',
+    mysql: table(
+      "title varchar(20) character set utf8mb3, amount int not null default 5, size enum('S', 'M')",
+    ),
+    session: "set sql_mode = 'NO_ENGINE_SUBSTITUTION'",
+    fields: { title: Field.text(), amount: Field.number(), size: Field.text() },
+    calls: { 'undeclared text that is cut': updating('r2', { note: 'x'.repeat(50) }) },
+    engineCalls: {
+      'update with a character that the column lacks': engineUpdating('r2', { title: 'hi 😀' }),
+      'update to a null that becomes zero': engineUpdating('r2', { amount: null }),
+    },
+  },
+  {
+    title: 'a lax sql_mode and an ENUM that lacks a state',
+    mysql: table('', { status: "enum('open', 'working')" }),
+    session: "set sql_mode = ''",
+    fields: { status: Field.select({ options: ['open', 'working', 'closed'], required: true }) },
+    hasUsualCalls: false,
+    calls: {
+      'an insert': ({ table, row }) => table().insert(row(1)),
+      'a move': updating('r1', { status: 'working' }),
+    },
+    refused: { CONSTRAINT_VIOLATION: { 'a move to that state': updating('r1', { status: 'closed' }) } },
   },
   {
     title: 'an sql_mode that changes the syntax',

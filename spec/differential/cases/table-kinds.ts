@@ -1,10 +1,47 @@
 import { Field } from 'writegate';
 import { inserting, table, updating } from '../../support/differential/tables.js';
 
+const VIEW = 'create view $t as select * from $t_base';
+const base = (id) => table('', { name: '$t_base', id, ref: 'unique', status: "varchar(20) default 'open'" });
 const strict = (id, options) =>
   `create table $t (id ${id} primary key, ref text, status text, note text, amount int, extra any) ${options}`;
 
+const NUMBERED_VIEW = {
+  takesTriggers: false,
+  key: null,
+  counter: 'id',
+  counted: '$t_base',
+  calls: {
+    'an insert with no state': ({ table }) => table().insert({ ref: 'r40' }).returning('*'),
+    'an insert with a key and no state': ({ table }) =>
+      table().insert({ id: 100, ref: 'r41' }).returning('*'),
+  },
+};
+
 export const TABLE_KINDS = [
+  {
+    title: 'a view of a table that has defaults',
+    postgres: [base('serial primary key'), VIEW],
+    ...NUMBERED_VIEW,
+  },
+  {
+    title: 'a view of a table that has defaults',
+    mysql: [base('int auto_increment primary key'), VIEW],
+    ...NUMBERED_VIEW,
+    // A role that lacks SHOW VIEW cannot learn that `ref` is unique, or that a key which it gives is a number of the table's.
+    merges: false,
+    calls: { 'an insert with no state': NUMBERED_VIEW.calls['an insert with no state'] },
+  },
+  {
+    title: 'a view with a check option',
+    postgres: [base('int primary key'), `${VIEW} where note <> 'hidden' with check option`],
+    mysql: [base('int primary key'), `${VIEW} where note <> 'hidden' with check option`],
+    takesTriggers: false,
+    calls: {
+      'an insert outside it': inserting(40, { note: 'hidden' }),
+      'an update that leaves it': updating('r2', { note: 'hidden' }),
+    },
+  },
   {
     title: 'a table that is partitioned by its key',
     postgres: [

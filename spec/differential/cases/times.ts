@@ -15,6 +15,14 @@ export const TIMES = [
     mysql: table('at timestamp null'),
     ...DECLARED,
   },
+  ...['Z', '+05:30'].map((timezone) => ({
+    title: `times with no zone, where the driver is given the zone ${timezone}`,
+    // Only mysql2 has this setting. pg ignores it.
+    postgres: table('at timestamp'),
+    mysql: table('at datetime'),
+    connection: { timezone },
+    ...DECLARED,
+  })),
   {
     title: 'times in a session that has its own zone and style',
     postgres: table('at timestamptz'),
@@ -26,6 +34,12 @@ export const TIMES = [
     mysql: table('at timestamp null'),
     session: "set time_zone = '+05:45'",
     ...DECLARED,
+  },
+  {
+    title: 'times with microseconds',
+    postgres: table('at timestamptz'),
+    fields: { at: Field.datetime() },
+    values: (n) => ({ at: `2025-06-01 12:00:00.1234${10 + n}+00` }),
   },
   {
     title: 'days and times of day',
@@ -42,6 +56,12 @@ export const TIMES = [
     mysql: table('at datetime, exact datetime(6), day date'),
     sqlite: table('at datetime, exact text, day date'),
     values: (n) => ({ ...DECLARED.values(n), exact: `2025-06-01 12:00:00.1234${10 + n}`, day: '2025-03-09' }),
+  },
+  {
+    title: 'times in a session that prints the day first',
+    postgres: table('at timestamptz'),
+    session: "set datestyle = 'SQL, DMY'",
+    ...DECLARED,
   },
   {
     title: 'a time that each update sets',
