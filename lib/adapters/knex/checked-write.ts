@@ -1,6 +1,7 @@
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
+import type { ErrorCode } from '../../schema/error-codes.js';
 import { hasCode } from '../../schema/errors.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { guardedDelete } from './delete.js';
@@ -40,10 +41,16 @@ export async function runChecked(
   return response;
 }
 
+/** These are no fault of the statement, and ours say what to do about them, such as to run `sync`. */
+const OUR_OWN: readonly ErrorCode[] = [
+  'TABLE_MISSING',
+  'COLUMN_MISSING',
+  'DATABASE_UNAVAILABLE',
+  'DATABASE_FULL',
+];
+
 function toCallersError(error: unknown): unknown {
-  // These two tell the user to run `sync`, which the driver's error would not.
-  if (hasCode(error, 'TABLE_MISSING') || hasCode(error, 'COLUMN_MISSING')) return error;
-  return toDriversError(error);
+  return OUR_OWN.some((code) => hasCode(error, code)) ? error : toDriversError(error);
 }
 
 function runInPipeline(write: ObjectWrite, builder: Builder, written: Written): Promise<unknown> {
