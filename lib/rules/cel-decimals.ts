@@ -7,7 +7,7 @@ import type { StoredField } from '../schema/object.js';
 
 /** A constructor of our own, so that the application's settings for big.js change no rule. */
 const BigDecimal = Big();
-/** A quotient keeps as many places as an exact field can hold. */
+/** A quotient shows as many places as an exact field can hold. */
 BigDecimal.DP = 30;
 BigDecimal.RM = Big.roundHalfUp;
 
@@ -77,7 +77,7 @@ export function roundToPlaces(value: Numeric, places: number): number | Big {
 type Unary = 'abs' | 'round' | 'floor' | 'ceil';
 
 export const DECIMAL_HELPERS: Record<Unary, (value: Big) => Big> = {
-  abs: (value) => value.abs(),
+  abs: (value) => (value.lt(0) ? negate(value) : value),
   round: (value) => value.round(0, Big.roundHalfUp),
   floor: (value) => value.round(0, value.lt(0) ? Big.roundUp : Big.roundDown),
   ceil: (value) => value.round(0, value.lt(0) ? Big.roundDown : Big.roundUp),
@@ -105,7 +105,37 @@ function calculate(op: Arithmetic, a: Numeric, b: Numeric): number | Big {
   const dividesByZero = (op === '/' || op === '%') && compareNumbers(b, 0) === 0;
   if (dividesByZero || !isFiniteNumber(a) || !isFiniteNumber(b))
     return DOUBLE_ARITHMETIC[op](Number(a), Number(b));
-  return toBig(a)[BIG_METHODS[op]](toBig(b));
+  const left = toBig(a);
+  const right = toBig(b);
+  if (op !== '/' && !fractions.has(left) && !fractions.has(right)) return left[BIG_METHODS[op]](right);
+  const exact = calculateFraction(op, toFraction(left), toFraction(right));
+  const shown = exact.numerator.div(exact.denominator);
+  if (!shown.times(exact.denominator).eq(exact.numerator)) fractions.set(shown, exact);
+  return shown;
+}
+
+interface Fraction {
+  readonly numerator: Big;
+  readonly denominator: Big;
+}
+
+/** What each rounded quotient stands for. Arithmetic goes on from that, so that `100.0 / 12 * 6` is exactly 50. */
+const fractions = new WeakMap<Big, Fraction>();
+const ONE = new BigDecimal(1);
+
+const toFraction = (value: Big): Fraction => fractions.get(value) ?? { numerator: value, denominator: ONE };
+
+function calculateFraction(op: Arithmetic, a: Fraction, b: Fraction): Fraction {
+  const denominator = a.denominator.times(b.denominator);
+  if (op === '*') return { numerator: a.numerator.times(b.numerator), denominator };
+  const left = a.numerator.times(b.denominator);
+  const right = b.numerator.times(a.denominator);
+  if (op === '/') return { numerator: left, denominator: right };
+  return { numerator: left[BIG_METHODS[op]](right), denominator };
+}
+
+function negate(value: Big): Big {
+  return calculate('*', value, -1) as Big;
 }
 
 export const ORDER: Record<string, (a: number, b: number) => boolean> = {
@@ -118,7 +148,7 @@ export const ORDER: Record<string, (a: number, b: number) => boolean> = {
 /** Teaches an environment the type `decimal`, which mixes with ints and doubles. */
 export function registerDecimals(env: Environment): void {
   env.registerType('decimal', BigDecimal);
-  env.registerOperator('-decimal: dyn', (value: Big) => value.neg());
+  env.registerOperator('-decimal: dyn', negate);
   for (const other of ['decimal', 'double', 'int', 'uint']) {
     env.registerOperator(`decimal == ${other}`, (a: Big, b: Numeric) => compareNumbers(a, b) === 0);
     registerPair(env, 'decimal', other);

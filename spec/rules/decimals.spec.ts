@@ -28,6 +28,9 @@ const floorOfCents = (cents: bigint) => (cents - (((cents % 100n) + 100n) % 100n
 /** Expressions over two amounts, each with its value by integer arithmetic on their cents. */
 const ARITHMETIC: Record<string, (a: bigint, b: bigint) => string> = {
   'record.a + record.b': (a, b) => spell(a + b, 2),
+  'record.a / 3 * 3': (a) => spell(a, 2),
+  '-(record.a / 7) * 7 + abs(record.b / 3) * 3': (a, b) => spell((b < 0n ? -b : b) - a, 2),
+  'round(record.a / 12 * 6, 2)': (a) => spell(divide(a, 2n), 2),
   '-record.a - record.b': (a, b) => spell(-a - b, 2),
   'record.a * record.b': (a, b) => spell(a * b, 4),
   'record.a * 3 + 0.1': (a) => spell(a * 3n + 10n, 2),
