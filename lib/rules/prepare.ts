@@ -74,7 +74,9 @@ export class Preparer {
       if (!unchanged) draft.problems.push(toProblem(name, checked));
       return;
     }
-    draft.values[name] = checked;
+    // A Date that was read from the row, and is saved again, must not cost it its microseconds.
+    const stored = field.kind === 'datetime' ? draft.previous?.[name] : undefined;
+    draft.values[name] = stored !== undefined && checked === withoutMicros(stored) ? stored : checked;
     if (field.required && draft.previous && isBlank(checked)) draft.problems.push(toProblem(name, REQUIRED));
   }
 

@@ -196,3 +196,15 @@ describe('field checks', () => {
     fc.assert(fc.property(data, fc.boolean(), judge), { seed: 1, numRuns: 5000 });
   });
 });
+
+describe('A Date that was read from a time with microseconds', () => {
+  it('is no change to a locked field, and costs it no digits', () => {
+    const { beforeUpdate } = compile({
+      name: 'event',
+      systemFields: false,
+      fields: { at: Field.datetime({ readonlyWhen: 'true' }) },
+    });
+    const at = '2030-01-15T12:00:00.123456Z';
+    expect(beforeUpdate({ at }, { at: new Date(at) }).values).to.eql({ at });
+  });
+});
