@@ -14,6 +14,7 @@ import { recordChanges } from './record.js';
 import { Refusals } from './refusals.js';
 import type { RegisteredObject } from './registered-object.js';
 import { savePastTriggers } from './triggers.js';
+import { assertNoConflicts } from './unique.js';
 import { saveWithCascades } from './update-cascades.js';
 import { explainVeto } from './vetoes.js';
 import type { Warnings } from './warnings.js';
@@ -54,6 +55,7 @@ export class ObjectWrite extends ObjectRead {
     refusals.throwIfAny();
     if (drafts.length === 0) return [];
     this.core.catalog.assertWritable(this.table);
+    if (this.table.needsConflictsFound) await this.run(assertNoConflicts(this, drafts));
 
     const way = chooseWay(this, this.core.shortPaths, drafts);
     const save = (): Promise<Row[]> => this.save(drafts, way, refusals, options);

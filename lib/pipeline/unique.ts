@@ -1,9 +1,37 @@
 import type { Steps } from '../db/steps.js';
 import { valueAfter } from '../rules/draft.js';
+import { WritegateError } from '../schema/errors.js';
 import { SqlValue, sameValue, tupleKey } from '../schema/row.js';
+import { cannotJudge } from '../tables/cannot-judge.js';
 import { findMatches } from '../tables/select.js';
+import { COLUMN_DEFAULT } from '../tables/table.js';
 import type { ObjectCall } from './object-call.js';
 import type { RowDraft } from './change.js';
+
+/** Throws if a write would conflict with a row, for a table that would settle that by deleting the row. */
+export function* assertNoConflicts(call: ObjectCall, drafts: readonly RowDraft[]): Steps<void> {
+  const { table, registered } = call;
+  const isComputed = (name: string): boolean =>
+    drafts.some(
+      ({ values }) =>
+        values[name] instanceof SqlValue && !(name === table.key.name && values[name] === COLUMN_DEFAULT),
+    );
+  const computed = table.uniqueKeys.flat().find(isComputed);
+  if (computed) {
+    throw cannotJudge(
+      registered.name,
+      `the database computes ${computed}, and its table may replace the row that has that value. Give the value.`,
+    );
+  }
+  const trials = drafts.map((draft): RowDraft => ({ ...draft, problems: [] }));
+  yield* checkUnique(call, trials);
+  const [problem] = trials.flatMap(({ problems }) => problems);
+  if (!problem) return;
+  throw new WritegateError('UNIQUE_VIOLATION', problem.message, {
+    object: registered.name,
+    ...problem.constraint,
+  });
+}
 
 /** Adds a problem to each draft that a unique index would refuse, given the stored rows and the drafts before it. */
 export function* checkUnique(

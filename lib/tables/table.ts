@@ -76,6 +76,8 @@ export class Table {
   readonly maySkipRows: boolean;
   /** What follows INSERT or UPDATE. A table may ask for a conflict to delete the other row, which nothing would judge. */
   readonly conflictClause: string;
+  /** Set where that clause cannot be used, so that conflicts must be looked for before the write. */
+  readonly needsConflictsFound: boolean;
   /** A record with every column null. */
   readonly blank: Row;
   /** The columns that take no null and have no default. A database may make up a value where an insert gives none. */
@@ -127,7 +129,9 @@ export class Table {
       this.hasNoKnownUserTriggers && (!facts.mayHideTriggers || facts.triggers.length > 0);
     this.maySkipRows =
       facts.onConflict === 'ignore' || (!this.hasNoUserTriggers && this.dialect.triggers.canSkipRows);
-    this.conflictClause = facts.onConflict === 'other' ? this.dialect.orFail : '';
+    // The clause would also override those of the statements in the table's triggers.
+    this.conflictClause = facts.onConflict === 'other' && this.hasNoUserTriggers ? this.dialect.orFail : '';
+    this.needsConflictsFound = facts.onConflict === 'other' && !this.hasNoUserTriggers;
     this.storesVerbatim =
       this.hasNoUserTriggers &&
       !this.maySkipRows &&

@@ -212,6 +212,18 @@ onEachDatabase(
       });
     });
 
+    it("leaves the clauses in the table's triggers as they are", async () => {
+      const engine = await setUp('replace');
+      await db.knex.raw('create table last (id integer primary key, name text)');
+      await db.knex.raw(
+        'create trigger note after insert on item begin insert or replace into last values (1, new.name); end',
+      );
+      await engine.sync();
+      await engine.insertMany('item', [{ name: 'one' }, { name: 'two' }]);
+      expect(await codeOf(engine.insert('item', { name: 'taken' }))).to.equal('UNIQUE_VIOLATION');
+      expect([await db.knex('last').pluck('name'), await db.count('item')]).to.eql([['two'], 3]);
+    });
+
     it('deletes no record', async () => {
       const engine = await setUp('replace');
       await engine.insert('item', { name: 'other' });
