@@ -43,7 +43,9 @@ function integerLimit(type: string, bits: number): LimitCheck {
 function digitsLimit(type: string, precision: number, scale: number): LimitCheck {
   return (value) => {
     if (value.fraction.length > scale) return cannotHold(type, 'max_scale', value);
-    return value.whole.length > precision - scale ? outOfRange(type, value) : undefined;
+    // The scale may exceed the precision, and then the fraction must begin with zeros.
+    const digits = (value.whole + value.fraction.padEnd(scale, '0')).replace(/^0+/, '');
+    return digits.length > precision ? outOfRange(type, value) : undefined;
   };
 }
 
