@@ -1,4 +1,5 @@
 // Match, then write: how upserts, imports and seeds find each row's record and decide what to write to it.
+import type { Lock } from '../db/steps.js';
 import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
@@ -47,23 +48,26 @@ export function assertKeptOnInsert(write: ObjectWrite, names: readonly string[])
   }
 }
 
-/**
- * Locks and gives, for each row, the records that have its values in these fields. With `looksFirst`, it asks for
- * a lock only where a plain read has shown a record, and so may miss one that is newer than the snapshot.
- */
+export interface Locking {
+  readonly lock: Lock;
+  /** Asks for the lock only where a plain read has shown a record, and so may miss one that is newer than the snapshot. */
+  readonly looksFirst?: boolean;
+}
+
+/** Locks and gives, for each row, the records that have its values in these fields. */
 export async function lockMatches(
   write: ObjectWrite,
   fields: readonly string[],
   rows: readonly unknown[],
-  looksFirst = false,
+  { lock, looksFirst }: Locking = { lock: 'update' },
 ): Promise<Row[][]> {
   const values = rows.map((data) => readMatchValues(write, fields, data));
-  if (!looksFirst) return findByValues(write, fields, values, { lock: 'update' });
+  if (!looksFirst) return findByValues(write, fields, values, { lock });
   const seen = await findByValues(write, fields, values, {
     reader: write.table.reader([...new Set([write.compiled.key, ...fields])]),
   });
   const present = values.map((each, i) => (seen[i]!.length > 0 ? each : undefined));
-  return findByValues(write, fields, present, { lock: 'update' });
+  return findByValues(write, fields, present, { lock });
 }
 
 /** Locks and gives the record of each key, where there is one. */
@@ -99,12 +103,12 @@ export async function matchRows(
   write: ObjectWrite,
   keys: readonly (readonly string[])[],
   rows: readonly GivenRow[],
-  looksFirst = false,
+  locking?: Locking,
 ): Promise<MatchedRow[]> {
   const matched = rows.map(({ data, index }) => ({ data, index, records: [] as Row[] }));
   const given = rows.map(({ data }) => data);
   for (const fields of keys) {
-    const found = await lockMatches(write, fields, given, looksFirst);
+    const found = await lockMatches(write, fields, given, locking);
     for (const [i, row] of matched.entries()) {
       if (row.records.length === 0) row.records = found[i]!;
     }

@@ -5,6 +5,7 @@ import { hasCode } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { formatList, show } from '../schema/wording.js';
+import { latest } from '../system/history.js';
 import { inPages } from '../tables/chunks.js';
 import { bisect } from './bisect.js';
 import { inBatchOf, toGivenRows } from './insert.js';
@@ -22,8 +23,8 @@ import {
 export interface UpsertPlan {
   /** For a row, the unique keys by which it may match a record. */
   readonly keys: readonly (readonly string[])[];
-  /** The patch for a row that matches a record, or undefined to leave the record alone. */
-  patch(data: Row, stored: Row): Row | undefined | Promise<Row | undefined>;
+  /** The patch for a row that matches a record, or undefined to leave the record alone. Without this, all are left alone. */
+  readonly patch?: (data: Row, stored: Row) => Row | undefined | Promise<Row | undefined>;
   /** Whether to pass over a row that breaks a unique index which `keys` cannot name, such as a partial one. */
   readonly ignoresViolations?: boolean;
 }
@@ -114,7 +115,9 @@ class UpsertRounds {
   /** Gives the unique violation that an insert may have caused, in which case nothing has been written. */
   private async matchAndWrite(part: readonly GivenRow[]): Promise<Error | undefined> {
     const { write } = this.batch;
-    const matched = await matchRows(write, this.plan.keys, part, this.looksFirst);
+    // A record that will be left alone need only be seen, and the role may have no right to lock it.
+    const lock = this.plan.patch ? 'update' : latest(write.table.dialect);
+    const matched = await matchRows(write, this.plan.keys, part, { lock, looksFirst: this.looksFirst });
     const { inserts, updates, postponed } = await planWrites(write, matched, (row) =>
       row.records.length === 0 ? row : this.decideUpdate(row),
     );
@@ -149,7 +152,7 @@ class UpsertRounds {
 
   private async decideUpdate({ data, index, records }: MatchedRow): Promise<Decision> {
     const record = records[0]!;
-    const patch = await this.plan.patch(data as Row, record);
+    const patch = await this.plan.patch?.(data as Row, record);
     if (patch !== undefined) return { data: patch };
     this.outcomes[index] = { action: 'skipped', record };
     return undefined;

@@ -43,11 +43,14 @@ async function tryTogether(
   intents: readonly Intent[],
   looksUpUniqueKeys: boolean,
 ): Promise<{ outcomes: Outcome[] } | { problems: Problem[] }> {
+  const { unit, table } = write;
   try {
-    return await write.unit.savepoint(async () => {
+    return await unit.savepoint(async () => {
       const drafts = await write.judge(intents);
       if (looksUpUniqueKeys) await write.run(checkUnique(write, drafts));
       const records = await write.store(drafts.filter(({ problems }) => problems.length === 0));
+      // At the commit it would be too late to tell which row is at fault. A longer transaction may yet put things right.
+      if (table.facts.hasDeferredChecks && !unit.isJoined) await unit.query(unit.dialect.checkDeferred!);
       let next = 0;
       const outcomes = drafts.map(({ problems, values }): Outcome =>
         problems.length > 0 ? { problems } : { record: records[next++]!, written: values },

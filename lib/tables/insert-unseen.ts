@@ -47,15 +47,20 @@ async function tryTogether(
 async function insertOne(unit: UnitOfWork, table: Table, given: Row): Promise<Row> {
   const { key } = table;
   const values = { ...given, ...(await evaluate(unit, table, given)) };
-  // The role may not use the sequence by itself, so only the insert can tell the key.
-  if (values[key.name] === null) {
+  const isDrawn = given[key.name] === COLUMN_DEFAULT;
+  // What lets the key's column take a drawn number would let any other numbered column take the caller's.
+  const setsOtherNumber = [...table.columns.values()].some(
+    (column) =>
+      column !== key && column.facts.auto && (given[column.name] ?? COLUMN_DEFAULT) !== COLUMN_DEFAULT,
+  );
+  // The key is null if the role may not use the sequence by itself. Then only the insert can tell it.
+  if (isDrawn && (values[key.name] === null || setsOtherNumber)) {
     const { keys } = await insertRows(unit, table, [
       { previous: null, values: { ...values, [key.name]: COLUMN_DEFAULT } },
     ]);
     return (await read(unit, table, keys))[0]!;
   }
 
-  const isDrawn = given[key.name] === COLUMN_DEFAULT;
   const params: unknown[] = [];
   await unit.query(
     buildInsert(table, values, params, isDrawn ? table.dialect.drawnKeys!.modifier : ''),

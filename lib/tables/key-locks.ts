@@ -19,7 +19,10 @@ export function* holdTargets(table: Table, keys: readonly Key[]): Steps<(Row | u
   );
   if (seen.length === 0) return keys.map((_, i) => locked[i]);
 
-  yield { sql: keyLocks.take('share'), params: [table.sql, seen] };
+  // Waiting before the announcement too keeps a delete that is under way from waiting for it in turn.
+  for (const sql of [keyLocks.waitFor('delete'), keyLocks.announce('lookup'), keyLocks.waitFor('delete')]) {
+    yield { sql, params: [table.sql, seen] };
+  }
   // A delete may have committed while the lock was waited for.
   const held = yield* findKeys(table, rest, 'none');
   let next = 0;
@@ -29,8 +32,11 @@ export function* holdTargets(table: Table, keys: readonly Key[]): Steps<(Row | u
 /** Waits for the transactions that have come to point to these rows, and keeps others from doing so. */
 export function* excludeNewReferrers(table: Table, keys: readonly Key[]): Steps<void> {
   const { locks, keyLocks } = table.dialect;
-  if (keyLocks && table.facts.mayRefuseLocks)
-    yield { sql: keyLocks.take('delete'), params: [table.sql, keys.map(String)] };
+  if (keyLocks && table.facts.mayRefuseLocks) {
+    for (const sql of [keyLocks.announce('delete'), keyLocks.waitFor('lookup')]) {
+      yield { sql, params: [table.sql, keys.map(String)] };
+    }
+  }
   if (locks.delete === locks.update) return;
   const reader = table.reader([table.key.name]);
   for (const page of inPages(keys)) {

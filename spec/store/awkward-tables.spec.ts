@@ -123,6 +123,24 @@ onEachDatabase('A row that its table refuses', (db) => {
     expect(await db.count('item')).to.equal(2);
   });
 
+  if (isPostgres(db)) {
+    it('is refused alone by a check that waits for the commit', async () => {
+      const engine = await setUp(`create table known (n int primary key); insert into known values (1);
+        alter table item add foreign key (n) references known deferrable initially deferred`);
+      const { results } = await engine.imports.run('item', { csv: 'n\n1\n2\n1\n' });
+      expect([results.filter(({ ok }) => !ok).map(({ row }) => row), await db.count('item')]).to.eql([
+        [2],
+        2,
+      ]);
+    });
+
+    it('is not one whose number fits a scale above the precision', async () => {
+      const engine = await setUp('alter table item alter n type numeric(3, 5)');
+      expect((await engine.insert('item', { n: 0.001 })).n).to.equal(0.001);
+      expect(await refusal(engine.insert('item', { n: 0.01 }))).to.eql(['n:max_value']);
+    });
+  }
+
   if (isServer(db)) {
     it('is refused alone if it is too large for an index or a packet', async () => {
       const engine = await setUp(...(isPostgres(db) ? ['create index by_note on item (note)'] : []));

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { createEngine, Field } from 'writegate';
 import { onOwnServers } from '../support/databases.js';
 import { FLOW } from '../support/objects.js';
-import { codeOf, gate, pathOf, refusal, until } from '../support/outcomes.js';
+import { codeOf, gate, pathOf, range, refusal, until } from '../support/outcomes.js';
 
 const Profile = { name: 'profile', systemFields: false, fields: { name: Field.text() } };
 const Ticket = { name: 'ticket', systemFields: false, fields: { assignee: Field.lookup('profile') } };
@@ -52,6 +52,35 @@ onOwnServers(
       });
     }
 
+    it('does not make deletes of different records wait for each other', async () => {
+      const { owner } = await setUp([Profile, Ticket], LIMITS['may only read']);
+      await owner.insertMany(
+        'profile',
+        range(3000).map((i) => ({ id: `p${i}`, name: String(i % 2) })),
+      );
+      await db.knex.transaction(async (trx) => {
+        await owner.guard()('profile').where({ name: '0' }).del().transacting(trx);
+        expect(await owner.guard()('profile').where({ name: '1' }).del().timeout(20_000)).to.equal(1500);
+      });
+    });
+
+    it('can pass over a conflict in a table that it may not update', async () => {
+      const { app } = await setUp([Profile], 'revoke update, delete on profile from app');
+      const insert = () => app.guard()('profile').insert({ id: 'a' }).onConflict('id').ignore();
+      expect([(await insert()).rowCount, (await insert()).rowCount]).to.eql([1, 0]);
+    });
+
+    it('cannot set a second identity column by way of an insert that it may not read', async () => {
+      await db.knex.raw(
+        'create table lead (id serial primary key, status text, tenant text, place int generated always as identity)',
+      );
+      const { app } = await setUp(
+        [Lead],
+        'alter table lead enable row level security; create policy anyone on lead for insert with check (true)',
+      );
+      expect(await codeOf(app.guard()('lead').insert({ place: 7 }))).to.equal('428C9');
+    });
+
     it('can delete a record that only a table which it may not write could point to', async () => {
       const { app } = await setUp([Profile, Ticket], 'revoke insert, update, delete on ticket from app');
       await app.insert('profile', { id: 'a' });
@@ -61,6 +90,8 @@ onOwnServers(
     const HIDING = {
       'a policy for inserts alone':
         'alter table lead enable row level security; create policy anyone on lead for insert with check (true)',
+      'a policy that checks less than it shows':
+        "alter table lead enable row level security; create policy own on lead using (tenant = 'me') with check (true)",
       'no right to read': 'revoke select, update, delete on lead from app',
     };
     for (const [title, limits] of Object.entries(HIDING)) {

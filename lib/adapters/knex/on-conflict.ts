@@ -17,7 +17,7 @@ export function planConflicts(write: ObjectWrite, builder: Builder, rows: readon
   const { onConflict, merge } = builder._single;
   const isOnAnyKey = onConflict === true || table.dialect.mergesOnAnyUniqueKey;
   const keys = isOnAnyKey ? table.uniqueKeys : [readConflictTarget(write, onConflict)];
-  if (!merge) return { keys, patch: () => undefined, ignoresViolations: isOnAnyKey };
+  if (!merge) return { keys, ignoresViolations: isOnAnyKey };
 
   const patchFor = readMerge(write, builder, merge.updates, rows);
   const condition = readWhere(write, builder);

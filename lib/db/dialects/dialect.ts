@@ -114,8 +114,10 @@ export interface SearchPaths {
 export interface KeyLocks {
   /** Selects whether this role has the privilege to lock the table's rows themselves. */
   readonly mayLockRows: string;
-  /** Locks a list of keys, which is the second parameter, until the transaction ends. */
-  take(mode: 'share' | 'delete'): string;
+  /** Says, until the transaction ends, that it points to or deletes the rows with a list of keys, the second parameter. */
+  announce(side: 'lookup' | 'delete'): string;
+  /** Waits for the other transactions that have said so of such a list. */
+  waitFor(side: 'lookup' | 'delete'): string;
 }
 
 /** How to find the rows that a transaction's snapshot lacks. */
@@ -278,6 +280,8 @@ export interface Types {
 
 /** What the database can be asked about its tables. */
 export interface Catalog {
+  /** Where constraints can be put off until the commit: the statement that checks them now. */
+  readonly checkDeferred?: string;
   /** Where there is row-level security: selects whether it applies to this role, given a table's quoted name. */
   readonly arePoliciesActive?: string;
   /** The type of each column that `sync` creates in a table, which need not exist yet. */

@@ -56,6 +56,8 @@ export interface Caveats {
   readonly onConflict?: 'ignore' | 'other';
   /** Whether one of its columns stores its default when it is given null. */
   readonly replacesNulls?: boolean;
+  /** Whether it has a constraint or a trigger that waits for the commit. */
+  readonly hasDeferredChecks?: boolean;
   /** Whether row-level security is switched on. */
   readonly hasPolicies?: boolean;
   /** Whether this role may not read it at all. */

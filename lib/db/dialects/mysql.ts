@@ -25,6 +25,9 @@ const TYPES: Record<Exclude<ColumnSpec['type'], 'name'>, string> = {
   bigincrements: 'bigint auto_increment primary key',
 };
 
+/** This has the state of a broken constraint, though it is the statement's fault. */
+const AMBIGUOUS_COLUMN = 1052;
+
 const DIAGNOSES: [numbers: number[], Diagnosis][] = [
   [[1146], { code: 'TABLE_MISSING', stale: true }],
   [[1054], { code: 'COLUMN_MISSING', stale: true }],
@@ -228,6 +231,11 @@ export const mysql: Dialect = {
     if (errno === 1062)
       return { code: 'UNIQUE_VIOLATION', index: /'(?:[^'.]*\.)?([^']*)'$/.exec(message)?.[1] };
     if (fatal) return { code: 'DATABASE_UNAVAILABLE', fatal: true };
-    return DIAGNOSES.find(([numbers]) => numbers.includes(errno))?.[1];
+    const known = DIAGNOSES.find(([numbers]) => numbers.includes(errno))?.[1];
+    // A SIGNAL can also take the state of a broken constraint or of a bad value, with a number that the server does not use.
+    return (
+      known ??
+      (/^2[23]/.test(sqlState) && errno !== AMBIGUOUS_COLUMN ? { code: 'CONSTRAINT_VIOLATION' } : undefined)
+    );
   },
 };

@@ -154,6 +154,7 @@ export const postgres: Dialect = {
     exactParameter: (digits) => digits,
   },
 
+  checkDeferred: 'set constraints all immediate',
   arePoliciesActive: 'select row_security_active(?::text)',
 
   columnTypes: () => Promise.resolve((column) => TYPES[column.type]),
