@@ -20,7 +20,7 @@ export async function runChecked(
   written: Written,
   ctx: WriteContext,
 ): Promise<unknown> {
-  const events = new QueryEvents(builder);
+  const events = new QueryEvents(builder, core.database.knex);
   let response: unknown;
   try {
     const obstacle = findObstacle(builder);

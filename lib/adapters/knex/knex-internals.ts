@@ -118,6 +118,23 @@ export function withWheresGrouped(builder: Builder): Builder {
   return copy;
 }
 
+const QUERY_EVENTS = ['start', 'query', 'query-response', 'query-error'];
+
+/**
+ * Whether it is certain that nobody listens for the events of a guard's builder. It never is in a transaction.
+ * `source` is the instance that was guarded, whose client has one listener of knex's own for each event.
+ */
+export function isUnheard(builder: Builder, source: Knex): boolean {
+  const { transacting, guards } = builder.client;
+  if (transacting || builder._debug || guards?.length !== 1) return false;
+  const emitters = [builder, builder.client, guards[0], source] as unknown as EventEmitter[];
+  const sourceClient = source.client as EventEmitter;
+  return (
+    emitters.every((emitter) => emitter.eventNames().length === 0) &&
+    QUERY_EVENTS.every((event) => sourceClient.listenerCount(event) <= 1)
+  );
+}
+
 /** A compiler for single clauses of a builder. */
 function startCompiler(knex: Knex, builder: Builder): Compiler {
   const compiler = clientOf(knex).queryCompiler(builder);

@@ -1,9 +1,17 @@
 // To knex's listeners, a checked write is the one statement that its caller built.
 import { randomUUID } from 'node:crypto';
 import { inspect } from 'node:util';
+import type { Knex } from 'knex';
 import type { ConnectionIds } from '../../db/drivers/knex-events.js';
 import type { Scope } from '../../db/scope.js';
-import { clientOf, compileForReport, type Builder, type Client, type Compiled } from './knex-internals.js';
+import {
+  clientOf,
+  compileForReport,
+  isUnheard,
+  type Builder,
+  type Client,
+  type Compiled,
+} from './knex-internals.js';
 
 /**
  * What an event says of a statement. A transaction passes its events on to emitters that cannot be reached from
@@ -48,14 +56,18 @@ export class QueryEvents {
   private details: QueryDetails | undefined;
   private compiled: Compiled | undefined;
 
-  constructor(private readonly builder: Builder) {
+  /** `source` is the user's own instance. */
+  constructor(
+    private readonly builder: Builder,
+    private readonly source: Knex,
+  ) {
     this.client = builder.client;
   }
 
   /** The write has its connection, and has joined `scope` if any. One that is tried again starts only once. */
   start(ids: ConnectionIds, scope?: Scope): void {
-    if (this.details) return;
     const { builder } = this;
+    if (this.details || (!scope && isUnheard(builder, this.source))) return;
     if (scope && !builder.client.transacting) {
       this.client = clientOf(scope.trx);
       if (!scope.transaction.isCallers) this.guards = builder.client.guards;
@@ -81,6 +93,7 @@ export class QueryEvents {
 
   succeed(response: unknown): void {
     const { builder, details } = this;
+    if (!details) return;
     builder.emit('query-response', response, details, builder);
     this.emit('query-response', response, details, builder);
     builder.emit('end');
@@ -90,6 +103,7 @@ export class QueryEvents {
   fail(error: unknown): void {
     const { builder } = this;
     this.start({});
+    if (!this.details) return;
     this.emit('query-error', error, this.details);
     builder.emit('query-error', error, this.details);
     if (builder.listenerCount('error') > 0) builder.emit('error', error);
