@@ -72,6 +72,7 @@ export function chooseWay(
 /** The columns whose stored values cannot be told from what is written. */
 function findUnknownValues({ table }: ObjectCall, rows: readonly RowWrite[]): string[] {
   const unknown: string[] = [];
+  let before: Row = {};
   for (const { previous, values } of rows) {
     if (!previous) {
       for (const name of table.needed) {
@@ -79,8 +80,11 @@ function findUnknownValues({ table }: ObjectCall, rows: readonly RowWrite[]): st
       }
     }
     for (const name in values) {
-      if (!table.keeps(name, values[name] ?? null) && !unknown.includes(name)) unknown.push(name);
+      const value = values[name] ?? null;
+      // The rows of a batch share many of their values, and each need be asked about only once.
+      if (value !== before[name] && !table.keeps(name, value) && !unknown.includes(name)) unknown.push(name);
     }
+    before = values;
   }
   return unknown;
 }

@@ -74,7 +74,7 @@ export class EngineCore implements EngineParts {
       const write = table
         ? new ObjectWrite(this, unit, registered, table, ctx, warnings)
         : await this.open(unit, registered, ctx, warnings);
-      return work(write);
+      return await work(write);
     });
     if (whole) warnings.passTo(whole);
     else warnings.deliver(this.logger);

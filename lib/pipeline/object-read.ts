@@ -51,7 +51,8 @@ export class ObjectRead implements ObjectCall {
   /** Gives each row's verdict. A draft that has problems is refused. */
   async judge(intents: readonly Intent[], options?: LookupOptions): Promise<RowDraft[]> {
     const drafts = intents.map((intent) => prepare(this, intent));
-    await this.run(loadRelated(this, drafts, options));
+    const loading = this.run(loadRelated(this, drafts, options));
+    if (loading) await loading;
     judgeDrafts(this, drafts);
     if (this.registered.extensions.length > 0) await this.validateInserts(drafts);
     concludeVerdicts(this, drafts);

@@ -81,8 +81,11 @@ export class ObjectWrite extends ObjectRead {
   }
 
   /** Writes the history and the runs of changes that have been accepted. */
-  async record(changes: readonly Change[]): Promise<void> {
-    await append(this.unit, await this.run(recordChanges(this, changes)));
+  record(changes: readonly Change[]): Promise<void> {
+    const appends = this.run(recordChanges(this, changes));
+    return appends instanceof Promise
+      ? appends.then((rows) => append(this.unit, rows))
+      : append(this.unit, appends);
   }
 
   /** The same call's writes to another object, or with another context. */

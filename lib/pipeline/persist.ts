@@ -20,7 +20,7 @@ export interface Persisted {
   readonly vetoed?: ReadonlySet<number>;
 }
 
-export async function persist(
+export function persist(
   unit: UnitOfWork,
   table: Table,
   rows: readonly RowWrite[],

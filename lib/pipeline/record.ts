@@ -21,7 +21,9 @@ export function* recordChanges(
 
   if (changes[0]?.event === 'delete') yield* forgetKeys(call, changes.map(keyOf), history);
   // A row may have been deleted unseen, by outside SQL, and its key be given to a new one.
-  const reusing = compiled.stateFields.length > 0 ? changes.filter(mayReuseKey) : [];
+  const isInsert = changes[0]?.event === 'insert';
+  const reusing =
+    isInsert && compiled.stateFields.length > 0 ? changes.filter(({ hasNewKey }) => !hasNewKey) : [];
   if (reusing.length > 0 && isAhead) {
     appends.push(history.deletedIfAny(keyOf(reusing[0]!)));
   } else if (reusing.length > 0) {
@@ -37,8 +39,6 @@ export function* recordChanges(
   }
   return appends;
 }
-
-const mayReuseKey = ({ event, hasNewKey }: Change): boolean => event === 'insert' && !hasNewKey;
 
 function addMoves({ compiled }: ObjectCall, changes: readonly Change[], history: HistoryRows): void {
   for (const field of compiled.stateFields) {

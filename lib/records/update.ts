@@ -28,7 +28,7 @@ export async function updateIfFound(
 
 export async function updateOne(write: ObjectWrite, id: unknown, data: unknown): Promise<Row> {
   const { previous, version } = (await readForUpdate(write, id, data)) ?? notFound(write.registered.name, id);
-  return write.apply({ previous, version, data });
+  return await write.apply({ previous, version, data });
 }
 
 /** Updates the records that meet a condition, and gives their number. */

@@ -43,14 +43,16 @@ export function listStates({ transitions, initialStates = [] }: Table): string[]
   return [...new Set([...initialStates, ...Object.keys(transitions), ...Object.values(transitions).flat()])];
 }
 
+const isUnset = (value: unknown): boolean => value === undefined || value === null || value === '';
+
 /** A field's value as a state. Empty text is no state. */
 export function asState(value: unknown): string | null {
-  return value === undefined || value === null || value === '' ? null : String(value);
+  return isUnset(value) ? null : String(value);
 }
 
 /** Whether a write gives a state to a field that has none, so that its verdict rests on the state last held. */
 export function setsClearedState(previous: Row, values: Row, field: string): boolean {
-  return asState(previous[field]) === null && asState(values[field]) !== null;
+  return isUnset(previous[field]) && !isUnset(values[field]);
 }
 
 /** A state in the form that its field reads: a number in a number field, and otherwise text. */
