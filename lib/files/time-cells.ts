@@ -1,6 +1,7 @@
 import { Refusal } from '../schema/row.js';
 import { DAY_MS, formatInstant, parseIso } from '../schema/time.js';
 import { show } from '../schema/wording.js';
+import { offsetAt } from '../schema/zones.js';
 import type { ReadOptions } from './options.js';
 
 const MONTHS = 'january february march april may june july august september october november december'.split(
@@ -118,16 +119,4 @@ function findInstant(cell: string, wallMs: number, timezone: string): Date | Ref
     'ambiguous_time',
     `holds ${show(cell)}, which ${why} in ${timezone} as the clocks changed. Write its offset after it.`,
   );
-}
-
-const formats = new Map<string, Intl.DateTimeFormat>();
-
-/** How far a zone's clocks are ahead of UTC at an instant, in milliseconds. */
-function offsetAt(ms: number, timeZone: string): number {
-  if (timeZone === 'UTC') return 0;
-  if (!formats.has(timeZone))
-    formats.set(timeZone, new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' }));
-  const [, sign, hours = 0, minutes = 0, seconds = 0] =
-    /([+\-−])(\d\d):(\d\d)(?::(\d\d))?$/.exec(formats.get(timeZone)!.format(ms)) ?? [];
-  return (sign === '+' ? 1000 : -1000) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
 }
