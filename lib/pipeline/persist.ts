@@ -6,7 +6,7 @@ import { assertNoneBlanked } from '../tables/blank-states.js';
 import { insertRows } from '../tables/insert-rows.js';
 import { insertUnseen } from '../tables/insert-unseen.js';
 import { restartUnlessLocked, type RowWrite } from '../tables/row-write.js';
-import { findMatches } from '../tables/select.js';
+import { findByKeys } from '../tables/select.js';
 import { DERIVED, type Table } from '../tables/table.js';
 import { updateRows } from '../tables/update-rows.js';
 import { hasChanged } from './change.js';
@@ -132,18 +132,4 @@ async function readBack(unit: UnitOfWork, table: Table, keys: readonly unknown[]
 function keyNotKept({ object }: Table): WritegateError {
   const message = `${object.name}: the database did not keep the row under its key. Does a trigger change it?`;
   return new WritegateError('DATABASE_ERROR', message);
-}
-
-/** A transaction sees its own writes with no lock, and to take one would need the right to update the rows. */
-async function findByKeys(
-  unit: UnitOfWork,
-  table: Table,
-  keys: readonly unknown[],
-): Promise<(Row | undefined)[]> {
-  const tuples = keys.filter((key) => key !== undefined).map((key) => [key]);
-  // But a row that an update has left as it was may be newer than the snapshot.
-  const lock = table.dialect.onlyLockingReadsAreCurrent ? 'update' : 'none';
-  const found = await unit.run(findMatches(table, [table.key.name], tuples, { lock }));
-  let next = 0;
-  return keys.map((key) => (key === undefined ? undefined : found[next++]![0]));
 }

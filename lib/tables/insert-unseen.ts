@@ -6,7 +6,7 @@ import { SqlValue, type Row } from '../schema/row.js';
 import { cannotJudge } from './cannot-judge.js';
 import { buildInsert, insertRows } from './insert-rows.js';
 import type { RowWrite } from './row-write.js';
-import { findMatches } from './select.js';
+import { findByKeys } from './select.js';
 import { SequenceFollower } from './sequence.js';
 import { COLUMN_DEFAULT, type Column, type Table } from './table.js';
 
@@ -33,7 +33,7 @@ async function tryTogether(
 ): Promise<Row[] | undefined> {
   try {
     return await unit.savepoint(async () => {
-      const records = await read(unit, table, (await insertRows(unit, table, rows)).keys);
+      const records = await findByKeys(unit, table, (await insertRows(unit, table, rows)).keys);
       if (records.includes(undefined))
         throw new DatabaseError({ code: 'PERMISSION_DENIED' }, 'A new row is hidden.');
       return records as Row[];
@@ -58,7 +58,7 @@ async function insertOne(unit: UnitOfWork, table: Table, given: Row): Promise<Ro
     const { keys } = await insertRows(unit, table, [
       { previous: null, values: { ...values, [key.name]: COLUMN_DEFAULT } },
     ]);
-    return (await read(unit, table, keys))[0]!;
+    return (await findByKeys(unit, table, keys))[0]!;
   }
 
   const params: unknown[] = [];
@@ -71,7 +71,7 @@ async function insertOne(unit: UnitOfWork, table: Table, given: Row): Promise<Ro
   if (!isDrawn) sequence.note([values[key.name]]);
   if (sequence.isBehind) await sequence.catchUp();
 
-  const [stored] = table.facts.isUnreadable ? [] : await read(unit, table, [values[key.name]]);
+  const [stored] = table.facts.isUnreadable ? [] : await findByKeys(unit, table, [values[key.name]]);
   return stored ?? withoutReading(table, values);
 }
 
@@ -99,17 +99,6 @@ async function evaluate(unit: UnitOfWork, table: Table, values: Row): Promise<Ro
 
 function defaultOf({ dialect, sql }: Table, { facts }: Column): string {
   return facts.defaultSql ?? dialect.drawnKeys!.next(sql, facts.name);
-}
-
-async function read(unit: UnitOfWork, table: Table, keys: readonly unknown[]): Promise<(Row | undefined)[]> {
-  const found = await unit.run(
-    findMatches(
-      table,
-      [table.key.name],
-      keys.map((key) => [key]),
-    ),
-  );
-  return found.map(([row]) => row);
 }
 
 /** An undeclared column that the database has filled in is unknown, and reads as null. */

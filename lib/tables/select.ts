@@ -191,6 +191,23 @@ export function* findMatches(
   return exact.map((rows) => rows ?? others[next++] ?? []);
 }
 
+/**
+ * The row of each key, where there is one, as this transaction has left it. A transaction sees its own writes with
+ * no lock, and to take one would need the right to update the rows.
+ */
+export async function findByKeys(
+  unit: UnitOfWork,
+  table: Table,
+  keys: readonly unknown[],
+): Promise<(Row | undefined)[]> {
+  const tuples = keys.filter((key) => key !== undefined).map((key) => [key]);
+  // But a row that an update has left as it was may be newer than the snapshot.
+  const lock = table.dialect.onlyLockingReadsAreCurrent ? 'update' : 'none';
+  const found = await unit.run(findMatches(table, [table.key.name], tuples, { lock }));
+  let next = 0;
+  return keys.map((key) => (key === undefined ? undefined : found[next++]![0]));
+}
+
 /** As `findMatches`, where null matches null. Lists that have their nulls in the same places are looked for together. */
 export function* findMatchesWithNulls(
   table: Table,
