@@ -4,6 +4,7 @@ import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { Link } from '../pipeline/registered-object.js';
 import { Refusal, type Key, type Row } from '../schema/row.js';
+import { latest } from '../system/history.js';
 import { inPages, PAGE_SIZE } from '../tables/chunks.js';
 import { containsAny } from '../tables/filter.js';
 import { among, findWhere, type Condition } from '../tables/select.js';
@@ -42,7 +43,7 @@ function lockFor({ dialect }: Table, { field }: Link): Lock {
   const { deleteBehavior } = field.definition;
   if (deleteBehavior === 'cascade') return 'delete';
   if (deleteBehavior === 'set_null') return 'update';
-  return dialect.onlyLockingReadsAreCurrent ? 'share' : 'none';
+  return latest(dialect);
 }
 
 function mayPointTo(table: Table, { field }: Link, keys: readonly Key[]): Condition | undefined {
