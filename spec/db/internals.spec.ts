@@ -2,21 +2,12 @@
 import { expect } from 'chai';
 import knex3 from 'knex';
 import knex2 from 'knex2';
-import { Field, ObjectSchema } from 'writegate';
 import { acquire, markBroken, poolIdentity, release } from '../../lib/db/drivers/knex-pool.js';
 import { withOwnConnection } from '../../lib/db/drivers/own-connection.js';
 import { listen } from '../../lib/db/drivers/pg-session.js';
 import { onEachDatabase } from '../support/databases.js';
-import { FLOW } from '../support/objects.js';
+import { BareRequest as Request } from '../support/objects.js';
 import { failure, gate, refusal } from '../support/outcomes.js';
-
-const Request = ObjectSchema.create({
-  name: 'request',
-  systemFields: false,
-  additionalFields: true,
-  fields: { status: Field.text() },
-  validations: [FLOW],
-});
 
 for (const [version, factory] of Object.entries({ 'knex 3': knex3, 'knex 2': knex2 })) {
   onEachDatabase(`The pool of ${version}`, (db) => {

@@ -1,17 +1,10 @@
 import { expect } from 'chai';
 import pg from 'pg';
-import { Field, ObjectSchema } from 'writegate';
+import { Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
-import { FLOW } from '../support/objects.js';
+import { BareRequest as Request } from '../support/objects.js';
 import { pathOf, range, refusal } from '../support/outcomes.js';
 
-const Request = ObjectSchema.create({
-  name: 'request',
-  systemFields: false,
-  additionalFields: true,
-  fields: { status: Field.text() },
-  validations: [FLOW],
-});
 const TABLE = 'create table request (id serial primary key, status text, note text)';
 
 onEachDatabase(

@@ -25,4 +25,13 @@ export function request({ fields, validations = [], machine, ...rest } = {}) {
 
 export const Request = request();
 
+/** The flow alone, for a table that a spec makes itself. */
+export const BareRequest = ObjectSchema.create({
+  name: 'request',
+  systemFields: false,
+  additionalFields: true,
+  fields: { status: Field.text() },
+  validations: [FLOW],
+});
+
 export const EXEMPT = { skipStateMachine: true };
