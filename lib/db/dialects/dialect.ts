@@ -151,6 +151,8 @@ export interface Features {
   readonly supportsArrays: boolean;
   /** Whether a column can be numbered by the database without being a key. */
   readonly supportsUnindexedSequence: boolean;
+  /** Whether an index can be kept to the rows that meet a condition. */
+  readonly supportsPartialIndexes: boolean;
   /** Whether an UPDATE or a DELETE can be given the order in which to take its rows. */
   readonly supportsOrderedWrites: boolean;
   /** Whether an UPDATE can set the columns of the tables that it joins. */
@@ -236,6 +238,8 @@ export interface Syntax extends Quoting {
   readonly schemaUnlessBeside?: (table: string, beside: string, mayBeMissing?: boolean) => string;
   /** The `name on table` of a CREATE INDEX. */
   indexOn(index: string, table: TableName): string;
+  /** The statement that drops an index of one of Writegate's own tables. */
+  dropIndex(index: string, table: string): string;
 }
 
 /** What the database's columns hold, and how values get in and out of them unchanged. */
@@ -287,6 +291,8 @@ export interface Catalog {
   /** The type of each column that `sync` creates in a table, which need not exist yet. */
   columnTypes(query: Query, table?: TableName): Promise<(column: ColumnSpec) => string>;
   describe(query: Query, table: TableName): Promise<TableFacts | undefined>;
+  /** Whether one of Writegate's own tables has an index of this name. `describe` leaves out those of some kinds. */
+  hasIndex(query: Query, table: string, index: string): Promise<boolean>;
   /** A statement that is far cheaper than `describe`, and whose rows change whenever the table's columns do. */
   columnsStamp(table: TableName): { readonly sql: string; readonly params: readonly unknown[] };
   foreignKeysTo(query: Query, table: TableName): Promise<ForeignKey[]>;

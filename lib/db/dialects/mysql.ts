@@ -85,6 +85,7 @@ export const mysql: Dialect = {
   supportsReturning: false,
   supportsArrays: false,
   supportsUnindexedSequence: false,
+  supportsPartialIndexes: false,
   supportsOrderedWrites: true,
   supportsMultiTableUpdate: true,
   deletesWithUsing: false,
@@ -113,6 +114,7 @@ export const mysql: Dialect = {
   orLock: (key) => mysql.orIgnore(key),
   orFail: '',
   indexOn: (index, table) => `${mysql.quote(index)} on ${quoteTable(mysql, table)}`,
+  dropIndex: (index, table) => `drop index ${mysql.quote(index)} on ${mysql.quote(table)}`,
 
   triggers: mysqlTriggers({ quote, literal }),
 
@@ -146,6 +148,14 @@ export const mysql: Dialect = {
     const bytewise = /mariadb/i.test(version) ? 'utf8mb4_nopad_bin' : 'utf8mb4_0900_bin';
     return ({ type, length = 255 }) =>
       type === 'name' ? `varchar(${length}) character set utf8mb4 collate ${bytewise}` : TYPES[type];
+  },
+
+  async hasIndex(query, table, index) {
+    const rows = await query(
+      'select 1 from information_schema.statistics where table_schema = database() and table_name = ? and index_name = ?',
+      [table, index],
+    );
+    return rows.length > 0;
   },
 
   async describe(query, { schema, name }) {

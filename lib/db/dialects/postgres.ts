@@ -96,6 +96,7 @@ export const postgres: Dialect = {
   supportsReturning: true,
   supportsArrays: true,
   supportsUnindexedSequence: true,
+  supportsPartialIndexes: true,
   supportsOrderedWrites: false,
   supportsMultiTableUpdate: false,
   deletesWithUsing: true,
@@ -130,6 +131,7 @@ export const postgres: Dialect = {
   schemaUnlessBeside: (table, beside, mayBeMissing) =>
     `(select coalesce(nullif(${schemaOf(table, mayBeMissing)}, ${schemaOf(beside)}), ''))`,
   indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,
+  dropIndex: (index) => `drop index ${postgres.quote(index)}`,
 
   triggers: postgresTriggers({ quote, literal }),
 
@@ -158,6 +160,15 @@ export const postgres: Dialect = {
   arePoliciesActive: 'select row_security_active(?::text)',
 
   columnTypes: () => Promise.resolve((column) => TYPES[column.type]),
+
+  async hasIndex(query, table, index) {
+    const rows = await query(
+      `select 1 from pg_index i join pg_class c on c.oid = i.indexrelid
+       where i.indrelid = to_regclass(?) and c.relname = ?`,
+      [table, index],
+    );
+    return rows.length > 0;
+  },
 
   async describe(query, table) {
     const name = [quoteTable(this, table)];

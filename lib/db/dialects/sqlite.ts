@@ -48,6 +48,7 @@ export const sqlite: Dialect = {
   supportsReturning: false,
   supportsArrays: false,
   supportsUnindexedSequence: false,
+  supportsPartialIndexes: true,
   supportsOrderedWrites: false,
   supportsMultiTableUpdate: false,
   deletesWithUsing: false,
@@ -76,6 +77,7 @@ export const sqlite: Dialect = {
   orFail: ' or abort',
   // The schema goes on the index's name, and not on the table's.
   indexOn: (index, { schema, name }) => `${quoteTable(sqlite, { schema, name: index })} on ${quote(name)}`,
+  dropIndex: (index) => `drop index ${quote(index)}`,
 
   triggers: sqliteTriggers({ quote, literal }),
 
@@ -106,6 +108,14 @@ export const sqlite: Dialect = {
   async columnTypes(query, table) {
     if (table && (await isStrict(sqlite, query, table))) return (column) => spellStrictly(TYPES[column.type]);
     return (column) => TYPES[column.type];
+  },
+
+  async hasIndex(query, table, index) {
+    const rows = await query(
+      "select 1 from sqlite_master where type = 'index' and tbl_name = ? and name = ?",
+      [table, index],
+    );
+    return rows.length > 0;
   },
 
   async describe(query, { schema = 'main', name }) {
