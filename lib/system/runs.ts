@@ -45,6 +45,8 @@ export interface RunRow {
   lease: string | null;
   object: string | null;
   recordId: string | null;
+  /** What `recordId` was, once that record has been deleted. */
+  deletedId: string | null;
   /** Whose table its record is in. The insert of a new run works that out. */
   tableSchema: string | null;
   eventKey: string | null;
@@ -68,6 +70,7 @@ const RUNS = new OwnTable<RunRow>('writegate_runs', {
   lease: 'text',
   object: 'name',
   recordId: 'name',
+  deletedId: 'name',
   tableSchema: 'text',
   eventKey: 'name',
   parentId: 'text',
@@ -243,7 +246,7 @@ export class RunTable {
   /** Takes the runs of some records away from them. They still run. A blocked timer's event key is freed too. */
   *detach(table: Table, recordIds: readonly string[]): Steps<void> {
     yield {
-      sql: `update ${RUNS.name} set record_id = null, event_key = null
+      sql: `update ${RUNS.name} set deleted_id = record_id, record_id = null, event_key = null
         where ${this.dialect.among('record_id')} and object = ? and ${inTableSchema(table)}`,
       params: [this.dialect.list(recordIds), table.object.name],
     };

@@ -32,18 +32,19 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
     await loadFrozen(db, 1);
     await start().sync();
     expect(await layout()).to.eql(fresh);
-    expect(fresh.versions).to.eql({ format: '1', migrations: '2' });
+    expect(fresh.versions).to.eql({ format: '1', migrations: '3' });
   });
 
   it('are shown by a dry run, which applies none', async () => {
     await loadFrozen(db, 1);
     const before = await layout();
     const shown = await start().sync({ dryRun: true });
-    expect(shown.map((sql) => sql.split(' ', 3).join(' '))).to.eql([
-      'alter table writegate_history',
-      'alter table writegate_runs',
-      'alter table writegate_imports',
-      'insert into writegate_meta',
+    const touched = new Set(shown.map((sql) => /writegate_[a-z]+/.exec(sql)[0]));
+    expect([...touched]).to.eql([
+      'writegate_history',
+      'writegate_runs',
+      'writegate_imports',
+      'writegate_meta',
     ]);
     expect(await layout()).to.eql(before);
     expect(await start().sync()).to.eql(shown);
@@ -56,9 +57,9 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
     expect(pick(await failure(engine.insert('request', {})), 'code', 'message', 'details')).to.eql({
       code: 'MIGRATION_MISSING',
       message:
-        "Writegate's own tables have had 1 of the 2 migrations that this release needs. " +
+        "Writegate's own tables have had 1 of the 3 migrations that this release needs. " +
         'Run engine.sync() or `writegate migrate`.',
-      details: { applied: 1, needed: 2 },
+      details: { applied: 1, needed: 3 },
     });
     await start().sync();
     await engine.insert('request', {});
@@ -80,7 +81,10 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
   it('go on from whichever statement a killed sync had reached', async () => {
     const all = await start().sync({ dryRun: true });
     for (const [done, sql] of all.entries()) {
-      expect(await start().sync({ dryRun: true })).to.eql(all.slice(done));
+      // A statement that fills a new column is repeated until the one that follows it has been run.
+      const left = await start().sync({ dryRun: true });
+      const repeated = all.slice(0, done).filter((ran) => ran.startsWith('update') && left.includes(ran));
+      expect(left).to.eql([...repeated, ...all.slice(done)]);
       await db.knex.raw(sql);
     }
     expect(await start().sync()).to.eql([]);

@@ -29,6 +29,7 @@ export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date): RunR
     lease: null,
     object: run.object ?? null,
     recordId: run.recordId ?? null,
+    deletedId: null,
     tableSchema: null,
     eventKey: run.eventKey ?? null,
     parentId: cause?.runId ?? null,
