@@ -5,84 +5,9 @@ import type { Row } from '../schema/row.js';
 import { Insert, type Append } from '../tables/append.js';
 import { allOf, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
-import { anyOf, having, OwnTable } from './own-table.js';
+import { anyOf, having } from './own-table.js';
+import { RUNS, type RowStatus, type RunRow, type RunStatus } from './run-row.js';
 import { inTableSchema, readTableSchema } from './table-schema.js';
-
-export const RUN_STATUSES = ['queued', 'running', 'succeeded', 'failed', 'cancelled'] as const;
-
-export type RunStatus = (typeof RUN_STATUSES)[number];
-
-/** A `blocked` row is no run. It holds the pending transition of a timer that has been refused. */
-export type RowStatus = RunStatus | 'blocked';
-
-/** A finished step of a run. */
-export interface StepRecord {
-  key: string;
-  type: string;
-  result?: unknown;
-  branch?: string;
-  terminate?: 'success' | 'failure';
-}
-
-/** The transition that follows a run, and what has become of it. */
-export interface Continuation {
-  state: 'pending' | 'applied' | 'superseded';
-  transition: string;
-  tries: number;
-  error?: string;
-}
-
-export interface RunRow {
-  id: string;
-  /** `effect NAME`, `workflow KEY` or `timer OBJECT.FIELD NAME`. */
-  handler: string;
-  status: RowStatus;
-  /** Queued: when it may start. Running: when its lease ends. Otherwise: when to try a pending continuation. */
-  dueMs: number | null;
-  /** The tries of its present step. */
-  attempt: number;
-  /** Names the claim. Only its holder's result counts. */
-  lease: string | null;
-  object: string | null;
-  recordId: string | null;
-  /** What `recordId` was, once that record has been deleted. */
-  deletedId: string | null;
-  /** Whose table its record is in. The insert of a new run works that out. */
-  tableSchema: string | null;
-  eventKey: string | null;
-  parentId: string | null;
-  depth: number;
-  payload: Row;
-  steps: StepRecord[] | null;
-  result: unknown;
-  error: string | null;
-  continuation: Continuation | null;
-  createdMs: number;
-  finishedMs: number | null;
-}
-
-const RUNS = new OwnTable<RunRow>('writegate_runs', {
-  id: 'name',
-  handler: 'name',
-  status: 'name',
-  dueMs: 'bigint',
-  attempt: 'integer',
-  lease: 'text',
-  object: 'name',
-  recordId: 'name',
-  deletedId: 'name',
-  tableSchema: 'text',
-  eventKey: 'name',
-  parentId: 'text',
-  depth: 'integer',
-  payload: 'json',
-  steps: 'json',
-  result: 'json',
-  error: 'text',
-  continuation: 'json',
-  createdMs: 'bigint',
-  finishedMs: 'bigint',
-});
 
 export const RUNS_CHANNEL = 'writegate_runs';
 

@@ -5,7 +5,7 @@ import type { WriteContext } from '../../pipeline/write-context.js';
 import { lookUp } from '../../schema/look-up.js';
 import { isRow, type Key, type Row } from '../../schema/row.js';
 import { readTransitions } from '../../system/history.js';
-import type { RunRow } from '../../system/runs.js';
+import type { RunRow } from '../../system/run-row.js';
 import type { EffectPayload } from '../effects/effects.js';
 import type { Continued, Continuer } from '../runs/continuations.js';
 import { errorText } from '../runs/storable.js';

@@ -1,7 +1,7 @@
 import { detached } from '../../db/ambient.js';
 import { messageOf } from '../../schema/errors.js';
 import type { Logger } from '../../schema/logger.js';
-import type { RunRow } from '../../system/runs.js';
+import type { RunRow } from '../../system/run-row.js';
 
 /** A run that is queued, for another system to schedule. */
 export interface Dispatch {

@@ -1,6 +1,7 @@
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { SYSTEM_ACTOR } from '../../schema/actor.js';
-import type { RunChange, RunRow, RunTable } from '../../system/runs.js';
+import type { RunRow } from '../../system/run-row.js';
+import type { RunChange, RunTable } from '../../system/runs.js';
 import type { RunContext } from './definition.js';
 import type { HeldRun } from './leases.js';
 import { afterEnding, afterFailedTry, logFailure } from './run-changes.js';

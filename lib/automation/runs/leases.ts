@@ -3,7 +3,8 @@ import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { newId } from '../../pipeline/ids.js';
 import { messageOf } from '../../schema/errors.js';
-import type { RunRow, RunTable } from '../../system/runs.js';
+import type { RunRow } from '../../system/run-row.js';
+import type { RunTable } from '../../system/runs.js';
 
 /** A run that a worker holds. Its `lease` becomes null once that is known to be lost. */
 export interface HeldRun {

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { hasCode } from '../../schema/errors.js';
-import type { RunChange, RunRow, RunTable } from '../../system/runs.js';
+import type { RunRow } from '../../system/run-row.js';
+import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Announcer } from './announcer.js';
 import { waitAfter } from './retry-policy.js';
 import { withFinishTime } from './run-changes.js';

@@ -1,6 +1,7 @@
 // What is stored of a run once a try of it is over.
 import type { Logger } from '../../schema/logger.js';
-import type { RunChange, RunRow } from '../../system/runs.js';
+import type { RunRow } from '../../system/run-row.js';
+import type { RunChange } from '../../system/runs.js';
 import { mostAttempts, waitAfter } from './retry-policy.js';
 import type { Ending, Runner, Step } from './runner.js';
 import { errorText } from './storable.js';

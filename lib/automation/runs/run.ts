@@ -2,7 +2,7 @@
 import { WritegateError } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
 import { show } from '../../schema/wording.js';
-import type { RunRow, RunStatus, StepRecord } from '../../system/runs.js';
+import type { RunRow, RunStatus, StepRecord } from '../../system/run-row.js';
 
 /** One run of an effect or a workflow. */
 export interface Run {

@@ -1,4 +1,4 @@
-import type { RunRow, StepRecord } from '../../system/runs.js';
+import type { RunRow, StepRecord } from '../../system/run-row.js';
 import type { Limits, RunContext } from './definition.js';
 
 export type StepOutcome = Omit<StepRecord, 'key' | 'type'>;

@@ -5,13 +5,8 @@ import { parseCutoff } from '../../records/cutoff.js';
 import { WritegateError } from '../../schema/errors.js';
 import { Is, oneOf, optionsChecker } from '../../schema/options.js';
 import type { Key } from '../../schema/row.js';
-import {
-  RUN_STATUSES,
-  type RunChange,
-  type RunRow,
-  type RunStatus,
-  type RunTable,
-} from '../../system/runs.js';
+import { RUN_STATUSES, type RunRow, type RunStatus } from '../../system/run-row.js';
+import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Table } from '../../tables/table.js';
 import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';

@@ -1,5 +1,6 @@
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import type { RowStatus, RunChange, RunRow, RunTable } from '../../system/runs.js';
+import type { RowStatus, RunRow } from '../../system/run-row.js';
+import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';
 import { afterEnding, afterFailedTry, withFinishTime } from './run-changes.js';

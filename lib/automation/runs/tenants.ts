@@ -4,7 +4,7 @@ import type { SearchPath } from '../../db/context.js';
 import type { SearchPathFacts, SearchPaths } from '../../db/dialects/dialect.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { WritegateError } from '../../schema/errors.js';
-import type { RunRow } from '../../system/runs.js';
+import type { RunRow } from '../../system/run-row.js';
 import { physicalTable } from '../../tables/table-spec.js';
 
 export class Tenants {

@@ -1,6 +1,6 @@
 import { isRow, type Row } from '../../schema/row.js';
 import { formatList, show } from '../../schema/wording.js';
-import type { RunRow, StepRecord } from '../../system/runs.js';
+import type { RunRow, StepRecord } from '../../system/run-row.js';
 import type { Limits, RunContext } from '../runs/definition.js';
 import type { Ending, Runner, Step } from '../runs/runner.js';
 import { eachNode, type NodeOutcome, type WorkflowNode } from './definition.js';
