@@ -6,17 +6,21 @@ import { withEngine } from '../database.js';
 import { age, command, wholeNumber, type Common } from '../options.js';
 import { print, table } from '../output.js';
 
-const formatDetails = (run: Run): string[] =>
-  table(
-    Object.entries(run).flatMap(([key, value]) =>
-      value === null || value === undefined
-        ? []
-        : [[key, typeof value === 'string' ? value : JSON.stringify(value)]],
-    ),
-  );
+const firstLine = (text: string): string => text.split('\n', 1)[0]!;
+
+function formatTry({ startedAt, durationMs, node, error }: Run['tries'][number]): string[] {
+  const duration = durationMs === null ? '' : `${durationMs} ms`;
+  return [startedAt ?? '', duration, node ?? '', firstLine(error ?? 'succeeded')];
+}
+
+function formatDetails({ tries, ...run }: Run): string[] {
+  const given = Object.entries(run).filter(([, value]) => value !== null && value !== undefined);
+  const lines = table(given.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]));
+  return tries.length === 0 ? lines : [...lines, '', 'Tries:', ...table(tries.map(formatTry))];
+}
 
 function formatRow(run: Run): string[] {
-  const { id, kind, name, status, attempt, object, recordId, continuation, error } = run;
+  const { id, kind, name, status, attempt, object, recordId, continuation, error, failedNode } = run;
   const note =
     continuation?.state === 'pending'
       ? `${continuation.transition} is pending. ${continuation.error ?? ''}`
@@ -24,10 +28,10 @@ function formatRow(run: Run): string[] {
   return [
     id,
     `${kind} ${name}`,
-    status,
+    failedNode ? `${status} at ${failedNode}` : status,
     `try ${attempt}`,
     object === null ? '' : `${object} ${recordId}`,
-    note.split('\n', 1)[0]!,
+    firstLine(note),
   ];
 }
 

@@ -62,6 +62,19 @@ export class OwnTable<R extends object> {
     };
   }
 
+  /** Gives a property its own value in each of the rows that have these keys. */
+  assignEach<P extends keyof R & string>(
+    property: P,
+    key: keyof R & string,
+    keys: readonly unknown[],
+    values: readonly R[P][],
+  ): Condition {
+    return {
+      sql: `${columnName(property)} = case ${columnName(key)}${' when ? then ?'.repeat(keys.length)} end`,
+      params: keys.flatMap((each, i) => [each, this.encode(property, values[i])]),
+    };
+  }
+
   /** Deletes the rows that meet a condition, and gives their number. */
   async remove(unit: UnitOfWork, where: Condition): Promise<number> {
     const { count } = await unit.query(`delete from ${this.name} where ${where.sql}`, where.params);

@@ -18,6 +18,16 @@ export interface StepRecord {
   terminate?: 'success' | 'failure';
 }
 
+/** One call of a run's handler, or of a workflow's node. */
+export interface TryRecord {
+  /** Null for a try that was begun by a release which did not record that. */
+  startedMs: number | null;
+  /** Null where it was cancelled, or lost its worker. */
+  durationMs: number | null;
+  error: string | null;
+  node?: string;
+}
+
 /** The transition that follows a run, and what has become of it. */
 export interface Continuation {
   state: 'pending' | 'applied' | 'superseded';
@@ -35,6 +45,9 @@ export interface RunRow {
   dueMs: number | null;
   /** The tries of its present step. */
   attempt: number;
+  /** When its latest try began. */
+  startedMs: number | null;
+  tries: TryRecord[] | null;
   /** Names the claim. Only its holder's result counts. */
   lease: string | null;
   object: string | null;
@@ -61,6 +74,8 @@ export const RUNS = new OwnTable<RunRow>('writegate_runs', {
   status: 'name',
   dueMs: 'bigint',
   attempt: 'integer',
+  startedMs: 'bigint',
+  tries: 'json',
   lease: 'text',
   object: 'name',
   recordId: 'name',

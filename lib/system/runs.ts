@@ -28,6 +28,8 @@ export interface ChangeOptions {
   readonly lease?: string;
   /** Set where this is the unit's last statement, which may spare it a transaction. */
   readonly isFinal?: boolean;
+  /** Each run's own tries, in the order of the ids. */
+  readonly tries?: readonly RunRow['tries'][];
 }
 
 export interface RunQuery {
@@ -136,20 +138,22 @@ export class RunTable {
     ]);
     const choose = (limitSql: string): string =>
       `select id from ${RUNS.name} where ${wanted.sql} order by due_ms, id limit ${limitSql}${dialect.locks.skip}`;
-    const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?, due_ms = ${dialect.nowMs} + ?`;
+    const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?,
+      due_ms = ${dialect.nowMs} + ?, started_ms = ${this.present}`;
+    const taking = [lease, leaseMs, this.ownTime()];
 
     if (dialect.supportsReturning && dialect.supportsArrays) {
       // The limit is a subquery to hide it from the planner, for the reason that `isDue` gives.
       const chosen = choose('(select cast(? as integer))');
       const sql = `${take} where id = any(array(${chosen})) returning ${RUNS.columns}`;
-      const { rows } = await unit.runFinal(sql, [lease, leaseMs, ...wanted.params, limit]);
+      const { rows } = await unit.runFinal(sql, [...taking, ...wanted.params, limit]);
       return rows.map((row) => RUNS.read(row));
     }
 
     const { rows } = await unit.query(choose('?'), [...wanted.params, limit]);
     if (rows.length === 0) return [];
     const chosen = anyOf(unit, 'id', rows.flat());
-    await unit.query(`${take} where ${chosen.sql}`, [lease, leaseMs, ...chosen.params]);
+    await unit.query(`${take} where ${chosen.sql}`, [...taking, ...chosen.params]);
     return RUNS.select(unit, `where ${chosen.sql} order by id${unit.lock('update')}`, chosen.params);
   }
 
@@ -158,12 +162,13 @@ export class RunTable {
     unit: UnitOfWork,
     ids: readonly string[],
     change: RunChange,
-    { lease, isFinal }: ChangeOptions = {},
+    { lease, isFinal, tries }: ChangeOptions = {},
   ): Promise<number> {
     const set = this.toAssignments(change);
+    const own = tries && RUNS.assignEach('tries', 'id', ids, tries);
     const where = allOf([anyOf(unit, 'id', ids), lease === undefined ? undefined : having({ lease })]);
-    const sql = `update ${RUNS.name} set ${set.sql} where ${where.sql}`;
-    const params = [...set.params, ...where.params];
+    const sql = `update ${RUNS.name} set ${set.sql}${own ? `, ${own.sql}` : ''} where ${where.sql}`;
+    const params = [...set.params, ...(own?.params ?? []), ...where.params];
     const { count } = await (isFinal ? unit.runFinal(sql, params) : unit.query(sql, params));
     return count;
   }

@@ -6,8 +6,10 @@ import type { RunContext } from './definition.js';
 import type { HeldRun } from './leases.js';
 import { afterEnding, afterFailedTry, logFailure } from './run-changes.js';
 import { isStep, listReadyHandlers, type Runners, type Step, type StepOutcome } from './runner.js';
-import { toStorableResult } from './storable.js';
+import { errorText, toStorableResult } from './storable.js';
 import type { Tenants } from './tenants.js';
+import { traceTry } from './tracing.js';
+import { nodeOf, withTry } from './tries.js';
 
 const DEFAULT_TIMEOUT_MS = 600_000;
 
@@ -37,24 +39,39 @@ export class Executor {
     let next = runner.next(run);
     while (isStep(next)) {
       const step = next;
+      const endTry = this.beginTry(run, step);
       let outcome: StepOutcome;
       try {
-        outcome = await this.tryStep(held, step);
+        outcome = await traceTry(run, step, () => this.tryStep(held, step));
       } catch (error) {
+        endTry(errorText(error));
         return run.lease === null ? undefined : afterFailedTry(logger, runner, run, { step, error });
       }
 
       let result = toStorableResult(outcome.result);
-      if (result instanceof Error) {
-        if (!step.resultIsOptional) return this.failUnstorable(run, result);
-        result = undefined;
+      if (result instanceof Error && !step.resultIsOptional) {
+        const error = `It ran, and its result cannot be stored: ${result.message}.`;
+        endTry(error);
+        return this.failUnstorable(run, error);
       }
+      if (result instanceof Error) result = undefined;
+      endTry(null);
       run.steps = [...(run.steps ?? []), { key: step.key, type: step.type, ...outcome, result }];
       next = runner.next(run);
       if (isStep(next) && !(await this.storeProgress(run))) return undefined;
     }
     if (next.status === 'failed') logFailure(logger, run, next.error!);
     return afterEnding(runner, run, next);
+  }
+
+  /** Gives the function that adds this try to the run, once it is over. */
+  private beginTry(run: RunRow, step: Step): (error: string | null) => void {
+    const startedMs = this.core.now().getTime();
+    const began = performance.now();
+    return (error) => {
+      const durationMs = Math.round(performance.now() - began);
+      run.tries = withTry(run, { startedMs, durationMs, error, node: nodeOf(step) });
+    };
   }
 
   /** Settles when the step does, or as soon as it is aborted, since a handler may ignore its signal. */
@@ -85,18 +102,17 @@ export class Executor {
   }
 
   /** The work was done, so it is neither tried again nor followed by `onFailure`. Someone has to look. */
-  private failUnstorable(run: RunRow, reason: Error): RunChange {
-    const error = `It ran, and its result cannot be stored: ${reason.message}.`;
+  private failUnstorable(run: RunRow, error: string): RunChange {
     logFailure(this.core.logger, run, error);
     return { status: 'failed', lease: null, error, dueIn: null };
   }
 
   /** Stores the finished steps and starts the count of tries anew. It gives false if the lease is lost. */
   private async storeProgress(run: RunRow): Promise<boolean> {
-    const { id, lease, steps } = run;
+    const { id, lease, steps, tries } = run;
     if (lease === null) return false;
     run.attempt = 1;
-    const change = { steps, attempt: 1, error: null };
+    const change = { steps, tries, attempt: 1, error: null, startedMs: this.core.now().getTime() };
     const stored = await this.core.writeOwn((unit) =>
       this.table.change(unit, [id], change, { lease, isFinal: true }),
     );

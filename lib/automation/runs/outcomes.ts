@@ -8,6 +8,7 @@ import { waitAfter } from './retry-policy.js';
 import { withFinishTime } from './run-changes.js';
 
 const DURING_OUTAGE = { backoffMs: 50, maxMs: 1000 };
+const MOST_IN_ONE_WRITE = 200;
 
 interface Outcome {
   readonly run: RunRow;
@@ -16,7 +17,7 @@ interface Outcome {
   readonly onWrite: (write: Promise<void>) => void;
 }
 
-/** Runs under one lease that get the same change. */
+/** Runs under one lease that get the same change, apart from their tries. */
 interface Group {
   readonly lease: string;
   readonly change: RunChange;
@@ -56,7 +57,7 @@ export class Outcomes {
 
   private async flush(): Promise<void> {
     while (this.waiting.length > 0) {
-      const outcomes = this.waiting.splice(0);
+      const outcomes = this.waiting.splice(0, MOST_IN_ONE_WRITE);
       const write = this.writeThroughOutage(outcomes);
       for (const { onWrite } of outcomes) onWrite(write);
       await Promise.allSettled([write]);
@@ -86,7 +87,8 @@ export class Outcomes {
     return core.writeOwn(async (unit) => {
       for (const { lease, change, runs } of groups) {
         const ids = runs.map(({ id }) => id);
-        await table.change(unit, ids, withFinishTime(change, core.now()), { lease, isFinal });
+        const tries = runs.map((run) => run.tries);
+        await table.change(unit, ids, withFinishTime(change, core.now()), { lease, isFinal, tries });
         if (change.status === 'queued') unit.afterCommit(announcer.prepare(runs, change.dueIn!));
       }
     });

@@ -27,6 +27,8 @@ export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date): RunR
     status: error === null ? 'queued' : 'failed',
     dueMs: null,
     attempt: 0,
+    startedMs: null,
+    tries: null,
     lease: null,
     object: run.object ?? null,
     recordId: run.recordId ?? null,

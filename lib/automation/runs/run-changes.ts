@@ -5,6 +5,7 @@ import type { RunChange } from '../../system/runs.js';
 import { mostAttempts, waitAfter } from './retry-policy.js';
 import type { Ending, Runner, Step } from './runner.js';
 import { errorText } from './storable.js';
+import { findFailedNode } from './tries.js';
 
 export interface FailedTry {
   readonly step: Step;
@@ -14,7 +15,9 @@ export interface FailedTry {
 }
 
 export function logFailure(logger: Required<Logger>, run: RunRow, reason: string, error?: unknown): void {
-  logger.error(`The ${run.handler} failed (run ${run.id}): ${reason}`, { runId: run.id, error });
+  const node = findFailedNode({ ...run, error: reason });
+  const where = node === null ? '' : ` at its node ${node}`;
+  logger.error(`The ${run.handler} failed${where} (run ${run.id}): ${reason}`, { runId: run.id, error });
 }
 
 /** A run has ended. Its outcome is stored first and its continuation tried after, so the work is not repeated. */

@@ -2,7 +2,13 @@
 import { WritegateError } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
 import { show } from '../../schema/wording.js';
-import type { RunRow, RunStatus, StepRecord } from '../../system/run-row.js';
+import type { RunRow, RunStatus, StepRecord, TryRecord } from '../../system/run-row.js';
+import { findFailedNode } from './tries.js';
+
+/** One call of an effect's handler, or of a workflow's node. */
+export interface RunTry extends Omit<TryRecord, 'startedMs'> {
+  startedAt: string | null;
+}
 
 /** One run of an effect or a workflow. */
 export interface Run {
@@ -12,6 +18,8 @@ export interface Run {
   status: RunStatus;
   /** How many tries its present step has had. */
   attempt: number;
+  /** Oldest first. They outlast a later success and a manual retry. */
+  tries: RunTry[];
   /** The record whose change queued it. */
   object: string | null;
   recordId: string | null;
@@ -23,6 +31,8 @@ export interface Run {
   revision?: string;
   parameters?: Row;
   steps?: StepRecord[];
+  /** For a workflow that has failed: the key of the node that failed it. */
+  failedNode?: string | null;
   result: unknown;
   /** Of its latest try. */
   error: string | null;
@@ -32,16 +42,25 @@ export interface Run {
   finishedAt: string | null;
 }
 
+const toTime = (ms: number | null): string | null => (ms === null ? null : new Date(ms).toISOString());
+
+/** A handler is its kind, a space and its name. */
+export function parseHandler(handler: string): { kind: Run['kind'] | 'timer'; name: string } {
+  const space = handler.indexOf(' ');
+  return { kind: handler.slice(0, space) as Run['kind'] | 'timer', name: handler.slice(space + 1) };
+}
+
 export function toRun(row: RunRow): Run {
   const { handler, payload } = row;
-  const kind = handler.startsWith('effect') ? 'effect' : 'workflow';
+  // The rows of timers are never listed.
+  const { kind, name } = parseHandler(handler) as Pick<Run, 'kind' | 'name'>;
   return {
     id: row.id,
     kind,
-    name: handler.slice(kind.length + 1),
-    // The rows of blocked timers are never listed.
+    name,
     status: row.status as RunStatus,
     attempt: row.attempt,
+    tries: (row.tries ?? []).map(({ startedMs, ...rest }) => ({ startedAt: toTime(startedMs), ...rest })),
     object: row.object,
     recordId: row.recordId,
     eventKey: row.eventKey,
@@ -52,12 +71,18 @@ export function toRun(row: RunRow): Run {
     error: row.error,
     continuation: row.continuation,
     createdAt: new Date(row.createdMs).toISOString(),
-    finishedAt: row.finishedMs === null ? null : new Date(row.finishedMs).toISOString(),
+    finishedAt: toTime(row.finishedMs),
   };
 }
 
-function describeWorkflowRun({ payload, steps }: RunRow): Pick<Run, 'revision' | 'parameters' | 'steps'> {
-  return { revision: payload.revision as string, parameters: payload.parameters as Row, steps: steps ?? [] };
+function describeWorkflowRun(row: RunRow): Pick<Run, 'revision' | 'parameters' | 'steps' | 'failedNode'> {
+  const { payload, steps, status } = row;
+  return {
+    revision: payload.revision as string,
+    parameters: payload.parameters as Row,
+    steps: steps ?? [],
+    failedNode: status === 'failed' ? findFailedNode(row) : null,
+  };
 }
 
 export function runNotFound(id: unknown): never {

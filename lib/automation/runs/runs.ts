@@ -11,6 +11,7 @@ import type { Table } from '../../tables/table.js';
 import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';
 import { runNotFound, toRun, type Run } from './run.js';
+import { withTryCutShort } from './tries.js';
 
 export interface RunFilter {
   readonly status?: RunStatus;
@@ -80,7 +81,8 @@ function decideCancel(run: RunRow, now: Date): RunChange {
   if (run.status !== 'queued' && run.status !== 'running') {
     throw wrongStatus(run, 'only a queued or running one can be cancelled');
   }
-  return { status: 'cancelled', lease: null, dueIn: null, finishedMs: now.getTime() };
+  const tries = run.status === 'running' ? withTryCutShort(run, 'It was cancelled.') : run.tries;
+  return { status: 'cancelled', tries, lease: null, dueIn: null, finishedMs: now.getTime() };
 }
 
 /** An id means a record of the caller's own tenant, in `object` or else in any object that can have runs. */

@@ -5,6 +5,7 @@ import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';
 import { afterEnding, afterFailedTry, withFinishTime } from './run-changes.js';
 import { isStep, listReadyHandlers, type Runners } from './runner.js';
+import { nodeOf, withTryCutShort } from './tries.js';
 
 /** How many things of one kind a sweep takes on. */
 export const MOST_PER_SWEEP = 200;
@@ -67,7 +68,9 @@ export class Sweeper {
     const next = runner.next(run);
     if (!isStep(next)) return afterEnding(runner, run, next);
     const error = 'Its worker stopped, or lost its lease.';
-    return afterFailedTry(this.core.logger, runner, run, { step: next, error, isCrash: true });
+    const tries = withTryCutShort(run, error, nodeOf(next));
+    const failedTry = { step: next, error, isCrash: true };
+    return { ...afterFailedTry(this.core.logger, runner, { ...run, tries }, failedTry), tries };
   }
 
   private async tryPending(status: RowStatus, handlers: readonly string[]): Promise<number> {
