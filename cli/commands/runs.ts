@@ -15,7 +15,9 @@ function formatTry({ startedAt, durationMs, node, error }: Run['tries'][number])
 
 function formatDetails({ tries, ...run }: Run): string[] {
   const given = Object.entries(run).filter(([, value]) => value !== null && value !== undefined);
-  const lines = table(given.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]));
+  const lines = table(
+    given.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]),
+  );
   return tries.length === 0 ? lines : [...lines, '', 'Tries:', ...table(tries.map(formatTry))];
 }
 

@@ -53,11 +53,11 @@ export function manageRoutes(engine: Engine): Hono<Env> {
     .patch('/workflows/:key', async ({ req }) =>
       answer({ data: await workflows.configure(req.param('key'), await readJson(req.raw)) }),
     )
-    .post('/workflows/:key/runs', async ({ req }) => {
+    .post('/workflows/:key/runs', async ({ req, var: { call } }) => {
       const known = new Map((await workflows.list()).map((state) => [state.key, state]));
       const { key } = lookUp(known, 'workflow', req.param('key'));
       const { input, eventKey } = checkTriggerBody(await readJson(req.raw));
-      const triggered = await workflows.trigger(key, input, { eventKey });
+      const triggered = await workflows.trigger(key, input, { eventKey, actor: call.actor });
       return answer({ data: triggered }, triggered.status === 'accepted' ? 202 : 200);
     });
 }

@@ -1,4 +1,5 @@
 // What the definitions of effects, lifecycles and workflows have in common.
+import type { Actor } from '../../schema/actor.js';
 import type { Expression } from '../../schema/expression.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 
@@ -35,6 +36,10 @@ export interface RunContext {
   readonly idempotencyKey: string;
   /** From 1. */
   readonly attempt: number;
+  /** Who made the write, or the call, that queued the run, as JSON keeps them. */
+  readonly actor: Actor | undefined;
+  /** The name of the transition that queued it, if one did. */
+  readonly transition: string | undefined;
 }
 
 /** The changes of a record that start a run. */

@@ -4,6 +4,7 @@ import type { RunRow } from '../../system/run-row.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import type { RunContext } from './definition.js';
 import type { HeldRun } from './leases.js';
+import { readOrigin, type Origin } from './origin.js';
 import { afterEnding, afterFailedTry, logFailure } from './run-changes.js';
 import { isStep, listReadyHandlers, type Runners, type Step, type StepOutcome } from './runner.js';
 import { errorText, toStorableResult } from './storable.js';
@@ -14,7 +15,7 @@ import { nodeOf, withTry } from './tries.js';
 const DEFAULT_TIMEOUT_MS = 600_000;
 
 /** What handlers get, whatever their run. */
-export type SharedContext = Omit<RunContext, 'signal' | 'idempotencyKey' | 'attempt'>;
+export type SharedContext = Omit<RunContext, 'signal' | 'idempotencyKey' | 'attempt' | keyof Origin>;
 
 /** Calls the user's code for runs that have been claimed. */
 export class Executor {
@@ -94,7 +95,7 @@ export class Executor {
   private async callStep(run: RunRow, step: Step, signal: AbortSignal): Promise<StepOutcome> {
     const { id, depth, attempt } = run;
     const idempotencyKey = step.type === 'effect' ? id : `${id}:${step.key}`;
-    const context = { ...this.getSharedContext(), signal, attempt, idempotencyKey };
+    const context = { ...this.getSharedContext(), ...readOrigin(run), signal, attempt, idempotencyKey };
     const searchPath = await this.tenants.findSearchPath(run);
     signal.throwIfAborted();
     const defaults = { actor: SYSTEM_ACTOR, cause: { runId: id, depth }, searchPath };

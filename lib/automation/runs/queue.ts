@@ -8,6 +8,7 @@ import type { RunRow } from '../../system/run-row.js';
 import type { RunTable } from '../../system/runs.js';
 import type { Append } from '../../tables/append.js';
 import type { Announcer } from './announcer.js';
+import { toOrigin, type Origin } from './origin.js';
 import { logFailure } from './run-changes.js';
 
 /** How many runs may follow from one write, each caused by the one before. */
@@ -18,7 +19,7 @@ export type NewRun = Pick<RunRow, 'handler' | 'payload'> &
   Partial<Pick<RunRow, 'object' | 'recordId' | 'eventKey' | 'error'>>;
 
 /** The row of a new run. One that has an error, or ends too long a chain, is stored as failed. */
-export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date): RunRow {
+export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date, origin?: Origin): RunRow {
   const depth = (cause?.depth ?? 0) + 1;
   const error = run.error ?? (depth > DEEPEST_CHAIN ? CHAIN_TOO_DEEP : null);
   return {
@@ -37,7 +38,7 @@ export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date): RunR
     eventKey: run.eventKey ?? null,
     parentId: cause?.runId ?? null,
     depth,
-    payload: run.payload,
+    payload: { ...run.payload, ...origin },
     steps: null,
     result: null,
     error,
@@ -58,7 +59,8 @@ export class RunQueue {
   /** The rows for a write to commit with itself. */
   *append({ table, ctx, hookContext }: ExtensionCall, runs: readonly NewRun[]): Steps<Append | undefined> {
     if (runs.length === 0) return undefined;
-    const rows = runs.map((run) => toRunRow(run, ctx.cause, hookContext.now));
+    const origin = toOrigin(ctx.actor, ctx.firing?.transition);
+    const rows = runs.map((run) => toRunRow(run, ctx.cause, hookContext.now, origin));
     const failed = rows.find(({ error }) => error !== null);
     const announce = this.announcer.prepare(rows);
     const onCommit = (): void => {

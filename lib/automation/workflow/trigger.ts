@@ -8,11 +8,12 @@ import { WritegateError } from '../../schema/errors.js';
 import { Is, optionsChecker } from '../../schema/options.js';
 import { show } from '../../schema/wording.js';
 import type { RunTable } from '../../system/runs.js';
+import { toOrigin } from '../runs/origin.js';
 import { CHAIN_TOO_DEEP, DEEPEST_CHAIN, toRunRow, type RunQueue } from '../runs/queue.js';
 import { readSettings } from './settings.js';
 import { checkWorkflowInput, newWorkflowRun, type CompiledWorkflow } from './workflow.js';
 
-export interface TriggerOptions extends Pick<Context, 'trx'> {
+export interface TriggerOptions extends Pick<Context, 'actor' | 'trx'> {
   /** One workflow makes one run for each key. The default is a random one. */
   readonly eventKey?: string;
   /** The default, inside a handler, is that handler's run. */
@@ -30,6 +31,7 @@ export const checkTriggerOptions = optionsChecker<TriggerOptions>('the options',
   },
   // Anything that is not a run's id is `PARENT_RUN_NOT_FOUND`.
   parentRunId: Is.anything,
+  actor: Is.anything,
   trx: Is.anything,
 });
 
@@ -39,9 +41,9 @@ export function triggerWorkflow(
   runs: RunTable,
   workflow: CompiledWorkflow,
   given: unknown,
-  { eventKey = newId(), parentRunId, trx }: TriggerOptions,
+  { eventKey = newId(), parentRunId, actor, trx }: TriggerOptions,
 ): Promise<Triggered> {
-  const ctx = core.contexts.resolve({ trx });
+  const ctx = core.contexts.resolve({ actor, trx });
   return core.writeOwn(async (unit): Promise<Triggered> => {
     await unit.ensureOpen();
     const { enabled, parameters } = await unit.run(readSettings(workflow));
@@ -53,7 +55,7 @@ export function triggerWorkflow(
       throw new WritegateError('STACK_LIMIT_EXCEEDED', message, { limit: DEEPEST_CHAIN });
     }
     const run = { ...newWorkflowRun(workflow, input, parameters), eventKey };
-    await queue.addOnce(unit, toRunRow(run, cause, core.now()));
+    await queue.addOnce(unit, toRunRow(run, cause, core.now(), toOrigin(ctx.actor)));
     return { status: 'accepted', eventKey };
   }, ctx);
 }
