@@ -19,6 +19,7 @@ import { Executor, type SharedContext } from './runs/executor.js';
 import { RunQueue } from './runs/queue.js';
 import type { Runner, Runners } from './runs/runner.js';
 import { createRuns, type Runs } from './runs/runs.js';
+import { Settler } from './runs/settle.js';
 import { Sweeper } from './runs/sweeper.js';
 import { Tenants } from './runs/tenants.js';
 import { Worker, type WorkerOptions } from './runs/worker.js';
@@ -64,14 +65,17 @@ export class Automation {
   listExtensions(): ObjectExtension[] {
     const { project, queue, table } = this;
     const extensions: ObjectExtension[] = [];
-    for (const [name, { trigger }] of project.effects) {
+    for (const { definition, trigger } of project.effects.values()) {
       if (!trigger) continue;
-      extensions.push({ object: trigger.object, extension: createEffectExtension(name, trigger, queue) });
+      extensions.push({
+        object: trigger.object,
+        extension: createEffectExtension(definition, trigger, queue),
+      });
     }
     for (const lifecycle of this.lifecycles.values()) {
       extensions.push({
         object: lifecycle.object,
-        extension: createLifecycleExtension(lifecycle, queue, table),
+        extension: createLifecycleExtension(lifecycle, project.effects, queue, table),
       });
     }
     for (const workflow of project.workflows.values()) {
@@ -97,13 +101,17 @@ export class Automation {
       tenants,
       ({ handler }) => timers.get(handler) ?? afterEffect,
     );
+    const settler = new Settler(table, announcer, () => core.now());
     const executor = new Executor(core, table, tenants, runners, getSharedContext);
-    const sweeper = new Sweeper(core, table, announcer, runners, continuations, [...timers.values()]);
+    const sweeper = new Sweeper(core, table, announcer, settler, runners, continuations, [
+      ...timers.values(),
+    ]);
     return {
       lifecycles: createLifecycles(core, table, lifecycles),
       workflows: createWorkflows(core, queue, table, project.workflows, project.instructions),
-      runs: createRuns(core, table, announcer, continuations),
-      worker: (options) => new Worker(core, table, announcer, executor, continuations, sweeper, options),
+      runs: createRuns(core, table, settler, runners, continuations),
+      worker: (options) =>
+        new Worker(core, table, announcer, settler, executor, continuations, sweeper, options),
     };
   }
 

@@ -52,6 +52,10 @@ export interface RunRow {
   lease: string | null;
   object: string | null;
   recordId: string | null;
+  /** Its record's id, for as long as it stands in that record's line. See `run-lines.ts`. */
+  orderKey: string | null;
+  /** A `held` run has been put off behind an earlier one. The end of a `leading` one makes the next due. */
+  turn: 'held' | 'leading' | null;
   /** What `recordId` was, once that record has been deleted. */
   deletedId: string | null;
   /** Whose table its record is in. The insert of a new run works that out. */
@@ -79,6 +83,8 @@ export const RUNS = new OwnTable<RunRow>('writegate_runs', {
   lease: 'text',
   object: 'name',
   recordId: 'name',
+  orderKey: 'name',
+  turn: 'text',
   deletedId: 'name',
   tableSchema: 'text',
   eventKey: 'name',

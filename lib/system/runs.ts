@@ -6,6 +6,7 @@ import { Insert, type Append } from '../tables/append.js';
 import { allOf, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
 import { anyOf, having } from './own-table.js';
+import { RunLines } from './run-lines.js';
 import { RUNS, type RowStatus, type RunRow, type RunStatus } from './run-row.js';
 import { inTableSchema, readTableSchema } from './table-schema.js';
 
@@ -20,6 +21,8 @@ const NEVER = -1;
  */
 const MOST_FINDING_OWN_SCHEMA = 4;
 
+const MOST_HELD_AT_ONCE = 500;
+
 /** Changes to a run. `dueIn` is a wait from the present, and null is never. */
 export type RunChange = Partial<Omit<RunRow, 'id' | 'dueMs'>> & { dueIn?: number | null };
 
@@ -28,6 +31,8 @@ export interface ChangeOptions {
   readonly lease?: string;
   /** Set where this is the unit's last statement, which may spare it a transaction. */
   readonly isFinal?: boolean;
+  /** Leaves alone the runs that have a turn to pass on. */
+  readonly unlessAwaited?: boolean;
   /** Each run's own tries, in the order of the ids. */
   readonly tries?: readonly RunRow['tries'][];
 }
@@ -55,8 +60,15 @@ export interface Claim {
   readonly id?: string;
 }
 
+export interface Claimed {
+  readonly runs: RunRow[];
+  /** How many runs were due, but behind another in their line. */
+  readonly passedOver: number;
+}
+
 /** The table of runs. Leases go by the database's clock, and so do waits, unless the engine has a clock of its own. */
 export class RunTable {
+  readonly lines: RunLines;
   /** The present, given one parameter: the engine's own time, or null. */
   private readonly present: string;
 
@@ -65,6 +77,7 @@ export class RunTable {
     private readonly ownTime: () => number | null,
   ) {
     this.present = `coalesce(?, ${dialect.nowMs})`;
+    this.lines = new RunLines(dialect, () => ({ sql: this.present, params: [ownTime()] }));
   }
 
   /** New runs, for a write to commit with itself. A queued one is due at once. */
@@ -129,32 +142,52 @@ export class RunTable {
     return RUNS.select(unit, `where ${sql} order by due_ms, id limit ${limit}${unit.lock(lock)}`, params);
   }
 
-  /** Takes queued runs for one worker, passing over those that another is taking. */
-  async claim(unit: UnitOfWork, { handlers, limit, lease, leaseMs, id }: Claim): Promise<RunRow[]> {
+  /** Takes queued runs that are the firsts of their lines, passing over those that another worker is taking. */
+  async claim(unit: UnitOfWork, claim: Claim): Promise<Claimed> {
     const { dialect } = this;
-    const wanted = allOf([
-      this.isDue(unit, 'queued', handlers),
-      id === undefined ? undefined : having({ id }),
-    ]);
+    const { limit, lease, leaseMs } = claim;
+    const wanted = this.isClaimable(unit, claim);
     const choose = (limitSql: string): string =>
-      `select id from ${RUNS.name} where ${wanted.sql} order by due_ms, id limit ${limitSql}${dialect.locks.skip}`;
+      `select id, ${this.lines.firstId} as first_id from ${RUNS.name} run
+        where ${wanted.sql} order by due_ms, id limit ${limitSql}${dialect.locks.skip}`;
     const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?,
-      due_ms = ${dialect.nowMs} + ?, started_ms = ${this.present}`;
+      due_ms = ${dialect.nowMs} + ?, started_ms = ${this.present}, turn = case when turn is not null then 'leading' end`;
     const taking = [lease, leaseMs, this.ownTime()];
 
-    if (dialect.supportsReturning && dialect.supportsArrays) {
+    if (dialect.supportsWritableCte && dialect.supportsArrays) {
       // The limit is a subquery to hide it from the planner, for the reason that `isDue` gives.
-      const chosen = choose('(select cast(? as integer))');
-      const sql = `${take} where id = any(array(${chosen})) returning ${RUNS.columns}`;
-      const { rows } = await unit.runFinal(sql, [...taking, ...wanted.params, limit]);
-      return rows.map((row) => RUNS.read(row));
+      const sql = `with chosen as (${choose('(select cast(? as integer))')}),
+        taken as (${take} where id = any(array(select id from chosen where id = first_id)) returning ${RUNS.columns})
+        select taken.* from chosen left join taken on taken.id = chosen.id`;
+      const { rows } = await unit.runFinal(sql, [...wanted.params, limit, ...taking]);
+      const runs = rows.filter(([id]) => id !== null).map((row) => RUNS.read(row));
+      return { runs, passedOver: rows.length - runs.length };
     }
 
     const { rows } = await unit.query(choose('?'), [...wanted.params, limit]);
-    if (rows.length === 0) return [];
-    const chosen = anyOf(unit, 'id', rows.flat());
+    const ids = rows.filter(([id, firstId]) => id === firstId).map(([id]) => id);
+    const passedOver = rows.length - ids.length;
+    if (ids.length === 0) return { runs: [], passedOver };
+    const chosen = anyOf(unit, 'id', ids);
     await unit.query(`${take} where ${chosen.sql}`, [...taking, ...chosen.params]);
-    return RUNS.select(unit, `where ${chosen.sql} order by id${unit.lock('update')}`, chosen.params);
+    const runs = await RUNS.select(
+      unit,
+      `where ${chosen.sql} order by id${unit.lock('update')}`,
+      chosen.params,
+    );
+    return { runs, passedOver };
+  }
+
+  /** Puts off the runs that the next claims would have to pass over, and gives their number. */
+  async holdBack(unit: UnitOfWork, claim: Pick<Claim, 'handlers' | 'id'>): Promise<number> {
+    const { sql, params } = this.isClaimable(unit, claim);
+    const { rows } = await unit.query(
+      `select id, ${this.lines.firstId} from ${RUNS.name} run where ${sql} order by due_ms, id limit ${MOST_HELD_AT_ONCE}`,
+      params,
+    );
+    const places = (rows as [string, string][]).map(([id, firstId]) => ({ id, firstId }));
+    const behind = places.filter(({ id, firstId }) => id !== firstId);
+    return behind.length === 0 ? 0 : this.lines.holdBack(unit, behind);
   }
 
   /** Changes runs, and gives their number. */
@@ -162,11 +195,15 @@ export class RunTable {
     unit: UnitOfWork,
     ids: readonly string[],
     change: RunChange,
-    { lease, isFinal, tries }: ChangeOptions = {},
+    { lease, isFinal, unlessAwaited, tries }: ChangeOptions = {},
   ): Promise<number> {
     const set = this.toAssignments(change);
     const own = tries && RUNS.assignEach('tries', 'id', ids, tries);
-    const where = allOf([anyOf(unit, 'id', ids), lease === undefined ? undefined : having({ lease })]);
+    const where = allOf([
+      anyOf(unit, 'id', ids),
+      lease === undefined ? undefined : having({ lease }),
+      unlessAwaited ? { sql: 'turn is null', params: [] } : undefined,
+    ]);
     const sql = `update ${RUNS.name} set ${set.sql}${own ? `, ${own.sql}` : ''} where ${where.sql}`;
     const params = [...set.params, ...(own?.params ?? []), ...where.params];
     const { count } = await (isFinal ? unit.runFinal(sql, params) : unit.query(sql, params));
@@ -235,6 +272,10 @@ export class RunTable {
   /** The parameter of `present`. A running run's time is its lease, on which all workers must agree. */
   private timeFor(status: RowStatus | undefined): number | null {
     return status === 'running' ? null : this.ownTime();
+  }
+
+  private isClaimable(unit: UnitOfWork, { handlers, id }: Pick<Claim, 'handlers' | 'id'>): Condition {
+    return allOf([this.isDue(unit, 'queued', handlers), id === undefined ? undefined : having({ id })]);
   }
 
   private isDue(unit: UnitOfWork, status: RowStatus, handlers: readonly string[]): Condition {

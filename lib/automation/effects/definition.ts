@@ -1,6 +1,7 @@
+import { Type } from '@sinclair/typebox';
 import type { Row } from '../../schema/row.js';
 import { Callback, keysShape } from '../../schema/shape.js';
-import type { ChangeTrigger, Limits, RunContext } from '../runs/definition.js';
+import type { ChangeTrigger, Limits, Ordering, RunContext } from '../runs/definition.js';
 import { assertShape, LIMIT_SHAPES, Title, triggerShape } from '../runs/shapes.js';
 
 export interface EffectContext<R = Row> extends RunContext {
@@ -11,7 +12,7 @@ export interface EffectContext<R = Row> extends RunContext {
   readonly input: Row;
 }
 
-export interface EffectDefinition<R = Row> extends Limits {
+export interface EffectDefinition<R = Row> extends Limits, Ordering {
   readonly name: string;
   run(context: EffectContext<R>): unknown;
   /** The transition to fire, as the system, with the result as its input. */
@@ -23,7 +24,7 @@ export interface EffectDefinition<R = Row> extends Limits {
 
 const EffectShape = keysShape(
   { name: Title, run: Callback },
-  { ...LIMIT_SHAPES, onSuccess: Title, onFailure: Title, on: triggerShape() },
+  { ...LIMIT_SHAPES, onSuccess: Title, onFailure: Title, on: triggerShape(), ordered: Type.Boolean() },
 );
 
 /** Work that runs after a write has committed, at least once. */

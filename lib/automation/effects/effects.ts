@@ -3,6 +3,7 @@ import type { Change } from '../../pipeline/change.js';
 import type { Extension } from '../../pipeline/extension.js';
 import type { Row } from '../../schema/row.js';
 import { forMatch, matchChanges, type CompiledChangeTrigger } from '../runs/change-triggers.js';
+import { isOrdered } from '../runs/definition.js';
 import type { NewRun, RunQueue } from '../runs/queue.js';
 import type { Runner } from '../runs/runner.js';
 import type { EffectContext, EffectDefinition } from './definition.js';
@@ -20,24 +21,30 @@ export interface EffectPayload extends Pick<EffectContext, 'record' | 'previous'
 
 export const effectHandler = (name: string): string => `effect ${name}`;
 
-export function newEffectRun(name: string, change: Change, input: Row = {}, lifecycle?: string): NewRun {
+export function newEffectRun(
+  effect: EffectDefinition,
+  change: Change,
+  input: Row = {},
+  lifecycle?: string,
+): NewRun {
   const { record, previous } = change;
   return {
-    handler: effectHandler(name),
+    handler: effectHandler(effect.name),
+    isOrdered: isOrdered(effect),
     payload: { record, previous, input, lifecycle } satisfies EffectPayload,
   };
 }
 
 /** Has the writes to an object queue an effect. */
 export function createEffectExtension(
-  name: string,
+  effect: EffectDefinition,
   trigger: CompiledChangeTrigger,
   queue: RunQueue,
 ): Extension {
   return {
     onChange(changes, call) {
       const matches = matchChanges(trigger, changes, call);
-      const runs = matches.map((match) => forMatch(newEffectRun(name, match.change), match, call));
+      const runs = matches.map((match) => forMatch(newEffectRun(effect, match.change), match, call));
       return queue.append(call, runs);
     },
   };
@@ -46,6 +53,7 @@ export function createEffectExtension(
 export function createEffectRunner(definition: EffectDefinition): Runner {
   const { name, retry, timeoutMs, onSuccess, onFailure } = definition;
   return {
+    isOrdered: isOrdered(definition),
     continuations: { succeeded: onSuccess, failed: onFailure },
     next({ steps, payload }) {
       if (steps) return { status: 'succeeded', result: steps[0]!.result };

@@ -6,7 +6,7 @@ import type { WriteContext } from '../../pipeline/write-context.js';
 import { asState } from '../../rules/machines.js';
 import { SqlValue } from '../../schema/row.js';
 import type { RunTable } from '../../system/runs.js';
-import { newEffectRun } from '../effects/effects.js';
+import { newEffectRun, type CompiledEffect } from '../effects/effects.js';
 import { nameOf } from '../runs/definition.js';
 import type { NewRun, RunQueue } from '../runs/queue.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
@@ -14,6 +14,7 @@ import type { CompiledLifecycle } from './lifecycle.js';
 
 export function createLifecycleExtension(
   lifecycle: CompiledLifecycle,
+  effects: ReadonlyMap<string, CompiledEffect>,
   queue: RunQueue,
   runs: RunTable,
 ): Extension {
@@ -26,7 +27,7 @@ export function createLifecycleExtension(
       ? (drafts, call, trx) => validateInserts(lifecycle, drafts, call, trx)
       : undefined,
     onChange(changes, call) {
-      const effectRuns = changes.flatMap((change) => listEffectRuns(lifecycle, change, call));
+      const effectRuns = changes.flatMap((change) => listEffectRuns(lifecycle, effects, change, call));
       return queue.append(call, effectRuns);
     },
     // A key may be used again, and the new record must not inherit these runs or what follows them.
@@ -63,7 +64,12 @@ async function validateInserts(
 }
 
 /** The effects of the transition that made a change, and those of the state that it entered, each once. */
-function listEffectRuns(lifecycle: CompiledLifecycle, change: Change, { compiled }: ExtensionCall): NewRun[] {
+function listEffectRuns(
+  lifecycle: CompiledLifecycle,
+  registered: ReadonlyMap<string, CompiledEffect>,
+  change: Change,
+  { compiled }: ExtensionCall,
+): NewRun[] {
   const { definition, object, columns, transitions } = lifecycle;
   const detail = change.details?.[columns.field];
   if (!detail) return [];
@@ -77,7 +83,7 @@ function listEffectRuns(lifecycle: CompiledLifecycle, change: Change, { compiled
   const recordId = String(change.record[compiled.key]);
   const names = new Set(effects.map(nameOf));
   return [...names].map((name) => ({
-    ...newEffectRun(name, change, detail.input, definition.name),
+    ...newEffectRun(registered.get(name)!.definition, change, detail.input, definition.name),
     object,
     recordId,
   }));

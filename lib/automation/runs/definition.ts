@@ -27,6 +27,14 @@ export interface Limits {
   readonly timeoutMs?: number;
 }
 
+/** How the runs of an effect or a workflow for one record stand to each other. */
+export interface Ordering {
+  /** By default they go one at a time, in the order of their writes. False lets them overlap. */
+  readonly ordered?: boolean;
+}
+
+export const isOrdered = ({ ordered = true }: Ordering): boolean => ordered;
+
 /** What every handler gets. `writegate` adds `engine`, whose writes carry this run as their cause. */
 export interface RunContext {
   readonly services: Services;

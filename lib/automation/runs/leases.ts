@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { NO_CONTEXT } from '../../db/context.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
@@ -13,6 +14,17 @@ export interface HeldRun {
   abort?: (reason: Error) => void;
 }
 
+export interface Taken {
+  readonly runs: readonly RunRow[];
+  /** Whether another claim might find more at once. */
+  readonly mayBeMore: boolean;
+}
+
+const NOTHING: Taken = { runs: [], mayBeMore: false };
+
+/** A run cannot be held behind one that is locked, as that is for a moment while it is claimed or ended. */
+const LOCKED_LINE_WAIT_MS = 5;
+
 /** One worker's hold on its runs. A run whose lease is not renewed is taken over by a sweep. */
 export class Leases {
   private readonly held = new Set<HeldRun>();
@@ -27,15 +39,21 @@ export class Leases {
   ) {}
 
   /** Takes up to `limit` runs that are due or, with `id`, just that one. */
-  async claim(handlers: readonly string[], limit: number, id?: string): Promise<RunRow[]> {
+  async claim(handlers: readonly string[], limit: number, id?: string): Promise<Taken> {
     const { core, table, leaseMs } = this;
-    if (handlers.length === 0) return [];
+    if (handlers.length === 0) return NOTHING;
     // A claim takes SQLite's one write lock, so it looks first.
     if (core.database.dialect.hasSingleWriter) {
       const due = await core.readOwn((unit) => table.due(unit, 'queued', handlers, 1));
-      if (due.length === 0) return [];
+      if (due.length === 0) return NOTHING;
     }
-    return core.writeOwn((unit) => table.claim(unit, { handlers, limit, lease: newId(), leaseMs, id }));
+    const claim = { handlers, limit, lease: newId(), leaseMs, id };
+    const { runs, passedOver } = await core.writeOwn((unit) => table.claim(unit, claim));
+    if (passedOver === 0) return { runs, mayBeMore: runs.length === limit };
+    // The runs are ours by now, so a failure here must not keep them from starting.
+    const held = await core.writeOwn((unit) => table.holdBack(unit, claim)).catch(this.onError);
+    if (!held && runs.length === 0) await sleep(LOCKED_LINE_WAIT_MS);
+    return { runs, mayBeMore: held !== undefined };
   }
 
   /** Renews a claimed run's lease until it is released. */

@@ -2,10 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { hasCode } from '../../schema/errors.js';
 import type { RunRow } from '../../system/run-row.js';
-import type { RunChange, RunTable } from '../../system/runs.js';
-import type { Announcer } from './announcer.js';
+import type { RunChange } from '../../system/runs.js';
 import { waitAfter } from './retry-policy.js';
-import { withFinishTime } from './run-changes.js';
+import type { Settler } from './settle.js';
 
 const DURING_OUTAGE = { backoffMs: 50, maxMs: 1000 };
 const MOST_IN_ONE_WRITE = 200;
@@ -44,8 +43,7 @@ export class Outcomes {
 
   constructor(
     private readonly core: EngineCore,
-    private readonly table: RunTable,
-    private readonly announcer: Announcer,
+    private readonly settler: Settler,
     private readonly patienceMs: number,
   ) {}
 
@@ -82,14 +80,10 @@ export class Outcomes {
   }
 
   private write(groups: readonly Group[]): Promise<void> {
-    const { core, table, announcer } = this;
     const isFinal = groups.length === 1;
-    return core.writeOwn(async (unit) => {
+    return this.core.writeOwn(async (unit) => {
       for (const { lease, change, runs } of groups) {
-        const ids = runs.map(({ id }) => id);
-        const tries = runs.map((run) => run.tries);
-        await table.change(unit, ids, withFinishTime(change, core.now()), { lease, isFinal, tries });
-        if (change.status === 'queued') unit.afterCommit(announcer.prepare(runs, change.dueIn!));
+        await this.settler.settle(unit, runs, change, { lease, isFinal });
       }
     });
   }

@@ -16,7 +16,10 @@ export const DEEPEST_CHAIN = 16;
 export const CHAIN_TOO_DEEP = `It was not started, since it would make a chain of more than ${DEEPEST_CHAIN} runs that each caused the next.`;
 
 export type NewRun = Pick<RunRow, 'handler' | 'payload'> &
-  Partial<Pick<RunRow, 'object' | 'recordId' | 'eventKey' | 'error'>>;
+  Partial<Pick<RunRow, 'object' | 'recordId' | 'eventKey' | 'error'>> & {
+    /** Whether it waits for the earlier runs of its handler for its record. */
+    readonly isOrdered?: boolean;
+  };
 
 /** The row of a new run. One that has an error, or ends too long a chain, is stored as failed. */
 export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date, origin?: Origin): RunRow {
@@ -33,6 +36,8 @@ export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date, origi
     lease: null,
     object: run.object ?? null,
     recordId: run.recordId ?? null,
+    orderKey: run.isOrdered && error === null ? (run.recordId ?? null) : null,
+    turn: null,
     deletedId: null,
     tableSchema: null,
     eventKey: run.eventKey ?? null,

@@ -51,8 +51,3 @@ export function afterFailedTry(
   const dueIn = isCrash ? 0 : waitAfter(run.attempt, step.retry);
   return { status: 'queued', lease: null, error: text, dueIn };
 }
-
-/** The time is added last, so that runs with the same outcome can be changed by one statement. */
-export function withFinishTime(change: RunChange, now: Date): RunChange {
-  return { ...change, finishedMs: change.status === 'queued' ? null : now.getTime() };
-}

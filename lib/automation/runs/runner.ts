@@ -25,6 +25,7 @@ export interface Ending {
 
 /** How the worker runs and settles the runs of one effect or one workflow. */
 export interface Runner {
+  readonly isOrdered: boolean;
   /** Whether this process has all that it needs to run them. */
   readonly isReady?: () => boolean;
   /** The first step that is not among `run.steps`, or how the run ends if there is none. */

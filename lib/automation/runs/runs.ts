@@ -8,9 +8,10 @@ import type { Key } from '../../schema/row.js';
 import { RUN_STATUSES, type RunRow, type RunStatus } from '../../system/run-row.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Table } from '../../tables/table.js';
-import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';
 import { runNotFound, toRun, type Run } from './run.js';
+import type { Runners } from './runner.js';
+import type { Settler } from './settle.js';
 import { withTryCutShort } from './tries.js';
 
 export interface RunFilter {
@@ -77,14 +78,6 @@ function decideRetry(run: RunRow, force: boolean): RunChange {
   return { status: 'queued', attempt: 0, dueIn: 0, steps, continuation: null, finishedMs: null };
 }
 
-function decideCancel(run: RunRow, now: Date): RunChange {
-  if (run.status !== 'queued' && run.status !== 'running') {
-    throw wrongStatus(run, 'only a queued or running one can be cancelled');
-  }
-  const tries = run.status === 'running' ? withTryCutShort(run, 'It was cancelled.') : run.tries;
-  return { status: 'cancelled', tries, lease: null, dueIn: null, finishedMs: now.getTime() };
-}
-
 /** An id means a record of the caller's own tenant, in `object` or else in any object that can have runs. */
 async function openTenantTables(
   core: EngineCore,
@@ -103,21 +96,34 @@ async function openTenantTables(
 export function createRuns(
   core: EngineCore,
   table: RunTable,
-  announcer: Announcer,
+  settler: Settler,
+  runners: Runners,
   continuations: Continuations,
 ): Runs {
   const find = (id: string): Promise<RunRow | undefined> =>
     core.readOwn((unit) => table.find(unit, id, 'none'));
 
-  const change = (id: string, decide: (run: RunRow) => RunChange): Promise<Run> =>
+  const change = (id: string, act: (unit: UnitOfWork, run: RunRow) => Promise<void>): Promise<Run> =>
     core.writeOwn(async (unit) => {
-      const run = (await table.find(unit, id, 'update')) ?? runNotFound(id);
-      const decided = decide(run);
-      await table.change(unit, [id], decided);
-      if (decided.status === 'queued') unit.afterCommit(announcer.prepare([{ id, attempt: 0 }]));
+      await act(unit, (await table.find(unit, id, 'update')) ?? runNotFound(id));
       const changed = await table.find(unit, id, 'update');
       return toRun(changed!);
     });
+
+  async function retry(unit: UnitOfWork, run: RunRow, force: boolean): Promise<void> {
+    const isOrdered = runners.get(run.handler)?.isOrdered ?? true;
+    const orderKey = isOrdered ? (run.recordId ?? run.deletedId) : null;
+    await settler.settle(unit, [{ ...run, attempt: 0 }], { ...decideRetry(run, force), orderKey });
+    if (orderKey !== null) await table.lines.makeRoomFor(unit, run.id);
+  }
+
+  async function cancel(unit: UnitOfWork, run: RunRow): Promise<void> {
+    if (run.status !== 'queued' && run.status !== 'running') {
+      throw wrongStatus(run, 'only a queued or running one can be cancelled');
+    }
+    const tries = run.status === 'running' ? withTryCutShort(run, 'It was cancelled.') : run.tries;
+    await settler.settle(unit, [{ ...run, tries }], { status: 'cancelled', lease: null, dueIn: null });
+  }
 
   return {
     async list(filter) {
@@ -138,7 +144,7 @@ export function createRuns(
 
     async retry(id, options) {
       const { force = false } = checkRetryOptions(options);
-      return change(id, (run) => decideRetry(run, force));
+      return change(id, (unit, run) => retry(unit, run, force));
     },
 
     async continue(id) {
@@ -148,7 +154,7 @@ export function createRuns(
       return toRun((await find(id)) ?? run);
     },
 
-    cancel: (id) => change(id, (run) => decideCancel(run, core.now())),
+    cancel: (id) => change(id, cancel),
 
     async prune(options) {
       const beforeMs = parseCutoff(checkPruneOptions(options).olderThan, core.now().getTime());

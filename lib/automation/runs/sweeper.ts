@@ -3,8 +3,9 @@ import type { RowStatus, RunRow } from '../../system/run-row.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';
-import { afterEnding, afterFailedTry, withFinishTime } from './run-changes.js';
+import { afterEnding, afterFailedTry } from './run-changes.js';
 import { isStep, listReadyHandlers, type Runners } from './runner.js';
+import type { Settler } from './settle.js';
 import { nodeOf, withTryCutShort } from './tries.js';
 
 /** How many things of one kind a sweep takes on. */
@@ -24,6 +25,7 @@ export class Sweeper {
     private readonly core: EngineCore,
     private readonly table: RunTable,
     private readonly announcer: Announcer,
+    private readonly settler: Settler,
     private readonly runners: Runners,
     private readonly continuations: Continuations,
     private readonly timers: readonly SweptTimer[],
@@ -55,10 +57,7 @@ export class Sweeper {
     if (lapsed.length === 0) return 0;
     return core.writeOwn(async (unit) => {
       const runs = await table.due(unit, 'running', handlers, MOST_PER_SWEEP, 'skip');
-      for (const run of runs) {
-        await table.change(unit, [run.id], withFinishTime(this.afterLapse(run), core.now()));
-      }
-      unit.afterCommit(this.announcer.prepare(runs));
+      for (const run of runs) await this.settler.settle(unit, [run], this.afterLapse(run));
       return runs.length;
     });
   }
@@ -68,9 +67,8 @@ export class Sweeper {
     const next = runner.next(run);
     if (!isStep(next)) return afterEnding(runner, run, next);
     const error = 'Its worker stopped, or lost its lease.';
-    const tries = withTryCutShort(run, error, nodeOf(next));
-    const failedTry = { step: next, error, isCrash: true };
-    return { ...afterFailedTry(this.core.logger, runner, { ...run, tries }, failedTry), tries };
+    run.tries = withTryCutShort(run, error, nodeOf(next));
+    return afterFailedTry(this.core.logger, runner, run, { step: next, error, isCrash: true });
   }
 
   private async tryPending(status: RowStatus, handlers: readonly string[]): Promise<number> {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { detached } from '../../db/ambient.js';
 import { listen } from '../../db/drivers/pg-session.js';
 import { UserScope } from '../../db/scope.js';
@@ -9,8 +10,9 @@ import { RUNS_CHANNEL, type RunTable } from '../../system/runs.js';
 import type { Announcer } from './announcer.js';
 import type { Continuations } from './continuations.js';
 import type { Executor } from './executor.js';
-import { Leases, type HeldRun } from './leases.js';
+import { Leases, type HeldRun, type Taken } from './leases.js';
 import { Outcomes } from './outcomes.js';
+import type { Settler } from './settle.js';
 import type { Sweeper } from './sweeper.js';
 
 export interface WorkerOptions {
@@ -50,6 +52,7 @@ export class Worker {
   private takenSlots = 0;
   /** Whether there may be runs that the last claim did not see. */
   private mayHaveWork = false;
+  private isRefillDue = false;
 
   // All that is under way, which `stop` ends or waits for.
   private readonly running = new Set<Promise<void>>();
@@ -63,6 +66,7 @@ export class Worker {
     private readonly core: EngineCore,
     table: RunTable,
     private readonly announcer: Announcer,
+    settler: Settler,
     private readonly executor: Executor,
     private readonly continuations: Continuations,
     private readonly sweeper: Sweeper,
@@ -72,7 +76,7 @@ export class Worker {
     this.concurrency = concurrency;
     this.sweepEveryMs = sweepEveryMs;
     this.leases = new Leases(core, table, leaseMs, this.report);
-    this.outcomes = new Outcomes(core, table, announcer, leaseMs);
+    this.outcomes = new Outcomes(core, settler, leaseMs);
   }
 
   /** Works until `stop`. With a dispatcher it only sweeps, and the other queue's workers call `process`. */
@@ -126,8 +130,11 @@ export class Worker {
   /** Runs one run, if it is queued and due. It is what a dispatcher's workers call. */
   async process(runId: string): Promise<void> {
     const work = detached(async () => {
-      const [run] = await this.leases.claim(this.executor.handlers, 1, runId);
-      if (run) await this.begin(run);
+      const claim = (): Promise<Taken> => this.leases.claim(this.executor.handlers, 1, runId);
+      let taken = await claim();
+      // The run before it may have ended since it was passed over, and then nothing else would hand it over soon.
+      if (taken.runs.length === 0 && taken.mayBeMore) taken = await claim();
+      await Promise.all(taken.runs.map((run) => this.begin(run)));
     });
     this.processing.add(work);
     await work.finally(() => this.processing.delete(work));
@@ -137,9 +144,12 @@ export class Worker {
     let ranAny = false;
     for (;;) {
       const claimed = isStopped() ? 0 : await this.fill();
-      if (claimed === 0 && this.running.size === 0) return ranAny;
+      const mayHaveWork = this.mayHaveWork && !isStopped();
+      if (claimed === 0 && this.running.size === 0 && !mayHaveWork) return ranAny;
       ranAny = true;
-      if (this.running.size > 0) await Promise.race(this.running);
+      await (this.running.size > 0 && !(mayHaveWork && this.freeSlots > 0)
+        ? Promise.race(this.running)
+        : nextTurn());
     }
   }
 
@@ -195,17 +205,35 @@ export class Worker {
   private fill(): Promise<number> {
     this.filling ??= this.claimAndBegin().finally(() => {
       this.filling = undefined;
-      if (this.mayHaveWork && this.takenSlots < this.concurrency) this.wake();
+      this.refill();
     });
     return this.filling;
   }
 
+  /**
+   * Claims more once the event loop has had a turn, which a synchronous driver would otherwise never give it.
+   * Runs that finish together have freed their slots by then, and one claim fills them all.
+   */
+  private refill(): void {
+    if (!this.mayHaveWork || this.isRefillDue || this.freeSlots <= 0) return;
+    this.isRefillDue = true;
+    setImmediate(() => {
+      this.isRefillDue = false;
+      this.wake();
+    });
+  }
+
+  /** A kill loses every outcome that has not been stored, so claims may run only so far ahead of those. */
+  private get freeSlots(): number {
+    return Math.min(this.concurrency - this.takenSlots, 2 * this.concurrency - this.running.size);
+  }
+
   private async claimAndBegin(): Promise<number> {
-    const freeSlots = this.concurrency - this.takenSlots;
+    const { freeSlots } = this;
     if (freeSlots <= 0) return 0;
     this.mayHaveWork = false;
-    const runs = await this.leases.claim(this.executor.handlers, freeSlots);
-    if (runs.length === freeSlots) this.mayHaveWork = true;
+    const { runs, mayBeMore } = await this.leases.claim(this.executor.handlers, freeSlots);
+    if (mayBeMore) this.mayHaveWork = true;
     for (const run of runs) void this.begin(run);
     return runs.length;
   }
@@ -218,6 +246,7 @@ export class Worker {
       .then(() => {
         this.running.delete(done);
         this.leases.release(held);
+        this.refill();
       });
     this.running.add(done);
     return done;
@@ -235,8 +264,7 @@ export class Worker {
       }
     } finally {
       this.takenSlots--;
-      // Runs that finish together free their slots together, and one claim fills them all.
-      if (this.mayHaveWork) process.nextTick(this.wake);
+      this.refill();
     }
     await storing;
   }

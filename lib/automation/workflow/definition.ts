@@ -3,7 +3,7 @@ import type { SchemaProblem } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
 import { Callback, keysShape, shapeProblems } from '../../schema/shape.js';
 import { show } from '../../schema/wording.js';
-import type { ChangeTrigger, RunContext } from '../runs/definition.js';
+import type { ChangeTrigger, Ordering, RunContext } from '../runs/definition.js';
 import { assertNoProblems, assertShape, Title, triggerShape } from '../runs/shapes.js';
 
 /** One step of a workflow. */
@@ -17,7 +17,7 @@ export interface WorkflowNode<C = unknown> {
   readonly branches?: Readonly<Record<string, readonly WorkflowNode[]>>;
 }
 
-export interface WorkflowDefinition {
+export interface WorkflowDefinition extends Ordering {
   readonly key: string;
   readonly title?: string;
   /** A JSON Schema. */
@@ -100,6 +100,7 @@ const WorkflowShape = keysShape(
     inputSchema: Type.Object({}),
     parameters: Type.Object({}),
     on: triggerShape({ input: Callback }),
+    ordered: Type.Boolean(),
   },
 );
 

@@ -1,7 +1,7 @@
 import { isRow, type Row } from '../../schema/row.js';
 import { formatList, show } from '../../schema/wording.js';
 import type { RunRow, StepRecord } from '../../system/run-row.js';
-import type { Limits, RunContext } from '../runs/definition.js';
+import { isOrdered, type Limits, type RunContext } from '../runs/definition.js';
 import type { Ending, Runner, Step } from '../runs/runner.js';
 import { eachNode, type NodeOutcome, type WorkflowNode } from './definition.js';
 import { buildGraph, type GraphNode } from './graph.js';
@@ -13,6 +13,7 @@ const failed = (error: string): Ending => ({ status: 'failed', error, keepsSteps
 
 /** Makes each node of a workflow a step of its run. */
 export class WorkflowRunner implements Runner {
+  readonly isOrdered: boolean;
   private readonly start: string | null;
   private readonly links: ReadonlyMap<string, GraphNode>;
   private readonly nodes: ReadonlyMap<string, WorkflowNode>;
@@ -25,6 +26,7 @@ export class WorkflowRunner implements Runner {
     private readonly exactFields: readonly string[],
   ) {
     const graph = buildGraph(workflow.definition);
+    this.isOrdered = isOrdered(workflow.definition);
     this.start = graph.start;
     this.links = new Map(graph.nodes.map((node) => [node.key, node]));
     this.nodes = new Map([...eachNode(workflow.definition.nodes)].map(([node]) => [node.key, node]));

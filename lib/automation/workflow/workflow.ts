@@ -4,6 +4,7 @@ import type { Mismatch } from '../../rules/json-schema.js';
 import { WritegateError } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
 import type { CompiledChangeTrigger } from '../runs/change-triggers.js';
+import { isOrdered } from '../runs/definition.js';
 import { checkInput } from '../runs/input.js';
 import type { NewRun } from '../runs/queue.js';
 import type { NodeContext, WorkflowDefinition } from './definition.js';
@@ -57,5 +58,6 @@ export function newWorkflowRun(
     handler: workflowHandler(definition.key),
     payload: { input, parameters, revision, refused } satisfies WorkflowPayload,
     error: refused,
+    isOrdered: isOrdered(definition),
   };
 }
