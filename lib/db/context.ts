@@ -45,7 +45,7 @@ export interface CallContext extends Context {
   readonly isDryRun?: boolean;
   /** Set in the calls for a run of another tenant than the pool's. */
   readonly searchPath?: SearchPath;
-  /** Set for a builder that has a `.timeout()`. */
+  /** Set for a builder that has a `.timeout()`, and for a transition that a worker fires. */
   readonly deadline?: Deadline;
 }
 
@@ -82,10 +82,11 @@ class Defaults implements Frame {
     public ctx: Partial<CallContext>,
   ) {}
 
-  /** Work that outlives the frame keeps its actor, as a request's handlers must. It loses its exemptions. */
+  /** Work that outlives the frame keeps its actor, as a request's handlers must. It loses its exemptions, and its deadline. */
   end(): void {
     const kept = { ...this.ctx };
     for (const exemption of EXEMPTIONS) delete kept[exemption];
+    delete kept.deadline;
     this.ctx = kept;
   }
 }

@@ -20,6 +20,7 @@ export class Deadline {
   private startedAt = 0;
   private timer: NodeJS.Timeout | undefined;
   private interrupt: (() => Promise<void>) | undefined;
+  private readonly onExpiry = new Set<(error: Error) => void>();
   private reject: (error: unknown) => void = () => undefined;
 
   constructor(
@@ -45,6 +46,24 @@ export class Deadline {
         if (!this.error) reject(error);
       });
     });
+  }
+
+  /** Gives the outcome of the user's code, or rejects when the time is up, since that code may never answer. */
+  bound<T>(answer: T | PromiseLike<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.onExpiry.add(reject);
+      void Promise.resolve(answer)
+        .then(resolve, reject)
+        .finally(() => this.onExpiry.delete(reject));
+    });
+  }
+
+  /** Leaves the call no more time. */
+  useUp(): void {
+    this.remainingMs = 0;
+    if (!this.timer || this.error) return;
+    clearTimeout(this.timer);
+    this.expire();
   }
 
   /** An attempt starts. `interrupt` deals with the statement that it is running when the time is up. */
@@ -91,5 +110,6 @@ export class Deadline {
       (cause: unknown) => this.errors.cancelFailed(cause),
     );
     this.error.then(this.reject, this.reject);
+    for (const reject of this.onExpiry) reject(new DeadlinePassed());
   }
 }

@@ -193,7 +193,8 @@ export class UnitOfWork {
     const idsBefore = this.connectionIds;
     let result: T;
     try {
-      result = await this.runScope(scope, work);
+      const { deadline } = this.ctx;
+      result = await this.runScope(scope, deadline ? () => deadline.bound(work(scope)) : work);
     } finally {
       restoreTransactionId(this.connection, idsBefore);
       this.shared.depth = this.outerDepth;

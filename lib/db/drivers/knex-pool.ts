@@ -15,6 +15,9 @@ export function markBroken(connection: Connection): void {
     'Writegate gave up waiting for it, or could not end its transaction.';
 }
 
+/** How many connections the pool may open. One of another kind than knex's own is taken to have knex's default. */
+export const poolSize = (knex: Knex): number => knex.client.pool?.max ?? 10;
+
 /** What a knex instance shares with its transactions and its clones, and with no other instance. */
 export const poolIdentity = (knex: Knex): unknown => knex.client.pool ?? knex.client;
 
