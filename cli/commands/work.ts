@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import type { WorkerOptions } from '../../lib/automation/runs/worker.js';
+import type { WorkerOptions } from '../../lib/automation/runs/worker-options.js';
 import { withEngine } from '../database.js';
 import { command, wholeNumber, type Common } from '../options.js';
 import { interruption, print } from '../output.js';
@@ -10,11 +10,16 @@ export function work(program: Command): void {
     .option('--concurrency <n>', 'how many runs at once (default: 10)', wholeNumber)
     .option('--lease-ms <n>', "how soon a dead worker's runs are taken over (default: 30000)", wholeNumber)
     .option('--sweep-every-ms <n>', 'how often to look for due work (default: 1000)', wholeNumber)
+    .option(
+      '--transition-timeout-ms <n>',
+      "how long a timer's or an effect's transition may take (default: 10000, on SQLite 2000)",
+      wholeNumber,
+    )
     .option('--once', 'run all that is due, then exit')
     .action((options: Common & WorkerOptions & { once?: boolean }) =>
       withEngine(options, 'refuse', async (engine) => {
-        const { concurrency, leaseMs, sweepEveryMs } = options;
-        const worker = engine.worker({ concurrency, leaseMs, sweepEveryMs });
+        const { concurrency, leaseMs, sweepEveryMs, transitionTimeoutMs } = options;
+        const worker = engine.worker({ concurrency, leaseMs, sweepEveryMs, transitionTimeoutMs });
         if (options.once) await worker.drain();
         else {
           const stopped = once(interruption(), 'abort');

@@ -16,13 +16,17 @@ import type { Project } from './project.js';
 import { Announcer, type Dispatcher } from './runs/announcer.js';
 import { Continuations } from './runs/continuations.js';
 import { Executor, type SharedContext } from './runs/executor.js';
+import { listPendingTasks } from './runs/pending.js';
 import { RunQueue } from './runs/queue.js';
+import { QuietLog } from './runs/quiet-log.js';
+import { Recovery } from './runs/recovery.js';
 import type { Runner, Runners } from './runs/runner.js';
 import { createRuns, type Runs } from './runs/runs.js';
 import { Settler } from './runs/settle.js';
-import { Sweeper } from './runs/sweeper.js';
+import type { SweepTask } from './runs/sweeper.js';
 import { Tenants } from './runs/tenants.js';
-import { Worker, type WorkerOptions } from './runs/worker.js';
+import type { WorkerOptions } from './runs/worker-options.js';
+import { Worker } from './runs/worker.js';
 import { createWorkflowExtension } from './workflow/extension.js';
 import { WorkflowRunner } from './workflow/runner.js';
 import { workflowHandler } from './workflow/workflow.js';
@@ -92,9 +96,10 @@ export class Automation {
   createApi(core: EngineCore, getSharedContext: () => SharedContext): AutomationApi {
     const { project, lifecycles, table, announcer, queue } = this;
     const runners = this.createRunners(core);
-    const timers = this.createTimers(core);
+    const log = new QuietLog(core.logger);
+    const timers = this.createTimers(core, log);
     const tenants = new Tenants(core);
-    const afterEffect = new EffectContinuer(core, lifecycles);
+    const afterEffect = new EffectContinuer(core, log, lifecycles);
     const continuations = new Continuations(
       core,
       table,
@@ -103,23 +108,29 @@ export class Automation {
     );
     const settler = new Settler(table, announcer, () => core.now());
     const executor = new Executor(core, table, tenants, runners, getSharedContext);
-    const sweeper = new Sweeper(core, table, announcer, settler, runners, continuations, [
-      ...timers.values(),
-    ]);
+    const sweepTasks: SweepTask[] = [
+      ...new Recovery(core, table, announcer, settler, runners).listTasks(),
+      ...listPendingTasks(core, table, continuations, runners, [...timers.keys()]),
+      ...[...timers.values()].map(
+        (timer): SweepTask =>
+          (sweep) =>
+            timer.fireDue(sweep),
+      ),
+    ];
+    const workerParts = { core, table, announcer, settler, executor, continuations, sweepTasks, log };
     return {
       lifecycles: createLifecycles(core, table, lifecycles),
       workflows: createWorkflows(core, queue, table, project.workflows, project.instructions),
       runs: createRuns(core, table, settler, runners, continuations),
-      worker: (options) =>
-        new Worker(core, table, announcer, settler, executor, continuations, sweeper, options),
+      worker: (options) => new Worker(workerParts, options),
     };
   }
 
-  private createTimers(core: EngineCore): ReadonlyMap<string, LifecycleTimer> {
+  private createTimers(core: EngineCore, log: QuietLog): ReadonlyMap<string, LifecycleTimer> {
     const timers = new Map<string, LifecycleTimer>();
     for (const lifecycle of this.lifecycles.values()) {
       for (const [name, definition] of Object.entries(lifecycle.definition.triggers ?? {})) {
-        const timer = new LifecycleTimer(core, this.table, lifecycle, name, definition);
+        const timer = new LifecycleTimer(core, this.table, log, lifecycle, name, definition);
         timers.set(timer.handler, timer);
       }
     }

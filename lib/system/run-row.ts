@@ -6,8 +6,8 @@ export const RUN_STATUSES = ['queued', 'running', 'succeeded', 'failed', 'cancel
 
 export type RunStatus = (typeof RUN_STATUSES)[number];
 
-/** A `blocked` row is no run. It holds the pending transition of a timer that has been refused. */
-export type RowStatus = RunStatus | 'blocked';
+/** A timer's row is no run. A `blocked` one holds its pending transition, and a `fired` one a deadline that it has met. */
+export type RowStatus = RunStatus | 'blocked' | 'fired';
 
 /** A finished step of a run. */
 export interface StepRecord {
@@ -68,6 +68,8 @@ export interface RunRow {
   result: unknown;
   error: string | null;
   continuation: Continuation | null;
+  /** 1 once a try of that transition has run out of time. */
+  isSlow: 1 | null;
   createdMs: number;
   finishedMs: number | null;
 }
@@ -95,6 +97,7 @@ export const RUNS = new OwnTable<RunRow>('writegate_runs', {
   result: 'json',
   error: 'text',
   continuation: 'json',
+  isSlow: 'integer',
   createdMs: 'bigint',
   finishedMs: 'bigint',
 });

@@ -51,6 +51,16 @@ export interface RunQuery {
   readonly limit: number;
 }
 
+export type TimerRow = Pick<RunRow, 'id' | 'recordId' | 'payload'>;
+
+export interface DueQuery {
+  readonly status: RowStatus;
+  readonly handlers: readonly string[];
+  /** Takes only the pending transitions that have run out of time before, or only the others. */
+  readonly isSlow?: boolean;
+  readonly limit: number;
+}
+
 export interface Claim {
   readonly handlers: readonly string[];
   readonly limit: number;
@@ -91,11 +101,11 @@ export class RunTable {
     return { insert, rows: runs.length, params: this.toParams(runs, tableSchema) };
   }
 
-  /** Adds a run, unless its handler has one with that event key. `table` is that of its record, if it has one. */
-  async addOnce(unit: UnitOfWork, run: RunRow, table?: Table): Promise<void> {
+  /** Adds each run unless its handler has one with that event key. `table` is that of their records, if they have any. */
+  async addOnce(unit: UnitOfWork, runs: readonly RunRow[], table?: Table): Promise<void> {
     const { dialect } = this;
     const schemaSql = table ? table.schemaSql : dialect.searchPaths?.firstSchema;
-    await this.buildInsert(schemaSql, dialect.orIgnore('id')).run(unit, this.toParams([run]));
+    await this.buildInsert(schemaSql, dialect.orIgnore('id')).run(unit, this.toParams(runs));
   }
 
   /** `id` may be a caller's, so one that no run could have is not sent to the database. */
@@ -110,7 +120,7 @@ export class RunTable {
     const { status, object, recordId, tables = [], eventKey, kind, handlers, before, limit } = query;
     const conditions = [
       having({ status, object, recordId, eventKey }),
-      { sql: "status <> 'blocked'", params: [] },
+      { sql: "status not in ('blocked', 'fired')", params: [] },
     ];
     for (const table of tables) {
       conditions.push({ sql: `object <> ? or ${inTableSchema(table)}`, params: [table.object.name] });
@@ -122,24 +132,35 @@ export class RunTable {
     return RUNS.select(unit, `where ${sql} order by id desc limit ?`, [...params, limit]);
   }
 
-  /** The waits for which a timer is blocked. Those of records that have been deleted do not count. */
-  async listBlocked(unit: UnitOfWork, table: Table, handler: string): Promise<Pick<RunRow, 'payload'>[]> {
-    const sql = `select payload from ${RUNS.name}
-      where status = 'blocked' and handler = ? and record_id is not null and ${inTableSchema(table)}`;
-    const { rows } = await unit.query(sql, [handler]);
-    return rows.map(([payload]) => ({ payload: JSON.parse(payload as string) as Row }));
+  /** A timer's rows in one status, for all the records of a table or for one. */
+  async listTimerRows(
+    unit: UnitOfWork,
+    table: Table,
+    filter: { status: RowStatus; handler: string; recordId: string | undefined },
+  ): Promise<TimerRow[]> {
+    const where = having(filter);
+    const sql = `select id, record_id, payload from ${RUNS.name} where ${where.sql} and ${inTableSchema(table)}`;
+    const { rows } = await unit.query(sql, where.params);
+    return (rows as [string, string | null, string][]).map(([id, recordId, payload]) => ({
+      id,
+      recordId,
+      payload: JSON.parse(payload) as Row,
+    }));
   }
 
   /** Runs in one status whose time has come, longest overdue first. */
   due(
     unit: UnitOfWork,
-    status: RowStatus,
-    handlers: readonly string[],
-    limit: number,
+    { status, handlers, isSlow, limit }: DueQuery,
     lock: Lock = 'none',
   ): Promise<RunRow[]> {
     const { sql, params } = this.isDue(unit, status, handlers);
-    return RUNS.select(unit, `where ${sql} order by due_ms, id limit ${limit}${unit.lock(lock)}`, params);
+    const pace = isSlow === undefined ? '' : ` and is_slow is ${isSlow ? 'not null' : 'null'}`;
+    return RUNS.select(
+      unit,
+      `where ${sql}${pace} order by due_ms, id limit ${limit}${unit.lock(lock)}`,
+      params,
+    );
   }
 
   /** Takes queued runs that are the firsts of their lines, passing over those that another worker is taking. */
@@ -219,8 +240,8 @@ export class RunTable {
     };
   }
 
-  async remove(unit: UnitOfWork, id: string): Promise<void> {
-    await RUNS.remove(unit, having({ id }));
+  async remove(unit: UnitOfWork, ids: readonly string[]): Promise<void> {
+    await RUNS.remove(unit, anyOf(unit, 'id', ids));
   }
 
   /**

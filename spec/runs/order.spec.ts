@@ -1,5 +1,12 @@
 import { expect } from 'chai';
-import { defineEffect, defineLifecycle, defineWorkflow, Field, ObjectSchema, RunInstruction } from 'writegate';
+import {
+  defineEffect,
+  defineLifecycle,
+  defineWorkflow,
+  Field,
+  ObjectSchema,
+  RunInstruction,
+} from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { fakeClock, gate, range, until } from '../support/outcomes.js';
 
@@ -24,9 +31,11 @@ onEachDatabase("A record's runs", (db) => {
     return { engine, seen, clock, write, idsOf, drain: () => engine.worker().drain() };
   }
 
-  const failing = (...bad) => (n) => {
-    if (bad.includes(n)) throw new Error('no');
-  };
+  const failing =
+    (...bad) =>
+    (n) => {
+      if (bad.includes(n)) throw new Error('no');
+    };
 
   it('go one at a time while those of other records go on', async () => {
     const slow = gate();
@@ -45,14 +54,19 @@ onEachDatabase("A record's runs", (db) => {
     const { seen, write, idsOf, drain } = await setUp();
     await write('a', 1, 2, 3);
     for (const [i, id] of (await idsOf('a')).entries()) {
-      await db.knex('writegate_runs').where({ id }).update({ id: `run-${9 - i}`, due_ms: 9 - i });
+      await db
+        .knex('writegate_runs')
+        .where({ id })
+        .update({ id: `run-${9 - i}`, due_ms: 9 - i });
     }
     await drain();
     expect(seen).to.eql([1, 2, 3]);
   });
 
   it('wait behind one that waits for a retry, however long, and not behind one that has failed for good', async () => {
-    const { seen, clock, write, drain } = await setUp(failing(1), { retry: { attempts: 2, backoffMs: 900_000 } });
+    const { seen, clock, write, drain } = await setUp(failing(1), {
+      retry: { attempts: 2, backoffMs: 900_000 },
+    });
     await write('a', 1, 2, 3);
     await drain();
     clock.advance(899_999);
@@ -70,7 +84,10 @@ onEachDatabase("A record's runs", (db) => {
     await drain();
     await engine.runs.cancel(first);
     await drain();
-    await db.knex('writegate_runs').where({ id: second }).update({ status: 'running', attempt: 3, due_ms: 0 });
+    await db
+      .knex('writegate_runs')
+      .where({ id: second })
+      .update({ status: 'running', attempt: 3, due_ms: 0 });
     await drain();
     expect(seen).to.eql([1, 2, 3]);
   });

@@ -8,6 +8,7 @@ import { readTransitions } from '../../system/history.js';
 import type { RunRow } from '../../system/run-row.js';
 import type { EffectPayload } from '../effects/effects.js';
 import type { Continued, Continuer } from '../runs/continuations.js';
+import type { QuietLog } from '../runs/quiet-log.js';
 import { errorText } from '../runs/storable.js';
 import { move } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
@@ -16,6 +17,7 @@ import type { CompiledLifecycle } from './lifecycle.js';
 export class EffectContinuer implements Continuer {
   constructor(
     private readonly core: EngineCore,
+    private readonly log: QuietLog,
     private readonly lifecycles: ReadonlyMap<string, CompiledLifecycle>,
   ) {}
 
@@ -35,7 +37,7 @@ export class EffectContinuer implements Continuer {
 
   logBlocked({ id, handler }: RunRow, error: unknown): void {
     const message = `What follows the ${handler} (run ${id}) is blocked, and will be tried again: ${errorText(error)}`;
-    this.core.logger.warn(message, { runId: id, error });
+    this.log.log('warn', handler, message, { runId: id, error });
   }
 
   /** A run that a change trigger queued names no lifecycle. It means the one of its object that has the transition. */

@@ -52,13 +52,30 @@ export interface Transition<
   readonly manual?: boolean;
 }
 
-export interface Timer<S extends string = string, T extends string = string, P = Row> {
+interface AfterWait<P> {
+  /** For how many milliseconds a record waits. */
+  after(parameters: P): number;
+  readonly at?: undefined;
+}
+
+interface AtDeadline<F> {
+  /** The date or datetime field that says until when a record waits. */
+  readonly at: F;
+  readonly after?: undefined;
+}
+
+export type Timer<
+  S extends string = string,
+  T extends string = string,
+  P = Row,
+  F extends string = string,
+> = {
   readonly transition: T;
   /** The states in which a record waits. */
   readonly when: readonly S[];
-  /** For how many milliseconds. */
-  after(parameters: P): number;
-}
+} & (AfterWait<P> | AtDeadline<F>);
+
+export const isWait = (ms: number): boolean => Number.isFinite(ms) && ms >= 0;
 
 export interface StateDefinition<S extends string = string> {
   readonly name: S;
@@ -87,7 +104,9 @@ export interface LifecycleDefinition<
   readonly transitions: Readonly<Record<T, Transition<NoInfer<S>, NoInfer<O>, NoInfer<P>>>>;
   /** The effects to queue when a record comes into a state. */
   readonly onEnter?: Readonly<Partial<Record<NoInfer<S>, Effects>>>;
-  readonly triggers?: Readonly<Record<string, Timer<NoInfer<S>, NoInfer<T>, NoInfer<P>>>>;
+  readonly triggers?: Readonly<
+    Record<string, Timer<NoInfer<S>, NoInfer<T>, NoInfer<P>, keyof RecordOf<NoInfer<O>> & string>>
+  >;
 }
 
 /** A lifecycle, with the names and the record type that the engine's calls are typed by. */
@@ -125,11 +144,10 @@ const TransitionShape = keysShape(
   },
 );
 
-const TimerShape = keysShape({
-  transition: Title,
-  when: Type.Array(Title, { minItems: 1 }),
-  after: Callback,
-});
+const TimerShape = keysShape(
+  { transition: Title, when: Type.Array(Title, { minItems: 1 }) },
+  { after: Callback, at: Text },
+);
 
 const LifecycleShape = keysShape(
   {
@@ -232,8 +250,11 @@ function findTimerProblems(lifecycle: LifecycleDefinition, name: string, timer: 
       message: `${show(timer.transition)} is not a transition.${hint}`,
     });
   }
-  const wait = timer.after(parameters);
-  if (!Number.isFinite(wait) || wait < 0) {
+  if ((timer.after === undefined) === (timer.at === undefined)) {
+    problems.push({ path, message: 'must have either after, for a wait, or at, for a deadline.' });
+  }
+  const wait = timer.after ? timer.after(parameters) : 0;
+  if (!isWait(wait)) {
     problems.push({ path: `${path}.after`, message: `must give milliseconds, not ${show(wait)}.` });
   }
   return problems;

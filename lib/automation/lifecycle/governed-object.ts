@@ -38,7 +38,7 @@ export type Governed<O extends ObjectDefinition> = Omit<O, 'validations'> & {
 };
 
 /**
- * An object as an engine with this lifecycle sees it. It gains two columns, a default, an index for timers
+ * An object as an engine with this lifecycle sees it. It gains two columns, a default, indexes for timers
  * and, if the field has no machine, the lifecycle's as its first rule. Plain writes cannot move the field.
  */
 export function withLifecycle<const O extends ObjectDefinition>(
@@ -56,7 +56,8 @@ export function withLifecycle<const O extends ObjectDefinition>(
   const validations = [...(object.validations ?? [])];
   if (!findMachine(object, field)) validations.unshift(buildMachine(lifecycle, field));
   const indexes = [...(object.indexes ?? [])];
-  if (Object.keys(lifecycle.triggers ?? {}).length > 0) indexes.push({ fields: [field, changedAt] });
+  const timed = Object.values(lifecycle.triggers ?? {}).map(({ at = changedAt }) => at);
+  for (const name of new Set(timed)) indexes.push({ fields: [field, name] });
   const fields: ObjectDefinition['fields'] = {
     ...object.fields,
     [field]: {
@@ -100,6 +101,7 @@ function findProblems(object: CheckedObject, lifecycle: LifecycleDefinition): Sc
     ...findFieldProblems(object, lifecycle),
     ...findMachineProblems(object, lifecycle),
     ...findAcceptProblems(object, lifecycle),
+    ...findDeadlineProblems(object, lifecycle),
   ];
 }
 
@@ -158,6 +160,22 @@ function findAcceptProblems(object: CheckedObject, lifecycle: LifecycleDefinitio
       const message = `${show(accepted)} is not a field that input can set.${didYouMean(accepted, stored.keys())}`;
       problems.push({ path: `transitions.${name}.accept`, message });
     }
+  }
+  return problems;
+}
+
+/** Where a timer's deadline is no field that holds a date or an instant. */
+function findDeadlineProblems(
+  object: CheckedObject,
+  { triggers = {} }: LifecycleDefinition,
+): SchemaProblem[] {
+  const fields = [...storedFields(object).values()];
+  const names = fields.filter(({ kind }) => kind === 'date' || kind === 'datetime').map(({ name }) => name);
+  const problems: SchemaProblem[] = [];
+  for (const [name, { at }] of Object.entries(triggers)) {
+    if (at === undefined || names.includes(at)) continue;
+    const message = `${show(at)} is not a date or datetime field of ${object.name}.${didYouMean(at, names)}`;
+    problems.push({ path: `triggers.${name}.at`, message });
   }
   return problems;
 }

@@ -1,53 +1,60 @@
-// A record that waits has no row among the runs: a sweep finds it in its own table. Only if the timer's transition
-// is refused does it get one, as a pending continuation, and from then on it is tried as any of those is.
-import { createHash } from 'node:crypto';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { ObjectRead } from '../../pipeline/object-read.js';
 import { findRecord } from '../../pipeline/read.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
+import { asState } from '../../rules/machines.js';
 import { SYSTEM_ACTOR } from '../../schema/actor.js';
 import { hasCode, messageOf, WritegateError } from '../../schema/errors.js';
+import type { Key, Row } from '../../schema/row.js';
 import type { RunRow } from '../../system/run-row.js';
 import type { RunTable } from '../../system/runs.js';
-import { readTableSchema } from '../../system/table-schema.js';
-import { afterRefusal, type Continued, type Continuer } from '../runs/continuations.js';
-import { toRunRow } from '../runs/queue.js';
-import { MOST_PER_SWEEP, type SweptTimer } from '../runs/sweeper.js';
+import { afterRefusal, isWorthLogging, type Continued, type Continuer } from '../runs/continuations.js';
+import type { QuietLog } from '../runs/quiet-log.js';
+import { MOST_PER_SWEEP, type Sweep } from '../runs/sweeper.js';
+import { OutOfTime } from '../runs/time-limits.js';
 import type { Timer } from './definition.js';
 import { move } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
-import { findWaits, hasWaited, type Wait } from './waiting.js';
+import { findOverdue } from './overdue.js';
+import { TimerRows, toDeadline, toWait, type RefusedWait, type Wait } from './timer-rows.js';
+import { Schedule } from './waiting.js';
 
-const describeWait = ({ id, version }: Wait): string => `${version} ${id}`;
+/** A timer that is going to fire for a record, unless that changes first. */
+export interface PendingTimer<T = string> {
+  name: string;
+  transition: T;
+  /** An ISO time. It is in the past if the timer is blocked, or no worker has come to it. */
+  dueAt: string;
+}
 
-/** The payload of a blocked timer's row is its wait. */
-const toWait = ({ payload }: Pick<RunRow, 'payload'>): Wait => payload as unknown as Wait;
-
-export class LifecycleTimer implements SweptTimer, Continuer {
+export class LifecycleTimer implements Continuer {
   readonly handler: string;
+  private readonly rows: TimerRows;
 
   constructor(
     private readonly core: EngineCore,
     private readonly runs: RunTable,
-    private readonly lifecycle: CompiledLifecycle,
+    private readonly log: QuietLog,
+    readonly lifecycle: CompiledLifecycle,
     private readonly name: string,
     private readonly timer: Timer,
   ) {
     this.handler = `timer ${lifecycle.object}.${lifecycle.columns.field} ${name}`;
+    this.rows = new TimerRows(runs, this.handler);
   }
 
-  async fireDue(): Promise<number> {
-    const { core, lifecycle, timer } = this;
-    const ctx = core.contexts.resolve({ actor: SYSTEM_ACTOR });
-    let tried = 0;
-    for (const state of timer.when) {
-      const waits = await core.read(lifecycle.object, ctx, (read) => this.findUntried(read, state));
-      for (const wait of waits) {
-        await this.endWait(wait, ctx).catch((error: unknown) => this.block(wait, error));
-      }
-      tried += waits.length;
-    }
-    return tried;
+  /** Fires for the records that are due and have not been refused, and gives how many it tried. */
+  async fireDue(sweep: Sweep): Promise<number> {
+    const { core, lifecycle } = this;
+    const schedule = this.tryToSchedule();
+    if (!schedule) return 0;
+    const { untried, outdated } = await core.read(lifecycle.object, core.contexts.resolve(), (read) =>
+      findOverdue(read, schedule, this.rows),
+    );
+    const outdatedIds = outdated.map(({ id }) => id);
+    if (outdatedIds.length > 0) await core.writeOwn((unit) => this.runs.remove(unit, outdatedIds));
+    await this.endWaits(untried, sweep);
+    return untried.length;
   }
 
   /** Tries a blocked wait again. */
@@ -56,66 +63,96 @@ export class LifecycleTimer implements SweptTimer, Continuer {
   }
 
   logBlocked(run: RunRow, error: unknown): void {
-    // Someone else holds the record, perhaps another worker for this very timer.
-    if (hasCode(error, 'CONFLICT')) return;
-    const { definition, object } = this.lifecycle;
-    const message = `The timer ${this.name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`;
-    this.core.logger.warn(message, { object, id: toWait(run).id, error });
+    this.logRefusal(toWait(run), error);
   }
 
-  /** A wait that began at this instant or before is over. */
-  private cutoff(): string {
-    const waitMs = this.timer.after(this.lifecycle.definition.parameters ?? {});
-    return new Date(Math.max(0, this.core.now().getTime() - waitMs)).toISOString();
+  async findPending(read: ObjectRead, record: Row): Promise<PendingTimer | undefined> {
+    const { name, timer } = this;
+    if (!timer.when.includes(asState(record[this.lifecycle.columns.field])!)) return undefined;
+    const schedule = this.tryToSchedule();
+    const dueMs = schedule?.findDueMs(record);
+    if (!schedule || dueMs === undefined) return undefined;
+    const dueAt = new Date(dueMs);
+    // So long a wait stands for never.
+    if (Number.isNaN(dueAt.getTime())) return undefined;
+    const fired = schedule.mayStayDue
+      ? await this.rows.list(read, 'fired', record[read.compiled.key] as Key)
+      : [];
+    if (fired.some((row) => toDeadline(row).dueMs === dueMs)) return undefined;
+    return { name, transition: timer.transition, dueAt: dueAt.toISOString() };
   }
 
-  /** Blocked waits are the longest ones. They are read past, so that they starve no other. */
-  private async findUntried(read: ObjectRead, state: string): Promise<Wait[]> {
-    const since = this.cutoff();
-    let waits = await findWaits(read, this.lifecycle, state, since, MOST_PER_SWEEP);
-    if (waits.length === 0) return [];
-    const rows = await this.runs.listBlocked(read.unit, read.table, this.handler);
-    if (rows.length > 0 && waits.length === MOST_PER_SWEEP) {
-      waits = await findWaits(read, this.lifecycle, state, since, MOST_PER_SWEEP + rows.length);
+  private schedule(): Schedule {
+    return new Schedule(this.lifecycle, this.timer, this.core.registered(this.lifecycle.object).compiled);
+  }
+
+  private tryToSchedule(): Schedule | undefined {
+    try {
+      return this.schedule();
+    } catch (error) {
+      const message = `The timer ${this.name} of ${this.lifecycle.definition.name} cannot fire: ${messageOf(error)}`;
+      this.log.log('error', this.handler, message, { error });
+      return undefined;
     }
-    const blocked = new Set(rows.map(toWait).map(describeWait));
-    return waits.filter((wait) => !blocked.has(describeWait(wait))).slice(0, MOST_PER_SWEEP);
+  }
+
+  /** Refusals are stored together, since a transaction for each would take longer than its try. */
+  private async endWaits(waits: readonly Wait[], { limits, signal }: Sweep): Promise<void> {
+    const limit = limits.quick(signal);
+    const refused: RefusedWait[] = [];
+    for (const wait of waits) {
+      try {
+        await limit(() => this.endWait(wait, this.core.contexts.resolve({ actor: SYSTEM_ACTOR })));
+      } catch (error) {
+        if (signal.aborted && error === signal.reason) break;
+        if (isWorthLogging(error)) this.logRefusal(wait, error);
+        const change = afterRefusal({ state: 'pending', transition: this.timer.transition, tries: 0 }, error);
+        refused.push({ wait, change });
+        if (refused.length === MOST_PER_SWEEP || error instanceof OutOfTime)
+          await this.block(refused.splice(0));
+      }
+    }
+    await this.block(refused);
   }
 
   /** Fires the transition, if the record is still in that wait. It does not queue behind the record's lock. */
   private endWait({ id, version }: Wait, ctx: WriteContext): Promise<Continued> {
     const { core, lifecycle, timer } = this;
+    const schedule = this.schedule();
     return core.write(lifecycle.object, ctx, async (write) => {
-      const isDue = hasWaited(write.table, lifecycle, timer.when, this.cutoff());
+      const nowMs = write.hookContext.now.getTime();
+      const isDue = schedule.whereDue(write.table, nowMs);
       const previous = await findRecord(write, id, 'skip', isDue);
       if (!previous && (await findRecord(write, id, 'none', isDue))) {
         throw new WritegateError('CONFLICT', `${lifecycle.object} ${id} is held by another transaction.`);
       }
-      if (!previous || lifecycle.versionOf(previous) !== version) return 'superseded';
-      await move(
-        write,
-        { lifecycle, id, name: timer.transition, input: {}, restartsWait: true },
-        { previous },
-      );
+      if (!previous || lifecycle.versionOf(previous) !== version || !schedule.isDue(previous, nowMs))
+        return 'superseded';
+      const deadline = { id, dueMs: schedule.findDueMs(previous)! };
+      if (schedule.mayStayDue && !(await this.rows.markFired(write, deadline))) return 'superseded';
+      const request = {
+        lifecycle,
+        id,
+        name: timer.transition,
+        input: {},
+        restartsWait: timer.at === undefined,
+      };
+      await move(write, request, { previous });
       return 'applied';
     });
   }
 
-  private async block(wait: Wait, error: unknown): Promise<void> {
-    const { core, runs, handler } = this;
-    const { object } = this.lifecycle;
-    const run = { handler, object, recordId: String(wait.id), payload: { ...wait } };
-    const row = toRunRow(run, undefined, core.now());
-    const change = afterRefusal({ state: 'pending', transition: this.timer.transition, tries: 0 }, error);
-    await core.write(object, core.contexts.resolve(), async ({ unit, table }) => {
-      // The event key makes one row of the refusals that several workers meet at once.
-      const schema = await unit.run(readTableSchema(table));
-      const eventKey = createHash('sha256')
-        .update(`${schema}\0${describeWait(wait)}`)
-        .digest('hex');
-      await runs.addOnce(unit, { ...row, status: 'blocked', eventKey }, table);
-      await runs.change(unit, [row.id], change);
-    });
-    this.logBlocked(row, error);
+  private async block(refused: readonly RefusedWait[]): Promise<void> {
+    if (refused.length === 0) return;
+    const { core, lifecycle } = this;
+    await core.write(lifecycle.object, core.contexts.resolve(), (write) => this.rows.block(write, refused));
+  }
+
+  private logRefusal({ id }: Wait, error: unknown): void {
+    // Someone else holds the record, perhaps another worker for this very timer.
+    if (hasCode(error, 'CONFLICT')) return;
+    const { definition, object } = this.lifecycle;
+    const message = `The timer ${this.name} of ${definition.name} is blocked, and will be tried again: ${messageOf(error)}`;
+    this.log.log('warn', this.handler, message, { object, id, error });
   }
 }

@@ -8,6 +8,7 @@ import type { RunChange, RunTable } from '../../system/runs.js';
 import { waitAfter } from './retry-policy.js';
 import { errorText } from './storable.js';
 import type { Tenants } from './tenants.js';
+import { OutOfTime, type Limit } from './time-limits.js';
 
 /** A transition is `superseded` if its record has moved on, or is gone. */
 export type Continued = 'applied' | 'superseded';
@@ -19,10 +20,19 @@ export interface Continuer {
   logBlocked(run: RunRow, error: unknown): void;
 }
 
+const needsMoreTime = (error: unknown): boolean => error instanceof OutOfTime && !error.wasSlow;
+
+/** A transition that has only moved over to the slow ones has not been refused. */
+export const isWorthLogging = (error: unknown): boolean => !needsMoreTime(error);
+
 /** A transition has been refused. It stays pending, and each wait for its next try is longer than the last. */
 export function afterRefusal(continuation: Continuation, error: unknown): RunChange {
   const tries = continuation.tries + 1;
-  return { continuation: { ...continuation, tries, error: errorText(error) }, dueIn: waitAfter(tries) };
+  const change = {
+    continuation: { ...continuation, tries, error: errorText(error) },
+    dueIn: waitAfter(tries),
+  };
+  return needsMoreTime(error) ? { ...change, isSlow: 1, dueIn: 0 } : change;
 }
 
 /** Tries the transitions that are pending in the table of runs: those that follow effects, and blocked timers. */
@@ -45,11 +55,12 @@ export class Continuations {
   }
 
   /** `apply` for a worker, which passes over a run that another holds, and only logs. It gives whether it tried. */
-  async tryToApply(run: RunRow): Promise<boolean> {
+  async tryToApply(run: RunRow, limit: Limit, signal?: AbortSignal): Promise<boolean> {
     try {
-      return await this.fireForTenant(run, 'skip');
+      return await limit(() => this.fireForTenant(run, 'skip'));
     } catch (error) {
-      this.findContinuer(run).logBlocked(run, error);
+      if (signal?.aborted && error === signal.reason) return false;
+      if (isWorthLogging(error)) this.findContinuer(run).logBlocked(run, error);
       await this.postpone(run.id, error);
       return true;
     }
@@ -80,7 +91,7 @@ export class Continuations {
     { id, status, continuation }: RunRow,
     state: Continued,
   ): Promise<void> {
-    if (status === 'blocked') return this.table.remove(unit, id);
+    if (status === 'blocked') return this.table.remove(unit, [id]);
     const { transition, tries } = continuation!;
     await this.table.change(unit, [id], {
       continuation: { state, transition, tries: tries + 1 },

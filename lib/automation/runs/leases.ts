@@ -44,7 +44,7 @@ export class Leases {
     if (handlers.length === 0) return NOTHING;
     // A claim takes SQLite's one write lock, so it looks first.
     if (core.database.dialect.hasSingleWriter) {
-      const due = await core.readOwn((unit) => table.due(unit, 'queued', handlers, 1));
+      const due = await core.readOwn((unit) => table.due(unit, { status: 'queued', handlers, limit: 1 }));
       if (due.length === 0) return NOTHING;
     }
     const claim = { handlers, limit, lease: newId(), leaseMs, id };

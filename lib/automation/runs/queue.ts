@@ -48,6 +48,7 @@ export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date, origi
     result: null,
     error,
     continuation: null,
+    isSlow: null,
     createdMs: now.getTime(),
     finishedMs: error === null ? null : now.getTime(),
   };
@@ -78,7 +79,7 @@ export class RunQueue {
 
   /** Adds a run, unless its handler has one with that event key. */
   async addOnce(unit: UnitOfWork, run: RunRow): Promise<void> {
-    await this.table.addOnce(unit, run);
+    await this.table.addOnce(unit, [run]);
     unit.afterCommit(this.announcer.prepare([run]));
   }
 }

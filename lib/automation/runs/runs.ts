@@ -75,7 +75,15 @@ function decideRetry(run: RunRow, force: boolean): RunChange {
   }
   // A node that ended the run as a failure is the one to try again.
   const steps = run.steps?.filter(({ terminate }) => terminate !== 'failure') ?? null;
-  return { status: 'queued', attempt: 0, dueIn: 0, steps, continuation: null, finishedMs: null };
+  return {
+    status: 'queued',
+    attempt: 0,
+    dueIn: 0,
+    steps,
+    continuation: null,
+    isSlow: null,
+    finishedMs: null,
+  };
 }
 
 /** An id means a record of the caller's own tenant, in `object` or else in any object that can have runs. */
