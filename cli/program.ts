@@ -4,6 +4,7 @@ import type { ErrorCode } from '../lib/schema/error-codes.js';
 import { messageOf, ValidationError, WritegateError } from '../lib/schema/errors.js';
 import { audit } from './commands/audit.js';
 import { diagram } from './commands/diagram.js';
+import { erase } from './commands/erase.js';
 import { importRows } from './commands/import.js';
 import { init } from './commands/init.js';
 import { lint } from './commands/lint.js';
@@ -16,7 +17,21 @@ import { undo } from './commands/undo.js';
 import { work } from './commands/work.js';
 import { printable } from './output.js';
 
-const COMMANDS = [init, lint, next, diagram, migrate, audit, seed, importRows, undo, serve, work, runs];
+const COMMANDS = [
+  init,
+  lint,
+  next,
+  diagram,
+  migrate,
+  audit,
+  seed,
+  importRows,
+  undo,
+  erase,
+  serve,
+  work,
+  runs,
+];
 
 /** Errors that are the call's or the configuration's fault, and not the data's. */
 const WRONG_CALL: ReadonlySet<string> = new Set<ErrorCode>([

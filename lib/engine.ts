@@ -12,6 +12,7 @@ import type { Worker } from './automation/runs/worker.js';
 import type { Workflows } from './automation/workflow/workflows.js';
 import type { Context } from './db/context.js';
 import { Database } from './db/database.js';
+import { erase, type EraseReport } from './load/erase.js';
 import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
 import { SHORT_PATHS, type ShortPath } from './pipeline/choose-way.js';
@@ -22,6 +23,7 @@ import { createRecords, type Records } from './records/records.js';
 import { safeLogger, type Logger } from './schema/logger.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
 import { Is, optionsChecker, type OptionTypes } from './schema/options.js';
+import type { Key } from './schema/row.js';
 import type { SeedDataset } from './schema/seed.js';
 import { sync, type SyncOptions } from './system/sync.js';
 
@@ -64,6 +66,8 @@ export interface Engine<
   audit(object: O['name'], options?: AuditOptions): Promise<AuditReport>;
   /** Loads datasets in one transaction. A replay touches only what has changed in them. */
   seed(datasets: readonly SeedDataset[], options?: SeedOptions): Promise<SeedReport>;
+  /** Removes a record's values from Writegate's own tables, and cancels its unfinished runs. Its row and its moves stay. */
+  erase(object: O['name'], id: Key, ctx?: Context): Promise<EraseReport>;
   readonly imports: Imports<O['name']>;
   readonly lifecycles: Lifecycles<L>;
   readonly workflows: Workflows;
@@ -138,6 +142,7 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     transaction,
     audit: (object, given) => audit(core, object, given),
     seed: (datasets, given) => seed(core, datasets, given),
+    erase: (object, id, ctx) => erase(core, object, id, ctx),
     imports: createImports(core),
   };
   return engine as unknown as Engine<O, L>;

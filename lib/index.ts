@@ -6,6 +6,7 @@ export type { CheckResult, NextState } from './records/check.js';
 export type { Logger } from './schema/logger.js';
 export type { AuditReport } from './records/audit.js';
 export { wrap, type DataLayer } from './adapters/wrap.js';
+export type { EraseReport } from './load/erase.js';
 export type { ImportOptions } from './load/import-options.js';
 export type { ImportReport } from './load/jobs.js';
 export type { SeedOptions, SeedReport } from './load/seed.js';

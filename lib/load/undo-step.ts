@@ -14,7 +14,7 @@ import { readSnapshot } from './snapshots.js';
 /** A row that undo left alone. */
 export interface Kept {
   id: Key;
-  reason: 'changed' | 'deleted' | 'referenced' | 'refused';
+  reason: 'changed' | 'deleted' | 'erased' | 'referenced' | 'refused';
   message: string;
 }
 
@@ -31,6 +31,10 @@ export class UndoStep {
 
   /** An import may have written a row twice. `spared` has those whose later write was left alone, as this must be. */
   async run(snapshot: SnapshotContent, spared: ReadonlySet<Key>): Promise<void> {
+    for (const id of snapshot.erased ?? []) {
+      if (spared.has(id)) continue;
+      this.kept.push({ id, reason: 'erased', message: 'Its values have been erased since the import.' });
+    }
     const rows = await this.lockRows(snapshot, spared);
     const changes = await this.changes.describe(rows, snapshot.historyId);
     for (const [i, message] of changes.entries()) {

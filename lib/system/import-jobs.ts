@@ -49,6 +49,8 @@ export interface SnapshotContent {
   before?: Row[];
   /** The history that these rows have had since has greater ids than this. Format 1 did not store it. */
   historyId?: number;
+  /** The keys of the rows that have been erased from `after` and `before`. */
+  erased?: Key[];
 }
 
 export interface Snapshot {

@@ -1,5 +1,6 @@
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { anyOf, OwnTable } from './own-table.js';
+import { latest } from './history.js';
+import { anyOf, having, OwnTable } from './own-table.js';
 
 /** What a seed record was when it was last loaded. */
 export interface Remembered {
@@ -63,6 +64,26 @@ export class SeedMemory {
     const seedKeys = rows.map(({ seedKey }) => seedKey);
     await SEEDS.remove(unit, anyOf(unit, 'seedKey', seedKeys));
     await SEEDS.add(unit, rows);
+  }
+
+  /** Deletes those memories of a record's id that `isMeant` picks, and gives their number. Other objects may use that id too. */
+  async forget(
+    recordId: string,
+    isMeant: (memory: Pick<Remembered, 'rowKey' | 'hashes'>) => Promise<boolean>,
+  ): Promise<number> {
+    const { unit, suffix } = this;
+    const lock = unit.lock(latest(unit.dialect));
+    let count = 0;
+    for (const { seedKey, rowKey, hashes } of await SEEDS.select(unit, `where record_id = ?${lock}`, [
+      recordId,
+    ])) {
+      const ending = seedKey.slice(withoutSuffix(seedKey).length);
+      if (ending !== '' && ending !== suffix) continue;
+      if (await isMeant({ rowKey: withoutSuffix(rowKey), hashes })) {
+        count += await SEEDS.remove(unit, having({ seedKey }));
+      }
+    }
+    return count;
   }
 }
 

@@ -1,0 +1,95 @@
+// `engine.erase`. It is in this layer because only seeds know how their memory names a row.
+import type { Context } from '../db/context.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
+import { ObjectRead } from '../pipeline/object-read.js';
+import { findRecord, keyFor } from '../pipeline/read.js';
+import type { RegisteredObject } from '../pipeline/registered-object.js';
+import type { Key, Row } from '../schema/row.js';
+import { eraseTransitionInput } from '../system/erase-history.js';
+import { eraseFromImports } from '../system/erase-imports.js';
+import { eraseRuns } from '../system/erase-runs.js';
+import { SeedMemory } from '../system/seed-memory.js';
+import { readTableSchema } from '../system/table-schema.js';
+import { hashRow } from './seed-hashes.js';
+
+/** What an erasure has changed. What had been erased before is not counted again. */
+export interface EraseReport {
+  /** The runs that lost their values. */
+  runs: number;
+  /** Those of them that were queued or running. */
+  cancelledRuns: number;
+  /** The entries of history that lost their input. */
+  transitions: number;
+  /** The import jobs that held any of its values. */
+  imports: number;
+  /** The seed records that were forgotten. */
+  seeds: number;
+}
+
+export async function erase(
+  core: EngineCore,
+  object: string,
+  id: Key,
+  given?: Context,
+): Promise<EraseReport> {
+  const registered = core.registered(object);
+  return core.writeOwn(async (unit) => {
+    await unit.ensureOpen();
+    const read = await openRead(core, unit, registered);
+    // The lock waits for a write that is under way, so that what it stores is erased too.
+    const record = await findRecord(read, id, 'update');
+    const found = (record?.[read.compiled.key] as Key | undefined) ?? keyFor(read, id);
+    if (found === undefined) return { runs: 0, cancelledRuns: 0, transitions: 0, imports: 0, seeds: 0 };
+    const key = String(found);
+    return {
+      ...(await eraseRuns(unit, read.table, key, core.now())),
+      transitions: await eraseTransitionInput(unit, read.table, key),
+      imports: await eraseFromImports(unit, read.table, key),
+      seeds: await forgetSeeds(core, read, key, record),
+    };
+  }, core.contexts.resolve(given));
+}
+
+async function openRead(
+  core: EngineCore,
+  unit: UnitOfWork,
+  registered: RegisteredObject,
+): Promise<ObjectRead> {
+  const table = await core.catalog.table(unit, registered.compiled.object);
+  return new ObjectRead(core, unit, registered, table, unit.ctx);
+}
+
+/**
+ * A memory names its object only inside a hash, which cannot be worked out once the row is gone. So one with this
+ * key and a field of this object is forgotten, unless it is of a row that another object still has.
+ */
+async function forgetSeeds(
+  core: EngineCore,
+  read: ObjectRead,
+  key: string,
+  record: Row | undefined,
+): Promise<number> {
+  const { unit, table, compiled } = read;
+  const memory = new SeedMemory(unit, await unit.run(readTableSchema(table)));
+  const ownRowKey = record && hashRow(read, record);
+  let otherRowKeys: Set<string> | undefined;
+  return memory.forget(key, async ({ rowKey, hashes }) => {
+    if (rowKey === ownRowKey) return true;
+    if (!Object.keys(hashes).some((name) => compiled.fields.has(name))) return false;
+    otherRowKeys ??= await hashOtherRows(core, read, key);
+    return !otherRowKeys.has(rowKey);
+  });
+}
+
+/** Names the rows that other objects have under the same key. */
+async function hashOtherRows(core: EngineCore, own: ObjectRead, key: string): Promise<Set<string>> {
+  const rowKeys = new Set<string>();
+  for (const registered of core.objects.values()) {
+    if (registered === own.registered) continue;
+    const read = await openRead(core, own.unit, registered);
+    const row = await findRecord(read, key, 'none');
+    if (row) rowKeys.add(hashRow(read, row));
+  }
+  return rowKeys;
+}
