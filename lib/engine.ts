@@ -17,9 +17,12 @@ import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
 import { SHORT_PATHS, type ShortPath } from './pipeline/choose-way.js';
 import { EngineCore } from './pipeline/engine-core.js';
+import { publishRefusal } from './pipeline/refusal-channel.js';
 import { registerObjects } from './pipeline/registered-object.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
 import { createRecords, type Records } from './records/records.js';
+import { SYSTEM_ACTOR } from './schema/actor.js';
+import { ValidationError } from './schema/errors.js';
 import { safeLogger, type Logger } from './schema/logger.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
 import { Is, optionsChecker, type OptionTypes } from './schema/options.js';
@@ -99,6 +102,14 @@ const checkEngineOptions = optionsChecker<EngineOptions>(
 );
 const checkSyncOptions = optionsChecker<SyncOptions>('the options', { triggers: Is.flag, dryRun: Is.flag });
 
+/** A load of seeds spans several objects, so it does not pass `EngineCore.write`, which publishes other refusals. */
+function failSeed(error: unknown, options: SeedOptions | undefined): never {
+  if (error instanceof ValidationError) {
+    publishRefusal(error.object, { actor: SYSTEM_ACTOR, source: 'seed', isDryRun: options?.dryRun }, error);
+  }
+  throw error;
+}
+
 /** Binds definitions to a database. It connects when it is first used. */
 export function createEngine<const O extends ObjectDefinition, L extends Lifecycle = never>(
   options: EngineOptions<O, L>,
@@ -141,7 +152,7 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     guard,
     transaction,
     audit: (object, given) => audit(core, object, given),
-    seed: (datasets, given) => seed(core, datasets, given),
+    seed: (datasets, given) => seed(core, datasets, given).catch((error: unknown) => failSeed(error, given)),
     erase: (object, id, ctx) => erase(core, object, id, ctx),
     imports: createImports(core),
   };

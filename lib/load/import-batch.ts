@@ -3,6 +3,7 @@ import type { ReadRow } from '../files/records.js';
 import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import { holdRefusedRow } from '../pipeline/refusal-channel.js';
 import {
   assertKeptOnInsert,
   inRounds,
@@ -42,6 +43,8 @@ export class ImportBatch {
   /** One for each row, in order. */
   readonly results: RowResult[] = [];
   readonly snapshots: SnapshotContent[] = [];
+  /** A row that is refused may be tried again, so only its last problems count. */
+  private readonly problems = new Map<number, readonly Problem[]>();
   private round: readonly MatchedRow[] = [];
 
   constructor(
@@ -61,6 +64,10 @@ export class ImportBatch {
       await lockName(write.unit, `load ${write.registered.name}`);
     }
     await inRounds(write, matchFields, usable, (round) => this.writeRound(round));
+    for (const [index, problems] of this.problems) {
+      const { ok, id } = this.results[index]!;
+      if (!ok) holdRefusedRow(write, problems, id === undefined ? {} : { ids: [id], event: 'update' });
+    }
   }
 
   /** Refuses the rows that could not be read, or cannot be matched, and gives the rest. */
@@ -190,6 +197,7 @@ export class ImportBatch {
   }
 
   private refuse(index: number, problems: readonly Problem[], id?: Key): void {
+    this.problems.set(index, problems);
     const { field, code } = problems[0]!;
     const error = problems.map(({ message }) => message).join(' ');
     const result = { ok: false, action: 'failed', field, code, error } as const;

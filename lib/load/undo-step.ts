@@ -1,5 +1,6 @@
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import { holdRefusedRow } from '../pipeline/refusal-channel.js';
 import { removeRows } from '../records/delete.js';
 import { lockByKeys } from '../records/match.js';
 import { referringRows } from '../records/referrers.js';
@@ -66,9 +67,12 @@ export class UndoStep {
     }));
     for (const [i, { problems }] of (await writeEach(this.write, intents)).entries()) {
       const { id } = lastFirst[i]!;
-      if (!problems) this.restored.push(id);
-      else
-        this.kept.push({ id, reason: 'refused', message: problems.map(({ message }) => message).join(' ') });
+      if (!problems) {
+        this.restored.push(id);
+        continue;
+      }
+      this.kept.push({ id, reason: 'refused', message: problems.map(({ message }) => message).join(' ') });
+      holdRefusedRow(this.write, problems, { ids: [id], event: 'update' });
     }
   }
 
@@ -104,7 +108,10 @@ export class UndoStep {
     this.deleted += rows.length - vetoed.length;
     for (const row of vetoed) {
       const id = row[this.write.compiled.key] as Key;
-      this.kept.push({ id, reason: 'refused', message: 'A trigger or a policy of its table keeps it.' });
+      const message = 'A trigger or a policy of its table keeps it.';
+      this.kept.push({ id, reason: 'refused', message });
+      const problem = { field: '_record', code: 'PERMISSION_DENIED', message };
+      holdRefusedRow(this.write, [problem], { ids: [id], event: 'delete' });
     }
   }
 }

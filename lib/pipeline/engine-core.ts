@@ -10,6 +10,7 @@ import { Cascades } from './cascades.js';
 import type { ShortPath } from './choose-way.js';
 import { ObjectRead, type EngineParts } from './object-read.js';
 import { ObjectWrite } from './object-write.js';
+import { publishRefusal, publishRefusedRows } from './refusal-channel.js';
 import type { RegisteredObject } from './registered-object.js';
 import { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
@@ -68,14 +69,24 @@ export class EngineCore implements EngineParts {
   ): Promise<T> {
     const registered = this.registered(name);
     let warnings!: Warnings;
-    const result = await this.database.write(ctx, async (unit) => {
+    let lastAttempt!: UnitOfWork;
+    const attempt = async (unit: UnitOfWork): Promise<T> => {
+      lastAttempt = unit;
       warnings = new Warnings(ctx.onWarning);
       const table = this.catalog.knownTable(registered.compiled.object);
       const write = table
         ? new ObjectWrite(this, unit, registered, table, ctx, warnings)
         : await this.open(unit, registered, ctx, warnings);
       return await work(write);
-    });
+    };
+    let result: T;
+    try {
+      result = await this.database.write(ctx, attempt);
+    } catch (error) {
+      publishRefusal(name, ctx, error);
+      throw error;
+    }
+    publishRefusedRows(lastAttempt);
     if (whole) warnings.passTo(whole);
     else warnings.deliver(this.logger);
     return result;

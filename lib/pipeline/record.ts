@@ -7,10 +7,11 @@ import { DELETED, findKeysWithHistory, HistoryRows } from '../system/history.js'
 import type { Append } from '../tables/append.js';
 import type { Change } from './change.js';
 import type { ObjectCall } from './object-call.js';
+import { publishOnCommit, writeChannel, type CommittingCall } from './write-channel.js';
 
 /** `changes` are all of one event. With `isAhead`, the one row has yet to be written, in one statement with these. */
 export function* recordChanges(
-  call: ObjectCall,
+  call: CommittingCall,
   changes: readonly Change[],
   isAhead = false,
 ): Steps<Append[]> {
@@ -31,6 +32,7 @@ export function* recordChanges(
   }
   addMoves(call, changes, history);
   appends.push(...history.appends());
+  if (writeChannel.hasSubscribers) publishOnCommit(call, changes);
 
   if (ctx.skipAutomations === true) return appends;
   for (const extension of registered.extensions) {

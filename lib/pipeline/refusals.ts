@@ -1,6 +1,7 @@
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key } from '../schema/row.js';
 import type { RowDraft } from './change.js';
+import { noteRefusal } from './refusal-channel.js';
 import type { RegisteredObject } from './registered-object.js';
 
 /** How many refused rows an error names. All are counted. */
@@ -9,6 +10,8 @@ const MOST_NAMED = 100;
 /** Gathers the refused rows of one write or one batch, for the one error that reports them all. */
 export class Refusals {
   private readonly problems: Problem[] = [];
+  /** The refused rows that the error names. */
+  private readonly named: RowDraft[] = [];
   private count = 0;
   private id: Key | undefined;
 
@@ -29,13 +32,22 @@ export class Refusals {
       this.count++;
       if (!this.isBatch) this.id = this.storedKey(draft);
       if (this.count > MOST_NAMED) continue;
+      this.named.push(draft);
       for (const problem of draft.problems) this.problems.push(this.place(draft, problem));
     }
   }
 
   throwIfAny(): void {
     if (this.count === 0) return;
-    throw new ValidationError(this.registered.name, this.problems, { id: this.id, count: this.count });
+    const error = new ValidationError(this.registered.name, this.problems, {
+      id: this.id,
+      count: this.count,
+    });
+    const ids = this.named.flatMap((draft) => this.storedKey(draft) ?? []);
+    // An upsert may have been refused rows of both kinds.
+    const isMixed = ids.length > 0 && ids.length < this.named.length;
+    noteRefusal(error, isMixed ? { ids } : { ids, event: ids.length > 0 ? 'update' : 'insert' });
+    throw error;
   }
 
   /** In a batch, adds to a problem the place of its row, and the row's key if it is stored already. */
