@@ -19,6 +19,8 @@ export class OpenTransaction {
   /** How many of our savepoints are open around the user's code that has the turn. */
   depth = 0;
   private readonly afterCommit: (() => void)[] = [];
+  /** For each of knex's savepoints, by name, how many callbacks there were when it was made. */
+  private savepoints: Map<string, number> | undefined;
 
   constructor(
     readonly connection: Connection,
@@ -35,6 +37,25 @@ export class OpenTransaction {
 
   onCommit(callbacks: readonly (() => void)[]): void {
     for (const callback of callbacks) this.afterCommit.push(callback);
+  }
+
+  get callbackCount(): number {
+    return this.afterCommit.length;
+  }
+
+  /** Drops all callbacks but the first `count`, since the work that added them has been rolled back. */
+  keepCallbacks(count: number): void {
+    this.afterCommit.splice(count);
+  }
+
+  noteSavepoint(name: string): void {
+    this.savepoints ??= new Map();
+    this.savepoints.set(name, this.callbackCount);
+  }
+
+  /** A savepoint that we have not seen was made before any call joined, and so before every callback. */
+  noteRollbackTo(name: string): void {
+    this.keepCallbacks(this.savepoints?.get(name) ?? 0);
   }
 
   end(hasCommitted: boolean): void {

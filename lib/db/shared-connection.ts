@@ -6,6 +6,7 @@ import type { Connection } from './drivers/driver.js';
 import {
   clientIdentity,
   interceptStatements,
+  wasAnsweredByRollback,
   type KnexStatement,
   type Knex,
   type Transaction,
@@ -20,6 +21,7 @@ const BEGINS = /^\s*(begin|start\s+transaction)\b/i;
 const COMMITS = /^\s*(commit|end)\b/i;
 const ROLLS_BACK = /^\s*(rollback|abort)\b(?!.*\bto\b)/i;
 const ROLLS_BACK_TO_SAVEPOINT = /^\s*rollback\b.*\bto\b/i;
+const MAKES_SAVEPOINT = /^\s*savepoint\b/i;
 
 /** The user's own transactions that a call has joined, until knex ends them. */
 const callersTransactions = new WeakMap<Connection, OpenTransaction>();
@@ -83,12 +85,19 @@ async function sendInTurn(
   }
   if (isInTransaction && !ROLLS_BACK_TO_SAVEPOINT.test(sql)) assertNotRolledBack(transaction);
   try {
-    return await statement.send();
+    const result = await statement.send();
+    if (MAKES_SAVEPOINT.test(sql)) transaction.noteSavepoint(readSavepointName(sql));
+    else if (ROLLS_BACK_TO_SAVEPOINT.test(sql)) transaction.noteRollbackTo(readSavepointName(sql));
+    return result;
   } catch (thrown) {
     const error = translate(dialect, thrown);
     if (error instanceof DatabaseError && error.diagnosis.fatal) transaction.failure ??= error;
     throw thrown;
   }
+}
+
+function readSavepointName(sql: string): string {
+  return /(\w*)\W*$/.exec(sql)![1]!.toLowerCase();
 }
 
 async function commit(statement: KnexStatement, transaction: OpenTransaction): Promise<unknown> {
@@ -97,7 +106,7 @@ async function commit(statement: KnexStatement, transaction: OpenTransaction): P
     if (transaction.failure) await statement.send('rollback').catch(() => undefined);
     assertNotRolledBack(transaction);
     const result = await statement.send();
-    hasCommitted = true;
+    hasCommitted = !wasAnsweredByRollback(result);
     return result;
   } finally {
     end(transaction, hasCommitted);

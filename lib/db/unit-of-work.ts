@@ -46,6 +46,8 @@ export class UnitOfWork {
   private firstFailure: DatabaseError | undefined;
   private fatalFailure: DatabaseError | undefined;
   private readonly commitCallbacks: (() => void)[] = [];
+  /** How many callbacks the outer transaction had. Calls take turns, so any more are from inside this unit. */
+  private readonly outerCallbackCount: number;
 
   constructor(
     private readonly database: { readonly knex: Knex; readonly driver: Driver },
@@ -58,6 +60,7 @@ export class UnitOfWork {
     this.outerDepth = outer?.transaction.depth ?? 0;
     this.depth = this.outerDepth;
     this.shared = outer?.transaction;
+    this.outerCallbackCount = this.shared?.callbackCount ?? 0;
   }
 
   /** Whether it is a part of a longer transaction. */
@@ -150,6 +153,7 @@ export class UnitOfWork {
   async savepoint<T>(work: () => Promise<T>): Promise<T> {
     await this.ensureOpen();
     const callbacksBefore = this.commitCallbacks.length;
+    const sharedBefore = this.shared?.callbackCount ?? 0;
     await this.runWithoutBegin(`savepoint writegate_${this.depth}`);
     const depth = this.depth++;
     try {
@@ -158,6 +162,7 @@ export class UnitOfWork {
       return result;
     } catch (error) {
       this.commitCallbacks.length = callbacksBefore;
+      this.shared?.keepCallbacks(sharedBefore);
       await this.rollBackTo(depth);
       throw error;
     } finally {
@@ -222,6 +227,7 @@ export class UnitOfWork {
 
   async rollback(cause: unknown): Promise<void> {
     this.isRollingBack = true;
+    if (this.hasBegun) this.outer?.transaction.keepCallbacks(this.outerCallbackCount);
     if (this.hasBegun && this.outer) await this.rollBackTo(this.outerDepth);
     else if (this.hasBegun && !this.isAbandoned) await this.rollBackWhole();
 

@@ -21,6 +21,9 @@ export interface KnexStatement {
   send(instead?: string): Promise<unknown>;
 }
 
+/** PostgreSQL answers the COMMIT of a transaction in which a statement has failed with a rollback, and with no error. */
+export const wasAnsweredByRollback = (sent: any): boolean => sent?.response?.command === 'ROLLBACK';
+
 const intercepted = new WeakSet<object>();
 const admitted = new WeakSet<object>();
 
