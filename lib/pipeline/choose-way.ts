@@ -5,6 +5,7 @@ import { COLUMN_DEFAULT } from '../tables/table.js';
 import type { RowDraft } from './change.js';
 import { asStored } from './expect.js';
 import type { ObjectCall } from './object-call.js';
+import { writeChannel } from './write-channel.js';
 
 /** Each can be switched off, so that specs can show that it changes no result, and a benchmark what it gains. */
 export const SHORT_PATHS = [
@@ -111,6 +112,8 @@ function standsAlone({ registered, table }: ObjectCall, row: RowWrite): boolean 
  */
 function isUnjudged({ compiled, registered }: ObjectCall, { values }: RowWrite, name: string): boolean {
   if (registered.extensions.length > 0) return false;
+  // A subscriber is told the key, and the message is made before the statement is sent.
+  if (name === compiled.key && writeChannel.hasSubscribers) return false;
   if (name === compiled.key) return values[name] === COLUMN_DEFAULT && !compiled.judgesKey;
   return !compiled.fields.has(name);
 }

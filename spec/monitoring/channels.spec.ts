@@ -136,6 +136,39 @@ onEachDatabase('The diagnostics channels', (db) => {
     }
   });
 
+  it('say nothing of a savepoint that is rolled back', async () => {
+    for (const [name, opener] of Object.entries({ engine, knex: db.knex })) {
+      await opener.transaction(async (outer) => {
+        const lose = (id) =>
+          failure(
+            outer.transaction(async (trx) => {
+              await engine.insert('task', { id }, { trx });
+              throw new Error('No.');
+            }),
+          );
+        await lose('first');
+        await engine.insert('task', { id: name }, { trx: outer });
+        await lose('last');
+        const rows = [{ id: 'imported' }, { title: TOO_LONG }];
+        await engine.imports.run('task', { rows, atomic: true }, { trx: outer });
+      });
+      expect(takeWrites()).to.eql([`write insert task ${name}`]);
+    }
+  });
+
+  it('tell of just what is stored when the caller ignores a statement that has failed', async () => {
+    await db.knex.transaction(async (trx) => {
+      await engine.insert('task', { id: 'a' }, { trx });
+      await failure(trx('no_such_table'));
+    });
+    expect(writes.length).to.equal(await db.count('task'));
+  });
+
+  it('give the key that the database has made', async () => {
+    await engine.insert('team', { name: 'A' });
+    expect(writes.map(({ ids }) => ids)).to.eql([[1]]);
+  });
+
   it('say nothing of dry runs', async () => {
     await engine.transaction(async () => {
       await engine.check('task', null, { title: TOO_LONG });
