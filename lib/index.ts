@@ -16,5 +16,7 @@ export type { UndoReport } from './load/undo.js';
 export type { View } from './automation/lifecycle/view.js';
 export type { Dispatcher } from './automation/runs/announcer.js';
 export type { Run } from './automation/runs/run.js';
+export type { RunStats } from './automation/runs/stats.js';
+export type { RunMessage } from './automation/runs/tracing.js';
 export type { Worker } from './automation/runs/worker.js';
 export { defineConfig, type Config } from './config.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Run } from '../../lib/index.js';
+import type { Run, RunStats } from '../../lib/index.js';
 import { runNotFound } from '../../lib/automation/runs/run.js';
 import type { RunFilter, Runs } from '../../lib/automation/runs/runs.js';
 import { withEngine } from '../database.js';
@@ -37,6 +37,16 @@ function formatRow(run: Run): string[] {
   ];
 }
 
+function formatStats(stats: readonly RunStats[]): string[] {
+  if (stats.length === 0) return ['There are no effects, workflows or timers.'];
+  const rows = stats.map(({ kind, name, queued, running, failed, blocked, oldestWaitMs }) => [
+    `${kind} ${name}`,
+    ...[queued, running, failed, blocked].map(String),
+    oldestWaitMs === null ? '' : `${Math.round(oldestWaitMs / 1000)} s`,
+  ]);
+  return table([['', 'queued', 'running', 'failed', 'blocked', 'oldest wait'], ...rows]);
+}
+
 export function runs(program: Command): void {
   const parent = program.command('runs').description('inspect and recover the runs of effects and workflows');
   const onOne = (
@@ -68,6 +78,13 @@ export function runs(program: Command): void {
         );
       }),
     );
+  command(parent, 'stats', 'count the runs that wait, run and have failed, by name', 'database').action(
+    (options: Common) =>
+      withEngine(options, 'refuse', async (engine) => {
+        const stats = await engine.runs.stats();
+        print(options, { stats }, () => formatStats(stats));
+      }),
+  );
   onOne('show', 'print one run', async (all, id) => (await all.get(id)) ?? runNotFound(id));
   onOne('retry', 'queue a failed or cancelled run again', (all, id, { force }) =>
     all.retry(id, { force }),

@@ -98,6 +98,7 @@ export class Automation {
     const runners = this.createRunners(core);
     const log = new QuietLog(core.logger);
     const timers = this.createTimers(core, log);
+    const timerHandlers = [...timers.keys()];
     const tenants = new Tenants(core);
     const afterEffect = new EffectContinuer(core, log, lifecycles);
     const continuations = new Continuations(
@@ -110,7 +111,7 @@ export class Automation {
     const executor = new Executor(core, table, tenants, runners, getSharedContext);
     const sweepTasks: SweepTask[] = [
       ...new Recovery(core, table, announcer, settler, runners).listTasks(),
-      ...listPendingTasks(core, table, continuations, runners, [...timers.keys()]),
+      ...listPendingTasks(core, table, continuations, runners, timerHandlers),
       ...[...timers.values()].map(
         (timer): SweepTask =>
           (sweep) =>
@@ -121,7 +122,7 @@ export class Automation {
     return {
       lifecycles: createLifecycles(core, table, lifecycles),
       workflows: createWorkflows(core, queue, table, project.workflows, project.instructions),
-      runs: createRuns(core, table, settler, runners, continuations),
+      runs: createRuns(core, table, settler, runners, continuations, timerHandlers),
       worker: (options) => new Worker(workerParts, options),
     };
   }

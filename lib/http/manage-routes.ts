@@ -38,6 +38,7 @@ export function manageRoutes(engine: Engine): Hono<Env> {
     .get('/runs', async ({ req }) =>
       answer({ data: await runs.list({ ...req.query(), limit: parsePageSize(req.query('limit')) }) }),
     )
+    .get('/runs/stats', async () => answer({ data: await runs.stats() }))
     .post('/runs/prune', async ({ req }) => {
       const { olderThan } = checkPruneBody(await readJson(req.raw));
       const options = { olderThan: required(olderThan, 'olderThan') };

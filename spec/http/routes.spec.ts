@@ -113,6 +113,7 @@ onEachDatabase('The HTTP API', (db) => {
       ['POST', ofDoc('queued', 'cancel'), system()],
       ['POST', async () => `${await doc()}/runs/${(await run('queued')).run}/cancel`, system(404)],
       ['GET', '/manage/runs?status=failed', system()],
+      ['GET', '/manage/runs/stats', system()],
       ['GET', managed('queued', ''), system()],
       ['POST', managed('failed', '/retry'), system()],
       ['POST', managed('succeeded', '/continue'), system()],

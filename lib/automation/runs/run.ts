@@ -38,6 +38,8 @@ export interface Run {
   error: string | null;
   /** The transition that follows it, and what has become of that. */
   continuation: RunRow['continuation'];
+  /** Whether `engine.erase` has removed its values. */
+  erased: boolean;
   createdAt: string;
   finishedAt: string | null;
 }
@@ -70,6 +72,7 @@ export function toRun(row: RunRow): Run {
     result: row.result,
     error: row.error,
     continuation: row.continuation,
+    erased: payload.erased === true,
     createdAt: new Date(row.createdMs).toISOString(),
     finishedAt: toTime(row.finishedMs),
   };

@@ -5,6 +5,7 @@ import { parseCutoff } from '../../records/cutoff.js';
 import { WritegateError } from '../../schema/errors.js';
 import { Is, oneOf, optionsChecker } from '../../schema/options.js';
 import type { Key } from '../../schema/row.js';
+import { countRuns } from '../../system/run-counts.js';
 import { RUN_STATUSES, type RunRow, type RunStatus } from '../../system/run-row.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Table } from '../../tables/table.js';
@@ -12,6 +13,7 @@ import type { Continuations } from './continuations.js';
 import { runNotFound, toRun, type Run } from './run.js';
 import type { Runners } from './runner.js';
 import type { Settler } from './settle.js';
+import { toStats, type RunStats } from './stats.js';
 import { withTryCutShort } from './tries.js';
 
 export interface RunFilter {
@@ -31,6 +33,8 @@ export interface Runs {
   /** Newest first. */
   list(filter?: RunFilter): Promise<Run[]>;
   get(id: string): Promise<Run | null>;
+  /** The depth of the queue, the oldest wait and the failures, for each effect, workflow and timer. */
+  stats(): Promise<RunStats[]>;
   /** Queues a failed or cancelled run again. Once its `onFailure` has fired, that takes `force`. */
   retry(id: string, options?: { readonly force?: boolean }): Promise<Run>;
   /** Fires a pending continuation now. If it is still blocked, this throws the reason. */
@@ -69,6 +73,7 @@ function decideRetry(run: RunRow, force: boolean): RunChange {
   if (status !== 'failed' && status !== 'cancelled') {
     throw wrongStatus(run, 'only a failed or cancelled one can be retried');
   }
+  if (run.payload.erased) throw wrongStatus(run, 'its values have been erased');
   if (continuation?.state === 'applied' && !force) {
     const message = `The run ${id} has fired ${continuation.transition} already. Force the retry to run it all the same.`;
     throw new WritegateError('RUN_SETTLED', message, { runId: id });
@@ -107,6 +112,7 @@ export function createRuns(
   settler: Settler,
   runners: Runners,
   continuations: Continuations,
+  timerHandlers: readonly string[],
 ): Runs {
   const find = (id: string): Promise<RunRow | undefined> =>
     core.readOwn((unit) => table.find(unit, id, 'none'));
@@ -149,6 +155,9 @@ export function createRuns(
       const run = await find(id);
       return run ? toRun(run) : null;
     },
+
+    stats: async () =>
+      toStats([...runners.keys(), ...timerHandlers], await core.readOwn(countRuns), core.now()),
 
     async retry(id, options) {
       const { force = false } = checkRetryOptions(options);

@@ -1,0 +1,34 @@
+// Counts the rows of the table of runs that need someone's attention. Each query reads one range of the index of statuses.
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import { RUNS } from './run-row.js';
+
+export interface RunCount {
+  readonly handler: string;
+  readonly what: keyof typeof COUNTED;
+  readonly count: number;
+  readonly oldestMs: number;
+}
+
+const COUNTED = {
+  queued: ["status = 'queued'"],
+  running: ["status = 'running'"],
+  failed: ["status = 'failed'"],
+  blocked: ['blocked', 'succeeded', 'failed'].map((status) => `status = '${status}' and due_ms is not null`),
+};
+
+/** One statement, so that a run which moves on meanwhile is counted once. */
+export async function countRuns(unit: UnitOfWork): Promise<RunCount[]> {
+  const selects = Object.entries(COUNTED).flatMap(([what, conditions]) =>
+    conditions.map(
+      (where) =>
+        `select handler, '${what}', count(*), min(created_ms) from ${RUNS.name} where ${where} group by handler`,
+    ),
+  );
+  const { rows } = await unit.query(selects.join(' union all '));
+  return rows.map(([handler, what, count, oldestMs]) => ({
+    handler: handler as string,
+    what: what as RunCount['what'],
+    count: Number(count),
+    oldestMs: Number(oldestMs),
+  }));
+}
