@@ -1,10 +1,8 @@
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import type { ObjectRead } from '../../pipeline/object-read.js';
 import { findRecord } from '../../pipeline/read.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
 import { lookUp } from '../../schema/look-up.js';
-import { isRow, type Key, type Row } from '../../schema/row.js';
-import { readTransitions } from '../../system/history.js';
+import { isRow, type Row } from '../../schema/row.js';
 import type { RunRow } from '../../system/run-row.js';
 import type { EffectPayload } from '../effects/effects.js';
 import type { Continued, Continuer } from '../runs/continuations.js';
@@ -12,6 +10,7 @@ import type { QuietLog } from '../runs/quiet-log.js';
 import { errorText } from '../runs/storable.js';
 import { move } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
+import { hasLeftVisit } from './visits.js';
 
 /** Fires what follows an effect, unless the record has left the visit of its state in which the effect was queued. */
 export class EffectContinuer implements Continuer {
@@ -47,23 +46,6 @@ export class EffectContinuer implements Continuer {
     const name = payload.lifecycle ?? [...this.lifecycles.values()].find(hasTransition)?.definition.name;
     return lookUp(this.lifecycles, 'lifecycle', name ?? transition);
   }
-}
-
-/** A transition from a state to itself raises the version too, so only history can tell that from a return. */
-async function hasLeftVisit(
-  call: ObjectRead,
-  lifecycle: CompiledLifecycle,
-  record: Row,
-  recordWhenQueued: Row,
-): Promise<boolean> {
-  const queuedAt = lifecycle.versionOf(recordWhenQueued);
-  const current = lifecycle.versionOf(record);
-  if (current === queuedAt) return false;
-  // Versions only rise, so this is another record under the same key.
-  if (current < queuedAt) return true;
-  const key = record[call.compiled.key] as Key;
-  const history = await call.unit.run(readTransitions(call.table, key, lifecycle.columns.field, current));
-  return history.some(({ from, to, version = 0 }) => version > queuedAt && from !== to);
 }
 
 /** Its size is not checked. The result has been stored already, and refusing it would strand the record. */
