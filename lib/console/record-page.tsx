@@ -140,10 +140,14 @@ function LifecycleCards({
         >
           <Notice error={error} refresh={refresh} />
           <Moves moves={buttons} busy={busy} />
+          {view.history.hasEarlierTransitions && (
+            <p className="quiet">The diagram shows the latest {view.history.transitions.length} moves.</p>
+          )}
         </StateCard>
         <section className="card later">
           <h2>Runs</h2>
           <RunList runs={view.history.effectRuns.toReversed()} recover={recover} />
+          {view.history.hasEarlierRuns && <p className="quiet">Earlier runs are not shown.</p>}
         </section>
       </>
     )

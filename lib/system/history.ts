@@ -129,50 +129,94 @@ export class HistoryRows {
 /** A plain SELECT on MySQL shows the transaction's snapshot, which may be older than the row's lock. */
 export const latest = (dialect: Dialect): Lock => (dialect.onlyLockingReadsAreCurrent ? 'share' : 'none');
 
-/** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
-export function* readHistory(
-  table: Table,
-  key: Key,
-  exists: boolean,
-  lock: Lock = 'none',
-): Steps<HistoryEntry[]> {
-  const { object } = table;
-  const { rows } = yield* execute({
-    sql: `select field, from_state, to_state, actor_id, at_ms, source, detail from writegate_history
-      where record_id = ? and object = ? and ${inTableSchema(table)} order by id`,
-    params: [String(key), object.name],
-    lock,
-  });
-  if (!exists && rows.at(-1)?.[0] === DELETED) rows.pop();
-  return rows.slice(rows.findLastIndex(([field]) => field === DELETED) + 1).map((row) => {
-    const [field, from, to, actorId, at, source, detail] = row as [
-      string,
-      string,
-      string,
-      string,
-      number,
-      Source,
-      string | null,
-    ];
-    const more = detail === null ? undefined : (JSON.parse(detail) as HistoryDetail);
-    return { field, from, to, actorId, at: new Date(Number(at)).toISOString(), source, ...more };
-  });
+const ENTRY_COLUMNS = 'field, from_state, to_state, actor_id, at_ms, source, detail';
+
+type StoredEntry = [
+  field: string,
+  from: string | null,
+  to: string | null,
+  actorId: string | null,
+  atMs: number | string,
+  source: Source,
+  detail: string | null,
+];
+
+/** Takes a row that starts with `ENTRY_COLUMNS`. */
+function toEntry(row: unknown[]): HistoryEntry {
+  const [field, from, to, actorId, atMs, source, detail] = row as StoredEntry;
+  const more = detail === null ? undefined : (JSON.parse(detail) as HistoryDetail);
+  return { field, from, to, actorId, at: new Date(Number(atMs)).toISOString(), source, ...more };
 }
 
-/**
- * The history of one of a locked record's lifecycles, up to the version that it is at. On MySQL a locking read also
- * locks the gap where a neighbour's next entry goes, so one is made only if the snapshot turns out to be behind.
- */
-export function* readTransitions(
+const isDeleteMark = ([field]: unknown[]): boolean => field === DELETED;
+
+/** A record's history, oldest first. For one that no longer exists, the history that it ended with. */
+export function* readHistory(table: Table, key: Key, exists: boolean): Steps<HistoryEntry[]> {
+  const { rows } = yield* execute({
+    sql: `select ${ENTRY_COLUMNS} from writegate_history
+      where record_id = ? and object = ? and ${inTableSchema(table)} order by id`,
+    params: [String(key), table.object.name],
+  });
+  if (!exists && rows.at(-1)?.[0] === DELETED) rows.pop();
+  return rows.slice(rows.findLastIndex(isDeleteMark) + 1).map(toEntry);
+}
+
+/** The latest entries of one field of a record that exists, newest first. */
+export function* readLatestEntries(
   table: Table,
   key: Key,
   field: string,
-  version: number,
+  limit: number,
+  lock: Lock = 'none',
 ): Steps<HistoryEntry[]> {
-  const isOwn = (entry: HistoryEntry): boolean => entry.field === field;
-  const seen = (yield* readHistory(table, key, true)).filter(isOwn);
-  const isCurrent = !table.dialect.onlyLockingReadsAreCurrent || (seen.at(-1)?.version ?? 0) === version;
-  return isCurrent ? seen : (yield* readHistory(table, key, true, 'share')).filter(isOwn);
+  const { rows } = yield* execute({
+    sql: `select ${ENTRY_COLUMNS} from writegate_history${table.dialect.avoidPrimaryKey ?? ''}
+      where record_id = ? and object = ? and field in (?, ?) and ${inTableSchema(table)} order by id desc limit ${limit}`,
+    params: [String(key), table.object.name, field, DELETED],
+    lock,
+  });
+  const mark = rows.findIndex(isDeleteMark);
+  return (mark === -1 ? rows : rows.slice(0, mark)).map(toEntry);
+}
+
+/** The latest entry of one field that passes a test. It reads back little further than it must. */
+export function* findLatestEntry(
+  table: Table,
+  key: Key,
+  field: string,
+  test: (entry: HistoryEntry) => boolean,
+  lock: Lock,
+): Steps<HistoryEntry | undefined> {
+  for (let limit = 1; ; limit *= 8) {
+    const entries = yield* readLatestEntries(table, key, field, limit, lock);
+    const found = entries.find(test);
+    if (found || entries.length < limit) return found;
+  }
+}
+
+/** The entry that a request made in one field of a record that exists. */
+export function* findRequest(
+  table: Table,
+  key: Key,
+  field: string,
+  requestId: string,
+  lock: Lock,
+): Steps<HistoryEntry | undefined> {
+  const { object, dialect } = table;
+  const indexed = dialect.requestIndex.find(object.name, String(key), requestId);
+  const { rows } = yield* execute({
+    sql: `select id, record_id, object, ${ENTRY_COLUMNS} from writegate_history ${indexed.sql} and ${inTableSchema(table)}`,
+    params: indexed.params,
+    lock,
+  });
+  const own = rows
+    .filter(([, recordId, name]) => recordId === String(key) && name === object.name)
+    .sort(([a], [b]) => Number(a) - Number(b))
+    .map(([, , , ...entry]) => entry);
+  return own
+    .slice(own.findLastIndex(isDeleteMark) + 1)
+    .map(toEntry)
+    .find((entry) => entry.field === field && entry.requestId === requestId);
 }
 
 /** Those of some keys that have a history. It takes no lock, since on MySQL inserts would then deadlock over the gaps. */
@@ -190,6 +234,9 @@ export function* findKeysWithHistory(table: Table, keys: readonly Key[]): Steps<
   return rows.flat() as string[];
 }
 
+/** How many rows are read for each key at a time, where one statement cannot pick each key's last. */
+const ROWS_PER_KEY = 8;
+
 /** The state that each of these records last held in a field, by key. */
 export function* readLastStates(
   table: Table,
@@ -197,12 +244,35 @@ export function* readLastStates(
   keys: readonly Key[],
 ): Steps<Map<string, string | null>> {
   const { object, dialect } = table;
-  const { rows } = yield* execute({
-    sql: `select record_id, coalesce(to_state, from_state) from writegate_history
-      where ${dialect.among('record_id')} and object = ? and field in (?, ?) and ${inTableSchema(table)} order by id`,
-    params: [dialect.list(keys.map(String)), object.name, field, DELETED],
-    lock: latest(dialect),
-    keep: false,
-  });
-  return new Map(rows as [string, string | null][]);
+  const held = 'coalesce(to_state, from_state)';
+  const isOfField = `object = ? and field in (?, ?) and ${inTableSchema(table)}`;
+  const params = [object.name, field, DELETED];
+  let unread = keys.map(String);
+  if (dialect.listed) {
+    const { rows } = yield* execute({
+      sql: `select value, (select ${held} from writegate_history
+        where record_id = ${dialect.exactText('value')} and ${isOfField} order by id desc limit 1) from ${dialect.listed}`,
+      params: [...params, dialect.list(unread)],
+      keep: false,
+    });
+    return new Map(rows as [string, string | null][]);
+  }
+
+  // A long history fills the page, and the next page leaves that record out.
+  const states = new Map<string, string | null>();
+  while (unread.length > 0) {
+    const limit = unread.length * ROWS_PER_KEY;
+    const { rows } = yield* execute({
+      sql: `select record_id, ${held} from writegate_history${dialect.avoidPrimaryKey ?? ''}
+        where ${dialect.among('record_id')} and ${isOfField} order by record_id desc, id desc limit ${limit}`,
+      params: [dialect.list(unread), ...params],
+      lock: latest(dialect),
+      keep: false,
+    });
+    for (const [key, state] of rows as [string, string | null][]) {
+      if (!states.has(key)) states.set(key, state);
+    }
+    unread = rows.length < limit ? [] : unread.filter((key) => !states.has(key));
+  }
+  return states;
 }

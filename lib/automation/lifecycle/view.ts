@@ -6,12 +6,13 @@ import { asState } from '../../rules/machines.js';
 import type { Actor } from '../../schema/actor.js';
 import { messageOf, WritegateError, type Problem } from '../../schema/errors.js';
 import type { Key, Row } from '../../schema/row.js';
-import { readHistory, type HistoryEntry } from '../../system/history.js';
+import { readLatestEntries, type HistoryEntry } from '../../system/history.js';
 import type { RunTable } from '../../system/runs.js';
 import { toRun, type Run } from '../runs/run.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
 import type { Transition } from './definition.js';
 import type { CompiledLifecycle } from './lifecycle.js';
+import { hasMovedSince } from './visits.js';
 
 /** A manual transition that starts from a record's state. */
 export interface Available<S = string, T = string> {
@@ -29,11 +30,16 @@ export interface View<R = Row, S = string, T = string> {
   state: S | null;
   version: number;
   available: Available<S, T>[];
-  /** Both oldest first. */
-  history: { transitions: HistoryEntry[]; effectRuns: Run[] };
+  /** The latest 100 of each, oldest first. `engine.history` and `engine.runs.list` have the earlier ones. */
+  history: {
+    transitions: HistoryEntry[];
+    effectRuns: Run[];
+    hasEarlierTransitions: boolean;
+    hasEarlierRuns: boolean;
+  };
 }
 
-const MOST_RUNS = 200;
+const PAGE_SIZE = 100;
 const MOST_READS = 20;
 
 /** Makes the views of one lifecycle's records. It takes no lock, and writes nothing. */
@@ -71,7 +77,7 @@ export class Viewer {
     for (let reads = 0; reads < MOST_READS; reads++) {
       const history = await this.readPast(read, before[read.compiled.key] as Key);
       const record = await find();
-      if (lifecycle.versionOf(record) === lifecycle.versionOf(before)) return { record, history };
+      if (!(await hasMovedSince(read, lifecycle, record, before))) return { record, history };
       before = record;
     }
     throw new WritegateError(
@@ -82,17 +88,19 @@ export class Viewer {
 
   private async readPast({ unit, table }: ObjectRead, key: Key): Promise<View['history']> {
     const { object, columns } = this.lifecycle;
-    const entries = await unit.run(readHistory(table, key, true));
+    const entries = await unit.run(readLatestEntries(table, key, columns.field, PAGE_SIZE + 1));
     const runs = await this.runs.list(unit, {
       tables: [table],
       object,
       recordId: String(key),
       kind: 'effect',
-      limit: MOST_RUNS,
+      limit: PAGE_SIZE + 1,
     });
     return {
-      transitions: entries.filter(({ field }) => field === columns.field),
-      effectRuns: runs.reverse().map(toRun),
+      transitions: entries.slice(0, PAGE_SIZE).reverse(),
+      effectRuns: runs.slice(0, PAGE_SIZE).reverse().map(toRun),
+      hasEarlierTransitions: entries.length > PAGE_SIZE,
+      hasEarlierRuns: runs.length > PAGE_SIZE,
     };
   }
 

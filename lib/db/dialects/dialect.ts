@@ -2,6 +2,7 @@ import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
 import type { ColumnFacts, ForeignKey, Keeps, Query, Relation, TableFacts, TableName } from './facts.js';
 import type { Quoting } from './quoting.js';
+import type { RequestIndex } from './request-index.js';
 import type { Triggers } from './triggers/triggers.js';
 import type { Lexicon } from './tokens.js';
 
@@ -236,6 +237,8 @@ export interface Syntax extends Quoting {
    * empty text if it is.
    */
   readonly schemaUnlessBeside?: (table: string, beside: string, mayBeMissing?: boolean) => string;
+  /** What follows a table's name so that `order by` its key does not make a SELECT walk the whole table in that order. */
+  readonly avoidPrimaryKey?: string;
   /** The `name on table` of a CREATE INDEX. */
   indexOn(index: string, table: TableName): string;
   /** The statement that drops an index of one of Writegate's own tables. */
@@ -306,5 +309,6 @@ export interface Catalog {
 export interface Dialect extends Concurrency, Features, Syntax, Catalog {
   readonly types: Types;
   readonly triggers: Triggers;
+  readonly requestIndex: RequestIndex;
   diagnose(error: DriverError): Diagnosis | undefined;
 }

@@ -5,6 +5,7 @@ import { groupForeignKeys, groupIndexes } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
 import { MYSQL_LEXICONS } from './lexicons.js';
 import { findMysqlRelations } from './relations/mysql.js';
+import { mysqlRequestIndex } from './request-index.js';
 import { mysqlTriggers } from './triggers/mysql.js';
 
 const UTC_MARK = 'UTC';
@@ -113,9 +114,11 @@ export const mysql: Dialect = {
   orIgnore: (key) => ` on duplicate key update ${key} = ${key}`,
   orLock: (key) => mysql.orIgnore(key),
   orFail: '',
+  avoidPrimaryKey: ' ignore index (primary)',
   indexOn: (index, table) => `${mysql.quote(index)} on ${quoteTable(mysql, table)}`,
   dropIndex: (index, table) => `drop index ${mysql.quote(index)} on ${mysql.quote(table)}`,
 
+  requestIndex: mysqlRequestIndex,
   triggers: mysqlTriggers({ quote, literal }),
 
   types: {

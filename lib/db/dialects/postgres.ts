@@ -9,6 +9,7 @@ import { postgresSearchPaths, schemaOfTable } from './postgres-search-paths.js';
 import { postgresSnapshots } from './postgres-snapshots.js';
 import { POSTGRES_LEXICONS } from './lexicons.js';
 import { findPostgresRelations } from './relations/postgres.js';
+import { postgresRequestIndex } from './request-index.js';
 import { postgresTriggers } from './triggers/postgres.js';
 
 const TYPES: Record<ColumnSpec['type'], string> = {
@@ -133,6 +134,7 @@ export const postgres: Dialect = {
   indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,
   dropIndex: (index) => `drop index ${postgres.quote(index)}`,
 
+  requestIndex: postgresRequestIndex,
   triggers: postgresTriggers({ quote, literal }),
 
   types: {

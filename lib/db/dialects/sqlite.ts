@@ -6,6 +6,7 @@ import { enclosedIn, quoteTable } from './quoting.js';
 import { SQLITE_LEXICONS } from './lexicons.js';
 import { findSqliteRelations } from './relations/sqlite.js';
 import { findIntendedType, isStrict, spellStrictly } from './sqlite-strict.js';
+import { sqliteRequestIndex } from './request-index.js';
 import { sqliteTriggers } from './triggers/sqlite.js';
 
 // A type's name decides how SQLite stores values. Times are ISO text, and decimals text that nothing rounds.
@@ -79,6 +80,7 @@ export const sqlite: Dialect = {
   indexOn: (index, { schema, name }) => `${quoteTable(sqlite, { schema, name: index })} on ${quote(name)}`,
   dropIndex: (index) => `drop index ${quote(index)}`,
 
+  requestIndex: sqliteRequestIndex,
   triggers: sqliteTriggers({ quote, literal }),
 
   types: {
