@@ -31,7 +31,11 @@ export async function isReplay(call: ObjectRead, request: FireRequest, record: R
  * Whether a plain read is sure to show every transition of a locked record. On MySQL it shows a snapshot, which
  * may be older than the lock. A locking read also locks a gap, so one is made only where there is doubt.
  */
-async function seesWholeHistory(call: ObjectRead, lifecycle: CompiledLifecycle, record: Row): Promise<boolean> {
+async function seesWholeHistory(
+  call: ObjectRead,
+  lifecycle: CompiledLifecycle,
+  record: Row,
+): Promise<boolean> {
   const { unit, table, compiled } = call;
   if (!table.dialect.onlyLockingReadsAreCurrent) return true;
   if (!unit.isJoined) return isInSnapshot(call, lifecycle, record);

@@ -22,13 +22,16 @@ export async function hasLeftVisit(
   // This transaction's own write could hide a move from `isInSnapshot`, but not the time of that move.
   const mayBeBehind =
     call.table.dialect.onlyLockingReadsAreCurrent &&
-    !(sameValue(record[changedAt], recordWhenQueued[changedAt]) && (await isInSnapshot(call, lifecycle, record)));
+    !(
+      sameValue(record[changedAt], recordWhenQueued[changedAt]) &&
+      (await isInSnapshot(call, lifecycle, record))
+    );
   const entry = await call.unit.run(
     findLatestEntry(
       call.table,
       record[call.compiled.key] as Key,
       field,
-      ({ from, to, version = 0 }) => from !== to || version <= queuedAt,
+      ({ from, to, version }) => version !== undefined && (from !== to || version <= queuedAt),
       mayBeBehind ? 'share' : 'none',
     ),
   );
