@@ -78,9 +78,11 @@ export class ChangeFinder {
     return entries.slice(entries.findLastIndex(isKnownEarlier) + 1);
   }
 
-  /** A field that is no state has no history, and only the stamps show that it was changed and changed back. */
+  /** A field that is no state has no history, and only versions and stamps show that it was changed and changed back. */
   private wasSavedAgain(row: ImportedRow): boolean {
-    if (this.mayBeRestamped(row.id) || findDifferences(row, this.stamps).length === 0) return false;
+    if (this.mayBeRestamped(row.id)) return false;
+    if (findDifferences(row, this.write.compiled.versions).length > 0) return true;
+    if (findDifferences(row, this.stamps).length === 0) return false;
     // Arming a timer is no edit, but a table that keeps its own stamps takes it for one.
     return findDifferences(row, this.maintained).length === 0;
   }

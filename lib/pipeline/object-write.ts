@@ -16,6 +16,7 @@ import type { RegisteredObject } from './registered-object.js';
 import { savePastTriggers } from './triggers.js';
 import { assertNoConflicts } from './unique.js';
 import { saveWithCascades } from './update-cascades.js';
+import { raiseMissedVersions } from './versions.js';
 import { explainVeto } from './vetoes.js';
 import type { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
@@ -72,6 +73,7 @@ export class ObjectWrite extends ObjectRead {
   async acceptMade(given: readonly MadeUpdate[]): Promise<void> {
     const updates = given.filter(hasChanged);
     if (updates.length === 0) return;
+    if (this.compiled.versions.length > 0) await raiseMissedVersions(this.unit, this, updates);
     const drafts = await this.run(judgeMadeUpdates(this, updates));
     const refusals = new Refusals(this.registered, true);
     refusals.add(drafts);
@@ -110,6 +112,7 @@ export class ObjectWrite extends ObjectRead {
     options: StoreOptions,
   ): Promise<Row[]> {
     const { unit, table } = this;
+    const { versions } = this.compiled;
     if (debug.enabled) debug('%s is written by %s, since %s', this.registered.name, way.name, way.reason);
 
     if (way.name === 'oneStatement') {
@@ -120,7 +123,7 @@ export class ObjectWrite extends ObjectRead {
     }
 
     const writes = drafts[0]!.remainder ? drafts.map(({ remainder }) => remainder!) : drafts;
-    const { records, wereRead, vetoed } = await persist(unit, table, writes, way);
+    const { records, wereRead, vetoed } = await persist(unit, table, writes, way, versions);
     for (const i of vetoed ?? []) {
       if (!options.onVetoed) throw explainVeto(table, drafts[i]!, records[i]!);
       options.onVetoed(drafts[i]!);
@@ -129,6 +132,10 @@ export class ObjectWrite extends ObjectRead {
     const made = vetoed ? drafts.filter((_, i) => !vetoed.has(i)) : drafts;
     const stored = vetoed ? records.filter((_, i) => !vetoed.has(i)) : records;
 
+    if (wereRead && versions.length > 0 && drafts[0]!.previous) {
+      const updates = made.map(({ previous }, i) => ({ previous: previous!, record: stored[i]! }));
+      await raiseMissedVersions(unit, this, updates);
+    }
     if (wereRead) made.forEach((draft, i) => markRewrites(this, draft, stored[i]!));
     if (wereRead || way.hasUnknownValues) {
       await this.run(judgeStored(this, made, stored, options));

@@ -11,6 +11,7 @@ import { DERIVED, type Table } from '../tables/table.js';
 import { updateRows } from '../tables/update-rows.js';
 import { hasChanged } from './change.js';
 import type { Way } from './choose-way.js';
+import { shareStatements } from './versions.js';
 
 export interface Persisted {
   readonly records: Row[];
@@ -25,9 +26,12 @@ export function persist(
   table: Table,
   rows: readonly RowWrite[],
   way: Way,
+  versions: readonly string[],
 ): Promise<Persisted> {
   restartUnlessLocked(rows);
-  return rows[0]!.previous ? persistUpdates(unit, table, rows, way) : persistInserts(unit, table, rows, way);
+  return rows[0]!.previous
+    ? persistUpdates(unit, table, rows, way, versions)
+    : persistInserts(unit, table, rows, way);
 }
 
 async function persistUpdates(
@@ -35,8 +39,9 @@ async function persistUpdates(
   table: Table,
   rows: readonly RowWrite[],
   way: Way,
+  versions: readonly string[],
 ): Promise<Persisted> {
-  const foundAll = await updateRows(unit, table, rows, way.groupsUpdates);
+  const foundAll = await updateRows(unit, table, shareStatements(table, versions, rows), way.groupsUpdates);
   if (way.name === 'predicted' && foundAll) return { records: predict(table, rows), wereRead: false };
   const records = await readBack(
     unit,

@@ -14,16 +14,23 @@ export function prepare(call: ObjectCall, { previous, data, index, version }: In
   draft.version = version;
   for (const extension of call.registered.extensions) extension.beforeValidate?.(draft, call.ctx);
   fitToColumns(call, draft);
+  if (previous) {
+    // Only a fitted value can be compared with the stored one.
+    call.compiled.countEdit(draft);
+    markDerived(call, draft);
+  }
   return draft;
 }
 
 function prepareUpdate(call: ObjectCall, previous: Row, data: unknown): RowDraft {
   assertExpected(call, previous);
-  const draft = call.compiled.prepare(previous, data, call.hookContext);
-  for (const name of call.table.derived) {
-    if (draft.values[name] === undefined) draft.values[name] = DERIVED;
+  return call.compiled.prepare(previous, data, call.hookContext);
+}
+
+function markDerived({ table }: ObjectCall, { values }: RowDraft): void {
+  for (const name of table.derived) {
+    if (values[name] === undefined) values[name] = DERIVED;
   }
-  return draft;
 }
 
 function prepareInsert(call: ObjectCall, data: unknown): RowDraft {

@@ -1,7 +1,7 @@
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Spelled } from '../schema/infer.js';
 import { findStateFields, keyOf, type CheckedObject, type ObjectDefinition } from '../schema/object.js';
-import { isBlank, isRow, type Key, type Row } from '../schema/row.js';
+import { isBlank, isRow, sameValue, type Key, type Row } from '../schema/row.js';
 import type { CompiledRule } from './compile-rules.js';
 import { computedFields, toProblem, type Draft } from './draft.js';
 import { findGovernedFields, type GovernedField } from './governed-field.js';
@@ -28,6 +28,8 @@ export class CompiledObject {
   readonly reads: readonly string[];
   /** Whether the verdict on a new record can rest on its key. */
   readonly judgesKey: boolean;
+  /** The columns in which its lifecycles count a record's changes. */
+  readonly versions: readonly string[];
   private readonly preparer: Preparer;
   private readonly governed: readonly GovernedField[];
   private readonly onInsert: readonly CompiledRule[];
@@ -44,9 +46,9 @@ export class CompiledObject {
     this.onUpdate = rules.filter((rule) => rule.events.includes('update'));
     this.judgesKey =
       Object.hasOwn(object.fields, this.key) || this.onInsert.some((rule) => readsAny(rule, [this.key]));
-    const versions = this.governed.map((field) => field.version);
+    this.versions = this.governed.map((field) => field.version);
     const readByRules = this.onUpdate.flatMap((rule) => rule.reads);
-    this.reads = [...new Set([...this.stateFields, ...versions, ...readByRules])];
+    this.reads = [...new Set([...this.stateFields, ...this.versions, ...readByRules])];
   }
 
   /** Judges a new record. Throws a `ValidationError` if it is refused. */
@@ -60,6 +62,7 @@ export class CompiledObject {
   /** Both halves of a verdict at once. Throws a `ValidationError` if the write is refused. */
   verdict(previous: Row | null, data: unknown, ctx: DraftContext): Verdict {
     const draft = this.prepare(previous, data, ctx);
+    this.countEdit(draft);
     this.judge(draft);
     this.conclude(draft);
     if (draft.problems.length === 0) return { values: draft.values, warnings: draft.warnings };
@@ -74,6 +77,25 @@ export class CompiledObject {
       for (const field of this.governed) field.prepare(draft, ctx);
     }
     return draft;
+  }
+
+  /**
+   * Raises each lifecycle's version if a prepared update changes a value. An expression is taken to, and so is a
+   * value that `previous` lacks. A move has raised its own lifecycle's version already, to the same number.
+   */
+  countEdit(draft: Draft): void {
+    const { previous, values } = draft;
+    if (this.governed.length === 0 || !previous) return;
+    const isEdited = (name: string): boolean =>
+      (previous[name] === undefined || !sameValue(values[name], previous[name])) && !this.isBookkeeping(name);
+    if (!Object.keys(values).some(isEdited)) return;
+    for (const field of this.governed) field.raiseVersion(draft);
+  }
+
+  /** Whether a column only keeps track of writes, so that a change to it alone is no edit of the record. */
+  isBookkeeping(name: string): boolean {
+    if (this.fields.get(name)?.audit) return true;
+    return this.governed.some(({ version, changedAt }) => name === version || name === changedAt);
   }
 
   /** Checks the values of a stored record. Nothing is being written, so no state moves and nothing is filled in. */

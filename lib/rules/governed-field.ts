@@ -10,7 +10,7 @@ import { asState, toFieldValue } from './machines.js';
 /** A state field that a lifecycle governs. Only a transition or an exempt write may move it. */
 export class GovernedField {
   readonly version: string;
-  private readonly changedAt: string;
+  readonly changedAt: string;
   private readonly initial: string;
 
   constructor(
@@ -42,11 +42,15 @@ export class GovernedField {
       draft.problems.push(this.refusal(draft, given));
     }
 
-    values[this.version] = Number(previous?.[this.version] ?? 0) + 1;
+    this.raiseVersion(draft);
     // Nobody knows since when seeded and historical rows have been in their state, so their timers do not run.
     const isHistorical = draft.skipStateMachine && (ctx.preserveAudit === true || ctx.isUndo === true);
     if (isHistorical) values[this.changedAt] ??= null;
     else if (moves || firing?.restartsWait) values[this.changedAt] = draft.now.toISOString();
+  }
+
+  raiseVersion({ previous, values }: Draft): void {
+    values[this.version] = Number(previous?.[this.version] ?? 0) + 1;
   }
 
   /** Refuses a state that the database chose, by a trigger or a generated column, in place of the intended one. */

@@ -72,7 +72,7 @@ export function keyOf(object: ObjectDefinition): string {
   return object.primaryKey ?? 'id';
 }
 
-/** The columns in which a lifecycle counts the moves of a state field, and keeps the time of the last. */
+/** The columns in which a lifecycle counts a record's changes, and keeps the time of its state field's last move. */
 export function lifecycleColumnsFor(field: string): { changedAt: string; version: string } {
   return { changedAt: `${field}_changed_at`, version: `${field}_version` };
 }

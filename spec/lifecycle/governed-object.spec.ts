@@ -67,6 +67,7 @@ describe('withLifecycle', () => {
     expect(beforeUpdate(stored, { status: 'draft', note: 'n' }).values).to.eql({
       status: 'draft',
       note: 'n',
+      status_version: 4,
     });
   });
 
@@ -146,7 +147,7 @@ onEachDatabase('wrap on a table that an engine also writes', (db) => {
     await wrapped.update(id, { note: 'n', status: 'review' });
     await wrapped.update(id, { status: 'draft' }, EXEMPT);
     const { state, version, record } = await engine.lifecycles.view('docs', id);
-    expect([state, version, record.note]).to.eql(['draft', 3, 'n']);
+    expect([state, version, record.note]).to.eql(['draft', 4, 'n']);
   });
 });
 

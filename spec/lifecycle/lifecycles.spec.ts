@@ -250,8 +250,8 @@ onEachDatabase('A lifecycle', (db) => {
           { actor: SYSTEM_ACTOR },
         )
       ).status_version,
-    ).to.equal(1);
-    expect((await engine.update('doc', id, { status: 'live' }, EXEMPT)).status_version).to.equal(2);
+    ).to.equal(2);
+    expect((await engine.update('doc', id, { status: 'live' }, EXEMPT)).status_version).to.equal(3);
     expect((await engine.insert('doc', { note: 'bad' }, EXEMPT)).status).to.equal('draft');
   });
 

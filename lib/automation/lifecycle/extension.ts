@@ -35,7 +35,10 @@ export function createLifecycleExtension(
   };
 }
 
-/** A draft has a new version just when it enters a state or makes a transition, and history records both. */
+/**
+ * At this point a draft has a new version just when it enters a state or makes a transition, and history records
+ * both. An edit is counted later in the prepare stage, and leaves no history.
+ */
 function addHistoryDetail({ columns }: CompiledLifecycle, draft: RowDraft, ctx: WriteContext): void {
   const version = draft.values[columns.version] as number | undefined;
   if (version === undefined) return;

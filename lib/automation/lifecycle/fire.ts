@@ -12,6 +12,7 @@ import type { Transition } from './definition.js';
 import { buildPatch, hasCallbacks } from './patch.js';
 import { isReplay } from './replay.js';
 import { describeRequest, type FireRequest } from './request.js';
+import { hasMovedSince } from './visits.js';
 
 export interface Fired<R = Row> {
   record: R;
@@ -22,13 +23,13 @@ export interface Fired<R = Row> {
 
 export async function fire(write: ObjectWrite, request: FireRequest): Promise<Fired> {
   const found = await readRecord(write, request);
-  const version = request.lifecycle.versionOf(found.previous);
+  const { lifecycle } = request;
   if (await isReplay(write, request, found.previous)) {
-    return { record: found.previous, version, replayed: true };
+    return { record: found.previous, version: lifecycle.versionOf(found.previous), replayed: true };
   }
   assertAsExpected(write, request, found.previous);
   const record = await move(write, request, found);
-  return { record, version: version + 1, replayed: false };
+  return { record, version: lifecycle.versionOf(record), replayed: false };
 }
 
 /** The second half of `fire`. A timer and an effect's continuation start here, with a record that they have locked. */
@@ -81,12 +82,14 @@ function assertStartsFrom(request: FireRequest, transition: Transition, record: 
   throw new WritegateError('INVALID_STATE', message, { state, from });
 }
 
-/** A callback shares the transaction, so the lock does not keep it from writing this very record. */
+/** A callback shares the transaction, so the lock does not keep it from this very record. It may edit it, but not move it. */
 async function readAgain(write: ObjectWrite, request: FireRequest, before: Row): Promise<Row> {
   const { lifecycle, id } = request;
   const record =
     (await findRecord(write, before[write.compiled.key], 'update')) ?? notFound(lifecycle.object, id);
-  assertVersion(write, request, record, lifecycle.versionOf(before));
+  if (await hasMovedSince(write, lifecycle, record, before)) {
+    assertVersion(write, request, record, lifecycle.versionOf(before));
+  }
   return record;
 }
 

@@ -97,7 +97,7 @@ export class PlannerModel {
       const value = this.row(object, id)[field];
       return { [field]: value === null ? null : value + 1 };
     };
-    refuseFor(ids.flatMap((id) => this.write(object, id, raised(id), ctx)));
+    refuseFor(ids.flatMap((id) => this.write(object, id, raised(id), { ...ctx, isComputed: true })));
   }
 
   delete({ object, ids, ctx }) {
@@ -190,6 +190,12 @@ export class PlannerModel {
       if (hasLifecycle) Object.assign(change, how.fired, { version: ++row.status_version });
       if (hasLifecycle && !previous) change.transition = '$create';
       entry.history.push(change);
+    } else if (
+      hasLifecycle &&
+      (how.isComputed || Object.keys(values).some((name) => row[name] !== previous[name]))
+    ) {
+      // What the database computes counts as an edit, even if it comes to the same value.
+      row.status_version++;
     }
     return reasons;
   }
