@@ -6,7 +6,7 @@ import { createLifecycleHook } from '../react/lifecycle-hook.js';
 import { useRecord, type RecordHook } from '../react/use-record.js';
 import { useResource } from '../react/use-resource.js';
 import { asState, activeMachines } from '../rules/machines.js';
-import type { CheckedObject } from '../schema/object.js';
+import { lifecycleColumnsFor, type CheckedObject } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { call, client, POLL_MS, useGet, type Meta } from './api.js';
@@ -116,17 +116,23 @@ function LifecycleCards({
   id,
   edits,
   moved,
+  shown,
+  isSaving,
   ...rest
-}: StateProps & { outline: LifecycleOutline }): ReactNode {
+}: StateProps & { outline: LifecycleOutline; shown: Row; isSaving: boolean }): ReactNode {
   const useLifecycle = useMemo(
     () => createLifecycleHook(outline.name, { ...client, pollMs: POLL_MS }),
     [outline],
   );
   const { view, fire, recover, busy, error, refresh } = useLifecycle(id);
+  // The user approves the values in the form, their own saves among them. But the form and this card load by
+  // turns, and while they disagree about the state, the buttons are for the card's.
+  const isSameState = asState(shown[outline.field]) === view?.state;
+  const version = isSameState ? Number(shown[lifecycleColumnsFor(outline.field).version] ?? 0) : undefined;
   const buttons = (view?.available ?? []).map((move) => {
     const input = Object.fromEntries(Object.entries(edits).filter(([name]) => move.accept.includes(name)));
     const takesAllEdits = Object.keys(input).length === Object.keys(edits).length;
-    return { ...move, make: async () => moved((await fire(move.name, input)) && takesAllEdits) };
+    return { ...move, make: async () => moved((await fire(move.name, input, { version })) && takesAllEdits) };
   });
   return (
     view && (
@@ -138,8 +144,8 @@ function LifecycleCards({
           state={view.state}
           history={view.history.transitions}
         >
-          <Notice error={error} refresh={refresh} />
-          <Moves moves={buttons} busy={busy} />
+          <Notice error={error} refresh={() => moved(false).then(refresh)} />
+          <Moves moves={buttons} busy={busy || isSaving} />
           {view.history.hasEarlierTransitions && (
             <p className="quiet">The diagram shows the latest {view.history.transitions.length} moves.</p>
           )}
@@ -204,7 +210,7 @@ function Timeline({
 
 export function RecordPage(props: Props): ReactElement {
   const { meta, object, id } = props;
-  const { record, history, save, error, refresh }: RecordHook = useRecord(object.name, id, {
+  const { record, history, save, busy, error, refresh }: RecordHook = useRecord(object.name, id, {
     ...client,
     field: null,
     pollMs: POLL_MS,
@@ -226,7 +232,13 @@ export function RecordPage(props: Props): ReactElement {
         {activeMachines(object).map((machine) => {
           const outline = outlines.find(({ field }) => field === machine.field);
           return outline ? (
-            <LifecycleCards key={machine.field} {...shared} outline={outline} />
+            <LifecycleCards
+              key={machine.field}
+              {...shared}
+              outline={outline}
+              shown={record}
+              isSaving={busy}
+            />
           ) : (
             <MachineCard key={machine.field} {...shared} machine={machine} />
           );

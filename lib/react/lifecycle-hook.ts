@@ -14,8 +14,11 @@ export interface LifecycleHook<R = Row, S = string, T = string> extends Pick<
   'busy' | 'error' | 'refresh'
 > {
   readonly view: View<R, S, T> | undefined;
-  /** Fires a transition at the version that is shown. It answers whether that succeeded, and sets `error` if not. */
-  readonly fire: (transition: T, input?: Row) => Promise<boolean>;
+  /**
+   * Fires a transition at the version of `view`. It answers whether that succeeded, and sets `error` if not. A page
+   * that shows another copy of the record, such as one that it has just saved, gives that copy's `version`.
+   */
+  readonly fire: (transition: T, input?: Row, seen?: { readonly version?: number }) => Promise<boolean>;
   readonly recover: (runId: string, how: 'retry' | 'continue' | 'cancel') => Promise<boolean>;
 }
 
@@ -56,10 +59,14 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
     /** The request whose fate is not known. Asking for the same again resends it, so it cannot be applied twice. */
     const unanswered = useRef<{ asked: string; body: Row }>(undefined);
 
-    const send = async (transition: T, input: Row | undefined): Promise<View<R, S, T> | undefined> => {
+    const send = async (
+      transition: T,
+      input: Row | undefined,
+      expectVersion: number | undefined,
+    ): Promise<View<R, S, T> | undefined> => {
       const asked = JSON.stringify([path, transition, input]);
       if (unanswered.current?.asked !== asked) {
-        const body = { transition, input, requestId: newRequestId(), expectVersion: view?.version };
+        const body = { transition, input, requestId: newRequestId(), expectVersion };
         unanswered.current = { asked, body };
       }
       try {
@@ -75,7 +82,7 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
     return {
       ...rest,
       view,
-      fire: (transition, input) => act(() => send(transition, input)),
+      fire: (transition, input, seen) => act(() => send(transition, input, seen?.version ?? view?.version)),
       recover: (runId, how) =>
         act(async () => {
           await request(options, 'POST', path! + route`/runs/${runId}/${how}`);

@@ -120,6 +120,31 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
     expect(await second.getByRole('alert').count()).to.equal(0);
   });
 
+  it("a move follows the user's own save, but not an edit that the form has yet to show", async () => {
+    const id = await newOrder();
+    const page = await open(`/data/order/${id}`);
+    await inState(page, 'New');
+    const cardPolls = gate();
+    await page.route(`**/lifecycle/orders/${id}`, (route) => cardPolls.then(() => route.continue()));
+    await page.getByLabel('Item').fill('Grinder');
+    await page.keyboard.press('Enter');
+    await page.getByRole('heading', { name: 'Grinder' }).waitFor();
+    await button(page, 'Cancel').click();
+    await inState(page, 'Cancelled');
+    cardPolls.open();
+
+    const otherId = await newOrder();
+    const other = await open(`/data/order/${otherId}`);
+    await inState(other, 'New');
+    const formPolls = gate();
+    await other.route(`**/data/order/${otherId}`, (route) => formPolls.then(() => route.continue()));
+    await api('PATCH', `/data/order/${otherId}`, { name: 'Roaster' });
+    await other.waitForResponse(`**/lifecycle/orders/${otherId}`);
+    await button(other, 'Pay').click();
+    await other.getByRole('alert').getByText('Someone else changed this record').waitFor();
+    formPolls.open();
+  });
+
   it('a refund that fails needs attention, and is retried', async () => {
     const page = await open(`/data/order/${await newOrder()}`);
     await pay(page);
