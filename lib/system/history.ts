@@ -161,6 +161,17 @@ export function* readHistory(table: Table, key: Key, exists: boolean): Steps<His
   return rows.slice(rows.findLastIndex(isDeleteMark) + 1).map(toEntry);
 }
 
+/**
+ * Selects from the latest entries of one field of a record, and the marks of its deletes, newest first. Its
+ * parameters are any in `recordId`, the object, the field and `DELETED`.
+ */
+function selectLatest(table: Table, selected: string, recordId: string, limit: number): string {
+  const { fastStart, avoidPrimaryKey = '' } = table.dialect;
+  const own = `writegate_history${avoidPrimaryKey} where record_id = ${recordId} and object = ?`;
+  const source = fastStart ? `(select * from ${own} order by id desc${fastStart}) entry where` : `${own} and`;
+  return `select ${selected} from ${source} field in (?, ?) and ${inTableSchema(table)} order by id desc limit ${limit}`;
+}
+
 /** The latest entries of one field of a record that exists, newest first. */
 export function* readLatestEntries(
   table: Table,
@@ -170,8 +181,7 @@ export function* readLatestEntries(
   lock: Lock = 'none',
 ): Steps<HistoryEntry[]> {
   const { rows } = yield* execute({
-    sql: `select ${ENTRY_COLUMNS} from writegate_history${table.dialect.avoidPrimaryKey ?? ''}
-      where record_id = ? and object = ? and field in (?, ?) and ${inTableSchema(table)} order by id desc limit ${limit}`,
+    sql: selectLatest(table, ENTRY_COLUMNS, '?', limit),
     params: [String(key), table.object.name, field, DELETED],
     lock,
   });
@@ -245,13 +255,11 @@ export function* readLastStates(
 ): Steps<Map<string, string | null>> {
   const { object, dialect } = table;
   const held = 'coalesce(to_state, from_state)';
-  const isOfField = `object = ? and field in (?, ?) and ${inTableSchema(table)}`;
   const params = [object.name, field, DELETED];
   let unread = keys.map(String);
   if (dialect.listed) {
     const { rows } = yield* execute({
-      sql: `select value, (select ${held} from writegate_history
-        where record_id = ${dialect.exactText('value')} and ${isOfField} order by id desc limit 1) from ${dialect.listed}`,
+      sql: `select value, (${selectLatest(table, held, dialect.exactText('value'), 1)}) from ${dialect.listed}`,
       params: [...params, dialect.list(unread)],
       keep: false,
     });
@@ -259,12 +267,15 @@ export function* readLastStates(
   }
 
   // A long history fills the page, and the next page leaves that record out.
+  const isOfField = `object = ? and field in (?, ?) and ${inTableSchema(table)}`;
   const states = new Map<string, string | null>();
   while (unread.length > 0) {
     const limit = unread.length * ROWS_PER_KEY;
+    // MariaDB sorts every row if the order names a column that has only one value: 90 ms for 50,000, against 1.
+    const order = unread.length === 1 ? 'id desc' : 'record_id desc, id desc';
     const { rows } = yield* execute({
       sql: `select record_id, ${held} from writegate_history${dialect.avoidPrimaryKey ?? ''}
-        where ${dialect.among('record_id')} and ${isOfField} order by record_id desc, id desc limit ${limit}`,
+        where ${dialect.among('record_id')} and ${isOfField} order by ${order} limit ${limit}`,
       params: [dialect.list(unread), ...params],
       lock: latest(dialect),
       keep: false,

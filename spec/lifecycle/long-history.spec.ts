@@ -30,14 +30,14 @@ onEachDatabase('A long history', (db) => {
       const { transitions, effectRuns, ...flags } = (await engine.lifecycles.view('docs', 'a')).history;
       return { versions: transitions.map(({ version }) => version), runs: effectRuns.length, ...flags };
     };
-    for (const _ of range(99)) await comment();
+    for (let i = 0; i < 99; i++) await comment();
     expect(await summarize()).to.eql({
       versions: range(100).map((i) => i + 1),
       runs: 99,
       hasEarlierTransitions: false,
       hasEarlierRuns: false,
     });
-    for (const _ of range(2)) await comment();
+    for (let i = 0; i < 2; i++) await comment();
     expect(await summarize()).to.eql({
       versions: range(100).map((i) => i + 3),
       runs: 100,

@@ -116,7 +116,7 @@ onEachDatabase("A lifecycle's version", (db) => {
     };
     for (const sql of statements[db.dialect]) await db.knex.raw(sql);
     const engine = await db.engine([], { lifecycles: [claims(), audits] });
-    for (const _ of range(2)) {
+    for (let i = 0; i < 2; i++) {
       const saved = await engine.update('claim', id, { note: null });
       expect(pick(saved, 'amount', 'status_version')).to.eql({ amount: 9999, status_version: 2 });
     }

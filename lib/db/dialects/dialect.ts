@@ -239,6 +239,11 @@ export interface Syntax extends Quoting {
   readonly schemaUnlessBeside?: (table: string, beside: string, mayBeMissing?: boolean) => string;
   /** What follows a table's name so that `order by` its key does not make a SELECT walk the whole table in that order. */
   readonly avoidPrimaryKey?: string;
+  /**
+   * Where a planner that expects few rows would read and sort them all: what follows a subquery's `order by`, so
+   * that its rows come from an index one by one, for only as long as they are wanted.
+   */
+  readonly fastStart?: string;
   /** The `name on table` of a CREATE INDEX. */
   indexOn(index: string, table: TableName): string;
   /** The statement that drops an index of one of Writegate's own tables. */

@@ -131,6 +131,8 @@ export const postgres: Dialect = {
   orFail: '',
   schemaUnlessBeside: (table, beside, mayBeMissing) =>
     `(select coalesce(nullif(${schemaOf(table, mayBeMissing)}, ${schemaOf(beside)}), ''))`,
+  // This is no limit, but the planner cannot know that, and plans for a tenth of the rows.
+  fastStart: ' limit (select null::bigint)',
   indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,
   dropIndex: (index) => `drop index ${postgres.quote(index)}`,
 
