@@ -144,7 +144,7 @@ function LifecycleCards({
           state={view.state}
           history={view.history.transitions}
         >
-          <Notice error={error} refresh={() => moved(false).then(refresh)} />
+          <Notice error={error} refresh={() => Promise.all([refresh(), moved(false)])} />
           <Moves moves={buttons} busy={busy || isSaving} />
           {view.history.hasEarlierTransitions && (
             <p className="quiet">The diagram shows the latest {view.history.transitions.length} moves.</p>
