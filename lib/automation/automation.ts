@@ -120,7 +120,7 @@ export class Automation {
     ];
     const workerParts = { core, table, announcer, settler, executor, continuations, sweepTasks, log };
     return {
-      lifecycles: createLifecycles(core, table, lifecycles),
+      lifecycles: createLifecycles(core, table, lifecycles, [...timers.values()]),
       workflows: createWorkflows(core, queue, table, project.workflows, project.instructions),
       runs: createRuns(core, table, settler, runners, continuations, timerHandlers),
       worker: (options) => new Worker(workerParts, options),

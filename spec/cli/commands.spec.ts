@@ -173,6 +173,8 @@ onEachDatabase(
         (await json(on('runs', 'cancel', run.id))).status,
         (await json(on('runs', 'retry', run.id))).status,
       ]).to.eql(['cancelled', 'queued']);
+      const { stats } = await json(on('runs', 'stats'));
+      expect(stats.filter(({ queued }) => queued > 0).map(({ name }) => name)).to.eql([run.name]);
       await writegate(on('work', '--once'));
       expect([
         (await json(on('runs', 'show', run.id))).status,

@@ -114,6 +114,30 @@ onEachDatabase("A timer at a record's own deadline", (db) => {
     expect([await after(0), await countFired(), await engine.runs.list()]).to.eql(['remind', 1, []]);
   });
 
+  it('is shown by view, soonest first, for as long as it is pending', async () => {
+    const triggers = {
+      late: timer('lapse', { at: 'due_on' }),
+      stale: timer('lapse', { after: () => 5 * HOUR }),
+      nudge: timer('remind', { at: 'due_at' }),
+    };
+    const { engine, after, edit } = await setUp(triggers, { due_on: '2030-01-20' });
+    const pending = async () => (await engine.lifecycles.view('bills', 'b')).timers;
+    const waits = [
+      { name: 'stale', transition: 'lapse', dueAt: '2030-01-15T17:00:00.000Z' },
+      { name: 'late', transition: 'lapse', dueAt: '2030-01-21T00:00:00.000Z' },
+    ];
+    expect(await pending()).to.eql(waits);
+    await edit({ due_at: '2030-01-15T13:00:00Z' });
+    expect(await pending()).to.eql([
+      { name: 'nudge', transition: 'remind', dueAt: '2030-01-15T13:00:00.000Z' },
+      ...waits,
+    ]);
+    await after(HOUR);
+    expect(await pending()).to.eql(waits);
+    await after(4 * HOUR);
+    expect(await pending()).to.eql([]);
+  });
+
   it('is refused at load unless it names just a date or a datetime field', async () => {
     const problemOf = async (when) => {
       const load = () =>

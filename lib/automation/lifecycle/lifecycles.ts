@@ -15,6 +15,7 @@ import { fire, type Fired } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 import { toOutline, type LifecycleOutline } from './outline.js';
 import { checkRequest, type FireOptions } from './request.js';
+import type { LifecycleTimer } from './timers.js';
 import { Viewer, type View } from './view.js';
 
 type Types<L extends Lifecycle, N> = L extends unknown
@@ -60,6 +61,7 @@ export function createLifecycles(
   core: EngineCore,
   runs: RunTable,
   lifecycles: ReadonlyMap<string, CompiledLifecycle>,
+  timers: readonly LifecycleTimer[],
 ): Lifecycles {
   const named = (name: string): CompiledLifecycle => lookUp(lifecycles, 'lifecycle', name);
   return {
@@ -93,7 +95,7 @@ export function createLifecycles(
         }
       });
     },
-    view: async (name, id, actor) => new Viewer(core, runs, named(name)).view(id, actor),
+    view: async (name, id, actor) => new Viewer(core, runs, named(name), timers).view(id, actor),
     list: () => [...lifecycles.values()].map(toOutline),
     countUnarmed: async (name) => countUnarmed(core, named(name)),
     armTimers: async (name) => armTimers(core, named(name)),

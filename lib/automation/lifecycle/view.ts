@@ -12,6 +12,7 @@ import { toRun, type Run } from '../runs/run.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
 import type { Transition } from './definition.js';
 import type { CompiledLifecycle } from './lifecycle.js';
+import type { LifecycleTimer, PendingTimer } from './timers.js';
 import { hasMovedSince } from './visits.js';
 
 /** A manual transition that starts from a record's state. */
@@ -30,6 +31,8 @@ export interface View<R = Row, S = string, T = string> {
   state: S | null;
   version: number;
   available: Available<S, T>[];
+  /** The timers that the record is waiting for, soonest first. */
+  timers: PendingTimer<T>[];
   /** The latest 100 of each, oldest first. `engine.history` and `engine.runs.list` have the earlier ones. */
   history: {
     transitions: HistoryEntry[];
@@ -48,12 +51,15 @@ export class Viewer {
     private readonly core: EngineCore,
     private readonly runs: RunTable,
     private readonly lifecycle: CompiledLifecycle,
+    private readonly timers: readonly LifecycleTimer[],
   ) {}
 
   async view(id: Key, actor: Actor | undefined): Promise<View> {
     const { core, lifecycle } = this;
     const ctx = { ...core.contexts.resolve({ actor }), expect: undefined };
-    const { record, history } = await core.read(lifecycle.object, ctx, (read) => this.readSnapshot(read, id));
+    const { record, timers, history } = await core.read(lifecycle.object, ctx, (read) =>
+      this.readSnapshot(read, id),
+    );
     const state = asState(record[lifecycle.columns.field]);
     const available: Available[] = [];
     for (const [name, transition] of lifecycle.transitions) {
@@ -65,11 +71,14 @@ export class Viewer {
       }
       available.push({ name, title, to, accept, allowed: blockers.length === 0, blockers });
     }
-    return { record, state, version: lifecycle.versionOf(record), available, history };
+    return { record, state, version: lifecycle.versionOf(record), available, timers, history };
   }
 
   /** Reads a record and its past, and again if it moved in the meantime. */
-  private async readSnapshot(read: ObjectRead, id: Key): Promise<Pick<View, 'record' | 'history'>> {
+  private async readSnapshot(
+    read: ObjectRead,
+    id: Key,
+  ): Promise<Pick<View, 'record' | 'timers' | 'history'>> {
     const { lifecycle } = this;
     const find = async (): Promise<Row> =>
       (await findRecord(read, id, 'none')) ?? notFound(lifecycle.object, id);
@@ -77,13 +86,23 @@ export class Viewer {
     for (let reads = 0; reads < MOST_READS; reads++) {
       const history = await this.readPast(read, before[read.compiled.key] as Key);
       const record = await find();
-      if (!(await hasMovedSince(read, lifecycle, record, before))) return { record, history };
+      if (!(await hasMovedSince(read, lifecycle, record, before)))
+        return { record, timers: await this.listTimers(read, record), history };
       before = record;
     }
     throw new WritegateError(
       'CONFLICT',
       `${lifecycle.object} ${id} is changing too fast to be read. Try again.`,
     );
+  }
+
+  private async listTimers(read: ObjectRead, record: Row): Promise<PendingTimer[]> {
+    const pending: PendingTimer[] = [];
+    for (const timer of this.timers) {
+      const found = timer.lifecycle === this.lifecycle && (await timer.findPending(read, record));
+      if (found) pending.push(found);
+    }
+    return pending.sort((a, b) => Date.parse(a.dueAt) - Date.parse(b.dueAt));
   }
 
   private async readPast({ unit, table }: ObjectRead, key: Key): Promise<View['history']> {
