@@ -3,9 +3,9 @@ import { spawnSync } from 'node:child_process';
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { createEngine, defineEffect, defineLifecycle } from '../../dist/lib/index.js';
+import { createEngine } from '../../dist/lib/index.js';
 import { connect, freshDatabase, scratchFolder } from '../support/databases.js';
-import { interleave, median, millisecondsOf, printTable, range } from '../support/measure.js';
+import { median, millisecondsOf, printTable, range } from '../support/measure.js';
 import { rowOf, ticket } from '../support/subject.js';
 
 const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
@@ -128,72 +128,10 @@ function linting(cwd) {
   printTable('writegate lint', ['', 'seconds', 'peak MB'], rows);
 }
 
-/** What must not grow with the table: a sweep among records that are not due, and a claim among finished runs. */
-async function flat(database) {
-  const lifecycles = [
-    defineLifecycle({
-      ...{
-        name: 'l',
-        object: 'ticket',
-        initial: 'open',
-        states: ['open', 'working'],
-        transitions: { lapse: { from: 'open', to: 'working' } },
-      },
-      triggers: { t: { transition: 'lapse', when: ['open'], after: () => 86_400_000 } },
-    }),
-  ];
-  const sides = [];
-  for (const count of [1000, 1_000_000]) {
-    const db = await connect(await freshDatabase(database));
-    const side = { db, ran: 0 };
-    side.engine = createEngine({
-      knex: db,
-      objects: [ticket()],
-      lifecycles,
-      effects: [defineEffect({ name: 'e', on: { object: 'ticket' }, run: () => void side.ran++ })],
-    });
-    await side.engine.sync();
-    for (let start = 0; start < count; start += 1000) {
-      await side.engine.insertMany(
-        'ticket',
-        range(1000, start).map((i) => ({ title: String(i), amount: 0 })),
-      );
-    }
-    await db('writegate_runs').update({ status: 'succeeded', due_ms: null });
-    if (database === 'postgres') await db.raw('vacuum analyze');
-    sides.push(side);
-  }
-  const sweeps = await interleave(sides, 101, ({ engine }) => millisecondsOf(() => engine.worker().drain()));
-  const claims = await interleave(sides, 101, async ({ engine }) => {
-    await engine.insert('ticket', rowOf(0));
-    return millisecondsOf(() => engine.worker().drain());
-  });
-  assert.deepEqual(
-    sides.map(({ ran }) => ran),
-    [102, 102],
-  );
-  const readers = [sides[0].db, sides[0].engine.guard()];
-  const [{ id }] = await sides[0].engine.list('ticket', { limit: 1 });
-  const [plain, guarded] = await interleave(readers, 201, (reader) =>
-    millisecondsOf(async () => {
-      for (let i = 0; i < 100; i++) assert.ok(await reader('ticket').where({ id }).first());
-    }),
-  );
-  await Promise.all(sides.map(({ db }) => db.destroy()));
-  return [database, ...sweeps, ...claims, `${((guarded / plain - 1) * 100).toFixed(1)}%`];
-}
-
 export default async function large(databases) {
   const cwd = scratchFolder();
   const main = databases.filter((name) => name === 'sqlite' || name === 'postgres');
   writeFileSync(join(cwd, 'object.json'), JSON.stringify(ticket('ticket', { nameField: 'title' })));
   for (const database of main) await bulk(database, cwd);
   linting(cwd);
-  const rows = [];
-  for (const database of main) rows.push(await flat(database));
-  printTable(
-    'In ms, among 1,000 and among a million records and finished runs',
-    ['', 'idle sweep', 'million', 'claim and run', 'million', 'extra cost of a guarded read'],
-    rows,
-  );
 }
