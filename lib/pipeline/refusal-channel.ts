@@ -49,9 +49,6 @@ const REFUSING: ReadonlySet<ErrorCode> = new Set<ErrorCode>([
   'DELETE_RESTRICTED',
 ]);
 
-/** Only a transition is refused with these, whether a caller, a timer or an effect asks for it. */
-const OF_TRANSITIONS: readonly ErrorCode[] = ['INVALID_STATE', 'GUARD_REJECTED'];
-
 const refusalChannel = channel('writegate:refusal');
 const noted = new WeakMap<WritegateError, Facts>();
 /** The refusal of a write that a callback makes may pass through the write around it too. */
@@ -82,7 +79,6 @@ export function publishRefusal(object: string, caller: Caller, error: unknown): 
     ...toMessage(subject, caller, code, listProblems(error)),
     count: isInvalid ? error.count : 1,
     ids: isAboutId ? [details.id as Key] : [],
-    ...(OF_TRANSITIONS.includes(code) && { source: 'transition', event: 'update' }),
     ...noted.get(error),
   });
 }

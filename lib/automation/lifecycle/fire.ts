@@ -11,7 +11,7 @@ import type { RowToUpdate } from '../../tables/select.js';
 import type { Transition } from './definition.js';
 import { buildPatch, hasCallbacks } from './patch.js';
 import { isReplay } from './replay.js';
-import { describeRequest, type FireRequest } from './request.js';
+import { describeRequest, noteRequest, type FireRequest } from './request.js';
 import { hasMovedSince } from './visits.js';
 
 export interface Fired<R = Row> {
@@ -22,25 +22,35 @@ export interface Fired<R = Row> {
 }
 
 export async function fire(write: ObjectWrite, request: FireRequest): Promise<Fired> {
-  const found = await readRecord(write, request);
-  const { lifecycle } = request;
-  if (await isReplay(write, request, found.previous)) {
-    return { record: found.previous, version: lifecycle.versionOf(found.previous), replayed: true };
+  try {
+    const found = await readRecord(write, request);
+    const { lifecycle } = request;
+    if (await isReplay(write, request, found.previous)) {
+      return { record: found.previous, version: lifecycle.versionOf(found.previous), replayed: true };
+    }
+    assertAsExpected(write, request, found.previous);
+    const record = await move(write, request, found);
+    return { record, version: lifecycle.versionOf(record), replayed: false };
+  } catch (error) {
+    noteRequest(error, request);
+    throw error;
   }
-  assertAsExpected(write, request, found.previous);
-  const record = await move(write, request, found);
-  return { record, version: lifecycle.versionOf(record), replayed: false };
 }
 
 /** The second half of `fire`. A timer and an effect's continuation start here, with a record that they have locked. */
 export async function move(write: ObjectWrite, request: FireRequest, found: RowToUpdate): Promise<Row> {
-  const transition = findTransition(request);
-  assertStartsFrom(request, transition, found.previous);
-  const data = await buildPatch(write, request, transition, found.previous);
-  const previous = hasCallbacks(transition)
-    ? await readAgain(write, request, found.previous)
-    : found.previous;
-  return update(write, request, { previous, data, version: found.version });
+  try {
+    const transition = findTransition(request);
+    assertStartsFrom(request, transition, found.previous);
+    const data = await buildPatch(write, request, transition, found.previous);
+    const previous = hasCallbacks(transition)
+      ? await readAgain(write, request, found.previous)
+      : found.previous;
+    return await update(write, request, { previous, data, version: found.version });
+  } catch (error) {
+    noteRequest(error, request);
+    throw error;
+  }
 }
 
 async function readRecord(

@@ -1,10 +1,8 @@
 // `engine.lifecycles`.
 import type { Context } from '../../db/context.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import { noteRefusal, publishRefusal } from '../../pipeline/refusal-channel.js';
 import { insertOne } from '../../records/insert.js';
 import type { Actor } from '../../schema/actor.js';
-import { hasCode } from '../../schema/errors.js';
 import type { InputOf, RecordOf } from '../../schema/infer.js';
 import { lookUp } from '../../schema/look-up.js';
 import type { Key } from '../../schema/row.js';
@@ -52,11 +50,6 @@ export interface Lifecycles<L extends Lifecycle = Lifecycle> {
   armTimers(name: L['name']): Promise<number>;
 }
 
-function noteTransition(error: unknown, id: Key, transition: string): void {
-  const ids = ['string', 'number'].includes(typeof id) ? [id] : [];
-  noteRefusal(error, { ids, event: 'update', transition, source: 'transition' });
-}
-
 export function createLifecycles(
   core: EngineCore,
   runs: RunTable,
@@ -73,27 +66,8 @@ export function createLifecycles(
     },
     async fire(name, id, transition, options) {
       const lifecycle = named(name);
-      let checked: ReturnType<typeof checkRequest>;
-      try {
-        checked = checkRequest(core, lifecycle, id, transition, options);
-      } catch (error) {
-        // With any other error the options are malformed, and may not even name an actor.
-        if (hasCode(error, 'NOT_MANUAL')) {
-          noteTransition(error, id, transition);
-          const ctx = core.contexts.resolve({ actor: options?.actor, trx: options?.trx });
-          publishRefusal(lifecycle.object, ctx, error);
-        }
-        throw error;
-      }
-      const { request, ctx } = checked;
-      return core.write(lifecycle.object, ctx, async (write) => {
-        try {
-          return await fire(write, request);
-        } catch (error) {
-          noteTransition(error, id, transition);
-          throw error;
-        }
-      });
+      const { request, ctx } = checkRequest(core, lifecycle, id, transition, options);
+      return core.write(lifecycle.object, ctx, (write) => fire(write, request));
     },
     view: async (name, id, actor) => new Viewer(core, runs, named(name), timers).view(id, actor),
     list: () => [...lifecycles.values()].map(toOutline),

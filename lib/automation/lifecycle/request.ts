@@ -5,6 +5,7 @@ import { Is, optionsChecker } from '../../schema/options.js';
 import type { Key, Row } from '../../schema/row.js';
 import { show } from '../../schema/wording.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
+import { noteRefusal, publishRefusal } from '../../pipeline/refusal-channel.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
 import { checkInput } from '../runs/input.js';
 import type { CompiledLifecycle } from './lifecycle.js';
@@ -65,6 +66,12 @@ export function describeRequest({
   return `${lifecycle.object} ${show(id)}, ${String(name)}`;
 }
 
+/** Has the refusal that is published for an error say which transition of which record it was. */
+export function noteRequest(error: unknown, { id, name }: Pick<FireRequest, 'id' | 'name'>): void {
+  const ids = ['string', 'number'].includes(typeof id) ? [id] : [];
+  noteRefusal(error, { ids, event: 'update', transition: name, source: 'transition' });
+}
+
 /** Checks all of a call to `fire` that can be checked without its record. */
 export function checkRequest(
   { contexts }: EngineCore,
@@ -78,7 +85,10 @@ export function checkRequest(
   const mayFireAny = ctx.actor?.isSystem === true && manual !== true;
   if (lifecycle.transitions.get(name)?.manual === false && !mayFireAny) {
     const message = `${describeRequest({ lifecycle, id, name })}: only the system fires this transition.`;
-    throw new WritegateError('NOT_MANUAL', message, { transition: name });
+    const error = new WritegateError('NOT_MANUAL', message, { transition: name });
+    noteRequest(error, { id, name });
+    publishRefusal(lifecycle.object, ctx, error);
+    throw error;
   }
   const request = {
     lifecycle,
