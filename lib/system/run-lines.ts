@@ -6,6 +6,7 @@
 import type { Dialect } from '../db/dialects/dialect.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Condition } from '../tables/select.js';
+import { latest } from './history.js';
 import { anyOf, having } from './own-table.js';
 import { RUNS, type RunRow } from './run-row.js';
 
@@ -60,14 +61,26 @@ export class RunLines {
     return held.length;
   }
 
-  /** Call this before some runs end, in the same transaction. It gives the runs whose turn it will then be. */
+  /** Keeps anything more from being held behind these runs. */
+  async lock(unit: UnitOfWork, ids: readonly string[]): Promise<void> {
+    const { sql, params } = anyOf(unit, 'id', ids);
+    await unit.query(`select id from ${RUNS.name} where ${sql}${unit.lock('update')}`, params);
+  }
+
+  /**
+   * Call this before some runs end, in the same transaction. It gives the runs whose turn it will then be. On MySQL
+   * they must be locked before the transaction's first plain read, which takes the snapshot that all later ones show.
+   */
   async passTurns(unit: UnitOfWork, endingIds: readonly string[]): Promise<Pick<RunRow, 'id' | 'attempt'>[]> {
+    await this.lock(unit, endingIds);
     const ending = anyOf(unit, 'id', endingIds);
-    const from = `from ${RUNS.name} run where ${ending.sql}`;
-    // The lock comes first, so that the next statement sees all that has been held behind them.
-    await unit.query(`select id ${from}${unit.lock('update')}`, ending.params);
-    const next = `(select other.id from ${RUNS.name} other where other.id <> run.id and ${this.inLine} limit 1)`;
-    const { rows } = await unit.query(`select ${next} ${from} and turn is not null`, ending.params);
+    // A caller's transaction may have read already. Ours do without this lock, which would wait for writers.
+    const lock = unit.isJoined ? unit.lock(latest(unit.dialect)) : '';
+    const next = `(select other.id from ${RUNS.name} other where other.id <> run.id and ${this.inLine} limit 1${lock})`;
+    const { rows } = await unit.query(
+      `select ${next} from ${RUNS.name} run where ${ending.sql} and turn is not null${lock}`,
+      ending.params,
+    );
     const ids = rows.flat().filter((id) => id !== null) as string[];
     if (ids.length === 0) return [];
     await this.lead(unit, ids);

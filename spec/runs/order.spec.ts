@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import {
   defineEffect,
@@ -90,6 +91,30 @@ onEachDatabase("A record's runs", (db) => {
       .update({ status: 'running', attempt: 3, due_ms: 0 });
     await drain();
     expect(seen).to.eql([1, 2, 3]);
+  });
+
+  if (db.dialect !== 'sqlite') {
+    it('go on after a cancel in a transaction that began before they were held', async () => {
+      const { engine, seen, write, idsOf, drain } = await setUp(failing(1));
+      await write('a', 1);
+      await drain();
+      const trx = await db.knex.transaction();
+      await trx('writegate_runs');
+      await engine.update('item', 'a', { n: 2 });
+      await drain();
+      const [first] = await idsOf('a');
+      await engine.withContext({ trx }, () => engine.runs.cancel(first));
+      await trx.commit();
+      await drain();
+      expect(seen).to.eql([1, 2]);
+    });
+  }
+
+  it('all finish when workers store many unlike outcomes together', async () => {
+    const { engine, seen, write, drain } = await setUp((n) => sleep(n % 3, n));
+    for (const id of range(12)) await write(`r${id}`, ...range(15).map((i) => id * 100 + i));
+    await Promise.all(range(3).map(drain));
+    expect([seen.length, await engine.runs.list({ status: 'queued' })]).to.eql([180, []]);
   });
 
   it('go on after five minutes if a release that knows no order ends the one before', async () => {

@@ -4,7 +4,7 @@ import { hasCode } from '../../schema/errors.js';
 import type { RunRow } from '../../system/run-row.js';
 import type { RunChange } from '../../system/runs.js';
 import { waitAfter } from './retry-policy.js';
-import type { Settler } from './settle.js';
+import type { Group, Settler } from './settle.js';
 
 const DURING_OUTAGE = { backoffMs: 50, maxMs: 1000 };
 const MOST_IN_ONE_WRITE = 200;
@@ -14,13 +14,6 @@ interface Outcome {
   readonly change: RunChange;
   /** Is given the write that stores it. */
   readonly onWrite: (write: Promise<void>) => void;
-}
-
-/** Runs under one lease that get the same change, apart from their tries. */
-interface Group {
-  readonly lease: string;
-  readonly change: RunChange;
-  readonly runs: RunRow[];
 }
 
 function groupAlike(outcomes: readonly Outcome[]): Group[] {
@@ -80,11 +73,6 @@ export class Outcomes {
   }
 
   private write(groups: readonly Group[]): Promise<void> {
-    const isFinal = groups.length === 1;
-    return this.core.writeOwn(async (unit) => {
-      for (const { lease, change, runs } of groups) {
-        await this.settler.settle(unit, runs, change, { lease, isFinal });
-      }
-    });
+    return this.core.writeOwn((unit) => this.settler.settleGroups(unit, groups));
   }
 }

@@ -4,12 +4,31 @@ import type { RunRow } from '../../system/run-row.js';
 import type { ChangeOptions, RunChange, RunTable } from '../../system/runs.js';
 import type { Announcer } from './announcer.js';
 
+/** Runs under one lease that get the same change, apart from their tries. */
+export interface Group {
+  readonly lease: string;
+  readonly change: RunChange;
+  readonly runs: RunRow[];
+}
+
 export class Settler {
   constructor(
     private readonly table: RunTable,
     private readonly announcer: Announcer,
     private readonly now: () => Date,
   ) {}
+
+  /** Stores the outcomes that a worker has gathered. It is all that its unit does. */
+  async settleGroups(unit: UnitOfWork, groups: readonly Group[]): Promise<void> {
+    const isFinal = groups.length === 1;
+    if (!isFinal && unit.dialect.onlyLockingReadsAreCurrent) {
+      await this.table.lines.lock(
+        unit,
+        groups.flatMap(({ runs }) => runs.map(({ id }) => id)),
+      );
+    }
+    for (const { lease, change, runs } of groups) await this.settle(unit, runs, change, { lease, isFinal });
+  }
 
   /** Gives runs one change and each its own tries. It announces those that may be claimed as a result. */
   async settle(
