@@ -1,6 +1,7 @@
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { SYSTEM_ACTOR } from '../../schema/actor.js';
 import type { RunRow } from '../../system/run-row.js';
+import { withTry } from '../../system/run-tries.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import type { RunContext } from './definition.js';
 import type { HeldRun } from './leases.js';
@@ -10,7 +11,7 @@ import { isStep, listReadyHandlers, type Runners, type Step, type StepOutcome } 
 import { errorText, toStorableResult } from './storable.js';
 import type { Tenants } from './tenants.js';
 import { traceTry } from './tracing.js';
-import { nodeOf, withTry } from './tries.js';
+import { nodeOf } from './nodes.js';
 
 const DEFAULT_TIMEOUT_MS = 600_000;
 

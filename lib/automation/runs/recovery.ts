@@ -1,12 +1,13 @@
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { RowStatus, RunRow } from '../../system/run-row.js';
+import { withTryCutShort } from '../../system/run-tries.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Announcer } from './announcer.js';
 import { afterEnding, afterFailedTry } from './run-changes.js';
 import { isStep, listReadyHandlers, type Runners } from './runner.js';
 import type { Settler } from './settle.js';
 import { MOST_PER_SWEEP, type SweepTask } from './sweeper.js';
-import { nodeOf, withTryCutShort } from './tries.js';
+import { nodeOf } from './nodes.js';
 
 /** Finds the runs that have been lost: with their worker, or by the queue that they were handed to. */
 export class Recovery {

@@ -5,7 +5,7 @@ import type { RunChange } from '../../system/runs.js';
 import { mostAttempts, waitAfter } from './retry-policy.js';
 import type { Ending, Runner, Step } from './runner.js';
 import { errorText } from './storable.js';
-import { findFailedNode } from './tries.js';
+import { findFailedNode } from './nodes.js';
 
 export interface FailedTry {
   readonly step: Step;

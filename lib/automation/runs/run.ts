@@ -3,7 +3,7 @@ import { WritegateError } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
 import { show } from '../../schema/wording.js';
 import type { RunRow, RunStatus, StepRecord, TryRecord } from '../../system/run-row.js';
-import { findFailedNode } from './tries.js';
+import { findFailedNode } from './nodes.js';
 
 /** One call of an effect's handler, or of a workflow's node. */
 export interface RunTry extends Omit<TryRecord, 'startedMs'> {

@@ -7,6 +7,7 @@ import { Is, oneOf, optionsChecker } from '../../schema/options.js';
 import type { Key } from '../../schema/row.js';
 import { countRuns } from '../../system/run-counts.js';
 import { RUN_STATUSES, type RunRow, type RunStatus } from '../../system/run-row.js';
+import { withTryCutShort } from '../../system/run-tries.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Table } from '../../tables/table.js';
 import type { Continuations } from './continuations.js';
@@ -14,7 +15,6 @@ import { runNotFound, toRun, type Run } from './run.js';
 import type { Runners } from './runner.js';
 import type { Settler } from './settle.js';
 import { toStats, type RunStats } from './stats.js';
-import { withTryCutShort } from './tries.js';
 
 export interface RunFilter {
   readonly status?: RunStatus;

@@ -2,7 +2,7 @@ import { tracingChannel } from 'node:diagnostics_channel';
 import type { RunRow } from '../../system/run-row.js';
 import { parseHandler, type Run } from './run.js';
 import type { Step } from './runner.js';
-import { nodeOf } from './tries.js';
+import { nodeOf } from './nodes.js';
 
 /** One try of a run, as the tracing channel `writegate:run` tells of it. Node adds its `result` or its `error`. */
 export interface RunMessage extends Pick<
