@@ -6,46 +6,10 @@ import { allOf, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
 import { ERASED_MESSAGE } from './erased.js';
 import { latest } from './history.js';
-import { anyOf, having, OwnTable } from './own-table.js';
-import type { Continuation, StepRecord, TryRecord } from './run-row.js';
+import { anyOf, having } from './own-table.js';
+import { toCancelled } from './run-cancellation.js';
+import { RUNS, type RunRow } from './run-row.js';
 import { inTableSchema } from './table-schema.js';
-
-/** The columns that can hold a value, and those that cancelling sets. */
-interface ErasableRun {
-  id: string;
-  status: string;
-  eventKey: string | null;
-  payload: Row;
-  steps: StepRecord[] | null;
-  result: unknown;
-  error: string | null;
-  tries: TryRecord[] | null;
-  continuation: Continuation | null;
-  lease: string | null;
-  orderKey: string | null;
-  turn: string | null;
-  dueMs: number | null;
-  finishedMs: number | null;
-}
-
-type Changes = Partial<ErasableRun>;
-
-const RUNS = new OwnTable<ErasableRun>('writegate_runs', {
-  id: 'name',
-  status: 'name',
-  eventKey: 'name',
-  payload: 'json',
-  steps: 'json',
-  result: 'json',
-  error: 'text',
-  tries: 'json',
-  continuation: 'json',
-  lease: 'text',
-  orderKey: 'name',
-  turn: 'text',
-  dueMs: 'bigint',
-  finishedMs: 'bigint',
-});
 
 /** A payload may be large, so only this many are in memory at once. */
 const READ_AT_ONCE = 200;
@@ -77,7 +41,7 @@ export async function eraseRuns(
 
 async function findOwnRuns(unit: UnitOfWork, table: Table, key: string): Promise<string[]> {
   const ofTable = { sql: `object = ? and ${inTableSchema(table)}`, params: [table.object.name] };
-  const byKey = { sql: 'record_id = ? or deleted_id = ?', params: [key, key] };
+  const byKey = { sql: 'record_id = ? or (record_id is null and deleted_id = ?)', params: [key, key] };
   const ids = await findIds(unit, allOf([ofTable, byKey]));
 
   // Version 0.1.0 took the runs of a deleted record away from it, and did not note whose they had been.
@@ -116,41 +80,34 @@ async function findIds(unit: UnitOfWork, { sql, params }: Condition): Promise<st
   return rows.flat() as string[];
 }
 
-async function* lockRuns(unit: UnitOfWork, ids: readonly string[]): AsyncGenerator<ErasableRun> {
+async function* lockRuns(unit: UnitOfWork, ids: readonly string[]): AsyncGenerator<RunRow> {
   for (const page of inPages(ids, READ_AT_ONCE)) yield* await readRuns(unit, page, unit.lock('update'));
 }
 
-function readRuns(unit: UnitOfWork, ids: readonly string[], lock: string): Promise<ErasableRun[]> {
+function readRuns(unit: UnitOfWork, ids: readonly string[], lock: string): Promise<RunRow[]> {
   const { sql, params } = anyOf(unit, 'id', ids);
   return RUNS.select(unit, `where ${sql} order by id${lock}`, params);
 }
 
-function planErasure(run: ErasableRun, now: Date): Changes {
+function planErasure(run: RunRow, now: Date): Partial<RunRow> {
   const continuation = run.continuation && eraseError(run.continuation);
   // A blocked timer holds only a key and a version, by which it is tried again.
   if (run.status === 'blocked') return { continuation };
 
-  const changes: Changes = {
+  const cancelled = run.status === 'queued' || run.status === 'running' ? toCancelled(run, now) : undefined;
+  const erased: Partial<RunRow> = {
+    ...cancelled,
     eventKey: null,
     payload: erasePayload(run.payload),
     steps: run.steps?.map(({ result, ...step }) => step) ?? null,
     result: null,
     error: eraseError(run).error,
-    tries: run.tries?.map(eraseError) ?? null,
-    // A pending transition would get the result or the error as its input.
-    continuation: continuation?.state === 'pending' ? { ...continuation, state: 'superseded' } : continuation,
-    dueMs: null,
+    tries: (cancelled ?? run).tries?.map(eraseError) ?? null,
+    continuation,
   };
-  if (run.status !== 'queued' && run.status !== 'running') return changes;
-  // Without its lease, a handler that is running cannot store what it gives.
-  return {
-    ...changes,
-    status: 'cancelled',
-    lease: null,
-    orderKey: null,
-    turn: null,
-    finishedMs: now.getTime(),
-  };
+  // A pending transition would get the result or the error as its input.
+  if (continuation?.state !== 'pending') return erased;
+  return { ...erased, continuation: { ...continuation, state: 'superseded' }, dueMs: null };
 }
 
 function erasePayload(payload: Row): Row {

@@ -19,8 +19,12 @@ export interface Place {
   readonly firstId: string;
 }
 
-/** `not in` keeps the planner from the index of statuses, which would have it read every queued run. */
-const isUnfinished = (alias: string): string => `${alias}.status not in ('succeeded', 'failed', 'cancelled')`;
+/**
+ * A cancelled run has a `due_ms` while its handler may still be at work. `not in` keeps the planner from the index of
+ * statuses, which would have it read every queued run.
+ */
+const isUnfinished = (alias: string): string =>
+  `${alias}.due_ms is not null and ${alias}.status not in ('succeeded', 'failed')`;
 
 export class RunLines {
   /** An expression for the first of the line that the run aliased `run` is in. A run that has no order is its own. */
@@ -102,7 +106,7 @@ export class RunLines {
     const [first, second] = rows as [id: string, status: string][];
     if (first?.[0] !== id || !second) return;
     const [otherId, status] = second;
-    if (status === 'running') return this.moveToFront(unit, otherId);
+    if (status !== 'queued') return this.moveToFront(unit, otherId);
     // A claim that began before this commits would otherwise still take the other.
     await this.hold(unit, [otherId]);
     await this.lead(unit, [id]);
@@ -127,12 +131,14 @@ export class RunLines {
     );
   }
 
+  /** A run that waits for a retry is left to do so. */
   private async hold(unit: UnitOfWork, ids: readonly string[]): Promise<void> {
     const present = this.present();
     const where = anyOf(unit, 'id', ids);
     await unit.query(
-      `update ${RUNS.name} set due_ms = ${present.sql} + ${HELD_FOR_MS}, turn = 'held' where ${where.sql}`,
-      [...present.params, ...where.params],
+      `update ${RUNS.name} set due_ms = ${present.sql} + ${HELD_FOR_MS}, turn = 'held'
+        where ${where.sql} and due_ms <= ${present.sql}`,
+      [...present.params, ...where.params, ...present.params],
     );
   }
 }

@@ -24,7 +24,7 @@ const MOST_FINDING_OWN_SCHEMA = 4;
 const MOST_HELD_AT_ONCE = 500;
 
 /** Changes to a run. `dueIn` is a wait from the present, and null is never. */
-export type RunChange = Partial<Omit<RunRow, 'id' | 'dueMs'>> & { dueIn?: number | null };
+export type RunChange = Partial<Omit<RunRow, 'id'>> & { dueIn?: number | null };
 
 export interface ChangeOptions {
   /** Changes only the runs that are still running under this lease. */
@@ -231,6 +231,16 @@ export class RunTable {
     return count;
   }
 
+  /** Locks and gives those of some runs that have been cancelled and are still in their lines. */
+  async lockCancelled(unit: UnitOfWork, ids: readonly string[]): Promise<string[]> {
+    const { sql, params } = anyOf(unit, 'id', ids);
+    const rows = await unit.rows(
+      `select id from ${RUNS.name} where ${sql} and status = 'cancelled' and due_ms is not null${unit.lock('update')}`,
+      params,
+    );
+    return rows.flat() as string[];
+  }
+
   /** Takes the runs of some records away from them. They still run. A blocked timer's event key is freed too. */
   *detach(table: Table, recordIds: readonly string[]): Steps<void> {
     yield {
@@ -290,9 +300,9 @@ export class RunTable {
     };
   }
 
-  /** The parameter of `present`. A running run's time is its lease, on which all workers must agree. */
+  /** The parameter of `present`. The time of a run that is running, or was when cancelled, is its lease, on which all workers must agree. */
   private timeFor(status: RowStatus | undefined): number | null {
-    return status === 'running' ? null : this.ownTime();
+    return status === 'running' || status === 'cancelled' ? null : this.ownTime();
   }
 
   private isClaimable(unit: UnitOfWork, { handlers, id }: Pick<Claim, 'handlers' | 'id'>): Condition {

@@ -117,6 +117,41 @@ onEachDatabase("A record's runs", (db) => {
     expect([seen.length, await engine.runs.list({ status: 'queued' })]).to.eql([180, []]);
   });
 
+  for (const [what, stop] of Object.entries({
+    cancelled: (engine, runId) => engine.runs.cancel(runId),
+    erased: (engine) => engine.erase('item', 'a'),
+  })) {
+    it(`wait for the handler of one that is ${what} while it runs`, async () => {
+      const slow = gate();
+      const { engine, seen, write, idsOf, drain } = await setUp((n) => n === 1 && slow);
+      await write('a', 1);
+      const draining = drain();
+      await until(() => seen.length === 1);
+      await stop(engine, (await idsOf('a'))[0]);
+      await engine.update('item', 'a', { n: 2 });
+      await drain();
+      expect(seen).to.eql([1]);
+      slow.open();
+      await draining;
+      expect(seen).to.eql([1, 2]);
+    });
+  }
+
+  it('go on once a cancelled handler has been told to stop, or its dead worker has lost its lease', async () => {
+    const { engine, seen, write, idsOf, drain } = await setUp((n) => (n === 1 ? gate() : failing(2)(n)));
+    await write('a', 1, 2, 3);
+    const [first, second] = await idsOf('a');
+    const draining = engine.worker({ leaseMs: 900 }).drain();
+    await until(() => seen.length === 1);
+    await engine.runs.cancel(first);
+    await draining;
+    expect(seen).to.eql([1, 2]);
+    await db.knex('writegate_runs').where({ id: second }).update({ status: 'running', due_ms: 0 });
+    await engine.runs.cancel(second);
+    await drain();
+    expect(seen).to.eql([1, 2, 3]);
+  });
+
   it('go on after five minutes if a release that knows no order ends the one before', async () => {
     const { seen, clock, write, idsOf, drain } = await setUp(failing(1));
     await write('a', 1, 2, 3);

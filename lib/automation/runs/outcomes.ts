@@ -46,6 +46,11 @@ export class Outcomes {
     return new Promise((resolve) => this.waiting.push({ run, change, onWrite: resolve }));
   }
 
+  /** For a run that has no outcome, since its lease was lost. */
+  letGo({ id }: RunRow): Promise<void> {
+    return this.core.writeOwn((unit) => this.settler.letGo(unit, [id]));
+  }
+
   private async flush(): Promise<void> {
     while (this.waiting.length > 0) {
       const outcomes = this.waiting.splice(0, MOST_IN_ONE_WRITE);

@@ -20,7 +20,7 @@ export class Recovery {
   ) {}
 
   listTasks(): SweepTask[] {
-    const tasks = [() => this.takeOverLapsed()];
+    const tasks = [() => this.takeOverLapsed(), () => this.letGoOfCancelled()];
     if (this.announcer.hasDispatcher) tasks.push(() => this.dispatchQueued());
     return tasks;
   }
@@ -42,6 +42,13 @@ export class Recovery {
       for (const run of runs) await this.settler.settle(unit, [run], this.afterLapse(run));
       return runs.length;
     });
+  }
+
+  /** A run that was cancelled while running holds up its line until its lease ends, if its worker has died. */
+  private async letGoOfCancelled(): Promise<number> {
+    const ids = (await this.findDue('cancelled')).map(({ id }) => id);
+    if (ids.length > 0) await this.core.writeOwn((unit) => this.settler.letGo(unit, ids));
+    return ids.length;
   }
 
   private afterLapse(run: RunRow): RunChange {

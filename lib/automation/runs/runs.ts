@@ -7,7 +7,6 @@ import { Is, oneOf, optionsChecker } from '../../schema/options.js';
 import type { Key } from '../../schema/row.js';
 import { countRuns } from '../../system/run-counts.js';
 import { RUN_STATUSES, type RunRow, type RunStatus } from '../../system/run-row.js';
-import { withTryCutShort } from '../../system/run-tries.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import type { Table } from '../../tables/table.js';
 import type { Continuations } from './continuations.js';
@@ -135,8 +134,7 @@ export function createRuns(
     if (run.status !== 'queued' && run.status !== 'running') {
       throw wrongStatus(run, 'only a queued or running one can be cancelled');
     }
-    const tries = run.status === 'running' ? withTryCutShort(run, 'It was cancelled.') : run.tries;
-    await settler.settle(unit, [{ ...run, tries }], { status: 'cancelled', lease: null, dueIn: null });
+    await settler.cancel(unit, run);
   }
 
   return {

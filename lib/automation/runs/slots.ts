@@ -126,7 +126,7 @@ export class Slots {
     this.takenSlots++;
     try {
       const change = await executor.execute(held);
-      storing = change && outcomes.store(held.run, change);
+      storing = change ? outcomes.store(held.run, change) : outcomes.letGo(held.run);
       if (change?.continuation) {
         await storing;
         await continueAfter(held.run);
