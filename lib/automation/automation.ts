@@ -16,14 +16,13 @@ import type { Project } from './project.js';
 import { Announcer, type Dispatcher } from './runs/announcer.js';
 import { Continuations } from './runs/continuations.js';
 import { Executor, type SharedContext } from './runs/executor.js';
-import { listPendingTasks } from './runs/pending.js';
+import { PendingTransitions } from './runs/pending.js';
 import { RunQueue } from './runs/queue.js';
 import { QuietLog } from './runs/quiet-log.js';
 import { Recovery } from './runs/recovery.js';
 import type { Runner, Runners } from './runs/runner.js';
 import { createRuns, type Runs } from './runs/runs.js';
 import { Settler } from './runs/settle.js';
-import type { SweepTask } from './runs/sweeper.js';
 import { Tenants } from './runs/tenants.js';
 import type { WorkerOptions } from './runs/worker-options.js';
 import { Worker } from './runs/worker.js';
@@ -109,15 +108,15 @@ export class Automation {
     );
     const settler = new Settler(table, announcer, () => core.now());
     const executor = new Executor(core, table, tenants, runners, getSharedContext);
-    const sweepTasks: SweepTask[] = [
-      ...new Recovery(core, table, announcer, settler, runners).listTasks(),
-      ...listPendingTasks(core, table, continuations, runners, timerHandlers),
-      ...[...timers.values()].map(
-        (timer): SweepTask =>
-          (sweep) =>
-            timer.fireDue(sweep),
-      ),
-    ];
+    const recovery = new Recovery(core, table, announcer, settler, runners);
+    const pending = new PendingTransitions(core, table, continuations, () => [
+      ...executor.handlers,
+      ...timerHandlers,
+    ]);
+    const sweepTasks = {
+      standing: [...recovery.listTasks(), ...[...timers.values()].map(({ task }) => task)],
+      findOthers: () => pending.findTasks(),
+    };
     const workerParts = { core, table, announcer, settler, executor, continuations, sweepTasks, log };
     return {
       lifecycles: createLifecycles(core, table, lifecycles, [...timers.values()]),

@@ -28,6 +28,11 @@ export class Deadline {
     /** Whether the database is to be told to stop the statement that is running. */
     readonly cancels: boolean,
     private readonly errors: DeadlineErrors,
+    /**
+     * If the time is up in the user's code, that alone fails at first, and the call has this long to roll back by
+     * itself. An interruption would cost its connection.
+     */
+    private graceMs = 0,
   ) {
     this.remainingMs = limitMs;
   }
@@ -102,7 +107,20 @@ export class Deadline {
     this.remainingMs -= performance.now() - this.startedAt;
   }
 
+  private beginGrace(): void {
+    this.remainingMs = this.graceMs;
+    this.graceMs = 0;
+    this.timer = undefined;
+    this.startClock();
+    void this.errors.timedOut().then((error) => this.failUserCode(error));
+  }
+
+  private failUserCode(error: Error): void {
+    for (const reject of this.onExpiry) reject(error);
+  }
+
   private expire(): void {
+    if (this.graceMs > 0 && this.onExpiry.size > 0) return this.beginGrace();
     // A call that is still waiting for its turn has nothing to interrupt.
     const interrupted = this.interrupt?.() ?? Promise.resolve();
     this.error = interrupted.then(
@@ -110,6 +128,6 @@ export class Deadline {
       (cause: unknown) => this.errors.cancelFailed(cause),
     );
     this.error.then(this.reject, this.reject);
-    for (const reject of this.onExpiry) reject(new DeadlinePassed());
+    this.failUserCode(new DeadlinePassed());
   }
 }

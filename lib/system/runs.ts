@@ -61,6 +61,13 @@ export interface DueQuery {
   readonly limit: number;
 }
 
+/** Rows whose pending transitions are tried one after another. */
+export interface PendingGroup {
+  readonly status: RowStatus;
+  readonly handler: string;
+  readonly isSlow: boolean;
+}
+
 export interface Claim {
   readonly handlers: readonly string[];
   readonly limit: number;
@@ -161,6 +168,24 @@ export class RunTable {
       `where ${sql}${pace} order by due_ms, id limit ${limit}${unit.lock(lock)}`,
       params,
     );
+  }
+
+  /** The groups in which a pending transition is due. */
+  async listPending(unit: UnitOfWork, handlers: readonly string[]): Promise<PendingGroup[]> {
+    const conditions = (['succeeded', 'failed', 'blocked'] as const).map((status) =>
+      this.isDue(unit, status, handlers),
+    );
+    const { rows } = await unit.query(
+      conditions
+        .map(({ sql }) => `select status, handler, is_slow from ${RUNS.name} where ${sql}`)
+        .join(' union '),
+      conditions.flatMap(({ params }) => params),
+    );
+    return (rows as [RowStatus, string, unknown][]).map(([status, handler, isSlow]) => ({
+      status,
+      handler,
+      isSlow: isSlow !== null,
+    }));
   }
 
   /** Takes queued runs that are the firsts of their lines, passing over those that another worker is taking. */

@@ -47,6 +47,31 @@ onEachDatabase('A worker', (db) => {
     expect(await statusOf(engine, 'job', 'hung')).to.equal('a');
   });
 
+  it('is held up neither in that timer nor in a slow one by many guards that hang, and loses no connection', async () => {
+    const lost = [];
+    const knex = db.connect({ log: { warn: (line) => lost.push(line) } });
+    const hanging = timed(Job, { guard: ({ record }) => (record.kind === 'hangs' ? never() : true) });
+    const engine = await db.engine([], {
+      knex,
+      lifecycles: [hanging, timed(Task, { guard: () => sleep(1100) })],
+    });
+    await engine.insertMany(
+      'job',
+      range(12).map(() => ({ kind: 'hangs' })),
+    );
+    await engine.insert('job', { id: 'sound' });
+    const isShared = db.dialect !== 'sqlite';
+    const worker = engine.worker({ sweepEveryMs: 20, transitionTimeoutMs: isShared ? 3_600_000 : 100 });
+    await worker.start();
+    await until(async () => (await statusOf(engine, 'job', 'sound')) === 'b');
+    if (isShared) {
+      await engine.insert('task', { id: 'slow' });
+      await until(async () => (await statusOf(engine, 'task', 'slow')) === 'b');
+    }
+    await worker.stop();
+    expect(lost).to.eql([]);
+  });
+
   it('rolls back a transition that runs out of time, and lets its callback write nothing afterwards', async () => {
     const answer = gate();
     const late = gate();

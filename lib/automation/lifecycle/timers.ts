@@ -10,8 +10,8 @@ import type { RunRow } from '../../system/run-row.js';
 import type { RunTable } from '../../system/runs.js';
 import { afterRefusal, isWorthLogging, type Continued, type Continuer } from '../runs/continuations.js';
 import type { QuietLog } from '../runs/quiet-log.js';
-import { MOST_PER_SWEEP, type Sweep } from '../runs/sweeper.js';
-import { OutOfTime } from '../runs/time-limits.js';
+import { MOST_PER_SWEEP, type Sweep, type SweepTask } from '../runs/sweeper.js';
+import { OutOfTime, Stopped } from '../runs/time-limits.js';
 import type { Timer } from './definition.js';
 import { move } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
@@ -43,8 +43,12 @@ export class LifecycleTimer implements Continuer {
     this.rows = new TimerRows(runs, this.handler);
   }
 
+  get task(): SweepTask {
+    return { name: this.handler, run: (sweep) => this.fireDue(sweep) };
+  }
+
   /** Fires for the records that are due and have not been refused, and gives how many it tried. */
-  async fireDue(sweep: Sweep): Promise<number> {
+  private async fireDue(sweep: Sweep): Promise<number> {
     const { core, lifecycle } = this;
     const schedule = this.tryToSchedule();
     if (!schedule) return 0;
@@ -98,13 +102,16 @@ export class LifecycleTimer implements Continuer {
 
   /** Refusals are stored together, since a transaction for each would take longer than its try. */
   private async endWaits(waits: readonly Wait[], { limits, signal }: Sweep): Promise<void> {
-    const limit = limits.quick(signal);
+    const quickTry = { handler: this.handler, isSlow: false, signal };
     const refused: RefusedWait[] = [];
     for (const wait of waits) {
+      if (signal.aborted) break;
       try {
-        await limit(() => this.endWait(wait, this.core.contexts.resolve({ actor: SYSTEM_ACTOR })));
+        await limits.run(quickTry, () =>
+          this.endWait(wait, this.core.contexts.resolve({ actor: SYSTEM_ACTOR })),
+        );
       } catch (error) {
-        if (signal.aborted && error === signal.reason) break;
+        if (error instanceof Stopped) break;
         if (isWorthLogging(error)) this.logRefusal(wait, error);
         const change = afterRefusal({ state: 'pending', transition: this.timer.transition, tries: 0 }, error);
         refused.push({ wait, change });

@@ -7,8 +7,9 @@ import type { Continuation, RunRow } from '../../system/run-row.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
 import { waitAfter } from './retry-policy.js';
 import { errorText } from './storable.js';
+import type { Sweep } from './sweeper.js';
 import type { Tenants } from './tenants.js';
-import { OutOfTime, type Limit } from './time-limits.js';
+import { OutOfTime, Stopped } from './time-limits.js';
 
 /** A transition is `superseded` if its record has moved on, or is gone. */
 export type Continued = 'applied' | 'superseded';
@@ -55,11 +56,12 @@ export class Continuations {
   }
 
   /** `apply` for a worker, which passes over a run that another holds, and only logs. It gives whether it tried. */
-  async tryToApply(run: RunRow, limit: Limit, signal?: AbortSignal): Promise<boolean> {
+  async tryToApply(run: RunRow, { limits, signal }: Sweep): Promise<boolean> {
     try {
-      return await limit(() => this.fireForTenant(run, 'skip'));
+      const transitionTry = { handler: run.handler, isSlow: run.isSlow !== null, signal };
+      return await limits.run(transitionTry, () => this.fireForTenant(run, 'skip'));
     } catch (error) {
-      if (signal?.aborted && error === signal.reason) return false;
+      if (error instanceof Stopped) return false;
       if (isWorthLogging(error)) this.findContinuer(run).logBlocked(run, error);
       await this.postpone(run.id, error);
       return true;

@@ -20,8 +20,11 @@ export class Recovery {
   ) {}
 
   listTasks(): SweepTask[] {
-    const tasks = [() => this.takeOverLapsed(), () => this.letGoOfCancelled()];
-    if (this.announcer.hasDispatcher) tasks.push(() => this.dispatchQueued());
+    const tasks = [
+      { name: 'lapsed', run: () => this.takeOverLapsed() },
+      { name: 'cancelled', run: () => this.letGoOfCancelled() },
+    ];
+    if (this.announcer.hasDispatcher) tasks.push({ name: 'undispatched', run: () => this.dispatchQueued() });
     return tasks;
   }
 

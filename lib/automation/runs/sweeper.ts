@@ -10,51 +10,67 @@ export interface Sweep {
   readonly signal: AbortSignal;
 }
 
-/** One kind of work that no commit announces. It does what is due, or a page of that, and gives how much it did. */
-export type SweepTask = (sweep: Sweep) => Promise<number>;
+/** One kind of work that no commit announces. */
+export interface SweepTask {
+  readonly name: string;
+  /** Does what is due, or a page of that, and gives how much it did. */
+  run(sweep: Sweep): Promise<number>;
+}
+
+export interface SweepTasks {
+  /** Those that every sweep has. */
+  readonly standing: readonly SweepTask[];
+  /** Asks the database which others there are at present. */
+  readonly findOthers: () => Promise<SweepTask[]>;
+}
 
 /** Runs one worker's sweep tasks. None of them waits for another. */
 export class Sweeper {
-  private readonly underWay = new Map<SweepTask, Promise<void>>();
+  private readonly underWay = new Map<string, Promise<void>>();
 
   constructor(
-    private readonly tasks: readonly SweepTask[],
+    private readonly tasks: SweepTasks,
     private readonly onError: (error: unknown) => void,
   ) {}
 
   /** Starts each task that is not still busy from an earlier sweep. */
   start(sweep: Sweep): void {
-    for (const task of this.tasks) {
-      if (this.underWay.has(task)) continue;
-      const running = runAllPages(task, sweep)
-        .catch(this.onError)
-        .finally(() => this.underWay.delete(task));
-      this.underWay.set(task, running);
-    }
+    const startTasks = (tasks: readonly SweepTask[]): void => {
+      for (const task of tasks) this.startOnce(task.name, () => runAllPages(task, sweep));
+    };
+    startTasks(this.tasks.standing);
+    this.startOnce('find the others', async () => startTasks(await this.tasks.findOthers()));
   }
 
   /** Waits for the tasks that `start` began. */
   async finish(): Promise<void> {
-    await Promise.all(this.underWay.values());
+    while (this.underWay.size > 0) await Promise.all(this.underWay.values());
   }
 
   /** Runs each task once, and gives how much they did and what they threw. */
   async sweepOnce(sweep: Sweep): Promise<{ done: number; errors: unknown[] }> {
     let done = 0;
     const errors: unknown[] = [];
-    for (const task of this.tasks) {
+    for (const task of [...(await this.tasks.findOthers()), ...this.tasks.standing]) {
       try {
-        if (!sweep.signal.aborted) done += await task(sweep);
+        if (!sweep.signal.aborted) done += await task.run(sweep);
       } catch (error) {
         errors.push(error);
       }
     }
     return { done, errors };
   }
+
+  private startOnce(name: string, work: () => Promise<void>): void {
+    if (this.underWay.has(name)) return;
+    const running = work()
+      .catch(this.onError)
+      .finally(() => this.underWay.delete(name));
+    this.underWay.set(name, running);
+  }
 }
 
 async function runAllPages(task: SweepTask, sweep: Sweep): Promise<void> {
-  let done: number;
-  do done = await task(sweep);
-  while (done >= MOST_PER_SWEEP && !sweep.signal.aborted);
+  let done = MOST_PER_SWEEP;
+  while (done >= MOST_PER_SWEEP && !sweep.signal.aborted) done = await task.run(sweep);
 }

@@ -1,14 +1,17 @@
 // A transition that a worker fires runs the user's callbacks, with a connection and the record's lock. One that hangs
-// must hold up nothing else. So each gets a second at first, and one that needs longer is rolled back and tried again
-// among the slow ones, which go one at a time.
+// must hold up nothing else. So each gets a quick try at first, and one that needs longer is rolled back and tried
+// again among the slow ones of its timer or effect.
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { Deadline } from '../../db/deadline.js';
 import { poolSize } from '../../db/drivers/knex-pool.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { Semaphore } from './semaphore.js';
 
-const QUICK_MS = 1000;
+/** A timer or an effect is suspect for a while after one of its tries has run out of time, since more may follow. */
+const QUICK_MS = { usual: 1000, suspect: 100 };
+const SUSPECT_FOR_MS = 60_000;
 const DEFAULT_SLOW_MS = { sharedDatabase: 10_000, wholeDatabase: 2000 };
+const ROLLBACK_GRACE_MS = 250;
 
 /** A try of a transition has run out of time, and has been rolled back. */
 export class OutOfTime extends Error {
@@ -21,15 +24,25 @@ export class OutOfTime extends Error {
   }
 }
 
-/** Makes one try of a transition. */
-export type Limit = <T>(work: () => Promise<T>) => Promise<T>;
+/** A try was given up, or not begun, since its worker is stopping. */
+export class Stopped extends Error {}
+
+export interface TransitionTry {
+  /** The timer or the effect that it is for. */
+  readonly handler: string;
+  /** Whether it has run out of time before. */
+  readonly isSlow: boolean;
+  /** Aborts when the worker is stopped. Only a try that is expected to be quick goes on then. */
+  readonly signal: AbortSignal;
+}
 
 /** One worker's limits on the transitions that it fires. */
 export class TimeLimits {
   /** Whether a try keeps everyone else from the database, as it does on SQLite. */
   private readonly holdsDatabase: boolean;
   private readonly slowMs: number;
-  private readonly connections: Semaphore;
+  private readonly connections: { readonly quick: Semaphore; readonly slow: Semaphore };
+  private readonly suspectUntil = new Map<string, number>();
   private restEndsAt = 0;
 
   constructor(
@@ -37,61 +50,56 @@ export class TimeLimits {
     slowMs: number | undefined,
   ) {
     const { dialect, knex } = core.database;
-    this.holdsDatabase = dialect.hasSingleWriter || poolSize(knex) === 1;
+    const size = dialect.hasSingleWriter ? 1 : poolSize(knex);
+    this.holdsDatabase = size === 1;
     this.slowMs = slowMs ?? DEFAULT_SLOW_MS[this.holdsDatabase ? 'wholeDatabase' : 'sharedDatabase'];
     // The rest of the pool is for handlers, and for callbacks that query outside their transaction.
-    this.connections = new Semaphore(this.holdsDatabase ? 1 : Math.floor(poolSize(knex) / 2));
+    const share = (part: number): Semaphore => new Semaphore(Math.max(1, Math.floor(size * part)));
+    const quick = share(1 / 2);
+    this.connections = { quick, slow: this.holdsDatabase ? quick : share(1 / 3) };
   }
 
-  /** For the transition that follows a run, in that run's own slot. */
-  readonly afterRun: Limit = (work) => this.within(Math.min(QUICK_MS, this.slowMs), work);
-
-  /** For a sweep. Once `signal` has aborted, a try that has not begun throws its reason. */
-  quick(signal: AbortSignal): Limit {
-    return async (work) => {
+  /** Makes one try. It throws `OutOfTime`, `Stopped`, or what `work` does. */
+  async run<T>(transitionTry: TransitionTry, work: () => Promise<T>): Promise<T> {
+    const { handler, isSlow, signal } = transitionTry;
+    const connections = this.connections[isSlow ? 'slow' : 'quick'];
+    for (;;) {
+      await connections.acquire();
       try {
-        return await this.connections.use(async () => {
-          await nextTurn();
-          signal.throwIfAborted();
-          return this.afterRun(work);
-        });
-      } catch (error) {
-        if (error instanceof OutOfTime) await this.rest(signal);
-        throw error;
+        await nextTurn();
+        const mayHang = isSlow || performance.now() < (this.suspectUntil.get(handler) ?? 0);
+        if (mayHang && signal.aborted) throw new Stopped();
+        if (!mayHang || performance.now() >= this.restEndsAt) {
+          const quickMs = Math.min(QUICK_MS[mayHang ? 'suspect' : 'usual'], this.slowMs);
+          return await this.runWithin(isSlow ? this.slowMs : quickMs, transitionTry, work);
+        }
+      } finally {
+        connections.release();
       }
-    };
-  }
-
-  /** For those that have run out of time before. `signal` also cuts short the one that is under way. */
-  slow(signal: AbortSignal): Limit {
-    return async (work) => {
-      await nextTurn();
-      await this.rest(signal);
-      signal.throwIfAborted();
-      return this.within(this.slowMs, work, signal);
-    };
-  }
-
-  private async within<T>(limitMs: number, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-    const fail = (): Error =>
-      signal?.aborted ? (signal.reason as Error) : new OutOfTime(limitMs, limitMs === this.slowMs);
-    const deadline = new Deadline(limitMs, true, {
-      timedOut: () => Promise.resolve(fail()),
-      cancelFailed: fail,
-    });
-    const cutShort = (): void => deadline.useUp();
-    signal?.addEventListener('abort', cutShort);
-    try {
-      return await this.core.contexts.within({ deadline }, work);
-    } finally {
-      signal?.removeEventListener('abort', cutShort);
-      if (deadline.error && this.holdsDatabase) this.restEndsAt = performance.now() + limitMs;
+      await sleep(this.restEndsAt - performance.now(), undefined, { signal }).catch(() => undefined);
     }
   }
 
-  /** After a try has kept everyone waiting in vain, they get the database for as long again. */
-  private async rest(signal: AbortSignal): Promise<void> {
-    const restMs = this.restEndsAt - performance.now();
-    if (restMs > 0) await sleep(restMs, undefined, { signal }).catch(() => undefined);
+  private async runWithin<T>(
+    limitMs: number,
+    { handler, isSlow, signal }: TransitionTry,
+    work: () => Promise<T>,
+  ): Promise<T> {
+    const fail = (): Error => {
+      if (isSlow && signal.aborted) return new Stopped();
+      this.suspectUntil.set(handler, performance.now() + SUSPECT_FOR_MS);
+      // After a try has kept everyone waiting in vain, they get the database for as long again.
+      if (this.holdsDatabase) this.restEndsAt = performance.now() + limitMs;
+      return new OutOfTime(limitMs, limitMs === this.slowMs);
+    };
+    const errors = { timedOut: () => Promise.resolve(fail()), cancelFailed: fail };
+    const deadline = new Deadline(limitMs, true, errors, ROLLBACK_GRACE_MS);
+    const cutShort = (): void => deadline.useUp();
+    if (isSlow) signal.addEventListener('abort', cutShort);
+    try {
+      return await this.core.contexts.within({ deadline }, work);
+    } finally {
+      signal.removeEventListener('abort', cutShort);
+    }
   }
 }

@@ -14,7 +14,7 @@ import { Outcomes } from './outcomes.js';
 import type { QuietLog } from './quiet-log.js';
 import type { Settler } from './settle.js';
 import { Slots } from './slots.js';
-import { Sweeper, type Sweep, type SweepTask } from './sweeper.js';
+import { Sweeper, type Sweep, type SweepTasks } from './sweeper.js';
 import { TimeLimits } from './time-limits.js';
 import { checkWorkerOptions, type WorkerOptions } from './worker-options.js';
 
@@ -26,7 +26,7 @@ export interface WorkerParts {
   readonly settler: Settler;
   readonly executor: Executor;
   readonly continuations: Continuations;
-  readonly sweepTasks: readonly SweepTask[];
+  readonly sweepTasks: SweepTasks;
   readonly log: QuietLog;
 }
 
@@ -62,7 +62,8 @@ export class Worker {
       executor,
       leases: new Leases(core, table, leaseMs, this.report),
       outcomes: new Outcomes(core, settler, leaseMs),
-      continueAfter: (run) => continuations.tryToApply(run, this.limits.afterRun),
+      continueAfter: (run) =>
+        continuations.tryToApply(run, { limits: this.limits, signal: this.stopping.signal }),
       onRoom: this.wake,
       onError: this.report,
     });
@@ -90,7 +91,6 @@ export class Worker {
   async stop(): Promise<void> {
     this.isStarted = false;
     this.stopping.abort();
-    this.stopping = new AbortController();
     this.parts.announcer.unsubscribe(this.wake);
     for (const timeout of this.timeouts) clearTimeout(timeout);
     this.timeouts.clear();
@@ -154,6 +154,7 @@ export class Worker {
   }
 
   private beginSweep(): Sweep {
+    if (this.stopping.signal.aborted) this.stopping = new AbortController();
     const { signal } = this.stopping;
     // Any number of tasks may be waiting on it, which Node would take for a leak.
     setMaxListeners(0, signal);
