@@ -98,6 +98,19 @@ onEachDatabase('A blocked timer', (db) => {
     expect([await after(1000), await db.count('writegate_runs')]).to.eql([2, 0]);
   });
 
+  it('is counted once however often its record is edited, and not once that has moved on', async () => {
+    const { engine, id, after } = await setUp();
+    const blocked = async () => (await engine.runs.stats())[0].blocked;
+    for (const price of [1, 2, 3]) {
+      await engine.update('offer', id, { price });
+      await after(0);
+    }
+    expect(await blocked()).to.equal(1);
+    await engine.update('offer', id, { status: 'lapsed' }, EXEMPT);
+    await after(0);
+    expect(await blocked()).to.equal(0);
+  });
+
   it('does not cut short the wait of a new record that has the same id', async () => {
     const { engine, guard, id, after, state } = await setUp();
     await db.knex('offer').delete();
