@@ -1,13 +1,11 @@
-import { asStored } from '../pipeline/expect.js';
-import { makeKey } from '../pipeline/ids.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { lockReferenced } from '../records/references.js';
+import { findReferenced, reserveKey } from '../records/references.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { referencesIn, showReference } from '../rules/natural-keys.js';
 import type { PlannedRecord } from '../rules/seed-dataset.js';
 import { withIds, type SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
-import { Refusal, type Key, type Row } from '../schema/row.js';
+import type { Key, Row } from '../schema/row.js';
 
 /** A lookup to a seed record that has no row yet. */
 export interface AwaitedLink {
@@ -46,7 +44,14 @@ export class SeedLinks {
   ): Promise<void> {
     for (const [target, byName] of this.listOutsiders()) {
       const write = await open(target);
-      const ids = await lockReferenced(write, this.plan.findNaturalKey(target), [...byName.values()], scope);
+      const references = [...byName.values()];
+      const options = { lock: 'update', scope } as const;
+      const named = await findReferenced(write, this.plan.findNaturalKey(target), references, options);
+      const others = references.map((reference, i) => (named[i]!.length === 1 ? undefined : reference));
+      const byId = await findReferenced(write, [target.key], others, options);
+      const ids = named.map(
+        (records, i) => (records.length === 1 ? records : byId[i]!)[0]?.[target.key] as Key | undefined,
+      );
       this.outsiders.set(target, new Map([...byName.keys()].map((name, i) => [name, ids[i]])));
     }
   }
@@ -61,11 +66,8 @@ export class SeedLinks {
 
   /** Settles the id of a record that is to be inserted, unless only the insert can tell it. */
   reserveId(write: ObjectWrite, seed: PlannedRecord): void {
-    const { compiled, table } = write;
-    const isLeftToInsert = table.generatesKey || compiled.fields.get(compiled.key)!.fallback !== undefined;
-    const given = seed.values[compiled.key] ?? (isLeftToInsert ? undefined : makeKey(compiled));
-    const id = given === undefined ? null : asStored(write, compiled.key, given);
-    if (id !== null && !(id instanceof Refusal)) this.reservedIds.set(seed, id as Key);
+    const id = reserveKey(write, seed.values);
+    if (id !== undefined) this.reservedIds.set(seed, id);
   }
 
   noteStored(seed: PlannedRecord, id: Key): void {

@@ -2,6 +2,7 @@
 import type { Lock } from '../db/steps.js';
 import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
+import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { decideTreatment } from '../rules/readonly.js';
 import { invalidInput } from '../schema/options.js';
@@ -56,7 +57,7 @@ export interface Locking {
 
 /** Locks and gives, for each row, the records that have its values in these fields. */
 export async function lockMatches(
-  write: ObjectWrite,
+  write: ObjectRead,
   fields: readonly string[],
   rows: readonly unknown[],
   { lock, looksFirst }: Locking = { lock: 'update' },
@@ -144,7 +145,7 @@ export async function planWrites<T extends MatchedRow>(
   return planned;
 }
 
-function readMatchValues(write: ObjectWrite, fields: readonly string[], data: unknown): MatchValues {
+function readMatchValues(write: ObjectRead, fields: readonly string[], data: unknown): MatchValues {
   if (!isRow(data)) return undefined;
   const { compiled, hookContext } = write;
   const values = fields.map((name) => {
@@ -167,7 +168,7 @@ function toMatchValues(values: unknown[], nullsMatch = false): MatchValues {
 }
 
 async function findByValues(
-  { unit, table }: ObjectWrite,
+  { unit, table }: ObjectRead,
   fields: readonly string[],
   wanted: readonly MatchValues[],
   options: ReadOptions,

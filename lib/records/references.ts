@@ -1,36 +1,45 @@
-import type { ObjectWrite } from '../pipeline/object-write.js';
-import type { Key, Row } from '../schema/row.js';
+// In a seed or an import, a lookup holds a reference: its target's id, or its natural key.
+import type { Lock } from '../db/steps.js';
+import { asStored } from '../pipeline/expect.js';
+import { makeKey } from '../pipeline/ids.js';
+import type { ObjectRead } from '../pipeline/object-read.js';
+import { Refusal, type Key, type Row } from '../schema/row.js';
 import { inPages } from '../tables/chunks.js';
 import { lockMatches } from './match.js';
 
-/**
- * Locks the record that each reference names, by its natural key within a scope or else by its id, and gives
- * its id. A reference that names no record, or several, has none.
- */
-export async function lockReferenced(
-  write: ObjectWrite,
-  naturalKey: readonly string[],
+export interface ReferenceOptions {
+  readonly lock: Lock;
+  /** Values that a record must have too, in those of these fields that it has. They do not apply to ids. */
+  readonly scope?: Readonly<Row>;
+}
+
+/** For each reference, the records that have it in these fields, which are a natural key or just the id. */
+export async function findReferenced(
+  call: ObjectRead,
+  keyFields: readonly string[],
   references: readonly unknown[],
-  scope: Readonly<Row>,
-): Promise<(Key | undefined)[]> {
-  const { key, fields } = write.compiled;
-  const scoped = Object.keys(scope).filter((name) => fields.has(name));
-  const ids = new Array<Key | undefined>(references.length).fill(undefined);
-  for (const keyFields of [naturalKey, [key]]) {
-    const matchFields = keyFields[0] === key ? keyFields : [...new Set([...keyFields, ...scoped])];
-    const wanted: { index: number; values: Row }[] = [];
-    for (const [index, reference] of references.entries()) {
-      const parts = [reference].flat();
-      if (ids[index] !== undefined || parts.length !== keyFields.length) continue;
-      const named = Object.fromEntries(keyFields.map((name, i) => [name, parts[i]]));
-      wanted.push({ index, values: { ...scope, ...named } });
-    }
-    for (const page of inPages(wanted)) {
-      const rows = page.map(({ values }) => values);
-      for (const [i, records] of (await lockMatches(write, matchFields, rows)).entries()) {
-        if (records.length === 1) ids[page[i]!.index] = records[0]![key] as Key;
-      }
-    }
+  { lock, scope = {} }: ReferenceOptions,
+): Promise<Row[][]> {
+  const { key, fields } = call.compiled;
+  const scoped = keyFields[0] === key ? [] : Object.keys(scope).filter((name) => fields.has(name));
+  const matchFields = [...new Set([...keyFields, ...scoped])];
+  const toValues = (reference: unknown): Row | undefined => {
+    const parts = [reference].flat();
+    if (reference === undefined || parts.length !== keyFields.length) return undefined;
+    return { ...scope, ...Object.fromEntries(keyFields.map((name, i) => [name, parts[i]])) };
+  };
+  const pages: Row[][][] = [];
+  for (const page of inPages(references)) {
+    pages.push(await lockMatches(call, matchFields, page.map(toValues), { lock }));
   }
-  return ids;
+  return pages.flat();
+}
+
+/** The id that a new record is going to have, unless only its insert can tell. The record must be given it. */
+export function reserveKey(call: ObjectRead, values: Row): Key | undefined {
+  const { compiled, table } = call;
+  const isLeftToInsert = table.generatesKey || compiled.fields.get(compiled.key)!.fallback !== undefined;
+  const given = values[compiled.key] ?? (isLeftToInsert ? undefined : makeKey(compiled));
+  const id = given === undefined ? null : asStored(call, compiled.key, given);
+  return id === null || id instanceof Refusal ? undefined : (id as Key);
 }
