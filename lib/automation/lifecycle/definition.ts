@@ -1,6 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import type { Actor } from '../../schema/actor.js';
 import type { SchemaProblem } from '../../schema/errors.js';
+import { findReachable } from '../../schema/graphs.js';
 import type { InputOf, RecordOf } from '../../schema/infer.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 import type { Row } from '../../schema/row.js';
@@ -187,13 +188,7 @@ export function reachable(
   table: Readonly<Record<string, readonly string[]>>,
   starts: readonly string[],
 ): Set<string> {
-  const seen = new Set(starts);
-  // A loop over a Set also visits what is added meanwhile.
-  for (const state of seen) {
-    if (!Object.hasOwn(table, state)) continue;
-    for (const next of table[state]!) seen.add(next);
-  }
-  return seen;
+  return findReachable(starts, (state) => (Object.hasOwn(table, state) ? table[state] : undefined));
 }
 
 function findUnknownStates(
