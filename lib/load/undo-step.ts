@@ -1,14 +1,10 @@
-import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { holdRefusedRow } from '../pipeline/refusal-channel.js';
-import { removeRows } from '../records/delete.js';
+import { deleteUnreferenced } from '../records/delete-unreferenced.js';
 import { lockByKeys } from '../records/match.js';
-import { referringRows } from '../records/referrers.js';
 import { writeEach } from '../records/write-each.js';
 import type { Key, Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
-import { heldByForeignKeys } from '../tables/foreign-keys.js';
-import { excludeNewReferrers } from '../tables/key-locks.js';
 import { STAMPS, type ChangeFinder, type ImportedRow } from './changed-since.js';
 import { readSnapshot } from './snapshots.js';
 
@@ -42,7 +38,7 @@ export class UndoStep {
       if (message !== undefined) this.kept.push({ id: rows[i]!.id, reason: 'changed', message });
     }
     const untouched = rows.filter((_, i) => changes[i] === undefined);
-    await (snapshot.before ? this.restore(untouched) : this.deleteUnreferenced(untouched));
+    await (snapshot.before ? this.restore(untouched) : this.delete(untouched));
   }
 
   private async lockRows(snapshot: SnapshotContent, spared: ReadonlySet<Key>): Promise<ImportedRow[]> {
@@ -84,49 +80,20 @@ export class UndoStep {
     return Object.fromEntries(Object.entries(before).filter(([name]) => isRestored(name)));
   }
 
-  /** Deletes the rows that nothing points to, and then those that only they pointed to. */
-  private async deleteUnreferenced(given: readonly ImportedRow[]): Promise<void> {
-    let rows = given;
-    while (rows.length > 0) {
-      const keys = rows.map(({ id }) => id);
-      const referrers = await findReferrers(this.write, keys);
-      const free = rows.filter(({ id }) => !referrers.has(String(id)));
-      if (free.length === 0) {
-        for (const id of keys) {
-          const message = `A record of ${referrers.get(String(id))} points to it.`;
-          this.kept.push({ id, reason: 'referenced', message });
-        }
-        return;
-      }
-      await this.delete(free.map(({ current }) => current));
-      rows = rows.filter(({ id }) => referrers.has(String(id)));
+  private async delete(rows: readonly ImportedRow[]): Promise<void> {
+    const { deleted, referenced, vetoed } = await deleteUnreferenced(
+      this.write,
+      rows.map(({ current }) => current).reverse(),
+    );
+    this.deleted += deleted;
+    for (const [id, by] of referenced) {
+      this.kept.push({ id, reason: 'referenced', message: `A record of ${by} points to it.` });
     }
-  }
-
-  private async delete(rows: readonly Row[]): Promise<void> {
-    const vetoed = await removeRows(this.write, rows);
-    this.deleted += rows.length - vetoed.length;
-    for (const row of vetoed) {
-      const id = row[this.write.compiled.key] as Key;
+    for (const id of vetoed) {
       const message = 'A trigger or a policy of its table keeps it.';
       this.kept.push({ id, reason: 'refused', message });
       const problem = { field: '_record', code: 'PERMISSION_DENIED', message };
       holdRefusedRow(this.write, [problem], { ids: [id], event: 'delete' });
     }
   }
-}
-
-/** For each of these rows that another points to, by a lookup or by a foreign key, where that other is. */
-async function findReferrers(write: ObjectWrite, keys: readonly Key[]): Promise<Map<string, string>> {
-  await write.unit.run(excludeNewReferrers(write.table, keys));
-  const referrers = await heldByForeignKeys(write.unit, write.table, keys);
-  for (const link of write.registered.referrers) {
-    for (const row of await referringRows(write, link, keys)) {
-      const ownKey = link.from === write.registered ? String(row[write.compiled.key]) : undefined;
-      for (const id of keysIn(row[link.field.name]).map(String)) {
-        if (id !== ownKey) referrers.set(id, link.from.name);
-      }
-    }
-  }
-  return referrers;
 }
