@@ -2,7 +2,7 @@ import { inBatch, type Batch } from '../pipeline/batch.js';
 import type { ObjectWrite, StoreOptions } from '../pipeline/object-write.js';
 import { PendingKeys } from '../pipeline/pending-keys.js';
 import { invalidInput } from '../schema/options.js';
-import { isRow, type Row } from '../schema/row.js';
+import type { Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { inPages } from '../tables/chunks.js';
 import type { GivenRow } from './match.js';
@@ -40,14 +40,7 @@ export async function inBatchOf<T>(
   rows: readonly unknown[],
   work: (batch: Batch) => Promise<T>,
 ): Promise<T> {
-  const { registered, compiled, table } = write;
-  if (!Array.isArray(rows)) throw invalidInput(`${registered.name}: rows must be a list, not ${show(rows)}.`);
-  if (!registered.lookups.some(({ to }) => to === registered)) return inBatch(write, work);
-
-  const keys = new Set<string>();
-  for (const row of rows) {
-    const id = isRow(row) ? row[compiled.key] : undefined;
-    if (id != null) keys.add(String(table.toKey(String(id)) ?? id));
-  }
-  return inBatch(write, work, new PendingKeys((to, key) => to === registered && keys.has(key)));
+  if (!Array.isArray(rows))
+    throw invalidInput(`${write.registered.name}: rows must be a list, not ${show(rows)}.`);
+  return inBatch(write, work, PendingKeys.among(write, rows));
 }

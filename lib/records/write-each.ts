@@ -1,5 +1,6 @@
 import type { Intent } from '../pipeline/change.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import { PendingKeys } from '../pipeline/pending-keys.js';
 import { checkUnique } from '../pipeline/unique.js';
 import type { ErrorCode } from '../schema/error-codes.js';
 import { ValidationError, WritegateError, type Problem } from '../schema/errors.js';
@@ -18,8 +19,8 @@ const ROW_FAULTS: Partial<Record<ErrorCode, string>> = {
 };
 
 /**
- * Writes rows, all inserts or all updates, each of which succeeds or fails by itself. If the database
- * refuses them together, their unique keys are looked up; if it still does, they go in halves.
+ * Writes rows, all inserts or all updates, each of which succeeds or fails by itself. New ones may point to each
+ * other. If the database refuses them together, their unique keys are looked up; if it still does, they go in halves.
  */
 export async function writeEach(write: ObjectWrite, intents: readonly Intent[]): Promise<Outcome[]> {
   if (intents.length === 0) return [];
@@ -46,9 +47,16 @@ async function tryTogether(
   const { unit, table } = write;
   try {
     return await unit.savepoint(async () => {
-      const drafts = await write.judge(intents);
+      const newRows = intents[0]!.previous ? [] : intents.map(({ data }) => data);
+      const pendingKeys = PendingKeys.among(write, newRows);
+      const drafts = await write.judge(intents, { pendingKeys });
       if (looksUpUniqueKeys) await write.run(checkUnique(write, drafts));
-      const records = await write.store(drafts.filter(({ problems }) => problems.length === 0));
+      pendingKeys?.refuseDependants(write, drafts);
+      const accepted = drafts.filter(({ problems }) => problems.length === 0);
+      const records = await write.store(accepted, { pendingKeys });
+      // A trigger may have given a row another key than the one that it was pointed to by.
+      const [dangling] = pendingKeys ? await write.run(pendingKeys.findDangling(write.registered)) : [];
+      if (dangling) throw new ValidationError(write.registered.name, dangling.problems);
       // At the commit it would be too late to tell which row is at fault. A longer transaction may yet put things right.
       if (table.facts.hasDeferredChecks && !unit.isJoined) await unit.query(unit.dialect.checkDeferred!);
       let next = 0;
@@ -65,7 +73,7 @@ async function tryTogether(
 }
 
 /** The problems of an error that one row alone can cause. */
-function toRowProblems(error: unknown): Problem[] | undefined {
+export function toRowProblems(error: unknown): Problem[] | undefined {
   if (error instanceof ValidationError) return error.fields;
   if (!(error instanceof WritegateError)) return undefined;
   const code = ROW_FAULTS[error.code];
