@@ -31,7 +31,8 @@ export interface Sheet {
 type Batches = AsyncGenerator<ReadRow[]>;
 
 const MOST_CACHED_KEYS = 1000;
-const ROWS_PER_BATCH = 500;
+/** A program's rows may be of any size, so few are held here. An import makes its own batches of them. */
+const ROWS_PER_BATCH = 16;
 
 const isEmpty = (cell: unknown): boolean => typeof cell === 'string' && cell.trim() === '';
 

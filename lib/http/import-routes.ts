@@ -19,7 +19,8 @@ const FORMATS: Record<string, ImportOptions['format']> = {
   'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet': 'xlsx',
 };
 
-type RequestedKey = keyof ReadOptions | (typeof FLAGS)[number] | 'csv' | 'rows' | 'writeMode' | 'matchFields';
+type RequestedKey =
+  keyof ReadOptions | (typeof FLAGS)[number] | 'csv' | 'rows' | 'writeMode' | 'matchFields' | 'lookupBy';
 
 /** All that a request may say. A path on the server is not among it. */
 const checkImportRequest = optionsChecker<Pick<ImportOptions, RequestedKey> & { xlsxBase64?: string }>(
@@ -31,6 +32,7 @@ const checkImportRequest = optionsChecker<Pick<ImportOptions, RequestedKey> & { 
     xlsxBase64: Is.text,
     writeMode: Is.anything,
     matchFields: Is.textList,
+    lookupBy: Is.anything,
     dryRun: Is.flag,
     atomic: Is.flag,
     treatAsHistorical: Is.flag,
@@ -82,7 +84,9 @@ async function readImportOptions(
   const permit: ImportOptions['permit'] = async (operation, record, changes) =>
     (await call.can('import', { object, record, operation, changes })) &&
     call.can('write', { object, record, operation, changes });
-  const options = { ...requested, declaredOnly: true, permit };
+  // A name would otherwise tell the caller of a record, and its id, that they may not read.
+  const mayRead: ImportOptions['mayRead'] = (target, record) => call.can('read', { object: target, record });
+  const options = { ...requested, declaredOnly: true, permit, mayRead };
   if (format) return { ...options, bytes: await readBytes(request, LARGEST_IMPORT) };
   if (xlsxBase64 === undefined) return options;
   return { ...options, bytes: Buffer.from(xlsxBase64, 'base64'), format: 'xlsx' };

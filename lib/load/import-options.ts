@@ -4,11 +4,27 @@ import type { ReadRow } from '../files/records.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { holdsJson } from '../schema/object.js';
 import { invalidInput, Is, oneOf, optionsChecker, type OptionType } from '../schema/options.js';
+import type { Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { JobRow, RowResult } from '../system/import-jobs.js';
-import type { BatchPlan, WriteMode } from './import-batch.js';
+import type { LinkOptions } from './import-links.js';
 
-export interface ImportOptions extends ReadOptions, Pick<BatchPlan, 'permit'> {
+/** Says whether a row may be written: the stored record for an update, the row's own values for an insert. */
+export type Permit = (
+  action: 'create' | 'update',
+  record: Row,
+  changes?: Row,
+) => boolean | PromiseLike<boolean>;
+
+export type WriteMode = 'insert' | 'update' | 'upsert';
+
+export interface BatchPlan extends LinkOptions {
+  readonly writeMode: WriteMode;
+  readonly matchFields: readonly string[];
+  readonly permit?: Permit;
+}
+
+export interface ImportOptions extends ReadOptions, Pick<BatchPlan, 'permit' | 'lookupBy' | 'mayRead'> {
   /** The rows themselves. Give this, or `file`, or `csv`, or `bytes` with `format`. */
   readonly rows?: Iterable<unknown> | AsyncIterable<unknown>;
   readonly file?: string;
@@ -61,6 +77,8 @@ const checkImportOptions = optionsChecker<ImportOptions>('the options', {
     expected: 'an AbortSignal',
     accepts: (value) => value === null || typeof (value as AbortSignal).aborted === 'boolean',
   },
+  lookupBy: oneOf(['id', 'natural-key']),
+  mayRead: Is.callback,
   permit: Is.callback,
   onProgress: Is.callback,
   onRefused: Is.callback,
@@ -75,6 +93,8 @@ export function planImport(compiled: CompiledObject, options: ImportOptions): Ba
     writeMode = 'insert',
     matchFields = [],
     permit,
+    lookupBy,
+    mayRead,
   } = checkImportOptions(options);
   const sources = [rows, file, csv, bytes].filter((source) => source !== undefined);
   if (sources.length !== 1) throw invalidInput('An import needs just one of rows, file, csv and bytes.');
@@ -89,7 +109,7 @@ export function planImport(compiled: CompiledObject, options: ImportOptions): Ba
     );
   }
   for (const name of matchFields) assertCanMatchBy(compiled, name);
-  return { writeMode, matchFields, permit };
+  return { writeMode, matchFields, permit, lookupBy, mayRead };
 }
 
 function assertCanMatchBy({ object, fields }: CompiledObject, name: string): void {

@@ -1,30 +1,62 @@
 import type { ReadRow } from '../files/records.js';
 import type { CompiledObject } from '../rules/compile.js';
 import type { CheckedObject } from '../schema/object.js';
+import { estimateSize } from '../schema/size.js';
 import type { ImportOptions } from './import-options.js';
 
 const BATCH_ROWS = 1000;
-/** Very wide rows make a batch by their size, since each read takes a fixed number of bytes. */
-const MOST_READS_PER_BATCH = 64;
+const BATCH_CHARACTERS = 4_000_000;
 
-/** An import's rows, in batches of a steady size. */
+/** A row of an import. */
+export interface SourceRow {
+  readonly read: ReadRow;
+  /** Its place among the data rows, from 1. */
+  readonly number: number;
+  /** About how many characters it holds. */
+  readonly size: number;
+}
+
+/** Gathers rows until they are enough for one transaction, by their number or by their size. */
+export class BatchBuilder {
+  private rows: SourceRow[] = [];
+  private size = 0;
+
+  get isFull(): boolean {
+    return this.rows.length >= BATCH_ROWS || this.size >= BATCH_CHARACTERS;
+  }
+
+  get isEmpty(): boolean {
+    return this.rows.length === 0;
+  }
+
+  add(row: SourceRow): void {
+    this.rows.push(row);
+    this.size += row.size;
+  }
+
+  take(): SourceRow[] {
+    const { rows } = this;
+    this.rows = [];
+    this.size = 0;
+    return rows;
+  }
+}
+
+/** An import's rows, in batches. */
 export async function* readBatches(
   compiled: CompiledObject,
   options: ImportOptions,
-): AsyncGenerator<ReadRow[]> {
+): AsyncGenerator<SourceRow[]> {
   const object = options.declaredOnly ? { ...compiled.object, additionalFields: false } : compiled.object;
-  const waiting: ReadRow[] = [];
-  let reads = 0;
+  const batch = new BatchBuilder();
+  let number = 0;
   for await (const rows of await openSource(object, options)) {
-    reads++;
-    for (const row of rows) {
-      waiting.push(row);
-      if (waiting.length < BATCH_ROWS && reads < MOST_READS_PER_BATCH) continue;
-      reads = 0;
-      yield waiting.splice(0);
+    for (const read of rows) {
+      batch.add({ read, number: ++number, size: estimateSize(read.raw, BATCH_CHARACTERS) });
+      if (batch.isFull) yield batch.take();
     }
   }
-  if (waiting.length > 0) yield waiting;
+  if (!batch.isEmpty) yield batch.take();
 }
 
 /** The readers are loaded only now, so that a program which imports nothing does not pay for them. */

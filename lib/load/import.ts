@@ -1,6 +1,6 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { CallContext, Context } from '../db/context.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { ReadRow } from '../files/records.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { newId } from '../pipeline/ids.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
@@ -12,26 +12,16 @@ import { messageOf, WritegateError } from '../schema/errors.js';
 import { callObserver } from '../schema/logger.js';
 import { JOBS, SNAPSHOTS, updateJob, type JobRow, type RowResult } from '../system/import-jobs.js';
 import { readTableSchema } from '../system/table-schema.js';
-import { ImportBatch, type BatchPlan } from './import-batch.js';
-import { planImport, type ImportOptions } from './import-options.js';
-import { readBatches } from './import-source.js';
+import { ImportBatch } from './import-batch.js';
+import { ImportLinks } from './import-links.js';
+import { planImport, type BatchPlan, type ImportOptions } from './import-options.js';
+import { ImportOrder } from './import-order.js';
+import { withBatch } from './import-results.js';
+import { readBatches, type SourceRow } from './import-source.js';
 import { requireJob, thisRunner, toReport, type ImportReport } from './jobs.js';
-
-const MOST_RESULTS = 1000;
 
 /** Takes an atomic import out of its transaction. */
 class Abandoned extends Error {}
-
-/** A job with one more batch counted. Its `results` are the same list as before unless they have changed. */
-function withBatch(job: JobRow, results: readonly RowResult[]): JobRow {
-  const counts = { ...job.counts, total: job.counts.total + results.length };
-  for (const { action } of results) counts[action === 'failed' ? 'errors' : action]++;
-  const hasFailuresToList = counts.errors > job.counts.errors && job.counts.errors < MOST_RESULTS;
-  if (job.results.length === MOST_RESULTS && !hasFailuresToList) return { ...job, counts };
-  const all = [...job.results, ...results];
-  const failuresFirst = [...all.filter(({ ok }) => !ok), ...all.filter(({ ok }) => ok)];
-  return { ...job, counts, results: failuresFirst.slice(0, MOST_RESULTS) };
-}
 
 function toImportContext(ctx: CallContext, options: ImportOptions): WriteContext {
   const { treatAsHistorical = false } = options;
@@ -44,11 +34,12 @@ function toImportContext(ctx: CallContext, options: ImportOptions): WriteContext
 export class Import {
   job: JobRow;
   private readonly plan: BatchPlan;
+  private readonly links: ImportLinks;
   private readonly ctx: WriteContext;
-  private readonly batches: AsyncGenerator<ReadRow[]>;
+  private readonly batches: AsyncGenerator<SourceRow[]>;
   private readonly warnings = new Warnings();
   private isCancelled = false;
-  private firstBatch: IteratorResult<ReadRow[], unknown> | undefined;
+  private firstBatch: IteratorResult<SourceRow[], unknown> | undefined;
   private stepCount = 0;
 
   constructor(
@@ -60,6 +51,7 @@ export class Import {
     const { compiled } = core.registered(object);
     const ctx = core.contexts.resolve(given);
     this.plan = planImport(compiled, options);
+    this.links = new ImportLinks(this.plan);
     this.ctx = toImportContext(ctx, options);
     this.batches = readBatches(compiled, options);
     const now = core.now().getTime();
@@ -118,25 +110,36 @@ export class Import {
   }
 
   private async writeAll(ctx: WriteContext): Promise<void> {
-    const { signal, atomic } = this.options;
-    let batch = this.firstBatch!;
-    while (!batch.done && this.job.status === 'running') {
-      if (signal?.aborted || this.isCancelled) {
-        this.job.status = 'cancelled';
-        break;
-      }
-      await this.tellCaller(batch.value, await this.writeBatch(ctx, batch.value));
-      // A synchronous driver would otherwise keep signals and requests waiting until the end.
-      await new Promise(setImmediate);
-      batch = await this.batches.next();
+    const { core, plan } = this;
+    const { object } = this.job;
+    const order = new ImportOrder(core.registered(object), plan, (work) => core.read(object, ctx, work));
+    for await (const rows of order.arrange(this.readWhileRunning())) {
+      if (!this.goesOn()) break;
+      await this.tellCaller(rows, await this.writeBatch(ctx, rows));
+      await nextTurn();
     }
-    if (atomic) await this.concludeAtomic(ctx);
+    if (this.options.atomic) await this.concludeAtomic(ctx);
   }
 
-  private async tellCaller(rows: readonly ReadRow[], results: readonly RowResult[]): Promise<void> {
+  private async *readWhileRunning(): AsyncGenerator<SourceRow[]> {
+    for (let batch = this.firstBatch!; !batch.done && this.goesOn(); batch = await this.batches.next()) {
+      yield batch.value;
+      // A synchronous driver would otherwise keep signals and requests waiting until the end.
+      await nextTurn();
+      if (this.job.status !== 'running') return;
+    }
+  }
+
+  private goesOn(): boolean {
+    const isCancelled = this.options.signal?.aborted === true || this.isCancelled;
+    if (isCancelled && this.job.status === 'running') this.job.status = 'cancelled';
+    return this.job.status === 'running';
+  }
+
+  private async tellCaller(rows: readonly SourceRow[], results: readonly RowResult[]): Promise<void> {
     const { onRefused, onProgress } = this.options;
     for (const [i, result] of results.entries()) {
-      if (!result.ok) await onRefused?.(result, rows[i]!);
+      if (!result.ok) await onRefused?.(result, rows[i]!.read);
     }
     callObserver(() => onProgress?.({ ...this.job.counts }));
   }
@@ -157,15 +160,15 @@ export class Import {
   }
 
   /** The rows, what would undo them and the job's counts all commit together. */
-  private async writeBatch(ctx: WriteContext, rows: readonly ReadRow[]): Promise<RowResult[]> {
+  private async writeBatch(ctx: WriteContext, rows: readonly SourceRow[]): Promise<RowResult[]> {
     const { dryRun, atomic } = this.options;
     const commitsByItself = !dryRun && !atomic;
     const work = async (write: ObjectWrite): Promise<{ batch: ImportBatch; job: JobRow } | undefined> => {
       const { unit } = write;
       if (commitsByItself && !(await this.isWanted(unit))) return undefined;
-      const batch = new ImportBatch(write, this.plan, rows, this.job.counts.total + 1);
+      const batch = new ImportBatch(write, this.plan, this.links, rows);
       await batch.run();
-      const job = withBatch(this.job, batch.results);
+      const job = withBatch(this.job, batch.results.list);
       const snapshots = batch.snapshots.map((content, i) => ({
         jobId: job.id,
         step: this.stepCount + i,
@@ -180,7 +183,7 @@ export class Import {
     if (!done) return [];
     this.job = done.job;
     this.stepCount += done.batch.snapshots.length;
-    return done.batch.results;
+    return done.batch.results.list;
   }
 
   /** Locks the job, and notes if another process has cancelled it or begun to undo it. */

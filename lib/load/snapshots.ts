@@ -2,6 +2,7 @@ import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { asState } from '../rules/machines.js';
 import type { Key, Row } from '../schema/row.js';
+import { estimateSize } from '../schema/size.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
 import { readLastHistoryId } from '../system/later-history.js';
 
@@ -14,7 +15,6 @@ export interface WrittenRow {
 
 /** Keeps one snapshot well within MySQL's packet size. */
 const MOST_CHARACTERS = 2e6;
-const CHARACTERS_OF_A_NUMBER = 8;
 
 /** What would undo the writing of some rows, which are all inserts or all updates. */
 export async function takeSnapshots(
@@ -30,17 +30,17 @@ export async function takeSnapshots(
   const snapshots: SnapshotContent[] = [];
   let size = Infinity;
   for (const { record, before } of rows) {
-    if (size > MOST_CHARACTERS) {
+    if (size >= MOST_CHARACTERS) {
       snapshots.push({ fields, after: [], before: before && [], historyId });
       size = 0;
     }
     const snapshot = snapshots.at(-1)!;
     const after = fields.map((name) => record[name]);
     snapshot.after.push(after);
-    size += estimateSize(after);
+    size += estimateSize(after, MOST_CHARACTERS);
     if (before) {
       snapshot.before!.push(before);
-      size += estimateSize(Object.values(before));
+      size += estimateSize(before, MOST_CHARACTERS);
     }
   }
   return snapshots;
@@ -67,14 +67,4 @@ export function readSnapshot({ fields, after, before }: SnapshotContent): Writte
     for (const [at, name] of fields.entries()) record[name] = values[at];
     return { record, before: before?.[i] };
   });
-}
-
-function estimateSize(values: readonly unknown[]): number {
-  let size = 0;
-  for (const value of values) {
-    if (typeof value === 'string') size += value.length;
-    else if (typeof value !== 'object') size += CHARACTERS_OF_A_NUMBER;
-    else if (value !== null) size += JSON.stringify(value).length;
-  }
-  return size;
 }

@@ -96,6 +96,8 @@ export type ProblemCode =
   | 'ambiguous_time'
   | 'ambiguous_option'
   | 'ambiguous_match'
+  | 'ambiguous_reference'
+  | 'too_many_waiting'
   | 'extra_cell'
   | 'not_a_record'
   | 'duplicate_field'

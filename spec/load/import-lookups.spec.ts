@@ -1,0 +1,304 @@
+import { expect } from 'chai';
+import fc from 'fast-check';
+import { Field, ObjectSchema } from 'writegate';
+import { createHandler } from 'writegate/http';
+import { onEachDatabase } from '../support/databases.js';
+import { range } from '../support/outcomes.js';
+
+const project = (more = {}) =>
+  ObjectSchema.create({ name: 'project', fields: { name: Field.text(), owner: Field.text() }, ...more });
+const Task = ObjectSchema.create({
+  name: 'task',
+  fields: {
+    title: Field.text(),
+    project: Field.lookup('project'),
+    also: Field.lookup('project', { multiple: true }),
+  },
+});
+const unit = (more = {}, name = {}) =>
+  ObjectSchema.create({
+    name: 'unit',
+    fields: { name: Field.text(name), size: Field.number({ min: 0 }), parent: Field.lookup('unit') },
+    ...more,
+  });
+const NUMBERED = { idType: 'increments' };
+
+const refusals = ({ results }) => results.filter(({ ok }) => !ok).map(({ row, error }) => `${row} ${error}`);
+const fillers = (count) => range(count).map((i) => ({ name: `filler ${i}` }));
+
+onEachDatabase("An import's lookups", (db) => {
+  /** Each unit that has a parent, as `child>parent`. */
+  async function links() {
+    const units = await db.knex('unit');
+    const names = new Map(units.map(({ id, name }) => [String(id), name]));
+    return units
+      .flatMap(({ name, parent }) => (parent === null ? [] : `${name}>${names.get(String(parent))}`))
+      .sort();
+  }
+
+  it('take ids and natural keys, and refuse a name that fits no record or two', async () => {
+    const engine = await db.engine([project(), Task]);
+    await engine.insertMany('project', [
+      { id: 'h', name: 'Harbour' },
+      { id: 'p', name: 'Pier' },
+      { name: 'Twin' },
+      { name: 'Twin' },
+    ]);
+    const csv = 'title,project,also\na,Harbour,Pier;h\nb,p,\nc,Twin,\nd,Nowhere,\ne,,Pier;Twin\n';
+    const twice =
+      'holds "Twin", which is the name of several project records. Write the id of the one that is meant.';
+    expect(refusals(await engine.imports.run('task', { csv }))).to.eql([
+      `3 project ${twice}`,
+      '4 project points to project "Nowhere", which does not exist.',
+      `5 also ${twice}`,
+    ]);
+    expect((await engine.list('task')).map(({ project, also }) => [project, also])).to.eql([
+      ['h', ['p', 'h']],
+      ['p', null],
+    ]);
+  });
+
+  it("refuse a cell that is one record's id and another's name, until they are told which", async () => {
+    const engine = await db.engine([project(NUMBERED), Task]);
+    await engine.insertMany('project', [{ name: '2' }, { name: 'Pier' }, { name: '3' }]);
+    const run = async (lookupBy) => {
+      await db.knex('task').delete();
+      const report = await engine.imports.run('task', {
+        rows: [{ project: 2 }, { project: '3' }, { project: 'Pier' }],
+        lookupBy,
+      });
+      return [...(await engine.list('task')).map(({ project }) => Number(project)), ...refusals(report)];
+    };
+    expect(await run()).to.eql([
+      3,
+      2,
+      '1 project holds 2, which is the id of one project and the name of another. Pass --lookup-by id or --lookup-by natural-key.',
+    ]);
+    expect(await run('id')).to.eql([2, 3, '3 project points to project "Pier", which does not exist.']);
+    expect(await run('natural-key')).to.eql([1, 3, 2]);
+  });
+
+  it('take a list for a natural key of several fields', async () => {
+    const fields = { year: Field.number(), code: Field.text() };
+    const engine = await db.engine([
+      project({ fields, indexes: [{ fields: ['year', 'code'], unique: true }] }),
+      Task,
+    ]);
+    await engine.insertMany('project', [
+      { id: 'old', year: 2029, code: 'A' },
+      { id: 'new', year: 2030, code: 'A' },
+    ]);
+    const report = await engine.imports.run('task', {
+      rows: [{ project: [2030, 'A'] }, { project: [2031, 'A'] }],
+    });
+    expect([(await engine.list('task'))[0].project, ...refusals(report)]).to.eql([
+      'new',
+      '2 project points to project "2031 + A", which does not exist.',
+    ]);
+  });
+
+  it('can be matched by, and reach permit as ids', async () => {
+    const engine = await db.engine([project(), Task]);
+    await engine.insert('project', { id: 'h', name: 'Harbour' });
+    const asked = [];
+    const permit = (action, record, changes) => asked.push([action, (changes ?? record).project]) > 0;
+    const options = {
+      csv: 'title,project\na,Harbour\n',
+      writeMode: 'upsert',
+      matchFields: ['project', 'title'],
+      permit,
+    };
+    for (let i = 0; i < 2; i++) await engine.imports.run('task', options);
+    expect(asked).to.eql([
+      ['create', 'h'],
+      ['update', 'h'],
+    ]);
+  });
+
+  it('find by name over HTTP only what the caller may read', async () => {
+    const engine = await db.engine([project(), Task]);
+    await engine.insertMany('project', [
+      { id: 'mine', name: 'Pier', owner: 'ann' },
+      { name: 'Pier', owner: 'bob' },
+      { name: 'Secret', owner: 'bob' },
+    ]);
+    const handle = createHandler(engine, {
+      authenticate: () => ({ id: 'ann' }),
+      authorize: ({ action, record }) => action !== 'read' || record.owner === 'ann',
+    });
+    const request = {
+      method: 'POST',
+      headers: { 'content-type': 'text/csv' },
+      body: 'project\nPier\nSecret\n',
+    };
+    const report = await (
+      await handle(new Request('http://localhost/api/v1/data/task/import', request))
+    ).json();
+    expect([(await engine.list('task'))[0].project, ...refusals(report)]).to.eql([
+      'mine',
+      '2 project points to project "Secret", which does not exist.',
+    ]);
+  });
+
+  for (const [kind, more] of Object.entries({ 'made by us': {}, 'made by the database': NUMBERED })) {
+    it(`point to a row that is far on, by name, where ids are ${kind}`, async () => {
+      const engine = await db.engine([unit(more, { unique: true })]);
+      const rows = [
+        { name: 'leaf', parent: 'twig' },
+        { name: 'twig', parent: 'root' },
+        ...fillers(2200),
+        { name: 'root' },
+      ];
+      for (const options of [{ dryRun: true }, { atomic: true }]) {
+        const report = await engine.imports.run('unit', { rows: rows.values(), ...options });
+        expect([report.created, ...refusals(report)]).to.eql([2203]);
+      }
+      expect(await links()).to.eql(['leaf>twig', 'twig>root']);
+    });
+
+    it(`refuse what hangs on a refused row, and say so by name, where ids are ${kind}`, async () => {
+      const engine = await db.engine([unit(more)]);
+      const csv = 'name,parent,size\nleaf,twig,\ntwig,root,\nroot,,-1\nfine,,\nlost,none,\n';
+      expect(refusals(await engine.imports.run('unit', { csv }))).to.eql([
+        '1 parent points to "twig", whose row is refused.',
+        '2 parent points to unit "root", which does not exist.',
+        '3 size must be at least 0, not -1.',
+        '5 parent points to unit "none", which does not exist.',
+      ]);
+    });
+
+    it(`make cycles, which undo takes back, where ids are ${kind}`, async () => {
+      const engine = await db.engine([unit(more)]);
+      const rows = [
+        { name: 'a', parent: 'b' },
+        { name: 'self', parent: 'self' },
+        { name: 'c', parent: 'a' },
+        ...fillers(1100),
+        { name: 'b', parent: 'a' },
+        { name: 'x', parent: 'y' },
+        { name: 'y', parent: 'x', size: -1 },
+      ];
+      const report = await engine.imports.run('unit', { rows });
+      expect(refusals(report)).to.eql([
+        '1105 parent points to "y", whose row is refused.',
+        '1106 size must be at least 0, not -1.',
+      ]);
+      expect(await links()).to.eql(['a>b', 'b>a', 'c>a', 'self>self']);
+      expect([(await engine.imports.undo(report.jobId)).deleted, await db.count('unit')]).to.eql([1104, 0]);
+    });
+
+    it(`give the same tree for any order of its rows, where ids are ${kind}`, async () => {
+      const engine = await db.engine([unit(more)]);
+      const tree = range(1500).map((i) => ({
+        name: `n${i}`,
+        parent: i === 0 ? null : `n${Math.floor((i - 1) / 3)}`,
+      }));
+      for (const rows of fc.sample(fc.shuffledSubarray(tree, { minLength: tree.length }), {
+        seed: 15,
+        numRuns: 2,
+      })) {
+        const { jobId } = await engine.imports.run('unit', { rows });
+        expect(await links()).to.eql(
+          tree
+            .slice(1)
+            .map(({ name, parent }) => `${name}>${parent}`)
+            .sort(),
+        );
+        expect((await engine.imports.undo(jobId)).deleted).to.equal(1500);
+      }
+    });
+  }
+
+  it('refuse a name that comes again, however far on', async () => {
+    const engine = await db.engine([unit()]);
+    const rows = [{ name: 'Sales' }, { name: 'desk', parent: 'Sales' }, ...fillers(2200), { name: 'Sales' }];
+    const { results } = await engine.imports.run('unit', { rows });
+    expect(results.filter(({ ok }) => !ok).map(({ row, code }) => [row, code])).to.eql([
+      [2, 'ambiguous_reference'],
+    ]);
+  });
+
+  it('write the rows for one record in their order, though the first has to wait', async () => {
+    const engine = await db.engine([unit()]);
+    const rows = [
+      { name: 'a', parent: 'top', size: 1 },
+      { name: 'a', size: 2 },
+      ...fillers(1100),
+      { name: 'top' },
+    ];
+    await engine.imports.run('unit', { rows, writeMode: 'upsert', matchFields: ['name'] });
+    expect([await links(), (await engine.list('unit', { where: { name: 'a' } }))[0].size]).to.eql([
+      ['a>top'],
+      2,
+    ]);
+  });
+
+  it('match a row by a parent that the file makes', async () => {
+    const engine = await db.engine([unit()]);
+    await engine.insert('unit', { name: 'root' });
+    const options = {
+      csv: 'name,parent\nleaf,twig\ntwig,root\n',
+      writeMode: 'upsert',
+      matchFields: ['parent', 'name'],
+    };
+    for (let i = 0; i < 2; i++) expect(refusals(await engine.imports.run('unit', options))).to.eql([]);
+    expect(await links()).to.eql(['leaf>twig', 'twig>root']);
+  });
+
+  it('load and undo a chain under a foreign key, and keep what a newer record hangs on', async () => {
+    await db.knex.schema.createTable('unit', (table) => {
+      table.string('id').primary();
+      table.string('parent').references('unit.id').onDelete('restrict');
+    });
+    if (db.dialect === 'sqlite') await db.knex.raw('pragma foreign_keys = on');
+    const engine = await db.engine([unit()]);
+    const rows = range(150)
+      .map((i) => ({ id: `n${i}`, parent: i === 0 ? null : `n${i - 1}` }))
+      .reverse();
+    const { jobId, created } = await engine.imports.run('unit', { rows });
+    await engine.insert('unit', { parent: 'n2' });
+    const { deleted, kept } = await engine.imports.undo(jobId);
+    expect([created, deleted, kept.map(({ id, reason }) => `${id} ${reason}`)]).to.eql([
+      150,
+      147,
+      ['n2 referenced', 'n1 referenced', 'n0 referenced'],
+    ]);
+  });
+});
+
+onEachDatabase(
+  "An import's size",
+  (db) => {
+    it('keeps little of a refused row', async () => {
+      const engine = await db.engine([unit()]);
+      const { results } = await engine.imports.run('unit', {
+        rows: [{ ['x'.repeat(900_000)]: 1 }, Object.fromEntries(range(5000).map((i) => [`key${i}`, 1]))],
+      });
+      expect(results.map(({ field, error }) => field.length <= 100 && error.length <= 1000)).to.eql([
+        true,
+        true,
+      ]);
+    });
+
+    it('takes fewer rows at a time if they are large', async () => {
+      const engine = await db.engine([project()]);
+      const totals = [];
+      const rows = range(20).map(() => ({ owner: 'x'.repeat(500_000) }));
+      await engine.imports.run('project', { rows, onProgress: ({ total }) => totals.push(total) });
+      expect(totals).to.eql([8, 16, 20]);
+    });
+
+    it('refuses the rows that have waited longest once too many wait', async () => {
+      const engine = await db.engine([
+        ObjectSchema.create({ ...unit(), fields: { ...unit().fields, note: Field.text() } }),
+      ]);
+      const rows = [...range(64).map(() => ({ parent: 'top', note: 'x'.repeat(900_000) })), { id: 'top' }];
+      const { created, results } = await engine.imports.run('unit', { rows });
+      expect([created, results.filter(({ ok }) => !ok).map(({ row, code }) => `${row} ${code}`)]).to.eql([
+        50,
+        range(15).map((i) => `${i + 1} too_many_waiting`),
+      ]);
+    });
+  },
+  ({ name }) => name === 'better-sqlite3',
+);
