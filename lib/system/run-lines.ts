@@ -5,9 +5,9 @@
 // off, so that no later claim reads it again, and the end of the run before it makes it due.
 import type { Dialect } from '../db/dialects/dialect.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Condition } from '../tables/select.js';
 import { latest } from './history.js';
 import { anyOf, having } from './own-table.js';
+import type { RunClock } from './run-clock.js';
 import { RUNS, type RunRow } from './run-row.js';
 
 /** How far a held run is put off. It waits that long only if the run before it is ended by an older release, or by hand. */
@@ -35,8 +35,7 @@ export class RunLines {
 
   constructor(
     dialect: Dialect,
-    /** The present, in epoch milliseconds. */
-    private readonly present: () => Condition,
+    private readonly clock: RunClock,
   ) {
     this.number = dialect.insertId?.rowNumber ?? 'sequence_number';
     // The order names every column of the index of lines, so that no planner takes another.
@@ -122,23 +121,23 @@ export class RunLines {
 
   /** Marks runs as the firsts of their lines. One that was held is due at once, and one that waits for a retry is not. */
   private async lead(unit: UnitOfWork, ids: readonly string[]): Promise<void> {
-    const present = this.present();
+    const { clock } = this;
     const where = anyOf(unit, 'id', ids);
     await unit.query(
-      `update ${RUNS.name} set due_ms = case when turn = 'held' and status = 'queued' then ${present.sql} else due_ms end,
+      `update ${RUNS.name} set due_ms = case when turn = 'held' and status = 'queued' then ${clock.sql} else due_ms end,
         turn = 'leading' where ${where.sql}`,
-      [...present.params, ...where.params],
+      [clock.param(), ...where.params],
     );
   }
 
   /** A run that waits for a retry is left to do so. */
   private async hold(unit: UnitOfWork, ids: readonly string[]): Promise<void> {
-    const present = this.present();
+    const { clock } = this;
     const where = anyOf(unit, 'id', ids);
     await unit.query(
-      `update ${RUNS.name} set due_ms = ${present.sql} + ${HELD_FOR_MS}, turn = 'held'
-        where ${where.sql} and due_ms <= ${present.sql}`,
-      [...present.params, ...where.params, ...present.params],
+      `update ${RUNS.name} set due_ms = ${clock.sql} + ${HELD_FOR_MS}, turn = 'held'
+        where ${where.sql} and due_ms <= ${clock.sql}`,
+      [clock.param(), ...where.params, clock.param()],
     );
   }
 }

@@ -5,7 +5,9 @@ import type { Row } from '../schema/row.js';
 import { Insert, type Append } from '../tables/append.js';
 import { allOf, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
+import { DueRuns } from './due-runs.js';
 import { anyOf, having } from './own-table.js';
+import { RunClock } from './run-clock.js';
 import { RunLines } from './run-lines.js';
 import { RUNS, type RowStatus, type RunRow, type RunStatus } from './run-row.js';
 import { inTableSchema, readTableSchema } from './table-schema.js';
@@ -20,8 +22,6 @@ const NEVER = -1;
  * more it is read first, since planning that for each row took an insert of 100 records from 12 ms to 21.
  */
 const MOST_FINDING_OWN_SCHEMA = 4;
-
-const MOST_HELD_AT_ONCE = 500;
 
 /** Changes to a run. `dueIn` is a wait from the present, and null is never. */
 export type RunChange = Partial<Omit<RunRow, 'id'>> & { dueIn?: number | null };
@@ -53,48 +53,19 @@ export interface RunQuery {
 
 export type TimerRow = Pick<RunRow, 'id' | 'recordId' | 'payload'>;
 
-export interface DueQuery {
-  readonly status: RowStatus;
-  readonly handlers: readonly string[];
-  /** Takes only the pending transitions that have run out of time before, or only the others. */
-  readonly isSlow?: boolean;
-  readonly limit: number;
-}
-
-/** Rows whose pending transitions are tried one after another. */
-export interface PendingGroup {
-  readonly status: RowStatus;
-  readonly handler: string;
-  readonly isSlow: boolean;
-}
-
-export interface Claim {
-  readonly handlers: readonly string[];
-  readonly limit: number;
-  readonly lease: string;
-  readonly leaseMs: number;
-  /** Takes no run but this one. */
-  readonly id?: string;
-}
-
-export interface Claimed {
-  readonly runs: RunRow[];
-  /** How many runs were due, but behind another in their line. */
-  readonly passedOver: number;
-}
-
-/** The table of runs. Leases go by the database's clock, and so do waits, unless the engine has a clock of its own. */
+/** The table of runs. */
 export class RunTable {
   readonly lines: RunLines;
-  /** The present, given one parameter: the engine's own time, or null. */
-  private readonly present: string;
+  readonly due: DueRuns;
+  private readonly clock: RunClock;
 
   constructor(
     private readonly dialect: Dialect,
-    private readonly ownTime: () => number | null,
+    ownTime: () => number | null,
   ) {
-    this.present = `coalesce(?, ${dialect.nowMs})`;
-    this.lines = new RunLines(dialect, () => ({ sql: this.present, params: [ownTime()] }));
+    this.clock = new RunClock(dialect, ownTime);
+    this.lines = new RunLines(dialect, this.clock);
+    this.due = new DueRuns(dialect, this.clock, this.lines);
   }
 
   /** New runs, for a write to commit with itself. A queued one is due at once. */
@@ -153,87 +124,6 @@ export class RunTable {
       recordId,
       payload: JSON.parse(payload) as Row,
     }));
-  }
-
-  /** Runs in one status whose time has come, longest overdue first. */
-  due(
-    unit: UnitOfWork,
-    { status, handlers, isSlow, limit }: DueQuery,
-    lock: Lock = 'none',
-  ): Promise<RunRow[]> {
-    const { sql, params } = this.isDue(unit, status, handlers);
-    const pace = isSlow === undefined ? '' : ` and is_slow is ${isSlow ? 'not null' : 'null'}`;
-    return RUNS.select(
-      unit,
-      `where ${sql}${pace} order by due_ms, id limit ${limit}${unit.lock(lock)}`,
-      params,
-    );
-  }
-
-  /** The groups in which a pending transition is due. */
-  async listPending(unit: UnitOfWork, handlers: readonly string[]): Promise<PendingGroup[]> {
-    const conditions = (['succeeded', 'failed', 'blocked'] as const).map((status) =>
-      this.isDue(unit, status, handlers),
-    );
-    const { rows } = await unit.query(
-      conditions
-        .map(({ sql }) => `select status, handler, is_slow from ${RUNS.name} where ${sql}`)
-        .join(' union '),
-      conditions.flatMap(({ params }) => params),
-    );
-    return (rows as [RowStatus, string, unknown][]).map(([status, handler, isSlow]) => ({
-      status,
-      handler,
-      isSlow: isSlow !== null,
-    }));
-  }
-
-  /** Takes queued runs that are the firsts of their lines, passing over those that another worker is taking. */
-  async claim(unit: UnitOfWork, claim: Claim): Promise<Claimed> {
-    const { dialect } = this;
-    const { limit, lease, leaseMs } = claim;
-    const wanted = this.isClaimable(unit, claim);
-    const choose = (limitSql: string): string =>
-      `select id, ${this.lines.firstId} as first_id from ${RUNS.name} run
-        where ${wanted.sql} order by due_ms, id limit ${limitSql}${dialect.locks.skip}`;
-    const take = `update ${RUNS.name} set status = 'running', attempt = attempt + 1, lease = ?,
-      due_ms = ${dialect.nowMs} + ?, started_ms = ${this.present}, turn = case when turn is not null then 'leading' end`;
-    const taking = [lease, leaseMs, this.ownTime()];
-
-    if (dialect.supportsWritableCte && dialect.supportsArrays) {
-      // The limit is a subquery to hide it from the planner, for the reason that `isDue` gives.
-      const sql = `with chosen as (${choose('(select cast(? as integer))')}),
-        taken as (${take} where id = any(array(select id from chosen where id = first_id)) returning ${RUNS.columns})
-        select taken.* from chosen left join taken on taken.id = chosen.id`;
-      const { rows } = await unit.runFinal(sql, [...wanted.params, limit, ...taking]);
-      const runs = rows.filter(([id]) => id !== null).map((row) => RUNS.read(row));
-      return { runs, passedOver: rows.length - runs.length };
-    }
-
-    const { rows } = await unit.query(choose('?'), [...wanted.params, limit]);
-    const ids = rows.filter(([id, firstId]) => id === firstId).map(([id]) => id);
-    const passedOver = rows.length - ids.length;
-    if (ids.length === 0) return { runs: [], passedOver };
-    const chosen = anyOf(unit, 'id', ids);
-    await unit.query(`${take} where ${chosen.sql}`, [...taking, ...chosen.params]);
-    const runs = await RUNS.select(
-      unit,
-      `where ${chosen.sql} order by id${unit.lock('update')}`,
-      chosen.params,
-    );
-    return { runs, passedOver };
-  }
-
-  /** Puts off the runs that the next claims would have to pass over, and gives their number. */
-  async holdBack(unit: UnitOfWork, claim: Pick<Claim, 'handlers' | 'id'>): Promise<number> {
-    const { sql, params } = this.isClaimable(unit, claim);
-    const { rows } = await unit.query(
-      `select id, ${this.lines.firstId} from ${RUNS.name} run where ${sql} order by due_ms, id limit ${MOST_HELD_AT_ONCE}`,
-      params,
-    );
-    const places = (rows as [string, string][]).map(([id, firstId]) => ({ id, firstId }));
-    const behind = places.filter(({ id, firstId }) => id !== firstId);
-    return behind.length === 0 ? 0 : this.lines.holdBack(unit, behind);
   }
 
   /** Changes runs, and gives their number. */
@@ -304,13 +194,13 @@ export class RunTable {
     const { notify } = this.dialect;
     // The notice is a part of the insert, to spare a round trip. It is sent only if the transaction commits.
     const notice = notify ? ` + (select 0 from ${notify(RUNS_CHANNEL)})` : '';
-    const terms: Record<string, string> = { due_ms: `nullif(${this.present}, ${NEVER})${notice}` };
+    const terms: Record<string, string> = { due_ms: `nullif(${this.clock.sql}, ${NEVER})${notice}` };
     if (schemaSql !== undefined) terms.table_schema = `coalesce(?, ${schemaSql})`;
     return new Insert(RUNS.name, RUNS.columnNames, { tail, terms });
   }
 
   private toParams(runs: readonly RunRow[], tableSchema: string | null = null): unknown[] {
-    const now = this.ownTime();
+    const now = this.clock.param();
     return RUNS.params(
       runs.map((run) => ({ ...run, tableSchema, dueMs: run.status === 'queued' ? now : NEVER })),
     );
@@ -320,29 +210,8 @@ export class RunTable {
     const set = RUNS.assignments(values);
     if (dueIn === undefined) return set;
     return {
-      sql: `${set.sql}, due_ms = ${this.present} + ?`,
-      params: [...set.params, this.timeFor(values.status), dueIn === null ? null : Math.round(dueIn)],
-    };
-  }
-
-  /** The parameter of `present`. The time of a run that is running, or was when cancelled, is its lease, on which all workers must agree. */
-  private timeFor(status: RowStatus | undefined): number | null {
-    return status === 'running' || status === 'cancelled' ? null : this.ownTime();
-  }
-
-  private isClaimable(unit: UnitOfWork, { handlers, id }: Pick<Claim, 'handlers' | 'id'>): Condition {
-    return allOf([this.isDue(unit, 'queued', handlers), id === undefined ? undefined : having({ id })]);
-  }
-
-  private isDue(unit: UnitOfWork, status: RowStatus, handlers: readonly string[]): Condition {
-    // PostgreSQL would guess that few runs pass `= any`, or that the limit takes them all, and then sort the whole
-    // backlog for each claim: 4 ms among 10,000. What it cannot see into, it reads from the index in order.
-    const isKnown = this.dialect.supportsArrays
-      ? { sql: 'array_position(?::text[], handler) is not null', params: [handlers] }
-      : anyOf(unit, 'handler', handlers);
-    return {
-      sql: `status = '${status}' and due_ms <= ${this.present} and ${isKnown.sql}`,
-      params: [this.timeFor(status), ...isKnown.params],
+      sql: `${set.sql}, due_ms = ${this.clock.sql} + ?`,
+      params: [...set.params, this.clock.param(values.status), dueIn === null ? null : Math.round(dueIn)],
     };
   }
 }

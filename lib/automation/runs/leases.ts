@@ -44,14 +44,16 @@ export class Leases {
     if (handlers.length === 0) return NOTHING;
     // A claim takes SQLite's one write lock, so it looks first.
     if (core.database.dialect.hasSingleWriter) {
-      const due = await core.readOwn((unit) => table.due(unit, { status: 'queued', handlers, limit: 1 }));
+      const due = await core.readOwn((unit) =>
+        table.due.find(unit, { status: 'queued', handlers, limit: 1 }),
+      );
       if (due.length === 0) return NOTHING;
     }
     const claim = { handlers, limit, lease: newId(), leaseMs, id };
-    const { runs, passedOver } = await core.writeOwn((unit) => table.claim(unit, claim));
+    const { runs, passedOver } = await core.writeOwn((unit) => table.due.claim(unit, claim));
     if (passedOver === 0) return { runs, mayBeMore: runs.length === limit };
     // The runs are ours by now, so a failure here must not keep them from starting.
-    const held = await core.writeOwn((unit) => table.holdBack(unit, claim)).catch(this.onError);
+    const held = await core.writeOwn((unit) => table.due.holdBack(unit, claim)).catch(this.onError);
     if (!held && runs.length === 0) await sleep(LOCKED_LINE_WAIT_MS);
     return { runs, mayBeMore: held !== undefined };
   }

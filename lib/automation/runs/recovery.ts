@@ -32,7 +32,9 @@ export class Recovery {
   private async findDue(status: RowStatus): Promise<RunRow[]> {
     const handlers = listReadyHandlers(this.runners);
     if (handlers.length === 0) return [];
-    return this.core.readOwn((unit) => this.table.due(unit, { status, handlers, limit: MOST_PER_SWEEP }));
+    return this.core.readOwn((unit) =>
+      this.table.due.find(unit, { status, handlers, limit: MOST_PER_SWEEP }),
+    );
   }
 
   /** Puts the runs of dead workers back in the queue, or fails them if that was their last try. */
@@ -41,7 +43,11 @@ export class Recovery {
     if (lapsed.length === 0) return 0;
     const handlers = listReadyHandlers(this.runners);
     return this.core.writeOwn(async (unit) => {
-      const runs = await this.table.due(unit, { status: 'running', handlers, limit: MOST_PER_SWEEP }, 'skip');
+      const runs = await this.table.due.find(
+        unit,
+        { status: 'running', handlers, limit: MOST_PER_SWEEP },
+        'skip',
+      );
       for (const run of runs) await this.settler.settle(unit, [run], this.afterLapse(run));
       return runs.length;
     });
