@@ -9,6 +9,7 @@ import {
   RunInstruction,
 } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
+import { loadFrozen } from '../support/frozen.js';
 import { fakeClock, gate, range, until } from '../support/outcomes.js';
 
 const Item = ObjectSchema.create({ name: 'item', fields: { n: Field.number(), status: Field.text() } });
@@ -201,6 +202,23 @@ onEachDatabase("A record's runs", (db) => {
     clock.advance(1000);
     await drain();
     expect(seen).to.eql([1, 1, 2, 2, 3]);
+  });
+
+  it('that version 0.1.0 queued keep their order through the migration, and come before new ones', async () => {
+    await loadFrozen(db, 1);
+    await db.knex('writegate_runs').delete();
+    const ofRecord = { handler: 'effect mirror', object: 'item', record_id: 'a', status: 'queued' };
+    for (const n of [1, 2, 3]) {
+      const payload = JSON.stringify({ record: { id: 'a', n }, previous: null, input: {} });
+      await db
+        .knex('writegate_runs')
+        .insert({ ...ofRecord, id: `old-${n}`, payload, attempt: 0, depth: 1, created_ms: n, due_ms: 0 });
+    }
+    await db.knex('writegate_runs').where({ id: 'old-1' }).update({ attempt: 1, due_ms: 5 });
+    const { seen, write, drain } = await setUp();
+    await write('a', 4);
+    await drain();
+    expect(seen).to.eql([1, 2, 3, 4]);
   });
 
   it('overlap with ordered: false', async () => {
