@@ -78,7 +78,7 @@ export async function csvGrid(
   // All of it is decoded first, so that a wrong encoding is found before any row is written.
   let start = '';
   for await (const text of readText(source, encoding)) if (start.length < CHARACTERS_SEARCHED) start += text;
-  // UTF-16 decodes as UTF-8 with no error, but with a NUL beside most characters.
+  // UTF-16 with no BOM decodes as UTF-8 with no error, but with a NUL beside most characters.
   if (start.includes('\0') && start.split('\0').length * 4 > start.length) {
     throw new FileError(
       source.name,

@@ -11,7 +11,7 @@ export interface ReadOptions {
   readonly mapping?: Readonly<Record<string, string | null>>;
   /** The file's format, where its name does not show it. */
   readonly format?: (typeof ROW_FORMATS)[number];
-  /** The default is UTF-8. */
+  /** The encoding of a file that has no BOM. The default is UTF-8. */
   readonly encoding?: string;
   /** The worksheet, in a workbook that has several. */
   readonly sheet?: string;

@@ -68,17 +68,24 @@ export function chooseFormat<F extends string>(
   throw new FileError(name, `its type, ${show(named)}, is not one of ${formatList(known)}. ${advice}`);
 }
 
-/** A source's text, a piece at a time. Bytes that are not in the encoding are an error, never a guess. */
+/**
+ * A source's text, a piece at a time. As on the web, a BOM outranks the encoding that is given.
+ * Bytes that are not in the encoding are an error, never a guess.
+ */
 export async function* readText(source: Source, encoding = 'utf-8'): AsyncGenerator<string> {
-  const decoder = new TextDecoder(encoding, { fatal: true });
+  const { getBOMEncoding } = await import('@exodus/bytes/encoding-lite.js');
+  let decoder: TextDecoder | undefined;
   try {
-    for await (const chunk of source.bytes()) yield decoder.decode(chunk, { stream: true });
-    yield decoder.decode();
+    for await (const chunk of source.bytes()) {
+      decoder ??= new TextDecoder(getBOMEncoding(chunk) ?? encoding, { fatal: true });
+      yield decoder.decode(chunk, { stream: true });
+    }
+    yield decoder?.decode() ?? '';
   } catch (error) {
     if (error instanceof FileError) throw error;
     throw new FileError(
       source.name,
-      `it is not ${decoder.encoding.toUpperCase()} text. Save it as UTF-8, or pass --encoding, such as windows-1252 or utf-16le.`,
+      `it is not ${(decoder?.encoding ?? encoding).toUpperCase()} text. Save it as UTF-8, or pass --encoding, such as windows-1252 or utf-16le.`,
     );
   }
 }
