@@ -20,7 +20,9 @@ const ROWS_SEARCHED = 50;
 const CHARACTERS_SEARCHED = 100_000;
 const CSV: Options = {
   relax_column_count: true,
-  // Quotes are strict: taken loosely, a stray one would silently swallow the rows after it.
+  // A quote inside an unquoted cell is text, as in 3" pipe.
+  relax_quotes: true,
+  // This also keeps text after a closing quote an error. Otherwise a stray opening quote would swallow rows in silence.
   trim: true,
   record_delimiter: ['\r\n', '\n', '\r'],
   max_record_size: LONGEST_ROW,
@@ -63,8 +65,7 @@ class Lines {
 
 /** The first rows of a text that may be cut short and may have another delimiter, so no fault in it counts. */
 function parseOpening(text: string, delimiter: string): GridRow[] {
-  const lenient = { relax_quotes: true, skip_records_with_error: true };
-  const rows = parseAll(text, { ...CSV, ...lenient, delimiter, to: ROWS_SEARCHED });
+  const rows = parseAll(text, { ...CSV, skip_records_with_error: true, delimiter, to: ROWS_SEARCHED });
   return rows.map(new Lines().number);
 }
 
