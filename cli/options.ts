@@ -39,7 +39,9 @@ export function withReadOptions(to: Command): Command {
   return to
     .option('--map <column=field>', 'read a column into a field, or leave it out with "column="', pairs)
     .option('--encoding <name>', 'such as windows-1252 (default: what a BOM says, or utf-8)')
-    .addOption(new Option('--date-order <order>', 'for dates such as 03/04/2025').choices(['dmy', 'mdy']))
+    .addOption(
+      new Option('--date-order <order>', 'for dates such as 03/04/2025').choices(['dmy', 'mdy', 'ymd']),
+    )
     .addOption(new Option('--decimal <mark>', 'for numbers such as 1,234').choices(['.', ',']))
     .option('--timezone <zone>', 'for times that name none, such as UTC or Europe/Paris');
 }

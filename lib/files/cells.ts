@@ -5,7 +5,7 @@ import { formatList, show } from '../schema/wording.js';
 import { parseExactJson } from './json.js';
 import { numberCell, type NumberStyle } from './number-cells.js';
 import type { ReadOptions } from './options.js';
-import { dateCell, datetimeCell, timeCell } from './time-cells.js';
+import { createDateReader, createDatetimeReader, timeCell } from './time-cells.js';
 
 export interface CellStyle extends ReadOptions, NumberStyle {
   /** Set where values come with their JSON types, so that text in a JSON field is just text. */
@@ -88,9 +88,9 @@ function textReader({ kind, definition }: StoredField, style: CellStyle): (cell:
     case 'boolean':
       return (cell) => BOOLEANS.get(cell.toLowerCase()) ?? cell;
     case 'date':
-      return (cell) => dateCell(cell, style);
+      return createDateReader(style);
     case 'datetime':
-      return (cell) => datetimeCell(cell, style);
+      return createDatetimeReader(style);
     case 'time':
       return timeCell;
     case 'option':

@@ -16,7 +16,7 @@ export interface ReadOptions {
   /** The worksheet, in a workbook that has several. */
   readonly sheet?: string;
   /** How to read a date such as 03/04/2025. */
-  readonly dateOrder?: 'dmy' | 'mdy';
+  readonly dateOrder?: 'dmy' | 'mdy' | 'ymd';
   /** The decimal mark, for a number such as 1,234. */
   readonly decimal?: '.' | ',';
   /** The IANA zone of times that name none. */
@@ -32,7 +32,7 @@ export const READ_OPTION_TYPES: OptionTypes<ReadOptions> = {
   format: oneOf(ROW_FORMATS),
   encoding: Is.text,
   sheet: Is.text,
-  dateOrder: oneOf(['dmy', 'mdy']),
+  dateOrder: oneOf(['dmy', 'mdy', 'ymd']),
   decimal: oneOf(['.', ',']),
   timezone: Is.text,
 };

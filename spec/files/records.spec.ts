@@ -251,7 +251,7 @@ describe('A cell', () => {
     ['size', '5 kg', 'must be a number'],
     ['size', '7%', 'must be a number'],
     ['day', '03/04/2025', '--date-order'],
-    ['day', '14/03/25', 'two digits'],
+    ['day', '25-03-14', 'year first or last'],
     ['day', '30/02/2025', 'must be a date'],
     ['day', '3/14/2025', 'must be a date', { dateOrder: 'dmy' }],
     ['day', '45000', 'must be a date'],
