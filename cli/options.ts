@@ -43,7 +43,8 @@ export function withReadOptions(to: Command): Command {
       new Option('--date-order <order>', 'for dates such as 03/04/2025').choices(['dmy', 'mdy', 'ymd']),
     )
     .addOption(new Option('--decimal <mark>', 'for numbers such as 1,234').choices(['.', ',']))
-    .option('--timezone <zone>', 'for times that name none, such as UTC or Europe/Paris');
+    .option('--timezone <zone>', 'for times that name none, such as UTC or Europe/Paris')
+    .option('--null-text <text>', 'what stands for no value, such as NULL, or "" if nothing does');
 }
 
 export type ReadFlags = Omit<ReadOptions, 'mapping' | 'format'> & { readonly map?: Record<string, string> };
@@ -54,9 +55,10 @@ export function toReadOptions({
   dateOrder,
   decimal,
   timezone,
+  nullText,
   sheet,
 }: ReadFlags): ReadOptions {
-  return { mapping: map, encoding, dateOrder, decimal, timezone, sheet };
+  return { mapping: map, encoding, dateOrder, decimal, timezone, nullText, sheet };
 }
 
 /** Parses a repeated `name=value`. */

@@ -5,6 +5,7 @@ import { formatList, show } from '../schema/wording.js';
 import { parseExactJson } from './json.js';
 import { numberCell, type NumberStyle } from './number-cells.js';
 import type { ReadOptions } from './options.js';
+import { createPlaceholderReader, NO_VALUE, unwrapText } from './placeholders.js';
 import { createDateReader, createDatetimeReader, timeCell } from './time-cells.js';
 
 export interface CellStyle extends ReadOptions, NumberStyle {
@@ -127,12 +128,23 @@ export function cellReader(field: StoredField | undefined, style: CellStyle): Ce
   if (style.typed && (!field || kind === 'json')) return (cell) => cell;
   const read = field && textReader(field, style);
   const wantsText = kind === 'text' || kind === 'option' || kind === 'options';
+  const readPlaceholder = createPlaceholderReader(field, style.nullText);
+
+  const readText = (text: string, trimmed: string): unknown => {
+    if (trimmed === '') return undefined;
+    return kind === 'text' ? text : read!(trimmed);
+  };
+
   return (given) => {
     let cell = given instanceof WallTime ? given.textFor(kind) : given;
     if (wantsText && (typeof cell === 'number' || typeof cell === 'boolean')) cell = String(cell);
     if (typeof cell !== 'string') return cell;
     const trimmed = cell.trim();
-    if (trimmed === '') return undefined;
-    return kind === 'text' ? cell : read!(trimmed);
+    // JSON has a null of its own, and its text is meant as it stands.
+    if (style.typed) return readText(cell, trimmed);
+    const found = unwrapText(trimmed) ?? readPlaceholder(trimmed);
+    if (found === undefined) return readText(cell, trimmed);
+    if (found === NO_VALUE) return undefined;
+    return found instanceof Refusal ? found : readText(found, found.trim());
   };
 }

@@ -21,6 +21,8 @@ export interface ReadOptions {
   readonly decimal?: '.' | ',';
   /** The IANA zone of times that name none. */
   readonly timezone?: string;
+  /** The one text that stands for no value in a sheet, such as NULL. With `''`, none does. */
+  readonly nullText?: string;
 }
 
 export const READ_OPTION_TYPES: OptionTypes<ReadOptions> = {
@@ -35,6 +37,7 @@ export const READ_OPTION_TYPES: OptionTypes<ReadOptions> = {
   dateOrder: oneOf(['dmy', 'mdy', 'ymd']),
   decimal: oneOf(['.', ',']),
   timezone: Is.text,
+  nullText: Is.text,
 };
 
 /** Refuses an encoding or a time zone that the runtime does not know. */

@@ -135,7 +135,7 @@ describe('A file of rows', () => {
     expect([await read('a.json', `[${row}]`), await read('a.jsonl', row)]).to.eql([expected, expected]);
   });
 
-  it('reads a worksheet, with its dates as times that have no zone and its errors as text', async () => {
+  it('reads a worksheet, with its dates as times that have no zone and its errors refused', async () => {
     const date = (iso, format) => ({ value: new Date(iso), type: Date, format });
     const data = [
       ['Parts'],
@@ -161,7 +161,9 @@ describe('A file of rows', () => {
     const failed = withSheetXml(two, (xml) =>
       xml.replace(/<c r="A2".*?<\/c>/, '<c r="A2" t="e"><v>#N/A</v></c>'),
     );
-    expect(await read('a.xlsx', failed, { sheet: 'A' })).to.eql(['size must be a number, not "#N/A".']);
+    expect(await read('a.xlsx', failed, { sheet: 'A' })).to.eql([
+      `size holds "#N/A", which is a spreadsheet's error and not a value. Mend the cell, or clear it.`,
+    ]);
     const vast = withSheetXml(two, (xml) => xml.replace('r="A2"', 'r="XFD1000000"'));
     expect((await failure(read('a.xlsx', vast))).message).to.include('over 10 million cells');
   });
