@@ -11,6 +11,8 @@ import { createDateReader, createDatetimeReader, timeCell } from './time-cells.j
 export interface CellStyle extends ReadOptions, NumberStyle {
   /** Set where values come with their JSON types, so that text in a JSON field is just text. */
   readonly typed?: boolean;
+  /** Set for a column whose header is repeated for each item of a list, so that a comma is part of an item. */
+  readonly isRepeated?: boolean;
 }
 
 /** Gives a cell's value for its field: undefined for a blank, a `Refusal` for what is ambiguous. */
@@ -65,15 +67,33 @@ function jsonOrTextCell(cell: string): unknown {
   return /^[[{"]/.test(cell) ? jsonCell(cell) : cell;
 }
 
-/** A list is JSON, or items between semicolons, bars or line breaks, or else commas. */
-function listCell(definition: FieldDefinition): (cell: string) => unknown {
+const ARRAY_ITEM = /"((?:[^"\\]|\\.)*)"|[^,"{}]+/gs;
+
+/** The items of an array as PostgreSQL writes it: `{a,"b, c"}`. A NULL among them is no item. */
+function splitArrayLiteral(cell: string): string[] | Refusal {
+  const inside = cell.slice(1, -1);
+  if (/[^,]/.test(inside.replace(ARRAY_ITEM, '')))
+    return new Refusal('invalid_type', `must be a list of plain items, not ${show(cell)}.`);
+  return [...inside.matchAll(ARRAY_ITEM)]
+    .filter(([whole]) => whole.trim() !== 'NULL')
+    .map(([whole, quoted]) => quoted?.replace(/\\(.)/gs, '$1') ?? whole);
+}
+
+function splitList(cell: string, keepsCommas: boolean): string[] | Refusal {
+  if (cell.startsWith('{') && cell.endsWith('}')) return splitArrayLiteral(cell);
+  return cell.split(keepsCommas || /[;|\n]/.test(cell) ? /[;|\n]/ : ',');
+}
+
+/** A list is JSON, a PostgreSQL array, or items between semicolons, bars or line breaks, or else commas. */
+function listCell(definition: FieldDefinition, { isRepeated = false }: CellStyle): (cell: string) => unknown {
   const item = optionCell(definition);
   const values = new Set<unknown>(listOptions(definition).map(({ value }) => value));
   return (cell) => {
     if (values.has(item(cell))) return [item(cell)];
     if (cell.startsWith('[')) return jsonCell(cell);
-    const items = cell
-      .split(/[;|\n]/.test(cell) ? /[;|\n]/ : ',')
+    const texts = splitList(cell, isRepeated && values.size === 0);
+    if (texts instanceof Refusal) return texts;
+    const items = texts
       .map((text) => text.trim())
       .filter(Boolean)
       .map(item);
@@ -98,7 +118,7 @@ function textReader({ kind, definition }: StoredField, style: CellStyle): (cell:
       return optionCell(definition);
     case 'options':
     case 'references':
-      return listCell(definition);
+      return listCell(definition, style);
     case 'json':
       return definition.type === 'json' ? jsonCell : jsonOrTextCell;
     default:

@@ -46,6 +46,12 @@ export class Headers {
     return this.mapped.has(key) || this.byName.has(key) || this.byLabel.has(key);
   }
 
+  /** Whether a field holds a list, which several columns may feed. */
+  isList(field: string): boolean {
+    const kind = this.fields.get(field)?.kind;
+    return kind === 'options' || kind === 'references';
+  }
+
   destination(given: string): Destination {
     const header = given.trim();
     const key = fold(given);

@@ -42,7 +42,9 @@ const countFilled = ({ cells }: GridRow): number => cells.filter((cell) => !isEm
 function put(data: Row, field: string, read: CellReader, cell: unknown): Problem | undefined {
   const value = read(cell);
   if (value instanceof Refusal) return { field, code: value.code, message: `${field} ${value.reason}` };
-  if (value !== undefined) data[field] = value;
+  if (value === undefined) return undefined;
+  // Only a list can have a value already, from an earlier column.
+  data[field] = Object.hasOwn(data, field) ? [...new Set([data[field] ?? [], value ?? []].flat())] : value;
   return undefined;
 }
 
@@ -68,7 +70,7 @@ function startSheet(name: string, { cells, line }: GridRow, headers: Headers, de
     if (to === null) continue;
     const first = destinations.indexOf(to);
     if (typeof to !== 'string') faults.push(to.message);
-    else if (first !== i) {
+    else if (first !== i && !headers.isList(to)) {
       faults.push(
         `The columns ${show(header[first])} and ${show(header[i])} are both ${to}. Rename one, or leave it out with --map.`,
       );
@@ -86,7 +88,10 @@ function unescapeFormula(cell: unknown): unknown {
 /** Makes the reader of the rows under a sheet's header. */
 function createRowReader(sheet: Sheet, headers: Headers, options: ReadOptions): (row: GridRow) => ReadRow {
   const style: CellStyle = { ...options, pointMayGroup: sheet.delimiter === ';' };
-  const readers = sheet.fields.map((field) => cellReader(headers.fields.get(field ?? ''), style));
+  const readers = sheet.fields.map((field, i) => {
+    const isRepeated = sheet.header.indexOf(sheet.header[i]!) !== sheet.header.lastIndexOf(sheet.header[i]!);
+    return cellReader(headers.fields.get(field ?? ''), { ...style, isRepeated });
+  });
   const isReport = sheet.header.includes(REPORT_COLUMNS[1]!);
 
   const readCell = (data: Row, cell: unknown, i: number): Problem | undefined => {
@@ -167,7 +172,7 @@ function createItemReader(headers: Headers, options: ReadOptions): (item: Item) 
     }
     const { to, reader } = column;
     if (typeof to !== 'string') return to ?? undefined;
-    if (Object.hasOwn(data, to))
+    if (Object.hasOwn(data, to) && !headers.isList(to))
       return { field: to, code: 'duplicate_field', message: `${to} is given twice.` };
     return put(data, to, reader, value);
   };
