@@ -44,7 +44,8 @@ export function withReadOptions(to: Command): Command {
     )
     .addOption(new Option('--decimal <mark>', 'for numbers such as 1,234').choices(['.', ',']))
     .option('--timezone <zone>', 'for times that name none, such as UTC or Europe/Paris')
-    .option('--null-text <text>', 'what stands for no value, such as NULL, or "" if nothing does');
+    .option('--null-text <text>', 'what stands for no value, such as NULL, or "" if nothing does')
+    .option('--all-rows', 'take rows that look like totals, page lines or notices for records too');
 }
 
 export type ReadFlags = Omit<ReadOptions, 'mapping' | 'format'> & { readonly map?: Record<string, string> };
@@ -56,9 +57,10 @@ export function toReadOptions({
   decimal,
   timezone,
   nullText,
+  allRows,
   sheet,
 }: ReadFlags): ReadOptions {
-  return { mapping: map, encoding, dateOrder, decimal, timezone, nullText, sheet };
+  return { mapping: map, encoding, dateOrder, decimal, timezone, nullText, allRows, sheet };
 }
 
 /** Parses a repeated `name=value`. */

@@ -23,6 +23,8 @@ export interface ReadOptions {
   readonly timezone?: string;
   /** The one text that stands for no value in a sheet, such as NULL. With `''`, none does. */
   readonly nullText?: string;
+  /** Takes rows that look like totals, page lines or notices for records too. */
+  readonly allRows?: boolean;
 }
 
 export const READ_OPTION_TYPES: OptionTypes<ReadOptions> = {
@@ -38,6 +40,7 @@ export const READ_OPTION_TYPES: OptionTypes<ReadOptions> = {
   decimal: oneOf(['.', ',']),
   timezone: Is.text,
   nullText: Is.text,
+  allRows: Is.flag,
 };
 
 /** Refuses an encoding or a time zone that the runtime does not know. */

@@ -7,6 +7,8 @@ import { Headers, REPORT_COLUMNS, type Destination } from './columns.js';
 import { csvGrid, type Grid, type GridRow } from './csv.js';
 import { jsonItems, jsonLines, type Item } from './json-stream.js';
 import { assertKnownNames, ROW_FORMATS, type ReadOptions } from './options.js';
+import { OTHER_HEADER, SheetBody } from './sheet-body.js';
+import { filledTexts, isEmpty, startSheet, type Sheet } from './sheet.js';
 import { FileError, chooseFormat, type Source } from './source.js';
 
 /** One row of a file, as values for its fields. */
@@ -20,23 +22,13 @@ export interface ReadRow {
   readonly sheet?: Sheet;
 }
 
-/** What the rows of one sheet share. */
-export interface Sheet {
-  readonly header: readonly string[];
-  /** The field of each column. */
-  readonly fields: readonly (string | null)[];
-  readonly delimiter: string | undefined;
-}
-
 type Batches = AsyncGenerator<ReadRow[]>;
 
 const MOST_CACHED_KEYS = 1000;
 /** A program's rows may be of any size, so few are held here. An import makes its own batches of them. */
 const ROWS_PER_BATCH = 16;
 
-const isEmpty = (cell: unknown): boolean => typeof cell === 'string' && cell.trim() === '';
-
-const countFilled = ({ cells }: GridRow): number => cells.filter((cell) => !isEmpty(cell)).length;
+const countFilled = ({ cells }: GridRow): number => filledTexts(cells).length;
 
 /** Reads a cell into a record, or gives its problem. */
 function put(data: Row, field: string, read: CellReader, cell: unknown): Problem | undefined {
@@ -48,45 +40,17 @@ function put(data: Row, field: string, read: CellReader, cell: unknown): Problem
   return undefined;
 }
 
-const TOTAL = /^(grand |sub-?)?totals?:?$/i;
-
-/** Why a row under the header is not a record, though the schema might take it for one. */
-function strayRow(cells: readonly unknown[], { header }: Sheet): string | undefined {
-  if (cells.length === 1 && !isEmpty(header[1] ?? ''))
-    return `The line ${show(cells[0])} has no separator, so it is not a row. Remove it, or give it all its cells.`;
-  const first = cells.findIndex((cell) => !isEmpty(cell));
-  const isTotal =
-    TOTAL.test(String(cells[first])) &&
-    cells.some(isEmpty) &&
-    cells.every((cell, i) => i === first || !/\p{L}/u.test(String(cell)));
-  return isTotal ? 'This looks like a row of totals, and not a record. Remove it.' : undefined;
-}
-
-function startSheet(name: string, { cells, line }: GridRow, headers: Headers, delimiter?: string): Sheet {
-  const header = cells.map(String);
-  const destinations = header.map((text) => (isEmpty(text) ? null : headers.destination(text)));
-  const faults: string[] = [];
-  for (const [i, to] of destinations.entries()) {
-    if (to === null) continue;
-    const first = destinations.indexOf(to);
-    if (typeof to !== 'string') faults.push(to.message);
-    else if (first !== i && !headers.isList(to)) {
-      faults.push(
-        `The columns ${show(header[first])} and ${show(header[i])} are both ${to}. Rename one, or leave it out with --map.`,
-      );
-    }
-  }
-  if (faults.length > 0) throw new FileError(name, faults.join(' '), { line, column: 1 });
-  return { header, fields: destinations as (string | null)[], delimiter };
-}
-
 /** A report of refused rows puts an apostrophe before what a spreadsheet would take for a formula. */
 function unescapeFormula(cell: unknown): unknown {
   return typeof cell === 'string' ? cell.replace(/^'(?=[=+\-@\t\r])/, '') : cell;
 }
 
 /** Makes the reader of the rows under a sheet's header. */
-function createRowReader(sheet: Sheet, headers: Headers, options: ReadOptions): (row: GridRow) => ReadRow {
+function createRowReader(
+  sheet: Sheet,
+  headers: Headers,
+  options: ReadOptions,
+): (row: GridRow, stray?: string) => ReadRow {
   const style: CellStyle = { ...options, pointMayGroup: sheet.delimiter === ';' };
   const readers = sheet.fields.map((field, i) => {
     const isRepeated = sheet.header.indexOf(sheet.header[i]!) !== sheet.header.lastIndexOf(sheet.header[i]!);
@@ -102,23 +66,43 @@ function createRowReader(sheet: Sheet, headers: Headers, options: ReadOptions): 
     return { field: '_record', code: 'extra_cell', message };
   };
 
-  return ({ cells, line }) => {
+  return ({ cells, line }, stray) => {
     const data: Row = {};
     let problems: Problem[] | undefined;
     for (let i = 0; i < cells.length; i++) {
       const problem = readCell(data, cells[i], i);
       if (problem) (problems ??= []).push(problem);
     }
-    const stray = strayRow(cells, sheet);
     if (stray) problems = [{ field: '_record', code: 'not_a_record', message: stray }];
     return { data, problems, line, raw: cells, sheet };
   };
 }
 
 /** A title is narrower than the header. A row above that is as wide may be the real header, with a data row taken for it. */
-function isDoubtfulHeader(row: GridRow, widestAbove: GridRow | undefined, headers: Headers): boolean {
-  if (!widestAbove || countFilled(widestAbove) < countFilled(row)) return false;
-  return countFilled(row) < 2 || row.cells.some((cell) => !isEmpty(cell) && !headers.knows(cell));
+function findDoubtfulTitle(
+  header: GridRow,
+  titles: readonly GridRow[],
+  headers: Headers,
+): GridRow | undefined {
+  const width = countFilled(header);
+  if (width > 1 && filledTexts(header.cells).every((text) => headers.knows(text))) return undefined;
+  return titles.find((title) => countFilled(title) >= Math.max(2, width));
+}
+
+/** Refuses a file whose header was not found, or in which records would be taken for its titles. */
+function assertIsHeader(name: string, row: GridRow, titles: readonly GridRow[], headers: Headers): void {
+  const doubtful = findDoubtfulTitle(row, titles, headers);
+  if (doubtful) throw missingHeader(name, doubtful, headers);
+  const hasEarlierHeader = titles.slice(0, -1).some(({ cells }) => {
+    const texts = filledTexts(cells);
+    return texts.length > 1 && texts.every((text) => headers.knows(text));
+  });
+  if (hasEarlierHeader) throw new FileError(name, OTHER_HEADER, { line: row.line, column: 1 });
+}
+
+function missingHeader(name: string, { line }: GridRow, headers: Headers): FileError {
+  const reason = `no row is a header that names a field (${formatList([...headers.fields.keys()])}). Add one, or pass --map "COLUMN=FIELD".`;
+  return new FileError(name, reason, { line, column: 1 });
 }
 
 async function* fromGrid(
@@ -127,26 +111,33 @@ async function* fromGrid(
   headers: Headers,
   options: ReadOptions,
 ): Batches {
-  let read: ((row: GridRow) => ReadRow) | undefined;
-  let widestAbove: GridRow | undefined;
+  const titles: GridRow[] = [];
+  const found: ReadRow[] = [];
+  let body: SheetBody | undefined;
+
+  const startBody = (header: GridRow): SheetBody => {
+    if (headerLine === undefined) throw missingHeader(name, header, headers);
+    assertIsHeader(name, header, titles, headers);
+    const sheet = startSheet(name, header, headers, delimiter);
+    const read = createRowReader(sheet, headers, options);
+    const emit = (row: GridRow, stray?: string): void => {
+      found.push(read(row, stray));
+    };
+    return new SheetBody({ name, sheet, headers, titles, allRows: options.allRows ?? false, emit });
+  };
+
   for await (const batch of rows) {
-    const found: ReadRow[] = [];
     for (const row of batch) {
-      if (row.cells.every(isEmpty)) continue;
-      if (row.line < (headerLine ?? 0)) {
-        if (countFilled(row) > (widestAbove ? countFilled(widestAbove) : 1)) widestAbove = row;
-      } else if (read) {
-        found.push(read(row));
-      } else if (headerLine === undefined || isDoubtfulHeader(row, widestAbove, headers)) {
-        const reason = `no row is a header that names a field (${formatList([...headers.fields.keys()])}). Add one, or pass --map "COLUMN=FIELD".`;
-        throw new FileError(name, reason, { line: (widestAbove ?? row).line, column: 1 });
-      } else {
-        read = createRowReader(startSheet(name, row, headers, delimiter), headers, options);
-      }
+      if (body) body.add(row);
+      else if (row.cells.every(isEmpty)) continue;
+      else if (row.line < (headerLine ?? 0)) titles.push(row);
+      else body = startBody(row);
     }
-    yield found;
+    yield found.splice(0);
   }
-  if (!read) throw new FileError(name, 'it is empty.');
+  if (!body) throw new FileError(name, 'it is empty.');
+  body.end();
+  yield found;
 }
 
 function explainNonRecord({ value, fault }: Item): Problem {

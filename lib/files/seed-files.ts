@@ -7,7 +7,8 @@ import { didYouMean, show } from '../schema/wording.js';
 import { readDocument, type Document } from './documents.js';
 import type { Path } from './json-stream.js';
 import type { ReadOptions } from './options.js';
-import type { ReadRow, Sheet } from './records.js';
+import type { ReadRow } from './records.js';
+import type { Sheet } from './sheet.js';
 import { FileError, fileSource, wholeText, type Position } from './source.js';
 
 /** A dataset, not yet checked, and where it came from. */

@@ -124,8 +124,8 @@ describe('A file of rows', () => {
   it('refuses a row of totals and a line of text under the rows', async () => {
     expect(await read('a.csv', 'code,size,urgent\nTotal,1,no\nTotal,3,\nExported on Monday')).to.eql([
       { code: 'Total', size: 1, urgent: false },
-      'This looks like a row of totals, and not a record. Remove it.',
-      'The line "Exported on Monday" has no separator, so it is not a row. Remove it, or give it all its cells.',
+      'This looks like a row of totals, and not a record. Remove it, or pass --all-rows if it is a record.',
+      'The line "Exported on Monday" has no separator, so it is not a row. Remove it, or pass --all-rows if it is a record.',
     ]);
   });
 
