@@ -14,7 +14,11 @@ interface Parts {
 
 const LONGEST = 100;
 const CLOCK =
-  /(?:^|T|,? (?:at |- )?|,|(?<=\d{4}):)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.? ?m\b\.?)? ?(?![\d:.])/i;
+  /(?:^|T|,? (?:at |- )?|,|(?<=\d{4}):)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.? ?m\b\.?)? ?(?![\d:.])/gi;
+/** The most that a match of `CLOCK` has before its first colon. */
+const CLOCK_LEAD = ', at 12'.length;
+/** The field reads this as it stands. */
+const ISO_INSTANT = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,9})?(?:Z|[+-]\d\d(?::?\d\d)?)$/;
 const OFFSET = /^(?:UTC|GMT)? ?([+-])(\d\d?)(?::?(\d\d))?(?: [a-z]{3,5}| \(.+\)|\[.+\])?$/i;
 const UTC = /^(?:Z|UTC?|GMT|\(UTC\)|Z\[UTC\])$/i;
 const ZONE_NAME = /^(?:[a-z]{3,5}|[a-z]+(?:\/[\w+-]+)+)$/i;
@@ -43,6 +47,9 @@ function toHourOfDay(hour: number, half: string | undefined): number {
 
 /** The parts of a text that ends in a time of day, with or without a zone. */
 function splitAtClock(text: string): Parts | undefined {
+  const colon = text.indexOf(':');
+  if (colon < 0) return undefined;
+  CLOCK.lastIndex = Math.max(0, colon - CLOCK_LEAD);
   const match = CLOCK.exec(text);
   if (!match) return undefined;
   const [found, hour, minute, second = '00', fraction, half] = match;
@@ -77,6 +84,8 @@ export function createDateReader({ dateOrder }: ReadOptions): (cell: string) => 
   return (cell) => {
     if (ZERO_DATE.test(cell)) return undefined;
     if (/^\d{4}-\d\d-\d\d$/.test(cell)) return cell;
+    const alone = cell.includes(':') ? undefined : readDay(cell);
+    if (alone) return alone;
     const { day, clock = '' } = split(cell);
     return /[1-9]/.test(clock) ? cell : (readDay(day) ?? cell);
   };
@@ -86,7 +95,7 @@ export function createDateReader({ dateOrder }: ReadOptions): (cell: string) => 
 export function createDatetimeReader({ dateOrder, timezone }: ReadOptions): (cell: string) => unknown {
   const readDay = createDayReader(dateOrder);
   return (cell) => {
-    if (/^\d{4}-\d\d-\d\dT[\d:.]{5,18}Z$/.test(cell)) return cell;
+    if (ISO_INSTANT.test(cell)) return cell;
     if (ZERO_DATE.test(cell)) return undefined;
     const { day: spelledDay, clock, offset, zoneName } = split(cell);
     const day = readDay(spelledDay);
