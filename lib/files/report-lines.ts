@@ -7,7 +7,7 @@ const anyOf = (...patterns: RegExp[]): RegExp =>
 const COUNT_OR_PAGE = anyOf(
   /\([\d,.]+ (?:rows?|row\(s\)|records?|zeilen?|lignes?|filas?)(?: \p{L}+)?\)/u,
   /(?:[\d,.]+|no) (?:rows?|row\(s\)|records?|record\(s\)) (?:selected|affected|returned|exported|found|in set)\b.{0,20}/,
-  /[-(\[ ]*(?:page|seite|página|pagina):? \d+ ?(?:of|von|sur|de|di|van|\/) ?\d+[-)\] ]*/,
+  /[-([ ]*(?:page|seite|página|pagina):? \d+ ?(?:of|von|sur|de|di|van|\/) ?\d+[-)\] ]*/,
   /[-*= ]*end of (?:report|file|data|export|list)[-*=. ]*/,
 );
 
