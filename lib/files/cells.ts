@@ -2,6 +2,7 @@ import { listOptions, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { Refusal } from '../schema/row.js';
 import { formatList, show } from '../schema/wording.js';
+import { FormattedCell } from './formatted-cell.js';
 import { parseExactJson } from './json.js';
 import { numberCell, type NumberStyle } from './number-cells.js';
 import type { ReadOptions } from './options.js';
@@ -126,22 +127,6 @@ function textReader({ kind, definition }: StoredField, style: CellStyle): (cell:
   }
 }
 
-/** What a spreadsheet's date cell shows, in the form that its field reads. It has no zone. */
-export class WallTime {
-  constructor(readonly ms: number) {}
-
-  textFor(kind?: StoredField['kind']): string {
-    const iso = new Date(this.ms).toISOString().replace(/(\.000)?Z$/, '');
-    const [day, clock] = iso.split('T') as [string, string];
-    if (kind === 'time') return clock;
-    return clock === '00:00:00' ? day : `${day} ${clock}`;
-  }
-
-  toString(): string {
-    return this.textFor();
-  }
-}
-
 /** The reader of a field's cells. Only the field decides what a cell becomes: `0071` stays text in a text field. */
 export function cellReader(field: StoredField | undefined, style: CellStyle): CellReader {
   const kind = field?.kind ?? 'text';
@@ -156,7 +141,7 @@ export function cellReader(field: StoredField | undefined, style: CellStyle): Ce
   };
 
   return (given) => {
-    let cell = given instanceof WallTime ? given.textFor(kind) : given;
+    let cell = given instanceof FormattedCell ? given.valueFor(field) : given;
     if (wantsText && (typeof cell === 'number' || typeof cell === 'boolean')) cell = String(cell);
     if (typeof cell !== 'string') return cell;
     const trimmed = cell.trim();

@@ -195,7 +195,7 @@ async function openGrid(
   const knows = (cell: unknown): boolean => headers.knows(cell);
   if (format === 'xlsx') {
     const { xlsxGrid } = await import('./xlsx.js');
-    return xlsxGrid(source, knows, options.sheet);
+    return xlsxGrid(source, knows, options);
   }
   const delimiters = format === 'tsv' ? ['\t', ',', ';'] : [',', ';', '\t', '|'];
   return csvGrid(source, knows, delimiters, options.encoding);
