@@ -12,7 +12,7 @@ export interface Header extends GridRow {
 
 const SUBTOTAL = /^\s*(grand |sub[- ]?)?totals?:?\s*$/i;
 
-const isFilled = (cell: unknown = ''): boolean => typeof cell !== 'string' || cell.trim() !== '';
+export const isFilled = (cell: unknown = ''): boolean => typeof cell !== 'string' || cell.trim() !== '';
 
 /** A header is as high as its names are merged. The lowest text in a column names it, under any group's title. */
 export function joinHeaderRows(
@@ -48,6 +48,7 @@ export class MergedCells {
   constructor(
     ranges: readonly MergedRange[],
     private readonly header: Header,
+    private readonly importedColumns: readonly number[],
   ) {
     for (const { top, bottom, left, right } of ranges) {
       if (top <= header.lastLine && bottom >= header.line) this.headerEnds.set(left, right);
@@ -91,11 +92,10 @@ export class MergedCells {
   private refuseAcross(cells: unknown[], { top, bottom, left, right }: MergedRange, value: unknown): void {
     const place = `${nameCell(top, left)}:${nameCell(bottom, right)}`;
     const reason = `is part of ${place}, which is merged across columns and holds ${show(String(value))}. Remove the row if it is a title or a total, or else unmerge the cells.`;
-    // Each named column refuses it, since any of them may be left out of the import.
-    for (let column = left; column <= Math.min(right, cells.length - 1); column++) {
-      if (column === left) cells[column] = refuse(value, reason);
-      else if (isFilled(this.header.cells[column])) cells[column] = refuse('', reason);
-    }
+    cells[left] = value;
+    // A refusal in a column that is left out of the import would go unheard.
+    const column = this.importedColumns.find((each) => each >= left && each <= right) ?? left;
+    cells[column] = refuse(cells[column], reason);
   }
 }
 

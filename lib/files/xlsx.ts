@@ -3,11 +3,12 @@ import { buffer } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../schema/errors.js';
 import { didYouMean, formatList, show } from '../schema/wording.js';
+import { fold } from './cells.js';
 import { findHeader, type Grid, type GridRow } from './csv.js';
 import type { ReadOptions } from './options.js';
 import { FileError, type Source } from './source.js';
 import { CellValues } from './xlsx-cells.js';
-import { joinHeaderRows, MergedCells, type Header } from './xlsx-merges.js';
+import { isFilled, joinHeaderRows, MergedCells, type Header } from './xlsx-merges.js';
 import { readStoredRows, surveySheet } from './xlsx-sheet.js';
 import { openWorkbook, type Workbook } from './xlsx-workbook.js';
 import { LONGEST_SHEET_ROW, WorkbookTooLarge } from './xlsx-xml.js';
@@ -70,6 +71,13 @@ function chooseSheet(
   return candidates[0] ?? sheets[0]!;
 }
 
+function listImportedColumns({ cells }: Header, { mapping = {} }: ReadOptions): number[] {
+  const leftOut = Object.keys(mapping)
+    .filter((name) => !mapping[name])
+    .map(fold);
+  return cells.flatMap((cell, i) => (isFilled(cell) && !leftOut.includes(fold(String(cell))) ? [i] : []));
+}
+
 /** A sheet's rows as a person reads them, with the header as one row. */
 function* resolveMerges(rows: Iterable<GridRow>, header: Header, merged: MergedCells): Generator<GridRow> {
   let isHeaderGiven = false;
@@ -126,7 +134,8 @@ export async function xlsxGrid(source: Source, knows: Knows, options: ReadOption
     if (line === undefined) return { headerLine: undefined, rows: [opening] };
 
     const header = joinHeaderRows(opening, line, ranges, knows);
-    const rows = resolveMerges(readRows(sheet, values), header, new MergedCells(ranges, header));
+    const merged = new MergedCells(ranges, header, listImportedColumns(header, options));
+    const rows = resolveMerges(readRows(sheet, values), header, merged);
     return { headerLine: header.line, rows: inBatches(source.name, rows) };
   } catch (error) {
     throw explain(source.name, error);

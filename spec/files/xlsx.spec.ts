@@ -152,6 +152,14 @@ function declare(db) {
     ]);
   });
 
+  it('refuses a merged title that starts in a column that is left out', async () => {
+    const rows = [
+      ['skip', 'name', 'size'],
+      ['North', null, 1],
+    ];
+    expect(await load(rows, { merged: ['A2:B2'] }, { mapping: { skip: '' } })).to.eql(['not_a_record']);
+  });
+
   it('reads a header of two rows, and cells that are merged across as their header is', async () => {
     const rows = [
       ['name', null, 'Facts'],
