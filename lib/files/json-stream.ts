@@ -33,8 +33,12 @@ export async function* jsonItems(source: Source, encoding?: string): AsyncGenera
   let depth = 0;
   let line = 1;
   let sinceItem = 0;
+  let itemStart = 0;
+  const tooLong = (): FileError => new FileError(source.name, 'a record is over 1 MB.', { line });
   tokenizer.onToken = (info) => {
-    const { token } = info;
+    const { token, offset } = info;
+    if (depth <= 1) itemStart = offset;
+    if (offset - itemStart > LONGEST_ROW) throw tooLong();
     if (depth === 0 && token !== TokenType.LEFT_BRACKET)
       throw new FileError(source.name, 'it must hold one list of records: [{ … }, { … }].');
     if (token === TokenType.LEFT_BRACKET || token === TokenType.LEFT_BRACE) depth++;
@@ -61,7 +65,8 @@ export async function* jsonItems(source: Source, encoding?: string): AsyncGenera
       parse(() => tokenizer.write(piece));
       if (piece.endsWith('\n')) line++;
     }
-    if (sinceItem > LONGEST_ROW) throw new FileError(source.name, 'a record is over 1 MB.', { line });
+    // A text that never ends gives no token to measure by.
+    if (sinceItem > LONGEST_ROW) throw tooLong();
     yield items.splice(0);
   }
   parse(() => tokenizer.end());
