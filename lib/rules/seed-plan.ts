@@ -139,9 +139,12 @@ function checkPatch({ dataset, values, problems }: PlannedRecord): void {
  */
 function inLoadOrder(datasets: readonly PlannedDataset[]): PlannedDataset[] {
   const waiting = [...datasets];
+  const waitingCounts = new Map<CompiledObject, number>();
+  const countWaiting = (object: CompiledObject): number => waitingCounts.get(object) ?? 0;
+  for (const { compiled } of waiting) waitingCounts.set(compiled, countWaiting(compiled) + 1);
   const costOfGoingNext = (dataset: PlannedDataset): number => {
     const unmet = dataset.lookups
-      .filter(({ target }) => waiting.some((other) => other !== dataset && other.compiled === target))
+      .filter(({ target }) => countWaiting(target) > (target === dataset.compiled ? 1 : 0))
       .map(({ field }) => dataset.compiled.fields.get(field)!);
     if (unmet.some(({ name }) => dataset.keyFields.includes(name))) return 3;
     if (unmet.some(({ required }) => required)) return 2;
@@ -150,7 +153,9 @@ function inLoadOrder(datasets: readonly PlannedDataset[]): PlannedDataset[] {
   const ordered: PlannedDataset[] = [];
   while (waiting.length > 0) {
     const costs = waiting.map(costOfGoingNext);
-    ordered.push(...waiting.splice(costs.indexOf(Math.min(...costs)), 1));
+    const next = waiting.splice(costs.indexOf(Math.min(...costs)), 1)[0]!;
+    waitingCounts.set(next.compiled, countWaiting(next.compiled) - 1);
+    ordered.push(next);
   }
   return ordered;
 }
