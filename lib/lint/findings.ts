@@ -10,6 +10,9 @@ export interface Origin {
   readonly locate?: Document['locate'];
 }
 
+/** How many errors are listed, and how many warnings. One mistake can be in every record of a large seed. */
+const MOST_LISTED = 10_000;
+
 function byPlace(a: Finding, b: Finding): number {
   if (a.file === b.file) return (a.line ?? 0) - (b.line ?? 0) || (a.column ?? 0) - (b.column ?? 0);
   return (a.file ?? '') < (b.file ?? '') ? -1 : 1;
@@ -19,7 +22,15 @@ function byPlace(a: Finding, b: Finding): number {
 export class Findings {
   private readonly all = new Map<string, { found: Finding; locate: Origin['locate']; keys: Path }>();
 
+  private readonly listed = { error: 0, warning: 0 };
+  private readonly overflowing = new Set<Finding['severity']>();
+
   constructor(private readonly file: string | undefined) {}
+
+  /** Whether more errors have been found than are listed, so that looking further would change nothing. */
+  get hasTooManyErrors(): boolean {
+    return this.overflowing.has('error');
+  }
 
   add(
     severity: Finding['severity'],
@@ -29,10 +40,14 @@ export class Findings {
     within: Path,
     more?: Partial<Finding>,
   ): void {
+    if (this.overflowing.has(severity)) return;
     const keys = [...path, ...within];
     const place = { file: file ?? null, path: keys.reduce<string>(pathTo, ''), ...more };
     const found = finding(severity, rule, message, place);
-    this.all.set(JSON.stringify(found), { found, locate, keys });
+    const text = JSON.stringify(found);
+    if (this.all.has(text)) return;
+    if (++this.listed[severity] > MOST_LISTED) this.overflowing.add(severity);
+    else this.all.set(text, { found, locate, keys });
   }
 
   /** The findings with their lines and columns, in the order of their files. */
@@ -44,6 +59,11 @@ export class Findings {
       const positions = await locate(inFile.map(({ keys }) => keys));
       for (const [i, position] of positions.entries()) Object.assign(inFile[i]!.found, position);
     }
-    return entries.map(({ found }) => found).sort(byPlace);
+    const notes = [...this.overflowing].map((severity) =>
+      finding(severity, 'too-many-findings', `Only the first 10,000 ${severity}s are listed.`, {
+        file: this.file ?? null,
+      }),
+    );
+    return [...entries.map(({ found }) => found).sort(byPlace), ...notes];
   }
 }

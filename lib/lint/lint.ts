@@ -96,6 +96,7 @@ function lintSeedPlan(plan: SeedPlan, sources: readonly SeedSource[], now: Date,
     findings.add('error', 'invalid-dataset', text.trim(), sources[position]!, splitPath(path));
   }
   for (const problem of seedProblems(plan, now)) {
+    if (findings.hasTooManyErrors) return;
     const source = sources[problem.position]!;
     if (followsFromUnreadCell(source, problem)) continue;
     findings.add(problem.severity, problem.code, problem.message, source, pathInDataset(problem));

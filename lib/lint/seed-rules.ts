@@ -17,14 +17,14 @@ export interface SeedProblem extends Problem {
 }
 
 /** Judges each record with the hooks that the loader calls, as an insert into an empty database. */
-export function seedProblems(plan: SeedPlan, now: Date): SeedProblem[] {
+export function* seedProblems(plan: SeedPlan, now: Date): Generator<SeedProblem> {
   const check = new SeedCheck(plan, now);
-  for (const dataset of plan.datasets) check.checkDataset(dataset);
-  return check.found;
+  for (const dataset of plan.datasets) yield* check.checkDataset(dataset);
 }
 
 class SeedCheck {
-  readonly found: SeedProblem[] = [];
+  /** The problems that have not been handed on yet. */
+  private readonly found: SeedProblem[] = [];
   private readonly ids: ExpectedIds;
   /** The first record that has each value of each unique key. */
   private readonly claims = new Map<string, PlannedRecord>();
@@ -36,28 +36,38 @@ class SeedCheck {
     this.ids = new ExpectedIds(plan);
   }
 
-  checkDataset({ compiled, mode, position, records }: PlannedDataset): void {
+  *checkDataset({ compiled, mode, position, records }: PlannedDataset): Generator<SeedProblem> {
     if (mode === 'insert') {
       const message = `These ${compiled.object.name} records are inserted again at each load. Use the mode upsert or ignore to load them once.`;
-      this.found.push({
+      yield {
         severity: 'warning',
         position,
         field: 'mode',
         code: 'seed-insert-duplicates',
         message,
-      });
+      };
     }
     const machines = listMachines(compiled);
     const keys = uniqueKeys(compiled.object);
     for (const record of records) {
-      for (const problem of record.problems) this.report(record, 'error', problem);
-      for (const machine of machines) this.checkState(record, machine);
-      if (mode === 'update' || record.problems[0]?.field === '_record') continue;
-      const accepted = this.judge(record);
-      if (!accepted) continue;
-      if (record.values[compiled.key] != null) this.checkUnique(record, accepted, [compiled.key]);
-      for (const fields of keys) this.checkUnique(record, accepted, fields);
+      this.checkRecord(record, machines, keys);
+      yield* this.found.splice(0);
     }
+  }
+
+  private checkRecord(
+    record: PlannedRecord,
+    machines: readonly MachineStates[],
+    keys: readonly (readonly string[])[],
+  ): void {
+    const { compiled, mode } = record.dataset;
+    for (const problem of record.problems) this.report(record, 'error', problem);
+    for (const machine of machines) this.checkState(record, machine);
+    if (mode === 'update' || record.problems[0]?.field === '_record') return;
+    const accepted = this.judge(record);
+    if (!accepted) return;
+    if (record.values[compiled.key] != null) this.checkUnique(record, accepted, [compiled.key]);
+    for (const fields of keys) this.checkUnique(record, accepted, fields);
   }
 
   private checkState(record: PlannedRecord, { field, name, states }: MachineStates): void {
