@@ -2,8 +2,9 @@ import { resolve } from 'node:path';
 import type { Jiti } from 'jiti';
 import { messageOf } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
-import { parseExactJson } from './json.js';
+import { countJsonValues, parseExactJson } from './json.js';
 import type { Path } from './json-stream.js';
+import { LOAD_LIMITS, LoadSize } from './load-size.js';
 import { FileError, fileSource, chooseFormat, wholeText, type Position } from './source.js';
 
 /** What a module, a JSON file or a YAML file holds: one definition, or a list of them. */
@@ -13,7 +14,7 @@ export interface Document {
   readonly locate?: (paths: readonly Path[]) => Promise<(Position | undefined)[]>;
 }
 
-const LARGEST = { json: 200e6, yaml: 20e6 };
+const LARGEST = { json: LOAD_LIMITS.characters, yaml: 20e6 };
 
 /** Modules that a loaded file gets in place of those that it would find itself. */
 export const providedModules: Row = {};
@@ -38,6 +39,7 @@ export async function readDocument(
   file: string,
   isWanted: (value: unknown) => boolean,
   encoding?: string,
+  size = new LoadSize(),
 ): Promise<Document> {
   const format = chooseFormat(
     file,
@@ -46,7 +48,8 @@ export async function readDocument(
   );
   if (format === 'json' || format === 'yaml') {
     const text = await wholeText(fileSource(file), LARGEST[format], encoding);
-    return format === 'json' ? jsonDocument(file, text) : yamlDocument(file, text);
+    size.add(file, 'characters', text.length);
+    return format === 'json' ? jsonDocument(file, text, size) : yamlDocument(file, text, size);
   }
   const exported = await importModule(file);
   const all = [
@@ -60,7 +63,8 @@ export async function readDocument(
   };
 }
 
-async function jsonDocument(file: string, text: string): Promise<Document> {
+async function jsonDocument(file: string, text: string, size: LoadSize): Promise<Document> {
+  size.add(file, 'values', countJsonValues(text));
   // The tokenizer is needed only to say where a fault is, so it is loaded only then.
   const locate = async (paths: readonly Path[]): Promise<(Position | undefined)[]> => {
     const { locateInJson } = await import('./json-positions.js');
@@ -75,12 +79,16 @@ async function jsonDocument(file: string, text: string): Promise<Document> {
   }
 }
 
-async function yamlDocument(file: string, text: string): Promise<Document> {
-  const { YamlFile } = await import('./yaml.js');
-  const yaml = new YamlFile(file, text);
-  const value = yaml.toValue();
+async function yamlDocument(file: string, text: string, size: LoadSize): Promise<Document> {
+  const { parseYaml } = await import('./yaml.js');
+  const value = parseYaml(file, text);
+  // Aliases can make its texts longer than the file, which has been counted.
+  size.add(file, 'characters', Math.max(0, size.addValue(file, value) - text.length));
   return {
     values: isRow(value) || Array.isArray(value) ? listed(value, []) : [],
-    locate: async (paths) => paths.map((path) => yaml.locate(path)),
+    async locate(paths) {
+      const { locateInYaml } = await import('./yaml-positions.js');
+      return locateInYaml(text, paths);
+    },
   };
 }

@@ -29,7 +29,7 @@ class PositionCounter {
 }
 
 /** A path and each of the paths around it as JSON, outermost first. */
-function listPrefixes(path: Path): string[] {
+export function listPrefixes(path: Path): string[] {
   return Array.from({ length: path.length + 1 }, (_, length) => JSON.stringify(path.slice(0, length)));
 }
 

@@ -15,3 +15,16 @@ export function parseExactJson(text: string): unknown {
     token[0] === '"' || typeof exactNumber(token) === 'number' ? token : `"${token}"`;
   return JSON.parse(text.replace(STRING_OR_LONG_NUMBER, keep));
 }
+
+/** About how many values JSON text holds, told without making them. An empty list or object counts twice. */
+export function countJsonValues(text: string): number {
+  let count = 1;
+  let isInString = false;
+  for (let i = 0; i < text.length; i++) {
+    const character = text[i];
+    if (character === '"') isInString = !isInString;
+    else if (character === '\\') i++;
+    else if (!isInString && (character === ',' || character === '[' || character === '{')) count++;
+  }
+  return count;
+}

@@ -6,8 +6,8 @@ import { isRow } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { readDocument, type Document } from './documents.js';
 import type { Path } from './json-stream.js';
+import { LoadSize } from './load-size.js';
 import type { ReadOptions } from './options.js';
-import type { ReadRow } from './records.js';
 import type { Sheet } from './sheet.js';
 import { FileError, fileSource, wholeText, type Position } from './source.js';
 
@@ -41,15 +41,24 @@ export async function filesAt(path: string): Promise<string[]> {
 async function readSeedFile(
   file: string,
   objects: readonly CheckedObject[],
-  options: ReadOptions = {},
+  options: ReadOptions,
+  size: LoadSize,
 ): Promise<SeedSource[]> {
-  if (ROWS.test(file)) return [await readRowsFile(file, objects, options)];
+  if (ROWS.test(file)) return [await readRowsFile(file, objects, options, size)];
   const { values, locate } = await readDocument(
     file,
     (value) => isRow(value) && 'records' in value,
     options.encoding,
+    size,
   );
   if (values.length === 0) throw new FileError(file, 'it holds no dataset: { object, records }.');
+  // A module has made its records already, as a program does that calls `seed`.
+  if (locate) {
+    size.add(file, 'datasets', values.length);
+    for (const { value } of values) {
+      if (isRow(value) && Array.isArray(value.records)) size.addRecords(file, value.records);
+    }
+  }
   return values.map(({ value, path }) => ({ dataset: value, file, path, locate }));
 }
 
@@ -77,11 +86,11 @@ async function readRowsFile(
   file: string,
   objects: readonly CheckedObject[],
   options: ReadOptions,
+  size: LoadSize,
 ): Promise<SeedSource> {
   const object = findObjectForFile(file, objects);
-  const { readRecords } = await import('./records.js');
-  const rows: ReadRow[] = [];
-  for await (const batch of readRecords(object, fileSource(file), options)) rows.push(...batch);
+  const { readSeedRows } = await import('./seed-rows.js');
+  const rows = await readSeedRows(file, object, options, size);
 
   const locate = async (paths: readonly Path[]): Promise<Position[]> => {
     const lines = (await wholeText(fileSource(file), Infinity, options.encoding)).split(/\r\n|\r|\n/);
@@ -106,6 +115,7 @@ export async function readSeeds(
 ): Promise<SeedSource[]> {
   const sources: SeedSource[] = [];
   const seen = new Set<string>();
+  const size = new LoadSize();
   for (const [i, seed] of seeds.entries()) {
     if (typeof seed !== 'string') {
       sources.push({ dataset: seed, file: undefined, path: ['seeds', i] });
@@ -116,12 +126,13 @@ export async function readSeeds(
       if (seen.has(resolve(file))) continue;
       seen.add(resolve(file));
       try {
-        const found = await readSeedFile(file, objects, options);
+        const found = await readSeedFile(file, objects, options, size);
         // A module may export what another has exported already.
         const fresh = found.filter(({ dataset }) => sources.every((source) => source.dataset !== dataset));
         sources.push(...fresh);
       } catch (error) {
         onFault(file, error instanceof FileError ? error : new FileError(file, messageOf(error)));
+        if (size.isOverLimit) return [];
       }
     }
   }

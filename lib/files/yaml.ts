@@ -1,84 +1,76 @@
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit, type Document } from 'yaml';
-import { messageOf } from '../schema/errors.js';
-import type { Row } from '../schema/row.js';
-import type { Path } from './json-stream.js';
+import {
+  binaryTag,
+  constructFromEvents,
+  CORE_SCHEMA,
+  defineScalarTag,
+  floatCoreTag,
+  intCoreTag,
+  mergeTag,
+  parseEvents,
+  timestampTag,
+  YAMLException,
+  type ScalarTagDefinition,
+} from 'js-yaml';
 import { exactNumber } from './json.js';
-import { FileError, type Position } from './source.js';
+import { DEEPEST, LOAD_LIMITS } from './load-size.js';
+import { FileError } from './source.js';
 
-const MOST_ALIASES = 10_000;
-const DEEPEST = 100;
-const CEL_TAG = { tag: '!cel', resolve: (source: string): Row => ({ dialect: 'cel', source }) };
+const MOST_MARKS = 1e6;
+/** What starts a value: a dash, a colon, a comma, a bracket, a question mark or the end of a document. */
+const VALUE_MARK = /[-?](?=\s)|:(?=[\s,\]}])|(?<!\w):|[,[{]|^\.\.\./gm;
 
-/** A parsed YAML file. Making one throws a `FileError` if the text is not valid. */
-export class YamlFile {
-  private readonly lineCounter = new LineCounter();
-  private readonly document: Document.Parsed;
+function keepingDigits(tag: ScalarTagDefinition<number>): ScalarTagDefinition<unknown> {
+  return {
+    ...tag,
+    resolve(source, ...rest) {
+      const value = tag.resolve(source, ...rest);
+      if (typeof value !== 'number' || !/^[-+]?[\d.]+$/.test(source)) return value;
+      // 0071 may be a code. As text, it is still a number to a number field.
+      return /^0\d|^\+/.test(source) ? source : exactNumber(source);
+    },
+  };
+}
 
-  constructor(
-    private readonly file: string,
-    text: string,
-  ) {
-    const { lineCounter } = this;
-    this.document = parseDocument(text, {
-      lineCounter,
-      merge: true,
-      prettyErrors: false,
-      customTags: [CEL_TAG],
-    });
-    this.assertValid();
-    this.keepNumbersExact();
+const SCHEMA = CORE_SCHEMA.withTags(
+  keepingDigits(intCoreTag),
+  keepingDigits(floatCoreTag),
+  mergeTag,
+  binaryTag,
+  { ...timestampTag, implicit: false },
+  defineScalarTag('!cel', { resolve: (source) => ({ dialect: 'cel', source }), identify: () => false }),
+);
+
+/** The parser takes some 200 bytes for each value and cannot be stopped, so they are counted before it starts. */
+function assertFewValues(file: string, text: string): void {
+  const marks = text.matchAll(VALUE_MARK);
+  for (let count = 1; !marks.next().done; count++) {
+    if (count > MOST_MARKS)
+      throw new FileError(file, 'it holds over 1 million values. Split it, or save it as JSON.');
   }
+}
 
-  toValue(): unknown {
-    try {
-      return this.document.toJS({ maxAliasCount: MOST_ALIASES });
-    } catch (error) {
-      const reason = `its aliases cannot be expanded (at most ${MOST_ALIASES} uses): ${messageOf(error)}.`;
-      throw new FileError(this.file, reason);
-    }
-  }
+function explain(file: string, { reason, mark }: YAMLException): FileError {
+  const at = mark && { line: mark.line + 1, column: mark.column + 1 };
+  if (reason.includes('maxDepth')) return new FileError(file, `it is nested more than ${DEEPEST} deep.`, at);
+  if (reason.includes('maxTotalMergeKeys'))
+    return new FileError(file, 'its merge keys make over 2 million values. Load it in parts.', at);
+  return new FileError(file, `it is not valid YAML: ${reason}.`, at);
+}
 
-  /** Where a path is, or else the nearest thing around it. */
-  locate(path: Path): Position {
-    let node: unknown = this.document.contents;
-    let offset = this.document.contents?.range[0] ?? 0;
-    for (const key of path) {
-      const pair = isMap(node)
-        ? node.items.find((item) => isScalar(item.key) && String(item.key.value) === String(key))
-        : undefined;
-      node = isSeq(node) ? node.items[key as number] : pair?.value;
-      const start = pair?.key ?? node;
-      if (isNode(start)) offset = start.range![0];
-    }
-    return this.positionAt(offset);
-  }
+/** The parser counts a scalar as a level, and the document as another. */
+export const parseYamlEvents = (text: string): ReturnType<typeof parseEvents> =>
+  parseEvents(text, { maxDepth: DEEPEST + 2 });
 
-  private assertValid(): void {
-    const [fault] = [...this.document.errors, ...this.document.warnings];
-    if (!fault) return;
-    if (fault.code === 'RESOURCE_EXHAUSTION') throw this.tooDeep(fault.pos[0]);
-    const reason = `it is not valid YAML: ${fault.message.replace(/; please use.*/, '')}.`;
-    throw new FileError(this.file, reason, this.positionAt(fault.pos[0]));
+/** The value of a YAML file. Throws a `FileError` if the text is not valid. */
+export function parseYaml(file: string, text: string): unknown {
+  assertFewValues(file, text);
+  let documents: unknown[];
+  try {
+    const options = { source: text, schema: SCHEMA, maxTotalMergeKeys: LOAD_LIMITS.values };
+    documents = constructFromEvents(parseYamlEvents(text), options);
+  } catch (error) {
+    throw error instanceof YAMLException ? explain(file, error) : error;
   }
-
-  private keepNumbersExact(): void {
-    visit(this.document, {
-      Scalar: (_, node, ancestors) => {
-        // Each level of a map is two ancestors: the map and the pair.
-        if (ancestors.length > 2 * DEEPEST) throw this.tooDeep(node.range![0]);
-        if (typeof node.value !== 'number' || !/^[-+]?[\d.]+$/.test(node.source!)) return;
-        // 0071 may be a code. As text, it is still a number to a number field.
-        node.value = /^0\d|^\+/.test(node.source!) ? node.source : exactNumber(node.source!);
-      },
-    });
-  }
-
-  private tooDeep(offset: number): FileError {
-    return new FileError(this.file, `it is nested more than ${DEEPEST} deep.`, this.positionAt(offset));
-  }
-
-  private positionAt(offset: number): Position {
-    const { line, col } = this.lineCounter.linePos(offset);
-    return { line, column: col };
-  }
+  if (documents.length > 1) throw new FileError(file, 'it holds several YAML documents. Make them one list.');
+  return documents[0];
 }

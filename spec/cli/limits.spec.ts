@@ -1,7 +1,8 @@
 import { expect } from 'chai';
-import { strToU8, zipSync } from 'fflate';
+import { zipSync } from 'fflate';
 import { range } from '../support/outcomes.js';
 import { CLI, folder, run } from '../support/processes.js';
+import { workbook } from '../support/workbooks.js';
 
 const thing = (more) =>
   JSON.stringify({ name: 'thing', fields: { name: { type: 'text' }, data: { type: 'json' } }, ...more });
@@ -45,13 +46,13 @@ const CASES = {
     'lint',
     'a.yaml',
     () => ['object: thing', 'records:', '  - &a0 [x]', ...laughs].join('\n'),
-    'at most 10000 uses',
+    'over 2 million values',
   ],
   'a YAML alias inside itself': [
     'lint',
     'a.yaml',
     () => 'object: thing\nrecords:\n  - { name: a, data: &d [*d, *d] }',
-    'nested more than 64 deep',
+    'nested more than 100 deep',
   ],
   'a large YAML file': ['lint', 'a.yaml', () => '# x\n'.repeat(6e6), 'is over 20 MB'],
   'a long CSV row': ['import', 'a.csv', () => `name\n${'x'.repeat(1e8)}`, 'a row is over 1 MB'],
@@ -70,10 +71,10 @@ const CASES = {
     () => sheet(new Uint8Array(1.1e8)),
     'unpacks to over 100 MB',
   ],
-  'an xlsx with one far cell': [
+  'an xlsx with far cells': [
     'import',
     'a.xlsx',
-    () => sheet(strToU8('<sheetData><c r="XFD1048576"/></sheetData>')),
+    () => workbook([['name'], ...range(700).map(() => ['<c r="XFD1"><v>1</v></c>'])]),
     'over 10 million cells',
   ],
 };

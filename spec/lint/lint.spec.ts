@@ -74,7 +74,7 @@ describe('lint', () => {
       'a.json:4:21 [0].records[1].amount invalid_number',
       'b.yaml:4:5 records[0].stauts unknown_field',
       'b.yaml:5:5 records[1].title duplicate_natural_key',
-      'c.yaml:3:6  unreadable-file',
+      'c.yaml:3:7  unreadable-file',
       'd.ts:null:null seed.records[0].amount invalid_type',
       'e.json:3:14  unreadable-file',
       'request.csv:2:10 records[0].status seed-value-outside-state-machine',
