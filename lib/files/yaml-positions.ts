@@ -2,7 +2,7 @@ import { EVENT_ID, getScalarValue, SCALAR_STYLE, type Event } from 'js-yaml';
 import { listPrefixes } from './json-positions.js';
 import type { Path } from './json-stream.js';
 import type { Position } from './source.js';
-import { parseYamlEvents } from './yaml.js';
+import { parseYamlEvents } from './yaml-events.js';
 
 /** Where a node starts, with its quote or its star. It is negative for one that is left empty. */
 function findOffset(event: Event): number {

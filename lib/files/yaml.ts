@@ -1,19 +1,22 @@
 import {
   binaryTag,
+  boolYaml11Tag,
   constructFromEvents,
   CORE_SCHEMA,
   defineScalarTag,
   floatCoreTag,
   intCoreTag,
   mergeTag,
-  parseEvents,
   timestampTag,
   YAMLException,
+  type Event,
   type ScalarTagDefinition,
+  type Schema,
 } from 'js-yaml';
 import { exactNumber } from './json.js';
 import { DEEPEST, LOAD_LIMITS } from './load-size.js';
 import { FileError } from './source.js';
+import { parseYamlEvents } from './yaml-events.js';
 
 const MOST_MARKS = 1e6;
 /** What starts a value: a dash, a colon, a comma, a bracket, a question mark or the end of a document. */
@@ -57,17 +60,21 @@ function explain(file: string, { reason, mark }: YAMLException): FileError {
   return new FileError(file, `it is not valid YAML: ${reason}.`, at);
 }
 
-/** The parser counts a scalar as a level, and the document as another. */
-export const parseYamlEvents = (text: string): ReturnType<typeof parseEvents> =>
-  parseEvents(text, { maxDepth: DEEPEST + 2 });
+/** In YAML 1.1, yes and no are booleans. */
+function chooseSchema([first]: readonly Event[]): Schema {
+  const directives = first && 'directives' in first ? first.directives : [];
+  const isOlder = directives.some((directive) => directive.kind === 'yaml' && directive.version === '1.1');
+  return isOlder ? SCHEMA.withTags(boolYaml11Tag) : SCHEMA;
+}
 
 /** The value of a YAML file. Throws a `FileError` if the text is not valid. */
 export function parseYaml(file: string, text: string): unknown {
   assertFewValues(file, text);
   let documents: unknown[];
   try {
-    const options = { source: text, schema: SCHEMA, maxTotalMergeKeys: LOAD_LIMITS.values };
-    documents = constructFromEvents(parseYamlEvents(text), options);
+    const events = parseYamlEvents(text);
+    const options = { source: text, schema: chooseSchema(events), maxTotalMergeKeys: LOAD_LIMITS.values };
+    documents = constructFromEvents(events, options);
   } catch (error) {
     throw error instanceof YAMLException ? explain(file, error) : error;
   }
