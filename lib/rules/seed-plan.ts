@@ -9,6 +9,8 @@ import { DatasetPlanner, type PlannedDataset, type PlannedRecord } from './seed-
 
 /** Past this many records, looking for a near name would take longer than the rest of the check. */
 const MOST_SUGGESTED = 2000;
+/** Past this many, the load is refused whatever the other records hold, and their problems would only fill memory. */
+const MOST_PATCH_PROBLEMS = 20_000;
 
 export interface SeedPlanOptions {
   readonly env?: string;
@@ -45,9 +47,10 @@ export class SeedPlan {
       if (faults.length > 0 || !appliesTo(dataset, env)) continue;
       datasets.push(planner.plan(dataset as SeedDataset<unknown>, position));
     }
+    let patchProblems = 0;
     for (const { mode, records } of datasets) {
       for (const record of records) {
-        if (mode === 'update') checkPatch(record);
+        if (mode === 'update' && patchProblems <= MOST_PATCH_PROBLEMS) patchProblems += checkPatch(record);
         this.register(record);
       }
     }
@@ -127,10 +130,11 @@ function appliesTo(dataset: unknown, env: string | undefined): boolean {
   return environments.length === 0 || environments.includes(env);
 }
 
-/** A record that only updates may have no row to update, and its values must be valid all the same. */
-function checkPatch({ dataset, values, problems }: PlannedRecord): void {
+/** A record that only updates may have no row to update, and its values must be valid all the same. Gives how many problems it has. */
+function checkPatch({ dataset, values, problems }: PlannedRecord): number {
   const patch = withIds(dataset, values, () => 1);
   problems.push(...dataset.compiled.prepare({}, patch, SEED_CONTEXT).problems);
+  return problems.length;
 }
 
 /**
