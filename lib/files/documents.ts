@@ -4,7 +4,7 @@ import { messageOf } from '../schema/errors.js';
 import { isRow, type Row } from '../schema/row.js';
 import { countJsonValues, parseExactJson } from './json.js';
 import type { Path } from './json-stream.js';
-import { LOAD_LIMITS, LoadSize } from './load-size.js';
+import { LOAD_LIMITS, LoadSize, SCHEMA_LIMITS } from './load-size.js';
 import { FileError, fileSource, chooseFormat, wholeText, type Position } from './source.js';
 
 /** What a module, a JSON file or a YAML file holds: one definition, or a list of them. */
@@ -34,12 +34,15 @@ const listed = (value: unknown, path: Path): Document['values'] =>
     ? value.map((item: unknown, i) => ({ value: item, path: [...path, i] }))
     : [{ value, path }];
 
-/** Reads a file of definitions. Of a module's exports, it takes those that `isWanted`. */
+/**
+ * Reads a file of definitions. Of a module's exports, it takes those that `isWanted`. Seeds are counted into the
+ * `size` of their load, and a schema file by itself.
+ */
 export async function readDocument(
   file: string,
   isWanted: (value: unknown) => boolean,
   encoding?: string,
-  size = new LoadSize(),
+  size = new LoadSize(SCHEMA_LIMITS),
 ): Promise<Document> {
   const format = chooseFormat(
     file,

@@ -2,17 +2,17 @@ import { FileError } from './source.js';
 
 /** What one load's files may hold together. It is all in memory at once, and this much fits a 512 MB heap. */
 export const LOAD_LIMITS = { characters: 50e6, values: 2e6, records: 150_000, datasets: 10_000 };
+/** A definition takes far more memory than a record, once it is compiled. */
+export const SCHEMA_LIMITS = { ...LOAD_LIMITS, values: 100_000 };
 export const DEEPEST = 100;
 const MOST_FIELDS = 10_000;
 
 type Measure = keyof typeof LOAD_LIMITS;
 
-const SHOWN_LIMITS: Record<Measure, string> = {
-  characters: '50 MB',
-  values: '2 million values',
-  records: '150,000 records',
-  datasets: '10,000 datasets',
-};
+function showLimit(measure: Measure, limit: number): string {
+  if (measure === 'characters') return `${limit / 1e6} MB`;
+  return `${limit >= 1e6 ? `${limit / 1e6} million` : limit.toLocaleString('en')} ${measure}`;
+}
 
 /** Counts what the files of one load hold, as they are read, and refuses the file that takes it over a limit. */
 export class LoadSize {
@@ -22,13 +22,15 @@ export class LoadSize {
   /** Once it is, every later file would be refused too. */
   isOverLimit = false;
 
+  constructor(private readonly limits = LOAD_LIMITS) {}
+
   add(file: string, measure: Measure, amount: number): void {
     this.firstFile ??= file;
     this.totals[measure] += amount;
-    if (this.totals[measure] <= LOAD_LIMITS[measure]) return;
+    if (this.totals[measure] <= this.limits[measure]) return;
     this.isOverLimit = true;
     const subject = file === this.firstFile ? 'it holds' : 'with the files before it, it holds';
-    const reason = `${subject} over ${SHOWN_LIMITS[measure]}. Load it in parts, or import it.`;
+    const reason = `${subject} over ${showLimit(measure, this.limits[measure])}. Load it in parts, or import its records.`;
     throw new FileError(file, reason);
   }
 

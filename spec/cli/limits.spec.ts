@@ -27,7 +27,7 @@ const CASES = {
   'a deep definition': [
     'lint',
     'thing.json',
-    () => thing({ meta: 0 }).replace(':0', `:${nested(1e5)}`),
+    () => thing({ meta: 0 }).replace(':0', `:${nested(5e4)}`),
     'nested more than 64 deep',
   ],
   'a deep JSON seed': [
