@@ -50,9 +50,12 @@ export async function readDocument(
     'A seed may also be csv, tsv or jsonl.',
   );
   if (format === 'json' || format === 'yaml') {
-    const text = await wholeText(fileSource(file), LARGEST[format], encoding);
+    const read = (): Promise<string> => wholeText(fileSource(file), LARGEST[format], encoding);
+    const text = await read();
     size.add(file, 'characters', text.length);
-    return format === 'json' ? jsonDocument(file, text, size) : yamlDocument(file, text, size);
+    const values = await (format === 'json' ? readJson : readYaml)(file, text, size);
+    // The text is read again if there is a fault to place, so that it takes no memory during a load.
+    return { values, locate: async (paths) => locate(format, await read(), paths) };
   }
   const exported = await importModule(file);
   const all = [
@@ -66,15 +69,10 @@ export async function readDocument(
   };
 }
 
-async function jsonDocument(file: string, text: string, size: LoadSize): Promise<Document> {
+async function readJson(file: string, text: string, size: LoadSize): Promise<Document['values']> {
   size.add(file, 'values', countJsonValues(text));
-  // The tokenizer is needed only to say where a fault is, so it is loaded only then.
-  const locate = async (paths: readonly Path[]): Promise<(Position | undefined)[]> => {
-    const { locateInJson } = await import('./json-positions.js');
-    return locateInJson(text, paths);
-  };
   try {
-    return { values: listed(parseExactJson(text), []), locate };
+    return listed(parseExactJson(text), []);
   } catch (error) {
     const { locateJsonFault } = await import('./json-positions.js');
     const cause = messageOf(error).replace(/( in JSON at position|, (\.\.\.)?").*/s, '');
@@ -82,16 +80,20 @@ async function jsonDocument(file: string, text: string, size: LoadSize): Promise
   }
 }
 
-async function yamlDocument(file: string, text: string, size: LoadSize): Promise<Document> {
+async function readYaml(file: string, text: string, size: LoadSize): Promise<Document['values']> {
   const { parseYaml } = await import('./yaml.js');
   const value = parseYaml(file, text);
   // Aliases can make its texts longer than the file, which has been counted.
   size.add(file, 'characters', Math.max(0, size.addValue(file, value) - text.length));
-  return {
-    values: isRow(value) || Array.isArray(value) ? listed(value, []) : [],
-    async locate(paths) {
-      const { locateInYaml } = await import('./yaml-positions.js');
-      return locateInYaml(text, paths);
-    },
-  };
+  return isRow(value) || Array.isArray(value) ? listed(value, []) : [];
+}
+
+/** What finds places is needed only where there is a fault, so it is loaded only then. */
+async function locate(
+  format: 'json' | 'yaml',
+  text: string,
+  paths: readonly Path[],
+): Promise<(Position | undefined)[]> {
+  if (format === 'json') return (await import('./json-positions.js')).locateInJson(text, paths);
+  return (await import('./yaml-positions.js')).locateInYaml(text, paths);
 }

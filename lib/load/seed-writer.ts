@@ -97,7 +97,8 @@ export class SeedWriter {
     this.unfinished.push(
       rows.map((record, i) => {
         const { seed, previous, values } = group[i]!;
-        return { seed, previous, values, record, written: drafts[i]!.values };
+        const written = drafts[i]!.values;
+        return { seed, previous, values, record: shareValues(record, written), written };
       }),
     );
     return rows;
@@ -127,6 +128,14 @@ export class SeedWriter {
   private isNullable(field: string): boolean {
     return this.write.table.columns.get(field)!.facts.nullable;
   }
+}
+
+/** A row that is read back has its own copy of each text, and every provisional row is kept until the load ends. */
+function shareValues(record: Row, written: Row): Row {
+  const entries = Object.entries(record);
+  return Object.fromEntries(
+    entries.map(([name, value]) => [name, value === written[name] ? written[name] : value]),
+  );
 }
 
 function awaitsTargets({ awaited }: LinkedValues): boolean {
