@@ -158,18 +158,21 @@ const LIMITS = {
     below: 99_996,
     above: 99_998,
     refusal: 'over 100,000 values',
+    exitCode: 2,
   },
   'the size of a YAML file, in one quoted text': {
     files: (n) => ({ 'seeds/a.yaml': yaml(`  - name: a\n    f0: "ж${'\\n'.repeat(n / 2)}"`) }),
     below: 19_999_000,
     above: 20_001_000,
     refusal: 'over 20 MB',
+    isLarge: true,
   },
   'the size of a YAML file, in short lines': {
     files: (n) => ({ 'seeds/a.yaml': yaml(`  - name: a\n    f0: |\n${'     ж\n'.repeat(n / 7)}`) }),
     below: 19_999_000,
     above: 20_001_000,
     refusal: 'over 20 MB',
+    isLarge: true,
   },
   'the values of a YAML file, in records': {
     files: (n) => ({
@@ -262,12 +265,12 @@ describe('With its heap capped at 512 MB, the CLI', () => {
   const itIfLarge = process.env.WRITEGATE_TEST_LARGE ? it : it.skip;
 
   for (const [title, limit] of Object.entries(LIMITS)) {
-    const { files, commands = [LINT, SEED], below, above, refusal, isLarge } = limit;
+    const { files, commands = [LINT, SEED], below, above, refusal, exitCode = 1, isLarge } = limit;
     (isLarge ? itIfLarge : it)(`works just below the limit on ${title}, and refuses just above`, async () => {
       for (const { code, output } of await runAll(files(below), commands))
         expect(code, `below: ${output.slice(0, 500)}`).to.equal(0);
       for (const { code, output } of await runAll(files(above), commands))
-        expect([code, output.includes(refusal)], `above: ${output.slice(0, 500)}`).to.eql([1, true]);
+        expect([code, output.includes(refusal)], `above: ${output.slice(0, 500)}`).to.eql([exitCode, true]);
     });
   }
 
