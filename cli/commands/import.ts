@@ -14,7 +14,7 @@ import { command, toReadOptions, withReadOptions, type Common, type ReadFlags } 
 import { interruption, print, progress } from '../output.js';
 import type { RefusedRowsFile } from '../refused-rows-file.js';
 
-interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'atomic'> {
+interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'atomic' | 'lookupBy'> {
   readonly mode: ImportOptions['writeMode'];
   readonly match?: string;
   readonly type?: ImportOptions['format'];
@@ -62,6 +62,7 @@ async function runImport(
     atomic: options.atomic,
     writeMode: options.mode,
     matchFields: options.match?.split(',').map((name) => name.trim()),
+    lookupBy: options.lookupBy,
     treatAsHistorical: options.historical,
     runAutomations: options.automations,
     signal: interruption(),
@@ -84,6 +85,12 @@ export function importRows(program: Command): void {
         .default('insert'),
     )
     .option('--match <fields>', 'the fields by which a row finds its record, such as a,b')
+    .addOption(
+      new Option('--lookup-by <kind>', 'what lookups hold, where a cell could be either').choices([
+        'id',
+        'natural-key',
+      ]),
+    )
     .option(
       '--historical',
       'as the system: keep states, audit and readonly values as given, and run no automations',
