@@ -27,11 +27,13 @@ export async function takeSnapshots(
     ? await unit.run(readLastHistoryId(table, pickLastRecorded(compiled, rows)))
     : undefined;
   const fields = Object.keys(table.blank);
+  const mayHaveCycles = write.registered.lookups.some(({ from, to }) => from === to);
   const snapshots: SnapshotContent[] = [];
   let size = Infinity;
   for (const { record, before } of rows) {
     if (size >= MOST_CHARACTERS) {
-      snapshots.push({ fields, after: [], before: before && [], historyId });
+      const continues = (mayHaveCycles && !before && snapshots.length > 0) || undefined;
+      snapshots.push({ fields, after: [], before: before && [], historyId, continues });
       size = 0;
     }
     const snapshot = snapshots.at(-1)!;

@@ -45,7 +45,7 @@ export async function undo(core: EngineCore, jobId: string, given: Context | und
       return undefined;
     }
     const step = new UndoStep(write, new ChangeFinder(write, job, mayBeRestamped));
-    await step.run(snapshot.content, spared);
+    await step.run(snapshot, spared);
     return step;
   };
 

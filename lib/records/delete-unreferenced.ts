@@ -9,6 +9,7 @@ import { heldByForeignKeys } from '../tables/foreign-keys.js';
 import { excludeNewReferrers } from '../tables/key-locks.js';
 import { removeRows } from './delete.js';
 import { referringRows } from './referrers.js';
+import { writeEach } from './write-each.js';
 
 export interface Deleted {
   deleted: number;
@@ -66,10 +67,11 @@ class UnreferencedDeletion {
   }
 
   /** It fails where a foreign key is checked row by row, or a trigger keeps a row whose target has gone with it. */
-  private async tryTogether(rows: readonly Row[]): Promise<boolean> {
+  private async tryTogether(rows: readonly Row[], prepare?: () => Promise<unknown>): Promise<boolean> {
     if (rows.length === 0) return true;
     try {
       await this.write.unit.savepoint(async () => {
+        await prepare?.();
         if ((await removeRows(this.write, rows)).length > 0) throw new SomeWereKept();
       });
       return true;
@@ -89,16 +91,26 @@ class UnreferencedDeletion {
       const leaves = rows.filter(({ name }) => !pointedTo.has(name)).map(({ row }) => row);
       const referrers = await this.findReferrers(leaves, false);
       const free = new Set(leaves.filter((row) => !referrers.has(this.nameOf(row))));
-      if (free.size === 0) {
-        for (const { row, name } of rows)
-          outcome.referenced.set(this.keyOf(row), referrers.get(name) ?? write.registered.name);
-        return;
-      }
+      if (free.size === 0) return this.deleteCycles(rows.map(({ row }) => row));
       const vetoed = await removeRows(write, [...free]);
       outcome.deleted += free.size - vetoed.length;
       outcome.vetoed.push(...vetoed.map(this.keyOf));
       rows = rows.filter(({ row }) => !free.has(row));
     }
+  }
+
+  /** A foreign key that is checked row by row lets a cycle go only once its lookups have been cleared. */
+  private async deleteCycles(given: readonly Row[]): Promise<void> {
+    const { outcome, write } = this;
+    const rows = await this.leaveOutReferenced(given);
+    const data = Object.fromEntries(this.ownLookups.map((name) => [name, null]));
+    const unlink = (): Promise<unknown> =>
+      writeEach(
+        write,
+        rows.map((previous) => ({ previous, data })),
+      );
+    if (await this.tryTogether(rows, unlink)) outcome.deleted += rows.length;
+    else for (const row of rows) outcome.referenced.set(this.keyOf(row), write.registered.name);
   }
 
   /** For each of these rows that another points to, by a lookup or a foreign key, where that other is. */
@@ -119,11 +131,13 @@ class UnreferencedDeletion {
     return referrers;
   }
 
-  /** The other records of its own object that a row points to. */
+  /** The records of its own object that a row points to. */
   private listTargets(row: Row): string[] {
-    const own = this.write.registered.lookups.filter(({ from, to }) => from === to);
-    const keys = own.flatMap(({ field }) => keysIn(row[field.name]).map(String));
-    return keys.filter((key) => key !== this.nameOf(row));
+    return this.ownLookups.flatMap((name) => keysIn(row[name]).map(String));
+  }
+
+  private get ownLookups(): string[] {
+    return this.write.registered.lookups.filter(({ from, to }) => from === to).map(({ field }) => field.name);
   }
 
   private readonly keyOf = (row: Row): Key => row[this.write.compiled.key] as Key;

@@ -49,6 +49,8 @@ export interface SnapshotContent {
   before?: Row[];
   /** The history that these rows have had since has greater ids than this. Format 1 did not store it. */
   historyId?: number;
+  /** Set where these rows were written with those of the step before, and may be in a cycle with them. */
+  continues?: boolean;
   /** The keys of the rows that have been erased from `after` and `before`. */
   erased?: Key[];
 }
@@ -106,15 +108,20 @@ export async function hasUndoneJobSince(unit: UnitOfWork, job: JobRow): Promise<
   return rows.length > 0;
 }
 
-/** Takes a job's latest snapshot out of the table. */
-export async function popSnapshot(unit: UnitOfWork, jobId: string): Promise<Snapshot | undefined> {
+/** Takes a job's latest snapshot out of the table, joined with those that it continues. */
+export async function popSnapshot(unit: UnitOfWork, jobId: string): Promise<SnapshotContent | undefined> {
   const [last] = await SNAPSHOTS.select(
     unit,
     `where job_id = ? order by step desc limit 1${unit.lock('update')}`,
     [jobId],
   );
-  if (last) await SNAPSHOTS.remove(unit, having({ jobId, step: last.step }));
-  return last;
+  if (!last) return undefined;
+  await SNAPSHOTS.remove(unit, having({ jobId, step: last.step }));
+  const { content } = last;
+  const earlier = content.continues ? await popSnapshot(unit, jobId) : undefined;
+  if (!earlier) return content;
+  const erased = [...(earlier.erased ?? []), ...(content.erased ?? [])];
+  return { ...content, after: earlier.after.concat(content.after), erased };
 }
 
 /** Deletes the jobs that were last active before an instant, and what would undo them. */
