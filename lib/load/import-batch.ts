@@ -1,3 +1,5 @@
+// A batch is one transaction. It is written in rounds, each of which has at most one row for any record, so that a
+// repeat sees what the row before it wrote. `import-waves.ts` says when a round is divided further.
 import { asStored } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { holdRefusedRow } from '../pipeline/refusal-channel.js';
@@ -15,11 +17,12 @@ import type { Problem } from '../schema/errors.js';
 import { isBlank, Refusal, type Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
 import { lockName } from '../system/named-lock.js';
-import { LinkedRow, type ImportLinks } from './import-links.js';
+import type { ImportLinks } from './import-links.js';
 import type { BatchPlan } from './import-options.js';
 import { BatchResults } from './import-results.js';
 import type { SourceRow } from './import-source.js';
 import { ImportWriter } from './import-writer.js';
+import { LinkedRow } from './linked-row.js';
 
 /** One batch of an import. Each of its rows succeeds or fails by itself. */
 export class ImportBatch {
@@ -49,6 +52,7 @@ export class ImportBatch {
       await lockName(write.unit, `load ${write.registered.name}`);
     }
     await inRounds(write, matchFields, await this.findUsableRows(), (round) => this.writeRound(round));
+    this.links.memory?.note(this.rows, this.results.list);
     for (const [index, problems] of this.results.problems) {
       const { id } = this.results.list[index]!;
       holdRefusedRow(write, problems, id === undefined ? {} : { ids: [id], event: 'update' });
@@ -105,6 +109,7 @@ export class ImportBatch {
     const planned = await planWrites(write, rows, (row) => this.decide(row));
     const inserts = planned.inserts.map(({ row }) => row);
     const updates = planned.updates.map(({ row }) => row);
+    this.links.memory?.note(this.rows, this.results.list);
     for (const link of write.registered.lookups) {
       if (!this.isAmongSiblings(link)) continue;
       const siblings = [...inserts, ...updates];

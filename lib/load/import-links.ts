@@ -3,35 +3,13 @@ import { missingTarget } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
 import { findReferenced, reserveKey } from '../records/references.js';
-import { referencesIn, showReference, type Lookup } from '../rules/natural-keys.js';
+import { referencesIn, showReference } from '../rules/natural-keys.js';
 import type { Problem } from '../schema/errors.js';
-import type { CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
-import { areUnique, asText, findNameFields, RowNames, takesIds, type LookupBy } from './row-names.js';
-
-export interface LinkOptions {
-  /** What a lookup's cells hold. By default each may hold an id or a natural key, and one that is both is refused. */
-  readonly lookupBy?: LookupBy;
-  /** Says whether a stored record may be found by its natural key. One that may not is taken not to have it. */
-  readonly mayRead?: (object: CheckedObject, record: Row) => boolean | PromiseLike<boolean>;
-}
-
-/** A row on its way to being written. */
-export class LinkedRow {
-  readonly problems: Problem[] = [];
-  /** The new rows of its round that it points to. Where one has no id yet, `data` holds that row in place of it. */
-  readonly targets: { readonly link: Link; readonly reference: unknown; readonly row: LinkedRow }[] = [];
-  /** Its record's id, once that is known. */
-  id: Key | undefined;
-
-  constructor(
-    /** Its place in the batch. */
-    readonly index: number,
-    public data: Row,
-    /** The stored records that it matches. */
-    readonly records: readonly Row[] = [],
-  ) {}
-}
+import { ImportMemory } from './import-memory.js';
+import type { BatchPlan } from './import-options.js';
+import { LinkedRow, targetIsRefused } from './linked-row.js';
+import { areUnique, asText, findNameFields, mayRepeatNames, RowNames, takesIds } from './row-names.js';
 
 type Target = Key | LinkedRow;
 
@@ -39,26 +17,29 @@ type Target = Key | LinkedRow;
 interface Candidates {
   readonly byId: Target | undefined;
   readonly byName: readonly Target[];
+  /** Whether it could be the name of a row that has been refused. */
+  readonly isRefused: boolean;
 }
 
 /** After this many cells that were ids and none that was a name, a column's ids are no longer looked for as names. */
 const ENOUGH_IDS = 1000;
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
-const toLookup = ({ field, to }: Link): Lookup => ({
-  field: field.name,
-  target: to.compiled,
-  isMultiple: field.kind === 'references',
-});
-
-export const listLookups = ({ lookups }: RegisteredObject): Lookup[] => lookups.map(toLookup);
-
 /** One import's lookups. */
 export class ImportLinks {
+  /** Kept only where rows may name each other. */
+  readonly memory: ImportMemory | undefined;
   /** For each lookup, how many of its cells have been ids. It is null once one has been a name. */
   private readonly idCounts = new Map<Link, number | null>();
 
-  constructor(private readonly options: LinkOptions) {}
+  constructor(
+    { compiled, lookups }: RegisteredObject,
+    private readonly options: BatchPlan,
+  ) {
+    const nameFields = findNameFields(compiled, options.lookupBy);
+    const pointsToItsKind = lookups.some(({ from, to }) => from === to);
+    this.memory = nameFields && pointsToItsKind ? new ImportMemory(compiled, nameFields) : undefined;
+  }
 
   /** Links one lookup of some rows. `siblings` are the rows that will be written with them, which they may point to. */
   async link(
@@ -67,12 +48,17 @@ export class ImportLinks {
     rows: readonly LinkedRow[],
     siblings: readonly LinkedRow[] = [],
   ): Promise<void> {
-    const lookup = toLookup(link);
+    const lookup = {
+      field: link.field.name,
+      target: link.to.compiled,
+      isMultiple: link.field.kind === 'references',
+    };
     const cells = rows.map(({ data }) => referencesIn(lookup, data[lookup.field]));
     const references = [...new Set(cells.flat())];
     if (references.length === 0) return;
     const target = await write.forObject(link.to);
     const found = await this.findCandidates(target, link, references, siblings);
+    await reserveIds(target, found, siblings);
     const candidates = new Map(references.map((reference, i) => [reference, found[i]!]));
 
     for (const [i, row] of rows.entries()) {
@@ -93,30 +79,50 @@ export class ImportLinks {
     siblings: readonly LinkedRow[],
   ): Promise<Candidates[]> {
     const { compiled } = target;
-    const { lookupBy } = this.options;
+    const { lookupBy, matchFields } = this.options;
     const nameFields = findNameFields(compiled, lookupBy);
     const names = new RowNames<Target>(target, nameFields);
-    for (const row of siblings)
-      names.add(row.data, (row.records[0]?.[compiled.key] as Key | undefined) ?? row);
-    const toIds = (records: readonly Row[]): Key[] => records.map((record) => record[compiled.key] as Key);
+    for (const row of siblings) names.add(row.data, row.records[0] ? keyOf(target, row.records[0]) : row);
 
     const asIds = takesIds(compiled, lookupBy) ? references : [];
     const stored = await findReferenced(target, [compiled.key], asIds, { lock: 'none' });
-    const byId = asIds.map((reference, i) => toIds(stored[i]!)[0] ?? names.findById(reference)[0]);
+    const byId = stored.map(([record], i) =>
+      record ? keyOf(target, record) : names.findById(references[i])[0],
+    );
+    if (!nameFields) return byId.map((id) => ({ byId: id, byName: [], isRefused: false }));
 
     // A natural key often has no index, so a file of ids is spared looking for them there.
-    const holdsIds = (this.idCounts.get(link) ?? 0) >= ENOUGH_IDS;
+    const hasShownIds = (this.idCounts.get(link) ?? 0) >= ENOUGH_IDS;
     const asNames = references.map((reference, i) =>
-      byId[i] !== undefined && (holdsIds || UUID.test(reference as string)) ? undefined : asText(reference),
+      byId[i] !== undefined && (hasShownIds || UUID.test(reference as string))
+        ? undefined
+        : asText(reference),
     );
-    const named = nameFields ? await this.findNamed(target, nameFields, asNames) : [];
-    const isUnique = nameFields !== undefined && areUnique(compiled, nameFields);
+    const named = await this.findNamed(target, nameFields, asNames);
+    const memory = link.from === link.to ? this.memory : undefined;
+    const isUnique = areUnique(compiled, nameFields);
+    const mayRepeat = mayRepeatNames(compiled, nameFields, matchFields);
+    const givenNames = siblings.filter(
+      ({ records, data }) => records[0] && nameFields.every((name) => name in data),
+    );
+    const renamed = new Set<Target>(givenNames.map(({ records }) => keyOf(target, records[0]!)));
+
     return asNames.map((name, i) => {
-      const ids = toIds(named[i] ?? []);
-      // A new row with a stored record's unique name is going to be refused.
-      const others =
-        isUnique && ids.length > 0 ? [] : names.findByName(name).slice(0, isUnique ? 1 : undefined);
-      return { byId: byId[i], byName: [...new Set([...ids, ...others])] };
+      const rows = names.findByName(name);
+      // A record that gives up its name in this round leaves it to the row that takes it.
+      const holders = named[i]!.map((record) => keyOf(target, record)).filter(
+        (id) => rows.length === 0 || rows.includes(id) || !renamed.has(id),
+      );
+      // Of those with one unique name, all but the first are going to be refused.
+      const byName = [...new Set([...holders, ...rows])].slice(0, isUnique ? 1 : undefined);
+      const isRefused = (mayRepeat || byName.length === 0) && memory?.isRefusedName(name) === true;
+      const id = byId[i];
+      const isCoincidence =
+        (byName.length > 0 || isRefused) &&
+        !(id instanceof LinkedRow) &&
+        id !== undefined &&
+        memory?.isMadeId(id);
+      return { byId: isCoincidence ? undefined : id, byName, isRefused };
     });
   }
 
@@ -145,33 +151,63 @@ export class ImportLinks {
     link: Link,
     row: LinkedRow,
     reference: unknown,
-    { byId, byName }: Candidates,
+    { byId, byName, isRefused }: Candidates,
   ): unknown {
     const count = this.idCounts.get(link);
-    if (byName.length > 0) this.idCounts.set(link, null);
+    if (byName.length > 0 || isRefused) this.idCounts.set(link, null);
     else if (byId !== undefined && count !== null) this.idCounts.set(link, (count ?? 0) + 1);
 
     const chosen = byId ?? byName[0];
     if (byName.some((other) => other !== chosen)) {
       row.problems.push(ambiguous(link, reference, byId !== undefined));
+    } else if (isRefused && (byId === undefined || byName.length === 0)) {
+      row.problems.push(
+        byId === undefined ? targetIsRefused({ link, reference }) : ambiguous(link, reference, true),
+      );
     } else if (chosen === undefined) {
       const couldBeId =
         takesIds(target.compiled, this.options.lookupBy) &&
         typeof reference !== 'object' &&
         target.table.toKey(String(reference)) !== undefined;
-      if (!couldBeId) row.problems.push(missing(link, reference));
+      if (!couldBeId) row.problems.push(missingTarget(link, [reference].flat().map(String).join(' + ')));
     } else if (chosen instanceof LinkedRow) {
       row.targets.push({ link, reference, row: chosen });
-      chosen.id ??= reserveKey(target, chosen.data);
-      if (chosen.id !== undefined) chosen.data = { ...chosen.data, [target.compiled.key]: chosen.id };
       return chosen.id ?? chosen;
     }
     return chosen ?? reference;
   }
 }
 
-function missing(link: Link, reference: unknown): Problem {
-  return missingTarget(link, [reference].flat().map(String).join(' + '));
+const keyOf = ({ compiled }: ObjectWrite, record: Row): Key => record[compiled.key] as Key;
+
+/**
+ * Settles the ids of the new rows that are pointed to, so that they can be written with the rows that point to them.
+ * That is safe only where those rows would be refused if it were, so not for an id that another record has or will have.
+ */
+async function reserveIds(
+  write: ObjectWrite,
+  found: readonly Candidates[],
+  siblings: readonly LinkedRow[],
+): Promise<void> {
+  const { key, object } = write.compiled;
+  const isNew = (target: Target | undefined): target is LinkedRow => target instanceof LinkedRow;
+  const byId = found.map((each) => each.byId).filter(isNew);
+  const byName = object.enforce === 'report' ? [] : found.flatMap((each) => each.byName).filter(isNew);
+  const names = new RowNames<LinkedRow>(write, undefined);
+  for (const row of byName.length > 0 ? siblings : []) names.add(row.data, row);
+  const holders = await findReferenced(
+    write,
+    [key],
+    byName.map(({ data }) => data[key]),
+    { lock: 'none' },
+  );
+  const unrivalled = byName.filter(
+    ({ data }, i) => holders[i]!.length === 0 && names.findById(data[key]).length <= 1,
+  );
+  for (const row of [...byId, ...unrivalled]) {
+    row.id ??= reserveKey(write, row.data);
+    if (row.id !== undefined) row.data = { ...row.data, [key]: row.id };
+  }
 }
 
 function ambiguous({ field, to }: Link, reference: unknown, isId: boolean): Problem {

@@ -2,12 +2,12 @@ import { isUint8Array } from 'node:util/types';
 import { READ_OPTION_TYPES, type ReadOptions } from '../files/options.js';
 import type { ReadRow } from '../files/records.js';
 import type { CompiledObject } from '../rules/compile.js';
-import { holdsJson } from '../schema/object.js';
+import { holdsJson, type CheckedObject } from '../schema/object.js';
 import { invalidInput, Is, oneOf, optionsChecker, type OptionType } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { JobRow, RowResult } from '../system/import-jobs.js';
-import type { LinkOptions } from './import-links.js';
+import type { LookupBy } from './row-names.js';
 
 /** Says whether a row may be written: the stored record for an update, the row's own values for an insert. */
 export type Permit = (
@@ -18,7 +18,11 @@ export type Permit = (
 
 export type WriteMode = 'insert' | 'update' | 'upsert';
 
-export interface BatchPlan extends LinkOptions {
+export interface BatchPlan {
+  /** What a lookup's cells hold. By default each may hold an id or a natural key, and one that is both is refused. */
+  readonly lookupBy?: LookupBy;
+  /** Says whether a stored record may be found by its natural key. One that may not is taken not to have it. */
+  readonly mayRead?: (object: CheckedObject, record: Row) => boolean | PromiseLike<boolean>;
   readonly writeMode: WriteMode;
   readonly matchFields: readonly string[];
   readonly permit?: Permit;

@@ -1,9 +1,7 @@
 // The new rows of a round may point to each other. Those whose ids are known beforehand are written together with the
 // rows that point to them. Where the database makes the id, the rows that point to it go in a later wave.
-import type { Problem } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
-import { showReference } from '../rules/natural-keys.js';
-import { LinkedRow } from './import-links.js';
+import { LinkedRow } from './linked-row.js';
 
 /** The rows come after those that they point to, except in a cycle. */
 export function splitIntoWaves(rows: readonly LinkedRow[]): (readonly LinkedRow[])[] {
@@ -41,10 +39,4 @@ export function fillIds({ data, targets }: LinkedRow): Row {
     filled[link.field.name] = Array.isArray(value) ? value.map(toId) : toId(value);
   }
   return filled;
-}
-
-export function targetIsRefused({ link, reference }: LinkedRow['targets'][number]): Problem {
-  const field = link.field.name;
-  const message = `${field} points to ${showReference(reference)}, whose row is refused.`;
-  return { field, code: 'reference_not_found', message };
 }

@@ -8,10 +8,10 @@ import type { Problem } from '../schema/errors.js';
 import { findReachable } from '../schema/graphs.js';
 import type { Key, Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
-import type { LinkedRow } from './import-links.js';
 import type { Permit } from './import-options.js';
 import type { BatchResults } from './import-results.js';
-import { fillIds, isComplete, listAwaited, splitIntoWaves, targetIsRefused } from './import-waves.js';
+import { fillIds, isComplete, listAwaited, splitIntoWaves } from './import-waves.js';
+import { targetIsRefused, type LinkedRow } from './linked-row.js';
 import { takeSnapshots, type WrittenRow } from './snapshots.js';
 
 interface RowIntent extends Intent {
@@ -52,8 +52,8 @@ export class ImportWriter {
       const complete = [...inserts, ...updates].filter(isComplete);
       await this.askPermission(complete.sort((a, b) => a.index - b.index).map(toIntent));
     }
-    await this.writeStep(inserts);
-    await this.writeStep(updates);
+    await this.writeAlike(inserts);
+    await this.writeAlike(updates);
     // An update may have given up the unique value that a new row wanted. And where the database refuses one row,
     // the rest are written in parts, which may divide rows that point to each other.
     const mayPassNow = ({ index, targets }: LinkedRow): boolean =>
@@ -64,12 +64,12 @@ export class ImportWriter {
             (problem.code === 'unique_violation' && updates.length > 0) ||
             (isMissingTarget(problem) && targets.length > 0),
         ) ?? false;
-    await this.writeStep(inserts.filter(mayPassNow));
-    await this.writeStep(updates.filter((row) => row.targets.length > 0 && mayPassNow(row)));
+    await this.writeAlike(inserts.filter(mayPassNow));
+    await this.writeAlike(updates.filter((row) => row.targets.length > 0 && mayPassNow(row)));
   }
 
   /** Writes rows that are all inserts or all updates. */
-  private async writeStep(rows: readonly LinkedRow[]): Promise<void> {
+  private async writeAlike(rows: readonly LinkedRow[]): Promise<void> {
     const written: WrittenRow[][] = [];
     let left = rows;
     while (left.length > 0) {

@@ -51,7 +51,7 @@ export class Import {
     const { compiled } = core.registered(object);
     const ctx = core.contexts.resolve(given);
     this.plan = planImport(compiled, options);
-    this.links = new ImportLinks(this.plan);
+    this.links = new ImportLinks(core.registered(object), this.plan);
     this.ctx = toImportContext(ctx, options);
     this.batches = readBatches(compiled, options);
     const now = core.now().getTime();
@@ -112,7 +112,9 @@ export class Import {
   private async writeAll(ctx: WriteContext): Promise<void> {
     const { core, plan } = this;
     const { object } = this.job;
-    const order = new ImportOrder(core.registered(object), plan, (work) => core.read(object, ctx, work));
+    const order = new ImportOrder(core.registered(object).compiled, plan, (work) =>
+      core.read(object, ctx, work),
+    );
     for await (const rows of order.arrange(this.readWhileRunning())) {
       if (!this.goesOn()) break;
       await this.tellCaller(rows, await this.writeBatch(ctx, rows));

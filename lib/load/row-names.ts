@@ -27,6 +27,16 @@ export function areUnique({ object }: CompiledObject, names: readonly string[]):
   return uniqueKeys(object).some((unique) => unique.every((name) => names.includes(name)));
 }
 
+/** Whether two rows of an import that have the same name may be two records. */
+export function mayRepeatNames(
+  compiled: CompiledObject,
+  names: readonly string[],
+  matchFields: readonly string[],
+): boolean {
+  const isMatchedByName = matchFields.length > 0 && matchFields.every((name) => names.includes(name));
+  return !areUnique(compiled, names) && !isMatchedByName;
+}
+
 /** Some rows of an import, by the references that could name them. */
 export class RowNames<T> {
   private readonly byId = new Map<string, T[]>();
@@ -40,7 +50,14 @@ export class RowNames<T> {
   add(data: Row, row: T): void {
     const id = this.toIdText(data[this.call.compiled.key]);
     if (id !== undefined) addTo(this.byId, id, row);
-    const name = this.toNameText(this.nameFields?.map((field) => data[field]));
+    const { nameFields, call } = this;
+    const name =
+      nameFields &&
+      toNameText(
+        call.compiled,
+        nameFields,
+        nameFields.map((field) => data[field]),
+      );
     if (name !== undefined) addTo(this.byName, name, row);
   }
 
@@ -49,19 +66,24 @@ export class RowNames<T> {
   }
 
   findByName(reference: unknown): readonly T[] {
-    return this.byName.get(this.toNameText([reference].flat())!) ?? [];
+    const name = this.nameFields && toNameText(this.call.compiled, this.nameFields, [reference].flat());
+    return this.byName.get(name!) ?? [];
   }
 
   private toIdText(id: unknown): string | undefined {
     if (typeof id !== 'string' && typeof id !== 'number' && typeof id !== 'bigint') return undefined;
     return String(this.call.table.toKey(String(id)) ?? id);
   }
+}
 
-  private toNameText(parts: readonly unknown[] | undefined): string | undefined {
-    const { nameFields } = this;
-    if (!nameFields || parts?.length !== nameFields.length || parts.some(isBlank)) return undefined;
-    return keyText(this.call.compiled, nameFields, parts.map(asText));
-  }
+/** One text for all the spellings of a natural key. Undefined if the parts make none. */
+export function toNameText(
+  compiled: CompiledObject,
+  nameFields: readonly string[],
+  parts: readonly unknown[],
+): string | undefined {
+  if (parts.length !== nameFields.length || parts.some(isBlank)) return undefined;
+  return keyText(compiled, nameFields, parts.map(asText));
 }
 
 /** A JSON row may give a code such as 1001 as a number, in a lookup as in the text field that it names. */

@@ -161,7 +161,7 @@ onEachDatabase("An import's lookups", (db) => {
       const csv = 'name,parent,size\nleaf,twig,\ntwig,root,\nroot,,-1\nfine,,\nlost,none,\n';
       expect(refusals(await engine.imports.run('unit', { csv }))).to.eql([
         '1 parent points to "twig", whose row is refused.',
-        '2 parent points to unit "root", which does not exist.',
+        '2 parent points to "root", whose row is refused.',
         '3 size must be at least 0, not -1.',
         '5 parent points to unit "none", which does not exist.',
       ]);
@@ -231,6 +231,92 @@ onEachDatabase("An import's lookups", (db) => {
       ['a>top'],
       2,
     ]);
+  });
+
+  it("never take a stranger for a row that is refused, whether it has that row's id or its name", async () => {
+    const engine = await db.engine([unit()]);
+    await engine.insert('unit', { id: '7', name: 'Stranger' });
+    const rows = [
+      { id: '7', name: 'Sales' },
+      { name: 'desk', parent: 'Sales' },
+      { name: 'Twin', size: -1 },
+      { name: 'Twin' },
+      { name: 'chair', parent: 'Twin' },
+    ];
+    const report = await engine.imports.run('unit', { rows });
+    expect([report.created, await links()]).to.eql([1, []]);
+  });
+
+  it('never take a stranger with the id of a row of the same batch', async () => {
+    const engine = await db.engine([unit({}, { unique: true })]);
+    await engine.insert('unit', { id: '7', name: 'Stranger' });
+    const report = await engine.imports.run('unit', { csv: 'id,name,parent\n7,Sales,\n,desk,Sales\n' });
+    expect(refusals(report).at(-1)).to.equal('2 parent points to "Sales", whose row is refused.');
+  });
+
+  it('take numbers for names, and not for the ids that the import has just made', async () => {
+    const engine = await db.engine([unit(NUMBERED, { unique: true })]);
+    const rows = [
+      { name: '100' },
+      { name: '200', size: -1 },
+      ...fillers(1200),
+      { name: 'a', parent: '100' },
+      { name: 'b', parent: '200' },
+      { name: 'c', parent: '300' },
+      ...range(1200).map((i) => ({ name: `more ${i}` })),
+      { name: '300' },
+    ];
+    const report = await engine.imports.run('unit', { rows });
+    expect([await links(), refusals(report).at(-1)]).to.eql([
+      ['a>100', 'c>300'],
+      '1204 parent points to "200", whose row is refused.',
+    ]);
+  });
+
+  it('follow a name that passes from one record to another, or that a repeat gives', async () => {
+    const engine = await db.engine([unit({}, { unique: true })]);
+    await engine.insert('unit', { id: '1', name: 'Sales' });
+    const csv = 'id,name,parent\n1,Old sales,\n2,Sales,\n3,desk,Sales\n4,X,\n4,Y,\n5,chair,Y\n';
+    const report = await engine.imports.run('unit', { csv, writeMode: 'upsert', matchFields: ['id'] });
+    expect([refusals(report), await links()]).to.eql([[], ['chair>Y', 'desk>Sales']]);
+  });
+
+  it('leave rows in their order where they point to what is stored', async () => {
+    const engine = await db.engine([unit({}, { unique: true })]);
+    await engine.insertMany('unit', [
+      { id: 'a', name: 'A' },
+      { id: 'b', name: 'B' },
+    ]);
+    const options = { csv: 'id,name,parent\na,A2,b\nb,A,\n', writeMode: 'update', matchFields: ['id'] };
+    expect([refusals(await engine.imports.run('unit', options)), await links()]).to.eql([[], ['A2>A']]);
+  });
+
+  it('let the later of two rows for one record win, in a cycle too', async () => {
+    const engine = await db.engine([unit()]);
+    const options = {
+      csv: 'name,parent,size\nroot,root,1\nroot,root,2\n',
+      writeMode: 'upsert',
+      matchFields: ['name'],
+    };
+    await engine.imports.run('unit', options);
+    expect([await links(), (await engine.list('unit'))[0].size]).to.eql([['root>root'], 2]);
+  });
+
+  it('undo cycles under a foreign key, and one that is too large for one snapshot', async () => {
+    await db.knex.schema.createTable('unit', (table) => {
+      table.increments();
+      table.integer('parent').unsigned().references('unit.id');
+    });
+    const engine = await db.engine([unit({ ...NUMBERED, fields: { ...unit().fields, note: Field.text() } })]);
+    const ring = range(30).map((i) => ({
+      name: `n${i}`,
+      parent: `n${(i + 1) % 30}`,
+      note: 'x'.repeat(100_000),
+    }));
+    const { jobId, created } = await engine.imports.run('unit', {
+      rows: [...ring, { name: 'self', parent: 'self' }],
+    });
+    expect([created, (await engine.imports.undo(jobId)).deleted]).to.eql([31, 31]);
   });
 
   it('match a row by a parent that the file makes', async () => {
