@@ -78,18 +78,31 @@ function listImportedColumns({ cells }: Header, { mapping = {} }: ReadOptions): 
   return cells.flatMap((cell, i) => (isFilled(cell) && !leftOut.includes(fold(String(cell))) ? [i] : []));
 }
 
-/** A sheet's rows as a person reads them, with the header as one row. */
+function hasSameCells({ cells }: GridRow, other: GridRow | undefined): boolean {
+  return cells.length === other?.cells.length && cells.every((cell, i) => cell === other.cells[i]);
+}
+
+/** A sheet's rows as a person reads them, with the header as one row wherever it comes. */
 function* resolveMerges(rows: Iterable<GridRow>, header: Header, merged: MergedCells): Generator<GridRow> {
-  let isHeaderGiven = false;
+  const headerRows: GridRow[] = [];
+  /** The lower rows of a header that has come again, which have not been met yet. */
+  let awaited: GridRow[] = [];
   for (const row of rows) {
     if (row.line < header.line) {
       yield row;
-    } else if (row.line > header.lastLine) {
+    } else if (row.line <= header.lastLine) {
+      if (headerRows.push(row) === 1) yield header;
+    } else {
+      // These are compared first, since filling a row changes its cells.
+      const startsHeader = hasSameCells(row, headerRows[0]);
+      const continuesHeader = hasSameCells(row, awaited.shift());
       const filled = merged.fill(row);
-      if (filled) yield filled;
-    } else if (!isHeaderGiven) {
-      isHeaderGiven = true;
-      yield header;
+      if (startsHeader) {
+        awaited = headerRows.slice(1);
+        yield { cells: header.cells, line: row.line };
+      } else if (filled && !continuesHeader) {
+        yield filled;
+      }
     }
   }
 }

@@ -180,6 +180,18 @@ function declare(db) {
     expect((await failure(load(rows, { merged: ['A1:A2'] }))).message).to.include('The column "in words"');
   });
 
+  it('passes over a header of two rows that comes again, and stops at one with other columns', async () => {
+    const top = ['name', 'Facts'];
+    const page = (name, lower = [null, 'note', 'size']) => [top, lower, [name, 'x', 1]];
+    const merged = ['A1:A2', 'B1:C1', 'A4:A5', 'B4:C4'];
+    expect(await load([...page('a'), ...page('b')], { merged })).to.eql([
+      { name: 'a', note: 'x', size: 1 },
+      { name: 'b', note: 'x', size: 1 },
+    ]);
+    const { message } = await failure(load([...page('a'), ...page('b', [null, 'size', 'note'])], { merged }));
+    expect(message).to.include('a second header has other columns');
+  });
+
   it('writes nothing if its XML breaks off', async () => {
     const rows = [['name'], ...Array(5000).fill(['a']), '<row><c>'];
     expect([(await failure(load(rows))).code, await db.count('part')]).to.eql(['INVALID_FILE', 0]);
