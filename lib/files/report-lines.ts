@@ -38,6 +38,8 @@ const MAY_BE_TOTAL = anyOf(
 const GROUP_TOTAL = /^(?:(?:sub-?)?total[ :-]+(.+)|(.+?)[ :-]+(?:sub-?)?total:?)$/i;
 const FIGURE = /^(?:[A-Z]{3} )?[-+(\p{Sc} ]*\d[\d.,:'\s]*(?:[%)\p{Sc}-]|[A-Z]{3}|rows|records|items)?$/u;
 
+export const LONGEST_LABEL = 200;
+
 /** Every label of a total has one of these in it. Looking for them first keeps ordinary rows quick. */
 export const TOTAL_HINT = /tota|sum|count|average|avg|gesamt|итого|合/i;
 
@@ -51,13 +53,21 @@ export interface TotalsCandidate {
   readonly mayHoldSums: boolean;
 }
 
+/** Whether a text is such as `North Total`, where North is one of the groups. */
+function isGroupTotal(text: string, groups: readonly string[]): boolean {
+  const [, after, before] = GROUP_TOTAL.exec(text) ?? [];
+  const group = after ?? before;
+  return group !== undefined && groups.includes(group);
+}
+
+/** Whether a text may be the label of a total, either of all rows or of one of the groups. */
+export function isTotalLabel(text: string, groups: readonly string[]): boolean {
+  if (text.length > LONGEST_LABEL) return false;
+  return TOTAL.test(text) || MAY_BE_TOTAL.test(text) || isGroupTotal(text, groups);
+}
+
 export function isTotals({ texts, above, mayHoldSums }: TotalsCandidate): boolean {
-  const isGroupTotal = (text: string): boolean => {
-    const [, after, before] = GROUP_TOTAL.exec(text) ?? [];
-    return above.includes(after ?? before ?? '\0');
-  };
-  const isLabel = (text: string): boolean =>
-    TOTAL.test(text) || MAY_BE_TOTAL.test(text) || isGroupTotal(text);
+  const isLabel = (text: string): boolean => isTotalLabel(text, above);
   const words = texts.filter((text) => !FIGURE.test(text) && !/^[-–—]+$/.test(text));
   if (words[0] !== texts[0] || !words.every((text) => isLabel(text) || above.includes(text))) return false;
   if (words.some((text) => TOTAL.test(text))) return mayHoldSums || texts.length === 1;

@@ -1,12 +1,11 @@
 import { show } from '../schema/wording.js';
 import { REPORT_COLUMNS, type Headers } from './columns.js';
 import type { GridRow } from './csv.js';
-import { isCountOrPage, isNotice, isRuleLine, isTotals, TOTAL_HINT } from './report-lines.js';
+import { isCountOrPage, isNotice, isRuleLine, isTotals, LONGEST_LABEL, TOTAL_HINT } from './report-lines.js';
 import { filledTexts, isEmpty, type Sheet } from './sheet.js';
 
 /** Ends the reason for each stray row. In a report of refused rows, it shows that a row was one. */
 const ADVICE = 'Remove it, or pass --all-rows if it is a record.';
-const LONGEST_LABEL = 200;
 
 export const explainStray = (what: string): string => `This looks like ${what}, and not a record. ${ADVICE}`;
 

@@ -2,6 +2,7 @@
 import { Refusal } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import type { GridRow } from './csv.js';
+import { isTotalLabel } from './report-lines.js';
 import { RefusedCell } from './xlsx-cells.js';
 import { nameCell, type MergedRange } from './xlsx-sheet.js';
 
@@ -10,7 +11,8 @@ export interface Header extends GridRow {
   readonly lastLine: number;
 }
 
-const SUBTOTAL = /^\s*(grand |sub[- ]?)?totals?:?\s*$/i;
+const MERGED_INTO_TOTALS =
+  'is merged into what looks like a row of totals. Remove that row, or pass --all-rows if it is a record.';
 
 export const isFilled = (cell: unknown = ''): boolean => typeof cell !== 'string' || cell.trim() !== '';
 
@@ -49,6 +51,7 @@ export class MergedCells {
     ranges: readonly MergedRange[],
     private readonly header: Header,
     private readonly importedColumns: readonly number[],
+    private readonly allRows: boolean,
   ) {
     for (const { top, bottom, left, right } of ranges) {
       if (top <= header.lastLine && bottom >= header.line) this.headerEnds.set(left, right);
@@ -72,11 +75,15 @@ export class MergedCells {
       const { top, left, right } = range;
       while (cells.length <= left) cells.push('');
       if (right > (this.headerEnds.get(left) ?? left)) this.refuseAcross(cells, range, value);
-      else if (top < line && typeof firstOwn === 'string' && SUBTOTAL.test(firstOwn))
-        cells[left] = refuse(value, 'is merged into what looks like a row of totals. Remove that row.');
+      else if (top < line && this.labelsTotal(firstOwn, value))
+        cells[left] = refuse(value, MERGED_INTO_TOTALS);
       else cells[left] = value;
     }
     return { cells, line };
+  }
+
+  private labelsTotal(cell: unknown, group: unknown): boolean {
+    return !this.allRows && typeof cell === 'string' && isTotalLabel(cell.trim(), [String(group).trim()]);
   }
 
   private advanceTo(line: number, cells: readonly unknown[]): void {

@@ -147,7 +147,12 @@ export async function xlsxGrid(source: Source, knows: Knows, options: ReadOption
     if (line === undefined) return { headerLine: undefined, rows: [opening] };
 
     const header = joinHeaderRows(opening, line, ranges, knows);
-    const merged = new MergedCells(ranges, header, listImportedColumns(header, options));
+    const merged = new MergedCells(
+      ranges,
+      header,
+      listImportedColumns(header, options),
+      options.allRows ?? false,
+    );
     const rows = resolveMerges(readRows(sheet, values), header, merged);
     return { headerLine: header.line, rows: inBatches(source.name, rows) };
   } catch (error) {

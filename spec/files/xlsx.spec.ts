@@ -192,6 +192,26 @@ function declare(db) {
     expect(message).to.include('a second header has other columns');
   });
 
+  for (const label of ['North Total', 'Sum', 'Summe']) {
+    const rows = [
+      ['note', 'name', 'size'],
+      ['North', 'a', 1],
+      [null, label, 1],
+    ];
+    const first = { note: 'North', name: 'a', size: 1 };
+
+    it(`refuses ${label} beside a group that is merged down`, async () => {
+      expect(await load(rows, { merged: ['A2:A3'] })).to.eql([first, 'not_a_record']);
+    });
+
+    it(`loads ${label} there if all rows are records`, async () => {
+      expect(await load(rows, { merged: ['A2:A3'] }, { allRows: true })).to.eql([
+        first,
+        { ...first, name: label },
+      ]);
+    });
+  }
+
   it('writes nothing if its XML breaks off', async () => {
     const rows = [['name'], ...Array(5000).fill(['a']), '<row><c>'];
     expect([(await failure(load(rows))).code, await db.count('part')]).to.eql(['INVALID_FILE', 0]);
