@@ -36,7 +36,7 @@ const MAY_BE_TOTAL = anyOf(
   /totals? (?:for .+|rows|records|count|amount)/,
 );
 const GROUP_TOTAL = /^(?:(?:sub-?)?total[ :-]+(.+)|(.+?)[ :-]+(?:sub-?)?total:?)$/i;
-const FIGURE = /^(?:[A-Z]{3} )?[-+(\p{Sc} ]*\d[\d.,:'\s]*(?:[%)\p{Sc}-]|[A-Z]{3}|rows|records|items)?$/u;
+const FIGURE = /^(?:[A-Z]{3} )?[-−+(\p{Sc} ]*\d[\d.,:'\s]*(?:[%)\p{Sc}-]|[A-Z]{3}|rows|records|items)?$/u;
 
 export const LONGEST_LABEL = 200;
 
@@ -71,7 +71,9 @@ export function isTotals({ texts, above, mayHoldSums }: TotalsCandidate): boolea
   const words = texts.filter((text) => !FIGURE.test(text) && !/^[-–—]+$/.test(text));
   if (words[0] !== texts[0] || !words.every((text) => isLabel(text) || above.includes(text))) return false;
   if (words.some((text) => TOTAL.test(text))) return mayHoldSums || texts.length === 1;
-  return mayHoldSums && words.length < texts.length && words.every(isLabel);
+  // Total beside a group's name may be a company in that region, but North Total beside North is the group's.
+  const isLabelled = words.every(isLabel) || words.some((text) => isGroupTotal(text, words));
+  return mayHoldSums && words.length < texts.length && isLabelled;
 }
 
 export const isCountOrPage = (text: string): boolean => COUNT_OR_PAGE.test(text);

@@ -247,6 +247,8 @@ describe('An export from another system', () => {
       'Grand Totals (2 records),,',
       'Subtotal,North,1',
       'North Total,,1',
+      'North Total,North,1',
+      'Total,,−1',
       'Total North,,1',
       ',Total:,"$1,200.00"',
       'Summe,,1',
