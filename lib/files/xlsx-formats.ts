@@ -48,11 +48,15 @@ export class NumberFormat {
   private readonly meanings: readonly Meaning[];
   /** A format with the same conditions, in which each section shows only its own number. */
   private readonly sectionFinder: string;
+  /** The first letter of each part of a date or a time. */
+  private readonly timeUnits: ReadonlySet<string>;
 
   constructor(private readonly code: string) {
     const isReadable = code.length <= LONGEST_CODE && isValidFormat(code);
     const sections = splitSections(isReadable ? code : 'General');
     this.meanings = sections.map(findMeaning);
+    const timeTokens = sections.flat().filter(({ type }) => type === 'DATETIME');
+    this.timeUnits = new Set(timeTokens.map(({ raw }) => raw.charAt(0).toLowerCase()));
     this.sectionFinder = sections
       .map((tokens, i) => `${toCode(tokens.filter(({ type }) => type === 'CONDITION'))}"${i}"`)
       .join(';');
@@ -62,6 +66,11 @@ export class NumberFormat {
     if (this.meanings.length === 1) return this.meanings[0]!;
     const section = /\d/.exec(format(this.sectionFinder, value))?.[0];
     return this.meanings[Number(section)] ?? 'amount';
+  }
+
+  /** Whether it has a place for the year, or for the hour. */
+  shows(unit: 'y' | 'h'): boolean {
+    return this.timeUnits.has(unit);
   }
 
   show(value: number): string {

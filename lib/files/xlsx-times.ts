@@ -47,6 +47,7 @@ export class TimeCell extends FormattedCell {
       const reason = `holds ${formatDuration(ms)}, which its format does not show. Format the cell as [h]:mm, or type the time of day.`;
       return field ? new Refusal('ambiguous_time', reason) : formatDuration(ms);
     }
+    if (isText && this.obscuresDuration(ms)) return formatDuration(ms);
     if (isText && !showsDate) return this.format.show(days);
     if (meaning === 'duration' || isWithinDay) return formatDuration(ms);
 
@@ -54,6 +55,14 @@ export class TimeCell extends FormattedCell {
     if (!clock) return field ? new Refusal('invalid_date', `holds ${days}, which is no date.`) : days;
     if (kind === 'time' && meaning !== 'date') return clock;
     return clock === '00:00:00' || (kind === 'date' && meaning === 'date') ? day : `${day} ${clock}`;
+  }
+
+  /** `mm:ss` drops the hours of a length of time, and `d hh:mm` would have it taken for a day in 1900. */
+  private obscuresDuration(ms: number): boolean {
+    const { days, meaning, format } = this;
+    if (days >= DAYS_IN_FIRST_YEAR) return false;
+    if (meaning === 'time') return ms >= HOUR_MS && !format.shows('h');
+    return meaning === 'datetime' && !format.shows('y');
   }
 
   /** Gives neither for a day that is not in the calendar. */
