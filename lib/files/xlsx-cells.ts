@@ -13,6 +13,13 @@ const ISO_DATETIME = new NumberFormat('yyyy-mm-dd hh:mm:ss');
 /** A spreadsheet shows 15 digits of a fraction. */
 const roundAsShown = (value: number): number => Number(value.toPrecision(15));
 
+/** A whole number may be an id, so it keeps its digits, even where Java has written it with an exponent. */
+function parseStoredNumber(text: string): number | string {
+  if (/^-?\d+$/.test(text)) return exactNumber(text);
+  const stored = Number(text);
+  return Number.isSafeInteger(stored) ? stored : roundAsShown(stored);
+}
+
 const takesNumber = (field?: StoredField): boolean => field?.kind === 'number' || field?.kind === 'decimal';
 
 /** A cell that refuses its row, unless its column is left out. */
@@ -126,7 +133,7 @@ export class CellValues {
   private readNumber(text: string, format: NumberFormat): unknown {
     const stored = Number(text);
     if (text === '' || !Number.isFinite(stored)) return text;
-    const value = /^-?\d+$/.test(text) ? exactNumber(text) : roundAsShown(stored);
+    const value = parseStoredNumber(text);
     if (typeof value === 'string') return value;
     const meaning = format.meaningFor(value);
     switch (meaning) {
