@@ -98,7 +98,7 @@ export class CellValues {
       case 'str':
         return unescapeText(value);
       case 'b':
-        return value === '1' || value === 'true';
+        return /^\s*(1|true)\s*$/i.test(value);
       case 'd':
         return this.readIsoDate(value, this.findFormat(cell));
       case 'n':

@@ -217,6 +217,13 @@ function declare(db) {
     });
   }
 
+  it('reads a boolean however its writer spells it', async () => {
+    const rows = ['1', 'TRUE', 'True', '0', 'FALSE'].map((value) => [`<c t="b"><v>${value}</v></c>`]);
+    expect(await load([['name'], ...rows])).to.eql(
+      ['true', 'true', 'true', 'false', 'false'].map((name) => ({ name })),
+    );
+  });
+
   it('writes nothing if its XML breaks off', async () => {
     const rows = [['name'], ...Array(5000).fill(['a']), '<row><c>'];
     expect([(await failure(load(rows))).code, await db.count('part')]).to.eql(['INVALID_FILE', 0]);
