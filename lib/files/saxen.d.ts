@@ -9,6 +9,7 @@ declare module 'saxen' {
     ): this;
     on(event: 'closeTag' | 'cdata', handle: (nameOrText: string) => void): this;
     on(event: 'text', handle: (text: string, decode: Decode) => void): this;
+    on(event: 'warn', handle: (error: Error) => void): this;
     write(xml: string): this;
     end(): unknown;
   }

@@ -36,6 +36,10 @@ export function* parseInPieces(xml: Uint8Array, handler: XmlHandler): Generator<
   const decoder = new TextDecoder('utf-8', { fatal: true });
   let depth = 0;
   let sinceTag = 0;
+  // The parser skips an attribute that it cannot read, and a cell would then lose its address or its type.
+  parser.on('warn', (error) => {
+    if (depth > 0) throw error;
+  });
   parser.on('openTag', (name, readAttributes, decode) => {
     sinceTag = 0;
     if (++depth > DEEPEST) throw new Error(`its XML is nested more than ${DEEPEST} deep`);

@@ -224,6 +224,11 @@ function declare(db) {
     );
   });
 
+  it("is refused if a cell's address cannot be read", async () => {
+    const rows = [['name', 'size'], ['<c r = "B2"><v>1</v></c>']];
+    expect((await failure(load(rows))).code).to.equal('INVALID_FILE');
+  });
+
   it('writes nothing if its XML breaks off', async () => {
     const rows = [['name'], ...Array(5000).fill(['a']), '<row><c>'];
     expect([(await failure(load(rows))).code, await db.count('part')]).to.eql(['INVALID_FILE', 0]);
