@@ -12,6 +12,10 @@ export interface NumberStyle {
 const WHOLE = /^-?\d{1,15}$/;
 const PLAIN = /^-?\d+\.\d\d?$/;
 const SPELLED = /^([+-]?)([\d.,' ]*\d\.?)(e[+-]?\d+)?$/i;
+/** A sign between digits is a decimal mark, as in 5$00, and ¢ is a hundredth, so neither can just be dropped. */
+const CURRENCY_SIGN = /(?<!\d ?) ?(?!¢)\p{Sc} ?| ?(?!¢)\p{Sc}(?! ?\d) ?/u;
+/** Normalizing would make 102 of 10². */
+const RAISED_OR_CIRCLED_DIGIT = /\p{No}/u;
 const THOUSANDS = /^[1-9]\d{0,2}[.,]\d{3}$/;
 
 /** The digits of a whole part, if it has no group marks or has them in the right places. */
@@ -27,7 +31,7 @@ function normalize(cell: string, type: FieldDefinition['type']): { text: string;
   let text = cell.normalize('NFKC').replaceAll('−', '-').replaceAll('’', "'");
   const isPercent = type === 'percent' && text.endsWith('%');
   if (isPercent) text = text.slice(0, -1);
-  if (type === 'currency') text = text.replace(/ ?\p{Sc} ?/u, '');
+  if (type === 'currency') text = text.replace(CURRENCY_SIGN, '');
   text = text.trim().replace(/^\((.*)\)$/, '-$1');
   return { text: text.replace(/^([\d.,]+)-$/, '-$1'), isPercent };
 }
@@ -55,6 +59,7 @@ function toPlainDigits(digits: string, mark: string | undefined): string | undef
 export function numberCell(cell: string, field: FieldDefinition, style: NumberStyle): unknown {
   if (WHOLE.test(cell)) return Number(cell);
   if (style.decimal !== ',' && PLAIN.test(cell)) return cell;
+  if (RAISED_OR_CIRCLED_DIGIT.test(cell)) return cell;
   const { text, isPercent } = normalize(cell, field.type);
   const [, sign, digits, exponent = ''] = SPELLED.exec(text) ?? [];
   if (digits === undefined) return cell;

@@ -72,6 +72,13 @@ describe('A file of rows', () => {
     it(`reads like a clean one: ${name}`, async () => expect(await read(name, content)).to.eql(clean));
   }
 
+  it('refuses cents, a currency sign between digits, and a raised digit', async () => {
+    for (const text of ['50¢', '5$00', '5 € 20', '10²', '120¹'])
+      expect(await cell('price', text), text).to.match(/^price must be .*number/);
+    for (const text of ['$5', '5 €', '€ 5'])
+      expect(await cell('price', text), text).to.eql(await cell('price', '5'));
+  });
+
   it('is decoded as it is told, and otherwise only as UTF-8', async () => {
     const windows = Buffer.from([...Buffer.from('code\n'), 0x80, 0xe9]);
     expect((await failure(read('a.csv', windows))).message).to.match(/not UTF-8 text.*--encoding/);
