@@ -119,6 +119,7 @@ describe('An export from another system', () => {
       'spreadsheet_error',
       ['#N/A', '#REF!', '#DIV/0!', '#NAME?', '#####', '#WERT!', '#¡VALOR!', 'Err:502'],
     ],
+    ['name', 'spreadsheet_error', ['#TIMEOUT!', '#SAKNAS!', '#ARVO!', '#DZIEL/0!']],
     ['labels', 'spreadsheet_error', ['#N/A']],
     ['name', '#URGENT!', ['#URGENT!']],
     ['name', '#N/A', ['="#N/A"']],
