@@ -91,7 +91,11 @@ function listCell(definition: FieldDefinition, { isRepeated = false }: CellStyle
   const values = new Set<unknown>(listOptions(definition).map(({ value }) => value));
   return (cell) => {
     if (values.has(item(cell))) return [item(cell)];
-    if (cell.startsWith('[')) return jsonCell(cell);
+    if (cell.startsWith('[')) {
+      const list = jsonCell(cell);
+      // Under a repeated header a cell is one item, which may be a tag such as [wip].
+      if (!(isRepeated && list instanceof Refusal)) return list;
+    }
     const texts = splitList(cell, isRepeated && values.size === 0);
     if (texts instanceof Refusal) return texts;
     const items = texts

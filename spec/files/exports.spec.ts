@@ -220,6 +220,10 @@ describe('An export from another system', () => {
       expect((await load('Tags,Teams\n"a,b",c', { mapping })).stored).to.eql([{ labels: ['a', 'b', 'c'] }]);
     });
 
+    it('takes a cell in brackets for a tag', async () => {
+      expect((await load('Labels,Labels\n[wip],a')).stored).to.eql([{ labels: ['[wip]', 'a'] }]);
+    });
+
     it('is refused if their field holds one value', async () => {
       expect((await failure(load('name,name\na,b'))).message).to.include('are both name');
     });
