@@ -4,7 +4,7 @@ import { DEEPEST } from './load-size.js';
 /** The parser counts a scalar as a level, and the document as another. */
 const OPTIONS = { maxDepth: DEEPEST + 2 };
 /** The place before a bracket that starts a line, unless that line is the first of a block scalar and sets its indent. */
-const BEFORE_CLOSING_BRACKET = /(?=[\]}])(?<=^ *)(?<![|>][-+]?(?: +#.*)?\s+)/gm;
+const BEFORE_CLOSING_BRACKET = /(?=[\]}])(?<=^ *)(?<!\s[|>][-+]?(?: +#.*)?\s+)/gm;
 const OFFSETS = [
   'start',
   'valueStart',
