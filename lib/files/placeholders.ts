@@ -16,6 +16,9 @@ const SPREADSHEET_ERROR = new RegExp(
   `^(?:#{3,}|#[¡¿]?(?:${ERROR_NAMES.join('|')})[!?]|#(?:${NOT_AVAILABLE.join('|')})!?|Err:[57]\\d\\d)$`,
 );
 
+/** A spreadsheet saves a long code, such as a barcode, as it shows it. Its last digits are gone. */
+const SHORTENED_CODE = /^[1-9](?:[.,]\d{1,5})?E\+[1-9]\d$/;
+
 /** The kinds of field in which the word NULL could be a true value. */
 const TAKES_ANY_WORD = new Set<StoredField['kind']>(['text', 'key']);
 
@@ -43,7 +46,7 @@ export function createPlaceholderReader(
 ): (cell: string) => typeof NO_VALUE | Refusal | undefined {
   const options = field ? listOptions(field.definition) : [];
   const optionNames = new Set(options.flatMap(({ value, label }) => [value, label]));
-  const mayHoldNullWord = TAKES_ANY_WORD.has(field?.kind ?? 'text');
+  const takesAnyWord = TAKES_ANY_WORD.has(field?.kind ?? 'text');
 
   return (cell) => {
     if (cell === nullText) return NO_VALUE;
@@ -51,9 +54,13 @@ export function createPlaceholderReader(
       const reason = `holds ${show(cell)}, which is a spreadsheet's error and not a value. Mend the cell, or clear it.`;
       return new Refusal('spreadsheet_error', reason);
     }
+    if (takesAnyWord && cell.at(-3) === '+' && SHORTENED_CODE.test(cell)) {
+      const reason = `holds ${show(cell)}, which a spreadsheet has made of a long number. Export it as text, or write ="${cell}" to keep it.`;
+      return new Refusal('spreadsheet_error', reason);
+    }
     if ((cell !== 'NULL' && cell !== '\\N') || optionNames.has(cell)) return undefined;
     if (nullText !== undefined) return undefined;
-    if (cell === '\\N' || !mayHoldNullWord) return NO_VALUE;
+    if (cell === '\\N' || !takesAnyWord) return NO_VALUE;
     const reason = `holds "NULL", which may be text or stand for no value. Pass --null-text NULL for no value, or --null-text "" for text.`;
     return new Refusal('ambiguous_null', reason);
   };

@@ -24,8 +24,9 @@ const NOTICE = anyOf(
 );
 
 const TOTAL = anyOf(
-  /(?:grand|sub|page|report|running)[ -]?totals?(?:(?: for | ?[:(]| \d).*)?/,
+  /(?:grand|sub|page|report|running|overall)[ -]?totals?(?:(?: for | ?[:(]| \d).*)?/,
   /totals?(?: (?:rows|records|count))?(?: ?: ?| \(| (?=\d))[^\p{L}]*(?:\d \p{L}+\)?)?/u,
+  /totals? \p{L}+: ?\d[^\p{L}]*/u,
   /(?:record|row) count:? ?\d*/,
   /(?:gesamtsumme|gesamtergebnis|zwischensumme|sous-total|total général|total general):?/,
 );
@@ -33,7 +34,7 @@ const TOTAL = anyOf(
 /** These may be names, such as that of the company Total, so they count only beside figures. */
 const MAY_BE_TOTAL = anyOf(
   /(?:totals?|sum|count|average|avg|summe|gesamt|totale|totaal|итого|合計|合计):?/,
-  /totals? (?:for .+|rows|records|count|amount)/,
+  /totals? (?:\(.+\)|for .+|rows|records|count|amount)/,
 );
 const GROUP_TOTAL = /^(?:(?:sub-?)?total[ :-]+(.+)|(.+?)[ :-]+(?:sub-?)?total:?)$/i;
 const FIGURE = /^(?:[A-Z]{3} )?[-−+(\p{Sc} ]*\d[\d.,:'\s]*(?:[%)\p{Sc}-]|[A-Z]{3}|rows|records|items)?$/u;
@@ -69,7 +70,10 @@ export function isTotalLabel(text: string, groups: readonly string[]): boolean {
 export function isTotals({ texts, above, mayHoldSums }: TotalsCandidate): boolean {
   const isLabel = (text: string): boolean => isTotalLabel(text, above);
   const words = texts.filter((text) => !FIGURE.test(text) && !/^[-–—]+$/.test(text));
-  if (words[0] !== texts[0] || !words.every((text) => isLabel(text) || above.includes(text))) return false;
+  // A figure before the label is an id, unless it is the group of the row above, such as a year.
+  const startsWithId = words[0] !== texts[0] && texts[0] !== above[0];
+  if (words.length === 0 || startsWithId || !words.every((text) => isLabel(text) || above.includes(text)))
+    return false;
   if (words.some((text) => TOTAL.test(text))) return mayHoldSums || texts.length === 1;
   // Total beside a group's name may be a company in that region, but North Total beside North is the group's.
   const isLabelled = words.every(isLabel) || words.some((text) => isGroupTotal(text, words));

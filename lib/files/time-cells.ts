@@ -1,5 +1,6 @@
 import { Refusal } from '../schema/row.js';
 import { formatInstant, parseIso } from '../schema/time.js';
+import { show } from '../schema/wording.js';
 import { createDayReader, pad } from './day-cells.js';
 import type { ReadOptions } from './options.js';
 import { findInstant } from './zone-suffixes.js';
@@ -91,12 +92,22 @@ export function createDateReader({ dateOrder }: ReadOptions): (cell: string) => 
   };
 }
 
+/** `09:00-10:00` is likelier to be an hour's meeting than a time in Hawaii, which a program would give with its seconds. */
+function mayBeRange(cell: string): boolean {
+  const [, start, end] = / (\d\d?:\d\d) ?- ?(\d\d?:\d\d)$/.exec(cell) ?? [];
+  return start !== undefined && end!.padStart(5, '0') > start.padStart(5, '0');
+}
+
 /** Makes the reader of one column of datetimes. */
 export function createDatetimeReader({ dateOrder, timezone }: ReadOptions): (cell: string) => unknown {
   const readDay = createDayReader(dateOrder);
   return (cell) => {
     if (ISO_INSTANT.test(cell)) return cell;
     if (ZERO_DATE.test(cell)) return undefined;
+    if (mayBeRange(cell)) {
+      const reason = `holds ${show(cell)}, which may be a range of times. Write one time, with its seconds if an offset follows.`;
+      return new Refusal('ambiguous_time', reason);
+    }
     const { day: spelledDay, clock, offset, zoneName } = split(cell);
     const day = readDay(spelledDay);
     if (typeof day !== 'string') return day ?? cell;

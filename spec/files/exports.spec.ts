@@ -258,6 +258,9 @@ describe('An export from another system', () => {
       ',Total:,"$1,200.00"',
       'Summe,,1',
       'Total records: 2,,',
+      'Total tickets: 4,,',
+      'Total (USD),,1',
+      'Overall total,,1',
       'Page 1 of 2,,',
       ',,Page 2',
       'Printed 3/4/2025,,Page 1 of 2',
@@ -334,6 +337,27 @@ describe('An export from another system', () => {
     it('stops at a header with other columns', async () => {
       for (const csv of [`${page}region,name,amount\nSouth,Birch,2`, `name,region\nBirch,South\n${page}`])
         expect((await failure(load(csv))).message).to.include(':3: a second header has other columns');
+    });
+  });
+
+  it('has no subtotal of a year taken for a record, while a company keeps its id', async () => {
+    const { stored, refused } = await load('region,name,amount\n2025,Alder,4\n2025,Total,4\n7,Total,4\n');
+    expect([stored.map(({ region }) => region), refused]).to.eql([['2025', '7'], ['3 not_a_record']]);
+  });
+
+  it('has no range of times taken for a time with an offset', async () => {
+    const times = ['2025-03-14 09:00-10:00', '2025-03-14 14:30-05:00', '2025-03-14T09:00-10:00'];
+    const { stored, refused } = await load(['at', ...times].join('\n'));
+    expect([stored.map(({ at }) => at), refused.length]).to.eql([
+      ['2025-03-14T19:30:00.000Z', '2025-03-14T19:00:00.000Z'],
+      1,
+    ]);
+  });
+
+  it('has no code stored that a spreadsheet has shortened', async () => {
+    expect(await load('name,amount\n1.23457E+11,\n="1E+11",1.5E+11\n')).to.eql({
+      stored: [{ name: '1E+11', amount: 150_000_000_000 }],
+      refused: ['2 spreadsheet_error'],
     });
   });
 });
