@@ -5,7 +5,8 @@ import { findReferenced } from '../records/references.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { findLookups, keyText, referencesIn, type Lookup } from '../rules/natural-keys.js';
 import { addTo } from '../schema/groups.js';
-import { isBlank } from '../schema/row.js';
+import { isBlank, type Key } from '../schema/row.js';
+import type { ImportMemory } from './import-memory.js';
 import type { BatchPlan } from './import-options.js';
 import type { SourceRow } from './import-source.js';
 import { asText, findNameFields, mayRepeatNames, RowNames, takesIds } from './row-names.js';
@@ -35,6 +36,7 @@ export class NeedsFinder {
   constructor(
     private readonly compiled: CompiledObject,
     private readonly plan: BatchPlan,
+    private readonly memory: ImportMemory | undefined,
   ) {
     this.lookups = findLookups(compiled, new Map([[compiled.object.name, compiled]]));
     this.nameFields = findNameFields(compiled, plan.lookupBy);
@@ -69,9 +71,10 @@ export class NeedsFinder {
       const byId = usesIds && !storedIds.has(reference) ? names.findById(reference).slice(0, 2) : [];
       const byName = names.findByName(reference).slice(0, 2);
       const isId = storedIds.has(reference) || byId.length > 0;
+      const mayBeName = this.hasNumbersForNames || this.memory?.isMadeId(reference as Key) === true;
       for (const node of sources) {
         node.needs.push(...byId);
-        if (isId && !(this.hasNumbersForNames && node.row.read.data[compiled.key] == null)) continue;
+        if (isId && !(mayBeName && node.row.read.data[compiled.key] == null)) continue;
         node.needs.push(...byName);
         if (waitsForRepeats) unready.push(node);
         else if (byName.length === 0 && !(isId && takesNamesAsSeen)) addTo(unanswered, reference, node);

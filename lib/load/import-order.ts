@@ -4,6 +4,7 @@ import type { ObjectRead } from '../pipeline/object-read.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { findReachable, sortByNeeds } from '../schema/graphs.js';
 import { addTo } from '../schema/groups.js';
+import type { ImportMemory } from './import-memory.js';
 import { NeedsFinder, type Needs, type Node } from './import-needs.js';
 import type { BatchPlan } from './import-options.js';
 import { BatchBuilder, type SourceRow } from './import-source.js';
@@ -27,9 +28,10 @@ export class ImportOrder {
   constructor(
     compiled: CompiledObject,
     private readonly plan: BatchPlan,
+    memory: ImportMemory | undefined,
     private readonly read: (work: (read: ObjectRead) => Promise<Needs>) => Promise<Needs>,
   ) {
-    this.finder = new NeedsFinder(compiled, plan);
+    this.finder = new NeedsFinder(compiled, plan, memory);
   }
 
   /** Gives the batches to write. Each must have been written before the next is asked for. */

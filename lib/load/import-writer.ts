@@ -6,6 +6,7 @@ import { lockByKeys } from '../records/match.js';
 import { writeEach, type Outcome } from '../records/write-each.js';
 import type { Problem } from '../schema/errors.js';
 import { findReachable } from '../schema/graphs.js';
+import { addTo } from '../schema/groups.js';
 import type { Key, Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
 import type { Permit } from './import-options.js';
@@ -54,18 +55,34 @@ export class ImportWriter {
     }
     await this.writeAlike(inserts);
     await this.writeAlike(updates);
-    // An update may have given up the unique value that a new row wanted. And where the database refuses one row,
-    // the rest are written in parts, which may divide rows that point to each other.
-    const mayPassNow = ({ index, targets }: LinkedRow): boolean =>
-      this.results.problems
-        .get(index)
-        ?.some(
-          (problem) =>
-            (problem.code === 'unique_violation' && updates.length > 0) ||
-            (isMissingTarget(problem) && targets.length > 0),
-        ) ?? false;
-    await this.writeAlike(inserts.filter(mayPassNow));
-    await this.writeAlike(updates.filter((row) => row.targets.length > 0 && mayPassNow(row)));
+    const again = this.findWorthRetrying(inserts, updates);
+    await this.writeAlike(inserts.filter((row) => again.has(row)));
+    await this.writeAlike(updates.filter((row) => again.has(row)));
+  }
+
+  /**
+   * An update may have given up the unique value that a new row wanted. And where the database refuses one row,
+   * the rest are written in parts, which may divide rows that point to each other.
+   */
+  private findWorthRetrying(inserts: readonly LinkedRow[], updates: readonly LinkedRow[]): Set<LinkedRow> {
+    const { problems } = this.results;
+    const refused = [...inserts, ...updates].filter(({ index }) => problems.has(index));
+    const mayPassNow = ({ index, targets, records }: LinkedRow): boolean =>
+      problems
+        .get(index)!
+        .some((problem) =>
+          problem.code === 'unique_violation'
+            ? records.length === 0 && updates.length > 0
+            : isMissingTarget(problem) && targets.length > 0,
+        );
+    // The id of a row that stays refused may be another record's by now, so what hangs on it stays refused too.
+    const dependants = new Map<LinkedRow, LinkedRow[]>();
+    for (const row of refused) for (const target of row.targets) addTo(dependants, target.row, row);
+    const lost = findReachable(
+      refused.filter((row) => !mayPassNow(row)),
+      (row) => dependants.get(row),
+    );
+    return new Set(refused.filter((row) => !lost.has(row)));
   }
 
   /** Writes rows that are all inserts or all updates. */

@@ -112,7 +112,7 @@ export class Import {
   private async writeAll(ctx: WriteContext): Promise<void> {
     const { core, plan } = this;
     const { object } = this.job;
-    const order = new ImportOrder(core.registered(object).compiled, plan, (work) =>
+    const order = new ImportOrder(core.registered(object).compiled, plan, this.links.memory, (work) =>
       core.read(object, ctx, work),
     );
     for await (const rows of order.arrange(this.readWhileRunning())) {

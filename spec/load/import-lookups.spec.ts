@@ -273,6 +273,20 @@ onEachDatabase("An import's lookups", (db) => {
     ]);
   });
 
+  it('wait for a name that is a number, though the import has made that id meanwhile', async () => {
+    const engine = await db.engine([unit(NUMBERED, { unique: true })]);
+    await engine.imports.run('unit', {
+      rows: [{ name: 'kid', parent: '500' }, ...fillers(2200), { name: '500' }],
+    });
+    expect(await links()).to.eql(['kid>500']);
+  });
+
+  it("never take the record that the database gives a refused row's id", async () => {
+    const engine = await db.engine([unit(NUMBERED)]);
+    const rows = [{ id: 1, name: 'bad', size: -1 }, { name: 'other' }, { name: 'kid', parent: 1 }];
+    expect([(await engine.imports.run('unit', { rows })).created, await links()]).to.eql([1, []]);
+  });
+
   it('follow a name that passes from one record to another, or that a repeat gives', async () => {
     const engine = await db.engine([unit({}, { unique: true })]);
     await engine.insert('unit', { id: '1', name: 'Sales' });
