@@ -16,7 +16,7 @@ export interface Grid {
   readonly rows: AsyncIterable<GridRow[]> | Iterable<GridRow[]>;
 }
 
-const ROWS_SEARCHED = 50;
+export const ROWS_SEARCHED = 50;
 const CHARACTERS_SEARCHED = 100_000;
 const CSV: Options = {
   relax_column_count: true,

@@ -3,6 +3,7 @@ import { Refusal } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import type { GridRow } from './csv.js';
 import { isTotalLabel } from './report-lines.js';
+import { isEmpty } from './sheet.js';
 import { RefusedCell } from './xlsx-cells.js';
 import { nameCell, type MergedRange } from './xlsx-sheet.js';
 
@@ -14,7 +15,7 @@ export interface Header extends GridRow {
 const MERGED_INTO_TOTALS =
   'is merged into what looks like a row of totals. Remove that row, or pass --all-rows if it is a record.';
 
-export const isFilled = (cell: unknown = ''): boolean => typeof cell !== 'string' || cell.trim() !== '';
+export const isFilled = (cell: unknown = ''): boolean => !isEmpty(cell);
 
 /** A header is as high as its names are merged. The lowest text in a column names it, under any group's title. */
 export function joinHeaderRows(

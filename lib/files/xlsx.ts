@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { messageOf } from '../schema/errors.js';
 import { didYouMean, formatList, show } from '../schema/wording.js';
 import { fold } from './cells.js';
-import { findHeader, type Grid, type GridRow } from './csv.js';
+import { findHeader, ROWS_SEARCHED, type Grid, type GridRow } from './csv.js';
 import type { ReadOptions } from './options.js';
 import { FileError, type Source } from './source.js';
 import { CellValues } from './xlsx-cells.js';
@@ -16,7 +16,6 @@ import { LONGEST_SHEET_ROW, WorkbookTooLarge } from './xlsx-xml.js';
 type Knows = (cell: unknown) => boolean;
 type Sheet = Workbook['sheets'][number];
 
-const ROWS_SEARCHED = 50;
 /** In characters. It is about what one read of a CSV file gives. */
 const BATCH_SIZE = 1 << 16;
 
