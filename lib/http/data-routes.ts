@@ -40,7 +40,7 @@ async function scan(
     }
     if (page.length < size) return { records };
     scanned += size;
-    size = SCANNED_AT_ONCE;
+    size = Math.min(SCANNED_AT_ONCE, MOST_SCANNED - scanned);
   }
   return { records, last };
 }
