@@ -177,6 +177,26 @@ onEachDatabase('A worker', (db) => {
     expect(db.logged.at(-1)).to.match(/More like this are not logged for a minute\.$/);
   });
 
+  it("ends a loop that passes through a transition's callback", async () => {
+    const set = async ({ record, trx }) =>
+      void (await trx('job')
+        .where({ id: record.id })
+        .update({ kind: `${record.kind}+` }));
+    const on = { object: 'job', events: ['update'], when: 'record.kind != previous.kind' };
+    const transitions = { go: { from: 'a', to: 'b' }, again: { from: 'a', to: 'a', set } };
+    const engine = await db.engine([], {
+      lifecycles: [{ ...timed(Job), transitions, triggers: {} }],
+      effects: [defineEffect({ name: 'e', on, onSuccess: 'again', run() {} })],
+    });
+    await engine.insert('job', { id: 'j' });
+    await engine.update('job', 'j', { kind: '' });
+    await engine.worker().drain();
+    expect((await engine.runs.list()).map(({ status }) => status)).to.eql([
+      'failed',
+      ...range(16).map(() => 'succeeded'),
+    ]);
+  });
+
   it('claims no more than twice its concurrency from a backlog, and lets the event loop turn', async () => {
     let mostRunning = 0;
     let calls = 0;

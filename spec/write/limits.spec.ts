@@ -3,6 +3,7 @@ import { compile, defineEffect, defineLifecycle, defineWorkflow, Field, ObjectSc
 import { createHandler } from 'writegate/http';
 import { onEachDatabase } from '../support/databases.js';
 import { range } from '../support/outcomes.js';
+import { workbook } from '../support/workbooks.js';
 
 const nested = (depth) => JSON.parse('['.repeat(depth) + ']'.repeat(depth));
 const fields = {
@@ -43,6 +44,18 @@ describe('A definition takes as much as its limit, and no more, of', () => {
       1000,
       (n) => script(`size({${range(n).map((i) => `${i}:1`)}}) > 0`),
       'maxMapEntries',
+    ],
+    [
+      'places of round',
+      30,
+      (n) => script(`round(record.price, ${n}) < 0`).beforeInsert({ price: '1' }),
+      'round takes from -30 to 30',
+    ],
+    [
+      'nesting in a value that CEL reads',
+      64,
+      (n) => script('size(actor.list) == 0').beforeInsert({}, { actor: { id: 1, list: nested(n) } }),
+      'nested too deeply',
     ],
     ['nesting', 64, (n) => compile(define({ meta: { list: nested(n - 1) } })), 'more than 64 deep'],
     [
@@ -137,8 +150,63 @@ onEachDatabase('The engine takes as much as its limit, and no more, of', (db) =>
       (n) => send('', JSON.stringify({ data: nested(n - 1) })),
       'more than 32 deep',
     ],
+    [
+      "columns of a workbook's sheet",
+      16_384,
+      (n) =>
+        engine.imports.run('other', {
+          bytes: workbook([['name'], [...range(n - 1).map(() => null), 1]]),
+          format: 'xlsx',
+        }),
+      'over 16,384 columns',
+    ],
     ['records in a page', 500, (n) => send(`?limit=${n}`), 'from 1 to 500'],
   ]) {
     it(title, () => expectLimit(most, work, refusal));
+  }
+});
+
+onEachDatabase('The engine keeps as much as its limit, and no more, of', (db) => {
+  it("a run's error and its actor", async () => {
+    const noted = [];
+    const run = ({ actor, record }) => {
+      noted.push(actor.note !== undefined);
+      throw new Error(record.name);
+    };
+    const effects = [defineEffect({ name: 'e', on: { object: 'thing' }, retry: { attempts: 1 }, run })];
+    const engine = await db.engine([define()], { effects });
+    for (const more of [0, 1]) {
+      const actor = { id: 1, note: 'x'.repeat(4096 - '{"id":1,"note":""}'.length + more) };
+      await engine.insert('thing', { name: 'x'.repeat(2000 + more) }, { actor });
+      await engine.worker().drain();
+    }
+    expect([noted, (await engine.runs.list()).map(({ error }) => error.length)]).to.eql([
+      [true, false],
+      [2000, 2000],
+    ]);
+  });
+
+  it('the records that one page puts to authorize', async () => {
+    const engine = await db.engine([define()]);
+    await engine.insertMany(
+      'thing',
+      range(11_000).map(() => ({})),
+    );
+    let asked = 0;
+    const handler = createHandler(engine, {
+      authenticate: () => ({ id: 'u' }),
+      authorize: ({ record }) => !record || ++asked < 0,
+    });
+    const page = await (await handler(new Request('http://localhost/api/v1/data/thing'))).json();
+    expect([page.records, typeof page.nextCursor, asked]).to.eql([[], 'string', 10_000]);
+  });
+
+  if (db.dialect === 'mysql') {
+    it('indexed text', async () => {
+      const engine = await db.engine([
+        define({ fields: { name: Field.text({ unique: true, maxLength: 1000 }) } }),
+      ]);
+      await expectLimit(768, (n) => engine.insert('thing', { name: 'x'.repeat(n) }), '768');
+    });
   }
 });
