@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { scratchFolder } from './databases.js';
@@ -17,16 +17,29 @@ function resolveCommit(ref) {
   }
 }
 
+/** Installs the dependencies that a commit has and this checkout no longer does, in a folder above the commit's. */
+function installDropped(folder, outer) {
+  const { dependencies } = JSON.parse(readFileSync(join(folder, 'package.json'), 'utf8'));
+  const dropped = Object.entries(dependencies).filter(
+    ([name]) => !existsSync(join(ROOT, 'node_modules', name)),
+  );
+  if (dropped.length === 0) return;
+  run(outer, 'npm', 'install', '--prefix', outer, ...dropped.map(([name, range]) => `${name}@${range}`));
+}
+
 /**
  * Builds a commit in a temporary folder, and gives its short hash and the URL of its library.
  * It uses this checkout's dependencies, so that only Writegate's own code differs between the two sides.
  */
 export function buildCommit(ref) {
   const hash = resolveCommit(ref);
-  const folder = scratchFolder();
+  const outer = scratchFolder();
+  const folder = join(outer, 'source');
+  mkdirSync(folder);
   run(ROOT, 'git', 'archive', '--output', join(folder, 'source.tar'), hash);
   run(folder, 'tar', '-xf', 'source.tar');
   symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'), 'junction');
+  installDropped(folder, outer);
   run(folder, process.execPath, 'scripts/build.js');
   return { hash, library: pathToFileURL(join(folder, 'dist/lib/index.js')).href };
 }
