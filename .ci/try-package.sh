@@ -47,13 +47,15 @@ module.exports = async () => {
   const { id } = await engine.insert('thing', { status: 'a', at: new Date(0), data: { n: 1 } });
   const { created } = await engine.imports.run('thing', { csv: 'status\na' });
   const [duplicate, refused] = await Promise.allSettled([engine.insert('thing', { id }), engine.update('thing', id, { status: 'b' })]);
+  const workbook = await engine.imports.run('thing', { bytes: new Uint8Array(9), format: 'xlsx' }).catch((error) => error);
   await db.destroy();
-  return [created, duplicate.reason.code, refused.reason.fields[0].code, refused.reason.fields[0].constraint].join();
+  return [created, workbook.code, duplicate.reason.code, refused.reason.fields[0].code, refused.reason.fields[0].constraint].join();
 };
 JS
-expected='1,UNIQUE_VIOLATION,rule_violation,'
+expected='1,INVALID_FILE,UNIQUE_VIOLATION,rule_violation,'
 [ "$(node -e "require('./refusal.cjs')().then(console.log)")" = "$expected" ]
 node "$root/.ci/extract-example.js" "$root/docs/quick-start.md" js >jest.config.js
 echo "test('refuses', async () => expect(await require('./refusal.cjs')()).toBe('$expected'));" >refusal.test.js
-npx jest
+# A failed test leaves its database open, which would keep Jest from exiting.
+npx jest --forceExit
 echo 'The package works.'

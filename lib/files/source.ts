@@ -73,7 +73,8 @@ export function chooseFormat<F extends string>(
  * Bytes that are not in the encoding are an error, never a guess.
  */
 export async function* readText(source: Source, encoding = 'utf-8'): AsyncGenerator<string> {
-  const { getBOMEncoding } = await import('@exodus/bytes/encoding-lite.js');
+  // Its successor is an ES module only, which the Jest settings that users have would not load.
+  const { getBOMEncoding } = await import('whatwg-encoding');
   let decoder: TextDecoder | undefined;
   try {
     for await (const chunk of source.bytes()) {
