@@ -56,6 +56,6 @@ expected='1,INVALID_FILE,UNIQUE_VIOLATION,rule_violation,'
 [ "$(node -e "require('./refusal.cjs')().then(console.log)")" = "$expected" ]
 node "$root/.ci/extract-example.js" "$root/docs/quick-start.md" js >jest.config.js
 echo "test('refuses', async () => expect(await require('./refusal.cjs')()).toBe('$expected'));" >refusal.test.js
-# A failed test leaves its database open, which would keep Jest from exiting.
-npx jest --forceExit
+# The first run compiles the package inside the test. A failed one leaves its database open, and would never exit.
+npx jest --testTimeout=120000 --forceExit
 echo 'The package works.'
