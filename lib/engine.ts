@@ -15,10 +15,12 @@ import { Database } from './db/database.js';
 import { erase, type EraseReport } from './load/erase.js';
 import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
+import { assertMayActForAll } from './pipeline/actor-scopes.js';
 import { SHORT_PATHS, type ShortPath } from './pipeline/choose-way.js';
 import { EngineCore } from './pipeline/engine-core.js';
 import { publishRefusal } from './pipeline/refusal-channel.js';
 import { registerObjects } from './pipeline/registered-object.js';
+import { RowScopes, type ScopeOption } from './pipeline/row-scope.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
 import { createRecords, type Records } from './records/records.js';
 import { SYSTEM_ACTOR } from './schema/actor.js';
@@ -44,6 +46,8 @@ export interface EngineOptions<
   readonly knex: Knex;
   readonly objects: readonly O[];
   readonly lifecycles?: readonly L[];
+  /** Limits each call to the records that have some values, such as those of its actor's tenant. */
+  readonly scope?: ScopeOption;
   /** Given to every callback, effect and workflow node. */
   readonly services?: Services;
   readonly logger?: Logger;
@@ -85,6 +89,7 @@ export const ENGINE_OPTIONS: OptionTypes<Omit<EngineOptions, 'knex'>> = {
   effects: Is.anything,
   workflows: Is.anything,
   instructions: Is.anything,
+  scope: Is.callback,
   services: Is.anything,
   logger: Is.logger,
   clock: Is.callback,
@@ -134,11 +139,13 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     logger,
     dispatcher,
     services,
+    hasScope: options.scope !== undefined,
     ownTime: () => (clock === undefined ? null : core.now().getTime()),
     guardTransaction: (trx) => guardTransaction(trx),
   });
   const registered = registerObjects(project.objects, automation.listExtensions());
-  const core = new EngineCore(database, registered, clock ?? Date.now, logger, new Set(shortPaths));
+  const scopes = options.scope && new RowScopes(options.scope);
+  const core = new EngineCore(database, registered, clock ?? Date.now, logger, new Set(shortPaths), scopes);
   const { guard, transaction, guardTransaction } = createKnexGuard(core);
   const objects = [...project.objects.values()].map(({ object }) => object);
 
@@ -152,7 +159,12 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     guard,
     transaction,
     audit: (object, given) => audit(core, object, given),
-    seed: (datasets, given) => seed(core, datasets, given).catch((error: unknown) => failSeed(error, given)),
+    async seed(datasets, given) {
+      // Seeds are written as the system, which must be no way out of the caller's scope.
+      const caller = core.contexts.resolve({ trx: given?.trx }).actor;
+      if (caller) assertMayActForAll(core, caller, 'load seeds');
+      return seed(core, datasets, given).catch((error: unknown) => failSeed(error, given));
+    },
     erase: (object, id, ctx) => erase(core, object, id, ctx),
     imports: createImports(core),
   };

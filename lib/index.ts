@@ -4,6 +4,7 @@ export type { HistoryEntry } from './system/history.js';
 export type { Context } from './db/context.js';
 export type { CheckResult, NextState } from './records/check.js';
 export type { RefusalMessage } from './pipeline/refusal-channel.js';
+export type { ScopeOption } from './pipeline/row-scope.js';
 export type { WriteMessage } from './pipeline/write-channel.js';
 export type { Logger } from './schema/logger.js';
 export type { AuditReport } from './records/audit.js';

@@ -35,6 +35,8 @@ export interface AutomationOptions extends CallbackHost {
   readonly dialect: Dialect;
   readonly logger: Required<Logger>;
   readonly dispatcher: Dispatcher | undefined;
+  /** Whether the engine has the `scope` option. */
+  readonly hasScope: boolean;
   /** Gives the present if the engine has a clock of its own, and null to go by the database's. */
   readonly ownTime: () => number | null;
 }

@@ -42,7 +42,7 @@ export class Batch {
     const { write, pendingKeys } = this;
     this.assertAccepted();
     if (!pendingKeys) return;
-    const dangling = await write.run(pendingKeys.findDangling(write.registered));
+    const dangling = await write.run(pendingKeys.findDangling(write));
     // Their other warnings were passed on when they were stored.
     for (const draft of dangling) draft.warnings.length = 0;
     for (const draft of dangling) write.compiled.conclude(draft);

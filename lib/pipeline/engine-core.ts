@@ -12,6 +12,7 @@ import { ObjectRead, type EngineParts } from './object-read.js';
 import { ObjectWrite } from './object-write.js';
 import { publishRefusal, publishRefusedRows } from './refusal-channel.js';
 import type { RegisteredObject } from './registered-object.js';
+import type { RowScopes } from './row-scope.js';
 import { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
 
@@ -27,6 +28,7 @@ export class EngineCore implements EngineParts {
     private readonly clock: () => Date | number,
     readonly logger: Required<Logger>,
     readonly shortPaths: ReadonlySet<ShortPath>,
+    readonly scopes: RowScopes | undefined,
   ) {
     this.catalog = new Catalog(
       database,

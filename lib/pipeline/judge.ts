@@ -7,6 +7,7 @@ import type { MadeUpdate, RowDraft } from './change.js';
 import { recallLastStates } from './last-states.js';
 import { checkLookups, type LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
+import { checkStoredStamps } from './scope-stamps.js';
 import type { Stage } from './stage.js';
 
 /** Runs the rules, apart from those that read a value which the database has yet to compute. */
@@ -51,11 +52,12 @@ export function* judgeStored(
   records: readonly Row[],
   { pendingKeys }: LookupOptions = {},
 ): Stage<void> {
-  const { compiled, registered } = call;
+  const { compiled, registered, scope } = call;
   yield* recallLastStates(call, drafts);
   const computed =
     registered.lookups.length > 0 && new Map(drafts.map((draft) => [draft, computedFields(draft)]));
   for (const [i, draft] of drafts.entries()) compiled.resolve(draft, records[i]!);
+  if (scope) drafts.forEach((draft, i) => checkStoredStamps(scope, draft, records[i]!));
   if (computed)
     yield* checkLookups(call, drafts, { pendingKeys, storedFields: (draft) => computed.get(draft) });
   for (const draft of drafts) compiled.conclude(draft);

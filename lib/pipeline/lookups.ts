@@ -10,6 +10,7 @@ import type { Table } from '../tables/table.js';
 import type { RowDraft } from './change.js';
 import type { ObjectCall } from './object-call.js';
 import type { Link } from './registered-object.js';
+import type { RowScope } from './row-scope.js';
 import { loadTable, type Stage } from './stage.js';
 
 export interface LookupOptions {
@@ -36,7 +37,7 @@ export function* checkLookups(
     if (pointing.size === 0) continue;
     restartUnlessLocked(drafts);
     const target = yield* loadTable(link.to.compiled.object);
-    const spellings = yield* findSpellings(target, [...pointing.keys()]);
+    const spellings = yield* findSpellings(target, [...pointing.keys()], call.scopeOf(link.to, target));
 
     for (const [given, waiting] of pointing) {
       const stored = spellings.get(given);
@@ -81,13 +82,18 @@ function isOwnKey({ from, to }: Link, { values }: RowDraft, key: string): boolea
   return from === to && own !== undefined && key === String(own);
 }
 
-/** Locks the records that have these keys, and gives each one's key as it is stored. */
-export function* findSpellings(table: Table, keys: readonly string[]): Stage<Map<string, string>> {
+/** Locks the records in scope that have these keys, and gives each one's key as it is stored. */
+export function* findSpellings(
+  table: Table,
+  keys: readonly string[],
+  scope: RowScope | undefined,
+): Stage<Map<string, string>> {
   const { name } = table.key;
   const possible = keys.filter((key) => table.toKey(key) !== undefined);
   const found = yield* holdTargets(
     table,
     possible.map((key) => table.toKey(key)!),
+    scope?.condition,
   );
   const spellings = new Map<string, string>();
   for (const [i, row] of found.entries()) {

@@ -1,9 +1,15 @@
+import type { Table } from '../tables/table.js';
 import type { ExtensionCall } from './extension.js';
 import type { RegisteredObject } from './registered-object.js';
+import type { RowScope } from './row-scope.js';
 
 /** All that a stage knows of one call to one object. There is no connection in it. */
 export interface ObjectCall extends ExtensionCall {
   readonly registered: RegisteredObject;
   /** Whether this very call read the table's columns, so that reading them again would show nothing new. */
   readonly isTableFresh: boolean;
+  /** The rows of its object that the call may reach. Undefined means all. */
+  readonly scope: RowScope | undefined;
+  /** The same for another object. */
+  scopeOf(registered: RegisteredObject, table: Table): RowScope | undefined;
 }

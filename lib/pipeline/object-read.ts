@@ -13,6 +13,7 @@ import type { LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
 import { prepare } from './prepare.js';
 import type { RegisteredObject } from './registered-object.js';
+import type { RowScope, RowScopes } from './row-scope.js';
 import type { Stage } from './stage.js';
 import type { WriteContext } from './write-context.js';
 
@@ -22,6 +23,7 @@ export interface EngineParts {
   readonly catalog: Catalog;
   readonly cascades: Cascades;
   readonly shortPaths: ReadonlySet<ShortPath>;
+  readonly scopes: RowScopes | undefined;
   now(): Date;
   runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T>;
 }
@@ -46,6 +48,14 @@ export class ObjectRead implements ObjectCall {
 
   get isTableFresh(): boolean {
     return this.core.catalog.isFresh(this.table, this.unit);
+  }
+
+  get scope(): RowScope | undefined {
+    return this.scopeOf(this.registered, this.table);
+  }
+
+  scopeOf({ compiled }: RegisteredObject, table: Table): RowScope | undefined {
+    return this.core.scopes?.resolve(this.unit, this.ctx.scopedAs ?? this.unit.ctx.actor, compiled, table);
   }
 
   /** Gives each row's verdict. A draft that has problems is refused. */

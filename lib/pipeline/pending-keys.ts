@@ -70,12 +70,13 @@ export class PendingKeys {
   }
 
   /** Gives the drafts of one object whose targets never came, each with that problem added. */
-  *findDangling(from: RegisteredObject): Stage<RowDraft[]> {
+  *findDangling(call: ObjectCall): Stage<RowDraft[]> {
     const dangling = new Set<RowDraft>();
-    for (const link of from.lookups) {
+    for (const link of call.registered.lookups) {
       for (const page of inPages(this.deferred.get(link) ?? [])) {
         const target = yield* loadTable(link.to.compiled.object);
-        const spellings = yield* findSpellings(target, [...new Set(page.map(({ key }) => key))]);
+        const keys = [...new Set(page.map(({ key }) => key))];
+        const spellings = yield* findSpellings(target, keys, call.scopeOf(link.to, target));
         for (const { key, draft } of page) {
           if (spellings.get(key) === key) continue;
           draft.problems.push(missingTarget(link, key));

@@ -7,9 +7,12 @@ import type { Intent, RowDraft } from './change.js';
 import { assertExpected } from './expect.js';
 import { makeKey } from './ids.js';
 import type { ObjectCall } from './object-call.js';
+import { checkGivenStamps, prepareStamped } from './scope-stamps.js';
 
 export function prepare(call: ObjectCall, { previous, data, index, version }: Intent): RowDraft {
   const draft = previous ? prepareUpdate(call, previous, data) : prepareInsert(call, data);
+  const { scope } = call;
+  if (scope) checkGivenStamps(call, scope, draft, data);
   draft.index = index;
   draft.version = version;
   for (const extension of call.registered.extensions) extension.beforeValidate?.(draft, call.ctx);
@@ -34,9 +37,11 @@ function markDerived({ table }: ObjectCall, { values }: RowDraft): void {
 }
 
 function prepareInsert(call: ObjectCall, data: unknown): RowDraft {
-  const { compiled, table } = call;
+  const { compiled, table, scope } = call;
   const { key } = compiled;
-  const draft: RowDraft = compiled.prepare(null, data, call.hookContext, table.defaults);
+  const draft: RowDraft = scope
+    ? prepareStamped(call, scope, data)
+    : compiled.prepare(null, data, call.hookContext, table.defaults);
   const { values, problems } = draft;
   if (values[key] == null && isRow(data)) giveKey(call, draft);
   if (values[key] === 0 && table.generatesKey && table.dialect.generatesKeyForZero) {

@@ -6,6 +6,7 @@ import { findWhere, lockEach, lockRows, type Condition } from '../tables/select.
 import type { Reader } from '../tables/table.js';
 import { chooseColumns } from './choose-way.js';
 import type { ObjectRead } from './object-read.js';
+import { within } from './row-scope.js';
 
 const MOST_HELD = 10 * PAGE_SIZE;
 
@@ -46,14 +47,15 @@ export async function lockKeys(
 }
 
 /**
- * Locks every row that meets a condition, and then gives them a page at a time. All are chosen before any
+ * Locks every row in scope that meets a condition, and then gives them a page at a time. All are chosen before any
  * is written, since the condition may read what the write changes. Past the first few, only keys are held.
  */
 export async function* lockedPages(
   call: ObjectRead,
-  where: Condition,
+  filter: Condition,
   reader: Reader,
 ): AsyncGenerator<Row[]> {
+  const where = within(call.scope, filter);
   const first = await call.unit.run(
     findWhere(call.table, where, {
       lock: 'update',

@@ -8,6 +8,7 @@ import { show } from '../schema/wording.js';
 import { findByKey, findWithVersion, type Condition, type RowToUpdate } from '../tables/select.js';
 import { mayReadUnlocked } from './choose-way.js';
 import type { ObjectRead } from './object-read.js';
+import { within } from './row-scope.js';
 
 /** The key that a caller's id would be stored under, or undefined if no record can have it. */
 export function keyFor({ table, registered }: ObjectRead, id: unknown): Key | undefined {
@@ -17,7 +18,7 @@ export function keyFor({ table, registered }: ObjectRead, id: unknown): Key | un
   throw invalidInput(`${registered.name}: an id must be text or a whole number, not ${show(id)}.`);
 }
 
-/** The record with a caller's id, if it `also` meets a condition. */
+/** The record with a caller's id, if it is in the call's scope and `also` meets a condition. */
 export function findRecord(
   call: ObjectRead,
   id: unknown,
@@ -25,7 +26,9 @@ export function findRecord(
   also?: Condition,
 ): Promise<Row | undefined> | undefined {
   const key = keyFor(call, id);
-  return key === undefined ? undefined : findByKey(call.unit, call.table, key, lock, also);
+  return key === undefined
+    ? undefined
+    : findByKey(call.unit, call.table, key, lock, within(call.scope, also));
 }
 
 /** Reads the record that one patch is for. It is locked, unless the update can check its version instead. */
@@ -38,10 +41,11 @@ export async function readForUpdate(
   const { unit, table, core } = call;
   const key = keyFor(call, id);
   if (key === undefined) return undefined;
+  const where = within(call.scope, also);
   if (unit.canSkipBegin && isRow(patch) && mayReadUnlocked(call, core.shortPaths, patch)) {
-    return findWithVersion(unit, table, key, also);
+    return findWithVersion(unit, table, key, where);
   }
-  const previous = await findByKey(unit, table, key, 'update', also);
+  const previous = await findByKey(unit, table, key, 'update', where);
   return previous && { previous };
 }
 

@@ -1,4 +1,5 @@
 import type { CallContext } from '../db/context.js';
+import type { Actor } from '../schema/actor.js';
 import type { HistoryDetail, Source } from '../system/history.js';
 
 /** A call's context, with what Writegate's own entry points add to it. A user can pass none of this. */
@@ -6,6 +7,8 @@ export interface WriteContext extends CallContext {
   readonly source?: Source;
   /** Fields that this write may set although they are readonly or system fields. */
   readonly trusted?: readonly string[];
+  /** The actor whose scope applies, where the system acts for another. */
+  readonly scopedAs?: Actor;
   /** The named transition that this write makes. */
   readonly firing?: HistoryDetail & { readonly field: string; readonly restartsWait?: boolean };
 }

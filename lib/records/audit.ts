@@ -2,7 +2,7 @@ import type { EngineCore } from '../pipeline/engine-core.js';
 import { checkLookups } from '../pipeline/lookups.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
 import { activeMachines, asState, listStates } from '../rules/machines.js';
-import { SYSTEM_ACTOR } from '../schema/actor.js';
+import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
@@ -15,6 +15,8 @@ import { findWhere } from '../tables/select.js';
 export interface AuditOptions {
   /** How many refused rows to list. The default is 100; all are counted. */
   readonly limit?: number;
+  /** Whose scope to read. The default is the actor of the context around the call, or else the system. */
+  readonly actor?: Actor;
   readonly onProgress?: (rows: number) => void;
 }
 
@@ -37,6 +39,7 @@ const MOST_STATES = 1000;
 
 const checkAuditOptions = optionsChecker<AuditOptions>('the options', {
   limit: { ...Is.count, accepts: (value) => value === Infinity || Is.count.accepts(value) },
+  actor: Is.actor,
   onProgress: Is.callback,
 });
 
@@ -72,18 +75,19 @@ async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Proble
 
 /** Reads a whole table a page at a time, taking no lock, and reports what today's schema would refuse. */
 export async function audit(core: EngineCore, name: string, options?: AuditOptions): Promise<AuditReport> {
-  const { limit = 100, onProgress } = checkAuditOptions(options);
+  const { limit = 100, actor, onProgress } = checkAuditOptions(options);
   const { compiled } = core.registered(name);
   const { object, key } = compiled;
   const report: AuditReport = { object: name, rows: 0, refused: 0, problems: [], states: {}, triggers: null };
   const counts = new Map(compiled.stateFields.map((field) => [field, new Map<string | null, number>()]));
-  const ctx = core.contexts.resolve({ actor: SYSTEM_ACTOR, preserveAudit: true });
+  const caller = core.contexts.resolve({ actor });
+  const ctx = { ...caller, actor: SYSTEM_ACTOR, scopedAs: caller.actor, preserveAudit: true };
 
   let after: Key | undefined;
   for (;;) {
     const [rows, problems] = await core.read(name, ctx, async (read) => {
       const page = await read.unit.run(
-        findWhere(read.table, undefined, {
+        findWhere(read.table, read.scope?.condition, {
           after,
           limit: PAGE_SIZE / 4,
           reader: read.table.reader([...compiled.fields.keys()]),

@@ -4,10 +4,11 @@ import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import { withStamps } from '../pipeline/scope-stamps.js';
 import { decideTreatment } from '../rules/readonly.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, Refusal, SqlValue, tupleKey, type Row } from '../schema/row.js';
-import { findMatches, findMatchesWithNulls, type ReadOptions } from '../tables/select.js';
+import { findMatches, findMatchesWithNulls, type MatchOptions } from '../tables/select.js';
 
 /** A caller's row, and its place in the batch. */
 export interface GivenRow {
@@ -42,6 +43,7 @@ export type Decision = { readonly data: unknown } | undefined;
 export function assertKeptOnInsert(write: ObjectWrite, names: readonly string[]): void {
   const { compiled, hookContext, registered } = write;
   for (const name of names) {
+    if (write.scope?.stamps[name] !== undefined) continue;
     const field = compiled.fields.get(name);
     if (field?.protected && !field.fallback && decideTreatment(field, true, hookContext) !== 'kept') {
       throw invalidInput(`${registered.name}: only the system can upsert by ${name}, since it is readonly.`);
@@ -53,6 +55,8 @@ export interface Locking {
   readonly lock: Lock;
   /** Asks for the lock only where a plain read has shown a record, and so may miss one that is newer than the snapshot. */
   readonly looksFirst?: boolean;
+  /** Matches records outside the call's scope too. Its caller must neither write nor show those. */
+  readonly ignoresScope?: boolean;
 }
 
 /** Locks and gives, for each row, the records that have its values in these fields. */
@@ -60,22 +64,24 @@ export async function lockMatches(
   write: ObjectRead,
   fields: readonly string[],
   rows: readonly unknown[],
-  { lock, looksFirst }: Locking = { lock: 'update' },
+  { lock, looksFirst, ignoresScope }: Locking = { lock: 'update' },
 ): Promise<Row[][]> {
   const values = rows.map((data) => readMatchValues(write, fields, data));
-  if (!looksFirst) return findByValues(write, fields, values, { lock });
+  const also = ignoresScope ? undefined : write.scope?.condition;
+  if (!looksFirst) return findByValues(write, fields, values, { lock, also });
   const seen = await findByValues(write, fields, values, {
+    also,
     reader: write.table.reader([...new Set([write.compiled.key, ...fields])]),
   });
   const present = values.map((each, i) => (seen[i]!.length > 0 ? each : undefined));
-  return findByValues(write, fields, present, { lock });
+  return findByValues(write, fields, present, { lock, also });
 }
 
 /** Locks and gives the record of each key, where there is one. */
 export async function lockByKeys(write: ObjectWrite, keys: readonly unknown[]): Promise<(Row | undefined)[]> {
   const { key } = write.compiled;
   const values = keys.map((id) => toMatchValues([id == null ? null : asStored(write, key, id)]));
-  const found = await findByValues(write, [key], values, { lock: 'update' });
+  const found = await findByValues(write, [key], values, { lock: 'update', also: write.scope?.condition });
   return found.map(([record]) => record);
 }
 
@@ -145,7 +151,8 @@ export async function planWrites<T extends MatchedRow>(
   return planned;
 }
 
-function readMatchValues(write: ObjectRead, fields: readonly string[], data: unknown): MatchValues {
+function readMatchValues(write: ObjectRead, fields: readonly string[], given: unknown): MatchValues {
+  const data = withStamps(write.scope, given);
   if (!isRow(data)) return undefined;
   const { compiled, hookContext } = write;
   const values = fields.map((name) => {
@@ -171,7 +178,7 @@ async function findByValues(
   { unit, table }: ObjectRead,
   fields: readonly string[],
   wanted: readonly MatchValues[],
-  options: ReadOptions,
+  options: MatchOptions,
 ): Promise<Row[][]> {
   const usable = wanted.filter((values) => values !== undefined);
   const collations = table.findCollations(fields);

@@ -4,6 +4,7 @@ import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, keyFor, notFound } from '../pipeline/read.js';
+import { within } from '../pipeline/row-scope.js';
 import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
 import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
@@ -99,7 +100,7 @@ async function list(read: ObjectRead, options: ListOptions | undefined): Promise
     throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
   const condition = where === undefined ? undefined : conditionFor(read, where);
   return read.unit.run(
-    findWhere(read.table, condition, {
+    findWhere(read.table, within(read.scope, condition), {
       after: from,
       limit,
       descending: order === 'desc',
@@ -109,9 +110,10 @@ async function list(read: ObjectRead, options: ListOptions | undefined): Promise
 
 /**
  * Whether a record that cannot be found may be one that the caller is not allowed to see. Its history must then stay
- * hidden too, and that of a deleted record with it, since no policy can be asked about a row that is gone.
+ * hidden too, and that of a deleted record with it, since no scope or policy can be asked about a row that is gone.
  */
-async function mayBeHidden({ unit, table }: ObjectRead): Promise<boolean> {
+async function mayBeHidden({ unit, table, scope }: ObjectRead): Promise<boolean> {
+  if (scope) return true;
   if (table.facts.isView) return table.facts.hasPolicies === true;
   const { arePoliciesActive } = table.dialect;
   if (!arePoliciesActive) return false;
@@ -158,8 +160,13 @@ export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>,
       reading(object, ctx, async (read) => (await findRecord(read, id, 'none')) ?? null),
     list: (object, options, ctx) => reading(object, ctx, (read) => list(read, options)),
     countBy: (object, field, ctx) =>
-      reading(object, ctx, ({ unit, table, compiled }) =>
-        countValues(unit, table.sql, table.columns.get(lookUp(compiled.fields, 'field', field).name)!.sql),
+      reading(object, ctx, ({ unit, table, compiled, scope }) =>
+        countValues(
+          unit,
+          table.sql,
+          table.columns.get(lookUp(compiled.fields, 'field', field).name)!.sql,
+          scope?.condition,
+        ),
       ),
     history: (object, id, ctx) => reading(object, ctx, (read) => history(read, id)),
     check: async (object, id, data, ctx) => check(core, object, id, data, core.contexts.resolve(ctx)),

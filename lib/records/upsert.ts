@@ -27,6 +27,8 @@ export interface UpsertPlan {
   readonly patch?: (data: Row, stored: Row) => Row | undefined | Promise<Row | undefined>;
   /** Whether to pass over a row that breaks a unique index which `keys` cannot name, such as a partial one. */
   readonly ignoresViolations?: boolean;
+  /** Whether a row may match a record outside the call's scope. `patch` must then refuse that record. */
+  readonly ignoresScope?: boolean;
 }
 
 /** What became of one row. A refused row has no outcome. */
@@ -117,7 +119,8 @@ class UpsertRounds {
     const { write } = this.batch;
     // A record that will be left alone need only be seen, and the role may have no right to lock it.
     const lock = this.plan.patch ? 'update' : latest(write.table.dialect);
-    const matched = await matchRows(write, this.plan.keys, part, { lock, looksFirst: this.looksFirst });
+    const locking = { lock, looksFirst: this.looksFirst, ignoresScope: this.plan.ignoresScope };
+    const matched = await matchRows(write, this.plan.keys, part, locking);
     const { inserts, updates, postponed } = await planWrites(write, matched, (row) =>
       row.records.length === 0 ? row : this.decideUpdate(row),
     );

@@ -55,7 +55,7 @@ async function tryTogether(
       const accepted = drafts.filter(({ problems }) => problems.length === 0);
       const records = await write.store(accepted, { pendingKeys });
       // A trigger may have given a row another key than the one that it was pointed to by.
-      const [dangling] = pendingKeys ? await write.run(pendingKeys.findDangling(write.registered)) : [];
+      const [dangling] = pendingKeys ? await write.run(pendingKeys.findDangling(write)) : [];
       if (dangling) throw new ValidationError(write.registered.name, dangling.problems);
       // At the commit it would be too late to tell which row is at fault. A longer transaction may yet put things right.
       if (table.facts.hasDeferredChecks && !unit.isJoined) await unit.query(unit.dialect.checkDeferred!);

@@ -2,7 +2,7 @@ import type { Knex } from 'knex';
 import { confineCondition } from '../db/fragments.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { isDate } from '../schema/row.js';
-import type { Condition } from './select.js';
+import { allOf, type Condition } from './select.js';
 import type { Table } from './table.js';
 
 export type FilterCallback = (this: Knex.QueryBuilder, query: Knex.QueryBuilder) => unknown;
@@ -15,6 +15,8 @@ export function invalidFilter(table: Table, reason: string, cause?: unknown): Wr
     { cause },
   );
 }
+
+const TEXT_KINDS = ['text', 'option', 'key', 'reference'];
 
 export const EVERY_ROW_HINT = "To mean every row, say so: (query) => query.whereRaw('1 = 1').";
 
@@ -60,6 +62,17 @@ export function containsAny(table: Table, name: string, pieces: readonly string[
   const text = table.dialect.asText(table.columns.get(name)!.sql);
   const test = table.dialect.contains(text);
   return { sql: pieces.map(() => test).join(' or '), params: pieces };
+}
+
+/** As `equals`, but text must be spelt just so, where a collation would take 'ACME' or 'acme ' for 'acme'. */
+export function equalsExactly(table: Table, name: string, value: unknown): Condition {
+  const { dialect } = table;
+  const { sql, field } = table.columns.get(name)!;
+  // This one stays, since it can use an index.
+  const loose = equals(table, name, value);
+  const isText = typeof loose.params[0] === 'string' && TEXT_KINDS.includes(field?.kind ?? 'text');
+  if (!isText) return loose;
+  return allOf([loose, { sql: `${dialect.exactText(dialect.asText(sql))} = ?`, params: loose.params }]);
 }
 
 /** The condition that a column holds this value, which must fit it. */

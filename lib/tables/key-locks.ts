@@ -2,19 +2,23 @@
 import { execute, type Steps } from '../db/steps.js';
 import type { Key, Row } from '../schema/row.js';
 import { inPages } from './chunks.js';
-import { among, findMatches, findWhere } from './select.js';
+import { among, findMatches, findWhere, type Condition } from './select.js';
 import type { Table } from './table.js';
 
 /** Gives the row of each key, with just its key in it, and keeps it from being deleted until the transaction ends. */
-export function* holdTargets(table: Table, keys: readonly Key[]): Steps<(Row | undefined)[]> {
+export function* holdTargets(
+  table: Table,
+  keys: readonly Key[],
+  also?: Condition,
+): Steps<(Row | undefined)[]> {
   const { keyLocks } = table.dialect;
-  if (!keyLocks || !table.facts.mayRefuseLocks) return yield* findKeys(table, keys, 'share');
+  if (!keyLocks || !table.facts.mayRefuseLocks) return yield* findKeys(table, keys, 'share', also);
 
   const { rows } = yield* execute({ sql: keyLocks.mayLockRows, params: [table.sql] });
-  const locked = rows[0]![0] === true ? yield* findKeys(table, keys, 'share') : [];
+  const locked = rows[0]![0] === true ? yield* findKeys(table, keys, 'share', also) : [];
   // A policy for updates hides from a locking read the rows that it does not cover.
   const rest = keys.filter((_, i) => !locked[i]);
-  const seen = (yield* findKeys(table, rest, 'none')).flatMap((row) =>
+  const seen = (yield* findKeys(table, rest, 'none', also)).flatMap((row) =>
     row ? String(row[table.key.name]) : [],
   );
   if (seen.length === 0) return keys.map((_, i) => locked[i]);
@@ -24,7 +28,7 @@ export function* holdTargets(table: Table, keys: readonly Key[]): Steps<(Row | u
     yield { sql, params: [table.sql, seen] };
   }
   // A delete may have committed while the lock was waited for.
-  const held = yield* findKeys(table, rest, 'none');
+  const held = yield* findKeys(table, rest, 'none', also);
   let next = 0;
   return keys.map((_, i) => locked[i] ?? held[next++]);
 }
@@ -48,13 +52,18 @@ export function* excludeNewReferrers(table: Table, keys: readonly Key[]): Steps<
   }
 }
 
-function* findKeys(table: Table, keys: readonly Key[], lock: 'share' | 'none'): Steps<(Row | undefined)[]> {
+function* findKeys(
+  table: Table,
+  keys: readonly Key[],
+  lock: 'share' | 'none',
+  also?: Condition,
+): Steps<(Row | undefined)[]> {
   const { name } = table.key;
   const found = yield* findMatches(
     table,
     [name],
     keys.map((key) => [key]),
-    { lock, reader: table.reader([name]) },
+    { lock, also, reader: table.reader([name]) },
   );
   return found.map(([row]) => row);
 }

@@ -229,7 +229,7 @@ export function* findMatchesWithNulls(
       table,
       fields.filter((_, i) => !isNull[i]),
       others,
-      { ...options, also: allOf(nullTests) },
+      { ...options, also: allOf([...nullTests, options.also]) },
     );
     for (const [i, place] of places.entries()) found[place] = matches[i]!;
   }
@@ -241,12 +241,14 @@ export async function countValues(
   unit: UnitOfWork,
   table: string,
   column: string,
+  where: Condition = allOf([]),
 ): Promise<{ value: string | null; count: number }[]> {
   const text = unit.dialect.asText(column);
   // A collation could count 'Open' and 'open ' as 'open'.
   const bytes = unit.dialect.exactText(text);
   const rows = await unit.rows(
-    `select min(${text}), count(*) from ${table} group by ${bytes} order by 2 desc`,
+    `select min(${text}), count(*) from ${table} where ${where.sql} group by ${bytes} order by 2 desc`,
+    where.params,
   );
   return rows.map(([value, count]) => ({ value: value as string | null, count: Number(count) }));
 }
