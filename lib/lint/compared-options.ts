@@ -3,7 +3,7 @@ import type { ASTNode } from '@marcbachmann/cel-js';
 import { listChildren, readMacro } from '../rules/cel-tree.js';
 import { CelUses } from '../rules/cel-uses.js';
 import { parseCel } from '../rules/cel.js';
-import { isCel, sourceOf, type Expression } from '../schema/expression.js';
+import { isCel, sourceOf, splitCondition, type Expression } from '../schema/expression.js';
 import { listOptions } from '../schema/field.js';
 import type { CheckedObject, StoredField } from '../schema/object.js';
 import type { Branch } from '../schema/rule.js';
@@ -26,10 +26,15 @@ function listRuleConditions(rule: Branch | undefined, path: string): [string, Ex
 /** Each CEL expression in an object, with its path. */
 export function listExpressions({ fields, validations = [] }: CheckedObject): [string, Expression][] {
   const expressions = validations.flatMap((rule, i) => listRuleConditions(rule, `validations[${i}]`));
-  for (const [name, { requiredWhen, readonlyWhen, defaultValue }] of Object.entries(fields)) {
-    if (requiredWhen !== undefined) expressions.push([`fields.${name}.requiredWhen`, requiredWhen]);
-    if (readonlyWhen !== undefined) expressions.push([`fields.${name}.readonlyWhen`, readonlyWhen]);
-    if (isCel(defaultValue)) expressions.push([`fields.${name}.defaultValue`, defaultValue]);
+  for (const [name, field] of Object.entries(fields)) {
+    const add = (key: string, expression: Expression | undefined): void => {
+      if (expression !== undefined) expressions.push([`fields.${name}.${key}`, expression]);
+    };
+    for (const key of ['requiredWhen', 'readonlyWhen'] as const) {
+      add(key, field[key] && splitCondition(field[key]).condition);
+    }
+    listOptions(field).forEach(({ visibleWhen }, i) => add(`options[${i}].visibleWhen`, visibleWhen));
+    if (isCel(field.defaultValue)) add('defaultValue', field.defaultValue);
   }
   return expressions;
 }

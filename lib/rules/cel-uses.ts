@@ -15,7 +15,7 @@ export interface CelScope {
   readonly decimalKeys?: readonly string[];
 }
 
-const WRITE_VARIABLES = ['record', 'previous', 'event', 'actor'];
+const WRITE_VARIABLES = ['record', 'previous', 'event', 'actor', 'current_user'];
 const TYPE_NAMES = 'bool bytes double google int list map null_type string type uint cel'.split(' ');
 
 /** What an expression reads and calls, found by walking its tree. */

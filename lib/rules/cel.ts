@@ -28,6 +28,7 @@ export interface CelProgram {
   readonly source: string;
   /** The fields that it reads, of `record` or of `previous`. */
   readonly reads: readonly string[];
+  readonly readsActor: boolean;
   /** The value. Throws if it cannot be evaluated. */
   evaluate(input: CelInput): unknown;
   /** The value as a condition, or an Error that says why there is none. */
@@ -64,7 +65,7 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
   const recordReaders = readers(uses.record);
   const previousReaders = readers(uses.previous);
   const others = (scope.variables ?? []).filter((name) => uses.variables.has(name));
-  const readsActor = uses.variables.has('actor');
+  const readsActor = uses.variables.has('actor') || uses.variables.has('current_user');
 
   const evaluate = ({ previous, values, event, actor, now, variables }: CelInput): unknown => {
     const record: Row = {};
@@ -75,7 +76,10 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
     }
     for (const [name, read] of previousReaders) before[name] = read(previous?.[name]);
     const context: Row = { record, previous: before, event: event ?? (previous ? 'update' : 'insert') };
-    if (readsActor) context.actor = toCel({ id: null, ...actor, isSystem: actor?.isSystem === true });
+    if (readsActor) {
+      context.actor = toCel({ id: null, ...actor, isSystem: actor?.isSystem === true });
+      context.current_user = context.actor;
+    }
     for (const name of others) context[name] = toCel(variables?.[name]);
     celClock.now = now;
     return run(context);
@@ -88,7 +92,7 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
       return new Error(describeCelError(error));
     }
   };
-  return { source, reads, evaluate, test };
+  return { source, reads, readsActor, evaluate, test };
 }
 
 /** Why CEL failed, in one line, with each function under the name that the author knows. */

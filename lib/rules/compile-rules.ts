@@ -1,13 +1,14 @@
 import { Type } from '@sinclair/typebox';
 import { messageOf, type Problem, type SchemaProblem } from '../schema/errors.js';
-import type { Expression } from '../schema/expression.js';
+import { splitCondition, type Expression, type FieldCondition } from '../schema/expression.js';
+import { listOptions } from '../schema/field.js';
 import { RULE_SHAPES } from '../schema/object-shape.js';
 import type { StoredField } from '../schema/object.js';
 import type { Branch, Rule, WriteEvent } from '../schema/rule.js';
 import { pathTo, shapeProblems, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { compileCel } from './cel.js';
-import { checkReadonlyWhen, checkRequiredWhen } from './field-conditions.js';
+import { compileCel, type CelProgram } from './cel.js';
+import { checkReadonlyWhen, checkRequiredWhen, checkVisibleWhen } from './field-conditions.js';
 import { conditional } from './rule-types/conditional.js';
 import { format } from './rule-types/format.js';
 import { jsonSchema } from './rule-types/json-schema.js';
@@ -127,13 +128,27 @@ export class RuleCompiler {
     };
   }
 
-  private fieldConditions({ name, definition: { requiredWhen, readonlyWhen } }: StoredField): CompiledRule[] {
-    const site = this.site(pathTo('fields', name), {});
+  private fieldConditions({ name, definition }: StoredField): CompiledRule[] {
     const rules: CompiledRule[] = [];
-    const required = requiredWhen !== undefined && site.condition('requiredWhen', requiredWhen);
-    if (required) rules.push({ ...checkRequiredWhen(name, required, site), events: BOTH, blocks: true });
-    const locked = readonlyWhen !== undefined && site.condition('readonlyWhen', readonlyWhen);
-    if (locked) rules.push({ ...checkReadonlyWhen(name, locked, site), events: ['update'], blocks: true });
+    const add = (
+      key: string,
+      given: FieldCondition | undefined,
+      events: readonly WriteEvent[],
+      build: (condition: CelProgram, site: RuleSite) => Check,
+    ): void => {
+      if (given === undefined) return;
+      const { condition, message } = splitCondition(given);
+      const site = this.site(pathTo('fields', name), { message });
+      const program = site.condition(key, condition);
+      if (program) rules.push({ ...build(program, site), events, blocks: true });
+    };
+    add('requiredWhen', definition.requiredWhen, BOTH, (...parts) => checkRequiredWhen(name, ...parts));
+    add('readonlyWhen', definition.readonlyWhen, ['update'], (...parts) => checkReadonlyWhen(name, ...parts));
+    for (const [i, { value, visibleWhen }] of listOptions(definition).entries()) {
+      add(`options[${i}].visibleWhen`, visibleWhen, BOTH, (...parts) =>
+        checkVisibleWhen(name, value, ...parts),
+      );
+    }
     return rules;
   }
 }

@@ -1,6 +1,7 @@
 import { isBlank, sameValue } from '../schema/row.js';
+import { show } from '../schema/wording.js';
 import type { CelProgram } from './cel.js';
-import { toProblem, valueAfter } from './draft.js';
+import { valueAfter } from './draft.js';
 import { REQUIRED } from './prepare.js';
 import type { Check, RuleSite } from './rule-types/rule-type.js';
 
@@ -12,14 +13,14 @@ export function checkRequiredWhen(field: string, condition: CelProgram, site: Ru
       if (!isBlank(valueAfter(draft, field))) return undefined;
       const verdict = condition.test(draft);
       if (verdict instanceof Error) return site.unevaluable(field, verdict);
-      return verdict ? toProblem(field, REQUIRED) : undefined;
+      return verdict ? site.violation(field, REQUIRED.code, `${field} ${REQUIRED.reason}`) : undefined;
     },
   };
 }
 
 /** A field's `readonlyWhen`, which is put to the stored record, so that a write cannot unlock the field for itself. */
 export function checkReadonlyWhen(field: string, condition: CelProgram, site: RuleSite): Check {
-  const message = `${field} cannot be changed while ${condition.source}.`;
+  const message = `${field} is locked, so it cannot be changed.`;
   return {
     reads: [field, ...condition.reads],
     judge(draft) {
@@ -27,6 +28,29 @@ export function checkReadonlyWhen(field: string, condition: CelProgram, site: Ru
       const verdict = condition.test({ ...draft, values: {} });
       if (verdict instanceof Error) return site.unevaluable(field, verdict);
       return verdict ? site.violation(field, 'field_locked', message) : undefined;
+    },
+  };
+}
+
+/** An option's `visibleWhen`, which is put to a write that chooses it. A record that holds it already may keep it. */
+export function checkVisibleWhen(
+  field: string,
+  option: string,
+  condition: CelProgram,
+  site: RuleSite,
+): Check {
+  const isIn = (value: unknown): boolean =>
+    Array.isArray(value) ? value.includes(option) : value === option;
+  const message = `${show(option)} cannot be chosen for ${field} here.`;
+  return {
+    reads: [field, ...condition.reads],
+    judge(draft) {
+      if (!isIn(draft.values[field]) || isIn(draft.previous?.[field])) return undefined;
+      // Seeds and timers are the system's, and it has none of the roles that such a condition asks a user for.
+      if (condition.readsActor && draft.actor?.isSystem === true) return undefined;
+      const verdict = condition.test(draft);
+      if (verdict instanceof Error) return site.unevaluable(field, verdict);
+      return verdict ? undefined : site.violation(field, 'invalid_option', message, { option });
     },
   };
 }

@@ -16,6 +16,13 @@ export const ExpressionShape = Type.Union(
   { expected: 'CEL, as text or as cel`…`' },
 );
 
+/** A field's `requiredWhen` or `readonlyWhen`, alone or with what to tell whoever it refuses. */
+export type FieldCondition = Expression | { readonly condition: Expression; readonly message?: string };
+
+export function splitCondition(given: FieldCondition): { condition: Expression; message?: string } {
+  return typeof given === 'object' && 'condition' in given ? given : { condition: given };
+}
+
 /** Marks CEL source. Interpolated values become CEL literals, never source. */
 export function cel(strings: TemplateStringsArray, ...values: unknown[]): CelExpression {
   const source = strings.raw.reduce((text, part, i) => text + JSON.stringify(values[i - 1] ?? null) + part);

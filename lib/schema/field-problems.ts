@@ -16,6 +16,7 @@ const APPLIES_TO: { [K in keyof FieldConfig]?: readonly BaseKind[] } = {
   requiredWhen: STORED,
   readonlyWhen: STORED,
   defaultValue: STORED,
+  trackHistory: STORED,
   unique: STORED.filter((kind) => kind !== 'json' && kind !== 'options'),
   min: ['number'],
   max: ['number'],

@@ -1,4 +1,4 @@
-import type { Expression } from './expression.js';
+import type { Expression, FieldCondition } from './expression.js';
 
 /** Each field type, and the kind of value that it holds. Checks, columns and conversions go by kind. */
 export const FIELD_KINDS = {
@@ -50,6 +50,8 @@ export interface Option {
   readonly default?: boolean;
   readonly color?: string;
   readonly description?: string;
+  /** CEL on the record as it would be after the write. The option can be chosen only while this is true. */
+  readonly visibleWhen?: Expression;
 }
 
 /** Field keys that are kept and served, and have no effect on writes. */
@@ -66,10 +68,13 @@ export const DESCRIPTIVE_FIELD_KEYS = [
   'precision',
   'format',
   'language',
-  'trackHistory',
   'currencyConfig',
   'displayField',
   'meta',
+  'allowCreate',
+  'dependsOn',
+  'descriptionField',
+  'visibleWhen',
   'expression',
   'returnType',
   'summaryOperations',
@@ -104,9 +109,11 @@ export interface FieldConfig extends Readonly<Partial<Record<DescriptiveKey, unk
   /** What deleting the target does to this record. The default is `restrict`. */
   readonly deleteBehavior?: 'restrict' | 'cascade' | 'set_null';
   /** CEL on the record as it would be after the write. */
-  readonly requiredWhen?: Expression;
+  readonly requiredWhen?: FieldCondition;
   /** CEL on the stored record. */
-  readonly readonlyWhen?: Expression;
+  readonly readonlyWhen?: FieldCondition;
+  /** Adds each change of its value to the record's history. */
+  readonly trackHistory?: boolean;
 }
 
 export interface FieldDefinition extends FieldConfig {

@@ -14,8 +14,19 @@ const FieldNames = Type.Array(Word, { minItems: 1 });
 const State = Type.Union([Word, Type.Integer()], { expected: 'text or a whole number' });
 
 const OptionShape = Type.Union(
-  [Word, keysShape({ value: Word }, { label: Text, default: Flag, color: Text, description: Text })],
+  [
+    Word,
+    keysShape(
+      { value: Word },
+      { label: Text, default: Flag, color: Text, description: Text, visibleWhen: ExpressionShape },
+    ),
+  ],
   { expected: 'text or { label, value }' },
+);
+
+const ConditionShape = Type.Union(
+  [keysShape({ condition: ExpressionShape }, { message: Word }), ...ExpressionShape.anyOf],
+  { expected: 'CEL, as text or as cel`…`, or { condition, message }' },
 );
 
 /** Field keys that describe a UI, known by how they start. */
@@ -42,8 +53,9 @@ export const FieldShape = keysShape(
     multiple: Flag,
     reference: NameShape,
     deleteBehavior: wordShape(['restrict', 'cascade', 'set_null']),
-    requiredWhen: ExpressionShape,
-    readonlyWhen: ExpressionShape,
+    requiredWhen: ConditionShape,
+    readonlyWhen: ConditionShape,
+    trackHistory: Flag,
     lifecycle: Word,
   },
 );

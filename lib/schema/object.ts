@@ -15,6 +15,9 @@ export const DESCRIPTIVE_OBJECT_KEYS = [
   'searchableFields',
   'listViews',
   'enable',
+  'userActions',
+  'activityMilestones',
+  'publicSharing',
   'meta',
 ] as const;
 
