@@ -1,6 +1,7 @@
 export { compile, ObjectSchema, type CompiledObject, type Verdict } from './rules/compile.js';
 export { toMermaid } from './rules/diagram.js';
 export type { HookContext } from './rules/hook-context.js';
+export { compileAll } from './rules/link-objects.js';
 export { legalNextStates } from './rules/next-states.js';
 export { SYSTEM_ACTOR, type Actor } from './schema/actor.js';
 export {

@@ -1,6 +1,7 @@
 import { compileCel } from '../rules/cel.js';
 import { compile, type CompiledObject } from '../rules/compile.js';
 import { compileJsonSchema } from '../rules/json-schema.js';
+import { ObjectLinker } from '../rules/link-objects.js';
 import { messageOf, SchemaError, WritegateError } from '../schema/errors.js';
 import type { CheckedObject, ObjectDefinition } from '../schema/object.js';
 import { didYouMean, show } from '../schema/wording.js';
@@ -45,6 +46,7 @@ export class Project {
     this.loadEach(objects, (object) => this.addObject(compile(object).object));
     this.loadEach(lifecycles, (lifecycle) => this.addLifecycle(defineLifecycle(lifecycle)));
     this.loadEach(objects, (object) => this.requireLifecycles(object));
+    this.linkObjects(objects);
     const allEffects = new Set([...effects, ...this.listHeldEffects()]);
     this.loadEach(allEffects, (effect) => this.addEffect(defineEffect(effect)));
     this.loadEach(this.lifecycles.values(), (lifecycle) => this.requireEffects(lifecycle));
@@ -91,6 +93,15 @@ export class Project {
       const message = `${show(definition.lifecycle)} is not a registered lifecycle.`;
       throw fault(object.name, `fields.${name}.lifecycle`, message);
     }
+  }
+
+  /** A fault is reported against the definition that the application gave, if it gave one. */
+  private linkObjects(given: readonly ObjectDefinition[]): void {
+    const linker = new ObjectLinker(this.objects.values());
+    const definitions = [...this.objects].map(
+      ([name, { object }]) => given.find((each) => each?.name === name) ?? object,
+    );
+    this.loadEach(definitions, ({ name }) => this.objects.set(name, linker.link(this.objects.get(name)!)));
   }
 
   /** The effects that lifecycles hold, and do not just name. */
@@ -141,11 +152,13 @@ export class Project {
 
   private compileTrigger(subject: string, trigger: ChangeTrigger): CompiledChangeTrigger {
     const { events = ['insert', 'update', 'delete'], when } = trigger;
-    const { object, fields } = this.findObject(subject, 'on.object', trigger.object);
+    const { object, fields, computed } = this.findObject(subject, 'on.object', trigger.object);
+    const scope = {
+      fields,
+      computed: { names: [...computed.keys()], get: (name: string) => computed.get(name) },
+    };
     const program =
-      when === undefined
-        ? undefined
-        : compileAt(subject, 'on.when', () => compileCel(when, { fields }, 'bool'));
+      when === undefined ? undefined : compileAt(subject, 'on.when', () => compileCel(when, scope, 'bool'));
     return { object: object.name, events, when: program };
   }
 

@@ -74,6 +74,15 @@ export function roundToPlaces(value: Numeric, places: number): number | Big {
   return isFiniteNumber(value) ? toBig(value).round(places, Big.roundHalfUp) : Number(value);
 }
 
+export function sumOf(values: readonly Numeric[]): number | Big {
+  return values.reduce<number | Big>((sum, value) => calculate('+', sum, value), 0);
+}
+
+/** NaN if there are no values. */
+export function averageOf(values: readonly Numeric[]): number | Big {
+  return calculate('/', sumOf(values), values.length);
+}
+
 type Unary = 'abs' | 'round' | 'floor' | 'ceil';
 
 export const DECIMAL_HELPERS: Record<Unary, (value: Big) => Big> = {

@@ -128,7 +128,7 @@ export class CelRewriter {
   }
 
   private printOperand(node: ASTNode, other: ASTNode): string {
-    const meetsText = ['string', 'list<string>'].includes(this.types.of(other));
+    const meetsText = ['string', 'key', 'list<string>'].includes(this.types.of(other));
     return meetsText ? this.printAsGiven(node) : this.print(node);
   }
 

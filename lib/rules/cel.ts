@@ -1,33 +1,29 @@
 import { Environment, type ASTNode, type ParseResult } from '@marcbachmann/cel-js';
-import type { Actor } from '../schema/actor.js';
 import { messageOf } from '../schema/errors.js';
 import { sourceOf, type Expression } from '../schema/expression.js';
-import type { Row } from '../schema/row.js';
+import type { StoredField } from '../schema/object.js';
 import { show } from '../schema/wording.js';
+import { contextReader, readsActor, type CelInput } from './cel-context.js';
 import { holdsDecimals } from './cel-decimals.js';
 import { celClock, celEnvironment } from './cel-environment.js';
 import { CelRewriter } from './cel-rewrite.js';
 import { OWN } from './cel-standard.js';
 import { CelTypes, describeType } from './cel-types.js';
-import { CelUses, type CelScope } from './cel-uses.js';
-import { celReader, toCel } from './cel-values.js';
-
-export interface CelInput {
-  /** The stored record. None means an insert. */
-  readonly previous?: Row | null;
-  /** Laid over `previous` to make `record`. */
-  readonly values?: Row;
-  /** Insert or update by default, going by `previous`. */
-  readonly event?: string;
-  readonly actor?: Actor;
-  readonly now?: Date;
-  readonly variables?: Row;
-}
+import { CelUses, type CelScope, type FieldsRead } from './cel-uses.js';
+import { findInputs } from './computed-field.js';
 
 export interface CelProgram {
   readonly source: string;
-  /** The fields that it reads, of `record` or of `previous`. */
+  readonly tree: ASTNode;
+  readonly types: CelTypes;
+  /** The fields that it names, of `record` or of `previous`. */
+  readonly fields: readonly StoredField[];
+  /** The stored fields that its value rests on: through formulas too, and the lookups whose targets it reads. */
   readonly reads: readonly string[];
+  /** The summaries that its value rests on. */
+  readonly summaries: readonly string[];
+  /** What it reads of each lookup's target. */
+  readonly related: ReadonlyMap<string, FieldsRead>;
   readonly readsActor: boolean;
   /** The value. Throws if it cannot be evaluated. */
   evaluate(input: CelInput): unknown;
@@ -43,11 +39,14 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
   if (source.length > LONGEST_SOURCE) throw new Error(`is over ${LONGEST_SOURCE} characters long.`);
   const tree = parseCel(source);
   const uses = new CelUses(tree, scope);
-  const reads = [...new Set([...uses.record, ...uses.previous])];
+  const { related } = uses;
+  const fields = [...new Set([...uses.record.values(), ...uses.previous.values()])];
   const types = new CelTypes(tree, uses.fieldReads);
-  const isDecimal = scope.decimal || reads.some((name) => holdsDecimals(scope.fields!.get(name)!));
+  const decimalKeys = scope.decimalKeys ?? listUnknownFields(uses, scope);
+  const isDecimal =
+    scope.decimal || decimalKeys.length > 0 || [...uses.fieldReads.values(), ...fields].some(holdsDecimals);
   const mode = isDecimal ? 'decimal' : 'double';
-  const rewritten = new CelRewriter(types, mode, scope.decimalKeys ?? []).print(tree);
+  const rewritten = new CelRewriter(types, mode, decimalKeys).print(tree);
   const run = parse(celEnvironment(mode), rewritten);
   const checked = run.check();
   if (!checked.valid) throw notCel(checked.error);
@@ -60,30 +59,13 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
     throw new Error(`must give true or false, not ${describeType(type)}.`);
   }
 
-  const readers = (names: Set<string>): [string, (value: unknown) => unknown][] =>
-    [...names].map((name) => [name, celReader(scope.fields!.get(name)!)]);
-  const recordReaders = readers(uses.record);
-  const previousReaders = readers(uses.previous);
-  const others = (scope.variables ?? []).filter((name) => uses.variables.has(name));
-  const readsActor = uses.variables.has('actor') || uses.variables.has('current_user');
-
-  const evaluate = ({ previous, values, event, actor, now, variables }: CelInput): unknown => {
-    const record: Row = {};
-    const before: Row = {};
-    for (const [name, read] of recordReaders) {
-      const value = values?.[name];
-      record[name] = read(value === undefined ? previous?.[name] : value);
-    }
-    for (const [name, read] of previousReaders) before[name] = read(previous?.[name]);
-    const context: Row = { record, previous: before, event: event ?? (previous ? 'update' : 'insert') };
-    if (readsActor) {
-      context.actor = toCel({ id: null, ...actor, isSystem: actor?.isSystem === true });
-      context.current_user = context.actor;
-    }
-    for (const name of others) context[name] = toCel(variables?.[name]);
-    celClock.now = now;
+  const readContext = contextReader(uses, scope);
+  const evaluate = (input: CelInput): unknown => {
+    const context = readContext(input);
+    celClock.now = input.now;
     return run(context);
   };
+
   const test = (input: CelInput): boolean | Error => {
     try {
       const value = evaluate(input);
@@ -92,7 +74,31 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
       return new Error(describeCelError(error));
     }
   };
-  return { source, reads, readsActor, evaluate, test };
+  const { reads, summaries } = findInputs([
+    ...fields,
+    ...[...related.keys()].map((name) => scope.fields!.get(name)!),
+  ]);
+  return {
+    source,
+    tree,
+    types,
+    fields,
+    reads,
+    summaries,
+    related,
+    readsActor: readsActor(uses),
+    evaluate,
+    test,
+  };
+}
+
+/** An object that is compiled by itself cannot tell which values of other records are decimals, so any may be. */
+function listUnknownFields(uses: CelUses, { related }: CelScope): string[] {
+  if (!related || related.findObject) return [];
+  const ofTargets = [...uses.related.values()].flatMap((fields) => [...fields.keys()]);
+  const own = [...uses.record.values(), ...uses.previous.values()];
+  const summaries = own.filter((field) => field.kind === 'json' && findInputs([field]).summaries.length > 0);
+  return [...ofTargets, ...summaries.map(({ name }) => name)];
 }
 
 /** Why CEL failed, in one line, with each function under the name that the author knows. */

@@ -8,7 +8,11 @@ import type { Branch, Rule, WriteEvent } from '../schema/rule.js';
 import { pathTo, shapeProblems, wordShape } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { compileCel, type CelProgram } from './cel.js';
+import { listParentLookups, type CelScope } from './cel-uses.js';
+import type { ReadableFields } from './computed-field.js';
+import { withParents } from './draft.js';
 import { checkReadonlyWhen, checkRequiredWhen, checkVisibleWhen } from './field-conditions.js';
+import { findNeeds, mergeNeeds, type Needs } from './needs.js';
 import { conditional } from './rule-types/conditional.js';
 import { format } from './rule-types/format.js';
 import { jsonSchema } from './rule-types/json-schema.js';
@@ -27,11 +31,14 @@ const RULE_TYPES: { [T in Rule['type']]: RuleType<T> } = {
 
 const Typed = Type.Object({ type: wordShape(Object.keys(RULE_TYPES)) });
 const BOTH: readonly WriteEvent[] = ['insert', 'update'];
+/** These judge the values that a write gives, and a delete gives none. */
+const NOT_FOR_DELETES: readonly Rule['type'][] = ['state_machine', 'format', 'json_schema'];
 
 /** A check, with when it runs and whether it blocks. */
 export interface CompiledRule extends Check {
   readonly events: readonly WriteEvent[];
   readonly blocks: boolean;
+  readonly needs: Needs;
 }
 
 /** What a branch takes from the rules around it. */
@@ -39,10 +46,16 @@ type Outer = Pick<Branch, 'name' | 'message' | 'events'>;
 
 /** Compiles an object's rules and its fields' conditions, adding each fault that it finds to `problems`. */
 export class RuleCompiler {
+  private readonly fields: ReadonlyMap<string, StoredField>;
+  private readonly parentLookups: readonly string[];
+
   constructor(
-    private readonly fields: ReadonlyMap<string, StoredField>,
+    private readonly scope: CelScope & ReadableFields,
     private readonly problems: SchemaProblem[],
-  ) {}
+  ) {
+    this.fields = scope.fields;
+    this.parentLookups = listParentLookups(scope.fields);
+  }
 
   /** The active rules, in the order that they run. */
   compile(validations: readonly unknown[]): CompiledRule[] {
@@ -53,7 +66,8 @@ export class RuleCompiler {
       const path = pathTo('validations', i);
       if (!this.isRule(given, path)) return;
       const { name, events = BOTH, priority = 100, severity = 'error', active } = given;
-      const site = this.site(path, given);
+      const programs: CelProgram[] = [];
+      const site = this.site(path, given, programs);
       if (name === undefined) site.refuse('name', 'is required.');
       else if (names.has(name)) site.refuse('name', `${show(name)} is the name of another rule.`);
       else names.add(name);
@@ -62,7 +76,8 @@ export class RuleCompiler {
         governed.add(given.field);
       }
       const check = this.check(given, site);
-      if (check) compiled.push({ ...check, events, priority, blocks: severity === 'error' });
+      if (check)
+        compiled.push({ ...this.withNeeds(check, programs), events, priority, blocks: severity === 'error' });
     });
     const conditions = [...this.fields.values()].flatMap((field) => this.fieldConditions(field));
     return [...conditions, ...compiled.sort((a, b) => a.priority - b.priority)];
@@ -78,11 +93,36 @@ export class RuleCompiler {
 
   /** An inactive rule is compiled all the same, so that switching it on holds no surprise. */
   private check(rule: Branch, site: RuleSite): Check | undefined {
+    if (site.events.includes('delete') && NOT_FOR_DELETES.includes(rule.type)) {
+      site.refuse('type', `${rule.type} has nothing to judge in a delete. Use a script for that event.`);
+    }
     const check = (RULE_TYPES[rule.type] as RuleType<Branch['type']>)(rule, site);
     return rule.active === false ? undefined : check;
   }
 
-  private site(path: string, { name, message, events = BOTH }: Outer): RuleSite {
+  /** Adds what a check's conditions need. A record that moves to another parent must pass against both. */
+  private withNeeds(
+    check: Check,
+    programs: readonly CelProgram[],
+    isOnStored = false,
+  ): Check & { needs: Needs } {
+    const { parentLookups } = this;
+    const needsFormer = (lookup: string): boolean => isOnStored || parentLookups.includes(lookup);
+    const needs = mergeNeeds(programs.map((program) => findNeeds(program, needsFormer)));
+    const read = parentLookups.filter((name) => needs.related.some(({ lookup }) => lookup === name));
+    if (read.length === 0) return { ...check, needs };
+    return {
+      reads: check.reads,
+      needs,
+      judge(draft) {
+        const atFormerParent = withParents(draft, draft.previousRelated, read);
+        return check.judge(draft) ?? (atFormerParent && check.judge(atFormerParent));
+      },
+    };
+  }
+
+  /** Each condition that the rule compiles is added to `programs`. */
+  private site(path: string, { name, message, events = BOTH }: Outer, programs: CelProgram[]): RuleSite {
     const refuse = (key: string, text: string): void => {
       this.problems.push({ path: pathTo(path, key), message: text });
     };
@@ -95,6 +135,7 @@ export class RuleCompiler {
     });
     return {
       events,
+      parentLookups: this.parentLookups,
       refuse,
       violation,
       unevaluable: (field, cause) => {
@@ -109,9 +150,11 @@ export class RuleCompiler {
           refuse(key, `${show(field)} is not a stored field.${didYouMean(field, this.fields.keys())}`);
         return found;
       },
+      isComputed: (field) => this.scope.computed?.names.includes(field) === true,
       condition: (key, expression: Expression) => {
         try {
-          return compileCel(expression, { fields: this.fields }, 'bool');
+          programs.push(compileCel(expression, this.scope, 'bool'));
+          return programs.at(-1);
         } catch (error) {
           refuse(key, messageOf(error));
           return undefined;
@@ -122,7 +165,7 @@ export class RuleCompiler {
         if (!this.isRule(rule, at)) return undefined;
         return this.check(
           rule,
-          this.site(at, { name: rule.name ?? name, message: rule.message ?? message, events }),
+          this.site(at, { name: rule.name ?? name, message: rule.message ?? message, events }, programs),
         );
       },
     };
@@ -138,9 +181,11 @@ export class RuleCompiler {
     ): void => {
       if (given === undefined) return;
       const { condition, message } = splitCondition(given);
-      const site = this.site(pathTo('fields', name), { message });
+      const site = this.site(pathTo('fields', name), { message }, []);
       const program = site.condition(key, condition);
-      if (program) rules.push({ ...build(program, site), events, blocks: true });
+      if (!program) return;
+      const check = this.withNeeds(build(program, site), [program], key === 'readonlyWhen');
+      rules.push({ ...check, events, blocks: true });
     };
     add('requiredWhen', definition.requiredWhen, BOTH, (...parts) => checkRequiredWhen(name, ...parts));
     add('readonlyWhen', definition.readonlyWhen, ['update'], (...parts) => checkReadonlyWhen(name, ...parts));

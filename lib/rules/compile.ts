@@ -2,12 +2,17 @@ import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Spelled } from '../schema/infer.js';
 import { findStateFields, keyOf, type CheckedObject, type ObjectDefinition } from '../schema/object.js';
 import { isBlank, isRow, sameValue, type Key, type Row } from '../schema/row.js';
+import type { WriteEvent } from '../schema/rule.js';
 import type { CompiledRule } from './compile-rules.js';
-import { computedFields, toProblem, type Draft } from './draft.js';
+import type { ComputedField } from './computed-field.js';
+import { computedFields, emptyDraft, eventOf, toProblem, type Draft } from './draft.js';
+import { takeGivenRecords } from './given-records.js';
 import { findGovernedFields, type GovernedField } from './governed-field.js';
 import { checkHookContext, type DraftContext, type HookContext } from './hook-context.js';
 import { loadObject, type LoadedObject } from './load-object.js';
+import { mergeNeeds, needsAny, needsAnyOf, type Needs } from './needs.js';
 import { Preparer, REQUIRED, type CompiledField } from './prepare.js';
+import type { Summary } from './summary.js';
 
 /** An accepted write. */
 export interface Verdict {
@@ -22,6 +27,14 @@ export class CompiledObject {
   /** The name of the primary key. */
   readonly key: string;
   readonly fields: ReadonlyMap<string, CompiledField>;
+  /** Its formulas and its summaries. */
+  readonly computed: ReadonlyMap<string, ComputedField>;
+  readonly summaries: ReadonlyMap<string, Summary>;
+  /** For each event, what its rules read besides the record's own row. */
+  readonly needs: Readonly<Record<WriteEvent, Needs>>;
+  /** Whether any rule reads more than the record's own row. */
+  readonly readsOtherRecords: boolean;
+  readonly judgesDeletes: boolean;
   /** The fields that have a history. */
   readonly stateFields: readonly string[];
   /** The stored fields that a verdict on an update can rest on, besides those that it writes. */
@@ -32,22 +45,27 @@ export class CompiledObject {
   readonly versions: readonly string[];
   private readonly preparer: Preparer;
   private readonly governed: readonly GovernedField[];
-  private readonly onInsert: readonly CompiledRule[];
-  private readonly onUpdate: readonly CompiledRule[];
+  private readonly rules: Readonly<Record<WriteEvent, readonly CompiledRule[]>>;
 
-  constructor({ object, fields, rules }: LoadedObject) {
+  constructor({ object, fields, computed, rules }: LoadedObject) {
     this.object = object;
     this.key = keyOf(object);
     this.fields = fields;
     this.stateFields = findStateFields(object);
     this.preparer = new Preparer(object, fields);
     this.governed = findGovernedFields(object);
-    this.onInsert = rules.filter((rule) => rule.events.includes('insert'));
-    this.onUpdate = rules.filter((rule) => rule.events.includes('update'));
+    this.computed = computed;
+    this.summaries = new Map(
+      [...computed].filter((entry): entry is [string, Summary] => 'empty' in entry[1]),
+    );
+    this.rules = forEachEvent((event) => rules.filter((rule) => rule.events.includes(event)));
+    this.needs = forEachEvent((event) => mergeNeeds(this.rules[event].map((rule) => rule.needs)));
+    this.readsOtherRecords = rules.some((rule) => needsAny(rule.needs));
+    this.judgesDeletes = this.rules.delete.length > 0;
     this.judgesKey =
-      Object.hasOwn(object.fields, this.key) || this.onInsert.some((rule) => readsAny(rule, [this.key]));
+      Object.hasOwn(object.fields, this.key) || this.rules.insert.some((rule) => readsAny(rule, [this.key]));
     this.versions = this.governed.map((field) => field.version);
-    const readByRules = this.onUpdate.flatMap((rule) => rule.reads);
+    const readByRules = this.rules.update.flatMap((rule) => rule.reads);
     this.reads = [...new Set([...this.stateFields, ...this.versions, ...readByRules])];
   }
 
@@ -59,15 +77,29 @@ export class CompiledObject {
   readonly beforeUpdate = (previous: object, patch: unknown, ctx?: HookContext): Verdict =>
     this.verdict((previous as Row | null) ?? {}, patch, checkHookContext(ctx));
 
+  /** Judges the delete of a stored record. Throws a `ValidationError` if it is refused. */
+  readonly beforeDelete = (record: object, ctx?: HookContext): Pick<Verdict, 'warnings'> => {
+    const checked = checkHookContext(ctx);
+    const { warnings } = this.decide(this.prepareDelete((record as Row | null) ?? {}, checked), checked);
+    return { warnings };
+  };
+
   /** Both halves of a verdict at once. Throws a `ValidationError` if the write is refused. */
   verdict(previous: Row | null, data: unknown, ctx: DraftContext): Verdict {
     const draft = this.prepare(previous, data, ctx);
     this.countEdit(draft);
-    this.judge(draft);
-    this.conclude(draft);
-    if (draft.problems.length === 0) return { values: draft.values, warnings: draft.warnings };
-    const id = previous?.[this.key] as Key | undefined;
-    throw new ValidationError(this.object.name, draft.problems, { id });
+    return this.decide(draft, ctx);
+  }
+
+  prepareDelete(record: Row, ctx: DraftContext): Draft {
+    return { ...emptyDraft(record, ctx), event: 'delete' };
+  }
+
+  /** A stored row with its formulas and its summaries, as a caller reads it. */
+  complete(previous: Row, summaries: Row, now: Date): Row {
+    const record = { ...previous };
+    for (const [name, field] of this.computed) record[name] = field.valueIn({ previous, summaries, now });
+    return record;
   }
 
   /** The first half of a verdict: checks each value, strips, fills defaults and stamps. It never throws. */
@@ -128,6 +160,12 @@ export class CompiledObject {
     this.run(draft, (rule) => readsAny(rule, waiting) && !readsAny(rule, reported));
   }
 
+  /** Runs just the rules that read any of these summaries, or these lookups' targets. */
+  judgeReadersOf(draft: Draft, names: readonly string[]): void {
+    draft.postponed &&= draft.postponed.filter((name) => !names.includes(name));
+    this.run(draft, (rule) => needsAnyOf(rule.needs, names));
+  }
+
   /** Closes a verdict. Under `enforce: 'report'` the problems become warnings. A draft that still has any is refused. */
   conclude(draft: Draft): void {
     if (draft.problems.length === 0 || this.object.enforce !== 'report' || draft.unwritable) return;
@@ -135,13 +173,23 @@ export class CompiledObject {
     draft.warnings.push(...draft.problems.splice(0));
   }
 
+  private decide(draft: Draft, ctx: HookContext): Verdict {
+    if (this.readsOtherRecords) takeGivenRecords(this, draft, this.needs[eventOf(draft)], ctx);
+    this.judge(draft);
+    this.conclude(draft);
+    if (draft.problems.length === 0) return { values: draft.values, warnings: draft.warnings };
+    const id = draft.previous?.[this.key] as Key | undefined;
+    throw new ValidationError(this.object.name, draft.problems, { id });
+  }
+
   private run(draft: Draft, isDue: ((rule: CompiledRule) => boolean) | undefined): void {
     const { problems, previous } = draft;
     const invalidFields = problems.length > 0 ? problems.map((problem) => problem.field) : undefined;
     // What is not a record at all has no values for a rule to read.
     if (draft.unwritable && invalidFields?.includes('_record')) return;
-    for (const rule of previous ? this.onUpdate : this.onInsert) {
+    for (const rule of this.rules[eventOf(draft)]) {
       if (isDue && !isDue(rule)) continue;
+      if (draft.postponed && needsAnyOf(rule.needs, draft.postponed)) continue;
       // A verdict on a value that has been refused already would only repeat or obscure that refusal.
       if (invalidFields && readsAny(rule, invalidFields)) continue;
       if (!rule.blocks && previous && this.touchesOnlySystemColumns(draft)) continue;
@@ -150,13 +198,18 @@ export class CompiledObject {
     }
   }
 
-  private touchesOnlySystemColumns({ values }: Draft): boolean {
+  private touchesOnlySystemColumns({ values, event, previousSummaries }: Draft): boolean {
+    if (event === 'delete' || previousSummaries) return false;
     for (const name in values) {
       const field = this.fields.get(name);
       if (!field?.audit && !field?.definition.system) return false;
     }
     return true;
   }
+}
+
+function forEachEvent<T>(build: (event: WriteEvent) => T): Record<WriteEvent, T> {
+  return { insert: build('insert'), update: build('update'), delete: build('delete') };
 }
 
 const readsAny = (rule: CompiledRule, fields: readonly string[]): boolean =>

@@ -1,7 +1,7 @@
 import { isBlank, sameValue } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import type { CelProgram } from './cel.js';
-import { valueAfter } from './draft.js';
+import { valueAfter, withParents } from './draft.js';
 import { REQUIRED } from './prepare.js';
 import type { Check, RuleSite } from './rule-types/rule-type.js';
 
@@ -25,7 +25,10 @@ export function checkReadonlyWhen(field: string, condition: CelProgram, site: Ru
     reads: [field, ...condition.reads],
     judge(draft) {
       if (sameValue(valueAfter(draft, field), draft.previous?.[field])) return undefined;
-      const verdict = condition.test({ ...draft, values: {} });
+      const stored = { ...draft, values: {}, related: { ...draft.related, ...draft.previousRelated } };
+      // A record that moves must not be locked by its new parent either.
+      const moved = withParents(stored, draft.related, site.parentLookups);
+      const verdict = condition.test(stored) || (moved !== undefined && condition.test(moved));
       if (verdict instanceof Error) return site.unevaluable(field, verdict);
       return verdict ? site.violation(field, 'field_locked', message) : undefined;
     },

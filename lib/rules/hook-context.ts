@@ -1,5 +1,5 @@
 import type { Actor } from '../schema/actor.js';
-import { Is, optionsChecker } from '../schema/options.js';
+import { Is, optionsChecker, type OptionType } from '../schema/options.js';
 import type { State } from '../schema/rule.js';
 
 /** What a caller may say of a write, besides its data. */
@@ -13,6 +13,14 @@ export interface HookContext {
   readonly now?: Date;
   /** For each state field that is now null, the state that it last held. */
   readonly lastState?: Readonly<Record<string, State | null | undefined>>;
+  /** The record that the master-detail field points to, if the rules read `parent`. */
+  readonly parent?: object | null;
+  /** By lookup, the records that the rules read through `related`. */
+  readonly related?: Readonly<Record<string, object | null | undefined>>;
+  /** The parent that an update moves the record away from. */
+  readonly previousParent?: object | null;
+  /** The same, by lookup. */
+  readonly previousRelated?: HookContext['related'];
 }
 
 /** A caller's context, with what only Writegate's own layers may add to it. */
@@ -31,10 +39,16 @@ export interface DraftContext extends HookContext {
   readonly hasNoHistory?: boolean;
 }
 
+const RECORD: OptionType = { ...Is.object, accepts: (value) => value === null || Is.object.accepts(value) };
+
 export const checkHookContext = optionsChecker<HookContext>('ctx', {
   actor: Is.actor,
   skipStateMachine: Is.flag,
   preserveAudit: Is.flag,
   now: Is.date,
   lastState: Is.object,
+  parent: RECORD,
+  related: Is.object,
+  previousParent: RECORD,
+  previousRelated: Is.object,
 });

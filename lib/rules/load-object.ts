@@ -1,7 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import { messageOf, SchemaError, type SchemaProblem } from '../schema/errors.js';
 import { fieldProblems, fieldShapeProblems, isReservedName } from '../schema/field-problems.js';
-import type { FieldDefinition } from '../schema/field.js';
+import { FIELD_KINDS, type FieldDefinition } from '../schema/field.js';
 import { objectShape } from '../schema/object-shape.js';
 import {
   findStateFields,
@@ -15,6 +15,8 @@ import { isDate, isRow } from '../schema/row.js';
 import { shapeProblems } from '../schema/shape.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { RuleCompiler, type CompiledRule } from './compile-rules.js';
+import type { ComputedField, FindObject } from './computed-field.js';
+import { ComputedFields } from './computed-fields.js';
 import { compileDefault } from './defaults.js';
 import { valueCheck } from './field-checks.js';
 import type { CompiledField } from './prepare.js';
@@ -24,6 +26,7 @@ import { isProtected } from './readonly.js';
 export interface LoadedObject {
   readonly object: CheckedObject;
   readonly fields: ReadonlyMap<string, CompiledField>;
+  readonly computed: ReadonlyMap<string, ComputedField>;
   readonly rules: readonly CompiledRule[];
 }
 
@@ -39,13 +42,27 @@ export function loadObject(definition: unknown): LoadedObject {
   const object = given as unknown as CheckedObject;
   const outlineHolds = problems.length === 0;
 
-  const stored = storedFields({ ...object, fields: checkFields(object, problems) });
+  const readable = checkFields(object, problems);
+  const stored = storedFields({ ...object, fields: readable });
   if (outlineHolds) problems.push(...columnProblems(object, stored));
-  const rules = new RuleCompiler(stored, problems).compile([object.validations ?? []].flat());
+  const parts = compileConditions(object, new ComputedFields(subject, readable, stored), undefined, problems);
   const stateFields = problems.length === 0 ? findStateFields(object) : [];
   const fields = compileFields(stored, stateFields, problems);
   if (problems.length > 0) throw new SchemaError(subject, problems);
-  return { object, fields, rules };
+  return { object, fields, ...parts };
+}
+
+/** Compiles the parts of an object that may read other objects, adding each fault that it finds to `problems`. */
+export function compileConditions(
+  object: CheckedObject,
+  computedFields: ComputedFields,
+  findObject: FindObject | undefined,
+  problems: SchemaProblem[],
+): Pick<LoadedObject, 'computed' | 'rules'> {
+  const computed = computedFields.compileAll();
+  problems.push(...computedFields.problems);
+  const compiler = new RuleCompiler({ ...computedFields.readable, related: { findObject } }, problems);
+  return { computed, rules: compiler.compile([object.validations ?? []].flat()) };
 }
 
 /** Adds each field's faults to `problems`, and gives fields against which the rules can still be checked. */
@@ -53,9 +70,12 @@ function checkFields(object: CheckedObject, problems: SchemaProblem[]): Record<s
   const readable: Record<string, FieldDefinition> = {};
   for (const [name, field] of Object.entries(object.fields)) {
     const faults = fieldShapeProblems(name, field);
-    problems.push(...(faults.length > 0 ? faults : fieldProblems(object, name, field)));
+    const found = faults.length > 0 ? faults : fieldProblems(object, name, field);
+    problems.push(...found);
     // A stand-in for a malformed field keeps the rules that name it from being blamed too.
     if (!isReservedName(name)) readable[name] = faults.length > 0 ? { type: 'text' } : field;
+    if (found.length > 0 && FIELD_KINDS[readable[name]?.type ?? 'text'] === 'virtual')
+      readable[name] = { type: 'json' };
   }
   return readable;
 }

@@ -64,6 +64,7 @@ export function fieldProblems(
   checkKeysApply(field, refuse);
   checkChoices(field, refuse);
   checkKeysAgree(field, refuse);
+  checkComputation(field, refuse);
   checkRole(object, name, field, refuse);
   return problems;
 }
@@ -95,6 +96,20 @@ function checkKeysAgree(field: FieldDefinition, refuse: Refuse): void {
   if ((field.minLength ?? 0) > (field.maxLength ?? Infinity)) refuse('minLength', 'is above maxLength.');
   if (field.deleteBehavior === 'set_null' && field.required && !field.multiple) {
     refuse('deleteBehavior', 'cannot be set_null on a required field.');
+  }
+}
+
+/** Checks the keys that say how a formula or a summary gets its value. */
+function checkComputation(field: FieldDefinition, refuse: Refuse): void {
+  const { type, summaryOperations: operations } = field;
+  const owners = { expression: 'formula', returnType: 'formula', summaryOperations: 'summary' } as const;
+  for (const [key, owner] of Object.entries(owners)) {
+    const isGiven = field[key as keyof typeof owners] !== undefined;
+    if (isGiven && type !== owner) refuse(key, `has no effect on a ${type} field.`);
+    if (!isGiven && type === owner && key !== 'returnType') refuse(key, 'is required.');
+  }
+  if (operations && operations.function !== 'count' && operations.field === undefined) {
+    refuse('summaryOperations.field', 'is required.');
   }
 }
 

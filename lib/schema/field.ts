@@ -1,4 +1,5 @@
 import type { Expression, FieldCondition } from './expression.js';
+import type { SummaryOperations } from './summary.js';
 
 /** Each field type, and the kind of value that it holds. Checks, columns and conversions go by kind. */
 export const FIELD_KINDS = {
@@ -43,6 +44,8 @@ export const FIELD_KINDS = {
 export type FieldType = keyof typeof FIELD_KINDS;
 export type FieldKind = (typeof FIELD_KINDS)[FieldType] | 'decimal' | 'references';
 
+export const RETURN_TYPES = ['number', 'currency', 'percent', 'text', 'boolean', 'date', 'datetime'] as const;
+
 export interface Option {
   readonly value: string;
   readonly label?: string;
@@ -75,9 +78,6 @@ export const DESCRIPTIVE_FIELD_KEYS = [
   'dependsOn',
   'descriptionField',
   'visibleWhen',
-  'expression',
-  'returnType',
-  'summaryOperations',
 ] as const;
 
 type DescriptiveKey =
@@ -96,7 +96,7 @@ export interface FieldConfig extends Readonly<Partial<Record<DescriptiveKey, unk
   readonly unique?: boolean;
   readonly min?: number;
   readonly max?: number;
-  /** The most decimal places. A value with more is refused, never rounded. */
+  /** The most decimal places. A written value with more is refused. A formula or a summary is rounded to them. */
   readonly scale?: number;
   /** Holds a decimal exactly, and reads it as a string. */
   readonly exact?: boolean;
@@ -114,6 +114,11 @@ export interface FieldConfig extends Readonly<Partial<Record<DescriptiveKey, unk
   readonly readonlyWhen?: FieldCondition;
   /** Adds each change of its value to the record's history. */
   readonly trackHistory?: boolean;
+  /** A formula's CEL, which reads `record`. */
+  readonly expression?: Expression;
+  /** What a formula gives, where its expression leaves that open. */
+  readonly returnType?: (typeof RETURN_TYPES)[number];
+  readonly summaryOperations?: SummaryOperations;
 }
 
 export interface FieldDefinition extends FieldConfig {

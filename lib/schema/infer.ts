@@ -44,6 +44,23 @@ type Fields<O extends ObjectDefinition> = O['fields'];
 type StoredName<O extends ObjectDefinition> = {
   [K in keyof Fields<O>]: KindOf<Fields<O>[K]> extends 'virtual' ? never : K;
 }[keyof Fields<O>];
+type ComputedName<O extends ObjectDefinition> = Exclude<keyof Fields<O>, StoredName<O>>;
+
+interface Returns {
+  text: string;
+  boolean: boolean;
+  date: string;
+  datetime: string;
+}
+
+/** A formula's or a summary's value. A number is a string if it is worked out from an exact field. */
+type Computed<F> = F extends { summaryOperations: { function: infer N } }
+  ? N extends 'count'
+    ? number
+    : number | string | (N extends 'sum' ? never : null)
+  : F extends { returnType: infer T }
+    ? (T extends keyof Returns ? Returns[T] : number | string) | null
+    : Json;
 type KeyName<O> = O extends { primaryKey: infer K extends string } ? K : 'id';
 type KeyPart<O extends ObjectDefinition, T> = Record<Exclude<KeyName<O>, keyof Fields<O>>, T>;
 type AuditPart<O extends ObjectDefinition, Time> = O extends { systemFields: false }
@@ -66,7 +83,7 @@ export type RecordOf<O extends ObjectDefinition> = string extends keyof Fields<O
   : Flat<
       KeyPart<O, O extends { idType: 'increments' } ? KeyValue<number> : string> & {
         [K in StoredName<O>]: Read<O, K, Fields<O>[K]> | Unset<O, K, Fields<O>[K]>;
-      } & AuditPart<O, string> &
+      } & { [K in ComputedName<O>]: Computed<Fields<O>[K]> } & AuditPart<O, string> &
         OpenPart<O>
     >;
 

@@ -1,9 +1,10 @@
 import { Type, type TObject, type TProperties, type TSchema } from '@sinclair/typebox';
 import { ExpressionShape } from './expression.js';
-import { DESCRIPTIVE_FIELD_KEYS, FIELD_KINDS } from './field.js';
+import { DESCRIPTIVE_FIELD_KEYS, FIELD_KINDS, RETURN_TYPES } from './field.js';
 import { DESCRIPTIVE_OBJECT_KEYS } from './object.js';
 import type { Rule } from './rule.js';
 import { freeKeys, keysShape, NameShape, wordShape } from './shape.js';
+import { SummaryShape } from './summary.js';
 
 const Text = Type.String();
 const Word = Type.String({ minLength: 1 });
@@ -56,6 +57,9 @@ export const FieldShape = keysShape(
     requiredWhen: ConditionShape,
     readonlyWhen: ConditionShape,
     trackHistory: Flag,
+    expression: ExpressionShape,
+    returnType: wordShape(RETURN_TYPES),
+    summaryOperations: SummaryShape,
     lifecycle: Word,
   },
 );
@@ -70,7 +74,7 @@ function ruleShape(type: Rule['type'], required: TProperties, optional: TPropert
       tags: Type.Array(Text),
       message: Text,
       severity: wordShape(['error', 'warning', 'info']),
-      events: Type.Array(wordShape(['insert', 'update'])),
+      events: Type.Array(wordShape(['insert', 'update', 'delete'])),
       priority: Type.Number(),
       active: Flag,
       ...optional,

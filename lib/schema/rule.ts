@@ -1,6 +1,6 @@
 import type { Expression } from './expression.js';
 
-export type WriteEvent = 'insert' | 'update';
+export type WriteEvent = 'insert' | 'update' | 'delete';
 
 interface RuleBase {
   readonly name: string;
@@ -11,6 +11,7 @@ interface RuleBase {
   readonly message?: string;
   /** `error`, the default, blocks the write. The others only warn. */
   readonly severity?: 'error' | 'warning' | 'info';
+  /** The default is insert and update. */
   readonly events?: readonly WriteEvent[];
   /** Rules run in ascending order. The default is 100. */
   readonly priority?: number;

@@ -149,7 +149,7 @@ describe('field checks', () => {
   });
 
   it('strips formula and summary fields, even for the system', () => {
-    const { values, warnings } = hooksFor({ x: Field.formula({ expression: 'a' }) }).beforeInsert(
+    const { values, warnings } = hooksFor({ x: Field.formula({ expression: '1 + 1' }) }).beforeInsert(
       { x: 1 },
       { actor: SYSTEM_ACTOR },
     );
@@ -157,11 +157,12 @@ describe('field checks', () => {
   });
 
   it('gives a verdict or a ValidationError for any value in any field', () => {
-    const types = Object.keys(Field).filter((type) => !/lookup|masterDetail/.test(type));
+    const types = Object.keys(Field).filter((type) => !/lookup|masterDetail|formula|summary/.test(type));
     const fields = Object.fromEntries(
       types.map((type) => [type, Field[type](/select|radio|checkboxes/.test(type) ? choice : {})]),
     );
     fields.exact = Field.number({ exact: true, min: 0 });
+    fields.formula = Field.formula({ expression: 'record.number * record.exact' });
     fields.locked = Field.json({ readonly: true });
     const hooks = hooksFor(fields, {
       validations: [

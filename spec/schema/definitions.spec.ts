@@ -49,7 +49,7 @@ describe('ObjectSchema.create', () => {
       { indexes: [{ fields: ['titel'] }] },
       'indexes[0].fields[0]: "titel" is not a stored field. Did you mean "title"?',
     ],
-    [script('record.amuont > 1'), 'reads "amuont", which is not a stored field. Did you mean "amount"?'],
+    [script('record.amuont > 1'), 'reads "amuont", which is not a field. Did you mean "amount"?'],
     [script('previous["amuont"] > 1'), 'reads "amuont"'],
     [script('amount > 1'), 'Did you mean record.amount?'],
     [script('record.amount >'), 'is not valid CEL'],
@@ -58,7 +58,7 @@ describe('ObjectSchema.create', () => {
     [script('record.title.matches("(")'), 'has a pattern that does not compile'],
     [script('('.repeat(500) + 'true' + ')'.repeat(500)), 'is not valid CEL'],
     [script('true || '.repeat(5000) + 'true'), 'is over 20000 characters long'],
-    [{ ...script('record.x > 1'), ...field(Field.formula()) }, 'reads "x", which is not a stored field'],
+    [field(Field.formula()), 'fields.x.expression: is required.'],
     [{ validations: [{ type: 'format', name: 'f', field: 'title', regex: '[' }] }, 'regex: does not compile'],
     [{ validations: [{ type: 'format', name: 'f', field: 'title' }] }, 'regex: or format is required.'],
     [

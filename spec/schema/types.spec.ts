@@ -8,7 +8,7 @@ import { createHandler } from 'writegate/http';
 declare const knex: Knex, loaded: ObjectDefinition;
 type Same<A, B> = [A] extends [B] ? ([B] extends [A] ? true : false) : false;
 
-const fields = { title: Field.text({ required: true }), total: Field.currency({ exact: true }), tags: Field.multiselect(['x']), sum: Field.formula(), status: Field.select({ options: ['a', { label: 'B', value: 'b' }] }) };
+const fields = { title: Field.text({ required: true }), total: Field.currency({ exact: true }), tags: Field.multiselect(['x']), sum: Field.formula({ expression: '1', returnType: 'number' }), status: Field.select({ options: ['a', { label: 'B', value: 'b' }] }) };
 const A = ObjectSchema.create({ name: 'a', idType: 'increments', systemFields: false, fields, validations: [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['b'], b: [] } }] });
 const same: Same<RecordOf<typeof A>, { id: number | string; title: string; total: string | null; tags: 'x'[] | null; status: 'a' | 'b' | null }> = true;
 

@@ -17,10 +17,14 @@ export interface Check {
 export interface RuleSite {
   /** The events of the outermost rule. */
   readonly events: readonly WriteEvent[];
+  /** The object's master-detail fields. */
+  readonly parentLookups: readonly string[];
   /** Reports a fault in the definition. */
   refuse(key: string, message: string): void;
   /** The stored field of this name. A missing one is reported. */
   field(key: string, name: string): StoredField | undefined;
+  /** Whether this is the name of a formula or a summary. */
+  isComputed(name: string): boolean;
   /** A compiled condition. One that does not compile is reported. */
   condition(key: string, expression: Expression): CelProgram | undefined;
   branch(key: string, rule: unknown): Check | undefined;

@@ -19,6 +19,6 @@ function refuseWhen(condition: Expression, field: string, site: RuleSite): Check
 export const script: RuleType<'script'> = (rule, site) => refuseWhen(rule.condition, '_record', site);
 
 export const crossField: RuleType<'cross_field'> = (rule, site) => {
-  rule.fields.forEach((name, i) => site.field(pathTo('fields', i), name));
+  rule.fields.forEach((name, i) => site.isComputed(name) || site.field(pathTo('fields', i), name));
   return refuseWhen(rule.condition, rule.fields[0]!, site);
 };
