@@ -1,3 +1,4 @@
+import { formatDecimal, parseDecimal } from '../schema/decimal.js';
 import { holdsJson } from '../schema/object.js';
 import { integerAsText, isDate, isRow, Refusal } from '../schema/row.js';
 import { isStorableText } from '../rules/json-value.js';
@@ -56,6 +57,9 @@ function fieldCondition({ table, compiled }: ObjectRead, name: string, value: un
   const given = takesIntegers ? integerAsText(value) : value;
   const checked = valueCheck({ ...field, kind, definition: { type: 'text' } })(given);
   if (checked instanceof Refusal) throw invalidFilter(table, `in the filter, ${name} ${checked.reason}`);
-  const fitted = table.fit(column, checked);
+  // A text column holds a decimal with all of its field's places.
+  const isDecimal = kind === 'decimal' && checked !== null;
+  const spelt = isDecimal ? formatDecimal(parseDecimal(checked as string)!, field.definition.scale) : checked;
+  const fitted = table.fit(column, spelt);
   return fitted instanceof Refusal || fitted === null ? NO_ROW : equals(table, name, fitted);
 }
