@@ -19,7 +19,7 @@ import { assertMayActForAll } from './pipeline/actor-scopes.js';
 import { SHORT_PATHS, type ShortPath } from './pipeline/choose-way.js';
 import { EngineCore } from './pipeline/engine-core.js';
 import { publishRefusal } from './pipeline/refusal-channel.js';
-import { registerObjects } from './pipeline/registered-object.js';
+import { registerObjects } from './pipeline/register-objects.js';
 import { RowScopes, type ScopeOption } from './pipeline/row-scope.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
 import { createRecords, type Records } from './records/records.js';
