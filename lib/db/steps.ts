@@ -3,10 +3,11 @@
 import type { Result } from './drivers/driver.js';
 
 /**
- * Until the transaction ends, `share` keeps a row from being deleted, and `update` from being changed. `delete` also
- * keeps other rows from coming to point to it. `skip` is `update`, but passes over rows that another transaction holds.
+ * Until the transaction ends, `share` keeps a row from being deleted, and `read` from being changed. `update` does so
+ * too, and can be held by only one transaction. `delete` also keeps other rows from coming to point to it.
+ * `skip` is `update`, but passes over rows that another transaction holds.
  */
-export type Lock = 'none' | 'share' | 'update' | 'delete' | 'skip';
+export type Lock = 'none' | 'share' | 'read' | 'update' | 'delete' | 'skip';
 
 export interface Statement {
   readonly sql: string;

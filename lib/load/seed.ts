@@ -58,7 +58,9 @@ export async function seed(
     const warnings = new Warnings(onWarning);
     const open: Open = ({ object }) => core.open(unit, core.registered(object.name), ctx, warnings);
     const loads = await startLoads(unit, plan, open, options);
-    return { report: toReport(await writeAll(loads)), warnings };
+    const written = await writeAll(loads);
+    if (plan.datasets[0]) await (await open(plan.datasets[0].compiled)).judgeResult();
+    return { report: toReport(written), warnings };
   };
   const { report, warnings } = await (options.dryRun
     ? rehearse((work) => core.database.write({ ...ctx, isDryRun: true }, work), load)

@@ -3,6 +3,7 @@ import { holdRefusedRow } from '../pipeline/refusal-channel.js';
 import { deleteUnreferenced } from '../records/delete-unreferenced.js';
 import { lockByKeys } from '../records/match.js';
 import { writeEach } from '../records/write-each.js';
+import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
 import { STAMPS, type ChangeFinder, type ImportedRow } from './changed-since.js';
@@ -63,13 +64,14 @@ export class UndoStep {
     }));
     for (const [i, { problems }] of (await writeEach(this.write, intents)).entries()) {
       const { id } = lastFirst[i]!;
-      if (!problems) {
-        this.restored.push(id);
-        continue;
-      }
-      this.kept.push({ id, reason: 'refused', message: problems.map(({ message }) => message).join(' ') });
-      holdRefusedRow(this.write, problems, { ids: [id], event: 'update' });
+      if (problems) this.keepRefused(id, problems, 'update');
+      else this.restored.push(id);
     }
+  }
+
+  private keepRefused(id: Key, problems: readonly Problem[], event: 'update' | 'delete'): void {
+    this.kept.push({ id, reason: 'refused', message: problems.map(({ message }) => message).join(' ') });
+    holdRefusedRow(this.write, problems, { ids: [id], event });
   }
 
   private toPatch(before: Row): Row {
@@ -81,7 +83,7 @@ export class UndoStep {
   }
 
   private async delete(rows: readonly ImportedRow[]): Promise<void> {
-    const { deleted, referenced, vetoed } = await deleteUnreferenced(
+    const { deleted, referenced, vetoed, refused } = await deleteUnreferenced(
       this.write,
       rows.map(({ current }) => current).reverse(),
     );
@@ -91,9 +93,8 @@ export class UndoStep {
     }
     for (const id of vetoed) {
       const message = 'A trigger or a policy of its table keeps it.';
-      this.kept.push({ id, reason: 'refused', message });
-      const problem = { field: '_record', code: 'PERMISSION_DENIED', message };
-      holdRefusedRow(this.write, [problem], { ids: [id], event: 'delete' });
+      this.keepRefused(id, [{ field: '_record', code: 'PERMISSION_DENIED', message }], 'delete');
     }
+    for (const [id, problems] of refused) this.keepRefused(id, problems, 'delete');
   }
 }

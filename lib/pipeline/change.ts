@@ -3,6 +3,7 @@ import type { Draft } from '../rules/draft.js';
 import { sameValue, type Row } from '../schema/row.js';
 import type { HistoryDetail } from '../system/history.js';
 import type { RowWrite } from '../tables/row-write.js';
+import type { HeldRecords } from './held-records.js';
 
 /** What a caller wants done to one row: an update of `previous`, or an insert if that is null. */
 export interface Intent {
@@ -12,6 +13,10 @@ export interface Intent {
   readonly index?: number;
   /** The version of `previous`, if it was read with no lock. */
   readonly version?: string;
+  /** The other records that were locked ahead of `previous`. */
+  readonly held?: HeldRecords;
+  /** `previous` with its formulas and summaries, where the caller has named any. */
+  readonly record?: Row;
 }
 
 /** An intent that has been prepared, and gathers its verdict. */
@@ -38,6 +43,7 @@ export interface Change {
   readonly event: 'insert' | 'update' | 'delete';
   readonly previous: Row | null;
   readonly record: Row;
+  readonly index?: Intent['index'];
   readonly details?: RowDraft['details'];
   readonly hasNewKey?: RowWrite['hasNewKey'];
 }
@@ -49,10 +55,11 @@ export function hasChanged({ previous, record }: MadeUpdate): boolean {
 
 /** The changes that some drafts made, given the row that each one stored. */
 export function toChanges(drafts: readonly RowDraft[], records: readonly Row[]): Change[] {
-  return drafts.map(({ previous, details, hasNewKey }, i) => ({
+  return drafts.map(({ previous, index, details, hasNewKey }, i) => ({
     event: previous ? 'update' : 'insert',
     previous,
     record: records[i]!,
+    index,
     details,
     hasNewKey,
   }));

@@ -1,10 +1,11 @@
 // Trust what is proven, and read back the rest. What a write may leave unread or unlocked is chosen here alone.
 import { Refusal, SqlValue, type Row } from '../schema/row.js';
 import { setsNothing, type RowWrite } from '../tables/row-write.js';
-import { COLUMN_DEFAULT } from '../tables/table.js';
+import { COLUMN_DEFAULT, type Table } from '../tables/table.js';
 import type { RowDraft } from './change.js';
 import { asStored } from './expect.js';
 import type { ObjectCall } from './object-call.js';
+import type { RegisteredObject } from './registered-object.js';
 import { writeChannel } from './write-channel.js';
 
 /** Each can be switched off, so that specs can show that it changes no result, and a benchmark what it gains. */
@@ -98,6 +99,7 @@ function isKeyReported({ table }: ObjectCall, { values }: RowWrite): boolean {
 
 /** Whether a write makes a statement, and needs no other beside it. */
 function standsAlone({ registered, table }: ObjectCall, row: RowWrite): boolean {
+  if (registered.spansRecords) return false;
   if (row.previous) return !setsNothing(row);
   if (table.needsSequenceAdvanced && row.values[table.key.name] !== COLUMN_DEFAULT) return false;
   // An extension may have to be told that an earlier record with this key is gone.
@@ -162,8 +164,17 @@ export function chooseColumns(
 ): string[] | undefined {
   const { table, compiled, registered, ctx } = call;
   const wantsWholeRows =
-    registered.extensions.length > 0 || ctx.expect !== undefined || !table.storesVerbatim;
+    registered.spansRecords ||
+    compiled.judgesDeletes ||
+    registered.extensions.length > 0 ||
+    ctx.expect !== undefined ||
+    !table.storesVerbatim;
   if (wantsWholeRows || !shortPaths.has('partialRead')) return undefined;
   const written = Object.keys(patch).filter((name) => compiled.fields.has(name));
   return [...new Set([compiled.key, ...compiled.reads, ...written])];
+}
+
+/** Whether a write is proven to leave as they are the other records that were read for it, and its own summaries. */
+export function changesOnlyItsRows(registered: RegisteredObject, table: Table): boolean {
+  return table.hasNoUserTriggers && registered.lookups.every(({ to }) => to !== registered);
 }

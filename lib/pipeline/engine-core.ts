@@ -48,7 +48,7 @@ export class EngineCore implements EngineParts {
     return lookUp(this.objects, 'object', name);
   }
 
-  /** A write to one object in a unit of work that is under way. */
+  /** A write to one object in a unit of work that is under way. Its caller must end with `judgeResult`. */
   async open(
     unit: UnitOfWork,
     registered: RegisteredObject,
@@ -79,7 +79,10 @@ export class EngineCore implements EngineParts {
       const write = table
         ? new ObjectWrite(this, unit, registered, table, ctx, warnings)
         : await this.open(unit, registered, ctx, warnings);
-      return await work(write);
+      const result = await work(write);
+      const judging = write.judgeResult();
+      if (judging) await judging;
+      return result;
     };
     let result: T;
     try {

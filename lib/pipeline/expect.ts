@@ -1,6 +1,7 @@
+import { compareValues, isOrdered } from '../rules/filter.js';
 import { WritegateError } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
-import { Refusal, sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
+import { isDate, Refusal, sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
 import { withoutMicros } from '../schema/time.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { ObjectCall } from './object-call.js';
@@ -36,6 +37,10 @@ export function findUnexpectedField(
 /** A Date holds no microseconds, so a time that has none is compared to the millisecond. */
 function isAsExpected({ compiled }: ObjectCall, name: string, expected: unknown, actual: unknown): boolean {
   if (sameValue(expected, actual)) return true;
+  const computed = compiled.computed.get(name);
+  if (computed && isOrdered(computed)) {
+    return compareValues(computed, isDate(expected) ? expected.toJSON() : expected, actual) === 0;
+  }
   return compiled.fields.get(name)?.kind === 'datetime' && expected === withoutMicros(actual);
 }
 

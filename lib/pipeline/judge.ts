@@ -1,12 +1,15 @@
 // Stage 4, judge: runs the object's rules. A write that is about to be made is judged on its draft. One that has
 // been made, and can still be rolled back, is judged on the row as the database now holds it.
-import { computedFields, emptyDraft } from '../rules/draft.js';
-import { isDate, sameValue, SqlValue, type Row } from '../schema/row.js';
+import { computedFields, emptyDraft, eventOf } from '../rules/draft.js';
+import { isDate, sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
 import { DERIVED } from '../tables/table.js';
 import type { MadeUpdate, RowDraft } from './change.js';
 import { recallLastStates } from './last-states.js';
+import { loadRelated } from './load-related.js';
 import { checkLookups, type LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
+import { OtherRecords, postpone } from './other-records.js';
+import { isWaiting, judgeDeletesInTurn, judgeStoredInTurn } from './postponed.js';
 import { checkStoredStamps } from './scope-stamps.js';
 import type { Stage } from './stage.js';
 
@@ -54,6 +57,14 @@ export function* judgeStored(
 ): Stage<void> {
   const { compiled, registered, scope } = call;
   yield* recallLastStates(call, drafts);
+  // The database may have pointed a lookup elsewhere than at the record that was read for it.
+  for (const draft of registered.spansRecords ? drafts : []) {
+    const { related } = compiled.needs[eventOf(draft)];
+    postpone(
+      draft,
+      related.map(({ lookup }) => lookup).filter((lookup) => draft.values[lookup] instanceof SqlValue),
+    );
+  }
   const computed =
     registered.lookups.length > 0 && new Map(drafts.map((draft) => [draft, computedFields(draft)]));
   for (const [i, draft] of drafts.entries()) compiled.resolve(draft, records[i]!);
@@ -61,20 +72,42 @@ export function* judgeStored(
   if (computed)
     yield* checkLookups(call, drafts, { pendingKeys, storedFields: (draft) => computed.get(draft) });
   for (const draft of drafts) compiled.conclude(draft);
+  if (registered.spansRecords && drafts.some(isWaiting)) {
+    yield* judgeStoredInTurn(
+      call,
+      drafts,
+      records.map((record) => record[compiled.key] as Key),
+    );
+  }
 }
 
 /** The verdicts on updates that none of our statements asked for, such as those of a foreign key or a trigger. */
 export function* judgeMadeUpdates(call: ObjectCall, updates: readonly MadeUpdate[]): Stage<RowDraft[]> {
+  const { registered, compiled } = call;
+  const lookups = compiled.needs.update.related.map(({ lookup }) => lookup);
   const drafts = updates.map(({ previous, record }) => {
     const draft = emptyDraft(previous, call.hookContext);
     markRewrites(call, draft, record);
+    postpone(draft, lookups);
     return draft;
   });
+  if (registered.spansRecords) yield* new OtherRecords(call).addSummaries(registered, drafts);
   judgeDrafts(call, drafts);
   yield* judgeStored(
     call,
     drafts,
     updates.map(({ record }) => record),
   );
+  return drafts;
+}
+
+/** The verdicts on deletes that are yet to be made. It locks what they read, and the parents that they bear on. */
+export function* judgeDeletes(call: ObjectCall, rows: readonly Row[]): Stage<RowDraft[]> {
+  const { registered, compiled, hookContext } = call;
+  const drafts = rows.map((row) => compiled.prepareDelete(row, hookContext));
+  if (registered.spansRecords) yield* loadRelated(call, drafts, new OtherRecords(call));
+  judgeDrafts(call, drafts);
+  for (const draft of drafts) compiled.conclude(draft);
+  if (drafts.some(isWaiting)) yield* judgeDeletesInTurn(call, drafts);
   return drafts;
 }

@@ -1,15 +1,45 @@
 // Stage 3, load related: fetches what a verdict rests on besides the row itself. Most writes need nothing.
+import { eventOf } from '../rules/draft.js';
+import { restartUnlessLocked } from '../tables/row-write.js';
 import type { RowDraft } from './change.js';
 import { recallLastStates } from './last-states.js';
 import { checkLookups, type LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
+import { awaitsTarget, postpone, type OtherRecords } from './other-records.js';
 import type { Stage } from './stage.js';
 
+/** `others` is given if the object spans records. */
 export function* loadRelated(
   call: ObjectCall,
   drafts: readonly RowDraft[],
+  others: OtherRecords | undefined,
   options?: LookupOptions,
 ): Stage<void> {
+  const { registered } = call;
+  // This comes first, since to check a lookup takes a weaker lock, and two writes that both had that would deadlock.
+  if (others) {
+    restartUnlessLocked(drafts);
+    yield* others.hold(registered, drafts);
+  }
   yield* recallLastStates(call, drafts);
-  if (call.registered.lookups.length > 0) yield* checkLookups(call, drafts, options);
+  if (registered.lookups.length > 0) yield* checkLookups(call, drafts, options);
+  if (others) yield* addOtherRecords(call, drafts, others);
+}
+
+/** What cannot be known before the drafts are written is postponed. `postponed.ts` takes it up. */
+function* addOtherRecords(call: ObjectCall, drafts: readonly RowDraft[], others: OtherRecords): Stage<void> {
+  const { registered, compiled, ctx } = call;
+  const { related, summaries } = compiled.needs[eventOf(drafts[0]!)];
+  // Seeds are one batch, in which a record comes before its children.
+  if (ctx.source === 'seed') for (const draft of drafts) postpone(draft, summaries);
+  else yield* others.addSummaries(registered, drafts);
+
+  for (const need of related) {
+    // Each row must see the summaries as the rows before it have left them.
+    const takesTurns = drafts.length > 1 && need.summaries.length > 0 && registered.feeds.length > 0;
+    if (!takesTurns) yield* others.addRelated(registered, drafts, [need]);
+    for (const draft of drafts) {
+      if (takesTurns || awaitsTarget(draft, need.lookup)) postpone(draft, [need.lookup]);
+    }
+  }
 }

@@ -2,19 +2,25 @@ import type { Database } from '../db/database.js';
 import type { Transaction } from '../db/drivers/knex-transactions.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CompiledObject } from '../rules/compile.js';
+import type { Row } from '../schema/row.js';
 import type { Catalog } from '../system/catalog.js';
 import type { Table } from '../tables/table.js';
 import type { Cascades } from './cascades.js';
 import type { Intent, RowDraft } from './change.js';
 import type { ShortPath } from './choose-way.js';
+import { completeIntents, completeRows } from './complete.js';
+import { foreseeResult } from './foresee.js';
+import { HeldRecords } from './held-records.js';
 import { concludeVerdicts, judgeDrafts } from './judge.js';
 import { loadRelated } from './load-related.js';
 import type { LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
+import { OtherRecords } from './other-records.js';
 import { prepare } from './prepare.js';
 import type { RegisteredObject } from './registered-object.js';
 import type { RowScope, RowScopes } from './row-scope.js';
-import type { Stage } from './stage.js';
+import type { Need, Stage } from './stage.js';
+import { assertNoneUnseen } from './unseen-rows.js';
 import type { WriteContext } from './write-context.js';
 
 /** What a call uses of its engine. */
@@ -25,6 +31,7 @@ export interface EngineParts {
   readonly shortPaths: ReadonlySet<ShortPath>;
   readonly scopes: RowScopes | undefined;
   now(): Date;
+  registered(name: string): RegisteredObject;
   runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T>;
 }
 
@@ -46,6 +53,14 @@ export class ObjectRead implements ObjectCall {
     this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, firing, isUndo, now: core.now() };
   }
 
+  get isWrite(): boolean {
+    return false;
+  }
+
+  findObject(name: string): RegisteredObject {
+    return this.core.registered(name);
+  }
+
   get isTableFresh(): boolean {
     return this.core.catalog.isFresh(this.table, this.unit);
   }
@@ -59,9 +74,12 @@ export class ObjectRead implements ObjectCall {
   }
 
   /** Gives each row's verdict. A draft that has problems is refused. */
-  async judge(intents: readonly Intent[], options?: LookupOptions): Promise<RowDraft[]> {
+  async judge(given: readonly Intent[], options?: LookupOptions): Promise<RowDraft[]> {
+    if (given.length === 0) return [];
+    const intents = this.compiled.computed.size > 0 ? await this.run(completeIntents(this, given)) : given;
     const drafts = intents.map((intent) => prepare(this, intent));
-    const loading = this.run(loadRelated(this, drafts, options));
+    const others = this.registered.spansRecords ? new OtherRecords(this, intents[0]!.held) : undefined;
+    const loading = this.run(loadRelated(this, drafts, others, options));
     if (loading) await loading;
     judgeDrafts(this, drafts);
     if (this.registered.extensions.length > 0) await this.validateInserts(drafts);
@@ -69,20 +87,43 @@ export class ObjectRead implements ObjectCall {
     return drafts;
   }
 
+  /** The verdict on each of some writes that are only asked about, as if it were the only one: its parents' too. */
+  async foresee(intents: readonly Intent[]): Promise<RowDraft[]> {
+    if (!this.registered.spansRecords) return this.judge(intents);
+    const held = new HeldRecords();
+    const drafts: RowDraft[] = [];
+    for (const intent of intents) {
+      const [draft] = (await this.judge([{ ...intent, held }])) as [RowDraft];
+      if (draft.problems.length === 0) await this.run(foreseeResult(this, draft, held));
+      drafts.push(draft);
+    }
+    return drafts;
+  }
+
+  /** Whole rows as a caller is given them, with their formulas and summaries. See `completeRows`. */
+  complete(rows: Row[], mustBeCurrent?: boolean): Row[] | Promise<Row[]> {
+    return this.compiled.computed.size > 0 ? this.run(completeRows(this, rows, mustBeCurrent)) : rows;
+  }
+
   /** Runs a stage, and fetches what it needs. Most need nothing, and then there is no promise to wait for. */
   run<T>(stage: Stage<T>, answer?: unknown): T | Promise<T> {
     const step = stage.next(answer);
     if (step.done) return step.value;
-    const need = step.value;
-    const fetching =
-      'tableOf' in need ? this.core.catalog.table(this.unit, need.tableOf) : this.unit.send(need);
-    return Promise.resolve(fetching).then((fetched) => this.run(stage, fetched));
+    return Promise.resolve(this.fetch(step.value)).then((fetched) => this.run(stage, fetched));
   }
 
   /** Runs the user's callbacks in this call's transaction. They are never run twice. */
   async runCallbacks<T>(work: (trx: Transaction) => Promise<T>): Promise<T> {
     await this.core.catalog.assertUnaltered(this.unit, this.table);
     return this.core.runCallbacks(this.unit, work);
+  }
+
+  private fetch(need: Need): unknown {
+    const { core, unit } = this;
+    if ('sql' in need) return unit.send(need);
+    return 'tableOf' in need
+      ? core.catalog.table(unit, need.tableOf)
+      : assertNoneUnseen(core.database, unit, need.unseen);
   }
 
   private async validateInserts(drafts: readonly RowDraft[]): Promise<void> {

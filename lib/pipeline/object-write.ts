@@ -1,18 +1,24 @@
 import { debuglog } from 'node:util';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Row } from '../schema/row.js';
-import { append } from '../tables/append.js';
+import type { Key, Row } from '../schema/row.js';
+import { append, type Append } from '../tables/append.js';
 import { writeInOneStatement } from '../tables/one-statement.js';
 import type { Table } from '../tables/table.js';
 import { hasChanged, toChanges, type Change, type Intent, type MadeUpdate, type RowDraft } from './change.js';
-import { chooseWay, type Way } from './choose-way.js';
+import { changesOnlyItsRows, chooseWay, type Way } from './choose-way.js';
+import { completeChanges, rememberSummaries } from './complete.js';
+import { HeldRecords } from './held-records.js';
+import { judgeResult } from './judge-result.js';
 import { judgeMadeUpdates, judgeStored, markRewrites } from './judge.js';
 import type { LookupOptions } from './lookups.js';
 import { ObjectRead, type EngineParts } from './object-read.js';
+import { openVerdictsOf, takeOpenVerdicts, type OpenVerdicts } from './open-verdicts.js';
 import { persist, predict } from './persist.js';
+import { isWaiting } from './postponed.js';
 import { recordChanges } from './record.js';
 import { Refusals } from './refusals.js';
 import type { RegisteredObject } from './registered-object.js';
+import type { Stage } from './stage.js';
 import { savePastTriggers } from './triggers.js';
 import { assertNoConflicts } from './unique.js';
 import { saveWithCascades } from './update-cascades.js';
@@ -43,10 +49,38 @@ export class ObjectWrite extends ObjectRead {
     super(core, unit, registered, table, ctx);
   }
 
+  override get isWrite(): boolean {
+    return true;
+  }
+
   /** Judges and stores one row, and gives it. It throws if the row is refused. Many rows go through a `Batch`. */
   async apply(intent: Intent, options?: StoreOptions): Promise<Row> {
+    if (this.registered.spansRecords) return this.applyWithOthers(intent, options);
     const [record] = await this.store(await this.judge([intent]), options);
     return record!;
+  }
+
+  /**
+   * Closes the verdicts that the unit's writes have left open, and throws if they must be rolled back. Whoever
+   * opens a write calls this at its end. Most leave none, and then there is no promise to wait for.
+   */
+  judgeResult(held?: HeldRecords): Promise<void> | undefined {
+    const open = takeOpenVerdicts(this.unit);
+    return open && this.closeVerdicts(open, held);
+  }
+
+  /** Runs writes that succeed or fail by themselves: in a savepoint, and judged by their own result. */
+  async separately<T>(work: () => Promise<T>): Promise<T> {
+    await this.judgeResult();
+    try {
+      return await this.unit.savepoint(async () => {
+        const result = await work();
+        await this.judgeResult();
+        return result;
+      });
+    } finally {
+      takeOpenVerdicts(this.unit);
+    }
   }
 
   /** Stores judged drafts, all inserts or all updates, with their history and their runs. It throws if any is refused. */
@@ -79,12 +113,17 @@ export class ObjectWrite extends ObjectRead {
     refusals.add(drafts);
     refusals.throwIfAny();
     await this.record(updates.map((update) => ({ event: 'update', ...update })));
+    this.noteWaiting(
+      drafts,
+      updates.map(({ record }) => record),
+    );
     this.passWarnings(drafts, refusals);
   }
 
   /** Writes the history and the runs of changes that have been accepted. */
   record(changes: readonly Change[]): Promise<void> {
-    const appends = this.run(recordChanges(this, changes));
+    if (this.registered.feeds.length > 0) openVerdictsOf(this.unit).noteChanges(this.registered, changes);
+    const appends = this.run(this.recordStage(changes));
     return appends instanceof Promise
       ? appends.then((rows) => append(this.unit, rows))
       : append(this.unit, appends);
@@ -105,6 +144,51 @@ export class ObjectWrite extends ObjectRead {
     }
   }
 
+  /** What was read for one row's verdict serves for its result too, unless storing the row may have changed it. */
+  private async applyWithOthers(intent: Intent, options: StoreOptions | undefined): Promise<Row> {
+    const { registered, table } = this;
+    const held = intent.held ?? new HeldRecords();
+    const [record] = await this.store(await this.judge([{ ...intent, held }]), options);
+    await this.judgeResult(changesOnlyItsRows(registered, table) ? held : undefined);
+    return record!;
+  }
+
+  private async closeVerdicts(open: OpenVerdicts, held: HeldRecords | undefined): Promise<void> {
+    const findings = await this.run(judgeResult(this, open, { held }));
+    const refused = findings.find(({ draft }) => draft.problems.length > 0)?.registered;
+    for (const { registered, draft } of findings) {
+      const refusals = new Refusals(registered, open.isBatch || draft.index !== undefined);
+      if (registered === refused) {
+        refusals.add(findings.filter((each) => each.registered === refused).map((each) => each.draft));
+        refusals.throwIfAny();
+      }
+      for (const warning of refused ? [] : draft.warnings)
+        this.warnings.add(registered.name, refusals.place(draft, warning));
+    }
+  }
+
+  private noteWaiting(drafts: readonly RowDraft[], records: readonly Row[]): void {
+    for (const [i, draft] of drafts.entries()) {
+      if (!isWaiting(draft)) continue;
+      openVerdictsOf(this.unit).noteWaiting(this.registered, records[i]![this.compiled.key] as Key, draft);
+    }
+  }
+
+  /** An extension is given whole records. Those of a delete come whole, since their children may be gone by now. */
+  private *recordStage(changes: readonly Change[], isAhead = false): Stage<Append[]> {
+    const { registered, compiled, ctx } = this;
+    const needsCompleting =
+      compiled.computed.size > 0 &&
+      registered.extensions.length > 0 &&
+      ctx.skipAutomations !== true &&
+      changes[0]?.event !== 'delete';
+    return yield* recordChanges(
+      this,
+      needsCompleting ? yield* completeChanges(this, changes) : changes,
+      isAhead,
+    );
+  }
+
   private async save(
     drafts: readonly RowDraft[],
     way: Way,
@@ -117,7 +201,7 @@ export class ObjectWrite extends ObjectRead {
 
     if (way.name === 'oneStatement') {
       const predicted = predict(table, drafts);
-      const appends = await this.run(recordChanges(this, toChanges(drafts, predicted), true));
+      const appends = await this.run(this.recordStage(toChanges(drafts, predicted), true));
       const stored = await writeInOneStatement(unit, table, drafts[0]!, appends, way.hasUnknownValues);
       return stored ? [stored] : predicted;
     }
@@ -137,10 +221,16 @@ export class ObjectWrite extends ObjectRead {
       await raiseMissedVersions(unit, this, updates);
     }
     if (wereRead) made.forEach((draft, i) => markRewrites(this, draft, stored[i]!));
-    if (wereRead || way.hasUnknownValues) {
+    const { spansRecords } = this.registered;
+    if (wereRead || way.hasUnknownValues || (spansRecords && made.some(isWaiting))) {
       await this.run(judgeStored(this, made, stored, options));
       refusals.add(made);
       refusals.throwIfAny();
+    }
+    if (spansRecords) {
+      this.noteWaiting(made, stored);
+      if (changesOnlyItsRows(this.registered, table))
+        made.forEach(({ summaries }, i) => rememberSummaries(stored[i]!, summaries));
     }
     await this.record(toChanges(made, stored));
     return records;

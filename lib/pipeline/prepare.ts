@@ -1,7 +1,7 @@
 // Stage 2, prepare: turns what a caller gave into the values to write, as their columns will hold them.
 import { toProblem } from '../rules/draft.js';
 import { REQUIRED } from '../rules/prepare.js';
-import { isRow, Refusal, SqlValue, type Row } from '../schema/row.js';
+import { isRow, Refusal, SqlValue } from '../schema/row.js';
 import { COLUMN_DEFAULT, DERIVED } from '../tables/table.js';
 import type { Intent, RowDraft } from './change.js';
 import { assertExpected } from './expect.js';
@@ -9,8 +9,11 @@ import { makeKey } from './ids.js';
 import type { ObjectCall } from './object-call.js';
 import { checkGivenStamps, prepareStamped } from './scope-stamps.js';
 
-export function prepare(call: ObjectCall, { previous, data, index, version }: Intent): RowDraft {
-  const draft = previous ? prepareUpdate(call, previous, data) : prepareInsert(call, data);
+export function prepare(call: ObjectCall, { previous, data, index, version, record }: Intent): RowDraft {
+  if (previous) assertExpected(call, record ?? previous);
+  const draft: RowDraft = previous
+    ? call.compiled.prepare(previous, data, call.hookContext)
+    : prepareInsert(call, data);
   const { scope } = call;
   if (scope) checkGivenStamps(call, scope, draft, data);
   draft.index = index;
@@ -23,11 +26,6 @@ export function prepare(call: ObjectCall, { previous, data, index, version }: In
     markDerived(call, draft);
   }
   return draft;
-}
-
-function prepareUpdate(call: ObjectCall, previous: Row, data: unknown): RowDraft {
-  assertExpected(call, previous);
-  return call.compiled.prepare(previous, data, call.hookContext);
 }
 
 function markDerived({ table }: ObjectCall, { values }: RowDraft): void {

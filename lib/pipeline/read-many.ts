@@ -6,6 +6,7 @@ import { findWhere, lockEach, lockRows, type Condition } from '../tables/select.
 import type { Reader } from '../tables/table.js';
 import { chooseColumns } from './choose-way.js';
 import type { ObjectRead } from './object-read.js';
+import { lockParentsFirst, locksParents } from './parents-first.js';
 import { within } from './row-scope.js';
 
 const MOST_HELD = 10 * PAGE_SIZE;
@@ -54,8 +55,10 @@ export async function* lockedPages(
   call: ObjectRead,
   filter: Condition,
   reader: Reader,
+  patch: Row = {},
 ): AsyncGenerator<Row[]> {
   const where = within(call.scope, filter);
+  if (locksParents(call)) await call.run(lockParentsFirst(call, where, [patch]));
   const first = await call.unit.run(
     findWhere(call.table, where, {
       lock: 'update',

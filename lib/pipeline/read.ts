@@ -5,9 +5,18 @@ import { WritegateError } from '../schema/errors.js';
 import { invalidInput } from '../schema/options.js';
 import { isRow, type Key, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { findByKey, findWithVersion, type Condition, type RowToUpdate } from '../tables/select.js';
+import {
+  allOf,
+  among,
+  findByKey,
+  findWithVersion,
+  type Condition,
+  type RowToUpdate,
+} from '../tables/select.js';
+import type { Intent } from './change.js';
 import { mayReadUnlocked } from './choose-way.js';
 import type { ObjectRead } from './object-read.js';
+import { lockParentsFirst, locksParents, type Purpose } from './parents-first.js';
 import { within } from './row-scope.js';
 
 /** The key that a caller's id would be stored under, or undefined if no record can have it. */
@@ -26,9 +35,29 @@ export function findRecord(
   also?: Condition,
 ): Promise<Row | undefined> | undefined {
   const key = keyFor(call, id);
-  return key === undefined
-    ? undefined
-    : findByKey(call.unit, call.table, key, lock, within(call.scope, also));
+  if (key === undefined) return undefined;
+  const where = within(call.scope, also);
+  if ((lock === 'update' || lock === 'delete') && locksParents(call)) {
+    return lockAfterParents(call, key, where, lock === 'delete' ? lock : []).then((found) => found?.previous);
+  }
+  return findByKey(call.unit, call.table, key, lock, where);
+}
+
+/** A row that is about to be updated, and the other records that have been locked for that. */
+export type Found = RowToUpdate & Pick<Intent, 'held'>;
+
+async function lockAfterParents(
+  call: ObjectRead,
+  key: Key,
+  where: Condition | undefined,
+  purpose: Purpose,
+): Promise<Found | undefined> {
+  const { unit, table } = call;
+  const held = await call.run(
+    lockParentsFirst(call, allOf([among(table, table.key, [key]), where]), purpose),
+  );
+  const previous = await findByKey(unit, table, key, purpose === 'delete' ? purpose : 'update', where);
+  return previous && { previous, held };
 }
 
 /** Reads the record that one patch is for. It is locked, unless the update can check its version instead. */
@@ -37,7 +66,7 @@ export async function readForUpdate(
   id: unknown,
   patch: unknown,
   also?: Condition,
-): Promise<RowToUpdate | undefined> {
+): Promise<Found | undefined> {
   const { unit, table, core } = call;
   const key = keyFor(call, id);
   if (key === undefined) return undefined;
@@ -45,6 +74,7 @@ export async function readForUpdate(
   if (unit.canSkipBegin && isRow(patch) && mayReadUnlocked(call, core.shortPaths, patch)) {
     return findWithVersion(unit, table, key, where);
   }
+  if (locksParents(call)) return lockAfterParents(call, key, where, [patch]);
   const previous = await findByKey(unit, table, key, 'update', where);
   return previous && { previous };
 }

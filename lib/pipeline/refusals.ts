@@ -1,3 +1,4 @@
+import { eventOf } from '../rules/draft.js';
 import { ValidationError, type Problem } from '../schema/errors.js';
 import type { Key } from '../schema/row.js';
 import type { RowDraft } from './change.js';
@@ -46,7 +47,7 @@ export class Refusals {
     const ids = this.named.flatMap((draft) => this.storedKey(draft) ?? []);
     // An upsert may have been refused rows of both kinds.
     const isMixed = ids.length > 0 && ids.length < this.named.length;
-    noteRefusal(error, isMixed ? { ids } : { ids, event: ids.length > 0 ? 'update' : 'insert' });
+    noteRefusal(error, isMixed ? { ids } : { ids, event: eventOf(this.named[0]!) });
     throw error;
   }
 

@@ -2,9 +2,10 @@
 import type { Statement, Steps } from '../db/steps.js';
 import type { CheckedObject } from '../schema/object.js';
 import type { Table } from '../tables/table.js';
+import type { UnseenRows } from './unseen-rows.js';
 
-/** A statement to run, or an object whose table is wanted. */
-export type Need = Statement | { readonly tableOf: CheckedObject };
+/** A statement to run, an object whose table is wanted, or rows to look for past the transaction's snapshot. */
+export type Need = Statement | { readonly tableOf: CheckedObject } | { readonly unseen: UnseenRows };
 
 export type Stage<T> = Steps<T, Need>;
 

@@ -1,6 +1,12 @@
 import type { CallContext } from '../db/context.js';
 import type { Actor } from '../schema/actor.js';
+import type { Row } from '../schema/row.js';
 import type { HistoryDetail, Source } from '../system/history.js';
+
+export interface DeletedRecord {
+  readonly object: string;
+  readonly record: Row;
+}
 
 /** A call's context, with what Writegate's own entry points add to it. A user can pass none of this. */
 export interface WriteContext extends CallContext {
@@ -9,6 +15,8 @@ export interface WriteContext extends CallContext {
   readonly trusted?: readonly string[];
   /** The actor whose scope applies, where the system acts for another. */
   readonly scopedAs?: Actor;
+  /** Is given each record that the call deletes. */
+  readonly noteDeleted?: (deleted: DeletedRecord) => unknown;
   /** The named transition that this write makes. */
   readonly firing?: HistoryDetail & { readonly field: string; readonly restartsWait?: boolean };
 }

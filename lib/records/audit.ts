@@ -1,6 +1,7 @@
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { checkLookups } from '../pipeline/lookups.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
+import { OtherRecords } from '../pipeline/other-records.js';
 import { activeMachines, asState, listStates } from '../rules/machines.js';
 import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
@@ -55,8 +56,13 @@ async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Proble
   });
   const fields = [...compiled.fields.keys()];
   await read.run(checkLookups(read, drafts, { storedFields: () => fields }));
-  return drafts.map((draft, i) => {
-    const judged = { ...draft, previous: rows[i]!, problems: [...draft.problems] };
+  const updates = drafts.map((draft, i) => ({ ...draft, previous: rows[i]!, problems: [...draft.problems] }));
+  if (compiled.readsOtherRecords && updates.length > 0) {
+    const others = new OtherRecords(read);
+    await read.run(others.addSummaries(read.registered, updates));
+    await read.run(others.addRelated(read.registered, updates, compiled.needs.update.related));
+  }
+  return updates.map((judged, i) => {
     compiled.judge(judged);
     for (const machine of activeMachines(compiled.object)) {
       const state = asState(rows[i]![machine.field]);

@@ -4,15 +4,18 @@ import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';
 import type { RowDraft } from '../pipeline/change.js';
 import { checkUnique } from '../pipeline/unique.js';
+import { Warnings } from '../pipeline/warnings.js';
 import type { WriteContext } from '../pipeline/write-context.js';
 import { computedFields } from '../rules/draft.js';
 import { allowedTargets, asState, toFieldValue } from '../rules/machines.js';
 import { entryStates, findMachine } from '../rules/next-states.js';
-import { ValidationError, type Problem } from '../schema/errors.js';
+import { hasCode, ValidationError, type Problem } from '../schema/errors.js';
 import { lookUp } from '../schema/look-up.js';
 import type { Key, Row } from '../schema/row.js';
 import type { State } from '../schema/rule.js';
 import { readLastStates } from '../system/history.js';
+import { deleteOne } from './delete.js';
+import { toRowProblems } from './write-each.js';
 
 export interface CheckResult {
   ok: boolean;
@@ -57,7 +60,8 @@ export async function check(
 ): Promise<CheckResult> {
   const judge = async (read: ObjectRead): Promise<RowDraft> => {
     const previous = id === null ? null : ((await findRecord(read, id, 'none')) ?? notFound(name, id));
-    const [draft] = (await read.judge([{ previous, data }])) as [RowDraft];
+    const intent = { previous, data };
+    const [draft] = (await (read.isWrite ? read.judge([intent]) : read.foresee([intent]))) as [RowDraft];
     await read.run(checkUnique(read, [draft]));
     return draft;
   };
@@ -78,14 +82,54 @@ export async function check(
         await write.unit.ensureOpen();
         const judged = await judge(write);
         if (judged.problems.length > 0) return judged;
-        await write.store([judged]).catch((error: unknown) => {
+        try {
+          await write.store([judged]);
+          await write.judgeResult();
+          return judged;
+        } catch (error) {
           if (!(error instanceof ValidationError)) throw error;
-        });
-        return judged;
+          return { ...judged, problems: error.fields };
+        }
       },
     );
   }
   return { ok: draft.problems.length === 0, fields: draft.problems, warnings: draft.warnings };
+}
+
+/** The verdict on a delete and on all that follows from it. It is made, and then rolled back. */
+export function checkDelete(
+  core: EngineCore,
+  name: string,
+  id: unknown,
+  ctx: WriteContext,
+): Promise<CheckResult> {
+  return rehearse(
+    (work) => core.write(name, { ...ctx, isDryRun: true }, work),
+    async (rehearsal: ObjectWrite) => {
+      const warnings: Problem[] = [];
+      const gathered = new Warnings((warning) => warnings.push(warning));
+      const write = await core.open(rehearsal.unit, rehearsal.registered, rehearsal.ctx, gathered);
+      const fields = await write.separately(() => deleteOne(write, id)).then(() => [], toDeleteProblems);
+      gathered.passTo(new Warnings());
+      return { ok: fields.length === 0, fields, warnings };
+    },
+  );
+}
+
+function toDeleteProblems(error: unknown): Problem[] {
+  if (hasCode(error, 'DELETE_RESTRICTED')) {
+    return [
+      {
+        field: '_record',
+        code: 'delete_restricted',
+        message: error.message,
+        constraint: { ...error.details },
+      },
+    ];
+  }
+  const problems = toRowProblems(error);
+  if (problems) return problems;
+  throw error;
 }
 
 /** The verdict on each move that the table allows from a record's state. Null if no machine governs the field. */
@@ -104,7 +148,7 @@ export async function nextStates(
   const targets = last
     ? entryStates(compiled.object, machine, last.get(String(key)) ?? null)
     : (allowedTargets(machine, from!) ?? []);
-  const drafts = await read.judge(targets.map((to) => ({ previous: record, data: { [field]: to } })));
+  const drafts = await read.foresee(targets.map((to) => ({ previous: record, data: { [field]: to } })));
   return drafts.map(({ problems, warnings, values }, i) => {
     // A readonly state field would be stripped, so the move would not happen.
     const blockers =

@@ -2,11 +2,12 @@
 import type { ForeignKey } from '../db/dialects/facts.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { hasCode } from '../schema/errors.js';
+import { hasCode, ValidationError, type Problem } from '../schema/errors.js';
 import { findReachable } from '../schema/graphs.js';
 import type { Key, Row } from '../schema/row.js';
 import { heldByForeignKeys } from '../tables/foreign-keys.js';
 import { excludeNewReferrers } from '../tables/key-locks.js';
+import { bisect } from './bisect.js';
 import { removeRows } from './delete.js';
 import { referringRows } from './referrers.js';
 import { writeEach } from './write-each.js';
@@ -17,6 +18,8 @@ export interface Deleted {
   readonly referenced: Map<Key, string>;
   /** The rows that a trigger or a policy has kept. */
   readonly vetoed: Key[];
+  /** The rows that a rule has kept. */
+  readonly refused: Map<Key, Problem[]>;
 }
 
 /** Takes a delete of several rows out of its savepoint. */
@@ -24,7 +27,7 @@ class SomeWereKept extends Error {}
 
 /** The rows must be locked. It never cascades. */
 export async function deleteUnreferenced(write: ObjectWrite, rows: readonly Row[]): Promise<Deleted> {
-  const outcome: Deleted = { deleted: 0, referenced: new Map(), vetoed: [] };
+  const outcome: Deleted = { deleted: 0, referenced: new Map(), vetoed: [], refused: new Map() };
   if (rows.length === 0) return outcome;
   const foreignKeys = await write.unit.dialect.foreignKeysTo(write.unit.rows, write.table.name);
   await new UnreferencedDeletion(write, foreignKeys, outcome).run(rows);
@@ -66,25 +69,24 @@ class UnreferencedDeletion {
     return rows;
   }
 
-  /** It fails where a foreign key is checked row by row, or a trigger keeps a row whose target has gone with it. */
+  /** It fails where a rule refuses, a foreign key is checked row by row, or a trigger keeps a row whose target has gone with it. */
   private async tryTogether(rows: readonly Row[], prepare?: () => Promise<unknown>): Promise<boolean> {
     if (rows.length === 0) return true;
     try {
-      await this.write.unit.savepoint(async () => {
+      await this.write.separately(async () => {
         await prepare?.();
         if ((await removeRows(this.write, rows)).length > 0) throw new SomeWereKept();
       });
       return true;
     } catch (error) {
       const isFromForeignKey = hasCode(error, 'DELETE_RESTRICTED') || hasCode(error, 'CONSTRAINT_VIOLATION');
-      if (error instanceof SomeWereKept || isFromForeignKey) return false;
+      if (error instanceof SomeWereKept || error instanceof ValidationError || isFromForeignKey) return false;
       throw error;
     }
   }
 
   /** Deletes the rows that nothing points to, and then those that only they pointed to. */
   private async deleteInLayers(given: readonly Row[]): Promise<void> {
-    const { outcome, write } = this;
     let rows = given.map((row) => ({ row, name: this.nameOf(row), targets: this.listTargets(row) }));
     while (rows.length > 0) {
       const pointedTo = new Set(rows.flatMap(({ targets }) => targets));
@@ -92,10 +94,23 @@ class UnreferencedDeletion {
       const referrers = await this.findReferrers(leaves, false);
       const free = new Set(leaves.filter((row) => !referrers.has(this.nameOf(row))));
       if (free.size === 0) return this.deleteCycles(rows.map(({ row }) => row));
-      const vetoed = await removeRows(write, [...free]);
-      outcome.deleted += free.size - vetoed.length;
-      outcome.vetoed.push(...vetoed.map(this.keyOf));
+      await bisect([...free], (part) => this.tryPart(part));
       rows = rows.filter(({ row }) => !free.has(row));
+    }
+  }
+
+  /** Deletes rows that nothing points to, unless a rule refuses one of several. */
+  private async tryPart(rows: readonly Row[]): Promise<boolean> {
+    const { outcome, write } = this;
+    try {
+      const vetoed = await write.separately(() => removeRows(write, rows));
+      outcome.deleted += rows.length - vetoed.length;
+      outcome.vetoed.push(...vetoed.map(this.keyOf));
+      return true;
+    } catch (error) {
+      if (!(error instanceof ValidationError)) throw error;
+      if (rows.length === 1) outcome.refused.set(this.keyOf(rows[0]!), error.fields);
+      return rows.length === 1;
     }
   }
 

@@ -1,10 +1,14 @@
 import { readAgain } from '../pipeline/cascades.js';
+import { namesComputed } from '../pipeline/complete.js';
 import { assertExpected } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';
 import { keptAsItIs } from '../pipeline/vetoes.js';
+import type { DeletedRecord } from '../pipeline/write-context.js';
 import { sameValue, type Row } from '../schema/row.js';
 import { Deletion } from './deletion.js';
+
+export type OnCascade = (records: readonly DeletedRecord[]) => unknown;
 
 /** Carries the rows that the database would not delete out of a savepoint. */
 class Vetoed extends Error {
@@ -17,9 +21,26 @@ class Vetoed extends Error {
 export async function deleteOne(write: ObjectWrite, id: unknown): Promise<Row> {
   const object = write.registered.name;
   const record = (await findRecord(write, id, 'delete')) ?? notFound(object, id);
+  const [whole] = await write.complete([record]);
   const [vetoed] = await deleteRows(write, [record]);
-  if (!sameValue(vetoed, record)) return record;
+  if (!sameValue(vetoed, record)) return whole!;
   throw keptAsItIs(object, id, 'deleted');
+}
+
+/** As `deleteOne`, and then tells the caller of the other records that have gone, while it can still be rolled back. */
+export async function deleteAndTell(first: ObjectWrite, id: unknown, onCascade: OnCascade): Promise<Row> {
+  const { registered, compiled } = first;
+  const deleted: DeletedRecord[] = [];
+  const write = await first.forObject(registered, {
+    ...first.ctx,
+    noteDeleted: (each) => deleted.push(each),
+  });
+  const own = await deleteOne(write, id);
+  const others = deleted.filter(
+    ({ object, record }) => object !== registered.name || record[compiled.key] !== own[compiled.key],
+  );
+  if (others.length > 0) await write.core.runCallbacks(write.unit, async () => await onCascade(others));
+  return own;
 }
 
 /**
@@ -29,8 +50,10 @@ export async function deleteOne(write: ObjectWrite, id: unknown): Promise<Row> {
 export async function deleteRows(write: ObjectWrite, rows: readonly Row[]): Promise<Row[]> {
   const { core, unit, registered, table } = write;
   if (rows.length === 0) return [];
-  for (const row of rows) assertExpected(write, row);
+  const seen = namesComputed(write, write.ctx.expect) ? await write.complete([...rows], true) : rows;
+  for (const record of seen) assertExpected(write, record);
   const deletion = new Deletion(write);
+  await deletion.judge(write, rows);
   deletion.markDeleting(registered, rows);
   const plan = await deletion.plan(registered, rows);
   const cascades = await core.cascades.from(unit, table.name);
@@ -78,8 +101,9 @@ async function deleteAroundVetoed(
 }
 
 /** Deletes locked rows, whatever lookups point to them. Gives those that a trigger or a policy has kept. */
-export function removeRows(write: ObjectWrite, rows: readonly Row[]): Promise<Row[]> {
+export async function removeRows(write: ObjectWrite, rows: readonly Row[]): Promise<Row[]> {
   const deletion = new Deletion(write);
+  await deletion.judge(write, rows, true);
   deletion.markDeleting(write.registered, rows);
   return deletion.remove(write.registered, rows);
 }

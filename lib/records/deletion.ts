@@ -11,6 +11,7 @@ import type { Key, Row } from '../schema/row.js';
 import { inPages } from '../tables/chunks.js';
 import { deleteByKeys } from '../tables/delete-rows.js';
 import { excludeNewReferrers } from '../tables/key-locks.js';
+import { DeleteVerdicts } from './delete-verdicts.js';
 import { referringRows } from './referrers.js';
 
 /** What must happen before some rows can go, as the lookups that point to them say. */
@@ -31,8 +32,26 @@ export class Deletion {
   private readonly deleting = new Map<RegisteredObject, Set<string>>();
   private readonly ctx: WriteContext;
 
-  constructor(private readonly first: ObjectWrite) {
+  constructor(
+    private readonly first: ObjectWrite,
+    private readonly verdicts = new DeleteVerdicts(),
+  ) {
     this.ctx = forConsequences(first.ctx);
+  }
+
+  /** Throws unless the rules let these locked rows go. With `isBatch`, each problem says which row it belongs to. */
+  async judge(write: ObjectWrite, rows: readonly Row[], isBatch = rows.length > 1): Promise<void> {
+    await this.verdicts.judge(write, rows);
+    this.verdicts.enforce(write, rows, isBatch);
+  }
+
+  /** Judges the rows that a foreign key may be about to delete. Give the verdicts to whichever deletion accepts them. */
+  async judgeWatched(watched: Watched): Promise<DeleteVerdicts> {
+    for (const [registered, rows] of watched) {
+      const undecided = rows.filter((row) => !this.isDeleting(registered, keyOf(registered, row)));
+      await this.verdicts.judge(await this.first.forObject(registered, this.ctx), undecided);
+    }
+    return this.verdicts;
   }
 
   /** Marks rows as going, and gives those that were not so already. */
@@ -44,7 +63,7 @@ export class Deletion {
     return fresh;
   }
 
-  /** Locks whatever points to these marked rows, and marks what is to go with them. It writes nothing. */
+  /** Locks whatever points to these marked rows, and marks and judges what is to go with them. It writes nothing. */
   async plan(registered: RegisteredObject, rows: readonly Row[]): Promise<Plan> {
     const { core, unit } = this.first;
     const plan: Plan = { cascades: [], pointing: new Map(), hasReferrers: false };
@@ -60,6 +79,7 @@ export class Deletion {
         plan.hasReferrers = true;
         if (link.field.definition.deleteBehavior === 'cascade') {
           const fresh = this.markDeleting(link.from, found);
+          await this.judge(await this.first.forObject(link.from, this.ctx), fresh, true);
           plan.cascades.push({ link, rows: fresh });
           queue.push({ registered: link.from, rows: fresh });
         } else {
@@ -87,7 +107,7 @@ export class Deletion {
     }
   }
 
-  /** Deletes locked, marked rows and records it. Gives those that a trigger or a policy has kept, as they now are. */
+  /** Deletes locked, marked and judged rows and records it. Gives those that a trigger or a policy has kept, as they now are. */
   async remove(registered: RegisteredObject, rows: readonly Row[]): Promise<Row[]> {
     const write = await this.first.forObject(registered, this.ctx);
     const { core, unit, table } = write;
@@ -96,10 +116,11 @@ export class Deletion {
       core.catalog.assertWritable(table);
       const keys = page.map((row) => keyOf(registered, row));
       const watched = await core.cascades.watchKeys(unit, table, keys, 'delete');
+      if (watched.size > 0) await this.judgeWatched(watched);
       const count = await deleteByKeys(unit, table, keys);
       const areAllGone = count === page.length && maySkipReadBackOfDelete(write, core.shortPaths);
       const outcome = areAllGone ? { deleted: page, kept: [] } : await readAgain(unit, table, page);
-      await accept(write, outcome);
+      await this.accept(write, outcome);
       await this.acceptCascades(watched);
       for (const { record } of outcome.kept) vetoed.push(record);
     }
@@ -113,10 +134,21 @@ export class Deletion {
       const write = await this.first.forObject(registered, this.ctx);
       const undecided = rows.filter((row) => !this.isDeleting(registered, keyOf(registered, row)));
       const outcome = await readAgain(write.unit, write.table, undecided);
-      await accept(write, outcome);
+      this.verdicts.enforce(write, outcome.deleted);
+      await this.accept(write, outcome);
       gone.set(registered, this.markDeleting(registered, outcome.deleted));
     }
     for (const [registered, rows] of gone) await this.carryOut(await this.plan(registered, rows));
+  }
+
+  /** A row that was kept may have been changed instead, as by a trigger that only marks rows as deleted. */
+  private async accept(write: ObjectWrite, { deleted, kept }: RowsAfter): Promise<void> {
+    await write.acceptMade(kept);
+    for (const page of inPages(deleted)) {
+      const records = page.map((row) => this.verdicts.recordOf(row));
+      await write.record(records.map((record) => ({ event: 'delete', previous: record, record })));
+      for (const record of records) this.ctx.noteDeleted?.({ object: write.registered.name, record });
+    }
   }
 
   private isDeleting(registered: RegisteredObject, key: Key): boolean {
@@ -154,13 +186,5 @@ export class Deletion {
       }
     });
     if (kept > 0) this.restrict(link, kept);
-  }
-}
-
-/** A row that was kept may have been changed instead, as by a trigger that only marks rows as deleted. */
-async function accept(write: ObjectWrite, { deleted, kept }: RowsAfter): Promise<void> {
-  await write.acceptMade(kept);
-  for (const page of inPages(deleted)) {
-    await write.record(page.map((record) => ({ event: 'delete', previous: record, record })));
   }
 }

@@ -31,7 +31,7 @@ export async function insertCycle(
   rows: readonly CycleRow[],
   complete: (ids: readonly Key[]) => Promise<readonly Intent[]>,
 ): Promise<Outcome[]> {
-  const { unit, table, compiled } = write;
+  const { table, compiled } = write;
   const insert = async (): Promise<Outcome[]> => {
     const provisional = rows.map(({ data, unsettled }) => {
       const nulls = Object.fromEntries(unsettled.map((field) => [field, null]));
@@ -50,7 +50,7 @@ export async function insertCycle(
     return records.map((record, i) => ({ record, written: drafts[i]!.values }));
   };
   try {
-    return await unit.savepoint(insert);
+    return await write.separately(insert);
   } catch (error) {
     if (error instanceof CycleRefused) return error.problems.map((problems) => ({ problems }));
     const problems = toRowProblems(error);

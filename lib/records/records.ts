@@ -8,13 +8,13 @@ import { within } from '../pipeline/row-scope.js';
 import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
 import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
-import { invalidInput, Is, oneOf, optionsChecker } from '../schema/options.js';
-import type { Key, Row } from '../schema/row.js';
+import { assertFunction, invalidInput, Is, oneOf, optionsChecker } from '../schema/options.js';
+import { isRow, type Key, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../system/history.js';
 import { countValues, findWhere } from '../tables/select.js';
-import { check, nextStates, type CheckResult, type NextState } from './check.js';
-import { deleteOne } from './delete.js';
+import { check, checkDelete, nextStates, type CheckResult, type NextState } from './check.js';
+import { deleteAndTell, deleteOne, type OnCascade } from './delete.js';
 import { insertMany, insertOne } from './insert.js';
 import { updateMany, updateOne } from './update.js';
 import { requireUniqueKey, upsert } from './upsert.js';
@@ -29,6 +29,11 @@ export interface ListOptions<R = Row> {
   readonly limit?: number;
   /** Records come in the order of their keys, which for generated keys is oldest first. */
   readonly order?: 'asc' | 'desc';
+}
+
+export interface DeleteContext extends Context {
+  /** Is given the other records that go with this one, before the commit. If it throws, nothing is deleted. */
+  readonly onCascade?: OnCascade;
 }
 
 type In<O extends ObjectDefinition, N> = InputOf<Named<O, N>>;
@@ -57,7 +62,7 @@ export interface Records<O extends ObjectDefinition> {
     ctx?: Context,
   ): Promise<Out<O, N>[]>;
   /** Gives the record as it was. */
-  delete<N extends O['name']>(object: N, id: Key, ctx?: Context): Promise<Out<O, N>>;
+  delete<N extends O['name']>(object: N, id: Key, ctx?: DeleteContext): Promise<Out<O, N>>;
   get<N extends O['name']>(object: N, id: Key, ctx?: Context): Promise<Out<O, N> | null>;
   /** One page of records. */
   list<N extends O['name']>(object: N, options?: ListOptions<In<O, N>>, ctx?: Context): Promise<Out<O, N>[]>;
@@ -69,8 +74,13 @@ export interface Records<O extends ObjectDefinition> {
   ): Promise<{ value: string | null; count: number }[]>;
   /** A record's changes of state, oldest first. */
   history(object: O['name'], id: Key, ctx?: Context): Promise<HistoryEntry[]>;
-  /** A dry run of an update or, with a null id, of an insert. */
-  check<N extends O['name']>(object: N, id: Key | null, data: In<O, N>, ctx?: Context): Promise<CheckResult>;
+  /** A dry run of an update, of an insert if the id is null, or of a delete if `data` is `'delete'`. */
+  check<N extends O['name']>(
+    object: N,
+    id: Key | null,
+    data: In<O, N> | 'delete',
+    ctx?: Context,
+  ): Promise<CheckResult>;
   /** Each move in the table from the record's state, judged by every rule. Null if no machine governs the field. */
   nextStates<N extends O['name'], F extends FieldName<Named<O, N>>>(
     object: N,
@@ -99,13 +109,18 @@ async function list(read: ObjectRead, options: ListOptions | undefined): Promise
   if (from === undefined && after !== undefined)
     throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
   const condition = where === undefined ? undefined : conditionFor(read, where);
-  return read.unit.run(
-    findWhere(read.table, within(read.scope, condition), {
-      after: from,
-      limit,
-      descending: order === 'desc',
-    }),
-  );
+  const page = { after: from, limit, descending: order === 'desc' };
+  return read.complete(await read.unit.run(findWhere(read.table, within(read.scope, condition), page)));
+}
+
+/** The record that some work gives, with its formulas and summaries. An object that has none is spared a promise. */
+function completed<R extends Row | null>(call: ObjectRead, work: Promise<R>): Promise<R> {
+  if (call.compiled.computed.size === 0) return work;
+  return work.then(async (row) => row && ((await call.complete([row]))[0] as R));
+}
+
+async function get(read: ObjectRead, id: Key): Promise<Row | null> {
+  return (await findRecord(read, id, 'none')) ?? null;
 }
 
 /**
@@ -142,9 +157,11 @@ export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>,
   ): Promise<T> => await core.read(object, core.contexts.resolve(ctx), work);
 
   return {
-    insert: (object, data, ctx) => writing(object, ctx, (write) => insertOne(write, data)),
-    insertMany: (object, rows, ctx) => writing(object, ctx, (write) => insertMany(write, rows)),
-    update: (object, id, patch, ctx) => writing(object, ctx, (write) => updateOne(write, id, patch)),
+    insert: (object, data, ctx) => writing(object, ctx, (write) => completed(write, insertOne(write, data))),
+    insertMany: (object, rows, ctx) =>
+      writing(object, ctx, async (write) => write.complete(await insertMany(write, rows))),
+    update: (object, id, patch, ctx) =>
+      writing(object, ctx, (write) => completed(write, updateOne(write, id, patch))),
     updateMany: (object, where, patch, ctx) =>
       writing(object, ctx, (write) => updateMany(write, conditionFor(write, where), patch)),
     upsert: (object, rows, options, ctx) =>
@@ -153,11 +170,18 @@ export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>,
           keys: [requireUniqueKey(write, checkUpsertOptions(options).on)],
           patch: (data) => data,
         });
-        return outcomes.map(({ record }) => record);
+        return write.complete(outcomes.map(({ record }) => record));
       }),
-    delete: (object, id, ctx) => writing(object, ctx, (write) => deleteOne(write, id)),
-    get: (object, id, ctx) =>
-      reading(object, ctx, async (read) => (await findRecord(read, id, 'none')) ?? null),
+    async delete(object, id, given) {
+      if (!isRow(given) || !('onCascade' in given))
+        return writing(object, given, (write) => deleteOne(write, id));
+      const { onCascade, ...ctx } = given as DeleteContext;
+      if (onCascade !== undefined) assertFunction(onCascade, 'onCascade in ctx');
+      return writing(object, ctx, (write) =>
+        onCascade ? deleteAndTell(write, id, onCascade) : deleteOne(write, id),
+      );
+    },
+    get: (object, id, ctx) => reading(object, ctx, (read) => completed(read, get(read, id))),
     list: (object, options, ctx) => reading(object, ctx, (read) => list(read, options)),
     countBy: (object, field, ctx) =>
       reading(object, ctx, ({ unit, table, compiled, scope }) =>
@@ -169,7 +193,10 @@ export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>,
         ),
       ),
     history: (object, id, ctx) => reading(object, ctx, (read) => history(read, id)),
-    check: async (object, id, data, ctx) => check(core, object, id, data, core.contexts.resolve(ctx)),
+    check: async (object, id, data, ctx) =>
+      data === 'delete'
+        ? checkDelete(core, object, id, core.contexts.resolve(ctx))
+        : check(core, object, id, data, core.contexts.resolve(ctx)),
     nextStates: (object, id, field, ctx) =>
       reading(object, ctx, async (read) =>
         nextStates(read, (await findRecord(read, id, 'none')) ?? notFound(object, id), field),

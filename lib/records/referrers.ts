@@ -3,11 +3,12 @@ import type { Lock } from '../db/steps.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import type { Link } from '../pipeline/registered-object.js';
-import { Refusal, type Key, type Row } from '../schema/row.js';
+import type { Key, Row } from '../schema/row.js';
 import { latest } from '../system/history.js';
+import { pointsToAny } from '../tables/children.js';
 import { inPages, PAGE_SIZE } from '../tables/chunks.js';
 import { containsAny } from '../tables/filter.js';
-import { among, findWhere, type Condition } from '../tables/select.js';
+import { findWhere, type Condition } from '../tables/select.js';
 import type { Table } from '../tables/table.js';
 import { assertNoUnseenReferrers } from './unseen-referrers.js';
 
@@ -54,7 +55,5 @@ function mayPointTo(table: Table, { field }: Link, keys: readonly Key[]): Condit
       keys.map((key) => JSON.stringify(String(key)).slice(1, -1)),
     );
   }
-  const column = table.columns.get(field.name)!;
-  const values = keys.map((key) => table.fit(column, key)).filter((value) => !(value instanceof Refusal));
-  return values.length === 0 ? undefined : among(table, column, values);
+  return pointsToAny(table, field.name, keys);
 }

@@ -19,16 +19,17 @@ export async function updateIfFound(
 ): Promise<Row | undefined> {
   const found = await readForUpdate(write, id, data, also);
   if (!found) return undefined;
-  const { previous, version } = found;
+  const { previous, version, held } = found;
   let isVetoed = false;
-  const intent = { previous, version, data: complete ? complete(previous) : data };
+  const intent = { previous, version, held, data: complete ? complete(previous) : data };
   const record = await write.apply(intent, { onVetoed: () => (isVetoed = true) });
   return isVetoed ? undefined : record;
 }
 
 export async function updateOne(write: ObjectWrite, id: unknown, data: unknown): Promise<Row> {
-  const { previous, version } = (await readForUpdate(write, id, data)) ?? notFound(write.registered.name, id);
-  return await write.apply({ previous, version, data });
+  const { previous, version, held } =
+    (await readForUpdate(write, id, data)) ?? notFound(write.registered.name, id);
+  return await write.apply({ previous, version, held, data });
 }
 
 /** Updates the records that meet a condition, and gives their number. */
@@ -43,7 +44,7 @@ export async function updateMany(
   }
   return inBatch(write, async (batch) => {
     let count = 0;
-    for await (const rows of lockedPages(write, where, readerFor(write, data))) {
+    for await (const rows of lockedPages(write, where, readerFor(write, data), data)) {
       count += rows.length;
       const intents = rows.map((previous) => ({ previous, data: complete ? complete(previous) : data }));
       await batch.apply(intents, () => count--);

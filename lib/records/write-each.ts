@@ -46,7 +46,7 @@ async function tryTogether(
 ): Promise<{ outcomes: Outcome[] } | { problems: Problem[] }> {
   const { unit, table } = write;
   try {
-    return await unit.savepoint(async () => {
+    return await write.separately(async () => {
       const newRows = intents[0]!.previous ? [] : intents.map(({ data }) => data);
       const pendingKeys = PendingKeys.among(write, newRows);
       const drafts = await write.judge(intents, { pendingKeys });

@@ -19,6 +19,13 @@ export async function refusal(work) {
   return error.fields.map(({ field, code }) => `${field}:${code}`);
 }
 
+/** The names of the rules that refuse a write. */
+export async function brokenRules(work) {
+  const error = await failure(work);
+  if (error.code !== 'VALIDATION_FAILED') throw error;
+  return error.fields.map(({ rule, code }) => rule ?? code);
+}
+
 /** A record's history, each entry as `from>to`. */
 export async function pathOf(engine, object, id) {
   return (await engine.history(object, id)).map(({ from, to }) => `${from ?? ''}>${to ?? ''}`);

@@ -10,6 +10,7 @@ import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { acceptUpdateCascades } from '../../pipeline/update-cascades.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
+import type { DeleteVerdicts } from '../../records/delete-verdicts.js';
 import { Deletion } from '../../records/deletion.js';
 import { WritegateError } from '../../schema/errors.js';
 import { isRow } from '../../schema/row.js';
@@ -52,10 +53,14 @@ export function runWithCascades(
     const { watched, parents, addresses } = await core.database.write(inside, (unit) =>
       watch(core, unit, builder, written, cause),
     );
+    const [first] = watched.keys();
+    const verdicts =
+      first && cause === 'delete'
+        ? await core.write(first.name, inside, (write) => new Deletion(write).judgeWatched(watched))
+        : undefined;
     const result = await passOn(addresses && narrowTo(core, builder, written, addresses));
     assertNoOtherRows(written, builder, result, parents);
-    const [first] = watched.keys();
-    if (first) await core.write(first.name, inside, (write) => accept(write, watched, cause));
+    if (first) await core.write(first.name, inside, (write) => accept(write, watched, verdicts));
     return result;
   };
   return core.database.transaction(ctx, work).catch(throwDriversError);
@@ -159,8 +164,9 @@ function assertNoOtherRows(
   }
 }
 
-function accept(write: ObjectWrite, watched: Watched, cause: ParentChange): Promise<void> {
-  return cause === 'delete'
-    ? new Deletion(write).acceptCascades(watched)
+/** `verdicts` are given for a delete. */
+function accept(write: ObjectWrite, watched: Watched, verdicts: DeleteVerdicts | undefined): Promise<void> {
+  return verdicts
+    ? new Deletion(write, verdicts).acceptCascades(watched)
     : acceptUpdateCascades(write, watched);
 }

@@ -1,5 +1,6 @@
 // Makes a named transition. It is an update like any other, once the steps here have decided what it writes.
 import type { Intent } from '../../pipeline/change.js';
+import { namesComputed } from '../../pipeline/complete.js';
 import { assertExpected } from '../../pipeline/expect.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { findRecord, notFound, readForUpdate } from '../../pipeline/read.js';
@@ -24,13 +25,16 @@ export interface Fired<R = Row> {
 export async function fire(write: ObjectWrite, request: FireRequest): Promise<Fired> {
   try {
     const found = await readRecord(write, request);
-    const { lifecycle } = request;
     if (await isReplay(write, request, found.previous)) {
-      return { record: found.previous, version: lifecycle.versionOf(found.previous), replayed: true };
+      return await toFired(write, request, found.previous, true);
     }
-    assertAsExpected(write, request, found.previous);
-    const record = await move(write, request, found);
-    return { record, version: lifecycle.versionOf(record), replayed: false };
+    const expectsComputed = namesComputed(write, request.expect?.values);
+    assertAsExpected(
+      write,
+      request,
+      expectsComputed ? await readWhole(write, found.previous) : found.previous,
+    );
+    return await toFired(write, request, await move(write, request, found), false);
   } catch (error) {
     noteRequest(error, request);
     throw error;
@@ -42,7 +46,8 @@ export async function move(write: ObjectWrite, request: FireRequest, found: RowT
   try {
     const transition = findTransition(request);
     assertStartsFrom(request, transition, found.previous);
-    const data = await buildPatch(write, request, transition, found.previous);
+    const shown = hasCallbacks(transition) ? await readWhole(write, found.previous) : found.previous;
+    const data = await buildPatch(write, request, transition, shown);
     const previous = hasCallbacks(transition)
       ? await readAgain(write, request, found.previous)
       : found.previous;
@@ -51,6 +56,21 @@ export async function move(write: ObjectWrite, request: FireRequest, found: RowT
     noteRequest(error, request);
     throw error;
   }
+}
+
+async function toFired(
+  write: ObjectWrite,
+  { lifecycle }: FireRequest,
+  row: Row,
+  replayed: boolean,
+): Promise<Fired> {
+  const [record] = await write.complete([row]);
+  return { record: record!, version: lifecycle.versionOf(row), replayed };
+}
+
+/** The locked row with its formulas and summaries, for something that decides whether it moves. */
+async function readWhole(write: ObjectWrite, row: Row): Promise<Row> {
+  return (await write.complete([row], true))[0]!;
 }
 
 async function readRecord(

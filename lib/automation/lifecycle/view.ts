@@ -86,8 +86,10 @@ export class Viewer {
     for (let reads = 0; reads < MOST_READS; reads++) {
       const history = await this.readPast(read, before[read.compiled.key] as Key);
       const record = await find();
-      if (!(await hasMovedSince(read, lifecycle, record, before)))
-        return { record, timers: await this.listTimers(read, record), history };
+      if (!(await hasMovedSince(read, lifecycle, record, before))) {
+        const [whole] = await read.complete([record]);
+        return { record: whole!, timers: await this.listTimers(read, record), history };
+      }
       before = record;
     }
     throw new WritegateError(
@@ -142,7 +144,7 @@ export class Viewer {
     const { field } = columns;
     const data = { [field]: [to].flat()[0] };
     const asIfFiring = { ...ctx, trusted: [field], firing: { field } };
-    const [draft] = await this.core.read(object, asIfFiring, (read) => read.judge([{ previous, data }]));
+    const [draft] = await this.core.read(object, asIfFiring, (read) => read.foresee([{ previous, data }]));
     return draft!.problems;
   }
 }

@@ -57,7 +57,7 @@ export interface DriverError {
 export interface Concurrency {
   readonly begin: string;
   /** What follows a SELECT to lock its rows. Empty where a transaction locks the whole database. */
-  readonly locks: Readonly<Record<'share' | 'update' | 'delete' | 'skip', string>>;
+  readonly locks: Readonly<Record<'share' | 'read' | 'update' | 'delete' | 'skip', string>>;
   /** Set where a role may be able to read a row that it cannot lock. */
   readonly keyLocks?: KeyLocks;
   /** What follows a lock to keep it to one of a SELECT's tables. Empty where that cannot be said. */
@@ -123,6 +123,8 @@ export interface KeyLocks {
 
 /** How to find the rows that a transaction's snapshot lacks. */
 export interface Snapshots {
+  /** A condition that is true in a transaction which has one. */
+  readonly isInUse: string;
   /** What another connection must know of this transaction. Undefined if each of its statements sees the latest rows. */
   describe(query: Query): Promise<unknown[] | undefined>;
   /**
@@ -239,6 +241,8 @@ export interface Syntax extends Quoting {
   readonly schemaUnlessBeside?: (table: string, beside: string, mayBeMissing?: boolean) => string;
   /** What follows a table's name so that `order by` its key does not make a SELECT walk the whole table in that order. */
   readonly avoidPrimaryKey?: string;
+  /** What follows a table's name to have its rows found by this index, where a SELECT locks every row that it passes. */
+  readonly forceIndex?: (index: string) => string;
   /**
    * Where a planner that expects few rows would read and sort them all: what follows a subquery's `order by`, so
    * that its rows come from an index one by one, for only as long as they are wanted.

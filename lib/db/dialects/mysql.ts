@@ -58,6 +58,7 @@ export const mysql: Dialect = {
     update: ' for update',
     delete: ' for update',
     share: ' lock in share mode',
+    read: ' lock in share mode',
     skip: ' for update skip locked',
   },
   lockOnly: () => '',
@@ -115,6 +116,7 @@ export const mysql: Dialect = {
   orLock: (key) => mysql.orIgnore(key),
   orFail: '',
   avoidPrimaryKey: ' ignore index (primary)',
+  forceIndex: (index) => ` force index (${quote(index)})`,
   indexOn: (index, table) => `${mysql.quote(index)} on ${quoteTable(mysql, table)}`,
   dropIndex: (index, table) => `drop index ${mysql.quote(index)} on ${mysql.quote(table)}`,
 

@@ -9,12 +9,16 @@ import type { Snapshots } from './dialect.js';
 const HORIZON = `least(txid_snapshot_xmax(snapshot),
   (select min(id) from txid_snapshot_xip(snapshot) id where txid_status(id) = 'committed'))`;
 
+const IS_IN_USE = "current_setting('transaction_isolation') in ('repeatable read', 'serializable')";
+
 export const postgresSnapshots: Snapshots = {
+  isInUse: IS_IN_USE,
+
   async describe(query) {
     const [row] = await query(
       `select (${HORIZON} % 4294967296)::text, current_setting('search_path'), current_setting('role')
        from txid_current_snapshot() snapshot
-       where current_setting('transaction_isolation') in ('repeatable read', 'serializable')`,
+       where ${IS_IN_USE}`,
     );
     return row;
   },

@@ -71,6 +71,7 @@ export const postgres: Dialect = {
   // An update takes no more than a plain UPDATE would, which does not wait for those who have added a child.
   locks: {
     share: ' for key share',
+    read: ' for share',
     update: ' for no key update',
     delete: ' for update',
     skip: ' for no key update skip locked',

@@ -33,7 +33,7 @@ const literal = enclosedIn("'");
 
 export const sqlite: Dialect = {
   begin: 'begin immediate',
-  locks: { update: '', delete: '', share: '', skip: '' },
+  locks: { update: '', delete: '', share: '', read: '', skip: '' },
   lockOnly: () => '',
   hasSingleWriter: true,
   failedStatementAbortsTransaction: false,

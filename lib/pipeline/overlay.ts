@@ -1,0 +1,49 @@
+import type { Key, Row } from '../schema/row.js';
+import type { RegisteredObject } from './registered-object.js';
+
+interface Layer {
+  readonly rows: Map<string, Row | null>;
+  /** By lookup and by target, the keys of the rows that have pointed to it at any time. */
+  readonly pointing: Map<string, Set<string>>;
+}
+
+/**
+ * Rows that stand in for stored ones, to show a summary as it was before some writes, or as it would be after them.
+ * Null stands for a record that is not there.
+ */
+export class Overlay {
+  private readonly layers = new Map<RegisteredObject, Layer>();
+
+  /** Undefined where the stored row stands. */
+  get(registered: RegisteredObject, key: Key): Row | null | undefined {
+    return this.layers.get(registered)?.rows.get(String(key));
+  }
+
+  set(registered: RegisteredObject, key: Key, row: Row | null): void {
+    const layer: Layer = this.layers.get(registered) ?? { rows: new Map(), pointing: new Map() };
+    this.layers.set(registered, layer);
+    layer.rows.set(String(key), row);
+    if (!row) return;
+    for (const { link } of registered.feeds) {
+      const name = `${link.field.name} ${String(row[link.field.name])}`;
+      layer.pointing.set(name, (layer.pointing.get(name) ?? new Set<string>()).add(String(key)));
+    }
+  }
+
+  /** Lets the stored row show again. */
+  lift(registered: RegisteredObject, key: Key): void {
+    this.layers.get(registered)?.rows.delete(String(key));
+  }
+
+  /** The children of one parent, given those that are stored. */
+  listChildren(child: RegisteredObject, lookup: string, parent: Key, stored: readonly Row[]): readonly Row[] {
+    const layer = this.layers.get(child);
+    if (!layer) return stored;
+    const children = stored.filter((row) => !layer.rows.has(String(row[child.compiled.key])));
+    for (const key of layer.pointing.get(`${lookup} ${parent}`) ?? []) {
+      const row = layer.rows.get(key);
+      if (row && String(row[lookup]) === String(parent)) children.push(row);
+    }
+    return children;
+  }
+}

@@ -1,0 +1,103 @@
+import { summarize, type ChildrenWanted } from '../rules/summarize.js';
+import type { Key, Row } from '../schema/row.js';
+import { cannotJudge } from '../tables/cannot-judge.js';
+import {
+  lockChildren,
+  pointsToAny,
+  readChildren,
+  readCurrentChildren,
+  type ChildrenQuery,
+} from '../tables/children.js';
+import { inPages } from '../tables/chunks.js';
+import type { Table } from '../tables/table.js';
+import type { ObjectCall } from './object-call.js';
+import type { Overlay } from './overlay.js';
+import type { RegisteredObject } from './registered-object.js';
+import { loadTable, type Stage } from './stage.js';
+
+/**
+ * Works out summaries from the children's tables. A parent's children are read once, so it is good only until
+ * something is written. It takes no account of scopes: a record's total is the same for everyone.
+ */
+export class SummaryReader {
+  /** By the kind of child and the fields that were read, each parent's stored children. */
+  private readonly known = new Map<string, Map<string, Row[]>>();
+
+  constructor(
+    private readonly call: ObjectCall,
+    /** Whether a write's verdict will rest on them, so that no snapshot will do. Their records must be locked. */
+    private readonly mustBeCurrent = call.isWrite,
+  ) {}
+
+  /** For each key, those summaries of its record. */
+  read(
+    parent: RegisteredObject,
+    names: readonly string[],
+    keys: readonly Key[],
+    overlay?: Overlay,
+  ): Stage<Row[]> {
+    const { call } = this;
+    return summarize(parent.compiled, names, keys, {
+      now: call.hookContext.now,
+      findObject: (name) => call.findObject(name).compiled,
+      findChildren: (wanted) => this.findChildren(wanted, overlay),
+    });
+  }
+
+  private *findChildren(wanted: ChildrenWanted, overlay: Overlay | undefined): Stage<readonly Row[]> {
+    const { object, lookup, fields, keys } = wanted;
+    const child = this.call.findObject(object);
+    const kind = `${object} ${lookup} ${fields.join()}`;
+    const known = this.known.get(kind) ?? new Map<string, Row[]>();
+    this.known.set(kind, known);
+
+    const parents = [...new Set(keys.map(String))];
+    for (const page of inPages(parents.filter((key) => !known.has(key)))) {
+      for (const key of page) known.set(key, []);
+      for (const row of yield* this.fetch(child, wanted, page)) known.get(String(row[lookup]))?.push(row);
+    }
+    return parents.flatMap(
+      (key) => overlay?.listChildren(child, lookup, key, known.get(key)!) ?? known.get(key)!,
+    );
+  }
+
+  private *fetch(
+    child: RegisteredObject,
+    { lookup, fields }: ChildrenWanted,
+    keys: readonly Key[],
+  ): Stage<Row[]> {
+    const table = yield* loadTable(child.compiled.object);
+    const where = pointsToAny(table, lookup, keys);
+    if (!where) return [];
+    const reader = table.reader([...new Set([table.key.name, ...fields])]);
+    const query: ChildrenQuery = { table, lookup, where, reader, keep: keys.length === 1 };
+    if (!this.mustBeCurrent) return yield* readChildren(query);
+    return (yield* readCurrentChildren(query)) ?? (yield* readPastSnapshot(query));
+  }
+}
+
+/**
+ * Locking the parent does not make a snapshot newer. So the write fails to serialize if the children are no longer as
+ * the snapshot has them: a lock shows those that have changed or gone, and another connection those that have come.
+ */
+function* readPastSnapshot(query: ChildrenQuery): Stage<Row[]> {
+  const { table, where } = query;
+  const rows = yield* lockChildren(query);
+  const seen = new Set(rows.map((row) => row[table.key.name]));
+  yield {
+    unseen: {
+      table,
+      where,
+      fields: [],
+      isUnseen: (row) => !seen.has(row[table.key.name]),
+      refuse: () => hidden(table),
+    },
+  };
+  return rows;
+}
+
+function hidden({ object }: Table): Error {
+  const reason =
+    'row-level security hides from other connections which of them a summary must count. Use READ COMMITTED.';
+  return cannotJudge(object.name, reason);
+}
