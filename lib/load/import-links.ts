@@ -113,8 +113,9 @@ export class ImportLinks {
       const holders = named[i]!.map((record) => keyOf(target, record)).filter(
         (id) => rows.length === 0 || rows.includes(id) || !renamed.has(id),
       );
-      // Of those with one unique name, all but the first are going to be refused.
-      const byName = [...new Set([...holders, ...rows])].slice(0, isUnique ? 1 : undefined);
+      // Only one row can take a unique name, and none if a record keeps it. Records all count, since their table may lack the index.
+      const takers = isUnique ? rows.slice(0, holders.length > 0 ? 0 : 1) : rows;
+      const byName = [...new Set([...holders, ...takers])];
       const isRefused = (mayRepeat || byName.length === 0) && memory?.isRefusedName(name) === true;
       const id = byId[i];
       const isCoincidence =

@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { Field, ObjectSchema } from 'writegate';
+import { createEngine, Field, ObjectSchema } from 'writegate';
 import { createHandler } from 'writegate/http';
 import { onEachDatabase } from '../support/databases.js';
 import { range } from '../support/outcomes.js';
@@ -208,6 +208,15 @@ onEachDatabase("An import's lookups", (db) => {
       }
     });
   }
+
+  it('refuse a name that two records have, where the table lacks the unique index that is declared', async () => {
+    const before = await db.engine([project(), Task]);
+    await before.insertMany('project', [{ name: 'Twin' }, { name: 'Twin' }]);
+    const declared = project({ indexes: [{ fields: ['name'], unique: true }] });
+    const engine = createEngine({ knex: db.knex, objects: [declared, Task] });
+    const { results } = await engine.imports.run('task', { rows: [{ project: 'Twin' }] });
+    expect(results.map(({ code }) => code)).to.eql(['ambiguous_reference']);
+  });
 
   it('refuse a name that comes again, however far on', async () => {
     const engine = await db.engine([unit()]);
