@@ -23,6 +23,8 @@ export class RowScope {
   /** Those values that are not null. A new record gets them, and keeps them. */
   readonly stamps: Row = {};
   readonly condition: Condition;
+  /** The condition that a row lacks one of the stamps, as another tenant's does. Undefined if there are none. */
+  readonly isForeign: Condition | undefined;
 
   constructor(table: Table, checked: Row) {
     for (const [name, value] of Object.entries(checked)) {
@@ -31,15 +33,21 @@ export class RowScope {
       this.values[name] = fitted;
       if (value !== null) this.stamps[name] = fitted;
     }
-    this.condition = allOf(
-      Object.entries(this.values).map(([name, value]) => equalsExactly(table, name, value)),
-    );
+    this.condition = holding(table, this.values);
+    if (Object.keys(this.stamps).length === 0) return;
+    const { sql, params } = holding(table, this.stamps);
+    // A plain NOT would pass over a row that has a null there.
+    this.isForeign = { sql: `case when ${sql} then 1 else 0 end = 0`, params };
   }
 
   /** Whether a whole stored row is one of them. */
   includes(row: Row): boolean {
     return Object.entries(this.values).every(([name, value]) => sameValue(row[name], value));
   }
+}
+
+function holding(table: Table, values: Row): Condition {
+  return allOf(Object.entries(values).map(([name, value]) => equalsExactly(table, name, value)));
 }
 
 /** A condition, narrowed to the rows of a scope if there is one. */

@@ -2,7 +2,16 @@ import { expect } from 'chai';
 import { Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { codeOf, failure, pick, range, refusal } from '../support/outcomes.js';
-import { addMovingTrigger, asAcme, asRival, asSystem, byTenant, customer, invoice } from './support.js';
+import {
+  addMovingTrigger,
+  asAcme,
+  asRival,
+  asSystem,
+  byTenant,
+  customer,
+  hidingDeleted,
+  invoice,
+} from './support.js';
 
 const LOCKED = ['tenant_id:field_locked'];
 
@@ -79,10 +88,7 @@ onEachDatabase('records under a scope', (db) => {
   });
 
   it('only filters by a null, so an update can hide its own record', async () => {
-    const engine = await open((call) => {
-      const scope = byTenant(call);
-      return scope && call.object.fields.deleted_at ? { ...scope, deleted_at: null } : scope;
-    });
+    const engine = await open(hidingDeleted);
     const { id } = await engine.insert('invoice', {}, asAcme);
     const deleted_at = '2030-01-01T00:00:00.000Z';
     expect(await engine.update('invoice', id, { deleted_at }, asAcme)).to.include({ id, deleted_at });

@@ -9,6 +9,7 @@ import type { ObjectWrite } from '../../pipeline/object-write.js';
 import type { Key, SqlValue } from '../../schema/row.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { asQuery, hasClause, type Builder, type Clause } from './knex-internals.js';
+import { narrowToScope } from './scoped-writes.js';
 import type { Written } from './tables.js';
 
 /** A field, and the SQL that computes its new value. */
@@ -99,13 +100,14 @@ export function lockChosen(
   return unit.rows(sql + unit.lock(site.lock) + dialect.lockOnly(qualifier), params);
 }
 
-/** Locks the records that a builder would touch, and gives each one's key and the values of `assignments` for it. */
+/** Locks the records in scope that a builder would touch, and gives each one's key and the values of `assignments` for it. */
 export async function chosenRows(
-  { core, unit, table, registered }: ObjectWrite,
+  write: ObjectWrite,
   builder: Builder,
   written: Written,
   assignments: readonly Assignment[],
 ): Promise<Map<Key, unknown[]>> {
+  const { core, unit, table, registered } = write;
   const { knex, dialect } = core.database;
   const keySql = `${written.qualifier}.${table.key.sql}`;
   const values = assignments.map(([name, { sql, bindings }]) =>
@@ -124,5 +126,9 @@ export async function chosenRows(
     [knex.raw(dialect.asText(keySql)), ...values],
     keySql,
   );
-  return new Map(rows.map(([id, ...computed]) => [table.toKey(id as string) ?? (id as string), computed]));
+  const chosen = new Map(
+    rows.map(([id, ...computed]) => [table.toKey(id as string) ?? (id as string), computed]),
+  );
+  await narrowToScope(write, chosen);
+  return chosen;
 }

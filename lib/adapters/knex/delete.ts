@@ -2,6 +2,7 @@ import { mayDeleteByKeysAlone } from '../../pipeline/choose-way.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { lockKeys, pagesByKey, readerFor } from '../../pipeline/read-many.js';
 import { findRecord } from '../../pipeline/read.js';
+import { within } from '../../pipeline/row-scope.js';
 import { deleteRows, removeRows } from '../../records/delete.js';
 import type { Key, Row } from '../../schema/row.js';
 import type { Condition } from '../../tables/select.js';
@@ -9,6 +10,7 @@ import { chosenRows } from './chosen-rows.js';
 import type { Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
 import { returned, returnsRows } from './results.js';
+import { assertNoneForeign, assertNotForeign } from './scoped-writes.js';
 import type { Written } from './tables.js';
 
 /** Runs a builder's delete through the pipeline, and gives what knex would. */
@@ -27,6 +29,7 @@ export async function guardedDelete(
   if (one) {
     const row = await findRecord(write, one.id, 'delete', one.also);
     if (row) rows.push(row);
+    else await assertNotForeign(write, one);
   } else {
     const chosen = await chosenRows(write, builder, written, []);
     for await (const page of pagesByKey(write, [...chosen.keys()], readerFor(write, {}))) rows.push(...page);
@@ -47,8 +50,9 @@ async function needsOnlyKeys(write: ObjectWrite): Promise<boolean> {
 
 /** Deletes a page at a time, holding nothing but keys, and gives the number of rows. */
 async function deleteWhere(write: ObjectWrite, where: Condition): Promise<number> {
+  await assertNoneForeign(write, where);
   let count = 0;
-  for (const keys of await lockKeys(write, where)) {
+  for (const keys of await lockKeys(write, within(write.scope, where))) {
     const vetoed = await removeRows(
       write,
       keys.map((key) => ({ [write.compiled.key]: key })),

@@ -1,5 +1,6 @@
 import type { RowDraft } from '../../pipeline/change.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
+import { withStamps } from '../../pipeline/scope-stamps.js';
 import { insertMany, insertOne } from '../../records/insert.js';
 import { upsert, type Upserted } from '../../records/upsert.js';
 import { SqlValue, type Key, type Row } from '../../schema/row.js';
@@ -14,7 +15,9 @@ import { readInsertRows } from './values.js';
 export async function guardedInsert(write: ObjectWrite, builder: Builder): Promise<unknown> {
   const { key } = write.table;
   const { ignore, merge } = builder._single;
-  const rows = readInsertRows(write, builder);
+  const { scope } = write;
+  // A conflict is looked for by the row as it would be stored.
+  const rows = readInsertRows(write, builder).map((row) => withStamps(scope, row));
   const wantsRows = returnsRows(write, builder);
   if (readsRows(write, builder)) await write.unit.ensureOpen();
 

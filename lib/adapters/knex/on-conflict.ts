@@ -7,23 +7,26 @@ import { among } from '../../tables/select.js';
 import { isSql, type Builder } from './knex-internals.js';
 import { valueOrDefault, withProposed } from './proposed-row.js';
 import { readWhere } from './raw-sql.js';
+import { outOfScope } from './scoped-writes.js';
 import { toFieldValues } from './values.js';
 
 /** Makes the patch that merges a proposed row into the stored one. */
 type Merge = (proposed: Row) => Row;
 
 export function planConflicts(write: ObjectWrite, builder: Builder, rows: readonly Row[]): UpsertPlan {
-  const { table } = write;
+  const { table, scope } = write;
   const { onConflict, merge } = builder._single;
   const isOnAnyKey = onConflict === true || table.dialect.mergesOnAnyUniqueKey;
   const keys = isOnAnyKey ? table.uniqueKeys : [readConflictTarget(write, onConflict)];
-  if (!merge) return { keys, ignoresViolations: isOnAnyKey };
+  if (!merge) return { keys, ignoresViolations: isOnAnyKey, ignoresScope: true };
 
   const patchFor = readMerge(write, builder, merge.updates, rows);
   const condition = readWhere(write, builder);
   return {
     keys,
+    ignoresScope: true,
     async patch(proposed, stored) {
+      if (scope && !scope.includes(stored)) throw outOfScope(write);
       const isWanted =
         !condition || (await holdsFor(write, stored, withProposed(write, condition, proposed)));
       return isWanted ? patchFor(proposed) : undefined;

@@ -8,6 +8,7 @@ import { chosenRows, isOrdered, type Assignment } from './chosen-rows.js';
 import { hasClause, type Builder } from './knex-internals.js';
 import { byFilter, byKey } from './narrowing.js';
 import { readsRows, returned, returnsRows } from './results.js';
+import { assertNoneForeign, assertNotForeign } from './scoped-writes.js';
 import type { Written } from './tables.js';
 import { exactIncrements, readPatch } from './values.js';
 
@@ -24,12 +25,16 @@ export async function guardedUpdate(
   if (one) {
     if (readsRows(write, builder)) await write.unit.ensureOpen();
     const record = await updateIfFound(write, one.id, patch, exactIncrements(write, patch), one.also);
+    if (!record) await assertNotForeign(write, one);
     const keys = record ? [record[write.compiled.key] as Key] : [];
     return wantsRows ? returned(write, builder, keys) : keys.length;
   }
 
   const where = wantsRows || hasSubquery(patch) ? undefined : byFilter(write, builder, written);
-  if (where) return updateMany(write, where, patch, exactIncrements(write, patch));
+  if (where) {
+    await assertNoneForeign(write, where);
+    return updateMany(write, where, patch, exactIncrements(write, patch));
+  }
 
   const keys = await updateChosenRows(write, builder, written, patch);
   return wantsRows ? returned(write, builder, keys) : keys.length;
