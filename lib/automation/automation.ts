@@ -53,14 +53,16 @@ export class Automation {
   private readonly announcer: Announcer;
   private readonly queue: RunQueue;
   private readonly lifecycles = new Map<string, CompiledLifecycle>();
+  private readonly hasScope: boolean;
 
   constructor(
     private readonly project: Project,
-    { dialect, logger, dispatcher, ownTime, ...host }: AutomationOptions,
+    { dialect, logger, dispatcher, ownTime, hasScope, ...host }: AutomationOptions,
   ) {
     this.table = new RunTable(dialect, ownTime);
     this.announcer = new Announcer(dispatcher, logger);
-    this.queue = new RunQueue(this.table, this.announcer, logger);
+    this.queue = new RunQueue(this.table, this.announcer, logger, hasScope);
+    this.hasScope = hasScope;
     for (const [name, definition] of project.lifecycles) {
       this.lifecycles.set(name, new CompiledLifecycle(definition, project.effects.values(), host));
     }
@@ -91,7 +93,17 @@ export class Automation {
         extension: createWorkflowExtension(workflow, trigger, queue),
       });
     }
-    return extensions;
+    return this.hasScope ? [...extensions, ...this.listDetachers(extensions)] : extensions;
+  }
+
+  /** Whoever comes to use a deleted record's key must not reach its runs. A lifecycle sees to that by itself. */
+  private listDetachers(others: readonly ObjectExtension[]): ObjectExtension[] {
+    const objects = new Set(others.map(({ object }) => object));
+    for (const { object } of this.lifecycles.values()) objects.delete(object);
+    return [...objects].map((object) => ({
+      object,
+      extension: { onDelete: (keys, { table }) => this.table.detach(table, keys.map(String)) },
+    }));
   }
 
   createApi(core: EngineCore, getSharedContext: () => SharedContext): AutomationApi {

@@ -85,7 +85,7 @@ export class DatasetLoad {
     const { write } = this;
     for (const page of inPages(this.repeats)) {
       const keys = page.map(({ records }) => records[0]![write.compiled.key]);
-      const rows = await lockByKeys(write, keys);
+      const rows = await lockByKeys(write, keys, { ignoresScope: true });
       await this.writePage(page.map((repeat, i) => ({ ...repeat, records: [rows[i]!] })));
     }
     this.writer.assertAccepted();

@@ -11,6 +11,7 @@ import { eraseFromImports } from '../system/erase-imports.js';
 import { eraseRuns } from '../system/erase-runs.js';
 import { SeedMemory } from '../system/seed-memory.js';
 import { readTableSchema } from '../system/table-schema.js';
+import { findByKey } from '../tables/select.js';
 import { hashRow } from './seed-hashes.js';
 
 /** What an erasure has changed. What had been erased before is not counted again. */
@@ -40,7 +41,9 @@ export async function erase(
     // The lock waits for a write that is under way, so that what it stores is erased too.
     const record = await findRecord(read, id, 'update');
     const found = (record?.[read.compiled.key] as Key | undefined) ?? keyFor(read, id);
-    if (found === undefined) return { runs: 0, cancelledRuns: 0, transitions: 0, imports: 0, seeds: 0 };
+    // Nothing can say whose a deleted record was, so only a caller with no scope can erase one.
+    if (found === undefined || (!record && read.scope))
+      return { runs: 0, cancelledRuns: 0, transitions: 0, imports: 0, seeds: 0 };
     const key = String(found);
     return {
       ...(await eraseRuns(unit, read.table, key, core.now())),
@@ -88,7 +91,9 @@ async function hashOtherRows(core: EngineCore, own: ObjectRead, key: string): Pr
   for (const registered of core.objects.values()) {
     if (registered === own.registered) continue;
     const read = await openRead(core, own.unit, registered);
-    const row = await findRecord(read, key, 'none');
+    const otherKey = keyFor(read, key);
+    // A row outside the caller's scope must keep its memory too.
+    const row = otherKey === undefined ? undefined : await findByKey(own.unit, read.table, otherKey, 'none');
     if (row) rowKeys.add(hashRow(read, row));
   }
   return rowKeys;

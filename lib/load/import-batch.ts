@@ -4,6 +4,7 @@ import { asStored } from '../pipeline/expect.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { holdRefusedRow } from '../pipeline/refusal-channel.js';
 import type { Link } from '../pipeline/registered-object.js';
+import { withStamps } from '../pipeline/scope-stamps.js';
 import {
   assertKeptOnInsert,
   inRounds,
@@ -85,8 +86,9 @@ export class ImportBatch {
   }
 
   /** Why a row's match fields cannot find a record. A blank key is no fault in an upsert: the row is new. */
-  private findMatchProblems(data: Row): Problem[] {
+  private findMatchProblems(given: Row): Problem[] {
     const { write } = this.writer;
+    const data = withStamps(write.scope, given);
     const problems: Problem[] = [];
     for (const field of this.plan.matchFields) {
       if (!isBlank(data[field])) {

@@ -18,7 +18,7 @@ import { planImport, type BatchPlan, type ImportOptions } from './import-options
 import { ImportOrder } from './import-order.js';
 import { withBatch } from './import-results.js';
 import { readBatches, type SourceRow } from './import-source.js';
-import { requireJob, thisRunner, toReport, type ImportReport } from './jobs.js';
+import { findMarks, requireJob, thisRunner, toReport, type ImportReport } from './jobs.js';
 
 /** Takes an atomic import out of its transaction. */
 class Abandoned extends Error {}
@@ -59,6 +59,7 @@ export class Import {
       id: newId(),
       object,
       tableSchema: null,
+      scopeMarks: findMarks(core, ctx.actor, object),
       status: 'running',
       historical: options.treatAsHistorical ? 1 : 0,
       actorId: actorIdOf(ctx.actor),

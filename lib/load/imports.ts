@@ -1,4 +1,5 @@
 import type { Context } from '../db/context.js';
+import { assertMayActForAll } from '../pipeline/actor-scopes.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { parseCutoff } from '../records/cutoff.js';
 import { messageOf } from '../schema/errors.js';
@@ -8,7 +9,7 @@ import { having } from '../system/own-table.js';
 import { allOf } from '../tables/select.js';
 import type { ImportOptions } from './import-options.js';
 import { Import } from './import.js';
-import { ofThisTenant, requireJob, toReport, type ImportReport } from './jobs.js';
+import { inScope, isInScope, ofThisTenant, requireJob, toReport, type ImportReport } from './jobs.js';
 import { undo, type UndoReport } from './undo.js';
 
 export interface ImportFilter<N extends string = string> {
@@ -22,15 +23,15 @@ export interface Imports<N extends string = string> {
   run(object: N, options: ImportOptions, ctx?: Context): Promise<ImportReport>;
   /** Starts an import in the background, and gives its job. */
   start(object: N, options: ImportOptions, ctx?: Context): Promise<ImportReport>;
-  get(jobId: string): Promise<ImportReport>;
+  get(jobId: string, ctx?: Context): Promise<ImportReport>;
   /** The latest jobs, newest first. */
-  list(filter?: ImportFilter<N>): Promise<ImportReport[]>;
+  list(filter?: ImportFilter<N>, ctx?: Context): Promise<ImportReport[]>;
   /** Stops a job, in any process, at its next batch. What it has written stays, and can be undone. */
-  cancel(jobId: string): Promise<ImportReport>;
+  cancel(jobId: string, ctx?: Context): Promise<ImportReport>;
   /** Deletes the rows that a job created and restores those that it overwrote, unless they have changed since. */
   undo(jobId: string, ctx?: Context): Promise<UndoReport>;
   /** Forgets old jobs, which can then no longer be undone. Gives their number. */
-  prune(options: { readonly olderThan: number | Date }): Promise<number>;
+  prune(options: { readonly olderThan: number | Date }, ctx?: Context): Promise<number>;
 }
 
 const DEFAULT_LIMIT = 100;
@@ -73,20 +74,26 @@ export function createImports(core: EngineCore): Imports {
       );
       return report;
     },
-    async get(jobId) {
-      const job = await core.readOwn((unit) => requireJob(core, unit, jobId, 'none'));
+    async get(jobId, ctx) {
+      const job = await core.readOwn(
+        (unit) => requireJob(core, unit, jobId, 'none'),
+        core.contexts.resolve(ctx),
+      );
       return toReport(job, core.now());
     },
-    async list(filter) {
+    async list(filter, given) {
+      const ctx = core.contexts.resolve(given);
       const { object, actorId, limit = DEFAULT_LIMIT } = checkFilter(filter);
       const wanted = having({ object: object && core.registered(object).name, actorId });
-      const jobs = await core.readOwn((unit) => latestJobs(unit, allOf([wanted, ofThisTenant(core)]), limit));
+      const where = allOf([wanted, ofThisTenant(core), inScope(core, ctx.actor, object)]);
+      const jobs = await core.readOwn((unit) => latestJobs(unit, where, limit), ctx);
       return jobs.map((job) => toReport(job, core.now()));
     },
-    async cancel(jobId) {
+    async cancel(jobId, given) {
+      const ctx = core.contexts.resolve(given);
       // An atomic import holds its transaction to the end, so one of this process is told before we wait for a lock.
       const local = running.get(jobId);
-      if (local?.job.tableSchema === null) local.cancel();
+      if (local?.job.tableSchema === null && isInScope(core, ctx.actor, local.job)) local.cancel();
       return core.writeOwn(async (unit) => {
         if (local) {
           await requireJob(core, unit, jobId, 'none');
@@ -96,12 +103,14 @@ export function createImports(core: EngineCore): Imports {
         if (job.status !== 'running') return toReport(job, core.now());
         await updateJob(unit, jobId, { status: 'cancelled' });
         return toReport({ ...job, status: 'cancelled' }, core.now());
-      });
+      }, ctx);
     },
     undo: (jobId, ctx) => undo(core, jobId, ctx),
-    async prune(options) {
+    async prune(options, given) {
+      const ctx = core.contexts.resolve(given);
+      assertMayActForAll(core, ctx.actor, 'prune import jobs');
       const cutoff = parseCutoff(checkPruneOptions(options).olderThan, core.now().getTime());
-      return core.writeOwn((unit) => pruneJobs(unit, cutoff));
+      return core.writeOwn((unit) => pruneJobs(unit, cutoff), ctx);
     },
   };
 }

@@ -2,11 +2,14 @@ import { hostname } from 'node:os';
 import { quoteTable } from '../db/dialects/quoting.js';
 import type { Lock } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import { listScopes } from '../pipeline/actor-scopes.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
+import type { Actor } from '../schema/actor.js';
 import { WritegateError } from '../schema/errors.js';
 import { show } from '../schema/wording.js';
 import { findJob, type JobRow, type JobStatus, type RowResult } from '../system/import-jobs.js';
 import { having } from '../system/own-table.js';
+import { eitherOf, hasMarks, havingMarks, toMarks } from '../system/scope-marks.js';
 import { allOf, type Condition } from '../tables/select.js';
 import { physicalTable } from '../tables/table-spec.js';
 
@@ -74,7 +77,39 @@ export function ofThisTenant({ database, objects }: EngineCore): Condition | und
   return { sql: `table_schema is null or table_schema = ${expected}`, params: [] };
 }
 
-/** Another tenant's job is not found. */
+/** The marks of an actor's scope for one object, or null if it has none. */
+export function findMarks(core: EngineCore, actor: Actor | undefined, object: string): string | null {
+  const values = core.scopes?.ask(actor, core.registered(object).compiled);
+  return values ? toMarks([values]) : null;
+}
+
+export function isInScope(core: EngineCore, actor: Actor | undefined, job: JobRow): boolean {
+  // Nothing can say whose job it is if its object is no longer registered.
+  if (!core.objects.has(job.object)) return listScopes(core, actor).size === 0;
+  const wanted = findMarks(core, actor, job.object);
+  return wanted === null || hasMarks(job.scopeMarks, wanted);
+}
+
+/** `isInScope` as a condition, for the jobs of one object or of all. Undefined if every one of those is. */
+export function inScope(
+  core: EngineCore,
+  actor: Actor | undefined,
+  only: string | undefined,
+): Condition | undefined {
+  const objects = only ? [only] : [...core.objects.keys()];
+  const marks = objects.map((object) => findMarks(core, actor, object));
+  if (marks.every((wanted) => wanted === null)) return undefined;
+  return eitherOf(
+    marks.map((wanted, i) =>
+      allOf([
+        having({ object: objects[i] }),
+        wanted === null ? undefined : havingMarks(core.database.dialect, wanted),
+      ]),
+    ),
+  );
+}
+
+/** Another tenant's job is not found, whether a search path or a scope sets the two apart. */
 export async function requireJob(
   core: EngineCore,
   unit: UnitOfWork,
@@ -83,6 +118,6 @@ export async function requireJob(
 ): Promise<JobRow> {
   const isId = typeof id === 'string' && /^[\w-]+$/.test(id);
   const job = isId ? await findJob(unit, allOf([having({ id }), ofThisTenant(core)]), lock) : undefined;
-  if (job) return job;
+  if (job && isInScope(core, unit.ctx.actor, job)) return job;
   throw new WritegateError('JOB_NOT_FOUND', `There is no import job ${show(id)}.`, { jobId: id });
 }

@@ -55,7 +55,7 @@ export interface Locking {
   readonly lock: Lock;
   /** Asks for the lock only where a plain read has shown a record, and so may miss one that is newer than the snapshot. */
   readonly looksFirst?: boolean;
-  /** Matches records outside the call's scope too. Its caller must neither write nor show those. */
+  /** Matches records outside the call's scope too. Its caller must have found them in scope before, or refuse them. */
   readonly ignoresScope?: boolean;
 }
 
@@ -78,10 +78,15 @@ export async function lockMatches(
 }
 
 /** Locks and gives the record of each key, where there is one. */
-export async function lockByKeys(write: ObjectWrite, keys: readonly unknown[]): Promise<(Row | undefined)[]> {
+export async function lockByKeys(
+  write: ObjectWrite,
+  keys: readonly unknown[],
+  { ignoresScope }: Pick<Locking, 'ignoresScope'> = {},
+): Promise<(Row | undefined)[]> {
   const { key } = write.compiled;
   const values = keys.map((id) => toMatchValues([id == null ? null : asStored(write, key, id)]));
-  const found = await findByValues(write, [key], values, { lock: 'update', also: write.scope?.condition });
+  const also = ignoresScope ? undefined : write.scope?.condition;
+  const found = await findByValues(write, [key], values, { lock: 'update', also });
   return found.map(([record]) => record);
 }
 

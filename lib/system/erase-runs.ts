@@ -98,6 +98,7 @@ function planErasure(run: RunRow, now: Date): Partial<RunRow> {
   const erased: Partial<RunRow> = {
     ...cancelled,
     eventKey: null,
+    givenKey: null,
     payload: erasePayload(run.payload),
     steps: run.steps?.map(({ result, ...step }) => step) ?? null,
     result: null,

@@ -27,6 +27,8 @@ export interface JobRow {
   object: string;
   /** Which tenant's table it writes to, where that is known. */
   tableSchema: string | null;
+  /** The scope in which it was started, if it had one. See `scope-marks.ts`. */
+  scopeMarks: string | null;
   status: JobStatus;
   historical: number;
   actorId: string | null;
@@ -65,6 +67,7 @@ export const JOBS = new OwnTable<JobRow>('writegate_imports', {
   id: 'name',
   object: 'name',
   tableSchema: 'text',
+  scopeMarks: 'text',
   status: 'text',
   historical: 'integer',
   actorId: 'text',

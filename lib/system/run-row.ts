@@ -60,7 +60,11 @@ export interface RunRow {
   deletedId: string | null;
   /** Whose table its record is in. The insert of a new run works that out. */
   tableSchema: string | null;
+  /** Whose scope it is in. See `automation/runs/run-scope.ts`. */
+  scopeMarks: string | null;
   eventKey: string | null;
+  /** The event key as its caller gave it, where `eventKey` has the caller's scope in it too. */
+  givenKey: string | null;
   parentId: string | null;
   depth: number;
   payload: Row;
@@ -89,7 +93,9 @@ export const RUNS = new OwnTable<RunRow>('writegate_runs', {
   turn: 'text',
   deletedId: 'name',
   tableSchema: 'text',
+  scopeMarks: 'text',
   eventKey: 'name',
+  givenKey: 'name',
   parentId: 'text',
   depth: 'integer',
   payload: 'json',

@@ -48,6 +48,7 @@ export interface RunQuery {
   readonly kind?: string;
   readonly handlers?: readonly string[];
   readonly before?: string;
+  readonly also?: Condition;
   readonly limit: number;
 }
 
@@ -87,18 +88,20 @@ export class RunTable {
   }
 
   /** `id` may be a caller's, so one that no run could have is not sent to the database. */
-  async find(unit: UnitOfWork, id: unknown, lock: Lock): Promise<RunRow | undefined> {
+  async find(unit: UnitOfWork, id: unknown, lock: Lock, also?: Condition): Promise<RunRow | undefined> {
     if (typeof id !== 'string' || !/^[\w-]+$/.test(id)) return undefined;
-    const [run] = await RUNS.select(unit, `where id = ?${unit.lock(lock)}`, [id]);
+    const { sql, params } = allOf([having({ id }), also]);
+    const [run] = await RUNS.select(unit, `where ${sql}${unit.lock(lock)}`, params);
     return run;
   }
 
   /** The newest runs that match. */
   list(unit: UnitOfWork, query: RunQuery): Promise<RunRow[]> {
-    const { status, object, recordId, tables = [], eventKey, kind, handlers, before, limit } = query;
+    const { status, object, recordId, tables = [], eventKey, kind, handlers, before, also, limit } = query;
     const conditions = [
       having({ status, object, recordId, eventKey }),
       { sql: "status not in ('blocked', 'fired')", params: [] },
+      also,
     ];
     for (const table of tables) {
       conditions.push({ sql: `object <> ? or ${inTableSchema(table)}`, params: [table.object.name] });

@@ -32,7 +32,7 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
     await loadFrozen(db, 1);
     await start().sync();
     expect(await layout()).to.eql(fresh);
-    expect(fresh.versions).to.eql({ format: '1', migrations: '4' });
+    expect(fresh.versions).to.eql({ format: '1', migrations: '5' });
   });
 
   it('are shown by a dry run, which applies none', async () => {
@@ -57,9 +57,9 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
     expect(pick(await failure(engine.insert('request', {})), 'code', 'message', 'details')).to.eql({
       code: 'MIGRATION_MISSING',
       message:
-        "Writegate's own tables have had 1 of the 4 migrations that this release needs. " +
+        "Writegate's own tables have had 1 of the 5 migrations that this release needs. " +
         'Run engine.sync() or `writegate migrate`.',
-      details: { applied: 1, needed: 4 },
+      details: { applied: 1, needed: 5 },
     });
     await start().sync();
     await engine.insert('request', {});
@@ -122,13 +122,13 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
 
   it('of a later release stop this one if they raise the format', async () => {
     await start([Request]).sync();
-    await setVersion('migrations', '4');
+    await setVersion('migrations', '5');
     await setVersion('format', '2');
     const engine = start([Request]);
     const refused = { code: 'FORMAT_TOO_NEW', details: { found: 2, supported: 1 } };
     for (const call of [() => engine.sync(), () => engine.get('request', 'a')]) {
       expect(pick(await failure(call), 'code', 'details')).to.eql(refused);
     }
-    expect(await versions()).to.eql({ format: '2', migrations: '4' });
+    expect(await versions()).to.eql({ format: '2', migrations: '5' });
   });
 });

@@ -1,9 +1,11 @@
 // Seeded, historical and older records have no time from which to count their wait. Arming gives them one.
+import type { Context } from '../../db/context.js';
 import { inBatch } from '../../pipeline/batch.js';
 import type { RowDraft } from '../../pipeline/change.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { lockedPages } from '../../pipeline/read-many.js';
+import { within } from '../../pipeline/row-scope.js';
 import { emptyDraft } from '../../rules/draft.js';
 import type { Row } from '../../schema/row.js';
 import { allOf, among, type Condition } from '../../tables/select.js';
@@ -22,19 +24,27 @@ function isUnarmed(table: Table, lifecycle: CompiledLifecycle): Condition {
   ]);
 }
 
-export async function countUnarmed(core: EngineCore, lifecycle: CompiledLifecycle): Promise<number> {
+export async function countUnarmed(
+  core: EngineCore,
+  lifecycle: CompiledLifecycle,
+  given?: Context,
+): Promise<number> {
   if (listTimedStates(lifecycle).length === 0) return 0;
-  return core.read(lifecycle.object, core.contexts.resolve(), async ({ unit, table }) => {
-    const { sql, params } = isUnarmed(table, lifecycle);
+  return core.read(lifecycle.object, core.contexts.resolve(given), async ({ unit, table, scope }) => {
+    const { sql, params } = within(scope, isUnarmed(table, lifecycle));
     const [row] = await unit.rows(`select count(*) from ${table.sql} where ${sql}`, params);
     return Number(row![0]);
   });
 }
 
 /** Starts the wait of those records now, and gives their number. */
-export async function armTimers(core: EngineCore, lifecycle: CompiledLifecycle): Promise<number> {
+export async function armTimers(
+  core: EngineCore,
+  lifecycle: CompiledLifecycle,
+  given?: Context,
+): Promise<number> {
   if (listTimedStates(lifecycle).length === 0) return 0;
-  const ctx = { ...core.contexts.resolve(), skipAutomations: true };
+  const ctx = { ...core.contexts.resolve(given), skipAutomations: true };
   return core.write(lifecycle.object, ctx, (write) =>
     inBatch(write, async (batch) => {
       let count = 0;

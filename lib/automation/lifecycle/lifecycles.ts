@@ -45,9 +45,9 @@ export interface Lifecycles<L extends Lifecycle = Lifecycle> {
   ): Promise<View<Out<L, N>, Types<L, N>['state'], Types<L, N>['transition']>>;
   list(): LifecycleOutline[];
   /** How many records are in a state that has a timer, with no time to count their wait from. */
-  countUnarmed(name: L['name']): Promise<number>;
+  countUnarmed(name: L['name'], ctx?: Context): Promise<number>;
   /** Starts the wait of those records now, and gives their number. */
-  armTimers(name: L['name']): Promise<number>;
+  armTimers(name: L['name'], ctx?: Context): Promise<number>;
 }
 
 export function createLifecycles(
@@ -71,7 +71,7 @@ export function createLifecycles(
     },
     view: async (name, id, actor) => new Viewer(core, runs, named(name), timers).view(id, actor),
     list: () => [...lifecycles.values()].map(toOutline),
-    countUnarmed: async (name) => countUnarmed(core, named(name)),
-    armTimers: async (name) => armTimers(core, named(name)),
+    countUnarmed: async (name, ctx) => countUnarmed(core, named(name), ctx),
+    armTimers: async (name, ctx) => armTimers(core, named(name), ctx),
   };
 }

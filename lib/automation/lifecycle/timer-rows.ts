@@ -7,6 +7,7 @@ import type { RunRow } from '../../system/run-row.js';
 import type { RunChange, RunTable, TimerRow } from '../../system/runs.js';
 import { readTableSchema } from '../../system/table-schema.js';
 import { toRunRow } from '../runs/queue.js';
+import { OF_ITS_RECORD } from '../runs/run-scope.js';
 
 /** One record's wait. Any change of the record gives it another version, and so the timer another try. */
 export interface Wait {
@@ -69,7 +70,7 @@ export class TimerRows {
 
   /** The event key makes one row of what several workers meet at once. */
   private toRow(
-    { registered, hookContext }: ObjectRead,
+    { core, registered, hookContext }: ObjectRead,
     payload: Wait | RecordDeadline,
     identity: string,
   ): RunRow {
@@ -80,6 +81,6 @@ export class TimerRows {
       eventKey: createHash('sha256').update(identity).digest('hex'),
       payload: { ...payload },
     };
-    return toRunRow(run, undefined, hookContext.now);
+    return { ...toRunRow(run, undefined, hookContext.now), scopeMarks: core.scopes ? OF_ITS_RECORD : null };
   }
 }

@@ -52,7 +52,8 @@ export class LifecycleTimer implements Continuer {
     const { core, lifecycle } = this;
     const schedule = this.tryToSchedule();
     if (!schedule) return 0;
-    const { untried, outdated } = await core.read(lifecycle.object, core.contexts.resolve(), (read) =>
+    const ctx = core.contexts.resolve({ actor: SYSTEM_ACTOR });
+    const { untried, outdated } = await core.read(lifecycle.object, ctx, (read) =>
       findOverdue(read, schedule, this.rows),
     );
     const outdatedIds = outdated.map(({ id }) => id);

@@ -1,5 +1,6 @@
 // When a record's wait for a timer is over, and which records that is true of.
 import type { ObjectRead } from '../../pipeline/object-read.js';
+import { within } from '../../pipeline/row-scope.js';
 import type { CompiledObject } from '../../rules/compile.js';
 import type { Row } from '../../schema/row.js';
 import { show } from '../../schema/wording.js';
@@ -75,7 +76,7 @@ export class Schedule {
     const nowMs = hookContext.now.getTime();
     const reader = table.reader([...new Set([compiled.key, version, changedAt, this.field])]);
     const order = table.columns.get(this.field)!.sql;
-    const where = this.whereDue(table, nowMs, [state]);
+    const where = within(read.scope, this.whereDue(table, nowMs, [state]));
     const sql = `select ${reader.sql} from ${table.sql} where ${where.sql} order by ${order} limit ?`;
     for (let limit = wanted; ; limit *= 4) {
       const { rows } = await unit.query(sql, [...where.params, limit]);

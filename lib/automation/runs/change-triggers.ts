@@ -48,5 +48,6 @@ export function matchChanges(
 /** Ties a run to the record whose change it is for. */
 export function forMatch(run: NewRun, { change, error }: Match, { compiled }: ExtensionCall): NewRun {
   const recordId = String(change.record[compiled.key]);
-  return { ...run, object: compiled.object.name, recordId, error: error ?? run.error };
+  const isForDelete = change.event === 'delete';
+  return { ...run, object: compiled.object.name, recordId, isForDelete, error: error ?? run.error };
 }

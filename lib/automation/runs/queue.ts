@@ -10,6 +10,7 @@ import type { Append } from '../../tables/append.js';
 import type { Announcer } from './announcer.js';
 import { toOrigin, type Origin } from './origin.js';
 import { logFailure } from './run-changes.js';
+import { OF_ITS_RECORD } from './run-scope.js';
 
 /** How many runs may follow from one write, each caused by the one before. */
 export const DEEPEST_CHAIN = 16;
@@ -19,6 +20,8 @@ export type NewRun = Pick<RunRow, 'handler' | 'payload'> &
   Partial<Pick<RunRow, 'object' | 'recordId' | 'eventKey' | 'error'>> & {
     /** Whether it waits for the earlier runs of its handler for its record. */
     readonly isOrdered?: boolean;
+    /** Whether it is for the delete of its record. */
+    readonly isForDelete?: boolean;
   };
 
 /** The row of a new run. One that has an error, or ends too long a chain, is stored as failed. */
@@ -40,7 +43,9 @@ export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date, origi
     turn: null,
     deletedId: null,
     tableSchema: null,
+    scopeMarks: null,
     eventKey: run.eventKey ?? null,
+    givenKey: null,
     parentId: cause?.runId ?? null,
     depth,
     payload: { ...run.payload, ...origin },
@@ -54,19 +59,30 @@ export function toRunRow(run: NewRun, cause: Cause | undefined, now: Date, origi
   };
 }
 
+/** Another tenant may come to use a deleted record's key, so the run for that delete does not keep it. */
+function tieToRecord(row: RunRow, { isForDelete }: NewRun): RunRow {
+  return isForDelete
+    ? { ...row, recordId: null, deletedId: row.recordId }
+    : { ...row, scopeMarks: OF_ITS_RECORD };
+}
+
 /** Adds runs in the transaction that causes them, and announces them once it has committed. */
 export class RunQueue {
   constructor(
     private readonly table: RunTable,
     private readonly announcer: Announcer,
     private readonly logger: Required<Logger>,
+    private readonly hasScope: boolean,
   ) {}
 
   /** The rows for a write to commit with itself. */
   *append({ table, ctx, hookContext }: ExtensionCall, runs: readonly NewRun[]): Steps<Append | undefined> {
     if (runs.length === 0) return undefined;
     const origin = toOrigin(ctx.actor, ctx.firing?.transition);
-    const rows = runs.map((run) => toRunRow(run, ctx.cause, hookContext.now, origin));
+    const rows = runs.map((run) => {
+      const row = toRunRow(run, ctx.cause, hookContext.now, origin);
+      return this.hasScope ? tieToRecord(row, run) : row;
+    });
     const failed = rows.find(({ error }) => error !== null);
     const announce = this.announcer.prepare(rows);
     const onCommit = (): void => {

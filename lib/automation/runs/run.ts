@@ -65,7 +65,7 @@ export function toRun(row: RunRow): Run {
     tries: (row.tries ?? []).map(({ startedMs, ...rest }) => ({ startedAt: toTime(startedMs), ...rest })),
     object: row.object,
     recordId: row.recordId,
-    eventKey: row.eventKey,
+    eventKey: row.givenKey ?? row.eventKey,
     parentRunId: row.parentId,
     input: payload.input,
     ...(kind === 'workflow' && describeWorkflowRun(row)),

@@ -1,5 +1,7 @@
 // `engine.runs`: what an operator can ask of runs, and do to them.
+import type { CallContext, Context } from '../../db/context.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
+import { assertMayActForAll } from '../../pipeline/actor-scopes.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { parseCutoff } from '../../records/cutoff.js';
 import { WritegateError } from '../../schema/errors.js';
@@ -8,8 +10,10 @@ import type { Key } from '../../schema/row.js';
 import { countRuns } from '../../system/run-counts.js';
 import { RUN_STATUSES, type RunRow, type RunStatus } from '../../system/run-row.js';
 import type { RunChange, RunTable } from '../../system/runs.js';
+import { allOf } from '../../tables/select.js';
 import type { Table } from '../../tables/table.js';
 import type { Continuations } from './continuations.js';
+import { findRunScope, havingGivenKey } from './run-scope.js';
 import { runNotFound, toRun, type Run } from './run.js';
 import type { Runners } from './runner.js';
 import type { Settler } from './settle.js';
@@ -30,18 +34,18 @@ export interface RunFilter {
 
 export interface Runs {
   /** Newest first. */
-  list(filter?: RunFilter): Promise<Run[]>;
-  get(id: string): Promise<Run | null>;
+  list(filter?: RunFilter, ctx?: Context): Promise<Run[]>;
+  get(id: string, ctx?: Context): Promise<Run | null>;
   /** The depth of the queue, the oldest wait and the failures, for each effect, workflow and timer. */
-  stats(): Promise<RunStats[]>;
+  stats(ctx?: Context): Promise<RunStats[]>;
   /** Queues a failed or cancelled run again. Once its `onFailure` has fired, that takes `force`. */
-  retry(id: string, options?: { readonly force?: boolean }): Promise<Run>;
+  retry(id: string, options?: { readonly force?: boolean }, ctx?: Context): Promise<Run>;
   /** Fires a pending continuation now. If it is still blocked, this throws the reason. */
-  continue(id: string): Promise<Run>;
+  continue(id: string, ctx?: Context): Promise<Run>;
   /** Cancels a queued or running run. A running handler's signal aborts when its lease is next renewed. */
-  cancel(id: string): Promise<Run>;
+  cancel(id: string, ctx?: Context): Promise<Run>;
   /** Deletes finished runs, sparing those with a pending continuation. Gives their number. */
-  prune(options: { readonly olderThan: number | Date }): Promise<number>;
+  prune(options: { readonly olderThan: number | Date }, ctx?: Context): Promise<number>;
 }
 
 const KINDS = ['effect', 'workflow'];
@@ -113,15 +117,20 @@ export function createRuns(
   continuations: Continuations,
   timerHandlers: readonly string[],
 ): Runs {
-  const find = (id: string): Promise<RunRow | undefined> =>
-    core.readOwn((unit) => table.find(unit, id, 'none'));
+  const find = (id: string, ctx: CallContext): Promise<RunRow | undefined> =>
+    core.readOwn(async (unit) => table.find(unit, id, 'none', await findRunScope(core, unit)), ctx);
 
-  const change = (id: string, act: (unit: UnitOfWork, run: RunRow) => Promise<void>): Promise<Run> =>
+  const change = async (
+    id: string,
+    ctx: Context | undefined,
+    act: (unit: UnitOfWork, run: RunRow) => Promise<void>,
+  ): Promise<Run> =>
     core.writeOwn(async (unit) => {
-      await act(unit, (await table.find(unit, id, 'update')) ?? runNotFound(id));
+      const run = await table.find(unit, id, 'update', await findRunScope(core, unit));
+      await act(unit, run ?? runNotFound(id));
       const changed = await table.find(unit, id, 'update');
       return toRun(changed!);
-    });
+    }, core.contexts.resolve(ctx));
 
   async function retry(unit: UnitOfWork, run: RunRow, force: boolean): Promise<void> {
     const isOrdered = runners.get(run.handler)?.isOrdered ?? true;
@@ -138,45 +147,57 @@ export function createRuns(
   }
 
   return {
-    async list(filter) {
+    async list(filter, ctx) {
       const { name, recordId, limit = 100, ...rest } = checkFilter(filter);
       const handlers = name === undefined ? undefined : KINDS.map((kind) => `${kind} ${name}`);
       const query = { ...rest, handlers, recordId: recordId?.toString(), limit };
       const rows = await core.readOwn(async (unit) => {
         const tables = recordId === undefined ? [] : await openTenantTables(core, unit, query.object);
-        return table.list(unit, { ...query, tables });
-      });
+        if (!core.scopes) return table.list(unit, { ...query, tables });
+        const byKey = query.eventKey === undefined ? undefined : havingGivenKey(query.eventKey);
+        const also = allOf([byKey, await findRunScope(core, unit)]);
+        return table.list(unit, { ...query, eventKey: undefined, tables, also });
+      }, core.contexts.resolve(ctx));
       return rows.map(toRun);
     },
 
-    async get(id) {
-      const run = await find(id);
+    async get(id, ctx) {
+      const run = await find(id, core.contexts.resolve(ctx));
       return run ? toRun(run) : null;
     },
 
-    stats: async () =>
-      toStats([...runners.keys(), ...timerHandlers], await core.readOwn(countRuns), core.now()),
+    async stats(ctx) {
+      const counts = await core.readOwn(
+        async (unit) => countRuns(unit, await findRunScope(core, unit)),
+        core.contexts.resolve(ctx),
+      );
+      return toStats([...runners.keys(), ...timerHandlers], counts, core.now());
+    },
 
-    async retry(id, options) {
+    async retry(id, options, ctx) {
       const { force = false } = checkRetryOptions(options);
-      return change(id, (unit, run) => retry(unit, run, force));
+      return change(id, ctx, (unit, run) => retry(unit, run, force));
     },
 
-    async continue(id) {
-      const run = (await find(id)) ?? runNotFound(id);
+    async continue(id, given) {
+      const ctx = core.contexts.resolve(given);
+      const run = (await find(id, ctx)) ?? runNotFound(id);
       if (!run.continuation) throw wrongStatus(run, 'has no continuation');
-      await continuations.apply(run);
-      return toRun((await find(id)) ?? run);
+      await core.contexts.within({ trx: ctx.trx }, () => continuations.apply(run));
+      // The transition may have taken its record out of the caller's scope.
+      return toRun((await core.readOwn((unit) => table.find(unit, id, 'none'), ctx)) ?? run);
     },
 
-    cancel: (id) => change(id, cancel),
+    cancel: (id, ctx) => change(id, ctx, cancel),
 
-    async prune(options) {
+    async prune(options, given) {
+      const ctx = core.contexts.resolve(given);
+      assertMayActForAll(core, ctx.actor, 'prune runs');
       const beforeMs = parseCutoff(checkPruneOptions(options).olderThan, core.now().getTime());
-      await core.writeOwn((unit) => table.pruneBlocked(unit, beforeMs));
+      await core.writeOwn((unit) => table.pruneBlocked(unit, beforeMs), ctx);
       let total = 0;
       for (;;) {
-        const count = await core.writeOwn((unit) => table.prune(unit, beforeMs, PRUNED_AT_ONCE));
+        const count = await core.writeOwn((unit) => table.prune(unit, beforeMs, PRUNED_AT_ONCE), ctx);
         if (count === 0) return total;
         total += count;
       }

@@ -10,6 +10,7 @@ import { show } from '../../schema/wording.js';
 import type { RunTable } from '../../system/runs.js';
 import { toOrigin } from '../runs/origin.js';
 import { CHAIN_TOO_DEEP, DEEPEST_CHAIN, toRunRow, type RunQueue } from '../runs/queue.js';
+import { findRunScope, inCallersScope } from '../runs/run-scope.js';
 import { readSettings } from './settings.js';
 import { checkWorkflowInput, newWorkflowRun, type CompiledWorkflow } from './workflow.js';
 
@@ -49,19 +50,25 @@ export function triggerWorkflow(
     const { enabled, parameters } = await unit.run(readSettings(workflow));
     if (!enabled) return { status: 'skipped', reason: 'disabled' };
     const input = checkWorkflowInput(workflow, given);
-    const cause = parentRunId === undefined ? ctx.cause : await findParent(unit, runs, parentRunId);
+    const cause = parentRunId === undefined ? ctx.cause : await findParent(core, unit, runs, parentRunId);
     if (cause && cause.depth >= DEEPEST_CHAIN) {
       const message = `${workflow.definition.key}: ${CHAIN_TOO_DEEP}`;
       throw new WritegateError('STACK_LIMIT_EXCEEDED', message, { limit: DEEPEST_CHAIN });
     }
     const run = { ...newWorkflowRun(workflow, input, parameters), eventKey };
-    await queue.addOnce(unit, toRunRow(run, cause, core.now(), toOrigin(ctx.actor)));
+    const row = toRunRow(run, cause, core.now(), toOrigin(ctx.actor));
+    await queue.addOnce(unit, inCallersScope(core, unit, row));
     return { status: 'accepted', eventKey };
   }, ctx);
 }
 
-async function findParent(unit: UnitOfWork, runs: RunTable, parentRunId: string): Promise<Cause> {
-  const parent = await runs.find(unit, parentRunId, 'none');
+async function findParent(
+  core: EngineCore,
+  unit: UnitOfWork,
+  runs: RunTable,
+  parentRunId: string,
+): Promise<Cause> {
+  const parent = await runs.find(unit, parentRunId, 'none', await findRunScope(core, unit));
   if (parent) return { runId: parent.id, depth: parent.depth };
   throw new WritegateError('PARENT_RUN_NOT_FOUND', `There is no run ${show(parentRunId)}.`, { parentRunId });
 }

@@ -1,5 +1,7 @@
 // `engine.workflows`.
+import type { Context } from '../../db/context.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
+import { assertMayActForAll } from '../../pipeline/actor-scopes.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { lookUp } from '../../schema/look-up.js';
 import type { RunTable } from '../../system/runs.js';
@@ -25,7 +27,7 @@ export interface Workflows {
   registerInstruction(instruction: InstructionClass): void;
   list(): Promise<WorkflowState[]>;
   /** Switches a workflow on or off, or changes some of its parameters, for every process. */
-  configure(key: string, settings: Partial<WorkflowSettings>): Promise<WorkflowState>;
+  configure(key: string, settings: Partial<WorkflowSettings>, ctx?: Context): Promise<WorkflowState>;
 }
 
 async function readState(unit: UnitOfWork, workflow: CompiledWorkflow): Promise<WorkflowState> {
@@ -63,13 +65,15 @@ export function createWorkflows(
         return states;
       }),
 
-    async configure(key, given) {
+    async configure(key, given, context) {
+      const ctx = core.contexts.resolve(context);
+      assertMayActForAll(core, ctx.actor, 'configure a workflow');
       const workflow = lookUp(workflows, 'workflow', key);
       const settings = checkSettings(workflow, given);
       return core.writeOwn(async (unit) => {
         await storeSettings(unit, workflow, settings);
         return readState(unit, workflow);
-      });
+      }, ctx);
     },
   };
 }

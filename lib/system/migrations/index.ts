@@ -2,10 +2,17 @@ import { createTables } from './001-create-tables.js';
 import { addTableSchema } from './002-add-table-schema.js';
 import { extendRuns } from './003-extend-runs.js';
 import { indexRequests } from './004-index-requests.js';
+import { addScopeMarks } from './005-add-scope-marks.js';
 import type { Migration } from './migration.js';
 
 /** In the order of their numbers. A new one goes at the end. */
-export const MIGRATIONS: readonly Migration[] = [createTables, addTableSchema, extendRuns, indexRequests];
+export const MIGRATIONS: readonly Migration[] = [
+  createTables,
+  addTableSchema,
+  extendRuns,
+  indexRequests,
+  addScopeMarks,
+];
 
 /**
  * The format that the last migration leaves. A release refuses tables of a format above its own, so this
