@@ -62,6 +62,11 @@ export class Call {
     private readonly authorize: Authorize,
   ) {}
 
+  /** Every engine call takes this, since the actor decides which records the call reaches. */
+  get ctx(): { actor: Actor } {
+    return { actor: this.actor };
+  }
+
   async can(action: Action, about: About = {}): Promise<boolean> {
     const asked = { actor: this.actor, action, ...about };
     if (about.changes) asked.changes = asRead(about.object!, about.changes);
@@ -75,7 +80,7 @@ export class Call {
 
   /** A stored record, if the actor may do this to it. */
   async record(action: Action, object: CheckedObject, id: string, about?: About): Promise<Row> {
-    const record = (await this.engine.get(object.name, id)) ?? notFound(object.name, id);
+    const record = (await this.engine.get(object.name, id, this.ctx)) ?? notFound(object.name, id);
     await this.allow(action, { ...about, object, record });
     return record;
   }

@@ -31,7 +31,7 @@ async function scan(
   // One more than the limit tells whether there is another page, if the actor may see them all.
   let size = Math.min(limit + 1, SCANNED_AT_ONCE);
   while (scanned < MOST_SCANNED) {
-    const page = await call.engine.list(object.name, { where, order, after: last, limit: size });
+    const page = await call.engine.list(object.name, { where, order, after: last, limit: size }, call.ctx);
     for (const record of page) {
       const visible = await call.visible(object, record);
       if (visible && records.length === limit) return { records, last };
@@ -152,14 +152,14 @@ async function remove(call: Call, object: CheckedObject, id: string, request: Ho
 
 async function readHistory(call: Call, object: CheckedObject, id: string): Promise<Row> {
   const record = await call.record('read', object, id);
-  const entries = await call.engine.history(object.name, id);
+  const entries = await call.engine.history(object.name, id, call.ctx);
   return { ...identify(object, record), history: await call.historyFor(object, record, entries) };
 }
 
 /** The moves from a record's state, each put to `authorize` as well as to the rules. */
 async function readMoves(call: Call, object: CheckedObject, id: string, field: string): Promise<Row> {
   const record = await call.record('read', object, id);
-  const next = await call.engine.nextStates(object.name, id, field, { actor: call.actor });
+  const next = await call.engine.nextStates(object.name, id, field, call.ctx);
   for (const move of next ?? []) {
     const changes = { [field]: move.to };
     if (await call.can('write', { object, record, operation: 'update', changes })) continue;

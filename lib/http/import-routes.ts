@@ -101,7 +101,7 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
     return call.can(isOwn ? 'import' : 'manage', { object: named(job.object) });
   };
   const findPermittedJob = async (call: Call, id: string): Promise<ImportReport> => {
-    const job = await call.engine.imports.get(id);
+    const job = await call.engine.imports.get(id, call.ctx);
     if (!(await maySee(call, job))) throw denied("You may not see another's import.");
     return job;
   };
@@ -111,7 +111,8 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
       const limit = parsePageSize(req.query('limit'));
       const actorId = (await call.can('manage')) ? undefined : String(call.actor.id);
       const jobs: Row[] = [];
-      for (const job of await call.engine.imports.list({ object: req.query('object'), actorId, limit })) {
+      const filter = { object: req.query('object'), actorId, limit };
+      for (const job of await call.engine.imports.list(filter, call.ctx)) {
         const isRegistered = call.engine.objects.some(({ name }) => name === job.object);
         if (isRegistered && (await maySee(call, job))) jobs.push(summarize(job));
       }
@@ -125,22 +126,22 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
     )
     .post('/import/jobs/:id/cancel', async ({ req, var: { call } }) => {
       await findPermittedJob(call, req.param('id'));
-      return answer(summarize(await call.engine.imports.cancel(req.param('id'))));
+      return answer(summarize(await call.engine.imports.cancel(req.param('id'), call.ctx)));
     })
     .post('/import/jobs/:id/undo', async ({ req, var: { call } }) => {
-      const job = await call.engine.imports.get(req.param('id'));
+      const job = await call.engine.imports.get(req.param('id'), call.ctx);
       await call.allow('undo', { object: named(job.object) });
-      return answer(await call.engine.imports.undo(req.param('id'), { actor: call.actor }));
+      return answer(await call.engine.imports.undo(req.param('id'), call.ctx));
     })
     .post('/:object/import', async ({ req, var: { call } }) => {
       const object = named(req.param('object'));
       const options = await readImportOptions(call, object, req.raw);
-      return answer(await call.engine.imports.run(object.name, options, { actor: call.actor }));
+      return answer(await call.engine.imports.run(object.name, options, call.ctx));
     })
     .post('/:object/import/jobs', async ({ req, var: { call } }) => {
       const object = named(req.param('object'));
       const options = await readImportOptions(call, object, req.raw);
-      const job = await call.engine.imports.start(object.name, options, { actor: call.actor });
+      const job = await call.engine.imports.start(object.name, options, call.ctx);
       return answer(summarize(job), 202);
     });
 }

@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
 import { runNotFound } from '../automation/runs/run.js';
 import type { Engine } from '../engine.js';
+import { hasCode } from '../schema/errors.js';
 import { lookUp } from '../schema/look-up.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import { Is, optionsChecker } from '../schema/options.js';
@@ -48,6 +49,21 @@ async function readPermittedView(
   return { ...view, record: declaredPart(object, record) };
 }
 
+/** A write that has taken its record out of the actor's scope, as a soft delete does, has still succeeded. */
+async function readViewAfterWrite(
+  call: Call,
+  name: string,
+  object: CheckedObject,
+  id: Key,
+): Promise<View | undefined> {
+  try {
+    return await readPermittedView(call, name, object, id);
+  } catch (error) {
+    if (hasCode(error, 'RECORD_NOT_FOUND')) return undefined;
+    throw error;
+  }
+}
+
 export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
   const outlines = new Map(engine.lifecycles.list().map((outline) => [outline.name, outline]));
   const findObject = (name: string): CheckedObject => named(lookUp(outlines, 'lifecycle', name).object);
@@ -60,9 +76,9 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
       const values = await readJson(req.raw, findByName(object));
       await call.allow('write', { object, record: values, operation: 'create' });
       assertDeclared(object, values);
-      const { record, version } = await engine.lifecycles.create(name, values, { actor: call.actor });
+      const { record, version } = await engine.lifecycles.create(name, values, call.ctx);
       const id = record[keyOf(object)] as Key;
-      return answer({ data: { id, version, ...(await readPermittedView(call, name, object, id)) } }, 201);
+      return answer({ data: { id, version, ...(await readViewAfterWrite(call, name, object, id)) } }, 201);
     })
     .get('/:name/:id', async ({ req, var: { call } }) => {
       const { name, id } = req.param();
@@ -85,14 +101,14 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
           manual: true,
         }),
       );
-      return answer({ data: { version, ...(await readPermittedView(call, name, object, id)), replayed } });
+      return answer({ data: { version, ...(await readViewAfterWrite(call, name, object, id)), replayed } });
     })
     .post(`/:name/:id/runs/:run/:recovery{${RECOVERIES}}`, async ({ req, var: { call } }) => {
       const { name, id, run: runId, recovery } = req.param();
       const object = findObject(name);
       const record = await call.record('recover', object, id);
-      const run = await engine.runs.get(runId);
+      const run = await engine.runs.get(runId, call.ctx);
       if (run?.object !== object.name || run.recordId !== String(record[keyOf(object)])) runNotFound(runId);
-      return answer({ data: await recover(engine, runId, recovery, req.raw) });
+      return answer({ data: await recover(call, runId, recovery, req.raw) });
     });
 }

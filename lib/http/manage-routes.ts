@@ -4,7 +4,7 @@ import type { Engine } from '../engine.js';
 import { lookUp } from '../schema/look-up.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import { parsePageSize, readJson, required } from './body.js';
-import type { Env } from './call.js';
+import type { Call, Env } from './call.js';
 import { answer } from './errors.js';
 
 export const RECOVERIES = '(?:retry|continue|cancel)';
@@ -19,13 +19,15 @@ const checkTriggerBody = optionsChecker<{ input: unknown; eventKey: string }>('t
 });
 
 export async function recover(
-  { runs }: Engine,
+  { engine: { runs }, ctx }: Call,
   id: string,
   recovery: string,
   request: Request,
 ): Promise<Run> {
   const options = checkRecoveryBody(await readJson(request));
-  return recovery === 'retry' ? runs.retry(id, options) : runs[recovery as 'continue' | 'cancel'](id);
+  return recovery === 'retry'
+    ? runs.retry(id, options, ctx)
+    : runs[recovery as 'continue' | 'cancel'](id, ctx);
 }
 
 export function manageRoutes(engine: Engine): Hono<Env> {
@@ -35,24 +37,26 @@ export function manageRoutes(engine: Engine): Hono<Env> {
       await c.var.call.allow('manage');
       await next();
     })
-    .get('/runs', async ({ req }) =>
-      answer({ data: await runs.list({ ...req.query(), limit: parsePageSize(req.query('limit')) }) }),
+    .get('/runs', async ({ req, var: { call } }) =>
+      answer({
+        data: await runs.list({ ...req.query(), limit: parsePageSize(req.query('limit')) }, call.ctx),
+      }),
     )
-    .get('/runs/stats', async () => answer({ data: await runs.stats() }))
-    .post('/runs/prune', async ({ req }) => {
+    .get('/runs/stats', async ({ var: { call } }) => answer({ data: await runs.stats(call.ctx) }))
+    .post('/runs/prune', async ({ req, var: { call } }) => {
       const { olderThan } = checkPruneBody(await readJson(req.raw));
       const options = { olderThan: required(olderThan, 'olderThan') };
-      return answer({ data: { pruned: await runs.prune(options) } });
+      return answer({ data: { pruned: await runs.prune(options, call.ctx) } });
     })
-    .get('/runs/:id', async ({ req }) =>
-      answer({ data: (await runs.get(req.param('id'))) ?? runNotFound(req.param('id')) }),
+    .get('/runs/:id', async ({ req, var: { call } }) =>
+      answer({ data: (await runs.get(req.param('id'), call.ctx)) ?? runNotFound(req.param('id')) }),
     )
-    .post(`/runs/:id/:recovery{${RECOVERIES}}`, async ({ req }) =>
-      answer({ data: await recover(engine, req.param('id'), req.param('recovery'), req.raw) }),
+    .post(`/runs/:id/:recovery{${RECOVERIES}}`, async ({ req, var: { call } }) =>
+      answer({ data: await recover(call, req.param('id'), req.param('recovery'), req.raw) }),
     )
     .get('/workflows', async () => answer({ data: await workflows.list() }))
-    .patch('/workflows/:key', async ({ req }) =>
-      answer({ data: await workflows.configure(req.param('key'), await readJson(req.raw)) }),
+    .patch('/workflows/:key', async ({ req, var: { call } }) =>
+      answer({ data: await workflows.configure(req.param('key'), await readJson(req.raw), call.ctx) }),
     )
     .post('/workflows/:key/runs', async ({ req, var: { call } }) => {
       const known = new Map((await workflows.list()).map((state) => [state.key, state]));

@@ -6,7 +6,7 @@ import { createRequire } from 'node:module';
 import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import type { Engine } from '../engine.js';
-import { SYSTEM_ACTOR } from '../schema/actor.js';
+import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { allowUsers, type Authenticate } from './access.js';
 import { denied } from './call.js';
@@ -28,6 +28,8 @@ export interface ServerSettings extends Pick<HandlerOptions, 'authenticate' | 'a
 export interface ServeOptions extends ServerSettings {
   readonly host: string;
   readonly port: number;
+  /** Who makes the requests on loopback, where there is no `authenticate`. */
+  readonly localActor?: Actor;
   /** The bearer token of the system principal. */
   readonly token?: string;
 }
@@ -46,12 +48,15 @@ const POLICY =
 
 const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
 
-function authenticator({ token, authenticate }: ServeOptions, isLocal: boolean): Authenticate {
+function authenticator(
+  { token, authenticate, localActor = LOCAL_ACTOR }: ServeOptions,
+  isLocal: boolean,
+): Authenticate {
   return (request) => {
     const bearer = /^Bearer (.+)$/i.exec(request.headers.get('authorization') ?? '')?.[1];
     if (token && bearer !== undefined && timingSafeEqual(digest(bearer), digest(token))) return SYSTEM_ACTOR;
     if (authenticate) return authenticate(request);
-    return isLocal && bearer === undefined ? LOCAL_ACTOR : null;
+    return isLocal && bearer === undefined ? localActor : null;
   };
 }
 
