@@ -1,5 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import type { ReadOptions } from '../lib/files/options.js';
+import { SYSTEM_ACTOR, type Actor } from '../lib/schema/actor.js';
+import { Is } from '../lib/schema/options.js';
 
 /** The options that every command has. */
 export interface Common {
@@ -61,6 +63,28 @@ export function toReadOptions({
   sheet,
 }: ReadFlags): ReadOptions {
   return { mapping: map, encoding, dateOrder, decimal, timezone, nullText, allRows, sheet };
+}
+
+/** The context of an operator's commands, which are about every tenant. */
+export const AS_SYSTEM = { actor: SYSTEM_ACTOR };
+
+/** The option for a command that can work within one actor's scope. */
+export function actorOption(description: string): Option {
+  return new Option('--actor <json>', `${description}, such as {"id":"ann","tenant":"acme"}`).argParser(
+    parseActor,
+  );
+}
+
+function parseActor(text: string): Actor {
+  const fault = new InvalidArgumentError('Write it as a JSON object with an id.');
+  let actor: unknown;
+  try {
+    actor = JSON.parse(text);
+  } catch {
+    throw fault;
+  }
+  if (actor === null || !Is.actor.accepts(actor)) throw fault;
+  return actor as Actor;
 }
 
 /** Parses a repeated `name=value`. */

@@ -1,8 +1,13 @@
 import type { Command } from 'commander';
-import type { AuditReport, Engine } from '../../lib/index.js';
+import type { Actor, AuditReport, Engine } from '../../lib/index.js';
 import { withEngine } from '../database.js';
-import { command, wholeNumber, type Common } from '../options.js';
+import { actorOption, AS_SYSTEM, command, wholeNumber, type Common } from '../options.js';
 import { print, progress, table } from '../output.js';
+
+interface Options extends Common {
+  readonly limit: number;
+  readonly actor?: Actor;
+}
 
 type Report = AuditReport & { unarmed: number };
 
@@ -33,11 +38,16 @@ function formatReport(report: Report): string[] {
   return [`${object}: ${rows} rows, ${refused} would be refused`, ...details.map((line) => `  ${line}`)];
 }
 
-async function auditObject(engine: Engine, name: string, limit: number): Promise<Report> {
-  const report = await engine.audit(name, { limit, onProgress: (rows) => progress(`${name}: ${rows} rows`) });
+async function auditObject(engine: Engine, name: string, options: Options): Promise<Report> {
+  const { limit, actor = AS_SYSTEM.actor } = options;
+  const report = await engine.audit(name, {
+    limit,
+    actor,
+    onProgress: (rows) => progress(`${name}: ${rows} rows`),
+  });
   let unarmed = 0;
   for (const lifecycle of engine.lifecycles.list()) {
-    if (lifecycle.object === name) unarmed += await engine.lifecycles.countUnarmed(lifecycle.name);
+    if (lifecycle.object === name) unarmed += await engine.lifecycles.countUnarmed(lifecycle.name, { actor });
   }
   return { ...report, unarmed };
 }
@@ -50,11 +60,12 @@ export function audit(program: Command): void {
     'database',
   )
     .option('--limit <n>', 'how many rows to list for each object', wholeNumber, 100)
-    .action((names: string[], options: Common & { limit: number }) =>
+    .addOption(actorOption('whose records to read'))
+    .action((names: string[], options: Options) =>
       withEngine(options, 'refuse', async (engine) => {
         const reports: Report[] = [];
         const chosen = names.length > 0 ? names : engine.objects.map((object) => object.name);
-        for (const name of chosen) reports.push(await auditObject(engine, name, options.limit));
+        for (const name of chosen) reports.push(await auditObject(engine, name, options));
         progress();
         print(options, { objects: reports }, () => reports.flatMap(formatReport));
         if (reports.some((report) => report.refused + countTriggerFaults(report) > 0)) process.exitCode = 1;

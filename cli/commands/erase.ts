@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { withEngine } from '../database.js';
-import { command, type Common } from '../options.js';
+import { AS_SYSTEM, command, type Common } from '../options.js';
 import { print, table } from '../output.js';
 
 export function erase(program: Command): void {
@@ -11,7 +11,7 @@ export function erase(program: Command): void {
     'database',
   ).action((object: string, id: string, options: Common) =>
     withEngine(options, 'refuse', async (engine) => {
-      const report = await engine.erase(object, id);
+      const report = await engine.erase(object, id, AS_SYSTEM);
       print(options, report, () =>
         table([
           ['Runs erased', report.runs],

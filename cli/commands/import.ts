@@ -10,12 +10,20 @@ import {
 } from '../../lib/index.js';
 import { invalidInput } from '../../lib/schema/options.js';
 import { withEngine } from '../database.js';
-import { command, toReadOptions, withReadOptions, type Common, type ReadFlags } from '../options.js';
+import {
+  actorOption,
+  command,
+  toReadOptions,
+  withReadOptions,
+  type Common,
+  type ReadFlags,
+} from '../options.js';
 import { interruption, print, progress } from '../output.js';
 import type { RefusedRowsFile } from '../refused-rows-file.js';
 
 interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'atomic' | 'lookupBy'> {
   readonly mode: ImportOptions['writeMode'];
+  readonly actor?: Actor;
   readonly match?: string;
   readonly type?: ImportOptions['format'];
   readonly historical?: boolean;
@@ -69,7 +77,7 @@ async function runImport(
     onProgress: (counts) => progress(`${counts.total} rows, ${counts.errors} refused. Ctrl-C stops.`),
     onRefused: refusedFile && (({ row, error }, read) => refusedFile.add(read, row, error!)),
   };
-  const actor = options.historical ? SYSTEM_ACTOR : CLI_ACTOR;
+  const actor = options.actor ?? (options.historical ? SYSTEM_ACTOR : CLI_ACTOR);
   const report = await engine.imports.run(object, importOptions, { actor }).finally(progress);
   refusedFile?.close();
   return report;
@@ -95,6 +103,7 @@ export function importRows(program: Command): void {
       '--historical',
       'as the system: keep states, audit and readonly values as given, and run no automations',
     )
+    .addOption(actorOption('who imports'))
     .option('--automations', 'queue effects and workflows, even if historical')
     .option('--no-automations', 'queue none')
     .option('--dry-run', 'give the verdicts, and write nothing')

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Config, Engine } from '../../lib/index.js';
 import { withEngine } from '../database.js';
-import { command, type Common } from '../options.js';
+import { AS_SYSTEM, command, type Common } from '../options.js';
 import { print } from '../output.js';
 
 interface Options extends Common {
@@ -31,7 +31,7 @@ function summarize(sql: string): string {
 
 async function armAllTimers({ lifecycles }: Engine): Promise<number> {
   let armed = 0;
-  for (const { name } of lifecycles.list()) armed += await lifecycles.armTimers(name);
+  for (const { name } of lifecycles.list()) armed += await lifecycles.armTimers(name, AS_SYSTEM);
   return armed;
 }
 

@@ -3,7 +3,7 @@ import type { Run, RunStats } from '../../lib/index.js';
 import { runNotFound } from '../../lib/automation/runs/run.js';
 import type { RunFilter, Runs } from '../../lib/automation/runs/runs.js';
 import { withEngine } from '../database.js';
-import { age, command, wholeNumber, type Common } from '../options.js';
+import { age, AS_SYSTEM, command, wholeNumber, type Common } from '../options.js';
 import { print, table } from '../output.js';
 
 const firstLine = (text: string): string => text.split('\n', 1)[0]!;
@@ -68,11 +68,14 @@ export function runs(program: Command): void {
     .option('--limit <n>', 'how many', wholeNumber, 50)
     .action((options: Common & RunFilter) =>
       withEngine(options, 'refuse', async (engine) => {
-        const found = await engine.runs.list({
-          status: options.status,
-          name: options.name,
-          limit: options.limit,
-        });
+        const found = await engine.runs.list(
+          {
+            status: options.status,
+            name: options.name,
+            limit: options.limit,
+          },
+          AS_SYSTEM,
+        );
         print(options, { runs: found }, () =>
           found.length > 0 ? table(found.map(formatRow)) : ['There are no such runs.'],
         );
@@ -81,21 +84,21 @@ export function runs(program: Command): void {
   command(parent, 'stats', 'count the runs that wait, run and have failed, by name', 'database').action(
     (options: Common) =>
       withEngine(options, 'refuse', async (engine) => {
-        const stats = await engine.runs.stats();
+        const stats = await engine.runs.stats(AS_SYSTEM);
         print(options, { stats }, () => formatStats(stats));
       }),
   );
-  onOne('show', 'print one run', async (all, id) => (await all.get(id)) ?? runNotFound(id));
+  onOne('show', 'print one run', async (all, id) => (await all.get(id, AS_SYSTEM)) ?? runNotFound(id));
   onOne('retry', 'queue a failed or cancelled run again', (all, id, { force }) =>
-    all.retry(id, { force }),
+    all.retry(id, { force }, AS_SYSTEM),
   ).option('--force', 'even if its onFailure has fired');
-  onOne('continue', "fire a run's pending transition now", (all, id) => all.continue(id));
-  onOne('cancel', 'cancel a queued or running run', (all, id) => all.cancel(id));
+  onOne('continue', "fire a run's pending transition now", (all, id) => all.continue(id, AS_SYSTEM));
+  onOne('cancel', 'cancel a queued or running run', (all, id) => all.cancel(id, AS_SYSTEM));
   command(parent, 'prune', 'delete finished runs', 'database')
     .requiredOption('--older-than <age>', 'such as 30d', age)
     .action((options: Common & { olderThan: number }) =>
       withEngine(options, 'refuse', async (engine) => {
-        const pruned = await engine.runs.prune({ olderThan: options.olderThan });
+        const pruned = await engine.runs.prune({ olderThan: options.olderThan }, AS_SYSTEM);
         print(options, { pruned }, () => [`${pruned} runs deleted.`]);
       }),
     );

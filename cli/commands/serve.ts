@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { Option, type Command } from 'commander';
+import type { Actor } from '../../lib/index.js';
 import { withEngine } from '../database.js';
-import { command, wholeNumber, type Common } from '../options.js';
+import { actorOption, command, wholeNumber, type Common } from '../options.js';
 import { interruption, print } from '../output.js';
 import { invalidConfig } from '../project.js';
 
@@ -10,7 +11,8 @@ export function serve(program: Command): void {
     .addOption(new Option('--port <n>', 'the port').env('PORT').argParser(wholeNumber).default(3000))
     .option('--host <address>', 'any but loopback needs authentication', '127.0.0.1')
     .option('--no-worker', 'leave runs to `writegate work`')
-    .action((options: Common & { port: number; host: string; worker: boolean }) =>
+    .addOption(actorOption('who makes the requests that need no sign-in'))
+    .action((options: Common & { actor?: Actor; port: number; host: string; worker: boolean }) =>
       withEngine(options, 'create', async (engine, config) => {
         const { host, port } = options;
         if (port > 65_535) throw invalidConfig('The port must be from 0 to 65535.');
@@ -20,6 +22,7 @@ export function serve(program: Command): void {
           ...config.http,
           host,
           port,
+          localActor: options.actor,
           token: process.env.WRITEGATE_TOKEN,
         });
         const worker = engine.worker();

@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { SYSTEM_ACTOR } from '../../lib/index.js';
 import { withEngine } from '../database.js';
-import { command, type Common } from '../options.js';
+import { AS_SYSTEM, command, type Common } from '../options.js';
 import { print, table } from '../output.js';
 
 export function undo(program: Command): void {
@@ -9,7 +8,10 @@ export function undo(program: Command): void {
     (jobId: string | undefined, options: Common) =>
       withEngine(options, 'refuse', async ({ imports }) => {
         if (jobId === undefined) {
-          const jobs = (await imports.list({ limit: 20 })).map((job) => ({ ...job, results: undefined }));
+          const jobs = (await imports.list({ limit: 20 }, AS_SYSTEM)).map((job) => ({
+            ...job,
+            results: undefined,
+          }));
           const rows = jobs.map((job) => [
             job.jobId!,
             job.startedAt,
@@ -19,7 +21,7 @@ export function undo(program: Command): void {
           ]);
           return print(options, { jobs }, () => (rows.length > 0 ? table(rows) : ['There are no imports.']));
         }
-        const report = await imports.undo(jobId, { actor: SYSTEM_ACTOR });
+        const report = await imports.undo(jobId, AS_SYSTEM);
         const { deleted, restored, skipped, kept } = report;
         print(options, report, () => [
           ...kept.map(({ id, message }) => `${id}: ${message}`),
