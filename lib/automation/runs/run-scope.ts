@@ -42,7 +42,8 @@ function hasRecordInScope(table: Table, values: Row): Condition {
   const { castType } = key.facts;
   // Another object's id may not be one that this key's type can hold.
   const ownId = `case when ${RUNS.name}.object = ${dialect.literal(object.name)} then ${recordId} end`;
-  const asKey = castType === undefined ? recordId : `cast(${ownId} as ${castType})`;
+  // By way of JSON it loses its column's collation, which would rule out the index of a key that has another.
+  const asKey = castType === undefined ? recordId : `cast(to_json(${ownId}) #>> '{}' as ${castType})`;
   // The first test can use the key's index. The second is there since MySQL compares a number with text as floats.
   const isItsRecord = `${key.sql} = ${asKey} and ${dialect.exactText(dialect.asText(key.sql))} = ${recordId}`;
   return allOf([
