@@ -1,6 +1,6 @@
 import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
-import { assertFunction, Is, optionsChecker } from '../schema/options.js';
+import { assertFunction, Is, optionsChecker, type OptionType } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { currentFrame, enterFrame, leaveFrame, type Frame } from './ambient.js';
 import type { Deadline } from './deadline.js';
@@ -11,6 +11,8 @@ export interface Context {
   readonly actor?: Actor;
   /** Any knex transaction on the same database. Inside `engine.transaction`, calls join without it. */
   readonly trx?: Transaction;
+  /** Why the write is made. It is stored with each entry that the write adds to history. Empty text is no reason. */
+  readonly reason?: string;
   /** Skips `state_machine` rules, and nothing else. */
   readonly skipStateMachine?: boolean;
   /** Keeps supplied audit and readonly values on an update. */
@@ -53,9 +55,18 @@ const EXEMPTIONS = ['skipStateMachine', 'preserveAudit', 'skipAutomations'] as c
 
 export const NO_CONTEXT: CallContext = Object.freeze({ cause: undefined });
 
+/** A batch stores its reason once for each entry, so it must be short. */
+const LONGEST_REASON = 2000;
+
+const REASON: OptionType = {
+  expected: `text of at most ${LONGEST_REASON} characters, with no NUL among them`,
+  accepts: (value) => Is.text.accepts(value) && value.length <= LONGEST_REASON,
+};
+
 const checkContext = optionsChecker<Context>('ctx', {
   actor: Is.actor,
   trx: Is.transaction,
+  reason: REASON,
   skipStateMachine: Is.flag,
   preserveAudit: Is.flag,
   skipAutomations: Is.flag,
@@ -82,7 +93,10 @@ class Defaults implements Frame {
     public ctx: Partial<CallContext>,
   ) {}
 
-  /** Work that outlives the frame keeps its actor, as a request's handlers must. It loses its exemptions, and its deadline. */
+  /**
+   * Work that outlives the frame keeps its actor and its reason, as a request's handlers must. It loses its
+   * exemptions, and its deadline.
+   */
   end(): void {
     const kept = { ...this.ctx };
     for (const exemption of EXEMPTIONS) delete kept[exemption];

@@ -7,6 +7,7 @@ import { withoutMicros } from '../schema/time.js';
 import { DELETED } from '../system/history.js';
 import type { JobRow } from '../system/import-jobs.js';
 import { readLaterEntries, type LaterEntry } from '../system/later-history.js';
+import { keepsHistory } from '../system/tracked-fields.js';
 import type { RegisteredObject } from '../pipeline/registered-object.js';
 import type { WrittenRow } from './snapshots.js';
 
@@ -43,14 +44,17 @@ export class ChangeFinder {
     this.compared = Object.keys(write.table.blank).filter((name) => !movedOn.includes(name));
   }
 
-  /** Says of each row how it has changed, if it has. A job of format 1 has no `historyId`. */
+  /**
+   * Says of each row how it has changed, if it has. There is no `historyId` for a job of format 1, or for one whose
+   * object had no history at the time.
+   */
   async describe(
     rows: readonly ImportedRow[],
     historyId: number | undefined,
   ): Promise<(string | undefined)[]> {
     const { unit, table, compiled } = this.write;
     const keys = rows.map(({ id }) => id);
-    const hasHistory = compiled.stateFields.length > 0 && keys.length > 0;
+    const hasHistory = keepsHistory(compiled) && keys.length > 0;
     const entries = hasHistory ? await unit.run(readLaterEntries(table, keys, historyId ?? 0)) : undefined;
     return rows.map((row) => {
       const standing = withoutUndone(entries?.get(String(row.id)) ?? []);
@@ -58,8 +62,11 @@ export class ChangeFinder {
       if (later.some(({ field }) => field === DELETED)) return MADE_ANEW;
       const changed = findDifferences(row, this.compared);
       if (changed.length > 0) return `It has been changed since the import: ${changed.join(', ')}.`;
-      const moved = [...new Set(later.map(({ field }) => field))];
+      const moved = listFields(later.filter(({ isTracked }) => !isTracked));
       if (moved.length > 0) return `It has moved since the import, and come back: ${moved.join(', ')}.`;
+      const edited = listFields(later).filter((field) => this.compared.includes(field));
+      if (edited.length > 0)
+        return `It has been changed since the import, and changed back: ${edited.join(', ')}.`;
       return this.wasSavedAgain(row) ? 'It has been saved again since the import.' : undefined;
     });
   }
@@ -78,7 +85,7 @@ export class ChangeFinder {
     return entries.slice(entries.findLastIndex(isKnownEarlier) + 1);
   }
 
-  /** A field that is no state has no history, and only versions and stamps show that it was changed and changed back. */
+  /** Where a field has no history, only versions and stamps show that it was changed and changed back. */
   private wasSavedAgain(row: ImportedRow): boolean {
     if (this.mayBeRestamped(row.id)) return false;
     if (findDifferences(row, this.write.compiled.versions).length > 0) return true;
@@ -88,7 +95,11 @@ export class ChangeFinder {
   }
 }
 
-/** Leaves out each move by an import that an undo has taken back, and the undo's own. */
+function listFields(entries: readonly LaterEntry[]): string[] {
+  return [...new Set(entries.map(({ field }) => field))];
+}
+
+/** Leaves out each change by an import that an undo has taken back, and the undo's own. */
 function withoutUndone(entries: readonly LaterEntry[]): LaterEntry[] {
   const standing: LaterEntry[] = [];
   for (const entry of entries) {

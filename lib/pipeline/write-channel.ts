@@ -19,7 +19,7 @@ export interface WriteMessage {
   readonly actorId: string | null;
 }
 
-/** One entry that a write has added to a record's history. */
+/** One move that a write has added to a record's history. Tracked fields and reasons are never published. */
 interface Move {
   readonly id: Key;
   readonly field: string;

@@ -1,22 +1,42 @@
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Table } from '../tables/table.js';
-import type { HistoryDetail } from './history.js';
+import { TRACKED_PREFIX, trackedFieldIn, type HistoryEntry } from './history-entry.js';
 import { inTableSchema } from './table-schema.js';
 
-/** Empties the input of each transition under a key, also for earlier records that had it, and gives their number. */
+const IS_TRACKED = `field like '${TRACKED_PREFIX}%'`;
+
+const HAS_ANYTHING_TO_ERASE = `case when ${IS_TRACKED} then detail not like '{"erased":%'
+  else detail like '{"reason":%' or detail like '%"input":{"%' end`;
+
+/**
+ * Removes the tracked values, reasons and transitions' input under a key, also for earlier records that had it.
+ * It gives the number of entries that lost any.
+ */
 export async function eraseTransitionInput(unit: UnitOfWork, table: Table, key: string): Promise<number> {
   const ofRecord = 'record_id = ? and object = ?';
   const params = [key, table.object.name];
+  // A tracked field's values may be long, and nothing of them is kept, so they are not read.
   const rows = await unit.rows(
-    `select id, detail from writegate_history
-      where ${ofRecord} and ${inTableSchema(table)} and detail like '%"input":{"%'${unit.lock('update')}`,
+    `select id, field, case when ${IS_TRACKED} then null else detail end from writegate_history
+      where ${ofRecord} and ${inTableSchema(table)} and ${HAS_ANYTHING_TO_ERASE}${unit.lock('update')}`,
     params,
   );
-  for (const [id, text] of rows) {
-    // The keys stay in their order, since a request is looked up by this text.
-    const detail: HistoryDetail = { ...(JSON.parse(text as string) as HistoryDetail), input: {} };
-    const sql = `update writegate_history set detail = ? where ${ofRecord} and id = ?`;
-    await unit.query(sql, [JSON.stringify(detail), ...params, id]);
+  for (const [id, stored, detail] of rows as [unknown, string, string][]) {
+    const field = trackedFieldIn(stored);
+    const kept = field === undefined ? eraseFromMove(detail) : JSON.stringify({ erased: true, field });
+    await unit.query(`update writegate_history set detail = ? where ${ofRecord} and id = ?`, [
+      kept,
+      ...params,
+      id,
+    ]);
   }
   return rows.length;
+}
+
+/** The keys stay in their order, since a request is looked up by this text. */
+function eraseFromMove(text: string): string | null {
+  const detail = JSON.parse(text) as Partial<HistoryEntry>;
+  delete detail.reason;
+  if (detail.input) detail.input = {};
+  return Object.keys(detail).length > 0 ? JSON.stringify(detail) : null;
 }

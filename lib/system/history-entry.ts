@@ -3,15 +3,22 @@ import type { Row } from '../schema/row.js';
 
 export type Source = 'write' | 'seed' | 'import' | 'undo' | 'transition';
 
-/** One change of state. */
-export interface HistoryEntry {
+/**
+ * One move of a state, or one change of a field that has `trackHistory`. A state is text, and a tracked field's
+ * values are as a record holds them. `Value` is the type of both.
+ */
+export interface HistoryEntry<Value = string | null> {
   field: string;
-  from: string | null;
-  to: string | null;
+  from: Value;
+  to: Value;
   actorId: string | null;
   /** An ISO time. */
   at: string;
   source: Source;
+  /** The `ctx.reason` of the write. */
+  reason?: string;
+  /** Set where `engine.erase` has removed a tracked field's values. Both are then null. */
+  erased?: true;
   /** For a lifecycle: the transition's name or `$create`, what it was given, and the version that it made. */
   transition?: string;
   input?: Row;
@@ -23,6 +30,31 @@ export type HistoryDetail = Pick<HistoryEntry, 'transition' | 'input' | 'request
 
 /** The `field` of the row that marks a delete. A key may be used again, and the new record starts afresh. */
 export const DELETED = '';
+
+/**
+ * A tracked field's rows have this before its name in `field`, and no field's own name starts with it. So nothing
+ * that looks for the states of a field finds them, be it a database trigger or an older release.
+ */
+export const TRACKED_PREFIX = '.';
+
+/** The name of the tracked field that a row's `field` stands for, if it stands for one. */
+export function trackedFieldIn(stored: string): string | undefined {
+  return stored.startsWith(TRACKED_PREFIX) ? stored.slice(TRACKED_PREFIX.length) : undefined;
+}
+
+/**
+ * The `detail` of a move. The reason goes first, since the index of requests relies on the keys that end the text,
+ * and an erasure finds a reason by the key that starts it.
+ */
+export function toMoveDetail(reason: string | undefined, detail: HistoryDetail | undefined): string | null {
+  if (reason !== undefined) return JSON.stringify({ reason, ...detail });
+  return detail ? JSON.stringify(detail) : null;
+}
+
+/** The `detail` of a tracked field's change. Every release lays a detail over its row, and so reads this rightly. */
+export function toValueDetail(reason: string | undefined, field: string, from: unknown, to: unknown): string {
+  return JSON.stringify({ reason, field, from, to });
+}
 
 export const ENTRY_COLUMNS = 'field, from_state, to_state, actor_id, at_ms, source, detail';
 
@@ -39,6 +71,6 @@ type StoredEntry = [
 /** Takes a row that starts with `ENTRY_COLUMNS`. */
 export function toEntry(row: unknown[]): HistoryEntry {
   const [field, from, to, actorId, atMs, source, detail] = row as StoredEntry;
-  const more = detail === null ? undefined : (JSON.parse(detail) as HistoryDetail);
+  const more = detail === null ? undefined : (JSON.parse(detail) as Partial<HistoryEntry>);
   return { field, from, to, actorId, at: new Date(Number(atMs)).toISOString(), source, ...more };
 }

@@ -3,11 +3,14 @@
 import { execute, type Steps } from '../db/steps.js';
 import type { Key } from '../schema/row.js';
 import type { Table } from '../tables/table.js';
+import { trackedFieldIn } from './history-entry.js';
 import { latest, type Source } from './history.js';
 import { inTableSchema } from './table-schema.js';
 
 export interface LaterEntry {
   readonly field: string;
+  /** Whether it is a change of a tracked field, and not a move or the mark of a delete. */
+  readonly isTracked: boolean;
   readonly source: Source;
   readonly atMs: number;
 }
@@ -51,9 +54,12 @@ export function* readLaterEntries(
     lock: latest(dialect),
     keep: false,
   });
-  for (const [key, field, source, atMs] of rows as [string, string, Source, unknown][]) {
+  for (const [key, stored, source, atMs] of rows as [string, string, Source, unknown][]) {
     if (!entries.has(key)) entries.set(key, []);
-    entries.get(key)!.push({ field, source, atMs: Number(atMs) });
+    const tracked = trackedFieldIn(stored);
+    entries
+      .get(key)!
+      .push({ field: tracked ?? stored, isTracked: tracked !== undefined, source, atMs: Number(atMs) });
   }
   return entries;
 }

@@ -15,7 +15,10 @@ interface Expected {
   readonly values?: Readonly<Row>;
 }
 
-export interface FireOptions extends Pick<Context, 'actor' | 'trx' | 'onWarning' | 'skipAutomations'> {
+export interface FireOptions extends Pick<
+  Context,
+  'actor' | 'trx' | 'reason' | 'onWarning' | 'skipAutomations'
+> {
   readonly input?: Readonly<Row>;
   /** Firing again with the same one changes nothing, and gives the record. */
   readonly requestId?: string;
@@ -46,6 +49,7 @@ const checkFireOptions = optionsChecker<FireOptions & Omit<Context, 'expect'>>('
   manual: Is.flag,
   actor: Is.anything,
   trx: Is.anything,
+  reason: Is.anything,
   onWarning: Is.anything,
   skipAutomations: Is.anything,
   skipStateMachine: Is.anything,
