@@ -1,5 +1,5 @@
 import { useMemo, useState, type ReactElement, type ReactNode } from 'react';
-import type { HistoryEntry, LifecycleOutline, RecordBody, Run } from '../http/wire.js';
+import type { LifecycleOutline, RecordBody, Run } from '../http/wire.js';
 import { route } from '../react/client.js';
 import { LifecycleDiagram, type DiagramProps } from '../react/diagram.js';
 import { createLifecycleHook } from '../react/lifecycle-hook.js';
@@ -11,10 +11,11 @@ import type { Row } from '../schema/row.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { call, client, POLL_MS, useGet, type Meta } from './api.js';
 import { Moves } from './moves.js';
-import { fieldLabel, linkTo, stateTitle, formatTime, recordTitle } from './names.js';
+import { fieldLabel, linkTo, stateTitle, recordTitle } from './names.js';
 import { Notice } from './notice.js';
 import { buildPatch, RecordForm, type Edits } from './record-form.js';
 import { RunList } from './run-list.js';
+import { Timeline } from './timeline.js';
 
 interface Props {
   readonly meta: Meta;
@@ -97,13 +98,7 @@ function MachineCard({
   }));
   return (
     record && (
-      <StateCard
-        {...rest}
-        field={field}
-        lifecycle={machine}
-        state={asState(record[field])}
-        history={history.filter((entry) => entry.field === field)}
-      >
+      <StateCard {...rest} field={field} lifecycle={machine} state={asState(record[field])} history={history}>
         <Notice error={error} refresh={refresh} />
         <Moves moves={buttons} busy={busy} />
       </StateCard>
@@ -179,32 +174,6 @@ function ManagedRuns({ object, id }: Props): ReactNode {
         />
       </Card>
     )
-  );
-}
-
-function Timeline({
-  meta,
-  object,
-  history,
-}: Pick<Props, 'meta' | 'object'> & { history: readonly HistoryEntry[] }): ReactElement {
-  const title = (field: string, state: string | null): string =>
-    Object.hasOwn(object.fields, field) ? stateTitle(object, meta.lifecycles, field, state) : String(state);
-  return (
-    <ol className="events">
-      {history.toReversed().map(({ field, from, to, actorId, at, source, transition }, i) => (
-        <li key={i}>
-          <span>
-            {from !== null && `${title(field, from)} → `}
-            <b>{title(field, to)}</b>
-          </span>
-          <small className="quiet">
-            {[formatTime(at), source === 'transition' ? transition : source, actorId]
-              .filter(Boolean)
-              .join(' · ')}
-          </small>
-        </li>
-      ))}
-    </ol>
   );
 }
 

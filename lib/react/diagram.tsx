@@ -4,13 +4,15 @@ import { asState, type MoveTable } from '../rules/machines.js';
 import type { State } from '../schema/rule.js';
 import { HEIGHT, layOut, toOutline, type Layout, type Point } from './diagram-layout.js';
 
+type Entry = Pick<HistoryEntry<unknown>, 'from' | 'to'> & { readonly field?: string };
+
 export interface DiagramProps {
   /** A lifecycle as the API describes it, or a `state_machine` rule. */
   readonly lifecycle: LifecycleOutline | MoveTable<State>;
   /** The current state. */
   readonly state?: State | null;
-  /** The moves that were made, which are drawn as the path taken. */
-  readonly history?: readonly Pick<HistoryEntry, 'from' | 'to'>[];
+  /** The moves that were made, which are drawn as the path taken. Entries of other fields are passed over. */
+  readonly history?: readonly Entry[];
   readonly direction?: 'LR' | 'TB';
 }
 
@@ -74,6 +76,12 @@ function StateNode({ node, isCurrent, wasVisited }: NodeProps): ReactElement {
   );
 }
 
+/** A record's history also holds its other states, and the values of its tracked fields. */
+function pickMoves(lifecycle: DiagramProps['lifecycle'], history: readonly Entry[]): readonly Entry[] {
+  if (!('field' in lifecycle)) return history;
+  return history.filter(({ field }) => field === undefined || field === lifecycle.field);
+}
+
 /** A machine as SVG, with its current state and the path that led there. Set `--writegate-accent` to colour it. */
 export function LifecycleDiagram({
   lifecycle,
@@ -86,7 +94,8 @@ export function LifecycleDiagram({
     [lifecycle, direction],
   );
   const arrow = useId();
-  const visited = history.flatMap(({ to }) => to ?? []);
+  const moves = pickMoves(lifecycle, history);
+  const visited = moves.flatMap(({ to }) => asState(to) ?? []);
   const path = visited.length > 1 ? ` Path: ${visited.join(', ')}.` : '';
   const label = `State diagram. Now: ${state ?? 'no state'}.${path}`;
   return (
@@ -99,7 +108,7 @@ export function LifecycleDiagram({
       <ArrowHead id={`${arrow}true`} isTaken />
       <ArrowHead id={`${arrow}false`} isTaken={false} />
       {edges.map(({ from, to, points }, i) => {
-        const taken = history.some((entry) => entry.from === from && entry.to === to);
+        const taken = moves.some((entry) => entry.from === from && entry.to === to);
         const look = taken ? { stroke: ACCENT, strokeWidth: 2 } : { stroke: 'currentColor', opacity: 0.3 };
         return (
           <path

@@ -12,14 +12,15 @@ export interface RecordOptions extends ClientOptions {
   readonly pollMs?: number;
 }
 
-export interface RecordHook<R = Row, S extends State = string> extends Pick<
+export interface RecordHook<R = Row, S extends State = string, V = string | null> extends Pick<
   Resource<unknown>,
   'busy' | 'error' | 'refresh'
 > {
   readonly record: R | undefined;
   /** Each move in the table from the record's state, with what blocks it. */
   readonly moves: readonly NextState<S>[];
-  readonly history: readonly HistoryEntry[];
+  /** `V` is the type of `from` and `to`. Widen it for an object that has tracked fields. */
+  readonly history: readonly HistoryEntry<V>[];
   /** Makes a move, with any other values that it needs. It is a `CONFLICT` if the state is no longer the one shown. */
   readonly move: (to: State, values?: Partial<R>) => Promise<boolean>;
   readonly save: (values: Partial<R>) => Promise<boolean>;
@@ -51,11 +52,11 @@ async function loadRecord<S>(
 }
 
 /** One record under a plain state machine. `move` and `save` answer whether they succeeded, and set `error` if not. */
-export function useRecord<R = Row, S extends State = string>(
+export function useRecord<R = Row, S extends State = string, V = string | null>(
   object: string,
   id: Key | null | undefined,
   options: RecordOptions = {},
-): RecordHook<R, S> {
+): RecordHook<R, S, V> {
   const { field = 'status', pollMs } = options;
   const path = id === null || id === undefined ? null : route`/data/${object}/${id}`;
   const load = (): Promise<Loaded<S>> => loadRecord(options, path!, field, MOST_REREADS);
@@ -68,7 +69,7 @@ export function useRecord<R = Row, S extends State = string>(
     ...rest,
     record: data?.record as R | undefined,
     moves: data?.moves ?? [],
-    history: data?.history ?? [],
+    history: (data?.history ?? []) as HistoryEntry<V>[],
     move: (to, values) =>
       patch({ ...values, [field!]: to }, route`?expect.${field!}=${asState(data?.record[field!]) ?? ''}`),
     save: (values) => patch(values),
