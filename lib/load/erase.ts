@@ -6,7 +6,7 @@ import { ObjectRead } from '../pipeline/object-read.js';
 import { findRecord, keyFor } from '../pipeline/read.js';
 import type { RegisteredObject } from '../pipeline/registered-object.js';
 import type { Key, Row } from '../schema/row.js';
-import { eraseTransitionInput } from '../system/erase-history.js';
+import { eraseFromHistory } from '../system/erase-history.js';
 import { eraseFromImports } from '../system/erase-imports.js';
 import { eraseRuns } from '../system/erase-runs.js';
 import { SeedMemory } from '../system/seed-memory.js';
@@ -20,7 +20,7 @@ export interface EraseReport {
   runs: number;
   /** Those of them that were queued or running. */
   cancelledRuns: number;
-  /** The entries of history that lost their input. */
+  /** The entries of history that lost their values, their reason or their input. */
   transitions: number;
   /** The import jobs that held any of its values. */
   imports: number;
@@ -47,7 +47,7 @@ export async function erase(
     const key = String(found);
     return {
       ...(await eraseRuns(unit, read.table, key, core.now())),
-      transitions: await eraseTransitionInput(unit, read.table, key),
+      transitions: await eraseFromHistory(unit, read.table, key),
       imports: await eraseFromImports(unit, read.table, key),
       seeds: await forgetSeeds(core, read, key, record),
     };

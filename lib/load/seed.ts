@@ -17,7 +17,7 @@ import { readTableSchema } from '../system/table-schema.js';
 import { assertSound, DatasetLoad, type SeedCounts, type SeedLoad } from './dataset-load.js';
 import { SeedLinks } from './seed-links.js';
 
-export interface SeedOptions extends Pick<Context, 'trx' | 'onWarning'> {
+export interface SeedOptions extends Pick<Context, 'trx' | 'reason' | 'onWarning'> {
   /** Loads in a transaction that is rolled back. */
   readonly dryRun?: boolean;
   /** Datasets that name environments load only if this is one of them. */
@@ -36,6 +36,7 @@ type Open = (compiled: CompiledObject) => Promise<ObjectWrite>;
 
 const checkSeedOptions = optionsChecker<SeedOptions>('the options', {
   trx: Is.anything,
+  reason: Is.anything,
   onWarning: Is.callback,
   dryRun: Is.flag,
   env: Is.text,
@@ -50,8 +51,12 @@ export async function seed(
   given?: SeedOptions,
 ): Promise<SeedReport> {
   const options = checkSeedOptions(given);
-  const { trx, onWarning, cause } = core.contexts.resolve({ trx: options.trx, onWarning: options.onWarning });
-  const ctx: WriteContext = { ...SEED_CONTEXT, trx, cause, skipAutomations: true, source: 'seed' };
+  const { trx, reason, onWarning, cause } = core.contexts.resolve({
+    trx: options.trx,
+    reason: options.reason,
+    onWarning: options.onWarning,
+  });
+  const ctx: WriteContext = { ...SEED_CONTEXT, trx, reason, cause, skipAutomations: true, source: 'seed' };
   const plan = planSeeds(core, datasets, options);
 
   const load = async (unit: UnitOfWork): Promise<{ report: SeedReport; warnings: Warnings }> => {

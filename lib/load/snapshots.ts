@@ -5,6 +5,7 @@ import type { Key, Row } from '../schema/row.js';
 import { estimateSize } from '../schema/size.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
 import { readLastHistoryId } from '../system/later-history.js';
+import { keepsHistory } from '../system/tracked-fields.js';
 
 /** A row that an import has written. */
 export interface WrittenRow {
@@ -22,8 +23,7 @@ export async function takeSnapshots(
   rows: readonly WrittenRow[],
 ): Promise<SnapshotContent[]> {
   const { unit, table, compiled } = write;
-  const hasHistory = compiled.stateFields.length > 0;
-  const historyId = hasHistory
+  const historyId = keepsHistory(compiled)
     ? await unit.run(readLastHistoryId(table, pickLastRecorded(compiled, rows)))
     : undefined;
   const fields = Object.keys(table.blank);

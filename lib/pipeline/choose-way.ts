@@ -1,5 +1,6 @@
 // Trust what is proven, and read back the rest. What a write may leave unread or unlocked is chosen here alone.
 import { Refusal, SqlValue, type Row } from '../schema/row.js';
+import { listTrackedFields } from '../system/tracked-fields.js';
 import { setsNothing, type RowWrite } from '../tables/row-write.js';
 import { COLUMN_DEFAULT, type Table } from '../tables/table.js';
 import type { RowDraft } from './change.js';
@@ -171,7 +172,9 @@ export function chooseColumns(
     !table.storesVerbatim;
   if (wantsWholeRows || !shortPaths.has('partialRead')) return undefined;
   const written = Object.keys(patch).filter((name) => compiled.fields.has(name));
-  return [...new Set([compiled.key, ...compiled.reads, ...written])];
+  // A stamp changes though no patch names it, and its history needs the value that it had.
+  const stamps = listTrackedFields(compiled).filter((name) => compiled.fields.get(name)!.audit);
+  return [...new Set([compiled.key, ...compiled.reads, ...written, ...stamps])];
 }
 
 /** Whether a write is proven to leave as they are the other records that were read for it, and its own summaries. */

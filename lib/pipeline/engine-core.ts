@@ -122,9 +122,11 @@ export class EngineCore implements EngineParts {
     return this.database.write(ctx, (unit) => this.catalog.checkFormat(unit).then(() => work(unit)));
   }
 
-  /** Runs the user's callbacks in the middle of a write. Their own calls join it, and have its actor and its cause. */
+  /** Runs the user's callbacks in the middle of a write. Their own calls join it, and have its actor, reason and cause. */
   runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T> {
-    const { actor, cause } = unit.ctx;
-    return unit.runUserCode(({ trx }) => this.contexts.within({ actor, cause }, () => work(trx), trx));
+    const { actor, reason, cause } = unit.ctx;
+    return unit.runUserCode(({ trx }) =>
+      this.contexts.within({ actor, reason, cause }, () => work(trx), trx),
+    );
   }
 }

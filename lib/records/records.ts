@@ -5,7 +5,7 @@ import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, keyFor, notFound } from '../pipeline/read.js';
 import { within } from '../pipeline/row-scope.js';
-import type { FieldName, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
+import type { FieldName, HistoryValue, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
 import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
 import { assertFunction, invalidInput, Is, oneOf, optionsChecker } from '../schema/options.js';
@@ -72,8 +72,12 @@ export interface Records<O extends ObjectDefinition> {
     field: FieldName<Named<O, N>>,
     ctx?: Context,
   ): Promise<{ value: string | null; count: number }[]>;
-  /** A record's changes of state, oldest first. */
-  history(object: O['name'], id: Key, ctx?: Context): Promise<HistoryEntry[]>;
+  /** A record's moves, and the changes of its tracked fields, oldest first. */
+  history<N extends O['name']>(
+    object: N,
+    id: Key,
+    ctx?: Context,
+  ): Promise<HistoryEntry<HistoryValue<Named<O, N>>>[]>;
   /** A dry run of an update, of an insert if the id is null, or of a delete if `data` is `'delete'`. */
   check<N extends O['name']>(
     object: N,

@@ -35,7 +35,7 @@ export class CompiledObject {
   /** Whether any rule reads more than the record's own row. */
   readonly readsOtherRecords: boolean;
   readonly judgesDeletes: boolean;
-  /** The fields that have a history. */
+  /** The fields that a machine governs. */
   readonly stateFields: readonly string[];
   /** The stored fields that a verdict on an update can rest on, besides those that it writes. */
   readonly reads: readonly string[];

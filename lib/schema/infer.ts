@@ -109,6 +109,15 @@ export type StateOf<O extends ObjectDefinition, K extends FieldName<O>> = [KindO
   ? Reads<Fields<O>[K]>['number']
   : Choice<Fields<O>[K]>;
 
+type TrackedValue<O extends ObjectDefinition> = {
+  [K in keyof Fields<O>]: Fields<O>[K] extends { trackHistory: true } ? Read<O, K, Fields<O>[K]> : never;
+}[keyof Fields<O>];
+
+/** What `from` and `to` may hold in an object's history: a state, or a value of one of its tracked fields. */
+export type HistoryValue<O extends ObjectDefinition> = O extends unknown
+  ? string | null | TrackedValue<O>
+  : never;
+
 /** The object of this name, among several. */
 export type Named<O extends ObjectDefinition, N> = O extends unknown
   ? N extends O['name']

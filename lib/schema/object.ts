@@ -99,7 +99,7 @@ export function storedFields(object: ObjectDefinition): ReadonlyMap<string, Stor
   return fields;
 }
 
-/** The fields that have a history: those with an active machine, under a condition or not. */
+/** The fields with an active machine, under a condition or not. */
 export function findStateFields(object: CheckedObject): string[] {
   const within = (rule: Branch | undefined): string[] => {
     if (!rule || rule.active === false) return [];

@@ -12,7 +12,7 @@ const HAS_ANYTHING_TO_ERASE = `case when ${IS_TRACKED} then detail not like '{"e
  * Removes the tracked values, reasons and transitions' input under a key, also for earlier records that had it.
  * It gives the number of entries that lost any.
  */
-export async function eraseTransitionInput(unit: UnitOfWork, table: Table, key: string): Promise<number> {
+export async function eraseFromHistory(unit: UnitOfWork, table: Table, key: string): Promise<number> {
   const ofRecord = 'record_id = ? and object = ?';
   const params = [key, table.object.name];
   // A tracked field's values may be long, and nothing of them is kept, so they are not read.
