@@ -3,7 +3,6 @@ import type { Draft } from '../rules/draft.js';
 import { sameValue, type Row } from '../schema/row.js';
 import type { HistoryDetail } from '../system/history.js';
 import type { RowWrite } from '../tables/row-write.js';
-import type { HeldRecords } from './held-records.js';
 
 /** What a caller wants done to one row: an update of `previous`, or an insert if that is null. */
 export interface Intent {
@@ -13,8 +12,6 @@ export interface Intent {
   readonly index?: number;
   /** The version of `previous`, if it was read with no lock. */
   readonly version?: string;
-  /** The other records that were locked ahead of `previous`. */
-  readonly held?: HeldRecords;
   /** `previous` with its formulas and summaries, where the caller has named any. */
   readonly record?: Row;
 }

@@ -1,9 +1,12 @@
 // Adds formulas and summaries to stored rows, for whoever is shown them: a caller, a guard or an effect.
 import { isRow, sameValue, type Key, type Row } from '../schema/row.js';
+import type { Append } from '../tables/append.js';
 import type { Change, Intent } from './change.js';
 import type { ObjectCall } from './object-call.js';
+import { recordChanges } from './record.js';
 import type { Stage } from './stage.js';
 import { SummaryReader } from './summaries.js';
+import type { CommittingCall } from './write-channel.js';
 
 /** The summaries that have been read for the write that stored a row, so that they need not be read again. */
 const readAlready = new WeakMap<Row, Row>();
@@ -24,8 +27,23 @@ export function* completeRows(call: ObjectCall, rows: readonly Row[], mustBeCurr
   return rows.map((row, i) => compiled.complete(row, { ...known[i], ...found[i] }, hookContext.now));
 }
 
-/** Inserts or updates with whole records. A record's own write does not change its summaries. */
-export function* completeChanges(call: ObjectCall, changes: readonly Change[]): Stage<Change[]> {
+/** The record stage, in which extensions are given whole records. Those of a delete come whole, since their children have gone. */
+export function recordWhole(
+  call: CommittingCall,
+  changes: readonly Change[],
+  isAhead = false,
+): Stage<Append[]> {
+  const { registered, compiled, ctx } = call;
+  const isShown =
+    compiled.computed.size > 0 && registered.extensions.length > 0 && ctx.skipAutomations !== true;
+  if (!isShown || changes[0]?.event === 'delete') return recordChanges(call, changes, isAhead);
+  return (function* () {
+    return yield* recordChanges(call, yield* completeChanges(call, changes), isAhead);
+  })();
+}
+
+/** A record's own write does not change its summaries. */
+function* completeChanges(call: ObjectCall, changes: readonly Change[]): Stage<Change[]> {
   const { compiled, hookContext } = call;
   const records = yield* completeRows(
     call,

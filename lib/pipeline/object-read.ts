@@ -35,6 +35,11 @@ export interface EngineParts {
   runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T>;
 }
 
+export interface JudgeOptions extends LookupOptions {
+  /** Other records that have been locked for these rows already. */
+  readonly held?: HeldRecords;
+}
+
 /** One call to one object, on a unit of work. It runs the stages that lead to a verdict, and writes nothing. */
 export class ObjectRead implements ObjectCall {
   readonly compiled: CompiledObject;
@@ -74,11 +79,11 @@ export class ObjectRead implements ObjectCall {
   }
 
   /** Gives each row's verdict. A draft that has problems is refused. */
-  async judge(given: readonly Intent[], options?: LookupOptions): Promise<RowDraft[]> {
+  async judge(given: readonly Intent[], options?: JudgeOptions): Promise<RowDraft[]> {
     if (given.length === 0) return [];
     const intents = this.compiled.computed.size > 0 ? await this.run(completeIntents(this, given)) : given;
     const drafts = intents.map((intent) => prepare(this, intent));
-    const others = this.registered.spansRecords ? new OtherRecords(this, intents[0]!.held) : undefined;
+    const others = this.registered.spansRecords ? new OtherRecords(this, options?.held) : undefined;
     const loading = this.run(loadRelated(this, drafts, others, options));
     if (loading) await loading;
     judgeDrafts(this, drafts);
@@ -93,7 +98,7 @@ export class ObjectRead implements ObjectCall {
     const held = new HeldRecords();
     const drafts: RowDraft[] = [];
     for (const intent of intents) {
-      const [draft] = (await this.judge([{ ...intent, held }])) as [RowDraft];
+      const [draft] = (await this.judge([intent], { held })) as [RowDraft];
       if (draft.problems.length === 0) await this.run(foreseeResult(this, draft, held));
       drafts.push(draft);
     }

@@ -1,24 +1,21 @@
 import { debuglog } from 'node:util';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Key, Row } from '../schema/row.js';
-import { append, type Append } from '../tables/append.js';
+import type { Row } from '../schema/row.js';
+import { append } from '../tables/append.js';
 import { writeInOneStatement } from '../tables/one-statement.js';
 import type { Table } from '../tables/table.js';
 import { hasChanged, toChanges, type Change, type Intent, type MadeUpdate, type RowDraft } from './change.js';
 import { changesOnlyItsRows, chooseWay, type Way } from './choose-way.js';
-import { completeChanges, rememberSummaries } from './complete.js';
+import { recordWhole, rememberSummaries } from './complete.js';
 import { HeldRecords } from './held-records.js';
-import { judgeResult } from './judge-result.js';
+import { closeVerdicts } from './close-verdicts.js';
 import { judgeMadeUpdates, judgeStored, markRewrites } from './judge.js';
-import type { LookupOptions } from './lookups.js';
-import { ObjectRead, type EngineParts } from './object-read.js';
-import { openVerdictsOf, takeOpenVerdicts, type OpenVerdicts } from './open-verdicts.js';
+import { ObjectRead, type EngineParts, type JudgeOptions } from './object-read.js';
+import { noteWaiting, openVerdictsOf, takeOpenVerdicts } from './open-verdicts.js';
 import { persist, predict } from './persist.js';
 import { isWaiting } from './postponed.js';
-import { recordChanges } from './record.js';
 import { Refusals } from './refusals.js';
 import type { RegisteredObject } from './registered-object.js';
-import type { Stage } from './stage.js';
 import { savePastTriggers } from './triggers.js';
 import { assertNoConflicts } from './unique.js';
 import { saveWithCascades } from './update-cascades.js';
@@ -29,7 +26,7 @@ import type { WriteContext } from './write-context.js';
 
 const debug = debuglog('writegate');
 
-export interface StoreOptions extends Pick<LookupOptions, 'pendingKeys'> {
+export interface StoreOptions extends Pick<JudgeOptions, 'pendingKeys' | 'held'> {
   /** Where the rows belong to a batch, that batch's refusals. */
   readonly refusals?: Refusals;
   /** Is given each draft that the database has passed over, as a trigger or a policy can. Without it, one is an error. */
@@ -64,9 +61,9 @@ export class ObjectWrite extends ObjectRead {
    * Closes the verdicts that the unit's writes have left open, and throws if they must be rolled back. Whoever
    * opens a write calls this at its end. Most leave none, and then there is no promise to wait for.
    */
-  judgeResult(held?: HeldRecords): Promise<void> | undefined {
+  judgeResult(held?: HeldRecords): void | Promise<void> {
     const open = takeOpenVerdicts(this.unit);
-    return open && this.closeVerdicts(open, held);
+    return open && this.run(closeVerdicts(this, open, held));
   }
 
   /** Runs writes that succeed or fail by themselves: in a savepoint, and judged by their own result. */
@@ -113,7 +110,8 @@ export class ObjectWrite extends ObjectRead {
     refusals.add(drafts);
     refusals.throwIfAny();
     await this.record(updates.map((update) => ({ event: 'update', ...update })));
-    this.noteWaiting(
+    noteWaiting(
+      this,
       drafts,
       updates.map(({ record }) => record),
     );
@@ -123,7 +121,7 @@ export class ObjectWrite extends ObjectRead {
   /** Writes the history and the runs of changes that have been accepted. */
   record(changes: readonly Change[]): Promise<void> {
     if (this.registered.feeds.length > 0) openVerdictsOf(this.unit).noteChanges(this.registered, changes);
-    const appends = this.run(this.recordStage(changes));
+    const appends = this.run(recordWhole(this, changes));
     return appends instanceof Promise
       ? appends.then((rows) => append(this.unit, rows))
       : append(this.unit, appends);
@@ -147,46 +145,10 @@ export class ObjectWrite extends ObjectRead {
   /** What was read for one row's verdict serves for its result too, unless storing the row may have changed it. */
   private async applyWithOthers(intent: Intent, options: StoreOptions | undefined): Promise<Row> {
     const { registered, table } = this;
-    const held = intent.held ?? new HeldRecords();
-    const [record] = await this.store(await this.judge([{ ...intent, held }]), options);
+    const held = options?.held ?? new HeldRecords();
+    const [record] = await this.store(await this.judge([intent], { held }), options);
     await this.judgeResult(changesOnlyItsRows(registered, table) ? held : undefined);
     return record!;
-  }
-
-  private async closeVerdicts(open: OpenVerdicts, held: HeldRecords | undefined): Promise<void> {
-    const findings = await this.run(judgeResult(this, open, { held }));
-    const refused = findings.find(({ draft }) => draft.problems.length > 0)?.registered;
-    for (const { registered, draft } of findings) {
-      const refusals = new Refusals(registered, open.isBatch || draft.index !== undefined);
-      if (registered === refused) {
-        refusals.add(findings.filter((each) => each.registered === refused).map((each) => each.draft));
-        refusals.throwIfAny();
-      }
-      for (const warning of refused ? [] : draft.warnings)
-        this.warnings.add(registered.name, refusals.place(draft, warning));
-    }
-  }
-
-  private noteWaiting(drafts: readonly RowDraft[], records: readonly Row[]): void {
-    for (const [i, draft] of drafts.entries()) {
-      if (!isWaiting(draft)) continue;
-      openVerdictsOf(this.unit).noteWaiting(this.registered, records[i]![this.compiled.key] as Key, draft);
-    }
-  }
-
-  /** An extension is given whole records. Those of a delete come whole, since their children may be gone by now. */
-  private *recordStage(changes: readonly Change[], isAhead = false): Stage<Append[]> {
-    const { registered, compiled, ctx } = this;
-    const needsCompleting =
-      compiled.computed.size > 0 &&
-      registered.extensions.length > 0 &&
-      ctx.skipAutomations !== true &&
-      changes[0]?.event !== 'delete';
-    return yield* recordChanges(
-      this,
-      needsCompleting ? yield* completeChanges(this, changes) : changes,
-      isAhead,
-    );
   }
 
   private async save(
@@ -201,7 +163,7 @@ export class ObjectWrite extends ObjectRead {
 
     if (way.name === 'oneStatement') {
       const predicted = predict(table, drafts);
-      const appends = await this.run(this.recordStage(toChanges(drafts, predicted), true));
+      const appends = await this.run(recordWhole(this, toChanges(drafts, predicted), true));
       const stored = await writeInOneStatement(unit, table, drafts[0]!, appends, way.hasUnknownValues);
       return stored ? [stored] : predicted;
     }
@@ -228,7 +190,7 @@ export class ObjectWrite extends ObjectRead {
       refusals.throwIfAny();
     }
     if (spansRecords) {
-      this.noteWaiting(made, stored);
+      noteWaiting(this, made, stored);
       if (changesOnlyItsRows(this.registered, table))
         made.forEach(({ summaries }, i) => rememberSummaries(stored[i]!, summaries));
     }

@@ -5,6 +5,7 @@ import type { Change, RowDraft } from './change.js';
 import { ANYTHING, listChangedParents, type HeldLink } from './feeds.js';
 import { isKey } from './held-records.js';
 import { Overlay } from './overlay.js';
+import { isWaiting } from './postponed.js';
 import type { Link, RegisteredObject } from './registered-object.js';
 
 /** The write that a parent's problems are laid to: the last one that bore on it. */
@@ -77,6 +78,18 @@ const byUnit = new WeakMap<UnitOfWork, OpenVerdicts>();
 export function openVerdictsOf(unit: UnitOfWork): OpenVerdicts {
   if (!byUnit.has(unit)) byUnit.set(unit, new OpenVerdicts());
   return byUnit.get(unit)!;
+}
+
+/** Notes those of some stored drafts whose rules are still waiting. */
+export function noteWaiting(
+  { unit, registered }: { unit: UnitOfWork; registered: RegisteredObject },
+  drafts: readonly RowDraft[],
+  records: readonly Row[],
+): void {
+  for (const [i, draft] of drafts.entries()) {
+    const key = records[i]![registered.compiled.key] as Key;
+    if (isWaiting(draft)) openVerdictsOf(unit).noteWaiting(registered, key, draft);
+  }
 }
 
 /** Gives a unit's open verdicts, if it has any, and leaves it with none. */

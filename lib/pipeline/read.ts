@@ -13,9 +13,8 @@ import {
   type Condition,
   type RowToUpdate,
 } from '../tables/select.js';
-import type { Intent } from './change.js';
 import { mayReadUnlocked } from './choose-way.js';
-import type { ObjectRead } from './object-read.js';
+import type { JudgeOptions, ObjectRead } from './object-read.js';
 import { lockParentsFirst, locksParents, type Purpose } from './parents-first.js';
 import { within } from './row-scope.js';
 
@@ -44,7 +43,7 @@ export function findRecord(
 }
 
 /** A row that is about to be updated, and the other records that have been locked for that. */
-export type Found = RowToUpdate & Pick<Intent, 'held'>;
+export type Found = RowToUpdate & Pick<JudgeOptions, 'held'>;
 
 async function lockAfterParents(
   call: ObjectRead,

@@ -21,15 +21,15 @@ export async function updateIfFound(
   if (!found) return undefined;
   const { previous, version, held } = found;
   let isVetoed = false;
-  const intent = { previous, version, held, data: complete ? complete(previous) : data };
-  const record = await write.apply(intent, { onVetoed: () => (isVetoed = true) });
+  const intent = { previous, version, data: complete ? complete(previous) : data };
+  const record = await write.apply(intent, { held, onVetoed: () => (isVetoed = true) });
   return isVetoed ? undefined : record;
 }
 
 export async function updateOne(write: ObjectWrite, id: unknown, data: unknown): Promise<Row> {
   const { previous, version, held } =
     (await readForUpdate(write, id, data)) ?? notFound(write.registered.name, id);
-  return await write.apply({ previous, version, held, data });
+  return await write.apply({ previous, version, data }, { held });
 }
 
 /** Updates the records that meet a condition, and gives their number. */
