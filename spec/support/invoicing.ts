@@ -58,3 +58,26 @@ export async function addInvoice(engine, id, prices, values) {
     prices.map((price, i) => ({ id: `${id}${i}`, invoice: id, price })),
   );
 }
+
+export const payment = (more) => ({
+  name: 'payment',
+  systemFields: false,
+  fields: {
+    invoice: Field.masterDetail('invoice', { required: true, deleteBehavior: 'cascade' }),
+    amount: Field.currency(MONEY),
+  },
+  ...more,
+});
+
+/** The fields that an invoice needs for its payments. */
+export const PAYABLE = {
+  paid: summary('payment', 'sum', 'amount'),
+  balance: Field.formula({ expression: cel`record.total - record.paid` }),
+};
+
+/** What a write comes to: `ok`, the rules that refuse it, or its error's code. */
+export const verdictOf = (writing) =>
+  Promise.resolve(writing).then(
+    () => 'ok',
+    (error) => error.fields?.map(({ rule, code }) => rule ?? code).join() ?? error.code ?? error.message,
+  );

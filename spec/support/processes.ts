@@ -14,13 +14,16 @@ export async function remoteEngine(config, objects) {
     execArgv: [],
   });
   await once(child, 'message');
+  const ask = async (request) => {
+    child.send(request);
+    const [{ result, error }] = await once(child, 'message');
+    if (error) throw Object.assign(new Error(error.message), error);
+    return result;
+  };
   return {
-    async call(method, ...args) {
-      child.send({ method, args });
-      const [{ result, error }] = await once(child, 'message');
-      if (error) throw Object.assign(new Error(error.message), error);
-      return result;
-    },
+    call: (method, ...args) => ask({ method, args }),
+    /** The same inside `engine.transaction`, where a deadlock is not tried again. */
+    callInTransaction: (method, ...args) => ask({ method, args, inTransaction: true }),
     async stop() {
       child.disconnect();
       await once(child, 'exit');
