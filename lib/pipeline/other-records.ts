@@ -48,7 +48,10 @@ export class OtherRecords {
     // Nothing can point to a key that has only just been made.
     const keyOf = (draft: RowDraft): unknown => (draft.hasNewKey ? null : valueAfter(draft, compiled.key));
     const keyed = drafts.filter((draft) => isKey(keyOf(draft)));
-    const found = yield* this.summaries.read(registered, names, keyed.map(keyOf) as Key[]);
+    const keys = keyed.map(keyOf) as Key[];
+    const found = drafts[0]!.previous
+      ? yield* this.summaries.read(registered, names, keys)
+      : yield* this.summaries.readOfNew(registered, names, keys);
     const empty = Object.fromEntries(names.map((name) => [name, compiled.summaries.get(name)!.empty]));
     for (const draft of drafts) draft.summaries = empty;
     for (const [i, draft] of keyed.entries()) draft.summaries = found[i];

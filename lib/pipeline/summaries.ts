@@ -44,6 +44,22 @@ export class SummaryReader {
     });
   }
 
+  /**
+   * The same, for records that are about to be inserted. No other write can be giving those children, so it is enough
+   * that a plain read finds none. A locking one would hold the gap on MySQL into which other new records' children go.
+   */
+  *readOfNew(parent: RegisteredObject, names: readonly string[], keys: readonly Key[]): Stage<Row[]> {
+    const plain = new SummaryReader(this.call, false);
+    const found = yield* plain.read(parent, names, keys);
+    return plain.hasFoundChildren && this.mustBeCurrent ? yield* this.read(parent, names, keys) : found;
+  }
+
+  private get hasFoundChildren(): boolean {
+    return [...this.known.values()].some((byParent) =>
+      [...byParent.values()].some((rows) => rows.length > 0),
+    );
+  }
+
   private *findChildren(wanted: ChildrenWanted, overlay: Overlay | undefined): Stage<readonly Row[]> {
     const { object, lookup, fields, keys } = wanted;
     const child = this.call.findObject(object);
