@@ -58,7 +58,7 @@ export async function* lockedPages(
   patch: Row = {},
 ): AsyncGenerator<Row[]> {
   const where = within(call.scope, filter);
-  if (locksParents(call)) await call.run(lockParentsFirst(call, where, [patch]));
+  if (locksParents(call)) await call.run(lockParentsFirst(call, where, { event: 'update', patch }));
   const first = await call.unit.run(
     findWhere(call.table, where, {
       lock: 'update',

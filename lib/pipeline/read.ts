@@ -37,7 +37,7 @@ export function findRecord(
   if (key === undefined) return undefined;
   const where = within(call.scope, also);
   if ((lock === 'update' || lock === 'delete') && locksParents(call)) {
-    return lockAfterParents(call, key, where, lock === 'delete' ? lock : []).then((found) => found?.previous);
+    return lockAfterParents(call, key, where, { event: lock }).then((found) => found?.previous);
   }
   return findByKey(call.unit, call.table, key, lock, where);
 }
@@ -55,7 +55,7 @@ async function lockAfterParents(
   const held = await call.run(
     lockParentsFirst(call, allOf([among(table, table.key, [key]), where]), purpose),
   );
-  const previous = await findByKey(unit, table, key, purpose === 'delete' ? purpose : 'update', where);
+  const previous = await findByKey(unit, table, key, purpose.event, where);
   return previous && { previous, held };
 }
 
@@ -73,7 +73,7 @@ export async function readForUpdate(
   if (unit.canSkipBegin && isRow(patch) && mayReadUnlocked(call, core.shortPaths, patch)) {
     return findWithVersion(unit, table, key, where);
   }
-  if (locksParents(call)) return lockAfterParents(call, key, where, [patch]);
+  if (locksParents(call)) return lockAfterParents(call, key, where, { event: 'update', patch });
   const previous = await findByKey(unit, table, key, 'update', where);
   return previous && { previous };
 }

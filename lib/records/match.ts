@@ -4,10 +4,11 @@ import type { Intent } from '../pipeline/change.js';
 import { asStored } from '../pipeline/expect.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import { lockParentsOfKeys, locksParents } from '../pipeline/parents-first.js';
 import { withStamps } from '../pipeline/scope-stamps.js';
 import { decideTreatment } from '../rules/readonly.js';
 import { invalidInput } from '../schema/options.js';
-import { isRow, Refusal, SqlValue, tupleKey, type Row } from '../schema/row.js';
+import { isRow, Refusal, SqlValue, tupleKey, type Key, type Row } from '../schema/row.js';
 import { findMatches, findMatchesWithNulls, type MatchOptions } from '../tables/select.js';
 
 /** A caller's row, and its place in the batch. */
@@ -57,6 +58,8 @@ export interface Locking {
   readonly looksFirst?: boolean;
   /** Matches records outside the call's scope too. Its caller must have found them in scope before, or refuse them. */
   readonly ignoresScope?: boolean;
+  /** The rows that will be written, if their lookups hold keys already. See `Purpose`. */
+  readonly incoming?: readonly unknown[];
 }
 
 /** Locks and gives, for each row, the records that have its values in these fields. */
@@ -64,17 +67,22 @@ export async function lockMatches(
   write: ObjectRead,
   fields: readonly string[],
   rows: readonly unknown[],
-  { lock, looksFirst, ignoresScope }: Locking = { lock: 'update' },
+  { lock, looksFirst, ignoresScope, incoming }: Locking = { lock: 'update' },
 ): Promise<Row[][]> {
   const values = rows.map((data) => readMatchValues(write, fields, data));
   const also = ignoresScope ? undefined : write.scope?.condition;
-  if (!looksFirst) return findByValues(write, fields, values, { lock, also });
-  const seen = await findByValues(write, fields, values, {
-    also,
-    reader: write.table.reader([...new Set([write.compiled.key, ...fields])]),
-  });
-  const present = values.map((each, i) => (seen[i]!.length > 0 ? each : undefined));
-  return findByValues(write, fields, present, { lock, also });
+  const hasParents = lock === 'update' && locksParents(write);
+  if (!looksFirst && !hasParents) return findByValues(write, fields, values, { lock, also });
+
+  const { key } = write.compiled;
+  const reader = write.table.reader([...new Set([key, ...fields])]);
+  const seen = await findByValues(write, fields, values, { also, reader });
+  if (hasParents) {
+    const keys = seen.flat().map((row) => row[key] as Key);
+    await write.run(lockParentsOfKeys(write, keys, { event: 'update', incoming }));
+  }
+  const wanted = looksFirst ? values.map((each, i) => (seen[i]!.length > 0 ? each : undefined)) : values;
+  return findByValues(write, fields, wanted, { lock, also });
 }
 
 /** Locks and gives the record of each key, where there is one. */
@@ -86,6 +94,10 @@ export async function lockByKeys(
   const { key } = write.compiled;
   const values = keys.map((id) => toMatchValues([id == null ? null : asStored(write, key, id)]));
   const also = ignoresScope ? undefined : write.scope?.condition;
+  if (locksParents(write)) {
+    const usable = values.flatMap((each) => each ?? []) as Key[];
+    await write.run(lockParentsOfKeys(write, usable, { event: 'update' }));
+  }
   const found = await findByValues(write, [key], values, { lock: 'update', also });
   return found.map(([record]) => record);
 }

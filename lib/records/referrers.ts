@@ -2,6 +2,7 @@
 import type { Lock } from '../db/steps.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import { lockParentsFirst, locksParents } from '../pipeline/parents-first.js';
 import type { Link } from '../pipeline/registered-object.js';
 import type { Key, Row } from '../schema/row.js';
 import { latest } from '../system/history.js';
@@ -32,11 +33,25 @@ export async function referringRows(write: ObjectWrite, link: Link, keys: readon
   for (const page of inPages(keys, isList ? KEYS_PER_SCAN : PAGE_SIZE)) {
     const where = mayPointTo(table, link, page);
     if (!where) continue;
+    if (from.spansRecords) await lockOtherParents(write, link, where);
     const rows = await unit.run(findWhere(table, where, { lock }));
     for (const row of rows.filter(pointsToOne)) found.set(row[from.compiled.key], row);
     await assertNoUnseenReferrers(write, link, table, where, isUnseen);
   }
   return [...found.values()];
+}
+
+/** The rows that a delete will clear or take along may have other parents, which come before them. */
+async function lockOtherParents(write: ObjectWrite, link: Link, where: Condition): Promise<void> {
+  const { deleteBehavior } = link.field.definition;
+  if (deleteBehavior !== 'cascade' && deleteBehavior !== 'set_null') return;
+  const children = await write.forObject(link.from);
+  if (!locksParents(children)) return;
+  const purpose =
+    deleteBehavior === 'cascade'
+      ? ({ event: 'delete' } as const)
+      : ({ event: 'update', patch: { [link.field.name]: null } } as const);
+  await children.run(lockParentsFirst(children, where, { ...purpose, reachedBy: link }));
 }
 
 /** Rows that only restrict a delete will not be written, and the role may have no right to lock them. */

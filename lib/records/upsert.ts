@@ -119,7 +119,8 @@ class UpsertRounds {
     const { write } = this.batch;
     // A record that will be left alone need only be seen, and the role may have no right to lock it.
     const lock = this.plan.patch ? 'update' : latest(write.table.dialect);
-    const locking = { lock, looksFirst: this.looksFirst, ignoresScope: this.plan.ignoresScope };
+    const incoming = part.map(({ data }) => data);
+    const locking = { lock, looksFirst: this.looksFirst, ignoresScope: this.plan.ignoresScope, incoming };
     const matched = await matchRows(write, this.plan.keys, part, locking);
     const { inserts, updates, postponed } = await planWrites(write, matched, (row) =>
       row.records.length === 0 ? row : this.decideUpdate(row),

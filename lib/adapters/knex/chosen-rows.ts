@@ -6,6 +6,7 @@ import type { Lock } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineParts } from '../../pipeline/object-read.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
+import { lockParentsOfKeys, locksParents, type Purpose } from '../../pipeline/parents-first.js';
 import type { Key, SqlValue } from '../../schema/row.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
 import { asQuery, hasClause, type Builder, type Clause } from './knex-internals.js';
@@ -97,7 +98,8 @@ export function lockChosen(
   const select = query.toSQL();
   const sql = confineList(dialect, select, (fault) => cannotJudge(subject, `its SQL ${fault}`));
   const params = select.bindings.map((value) => driver.bind(value));
-  return unit.rows(sql + unit.lock(site.lock) + dialect.lockOnly(qualifier), params);
+  const lock = site.lock === 'none' ? '' : unit.lock(site.lock) + dialect.lockOnly(qualifier);
+  return unit.rows(sql + lock, params);
 }
 
 /** Locks the records in scope that a builder would touch, and gives each one's key and the values of `assignments` for it. */
@@ -105,7 +107,8 @@ export async function chosenRows(
   write: ObjectWrite,
   builder: Builder,
   written: Written,
-  assignments: readonly Assignment[],
+  purpose: Purpose,
+  assignments: readonly Assignment[] = [],
 ): Promise<Map<Key, unknown[]>> {
   const { core, unit, table, registered } = write;
   const { knex, dialect } = core.database;
@@ -113,22 +116,16 @@ export async function chosenRows(
   const values = assignments.map(([name, { sql, bindings }]) =>
     knex.raw(dialect.types.selectPortable(sql, table.columns.get(name)!.facts), bindings as string[]),
   );
-  const site = {
-    core,
-    unit,
-    subject: registered.name,
-    lock: builder._method === 'del' ? 'delete' : 'update',
-  } as const;
-  const rows = await lockChosen(
-    site,
-    builder,
-    written,
-    [knex.raw(dialect.asText(keySql)), ...values],
-    keySql,
-  );
-  const chosen = new Map(
-    rows.map(([id, ...computed]) => [table.toKey(id as string) ?? (id as string), computed]),
-  );
+  const site = { core, unit, subject: registered.name, lock: purpose.event };
+  const keyAsText = knex.raw(dialect.asText(keySql));
+  const toKey = (id: unknown): Key => table.toKey(id as string) ?? (id as string);
+
+  if (locksParents(write)) {
+    const seen = await lockChosen({ ...site, lock: 'none' }, builder, written, [keyAsText], keySql);
+    await write.run(lockParentsOfKeys(write, seen.flat().map(toKey), purpose));
+  }
+  const rows = await lockChosen(site, builder, written, [keyAsText, ...values], keySql);
+  const chosen = new Map(rows.map(([id, ...computed]) => [toKey(id), computed]));
   await narrowToScope(write, chosen);
   return chosen;
 }

@@ -31,7 +31,7 @@ export async function guardedDelete(
     if (row) rows.push(row);
     else await assertNotForeign(write, one);
   } else {
-    const chosen = await chosenRows(write, builder, written, []);
+    const chosen = await chosenRows(write, builder, written, { event: 'delete' });
     for await (const page of pagesByKey(write, [...chosen.keys()], readerFor(write, {}))) rows.push(...page);
   }
   const keys = rows.map((row) => row[compiled.key] as Key);

@@ -52,7 +52,7 @@ async function updateChosenRows(
 ): Promise<Key[]> {
   const scoped = findScopedAssignments(write, builder, written, patch);
   assertIndependent(write, patch, scoped);
-  const chosen = await chosenRows(write, builder, written, scoped);
+  const chosen = await chosenRows(write, builder, written, { event: 'update', patch }, scoped);
   const withIncrements = exactIncrements(write, patch);
 
   const patchFor = (row: Row): Row => {
