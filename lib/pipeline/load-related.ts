@@ -35,11 +35,22 @@ function* addOtherRecords(call: ObjectCall, drafts: readonly RowDraft[], others:
   else yield* others.addSummaries(registered, drafts);
 
   for (const need of related) {
-    // Each row must see the summaries as the rows before it have left them.
-    const takesTurns = drafts.length > 1 && need.summaries.length > 0 && registered.feeds.length > 0;
-    if (!takesTurns) yield* others.addRelated(registered, drafts, [need]);
+    const waits = need.summaries.length > 0 && readsSummariesOnceStored(call, drafts);
+    if (!waits) yield* others.addRelated(registered, drafts, [need]);
     for (const draft of drafts) {
-      if (takesTurns || awaitsTarget(draft, need.lookup)) postpone(draft, [need.lookup]);
+      if (waits || awaitsTarget(draft, need.lookup)) postpone(draft, [need.lookup]);
     }
   }
+}
+
+/** Whether the summaries of the drafts' targets, which the drafts may count towards, are to be read after the write. */
+function readsSummariesOnceStored(
+  { registered, table, isWrite }: ObjectCall,
+  drafts: readonly RowDraft[],
+): boolean {
+  if (registered.feeds.length === 0) return false;
+  // Each row must see the summaries as the rows before it have left them.
+  if (drafts.length > 1) return true;
+  // Neighbouring parents share a gap in their children's index. Two writes that each locked it and then inserted would deadlock.
+  return isWrite && table.dialect.locksGaps && eventOf(drafts[0]!) === 'insert';
 }

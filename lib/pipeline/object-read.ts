@@ -16,6 +16,7 @@ import { loadRelated } from './load-related.js';
 import type { LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
 import { OtherRecords } from './other-records.js';
+import { isWaiting, judgeRefused } from './postponed.js';
 import { prepare } from './prepare.js';
 import type { RegisteredObject } from './registered-object.js';
 import type { RowScope, RowScopes } from './row-scope.js';
@@ -87,6 +88,8 @@ export class ObjectRead implements ObjectCall {
     const loading = this.run(loadRelated(this, drafts, others, options));
     if (loading) await loading;
     judgeDrafts(this, drafts);
+    if (others && drafts.length === 1 && drafts[0]!.problems.length > 0 && isWaiting(drafts[0]!))
+      await this.run(judgeRefused(this, drafts[0]!));
     if (this.registered.extensions.length > 0) await this.validateInserts(drafts);
     concludeVerdicts(this, drafts);
     return drafts;

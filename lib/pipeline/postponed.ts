@@ -31,6 +31,11 @@ export function* judgeDeletesInTurn(call: ObjectCall, drafts: readonly RowDraft[
   );
 }
 
+/** Judges a draft that has been refused already, and so will not be stored, so that its refusal lists every problem. */
+export function judgeRefused(call: ObjectCall, draft: RowDraft): Stage<void> {
+  return judgeInTurn(call, [draft], new Overlay(), () => undefined);
+}
+
 function* judgeInTurn(
   call: ObjectCall,
   drafts: readonly RowDraft[],

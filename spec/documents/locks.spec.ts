@@ -1,8 +1,17 @@
 import { expect } from 'chai';
 import { createEngine, Field } from 'writegate';
 import { onEachDatabase, onOwnServers } from '../support/databases.js';
-import { addInvoice, invoice, line, script, summary, verdictOf } from '../support/invoicing.js';
-import { failure } from '../support/outcomes.js';
+import {
+  addInvoice,
+  invoice,
+  line,
+  PAYABLE,
+  payment,
+  script,
+  summary,
+  verdictOf,
+} from '../support/invoicing.js';
+import { failure, range, until } from '../support/outcomes.js';
 import { interleave } from '../support/two-transactions.js';
 
 const hasRowLocks = ({ dialect }) => dialect !== 'sqlite';
@@ -52,6 +61,13 @@ onEachDatabase(
     };
     const read = (trx) => trx('line').first();
 
+    /** While an older transaction is open anywhere on the server, rows that were just written may be taken for unseen. */
+    async function olderTransactionsEnd() {
+      const [{ id }] = (await db.knex.raw('select txid_current() as id')).rows;
+      const sql = 'select txid_snapshot_xmin(txid_current_snapshot()) > ? as ended';
+      await until(async () => (await db.knex.raw(sql, [id])).rows[0].ended);
+    }
+
     for (const isolationLevel of db.dialect === 'mysql' ? [undefined] : ['repeatable read', 'serializable']) {
       const level = isolationLevel ?? 'the default level';
       for (const [title, [other, last, rule]] of Object.entries(CHANGES)) {
@@ -68,6 +84,7 @@ onEachDatabase(
       it(`counts its own changes, and is not troubled by another invoice's, under ${level}`, async () => {
         await open(db);
         await engine.insert('invoice', { id: 'c' });
+        if (db.dialect === 'postgres') await olderTransactionsEnd();
         const last = async (trx) => {
           await add('a', 5)(trx);
           await remove('line', 'a0')(trx);
@@ -212,6 +229,32 @@ onEachDatabase(
       const first = update('line', 'a0', { invoice: 'b' });
       const other = both(update('line', 'c0', { price: 2 }), send('c'));
       expect(await interleave(db, { first, other })).to.eql(SIDE_BY_SIDE);
+    });
+
+    describe("with a payment's rule on its invoice's balance", () => {
+      const pay = (id, amount) => (trx) => engine.insert('payment', { invoice: id, amount }, { trx });
+
+      beforeEach(() => {
+        const validations = [
+          script('too_large', 'record.amount > 500'),
+          script('too_much', 'record.amount > parent.balance'),
+        ];
+        return open(db, [invoice({ fields: PAYABLE }), line(), payment({ validations })]);
+      });
+
+      it('do not deadlock over the first payments of neighbouring invoices', async () => {
+        const verdicts = [];
+        for (const round of range(20)) {
+          const ids = [`x${round}a`, `x${round}b`];
+          for (const id of ids) await addInvoice(engine, id, [5]);
+          verdicts.push(...(await Promise.all(ids.map((id) => verdictOf(db.knex.transaction(pay(id, 5)))))));
+        }
+        expect(verdicts).to.eql(Array(40).fill('ok'));
+      });
+
+      it('are told of that rule together with the others', async () => {
+        expect(await verdictOf(pay('a', 501)())).to.equal('too_large,too_much');
+      });
     });
 
     // At its default level, MySQL locks the gaps on both sides of the lines that a verdict has counted.
