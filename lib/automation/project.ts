@@ -35,6 +35,8 @@ export class Project {
   readonly effects = new Map<string, CompiledEffect>();
   readonly workflows = new Map<string, CompiledWorkflow>();
   readonly instructions = new InstructionRegistry();
+  /** The names of the objects that have a fault in what they read of others. Only `onFault` leaves any. */
+  readonly unlinked = new Set<string>();
 
   /** A definition that does not load goes to `onFault`, and is left out. By default it is thrown. */
   constructor(
@@ -44,9 +46,10 @@ export class Project {
     const { objects, lifecycles = [], effects = [], workflows = [], instructions = [] } = definitions;
     assertLists({ objects, lifecycles, effects, workflows, instructions });
     this.loadEach(objects, (object) => this.addObject(compile(object).object));
+    const declared = new Map(this.objects);
     this.loadEach(lifecycles, (lifecycle) => this.addLifecycle(defineLifecycle(lifecycle)));
     this.loadEach(objects, (object) => this.requireLifecycles(object));
-    this.linkObjects(objects);
+    this.linkObjects(objects, declared);
     const allEffects = new Set([...effects, ...this.listHeldEffects()]);
     this.loadEach(allEffects, (effect) => this.addEffect(defineEffect(effect)));
     this.loadEach(this.lifecycles.values(), (lifecycle) => this.requireEffects(lifecycle));
@@ -96,12 +99,23 @@ export class Project {
   }
 
   /** A fault is reported against the definition that the application gave, if it gave one. */
-  private linkObjects(given: readonly ObjectDefinition[]): void {
+  private linkObjects(
+    given: readonly ObjectDefinition[],
+    declared: ReadonlyMap<string, CompiledObject>,
+  ): void {
     const linker = new ObjectLinker(this.objects.values());
     const definitions = [...this.objects].map(
       ([name, { object }]) => given.find((each) => each?.name === name) ?? object,
     );
-    this.loadEach(definitions, ({ name }) => this.objects.set(name, linker.link(this.objects.get(name)!)));
+    for (const name of this.objects.keys()) this.unlinked.add(name);
+    this.loadEach(definitions, ({ name }) => {
+      const registered = this.objects.get(name)!;
+      // A lifecycle may have put a rule before the author's, and a fault's path must lead into what the author wrote.
+      const original = declared.get(name) ?? registered;
+      if (original !== registered) linker.link(original);
+      this.objects.set(name, linker.link(registered));
+      this.unlinked.delete(name);
+    });
   }
 
   /** The effects that lifecycles hold, and do not just name. */
@@ -152,13 +166,11 @@ export class Project {
 
   private compileTrigger(subject: string, trigger: ChangeTrigger): CompiledChangeTrigger {
     const { events = ['insert', 'update', 'delete'], when } = trigger;
-    const { object, fields, computed } = this.findObject(subject, 'on.object', trigger.object);
-    const scope = {
-      fields,
-      computed: { names: [...computed.keys()], get: (name: string) => computed.get(name) },
-    };
+    const { object, readable } = this.findObject(subject, 'on.object', trigger.object);
     const program =
-      when === undefined ? undefined : compileAt(subject, 'on.when', () => compileCel(when, scope, 'bool'));
+      when === undefined
+        ? undefined
+        : compileAt(subject, 'on.when', () => compileCel(when, readable, 'bool'));
     return { object: object.name, events, when: program };
   }
 

@@ -74,15 +74,6 @@ export function roundToPlaces(value: Numeric, places: number): number | Big {
   return isFiniteNumber(value) ? toBig(value).round(places, Big.roundHalfUp) : Number(value);
 }
 
-export function sumOf(values: readonly Numeric[]): number | Big {
-  return values.reduce<number | Big>((sum, value) => calculate('+', sum, value), 0);
-}
-
-/** NaN if there are no values. */
-export function averageOf(values: readonly Numeric[]): number | Big {
-  return calculate('/', sumOf(values), values.length);
-}
-
 type Unary = 'abs' | 'round' | 'floor' | 'ceil';
 
 export const DECIMAL_HELPERS: Record<Unary, (value: Big) => Big> = {
@@ -110,7 +101,7 @@ export const DOUBLE_ARITHMETIC: Record<Arithmetic, (a: number, b: number) => num
 const BIG_METHODS = { '+': 'plus', '-': 'minus', '*': 'times', '/': 'div', '%': 'mod' } as const;
 
 /** Infinity, NaN and division by zero have no decimal answer, so they give what they do among doubles. */
-function calculate(op: Arithmetic, a: Numeric, b: Numeric): number | Big {
+export function calculate(op: Arithmetic, a: Numeric, b: Numeric): number | Big {
   const dividesByZero = (op === '/' || op === '%') && compareNumbers(b, 0) === 0;
   if (dividesByZero || !isFiniteNumber(a) || !isFiniteNumber(b))
     return DOUBLE_ARITHMETIC[op](Number(a), Number(b));

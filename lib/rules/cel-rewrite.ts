@@ -5,7 +5,7 @@ import { parseIso } from '../schema/time.js';
 import { DOUBLE_ARITHMETIC, fromDigits, isBig } from './cel-decimals.js';
 import type { NumberMode } from './cel-environment.js';
 import { DURATION, OWN, registeredName, TIME } from './cel-standard.js';
-import { readKey, readTextLiteral } from './cel-tree.js';
+import { readTextLiteral } from './cel-tree.js';
 import type { CelType, CelTypes } from './cel-types.js';
 
 type Binary = Extract<ASTNode, { args: [ASTNode, ASTNode] }>;
@@ -42,14 +42,13 @@ export class CelRewriter {
   constructor(
     private readonly types: CelTypes,
     private readonly mode: NumberMode,
-    /** The keys under which a variable holds a decimal as text. */
-    private readonly decimalKeys: readonly string[],
+    /** Whether a part may give a decimal as text. */
+    private readonly mayGiveDecimalText: (node: ASTNode) => boolean,
   ) {}
 
   print(node: ASTNode): string {
-    const key = readKey(node);
-    const holdsDecimalText = key !== undefined && this.decimalKeys.includes(key);
-    return holdsDecimalText ? `${OWN}digits(${this.printAsGiven(node)})` : this.printAsGiven(node);
+    const text = this.printAsGiven(node);
+    return this.mayGiveDecimalText(node) ? `${OWN}digits(${text})` : text;
   }
 
   /** Prints a part in a place where text is meant as text. */

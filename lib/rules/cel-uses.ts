@@ -2,7 +2,13 @@ import type { ASTNode } from '@marcbachmann/cel-js';
 import type { StoredField } from '../schema/object.js';
 import { didYouMean, formatList, show } from '../schema/wording.js';
 import { listChildren, readKey, readMacro } from './cel-tree.js';
-import { findReadable, listReadable, type FindObject, type ReadableFields } from './computed-field.js';
+import {
+  findReadable,
+  listReadable,
+  UNTYPED,
+  type FindObject,
+  type ReadableFields,
+} from './computed-field.js';
 
 /** What an expression may read. With `fields`, it sees `record`, `previous`, `event` and `actor`. */
 export interface CelScope extends Partial<ReadableFields> {
@@ -25,6 +31,8 @@ export type FieldsRead = Map<string, StoredField>;
 interface NamedRecord {
   readonly read: FieldsRead;
   readonly object: ReadableFields | undefined;
+  /** Set if it is the target of this lookup. */
+  readonly lookup?: string;
 }
 
 const WRITE_VARIABLES = ['record', 'previous', 'event', 'actor', 'current_user'];
@@ -56,14 +64,24 @@ export class CelUses {
 
   private visit(node: ASTNode, bound: readonly string[]): void {
     const whole = this.findRecord(node, bound);
-    // A record that is passed whole may have any stored field read from it.
-    if (whole) return whole.object?.fields.forEach((field, name) => whole.read.set(name, field));
+    if (whole) return this.noteWholeRecord(whole);
     if (node.op === 'id') return this.noteVariable(node.args, bound);
     if (this.noteFieldRead(node, bound) || this.isTestForNull(node, bound)) return;
     const macro = readMacro(node);
     if (!macro) return listChildren(node).forEach((child) => this.visit(child, bound));
     this.visit(macro.source, bound);
     for (const child of macro.body) this.visit(child, [...bound, macro.variable]);
+  }
+
+  /** A record that is passed whole may have any stored field read from it. */
+  private noteWholeRecord({ read, object, lookup }: NamedRecord): void {
+    // The callers of the hooks must be told which fields of another record to give.
+    if (lookup !== undefined) {
+      throw new Error(
+        `must read a field of the record that ${lookup} points to, or compare that record with null.`,
+      );
+    }
+    for (const [name, field] of object!.fields) read.set(name, field);
   }
 
   /** Notes the read of a field, and answers whether the node was one. */
@@ -108,7 +126,7 @@ export class CelUses {
     }
     const read = this.related.get(lookup) ?? new Map<string, StoredField>();
     this.related.set(lookup, read);
-    return { read, object: this.scope.related!.findObject?.(field.definition.reference!) };
+    return { read, lookup, object: this.scope.related!.findObject?.(field.definition.reference!) };
   }
 
   private noteVariable(name: string, bound: readonly string[]): void {
@@ -145,7 +163,7 @@ function findParentLookup(fields: ReadonlyMap<string, StoredField>): string {
 }
 
 function requireField(object: ReadableFields | undefined, name: string): StoredField {
-  if (!object) return { name, kind: 'json', definition: { type: 'json' }, audit: false };
+  if (!object) return { name, audit: false, ...UNTYPED };
   const field = findReadable(object, name);
   if (field) return field;
   const what = object.computed ? 'field' : 'stored field';

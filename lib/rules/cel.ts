@@ -8,9 +8,10 @@ import { holdsDecimals } from './cel-decimals.js';
 import { celClock, celEnvironment } from './cel-environment.js';
 import { CelRewriter } from './cel-rewrite.js';
 import { OWN } from './cel-standard.js';
+import { readKey } from './cel-tree.js';
 import { CelTypes, describeType } from './cel-types.js';
 import { CelUses, type CelScope, type FieldsRead } from './cel-uses.js';
-import { findInputs } from './computed-field.js';
+import { findInputs, isUntyped } from './computed-field.js';
 
 export interface CelProgram {
   readonly source: string;
@@ -42,11 +43,15 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
   const { related } = uses;
   const fields = [...new Set([...uses.record.values(), ...uses.previous.values()])];
   const types = new CelTypes(tree, uses.fieldReads);
-  const decimalKeys = scope.decimalKeys ?? listUnknownFields(uses, scope);
+  const { decimalKeys = [] } = scope;
   const isDecimal =
-    scope.decimal || decimalKeys.length > 0 || [...uses.fieldReads.values(), ...fields].some(holdsDecimals);
+    scope.decimal ||
+    decimalKeys.length > 0 ||
+    [...uses.fieldReads.values(), ...fields].some((field) => holdsDecimals(field) || isUntyped(field));
   const mode = isDecimal ? 'decimal' : 'double';
-  const rewritten = new CelRewriter(types, mode, decimalKeys).print(tree);
+  const rewritten = new CelRewriter(types, mode, (node) => mayGiveDecimalText(node, uses, decimalKeys)).print(
+    tree,
+  );
   const run = parse(celEnvironment(mode), rewritten);
   const checked = run.check();
   if (!checked.valid) throw notCel(checked.error);
@@ -92,13 +97,11 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
   };
 }
 
-/** An object that is compiled by itself cannot tell which values of other records are decimals, so any may be. */
-function listUnknownFields(uses: CelUses, { related }: CelScope): string[] {
-  if (!related || related.findObject) return [];
-  const ofTargets = [...uses.related.values()].flatMap((fields) => [...fields.keys()]);
-  const own = [...uses.record.values(), ...uses.previous.values()];
-  const summaries = own.filter((field) => field.kind === 'json' && findInputs([field]).summaries.length > 0);
-  return [...ofTargets, ...summaries.map(({ name }) => name)];
+/** A decimal is held as text, and where no field says which values are decimals, any that spells one is taken as one. */
+function mayGiveDecimalText(node: ASTNode, { fieldReads }: CelUses, decimalKeys: readonly string[]): boolean {
+  const field = fieldReads.get(node);
+  const key = readKey(node);
+  return (field !== undefined && isUntyped(field)) || (key !== undefined && decimalKeys.includes(key));
 }
 
 /** Why CEL failed, in one line, with each function under the name that the author knows. */

@@ -46,6 +46,8 @@ type Outer = Pick<Branch, 'name' | 'message' | 'events'>;
 
 /** Compiles an object's rules and its fields' conditions, adding each fault that it finds to `problems`. */
 export class RuleCompiler {
+  /** Whether any condition so far, even that of an inactive rule, reads a lookup's target. */
+  readsTargets = false;
   private readonly fields: ReadonlyMap<string, StoredField>;
   private readonly parentLookups: readonly string[];
 
@@ -153,8 +155,10 @@ export class RuleCompiler {
       isComputed: (field) => this.scope.computed?.names.includes(field) === true,
       condition: (key, expression: Expression) => {
         try {
-          programs.push(compileCel(expression, this.scope, 'bool'));
-          return programs.at(-1);
+          const program = compileCel(expression, this.scope, 'bool');
+          programs.push(program);
+          if (program.related.size > 0) this.readsTargets = true;
+          return program;
         } catch (error) {
           refuse(key, messageOf(error));
           return undefined;

@@ -4,15 +4,15 @@ import { findStateFields, keyOf, type CheckedObject, type ObjectDefinition } fro
 import { isBlank, isRow, sameValue, type Key, type Row } from '../schema/row.js';
 import type { WriteEvent } from '../schema/rule.js';
 import type { CompiledRule } from './compile-rules.js';
-import type { ComputedField } from './computed-field.js';
+import type { ComputedField, ReadableFields } from './computed-field.js';
 import { computedFields, emptyDraft, eventOf, toProblem, type Draft } from './draft.js';
-import { takeGivenRecords } from './given-records.js';
+import { assertHas, takeGivenRecords } from './given-records.js';
 import { findGovernedFields, type GovernedField } from './governed-field.js';
 import { checkHookContext, type DraftContext, type HookContext } from './hook-context.js';
 import { loadObject, type LoadedObject } from './load-object.js';
 import { mergeNeeds, needsAny, needsAnyOf, type Needs } from './needs.js';
 import { Preparer, REQUIRED, type CompiledField } from './prepare.js';
-import type { Summary } from './summary.js';
+import { isSummary, type Summary } from './summary.js';
 
 /** An accepted write. */
 export interface Verdict {
@@ -30,6 +30,10 @@ export class CompiledObject {
   /** Its formulas and its summaries. */
   readonly computed: ReadonlyMap<string, ComputedField>;
   readonly summaries: ReadonlyMap<string, Summary>;
+  /** All of its fields, as an expression reads them. */
+  readonly readable: ReadableFields;
+  /** Whether its definition has anything to be checked against other objects. */
+  readonly namesOtherObjects: boolean;
   /** For each event, what its rules read besides the record's own row. */
   readonly needs: Readonly<Record<WriteEvent, Needs>>;
   /** Whether any rule reads more than the record's own row. */
@@ -39,6 +43,8 @@ export class CompiledObject {
   readonly stateFields: readonly string[];
   /** The stored fields that a verdict on an update can rest on, besides those that it writes. */
   readonly reads: readonly string[];
+  /** The stored fields that a verdict on a delete can rest on. */
+  readonly deleteReads: readonly string[];
   /** Whether the verdict on a new record can rest on its key. */
   readonly judgesKey: boolean;
   /** The columns in which its lifecycles count a record's changes. */
@@ -47,7 +53,7 @@ export class CompiledObject {
   private readonly governed: readonly GovernedField[];
   private readonly rules: Readonly<Record<WriteEvent, readonly CompiledRule[]>>;
 
-  constructor({ object, fields, computed, rules }: LoadedObject) {
+  constructor({ object, fields, computed, rules, readsTargets }: LoadedObject) {
     this.object = object;
     this.key = keyOf(object);
     this.fields = fields;
@@ -56,8 +62,10 @@ export class CompiledObject {
     this.governed = findGovernedFields(object);
     this.computed = computed;
     this.summaries = new Map(
-      [...computed].filter((entry): entry is [string, Summary] => 'empty' in entry[1]),
+      [...computed].filter((entry): entry is [string, Summary] => isSummary(entry[1])),
     );
+    this.readable = { fields, computed: { names: [...computed.keys()], get: (name) => computed.get(name) } };
+    this.namesOtherObjects = readsTargets || this.summaries.size > 0;
     this.rules = forEachEvent((event) => rules.filter((rule) => rule.events.includes(event)));
     this.needs = forEachEvent((event) => mergeNeeds(this.rules[event].map((rule) => rule.needs)));
     this.readsOtherRecords = rules.some((rule) => needsAny(rule.needs));
@@ -67,6 +75,7 @@ export class CompiledObject {
     this.versions = this.governed.map((field) => field.version);
     const readByRules = this.rules.update.flatMap((rule) => rule.reads);
     this.reads = [...new Set([...this.stateFields, ...this.versions, ...readByRules])];
+    this.deleteReads = [...new Set(this.rules.delete.flatMap((rule) => rule.reads))];
   }
 
   /** Judges a new record. Throws a `ValidationError` if it is refused. */
@@ -80,16 +89,11 @@ export class CompiledObject {
   /** Judges the delete of a stored record. Throws a `ValidationError` if it is refused. */
   readonly beforeDelete = (record: object, ctx?: HookContext): Pick<Verdict, 'warnings'> => {
     const checked = checkHookContext(ctx);
-    const { warnings } = this.decide(this.prepareDelete((record as Row | null) ?? {}, checked), checked);
+    const stored = (record as Row | null) ?? {};
+    assertHas(stored, this.deleteReads, `${this.object.name}: the stored record`);
+    const { warnings } = this.decide(this.prepareDelete(stored, checked), checked);
     return { warnings };
   };
-
-  /** Both halves of a verdict at once. Throws a `ValidationError` if the write is refused. */
-  verdict(previous: Row | null, data: unknown, ctx: DraftContext): Verdict {
-    const draft = this.prepare(previous, data, ctx);
-    this.countEdit(draft);
-    return this.decide(draft, ctx);
-  }
 
   prepareDelete(record: Row, ctx: DraftContext): Draft {
     return { ...emptyDraft(record, ctx), event: 'delete' };
@@ -173,7 +177,14 @@ export class CompiledObject {
     draft.warnings.push(...draft.problems.splice(0));
   }
 
-  private decide(draft: Draft, ctx: HookContext): Verdict {
+  private verdict(previous: Row | null, data: unknown, ctx: DraftContext): Verdict {
+    const draft = this.prepare(previous, data, ctx);
+    this.countEdit(draft);
+    return this.decide(draft, ctx);
+  }
+
+  /** Judges a prepared draft against the records that `ctx` gives. Throws a `ValidationError` if it is refused. */
+  decide(draft: Draft, ctx: HookContext): Verdict {
     if (this.readsOtherRecords) takeGivenRecords(this, draft, this.needs[eventOf(draft)], ctx);
     this.judge(draft);
     this.conclude(draft);

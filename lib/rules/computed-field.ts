@@ -38,6 +38,14 @@ export type FindObject = (name: string) => ReadableFields;
 
 export const isComputed = (field: StoredField): field is ComputedField => 'valueIn' in field;
 
+/** Describes a field that has a fault, or whose type could be told only from an object that is not at hand. */
+export const UNTYPED: Pick<StoredField, 'kind' | 'definition'> = {
+  kind: 'json',
+  definition: { type: 'json' },
+};
+
+export const isUntyped = ({ definition }: StoredField): boolean => definition === UNTYPED.definition;
+
 export function findReadable({ fields, computed }: ReadableFields, name: string): StoredField | undefined {
   return fields.get(name) ?? computed?.get(name);
 }

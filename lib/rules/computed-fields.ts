@@ -1,7 +1,13 @@
 import { messageOf, type SchemaProblem } from '../schema/errors.js';
 import { FIELD_KINDS, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
-import { readGiven, type ComputedField, type FindObject, type ReadableFields } from './computed-field.js';
+import {
+  readGiven,
+  UNTYPED,
+  type ComputedField,
+  type FindObject,
+  type ReadableFields,
+} from './computed-field.js';
 import { compileFormula } from './formula.js';
 import { compileSummary, describeSummary, type At } from './summary.js';
 
@@ -86,8 +92,7 @@ export class ComputedFields {
 function standIn(name: string): ComputedField {
   return {
     name,
-    kind: 'json',
-    definition: { type: 'json' },
+    ...UNTYPED,
     audit: false,
     reads: [],
     summaries: [],

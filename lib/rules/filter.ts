@@ -8,6 +8,7 @@ import { didYouMean, formatList, show } from '../schema/wording.js';
 import { compareNumbers, isNumeric, readDecimal } from './cel-decimals.js';
 import {
   findReadable,
+  isUntyped,
   listReadable,
   readField,
   type ReadableFields,
@@ -57,6 +58,8 @@ export function compileFilter(filter: Filter, object: ReadableFields): CompiledF
     if (!field) {
       throw new Error(`names ${show(name)}, which is not a field.${didYouMean(name, listReadable(object))}`);
     }
+    // Its own fault is reported, and what reads it is not blamed too.
+    if (isUntyped(field)) return { field, tests: [] };
     if (holdsJson(field.kind)) throw new Error(`names ${name}, whose values are lists or JSON.`);
     const tests = Object.entries(isRow(given) ? given : { $eq: given });
     if (tests.length === 0) throw new Error(`has no test for ${name}.`);

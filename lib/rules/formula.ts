@@ -1,6 +1,5 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
-import type { FieldDefinition } from '../schema/field.js';
-import { FIELD_KINDS } from '../schema/field.js';
+import { FIELD_KINDS, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { isDate } from '../schema/row.js';
 import { holdsDecimals } from './cel-decimals.js';
@@ -9,7 +8,14 @@ import { listChildren } from './cel-tree.js';
 import type { CelType } from './cel-types.js';
 import { fromCel } from './cel-values.js';
 import { compileCel, type CelProgram } from './cel.js';
-import { isComputed, toRecordNumber, type ComputedField, type ReadableFields } from './computed-field.js';
+import {
+  isComputed,
+  isUntyped,
+  toRecordNumber,
+  UNTYPED,
+  type ComputedField,
+  type ReadableFields,
+} from './computed-field.js';
 
 type ResultType = 'number' | 'text' | 'boolean' | 'time';
 
@@ -56,6 +62,7 @@ function describeResult(
     throw new Error(`gives a value of type ${found}, but its returnType is ${returnType}.`);
   }
   const type = found ?? declared ?? (scale === undefined ? undefined : 'number');
+  if (type === undefined && program.fields.some(isUntyped)) return UNTYPED;
   if (type === 'number') return describeNumber(program, scale, returnType === 'currency');
   if (scale !== undefined) throw new Error(`gives a value of type ${type}, on which scale has no effect.`);
   if (type !== 'time') return { kind: type ?? 'json', definition: { type: type ?? 'json' } };
@@ -71,7 +78,7 @@ function describeNumber(
   scale: number | undefined,
   isMoney: boolean,
 ): Pick<StoredField, 'kind' | 'definition'> {
-  const exact = fields.filter(({ kind }) => kind === 'decimal');
+  const exact = fields.filter((field) => field.kind === 'decimal' || isUntyped(field));
   if (exact.length === 0) {
     const type = isMoney || fields.some(holdsDecimals) ? 'currency' : 'number';
     return { kind: 'number', definition: { type, scale } };

@@ -13,7 +13,7 @@ export interface HookContext {
   readonly now?: Date;
   /** For each state field that is now null, the state that it last held. */
   readonly lastState?: Readonly<Record<string, State | null | undefined>>;
-  /** The record that the master-detail field points to, if the rules read `parent`. */
+  /** The record that the master-detail field points to, if the rules read `parent`. Null says that there is none. */
   readonly parent?: object | null;
   /** By lookup, the records that the rules read through `related`. */
   readonly related?: Readonly<Record<string, object | null | undefined>>;

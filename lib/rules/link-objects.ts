@@ -14,6 +14,9 @@ export class ObjectLinker {
   constructor(objects: Iterable<CompiledObject>) {
     const linking = { findObject: this.findObject, chain: [] };
     for (const { object, fields } of objects) {
+      if (this.computed.has(object.name)) {
+        throw new SchemaError(object.name, [{ path: 'name', message: 'is the name of another object.' }]);
+      }
       this.computed.set(object.name, new ComputedFields(object.name, object.fields, fields, linking));
     }
   }
@@ -21,14 +24,21 @@ export class ObjectLinker {
   /** One of the objects, linked. Throws a `SchemaError` that names each of its faults. */
   link(compiled: CompiledObject): CompiledObject {
     const { object, fields } = compiled;
-    if (!compiled.readsOtherRecords && compiled.summaries.size === 0) return compiled;
+    if (!compiled.namesOtherObjects) return compiled;
     const problems: SchemaProblem[] = [];
     const parts = compileConditions(object, this.computed.get(object.name)!, this.findObject, problems);
     if (problems.length > 0) throw new SchemaError(object.name, problems);
     return new CompiledObject({ object, fields, ...parts });
   }
 
-  private readonly findObject: FindObject = (name) => {
+  /** For a caller that links only some of the objects. Throws if any field that those have read has a fault. */
+  assertReadFieldsSound(): void {
+    for (const [name, { problems }] of this.computed) {
+      if (problems.length > 0) throw new SchemaError(name, problems);
+    }
+  }
+
+  readonly findObject: FindObject = (name) => {
     const found = this.computed.get(name);
     if (found) return found.readable;
     throw new Error(

@@ -28,6 +28,7 @@ export interface LoadedObject {
   readonly fields: ReadonlyMap<string, CompiledField>;
   readonly computed: ReadonlyMap<string, ComputedField>;
   readonly rules: readonly CompiledRule[];
+  readonly readsTargets: boolean;
 }
 
 const Outline = objectShape(Type.Unknown(), Type.Unknown());
@@ -58,11 +59,12 @@ export function compileConditions(
   computedFields: ComputedFields,
   findObject: FindObject | undefined,
   problems: SchemaProblem[],
-): Pick<LoadedObject, 'computed' | 'rules'> {
+): Pick<LoadedObject, 'computed' | 'rules' | 'readsTargets'> {
   const computed = computedFields.compileAll();
   problems.push(...computedFields.problems);
   const compiler = new RuleCompiler({ ...computedFields.readable, related: { findObject } }, problems);
-  return { computed, rules: compiler.compile([object.validations ?? []].flat()) };
+  const rules = compiler.compile([object.validations ?? []].flat());
+  return { computed, rules, readsTargets: compiler.readsTargets };
 }
 
 /** Adds each field's faults to `problems`, and gives fields against which the rules can still be checked. */

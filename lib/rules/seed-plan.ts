@@ -76,6 +76,12 @@ export class SeedPlan {
     return records.get(keyText(target, [target.key], parts));
   }
 
+  /** The same, unless that record only updates a row which must be there already. */
+  findCreated(target: CompiledObject, reference: unknown): PlannedRecord | undefined {
+    const record = this.find(target, reference);
+    return record?.dataset.mode === 'update' ? undefined : record;
+  }
+
   unknownReference({ field, target }: Lookup, reference: unknown): Problem {
     const keyFields = this.findNaturalKey(target);
     const names = this.datasets

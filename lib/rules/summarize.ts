@@ -37,7 +37,11 @@ export function* summarize<Need>(
     const children = yield* findChildStates(summaries, keys, site);
     for (const [i, key] of keys.entries()) {
       const own = children.get(String(key)) ?? [];
-      for (const { name, source } of summaries) results[i]![name] = source!.valueOver(own);
+      for (const { name, source } of summaries) {
+        const tally = source!.startTally();
+        for (const child of own) tally.add(child);
+        results[i]![name] = tally.read();
+      }
     }
   }
   return results;

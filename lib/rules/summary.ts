@@ -2,21 +2,24 @@ import type { FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import type { SummaryOperations } from '../schema/summary.js';
 import { didYouMean, formatList, show } from '../schema/wording.js';
-import { averageOf, holdsDecimals, isNumeric, readDecimal, sumOf } from './cel-decimals.js';
+import { holdsDecimals } from './cel-decimals.js';
 import {
   findInputs,
   findReadable,
   isComputed,
+  isUntyped,
   listReadable,
   readField,
   readGiven,
   toRecordNumber,
+  UNTYPED,
   type ComputedField,
   type FindObject,
   type ReadableFields,
   type RecordState,
 } from './computed-field.js';
-import { compareValues, compileFilter, isOrdered, type CompiledFilter } from './filter.js';
+import { compileFilter, isOrdered, type CompiledFilter } from './filter.js';
+import { holdsNumbers, startTally, type Tally } from './tally.js';
 
 /** Where a summary's value comes from: the records that point to its own, which are called its children. */
 export interface SummarySource {
@@ -27,7 +30,8 @@ export interface SummarySource {
   readonly reads: readonly string[];
   /** The children's own summaries that it rests on. */
   readonly summaries: readonly string[];
-  valueOver(children: readonly RecordState[]): unknown;
+  /** Starts to work it out for one record, from no children. */
+  startTally(): Tally<RecordState>;
 }
 
 export interface Summary extends ComputedField {
@@ -36,6 +40,8 @@ export interface Summary extends ComputedField {
   /** Undefined where the object has been compiled by itself. */
   readonly source?: SummarySource;
 }
+
+export const isSummary = (field: StoredField): field is Summary => 'empty' in field;
 
 /** Compiles one part of `summaryOperations`, so that a fault is reported under that part's key. */
 export type At = <T>(key: keyof SummaryOperations, build: () => T) => T;
@@ -50,7 +56,7 @@ export function describeSummary(name: string, given: FieldDefinition, descriptio
   const guess: Description =
     operation === 'sum' || operation === 'avg'
       ? { kind: 'decimal', definition: { type: 'number', exact: true } }
-      : { kind: 'json', definition: { type: 'json' } };
+      : UNTYPED;
   const field = { name, audit: false, ...(operation === 'count' ? COUNT : (description ?? guess)) };
   return {
     ...field,
@@ -78,7 +84,6 @@ export function compileSummary(
 
   const summary = describeSummary(name, given, summed && describeResult(summed, given.scale));
   const inputs = [lookup, ...filter.fields, ...(summed ? [summed] : [])];
-  const combine = chooseCombination(operations, summary, given.scale);
   return {
     ...summary,
     readsClock: inputs.some((input) => isComputed(input) && input.readsClock),
@@ -86,7 +91,7 @@ export function compileSummary(
       object: operations.object,
       lookup: lookup.name,
       ...findInputs(inputs),
-      valueOver: (children) => combine(listValues(children, filter, summed)),
+      startTally: () => tallyChildren(startTally(operations.function, summary, given.scale), filter, summed),
     },
   };
 }
@@ -116,6 +121,8 @@ function findSummed(
   }
   if (operation === 'count') return undefined;
   const field = findReadable(child, name)!;
+  // Its own fault is reported, and what reads it is not blamed too.
+  if (isUntyped(field)) return field;
   const needsNumbers = operation === 'sum' || operation === 'avg' || scale !== undefined;
   if (needsNumbers ? holdsNumbers(field) : isOrdered(field)) return field;
   const hint = isComputed(field) && field.kind === 'json' ? ' Give its formula a returnType.' : '';
@@ -124,43 +131,26 @@ function findSummed(
   );
 }
 
-const holdsNumbers = ({ kind }: StoredField): boolean => kind === 'number' || kind === 'decimal';
-
 function describeResult(summed: StoredField, scale: number | undefined): Description {
   const { kind, definition } = summed;
+  if (isUntyped(summed)) return UNTYPED;
   if (!holdsNumbers(summed)) return { kind, definition: { type: definition.type } };
   const type = holdsDecimals(summed) ? 'currency' : 'number';
   return { kind, definition: { type, exact: definition.exact, scale: scale ?? definition.scale } };
 }
 
-/** One value for each child that counts. As in SQL, a child whose field is null is passed over. */
-function listValues(
-  children: readonly RecordState[],
+/** Gives a tally one value for each child that counts. As in SQL, a child whose field is null is passed over. */
+function tallyChildren(
+  values: Tally<unknown>,
   filter: CompiledFilter,
   summed: StoredField | undefined,
-): readonly unknown[] {
-  const chosen = filter.fields.length > 0 ? children.filter((child) => filter.matches(child)) : children;
-  return summed ? chosen.map((child) => readField(summed, child)).filter((value) => value !== null) : chosen;
-}
-
-/** Sums are in decimal whatever their field, so that they do not depend on the order in which the rows are read. */
-function chooseCombination(
-  { function: operation }: SummaryOperations,
-  result: StoredField,
-  scale: number | undefined,
-): (values: readonly unknown[]) => unknown {
-  if (operation === 'count') return (values) => values.length;
-  if (operation === 'sum' || operation === 'avg') {
-    const combine = operation === 'sum' ? sumOf : averageOf;
-    return (values) => toRecordNumber(combine(values.map(readDecimal).filter(isNumeric)), result, scale);
-  }
-  const sign = operation === 'max' ? 1 : -1;
-  return (values) => {
-    let best: unknown = null;
-    for (const value of values) {
-      // A value that is not of its field's kind does not even equal itself.
-      if (sign * compareValues(result, value, best ?? value) >= 0) best = value;
-    }
-    return holdsNumbers(result) ? toRecordNumber(readDecimal(best), result, scale) : best;
+): Tally<RecordState> {
+  return {
+    add(child) {
+      if (!filter.matches(child)) return;
+      const value = summed ? readField(summed, child) : child;
+      if (value !== null) values.add(value);
+    },
+    read: () => values.read(),
   };
 }
