@@ -1,7 +1,7 @@
 // Finds where a condition compares a select with a value that it can never be given.
 import type { ASTNode } from '@marcbachmann/cel-js';
 import { listChildren, readMacro } from '../rules/cel-tree.js';
-import { CelUses } from '../rules/cel-uses.js';
+import { CelUses, type CelScope } from '../rules/cel-uses.js';
 import { parseCel } from '../rules/cel.js';
 import { isCel, sourceOf, splitCondition, type Expression } from '../schema/expression.js';
 import { listOptions } from '../schema/field.js';
@@ -34,6 +34,7 @@ export function listExpressions({ fields, validations = [] }: CheckedObject): [s
       add(key, field[key] && splitCondition(field[key]).condition);
     }
     listOptions(field).forEach(({ visibleWhen }, i) => add(`options[${i}].visibleWhen`, visibleWhen));
+    add('expression', field.expression);
     if (isCel(field.defaultValue)) add('defaultValue', field.defaultValue);
   }
   return expressions;
@@ -82,10 +83,10 @@ function adviseOn(value: unknown, options: readonly string[]): string {
 /** A warning for each literal that an expression compares with a select that lacks it. The expression must load. */
 export function findUnknownOptions(
   expression: Expression,
-  fields: Fields,
+  scope: CelScope,
 ): { message: string; hint: string }[] {
   const tree = parseCel(sourceOf(expression));
-  const { fieldReads } = new CelUses(tree, { fields });
+  const { fieldReads } = new CelUses(tree, scope);
   return [...findComparisons(tree, fieldReads, new Map())].flatMap(([{ name, definition }, other]) => {
     const options = listOptions(definition).map(({ value }) => value);
     if (other.op !== 'value' || other.args === null || options.length === 0) return [];

@@ -2,7 +2,9 @@ import type { Path } from '../files/json-stream.js';
 import type { ReadOptions } from '../files/options.js';
 import { readSeeds, type SeedSource } from '../files/seed-files.js';
 import type { FileError } from '../files/source.js';
+import type { CelScope } from '../rules/cel-uses.js';
 import { compile } from '../rules/compile.js';
+import type { FindObject } from '../rules/computed-field.js';
 import { Project, type Definitions } from '../automation/project.js';
 import { environmentsOf, SeedPlan } from '../rules/seed-plan.js';
 import type { SchemaError } from '../schema/errors.js';
@@ -12,7 +14,7 @@ import { findUnknownOptions } from './compared-options.js';
 import { splitPath, type Finding } from './finding.js';
 import { Findings, type Origin } from './findings.js';
 import { SCHEMA_RULES } from './schema-rules.js';
-import { seedProblems, type SeedProblem } from './seed-rules.js';
+import { seedProblems, type SeedProblem, type SeedSite } from './seed-rules.js';
 
 export interface LintOptions extends ReadOptions {
   /** Datasets, files and folders. */
@@ -46,26 +48,27 @@ function lintDefinitions(
   const project = new Project(definitions, report);
   for (const { definition } of project.workflows.values())
     report({ problems: project.instructions.unknownIn(definition) }, definition);
+  const findObject: FindObject = (name) => project.objects.get(name)!.readable;
   for (const given of definitions.objects) {
     if (faulty.has(given)) continue;
     const { object } = compile(given);
     // The rules are the author's, so that paths lead into the file. The fields have a lifecycle's default too.
-    const { fields } = project.objects.get(object.name)!.object;
-    lintObject({ ...object, fields }, findOrigin(given), findings);
+    const registered = project.objects.get(object.name)!;
+    const scope = { ...registered.readable, related: { findObject } };
+    lintObject({ ...object, fields: registered.object.fields }, scope, findOrigin(given), findings);
   }
   for (const { definition, trigger } of [...project.effects.values(), ...project.workflows.values()]) {
     if (!trigger?.when) continue;
-    const { fields } = project.objects.get(trigger.object)!;
-    for (const { message, hint } of findUnknownOptions(trigger.when.source, fields)) {
+    for (const { message, hint } of findUnknownOptions(trigger.when.source, findObject(trigger.object))) {
       findings.add('warning', 'unknown-option', message, findOrigin(definition), ['on', 'when'], { hint });
     }
   }
   return project;
 }
 
-function lintObject(object: CheckedObject, origin: Origin, findings: Findings): void {
+function lintObject(object: CheckedObject, scope: CelScope, origin: Origin, findings: Findings): void {
   for (const [rule, look] of Object.entries(SCHEMA_RULES)) {
-    for (const { path, message, hint } of look(object)) {
+    for (const { path, message, hint } of look(object, scope)) {
       findings.add('warning', rule, message, origin, splitPath(path), { hint });
     }
   }
@@ -90,12 +93,17 @@ function pathInDataset({ index, field }: SeedProblem): Path {
   return field === '_record' ? ['records', index] : ['records', index, field];
 }
 
-function lintSeedPlan(plan: SeedPlan, sources: readonly SeedSource[], now: Date, findings: Findings): void {
+function lintSeedPlan(
+  plan: SeedPlan,
+  sources: readonly SeedSource[],
+  site: SeedSite,
+  findings: Findings,
+): void {
   for (const { position, path, message } of plan.faults) {
     const text = path === 'object' ? message : `${path} ${message}`;
     findings.add('error', 'invalid-dataset', text.trim(), sources[position]!, splitPath(path));
   }
-  for (const problem of seedProblems(plan, now)) {
+  for (const problem of seedProblems(plan, site)) {
     if (findings.hasTooManyErrors) return;
     const source = sources[problem.position]!;
     if (followsFromUnreadCell(source, problem)) continue;
@@ -116,7 +124,7 @@ function lintSeeds(
   for (const source of sources) reportUnreadCells(source, findings);
   for (const env of environments) {
     const plan = new SeedPlan(datasets, project.objects, { env, scope: options.scope, now });
-    lintSeedPlan(plan, sources, now, findings);
+    lintSeedPlan(plan, sources, { now, isLinked: project.unlinked.size === 0 }, findings);
   }
 }
 

@@ -1,7 +1,8 @@
+import type { CelScope } from '../rules/cel-uses.js';
 import { activeMachines, listStates, allowedTargets } from '../rules/machines.js';
 import { listOptions } from '../schema/field.js';
 import { reachable } from '../automation/lifecycle/definition.js';
-import { storedFields, type CheckedObject } from '../schema/object.js';
+import { type CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { show } from '../schema/wording.js';
 import { findUnknownOptions, listExpressions } from './compared-options.js';
@@ -13,7 +14,8 @@ export interface SchemaWarning {
   readonly hint: string;
 }
 
-type SchemaRule = (object: CheckedObject) => SchemaWarning[];
+/** `scope` is what the object's expressions can read. */
+type SchemaRule = (object: CheckedObject, scope: CelScope) => SchemaWarning[];
 
 /** A rule that looks at each machine, and at every state that it or its field declares. */
 function forEachMachine(look: (machine: StateMachineRule, states: string[]) => SchemaWarning[]): SchemaRule {
@@ -59,9 +61,9 @@ export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
     return [{ path: 'events', message, hint: "Add 'insert' to events." }];
   }),
 
-  'unknown-option': (object) =>
+  'unknown-option': (object, scope) =>
     listExpressions(object).flatMap(([path, expression]) =>
-      findUnknownOptions(expression, storedFields(object)).map((warning) => ({ ...warning, path })),
+      findUnknownOptions(expression, scope).map((warning) => ({ ...warning, path })),
     ),
 
   'option-default-ignored': ({ fields }) =>

@@ -20,7 +20,7 @@ export class ExpectedIds {
   private readonly ids = new Map<PlannedRecord, Key>();
   private readonly outsiders = new Map<string, Key>();
 
-  constructor(plan: SeedPlan) {
+  constructor(private readonly plan: SeedPlan) {
     const lastNumbers = new Map<CompiledObject, number>();
     for (const { compiled, mode, records } of plan.datasets) {
       if (mode === 'update') continue;
@@ -38,8 +38,10 @@ export class ExpectedIds {
     return this.ids.get(record)!;
   }
 
-  /** For a record that no dataset creates, an id that is like no other. */
-  ofOutsider(target: CompiledObject, reference: unknown): Key {
+  /** The id that a lookup will hold. A record that no dataset creates gets one that is like no other. */
+  ofReference(target: CompiledObject, reference: unknown): Key {
+    const seeded = this.plan.findCreated(target, reference);
+    if (seeded) return this.ofRecord(seeded);
     const name = `${target.object.name} ${showReference(reference)}`;
     const id = this.outsiders.get(name) ?? toKey(target, LARGEST_INTEGER - this.outsiders.size);
     this.outsiders.set(name, id);

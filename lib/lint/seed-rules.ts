@@ -1,14 +1,15 @@
 import type { CompiledObject } from '../rules/compile.js';
 import { asState, activeMachines, listStates } from '../rules/machines.js';
-import type { Lookup } from '../rules/natural-keys.js';
+import { referencesIn } from '../rules/natural-keys.js';
 import type { PlannedDataset, PlannedRecord } from '../rules/seed-dataset.js';
-import { describePlace, SEED_CONTEXT, withIds, type SeedPlan } from '../rules/seed-plan.js';
+import { describePlace, type SeedPlan } from '../rules/seed-plan.js';
 import type { Problem } from '../schema/errors.js';
 import { uniqueKeys } from '../schema/object.js';
-import { tupleKey, type Key, type Row } from '../schema/row.js';
+import { tupleKey, type Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import type { Finding } from './finding.js';
-import { ExpectedIds, isKeyGenerated } from './seed-ids.js';
+import { SeededOthers } from './seed-others.js';
+import { SeedRows } from './seed-rows.js';
 
 /** A problem of the record at `index` of the dataset at `position`, or of that dataset itself. */
 export interface SeedProblem extends Problem {
@@ -16,24 +17,32 @@ export interface SeedProblem extends Problem {
   readonly position: number;
 }
 
+export interface SeedSite {
+  readonly now: Date;
+  /** False if some object has a fault in what it reads of others. No rule that reads another record is judged then. */
+  readonly isLinked: boolean;
+}
+
 /** Judges each record with the hooks that the loader calls, as an insert into an empty database. */
-export function* seedProblems(plan: SeedPlan, now: Date): Generator<SeedProblem> {
-  const check = new SeedCheck(plan, now);
+export function* seedProblems(plan: SeedPlan, site: SeedSite): Generator<SeedProblem> {
+  const check = new SeedCheck(plan, site);
   for (const dataset of plan.datasets) yield* check.checkDataset(dataset);
 }
 
 class SeedCheck {
   /** The problems that have not been handed on yet. */
   private readonly found: SeedProblem[] = [];
-  private readonly ids: ExpectedIds;
+  private readonly rows: SeedRows;
+  private readonly others: SeededOthers;
   /** The first record that has each value of each unique key. */
   private readonly claims = new Map<string, PlannedRecord>();
 
   constructor(
     private readonly plan: SeedPlan,
-    private readonly now: Date,
+    { now, isLinked }: SeedSite,
   ) {
-    this.ids = new ExpectedIds(plan);
+    this.rows = new SeedRows(plan, now);
+    this.others = new SeededOthers(plan, this.rows, isLinked);
   }
 
   *checkDataset({ compiled, mode, position, records }: PlannedDataset): Generator<SeedProblem> {
@@ -64,6 +73,7 @@ class SeedCheck {
     for (const problem of record.problems) this.report(record, 'error', problem);
     for (const machine of machines) this.checkState(record, machine);
     if (mode === 'update' || record.problems[0]?.field === '_record') return;
+    this.checkReferences(record);
     const accepted = this.judge(record);
     if (!accepted) return;
     if (record.values[compiled.key] != null) this.checkUnique(record, accepted, [compiled.key]);
@@ -81,12 +91,10 @@ class SeedCheck {
   /** Gives the values that would be stored, if the record is accepted. */
   private judge(record: PlannedRecord): Row | undefined {
     const { compiled } = record.dataset;
-    const data = withIds(record.dataset, record.values, (lookup, reference) =>
-      this.findId(record, lookup, reference),
-    );
-    const generated = { [compiled.key]: isKeyGenerated(compiled) ? this.ids.ofRecord(record) : undefined };
-    const draft = compiled.prepare(null, data, { ...SEED_CONTEXT, now: this.now }, generated);
+    const draft = this.rows.prepare(record);
+    this.others.addTo(draft, record);
     compiled.judge(draft);
+    this.others.judgeAsParent(draft, record);
     compiled.conclude(draft);
     const isRefused = draft.problems.length > 0;
     for (const problem of draft.problems) {
@@ -97,12 +105,14 @@ class SeedCheck {
     return isRefused || record.problems.length > 0 ? undefined : draft.values;
   }
 
-  private findId(record: PlannedRecord, lookup: Lookup, reference: unknown): Key {
-    const seeded = this.plan.find(lookup.target, reference);
-    if (seeded && seeded.dataset.mode !== 'update') return this.ids.ofRecord(seeded);
-    const message = `${this.plan.unknownReference(lookup, reference).message} It must be in the database already.`;
-    this.report(record, 'warning', { field: lookup.field, code: 'seed-reference-not-found', message });
-    return this.ids.ofOutsider(lookup.target, reference);
+  private checkReferences(record: PlannedRecord): void {
+    for (const lookup of record.dataset.lookups) {
+      for (const reference of referencesIn(lookup, record.values[lookup.field])) {
+        if (this.plan.findCreated(lookup.target, reference)) continue;
+        const message = `${this.plan.unknownReference(lookup, reference).message} It must be in the database already.`;
+        this.report(record, 'warning', { field: lookup.field, code: 'seed-reference-not-found', message });
+      }
+    }
   }
 
   private checkUnique(record: PlannedRecord, values: Row, fields: readonly string[]): void {
