@@ -3,14 +3,34 @@ import { complaintsAbout } from '../support/typecheck.js';
 
 const SOURCE = `
 import type { Knex } from 'knex';
-import { createEngine, defineLifecycle, defineSeed, Field, legalNextStates, ObjectSchema, withLifecycle, wrap, type Engine, type ObjectDefinition, type RecordOf } from 'writegate';
+import { compileAll, createEngine, defineLifecycle, defineSeed, Field, legalNextStates, ObjectSchema, withLifecycle, wrap, type Engine, type Json, type ObjectDefinition, type RecordOf } from 'writegate';
 import { createHandler } from 'writegate/http';
 declare const knex: Knex, loaded: ObjectDefinition;
 type Same<A, B> = [A] extends [B] ? ([B] extends [A] ? true : false) : false;
 
 const fields = { title: Field.text({ required: true }), total: Field.currency({ exact: true }), tags: Field.multiselect(['x']), sum: Field.formula({ expression: '1', returnType: 'number' }), status: Field.select({ options: ['a', { label: 'B', value: 'b' }] }) };
 const A = ObjectSchema.create({ name: 'a', idType: 'increments', systemFields: false, fields, validations: [{ type: 'state_machine', name: 'm', field: 'status', transitions: { a: ['b'], b: [] } }] });
-const same: Same<RecordOf<typeof A>, { id: number | string; title: string; total: string | null; tags: 'x'[] | null; status: 'a' | 'b' | null }> = true;
+const same: Same<RecordOf<typeof A>, { id: number | string; title: string; total: string | null; tags: 'x'[] | null; status: 'a' | 'b' | null; sum: number | string | null }> = true;
+
+const Bill = ObjectSchema.create({ name: 'bill', systemFields: false, fields: {
+  count: Field.summary({ summaryOperations: { object: 'a', function: 'count', filter: { total: { $gte: 5 } } } }),
+  total: Field.summary({ summaryOperations: { object: 'a', function: 'sum', field: 'total' } }),
+  most: Field.summary({ summaryOperations: { object: 'a', function: 'max', field: 'total' } }),
+  isBig: Field.formula({ expression: 'record.count > 9', returnType: 'boolean' }),
+  other: Field.formula({ expression: 'record.count' }),
+}, validations: [{ type: 'script', name: 'keep', events: ['delete'], condition: 'record.isBig' }] });
+const computed: Same<RecordOf<typeof Bill>, { id: string; count: number; total: number | string; most: number | string | null; isBig: boolean | null; other: Json }> = true;
+const bills = wrap(Bill, { get: () => ({ id: 'a' }), insert: () => 1, update: () => true, delete: () => 1, related: () => undefined }, { objects: [A] });
+const deleted: { id: string } = await bills.delete('a');
+// @ts-expect-error a computed field cannot be written
+await bills.insert({ total: 1 });
+// @ts-expect-error a misspelt function
+Field.summary({ summaryOperations: { object: 'a', function: 'total' } });
+// @ts-expect-error a misspelt operator
+Field.summary({ summaryOperations: { object: 'a', function: 'count', filter: { total: { $over: 5 } } } });
+compileAll([A, Bill]).bill.beforeDelete({});
+// @ts-expect-error a misspelt object
+compileAll([A, Bill]).bil;
 
 const Numbered = ObjectSchema.create({ name: 'n', primaryKey: 'no', systemFields: false, fields: { no: Field.number(), size: Field.number(), a: Field.lookup('a') } });
 const mayBeBigint: Same<RecordOf<typeof Numbered>, { no: number | string; size: number | null; a: number | string | null }> = true;

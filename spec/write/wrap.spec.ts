@@ -8,8 +8,9 @@ import { Kysely, PostgresDialect, SqliteDialect } from 'kysely';
 import pg from 'pg';
 import { Field, wrap } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
+import { invoice, line, script, summary } from '../support/invoicing.js';
 import { EXEMPT, FLOW, request } from '../support/objects.js';
-import { codeOf, failure, range, refusal } from '../support/outcomes.js';
+import { brokenRules, codeOf, failure, range, refusal } from '../support/outcomes.js';
 import { withDrizzle, withKysely } from '../support/recipes.js';
 
 const Ticket = request({
@@ -164,6 +165,123 @@ describe('wrap', () => {
     ).to.equal('INVALID_INPUT');
     expect(await codeOf(over(Ticket, row, { update: () => 0 }).update('a', { amount: 2 }))).to.equal(
       'CONFLICT',
+    );
+  });
+});
+
+describe('wrap, with rules that read other records', () => {
+  const Invoice = invoice();
+  const invoices = { draft: { status: 'draft' }, sent: { status: 'sent' } };
+  const layerOver = (row, rest) => ({
+    get: () => row,
+    insert: (values) => values,
+    update: () => true,
+    delete: () => true,
+    related: (field, key) => invoices[key],
+    ...rest,
+  });
+  const linesOver = (row, rest) => wrap(line(), layerOver(row, rest), { objects: [Invoice] });
+  const complaint = async (work) => {
+    const { code, message } = await failure(work);
+    return `${code}: ${message}`;
+  };
+
+  it('judges an insert, a move and a delete against the parents that the layer gives', async () => {
+    expect(await linesOver().insert({ id: 'a', invoice: 'draft' })).to.eql({
+      id: 'a',
+      invoice: 'draft',
+      quantity: 1,
+    });
+    expect(await linesOver({ invoice: 'draft' }).delete('a')).to.eql({ invoice: 'draft' });
+    expect([
+      await brokenRules(linesOver().insert({ invoice: 'sent' })),
+      await brokenRules(linesOver({ invoice: 'draft' }).update('a', { invoice: 'sent' })),
+      await brokenRules(linesOver({ invoice: 'sent' }).update('a', { invoice: 'draft' })),
+      await brokenRules(linesOver({ invoice: 'sent' }).delete('a')),
+      await brokenRules(linesOver().insert({ invoice: 'none' })),
+      await brokenRules(linesOver().insert({})),
+    ]).to.eql([['frozen'], ['frozen'], ['frozen'], ['frozen'], ['reference_not_found'], ['required']]);
+  });
+
+  it("reads a target's values in a driver's forms, and works out its formulas", async () => {
+    const fields = {
+      locked: Field.boolean(),
+      due: Field.datetime(),
+      room: Field.formula({ expression: 'record.credit_limit - record.total' }),
+    };
+    const condition = 'parent.locked == true && parent.due.getFullYear() == 2023 && parent.room == 0.3';
+    const related = () => ({ locked: 1, due: 1.7e12, credit_limit: 0.3, total: null });
+    const lines = wrap(line({ validations: [script('r', condition)] }), layerOver({}, { related }), {
+      objects: [invoice({ fields })],
+    });
+    expect((await failure(lines.insert({ invoice: 'a' }))).fields).to.eql([
+      {
+        field: '_record',
+        code: 'rule_violation',
+        rule: 'r',
+        message: `The record is refused because ${condition}.`,
+      },
+    ]);
+  });
+
+  it('takes summaries from the row, and leaves them out of what is expected', async () => {
+    const row = { status: 'draft', credit_limit: '100.00', total: '60.5', line_count: '0' };
+    let seen;
+    const wrapped = wrap(
+      Invoice,
+      layerOver(row, { update: (id, values, expected) => Boolean((seen = expected)) }),
+    );
+    expect(await brokenRules(wrapped.update('a', { credit_limit: '60', status: 'sent' }))).to.eql([
+      'within_limit',
+      'has_lines',
+    ]);
+    await wrapped.update('a', { credit_limit: '60.50' });
+    expect(seen).to.eql({ status: 'draft', credit_limit: '100.00' });
+  });
+
+  it('judges a delete again if the row has changed since it was read', async () => {
+    const row = { status: 'sent' };
+    const seen = [];
+    const lose = (id, expected) => {
+      seen.push([id, expected]);
+      row.status = 'paid';
+      return 0;
+    };
+    expect(await brokenRules(wrap(Invoice, layerOver(row, { delete: lose })).delete('a'))).to.eql([
+      'keep_paid',
+    ]);
+    expect(seen).to.eql([['a', { status: 'sent' }]]);
+    expect(await codeOf(wrap(Invoice, layerOver(undefined)).delete('a'))).to.equal('RECORD_NOT_FOUND');
+  });
+
+  it("refuses a rule on a parent's summary of an object that is not listed", async () => {
+    const objects = [invoice({ fields: { payments: summary('payment', 'count') } })];
+    const Line = line({ validations: [script('r', 'parent.payments != 0')] });
+    expect((await failure(() => wrap(Line, layerOver({}), { objects }))).problems).to.eql([
+      {
+        path: 'fields.payments.summaryOperations.object',
+        message: 'needs "payment", which is not a registered object.',
+      },
+    ]);
+  });
+
+  it('names what the rules need and the layer lacks', async () => {
+    const subject = 'INVALID_INPUT: line: its rules read the record that invoice points to.';
+    expect([
+      await complaint(() => linesOver({}, { related: undefined })),
+      await complaint(() => wrap(line(), layerOver({}))),
+      await complaint(linesOver({}, { related: () => ({}) }).insert({ invoice: 'a' })),
+      await complaint(wrap(Invoice, layerOver({ status: 'draft', credit_limit: 1 })).update('a', {})),
+      await complaint(wrap(Invoice, layerOver({})).delete('a')),
+    ]).to.eql([
+      `${subject} Give wrap's layer a related(field, key).`,
+      `${subject} List the definition of invoice in wrap's option objects.`,
+      'INVALID_INPUT: line: the row from related for invoice lacks status, which the rules read.',
+      'INVALID_INPUT: invoice: the row from get lacks total, which the rules read.',
+      'INVALID_INPUT: invoice: the row from get lacks status, which the rules read.',
+    ]);
+    expect(await complaint(linesOver({}, { delete: undefined }).delete('a'))).to.match(
+      /^INVALID_INPUT: The layer's delete/,
     );
   });
 });
