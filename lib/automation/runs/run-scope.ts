@@ -39,11 +39,9 @@ function hasRecordInScope(table: Table, values: Row): Condition {
   const { dialect, key, object } = table;
   const { condition } = new RowScope(table, values);
   const recordId = `${RUNS.name}.record_id`;
-  const { castType } = key.facts;
   // Another object's id may not be one that this key's type can hold.
   const ownId = `case when ${RUNS.name}.object = ${dialect.literal(object.name)} then ${recordId} end`;
-  // By way of JSON it loses its column's collation, which would rule out the index of a key that has another.
-  const asKey = castType === undefined ? recordId : `cast(to_json(${ownId}) #>> '{}' as ${castType})`;
+  const asKey = dialect.textAsTypeOf?.(ownId, key.facts) ?? recordId;
   // The first test can use the key's index. The second is there since MySQL compares a number with text as floats.
   const isItsRecord = `${key.sql} = ${asKey} and ${dialect.exactText(dialect.asText(key.sql))} = ${recordId}`;
   return allOf([

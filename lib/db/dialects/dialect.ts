@@ -212,6 +212,8 @@ export interface Syntax extends Quoting {
   /** An expression for the database's clock, in epoch milliseconds. */
   readonly nowMs: string;
   asText(expression: string): string;
+  /** Text as a value of a column's type, which that column's index can find. Absent where the database converts it unasked. */
+  textAsTypeOf?(text: string, column: ColumnFacts): string;
   /** Text in a form that is equal to other text only if the two are spelt exactly alike. */
   exactText(text: string): string;
   /** Text without the run of one character that it ends in. */

@@ -120,6 +120,8 @@ export const postgres: Dialect = {
   quote,
   literal,
   asText: (expression) => `${expression}::text`,
+  // By way of JSON the text loses its collation, which would rule out the index of a column that has another.
+  textAsTypeOf: (text, { castType }) => `cast(to_json(${text}) #>> '{}' as ${castType})`,
   trimEnd: (text, character) => `rtrim(${text}, ${character})`,
   exactText: (text) => `${text} collate "C"`,
   contains: (text) => `strpos(${text}, ?) > 0`,
