@@ -36,6 +36,18 @@ onEachDatabase('jobs and runs under a scope', (db) => {
     expect((await engine.runs.continue(id, asAcme)).continuation.state).to.equal('applied');
   });
 
+  it("keep out of a record's view the runs that the tenant could not list", async () => {
+    const engine = await openShop(db);
+    const { record } = await engine.lifecycles.create('orders', {}, asAcme);
+    await engine.lifecycles.fire('orders', record.id, 'pay', asAcme);
+    const seenBy = async ({ actor }) =>
+      namesOf((await engine.lifecycles.view('orders', record.id, actor)).history.effectRuns);
+    expect(await seenBy(asAcme)).to.eql(['charge']);
+    // So it is with a run that was queued before the engine had a scope.
+    await db.knex('writegate_runs').update({ scope_marks: null });
+    expect([await seenBy(asAcme), await seenBy(asSystem)]).to.eql([[], ['charge']]);
+  });
+
   it("fire timers and continuations for every tenant, but not for what the system's own scope hides", async () => {
     const clock = fakeClock();
     const scope = (call) => ({

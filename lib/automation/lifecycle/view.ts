@@ -8,6 +8,7 @@ import { messageOf, WritegateError, type Problem } from '../../schema/errors.js'
 import type { Key, Row } from '../../schema/row.js';
 import { readLatestEntries, type HistoryEntry } from '../../system/history.js';
 import type { RunTable } from '../../system/runs.js';
+import { findRunScope } from '../runs/run-scope.js';
 import { toRun, type Run } from '../runs/run.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
 import type { Transition } from './definition.js';
@@ -115,6 +116,7 @@ export class Viewer {
       object,
       recordId: String(key),
       kind: 'effect',
+      also: await findRunScope(this.core, unit),
       limit: PAGE_SIZE + 1,
     });
     return {
