@@ -153,7 +153,10 @@ export class Automation {
 
   private createRunners(core: EngineCore): Runners {
     const { effects, workflows, instructions } = this.project;
-    const fields = [...this.project.objects.values()].flatMap((object) => [...object.fields.values()]);
+    const fields = [...this.project.objects.values()].flatMap((object) => [
+      ...object.fields.values(),
+      ...object.computed.values(),
+    ]);
     const exactFields = fields.filter(({ kind }) => kind === 'decimal').map(({ name }) => name);
     const runners = new Map<string, Runner>();
     for (const [name, { definition }] of effects) {

@@ -51,16 +51,19 @@ function addHistoryDetail({ columns }: CompiledLifecycle, draft: RowDraft, ctx: 
 async function validateInserts(
   lifecycle: CompiledLifecycle,
   drafts: readonly RowDraft[],
-  { table }: ExtensionCall,
+  { table, compiled, hookContext }: ExtensionCall,
   unguarded: Transaction,
 ): Promise<void> {
   const trx = lifecycle.host.guardTransaction(unguarded);
+  // A new record has no children yet.
+  const summaries = Object.fromEntries([...compiled.summaries].map(([name, { empty }]) => [name, empty]));
   for (const { values, problems, actor } of drafts) {
     // What the database has yet to compute is left out of the input, and is null in the record.
     const input = Object.fromEntries(
       Object.entries(values).filter(([, value]) => !(value instanceof SqlValue)),
     );
-    const context = toCallbackContext(lifecycle, { record: { ...table.blank, ...input }, input, actor, trx });
+    const record = compiled.complete({ ...table.blank, ...input }, summaries, hookContext.now);
+    const context = toCallbackContext(lifecycle, { record, input, actor, trx });
     const objections = await lifecycle.definition.create!.validate!(context);
     problems.push(...toProblems(objections, 'rule_violation'));
   }

@@ -10,6 +10,7 @@ import type { Row } from '../../schema/row.js';
 import { didYouMean, formatList, show } from '../../schema/wording.js';
 import type { RowToUpdate } from '../../tables/select.js';
 import type { Transition } from './definition.js';
+import type { CompiledLifecycle } from './lifecycle.js';
 import { buildPatch, hasCallbacks } from './patch.js';
 import { isReplay } from './replay.js';
 import { describeRequest, noteRequest, type FireRequest } from './request.js';
@@ -26,7 +27,7 @@ export async function fire(write: ObjectWrite, request: FireRequest): Promise<Fi
   try {
     const found = await readRecord(write, request);
     if (await isReplay(write, request, found.previous)) {
-      return await toFired(write, request, found.previous, true);
+      return await toFired(write, request.lifecycle, found.previous, true);
     }
     const expectsComputed = namesComputed(write, request.expect?.values);
     assertAsExpected(
@@ -34,7 +35,7 @@ export async function fire(write: ObjectWrite, request: FireRequest): Promise<Fi
       request,
       expectsComputed ? await readWhole(write, found.previous) : found.previous,
     );
-    return await toFired(write, request, await move(write, request, found), false);
+    return await toFired(write, request.lifecycle, await move(write, request, found), false);
   } catch (error) {
     noteRequest(error, request);
     throw error;
@@ -58,9 +59,9 @@ export async function move(write: ObjectWrite, request: FireRequest, found: RowT
   }
 }
 
-async function toFired(
+export async function toFired(
   write: ObjectWrite,
-  { lifecycle }: FireRequest,
+  lifecycle: CompiledLifecycle,
   row: Row,
   replayed: boolean,
 ): Promise<Fired> {

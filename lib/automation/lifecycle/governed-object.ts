@@ -148,6 +148,11 @@ function findMachineProblems(object: CheckedObject, lifecycle: LifecycleDefiniti
   return problems;
 }
 
+function explainComputed(object: CheckedObject, name: string): string | undefined {
+  if (!compile(object).computed.has(name)) return undefined;
+  return ` It is a ${object.fields[name]!.type}, and this needs a field that is stored.`;
+}
+
 /** Where a transition accepts a field that its input cannot set. */
 function findAcceptProblems(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
   const { field } = lifecycleColumns(lifecycle);
@@ -157,7 +162,8 @@ function findAcceptProblems(object: CheckedObject, lifecycle: LifecycleDefinitio
     for (const accepted of accept) {
       const kind = stored.get(accepted)?.kind;
       if (kind !== undefined && kind !== 'key' && accepted !== field) continue;
-      const message = `${show(accepted)} is not a field that input can set.${didYouMean(accepted, stored.keys())}`;
+      const hint = explainComputed(object, accepted) ?? didYouMean(accepted, stored.keys());
+      const message = `${show(accepted)} is not a field that input can set.${hint}`;
       problems.push({ path: `transitions.${name}.accept`, message });
     }
   }
@@ -174,7 +180,8 @@ function findDeadlineProblems(
   const problems: SchemaProblem[] = [];
   for (const [name, { at }] of Object.entries(triggers)) {
     if (at === undefined || names.includes(at)) continue;
-    const message = `${show(at)} is not a date or datetime field of ${object.name}.${didYouMean(at, names)}`;
+    const hint = explainComputed(object, at) ?? didYouMean(at, names);
+    const message = `${show(at)} is not a date or datetime field of ${object.name}.${hint}`;
     problems.push({ path: `triggers.${name}.at`, message });
   }
   return problems;

@@ -9,7 +9,7 @@ import type { Key } from '../../schema/row.js';
 import type { RunTable } from '../../system/runs.js';
 import { armTimers, countUnarmed } from './arming.js';
 import type { Lifecycle } from './definition.js';
-import { fire, type Fired } from './fire.js';
+import { fire, toFired, type Fired } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 import { toOutline, type LifecycleOutline } from './outline.js';
 import { checkRequest, type FireOptions } from './request.js';
@@ -61,8 +61,9 @@ export function createLifecycles(
     async create(name, values, given) {
       const lifecycle = named(name);
       const ctx = core.contexts.resolve(given);
-      const record = await core.write(lifecycle.object, ctx, (write) => insertOne(write, values));
-      return { record, version: lifecycle.versionOf(record), replayed: false };
+      return core.write(lifecycle.object, ctx, async (write) =>
+        toFired(write, lifecycle, await insertOne(write, values), false),
+      );
     },
     async fire(name, id, transition, options) {
       const lifecycle = named(name);
