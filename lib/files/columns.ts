@@ -1,4 +1,5 @@
 import { WritegateError, type Problem } from '../schema/errors.js';
+import { FIELD_KINDS } from '../schema/field.js';
 import { storedFields, type CheckedObject, type StoredField } from '../schema/object.js';
 import { closest, didYouMean, formatList, show } from '../schema/wording.js';
 import { fold } from './cells.js';
@@ -52,7 +53,14 @@ export class Headers {
     return kind === 'options' || kind === 'references';
   }
 
-  destination(given: string): Destination {
+  /** An export has columns for formulas and summaries. Nothing stores those, so they are left out. */
+  destination(header: string): Destination {
+    const found = this.findField(header);
+    const definition = typeof found === 'string' ? this.object.fields[found] : undefined;
+    return definition && FIELD_KINDS[definition.type] === 'virtual' ? null : found;
+  }
+
+  private findField(given: string): Destination {
     const header = given.trim();
     const key = fold(given);
     if (this.mapped.has(key)) return this.mapped.get(key)!;

@@ -1,3 +1,4 @@
+import { namesComputed } from '../pipeline/complete.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { lockByKeys, planWrites, type Decision, type PlannedWrite } from '../records/match.js';
 import type { PlannedDataset } from '../rules/seed-dataset.js';
@@ -116,12 +117,23 @@ export class DatasetLoad {
   private decide({ seed, records, hashes }: MatchedSeed): Decision {
     const { mode } = this.dataset;
     if (records.length > 0 ? mode === 'ignore' : mode === 'update') return undefined;
-    if (!hashes || this.load.overwrite) return { data: seed.values };
+    if (!hashes || this.load.overwrite) {
+      const { values } = seed;
+      return {
+        data: namesComputed(this.write, values) ? this.pickStored(values, Object.keys(values)) : values,
+      };
+    }
     const changed = Object.keys(seed.source).filter(
       (name) => hashes[name] !== fingerprint(seed.source[name]),
     );
-    if (changed.length === 0) return undefined;
-    return { data: Object.fromEntries(changed.map((name) => [name, seed.values[name]])) };
+    const data = this.pickStored(seed.values, changed);
+    return Object.keys(data).length === 0 ? undefined : { data };
+  }
+
+  /** A seed that was exported has its formulas and summaries. Nothing stores those, so they are left out. */
+  private pickStored(values: Row, names: readonly string[]): Row {
+    const stored = names.filter((name) => !this.dataset.compiled.computed.has(name));
+    return Object.fromEntries(stored.map((name) => [name, values[name]]));
   }
 
   /** Gives the number of rows that were stored. */

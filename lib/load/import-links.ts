@@ -135,11 +135,14 @@ export class ImportLinks {
     const found = await findReferenced(target, nameFields, references, { lock: 'none' });
     const { mayRead } = this.options;
     if (!mayRead || found.every((records) => records.length === 0)) return found;
+    const wholes = (await target.complete(found.flat())).values();
     return target.runCallbacks(async () => {
       const readable: Row[][] = [];
       for (const records of found) {
         const kept: Row[] = [];
-        for (const record of records) if (await mayRead(target.compiled.object, record)) kept.push(record);
+        for (const record of records) {
+          if (await mayRead(target.compiled.object, wholes.next().value!)) kept.push(record);
+        }
         readable.push(kept);
       }
       return readable;

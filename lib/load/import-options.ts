@@ -116,7 +116,12 @@ export function planImport(compiled: CompiledObject, options: ImportOptions): Ba
   return { writeMode, matchFields, permit, lookupBy, mayRead };
 }
 
-function assertCanMatchBy({ object, fields }: CompiledObject, name: string): void {
+function assertCanMatchBy({ object, fields, computed }: CompiledObject, name: string): void {
+  if (computed.has(name)) {
+    throw invalidInput(
+      `Rows cannot be matched by ${name}: it is a ${object.fields[name]!.type}, and is not stored.`,
+    );
+  }
   const field = fields.get(name);
   if (!field) {
     const hint = didYouMean(name, fields.keys());

@@ -151,11 +151,15 @@ export class ImportWriter {
     if (!permit) return intents;
     const unasked = intents.filter(({ row }) => !permitted.has(row));
     if (unasked.length > 0) {
+      const stored = unasked.flatMap(({ previous }) => (previous ? [previous] : []));
+      const records = (await this.write.complete(stored, true)).values();
       await this.write.runCallbacks(async () => {
         for (const { previous, data, row } of unasked) {
           permitted.set(
             row,
-            await (previous ? permit('update', previous, data) : permit('create', data, undefined)),
+            await (previous
+              ? permit('update', records.next().value!, data)
+              : permit('create', data, undefined)),
           );
           if (!permitted.get(row)) this.results.refuse(row.index, [DENIED]);
         }
