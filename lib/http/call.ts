@@ -1,13 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Engine } from '../engine.js';
-import { compile } from '../rules/compile.js';
+import { compile, type CompiledObject } from '../rules/compile.js';
 import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import { hasCode, ValidationError, WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
-import { Refusal, sameValue, type Row } from '../schema/row.js';
+import { Refusal, sameValue, type Key, type Row } from '../schema/row.js';
 import type { HistoryEntry } from '../system/history.js';
 import { notFound } from '../pipeline/read.js';
 import type { AccessRequest, Action, Authorize } from './access.js';
+import { Disclosure } from './disclosure.js';
+import { heldPart } from './seen.js';
 
 type About = Omit<AccessRequest, 'actor' | 'action'>;
 
@@ -24,9 +26,9 @@ export const denied = (message: string): WritegateError => new WritegateError('P
 
 /** A record without the columns that its object does not declare. */
 export function declaredPart(object: CheckedObject, record: Row): Row {
-  return object.additionalFields
-    ? Object.fromEntries([...compile(object).fields.keys()].map((name) => [name, record[name]]))
-    : record;
+  if (!object.additionalFields) return record;
+  const { fields, computed } = compile(object);
+  return Object.fromEntries([...fields.keys(), ...computed.keys()].map((name) => [name, record[name]]));
 }
 
 /** Refuses values for undeclared columns, which some objects would let a program write. */
@@ -43,10 +45,13 @@ export function assertDeclared(object: CheckedObject, values: Row): void {
   if (problems.length > 0) throw new ValidationError(object.name, problems);
 }
 
-/** Sent values as they would be stored, so that `"true"` cannot slip past a check for `true`. */
+/**
+ * Sent values as they would be stored, so that `"true"` cannot slip past a check for `true`, and a total that the
+ * caller has made up cannot pass for the record's.
+ */
 function asRead(object: CheckedObject, values: Row): Row {
-  const { fields } = compile(object);
-  const read = { ...values };
+  const { fields, computed } = compile(object);
+  const read = Object.fromEntries(Object.entries(values).filter(([name]) => !computed.has(name)));
   for (const name in read) {
     const checked = fields.get(name)?.check(read[name]);
     if (checked !== undefined && !(checked instanceof Refusal)) read[name] = checked;
@@ -54,24 +59,45 @@ function asRead(object: CheckedObject, values: Row): Row {
   return read;
 }
 
+/** What the requests to one handler share. */
+export interface Api {
+  readonly engine: Engine;
+  readonly authorize: Authorize;
+  /** The engine's objects, compiled together so that each summary knows its children. */
+  readonly objects: Readonly<Record<string, CompiledObject>>;
+}
+
 /** One authenticated request. */
 export class Call {
+  readonly engine: Engine;
+
   constructor(
-    readonly engine: Engine,
+    private readonly api: Api,
     readonly actor: Actor,
-    private readonly authorize: Authorize,
-  ) {}
+    private readonly reason: string | undefined,
+  ) {
+    this.engine = api.engine;
+  }
+
+  compiled(object: string): CompiledObject {
+    return this.api.objects[object]!;
+  }
 
   /** Every engine call takes this, since the actor decides which records the call reaches. */
   get ctx(): { actor: Actor } {
     return { actor: this.actor };
   }
 
+  /** The context of a call that may add to history. */
+  get writeCtx(): { actor: Actor; reason?: string } {
+    return this.reason === undefined ? this.ctx : { ...this.ctx, reason: this.reason };
+  }
+
   async can(action: Action, about: About = {}): Promise<boolean> {
     const asked = { actor: this.actor, action, ...about };
     if (about.changes) asked.changes = asRead(about.object!, about.changes);
     if (about.operation === 'create') asked.record = asRead(about.object!, about.record!);
-    return (await this.authorize(asked)) === true;
+    return (await this.api.authorize(asked)) === true;
   }
 
   async allow(action: Action, about: About = {}): Promise<void> {
@@ -94,17 +120,40 @@ export class Call {
     object: CheckedObject,
     id: string,
     about: About,
-    write: (expect: Row) => Promise<T>,
+    write: (expect: Row, record: Row) => Promise<T>,
   ): Promise<T> {
     for (let attempt = 1; ; attempt++) {
       const record = await this.record(action, object, id, about);
       try {
-        return await write(declaredPart(object, record));
+        return await this.write(object, () => write(heldPart(this.compiled(object.name), record), record));
       } catch (error) {
-        if (!hasChangedSince(record, error) || attempt === MOST_ATTEMPTS) throw error;
+        if (!hasChangedSince(record, error)) throw error;
+        // The engine's own error has the stored value, which the caller may not be one to read.
+        if (attempt === MOST_ATTEMPTS)
+          throw new WritegateError('CONFLICT', 'The record keeps changing. Try again.');
         await sleep(Math.random() * attempt * 2);
       }
     }
+  }
+
+  /** Runs a write. If it is refused, the error shows nothing of another record that the actor may not read. */
+  async write<T>(object: CheckedObject, write: () => Promise<T>): Promise<T> {
+    try {
+      return await write();
+    } catch (error) {
+      throw await this.disclosure(object).error(error);
+    }
+  }
+
+  disclosure(object: CheckedObject): Disclosure {
+    return new Disclosure(object.name, (name, id) => this.mayRead(name, id));
+  }
+
+  private async mayRead(name: string, id: Key): Promise<boolean> {
+    // A transition's callback may have thrown the error of another engine.
+    if (!Object.hasOwn(this.api.objects, name)) return false;
+    const record = await this.engine.get(name, id, this.ctx);
+    return record !== null && this.can('read', { object: this.compiled(name).object, record });
   }
 
   /** A record's history. What the system fed to a transition may be a handler's result, which takes `recover` to see. */

@@ -1,7 +1,8 @@
 import { Hono, type HonoRequest } from 'hono';
 import { findUnexpectedField } from '../pipeline/expect.js';
 import type { ListOptions } from '../records/records.js';
-import { compile } from '../rules/compile.js';
+import { compile, type CompiledObject } from '../rules/compile.js';
+import { compareValues } from '../rules/filter.js';
 import { asState } from '../rules/machines.js';
 import { WritegateError, type Problem } from '../schema/errors.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
@@ -10,6 +11,7 @@ import type { Key, Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { parsePageSize, readJson } from './body.js';
 import { assertDeclared, declaredPart, type Call, type Env, type ObjectNamed } from './call.js';
+import { CascadeApprovals } from './cascade.js';
 import { answer } from './errors.js';
 import type { CountsBody, PageBody, RecordBody } from './wire.js';
 import { findByName } from './parsed-body.js';
@@ -53,9 +55,14 @@ function readSingleValues(query: Record<string, string[]>): Record<string, strin
 
 /** `status=open` or `filter.status=open` as a `where`. An empty value means null. */
 function parseFilters(object: CheckedObject, filters: Record<string, string>): Row | undefined {
-  const { fields } = compile(object);
+  const { fields, computed } = compile(object);
   const conditions = Object.entries(filters).map(([given, value]) => {
     const name = given.replace(/^filter\./, '');
+    if (computed.has(name)) {
+      throw invalidInput(
+        `Records cannot be filtered by ${name}: it is a ${object.fields[name]!.type}, and is not stored.`,
+      );
+    }
     if (!fields.has(name)) {
       throw invalidInput(`${show(name)} is not a field of ${object.name}.${didYouMean(name, fields.keys())}`);
     }
@@ -88,15 +95,20 @@ export async function counts(call: Call, object: CheckedObject): Promise<CountsB
   return { object: object.name, total: records.length, complete: last === undefined, states };
 }
 
+/** No definition says how many places a computed decimal has, so it may be given with any number of them. */
+function isSpellingOf({ computed }: CompiledObject, name: string, text: unknown, value: unknown): boolean {
+  if (text === (asState(value) ?? '')) return true;
+  const field = computed.get(name);
+  return field?.kind === 'decimal' && compareValues(field, text, value) === 0;
+}
+
 /** `?expect.status=open` makes a write conditional on what the caller last saw. */
-function assertAsSeen(query: Record<string, string>, object: CheckedObject, record: Row): void {
+function assertAsSeen(query: Record<string, string>, compiled: CompiledObject, record: Row): void {
+  const { object } = compiled;
   const given = Object.entries(query).filter(([key]) => key.startsWith('expect.'));
   const expect = Object.fromEntries(given.map(([key, text]) => [key.slice('expect.'.length), text]));
-  const field = findUnexpectedField(
-    object.name,
-    record,
-    expect,
-    (_, text, value) => text === (asState(value) ?? ''),
+  const field = findUnexpectedField(object.name, declaredPart(object, record), expect, (name, text, value) =>
+    isSpellingOf(compiled, name, text, value),
   );
   if (field === undefined) return;
   // The stored value is left out, since a caller who may write a record need not be one who may read it.
@@ -110,19 +122,36 @@ function identify(object: CheckedObject, record: Row): { object: string; id: Key
   return { object: object.name, id: record[keyOf(object)] as Key };
 }
 
+async function describeWritten(
+  call: Call,
+  object: CheckedObject,
+  record: Row,
+  warnings: Problem[],
+): Promise<WrittenBody> {
+  return {
+    ...identify(object, record),
+    record: await call.visible(object, record),
+    warnings: await call.disclosure(object).problems(warnings),
+  };
+}
+
 async function create(call: Call, object: CheckedObject, request: HonoRequest): Promise<WrittenBody> {
   const values = await readJson(request.raw, findByName(object));
   await call.allow('write', { object, record: values, operation: 'create' });
   assertDeclared(object, values);
   const warnings: Problem[] = [];
   const onWarning = (warning: Problem): number => warnings.push(warning);
-  const record = await call.engine.insert(object.name, values, { actor: call.actor, onWarning });
-  return { ...identify(object, record), record: await call.visible(object, record), warnings };
+  const record = await call.write(object, () =>
+    call.engine.insert(object.name, values, { ...call.writeCtx, onWarning }),
+  );
+  return describeWritten(call, object, record, warnings);
 }
 
 async function read(call: Call, object: CheckedObject, id: string): Promise<RecordBody> {
   const record = await call.record('read', object, id);
-  return { ...identify(object, record), record: declaredPart(object, record) };
+  const body = { ...identify(object, record), record: declaredPart(object, record) };
+  const { computed } = compile(object);
+  return computed.size > 0 ? { ...body, computed: [...computed.keys()] } : body;
 }
 
 async function update(
@@ -134,18 +163,20 @@ async function update(
   const changes = await readJson(request.raw, findByName(object));
   const warnings: Problem[] = [];
   const onWarning = (warning: Problem): number => warnings.push(warning);
-  const record = await call.change('write', object, id, { operation: 'update', changes }, (expect) => {
+  const record = await call.change('write', object, id, { operation: 'update', changes }, (expect, seen) => {
     assertDeclared(object, changes);
-    assertAsSeen(request.query(), object, expect);
-    return call.engine.update(object.name, id, changes, { actor: call.actor, expect, onWarning });
+    assertAsSeen(request.query(), call.compiled(object.name), seen);
+    return call.engine.update(object.name, id, changes, { ...call.writeCtx, expect, onWarning });
   });
-  return { ...identify(object, record), record: await call.visible(object, record), warnings };
+  return describeWritten(call, object, record, warnings);
 }
 
 async function remove(call: Call, object: CheckedObject, id: string, request: HonoRequest): Promise<Row> {
-  const record = await call.change('write', object, id, { operation: 'delete' }, (expect) => {
-    assertAsSeen(request.query(), object, expect);
-    return call.engine.delete(object.name, id, { actor: call.actor, expect });
+  const approvals = new CascadeApprovals(call);
+  const record = await call.change('write', object, id, { operation: 'delete' }, (expect, seen) => {
+    assertAsSeen(request.query(), call.compiled(object.name), seen);
+    const ctx = { ...call.writeCtx, expect, onCascade: approvals.assertApproved };
+    return approvals.run(() => call.engine.delete(object.name, id, ctx));
   });
   return { ...identify(object, record), success: true };
 }
@@ -161,6 +192,7 @@ async function readMoves(call: Call, object: CheckedObject, id: string, field: s
   const record = await call.record('read', object, id);
   const next = await call.engine.nextStates(object.name, id, field, call.ctx);
   for (const move of next ?? []) {
+    move.blockers = await call.disclosure(object).problems(move.blockers);
     const changes = { [field]: move.to };
     if (await call.can('write', { object, record, operation: 'update', changes })) continue;
     move.allowed = false;

@@ -1,10 +1,11 @@
 import { Hono } from 'hono';
 import type { Lifecycle } from '../automation/lifecycle/definition.js';
 import type { Engine } from '../engine.js';
+import { compileAll } from '../rules/link-objects.js';
 import { WritegateError } from '../schema/errors.js';
 import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
-import { Is, optionsChecker } from '../schema/options.js';
+import { invalidInput, Is, optionsChecker } from '../schema/options.js';
 import type { Authenticate, Authorize } from './access.js';
 import { readMediaType } from './body.js';
 import { Call, denied, type Env, type ObjectNamed } from './call.js';
@@ -40,6 +41,14 @@ const isForged = (request: Request): boolean =>
   ['cross-site', 'same-site'].includes(request.headers.get('sec-fetch-site') ?? '') &&
   SENT_BY_FORMS.includes(readMediaType(request));
 
+/** A write's `?reason=`. In a GET, that is a filter by a field of this name. */
+function readReason({ method, url }: Request): string | undefined {
+  if (method === 'GET' || method === 'HEAD') return undefined;
+  const [reason, another] = new URL(url).searchParams.getAll('reason');
+  if (another !== undefined) throw invalidInput('"reason" is given more than once.');
+  return reason;
+}
+
 /** The HTTP API, as a Fetch handler. */
 export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
   typed: Engine<O, L>,
@@ -62,11 +71,12 @@ export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
   );
 
   if (authenticate && authorize) {
+    const api = { engine, authorize, objects: compileAll(engine.objects) };
     app.use(async (c, next) => {
       const actor = await authenticate(c.req.raw);
       if (!actor) throw new WritegateError('UNAUTHENTICATED', 'Sign in first.');
       if (isForged(c.req.raw)) throw denied('A request from another site must be sent as application/json.');
-      c.set('call', new Call(engine, actor, authorize));
+      c.set('call', new Call(api, actor, readReason(c.req.raw)));
       await next();
     });
     app.route('/data', importRoutes(named));

@@ -71,7 +71,7 @@ async function readImportOptions(
   request: Request,
 ): Promise<ImportOptions> {
   await call.allow('import', { object });
-  const query = [...new URL(request.url).searchParams];
+  const query = [...new URL(request.url).searchParams].filter(([key]) => key !== 'reason');
   assertNoExemption(call, [...query, ...request.headers]);
   // The body is either the file itself, with the options in the query, or JSON that holds both.
   const mediaType = readMediaType(request);
@@ -131,17 +131,17 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
     .post('/import/jobs/:id/undo', async ({ req, var: { call } }) => {
       const job = await call.engine.imports.get(req.param('id'), call.ctx);
       await call.allow('undo', { object: named(job.object) });
-      return answer(await call.engine.imports.undo(req.param('id'), call.ctx));
+      return answer(await call.engine.imports.undo(req.param('id'), call.writeCtx));
     })
     .post('/:object/import', async ({ req, var: { call } }) => {
       const object = named(req.param('object'));
       const options = await readImportOptions(call, object, req.raw);
-      return answer(await call.engine.imports.run(object.name, options, call.ctx));
+      return answer(await call.engine.imports.run(object.name, options, call.writeCtx));
     })
     .post('/:object/import/jobs', async ({ req, var: { call } }) => {
       const object = named(req.param('object'));
       const options = await readImportOptions(call, object, req.raw);
-      const job = await call.engine.imports.start(object.name, options, call.ctx);
+      const job = await call.engine.imports.start(object.name, options, call.writeCtx);
       return answer(summarize(job), 202);
     });
 }

@@ -38,6 +38,7 @@ async function readPermittedView(
   const { record, available, history } = view;
   if (!(await call.can('read', { object, record }))) return undefined;
   for (const move of available) {
+    move.blockers = await call.disclosure(object).problems(move.blockers);
     if (await call.can('fire', { object, record, transition: move.name })) continue;
     move.allowed = false;
     move.blockers = [{ field: '_record', code: 'PERMISSION_DENIED', message: 'You may not do this.' }];
@@ -76,7 +77,9 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
       const values = await readJson(req.raw, findByName(object));
       await call.allow('write', { object, record: values, operation: 'create' });
       assertDeclared(object, values);
-      const { record, version } = await engine.lifecycles.create(name, values, call.ctx);
+      const { record, version } = await call.write(object, () =>
+        engine.lifecycles.create(name, values, call.writeCtx),
+      );
       const id = record[keyOf(object)] as Key;
       return answer({ data: { id, version, ...(await readViewAfterWrite(call, name, object, id)) } }, 201);
     })
@@ -94,7 +97,7 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
       const transition = required(body.transition, 'transition');
       const { version, replayed } = await call.change('fire', object, id, { transition }, (values) =>
         engine.lifecycles.fire(name, id, transition, {
-          actor: call.actor,
+          ...call.writeCtx,
           input,
           requestId,
           expect: { version: expectVersion, values },

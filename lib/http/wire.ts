@@ -24,6 +24,8 @@ export interface RecordBody<R = Row> {
   id: Key;
   /** Null after a write, if the actor may not read the result. */
   record: R | null;
+  /** In the answer to a GET, the names of its formulas and summaries, if it has any. */
+  computed?: string[];
 }
 
 export interface PageBody<R = Row> {
