@@ -24,6 +24,7 @@ import type { RefusedRowsFile } from '../refused-rows-file.js';
 interface Options extends Common, ReadFlags, Pick<ImportOptions, 'dryRun' | 'atomic' | 'lookupBy'> {
   readonly mode: ImportOptions['writeMode'];
   readonly actor?: Actor;
+  readonly reason?: string;
   readonly match?: string;
   readonly type?: ImportOptions['format'];
   readonly historical?: boolean;
@@ -78,7 +79,9 @@ async function runImport(
     onRefused: refusedFile && (({ row, error }, read) => refusedFile.add(read, row, error!)),
   };
   const actor = options.actor ?? (options.historical ? SYSTEM_ACTOR : CLI_ACTOR);
-  const report = await engine.imports.run(object, importOptions, { actor }).finally(progress);
+  const report = await engine.imports
+    .run(object, importOptions, { actor, reason: options.reason })
+    .finally(progress);
   refusedFile?.close();
   return report;
 }
@@ -104,6 +107,7 @@ export function importRows(program: Command): void {
       'as the system: keep states, audit and readonly values as given, and run no automations',
     )
     .addOption(actorOption('who imports'))
+    .option('--reason <text>', 'why, for the history of the records')
     .option('--automations', 'queue effects and workflows, even if historical')
     .option('--no-automations', 'queue none')
     .option('--dry-run', 'give the verdicts, and write nothing')

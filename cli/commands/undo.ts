@@ -4,8 +4,9 @@ import { AS_SYSTEM, command, type Common } from '../options.js';
 import { print, table } from '../output.js';
 
 export function undo(program: Command): void {
-  command(program, 'undo [job]', 'take back an import; with no job, list the latest', 'database').action(
-    (jobId: string | undefined, options: Common) =>
+  command(program, 'undo [job]', 'take back an import; with no job, list the latest', 'database')
+    .option('--reason <text>', 'why, for the history of the records')
+    .action((jobId: string | undefined, options: Common & { reason?: string }) =>
       withEngine(options, 'refuse', async ({ imports }) => {
         if (jobId === undefined) {
           const jobs = (await imports.list({ limit: 20 }, AS_SYSTEM)).map((job) => ({
@@ -21,7 +22,7 @@ export function undo(program: Command): void {
           ]);
           return print(options, { jobs }, () => (rows.length > 0 ? table(rows) : ['There are no imports.']));
         }
-        const report = await imports.undo(jobId, AS_SYSTEM);
+        const report = await imports.undo(jobId, { ...AS_SYSTEM, reason: options.reason });
         const { deleted, restored, skipped, kept } = report;
         print(options, report, () => [
           ...kept.map(({ id, message }) => `${id}: ${message}`),
@@ -29,5 +30,5 @@ export function undo(program: Command): void {
         ]);
         if (skipped > 0) process.exitCode = 1;
       }),
-  );
+    );
 }
