@@ -1,4 +1,5 @@
 import { defineConfig } from 'writegate';
+import { Invoice, InvoiceLine } from './invoice.js';
 import { largeOrderReview, OpenTicket } from './large-order-review.js';
 import { Lead } from './lead.js';
 import { orders } from './payments/lifecycle.js';
@@ -13,7 +14,7 @@ const payments = new SandboxProvider();
 
 export default defineConfig({
   database: 'example.sqlite',
-  objects: [Order, Ticket, PurchaseRequest, Lead, SalesOrder],
+  objects: [Order, Ticket, PurchaseRequest, Lead, SalesOrder, Invoice, InvoiceLine],
   lifecycles: [orders],
   workflows: [largeOrderReview],
   instructions: [OpenTicket],
