@@ -9,6 +9,7 @@ import {
   type StoredField,
 } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
+import { listFields, type ShownField } from './fields.js';
 import { fieldLabel, formatValue } from './names.js';
 
 /** What has been typed, by field. */
@@ -105,9 +106,10 @@ interface FormProps {
 /** A record's fields, but for its states, each with its own errors beside it. */
 export function RecordForm({ object, record, edits, setEdits, error, submit }: FormProps): ReactElement {
   const states = findStateFields(object);
-  const isShown = ({ name, kind, audit, definition }: StoredField): boolean => {
+  const isShown = ({ name, kind, audit, definition, isComputed }: ShownField): boolean => {
     if (audit || definition.hidden || (kind === 'key' && (record !== undefined || !definition.required)))
       return false;
+    if (isComputed) return record !== undefined;
     if (states.includes(name)) return !record && definition.defaultValue === undefined;
     return !(definition.readonly ?? definition.system) || (record?.[name] ?? null) !== null;
   };
@@ -119,18 +121,20 @@ export function RecordForm({ object, record, edits, setEdits, error, submit }: F
         submit();
       }}
     >
-      {[...storedFields(object).values()].filter(isShown).map((field) => (
-        <Control
-          key={field.name}
-          object={object}
-          field={field}
-          value={edits[field.name] ?? formatValue(record?.[field.name])}
-          problem={(error?.fields ?? [])
-            .flatMap((problem) => (problem.field === field.name ? problem.message : []))
-            .join(' ')}
-          edit={(text) => setEdits({ ...edits, [field.name]: text })}
-        />
-      ))}
+      {listFields(object)
+        .filter(isShown)
+        .map((field) => (
+          <Control
+            key={field.name}
+            object={object}
+            field={field}
+            value={edits[field.name] ?? formatValue(record?.[field.name])}
+            problem={(error?.fields ?? [])
+              .flatMap((problem) => (problem.field === field.name ? problem.message : []))
+              .join(' ')}
+            edit={(text) => setEdits({ ...edits, [field.name]: text })}
+          />
+        ))}
       <button className="primary" disabled={record && Object.keys(edits).length === 0}>
         {record ? 'Save' : 'Create'}
       </button>

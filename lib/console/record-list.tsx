@@ -1,9 +1,10 @@
 import type { ReactElement } from 'react';
 import type { PageBody } from '../http/wire.js';
 import { route } from '../react/client.js';
-import { findStateFields, keyOf, storedFields, type CheckedObject } from '../schema/object.js';
+import { findStateFields, keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key } from '../schema/row.js';
 import { POLL_MS, useGet, type Meta } from './api.js';
+import { listFields } from './fields.js';
 import {
   fieldLabel,
   linkTo,
@@ -31,7 +32,7 @@ export function RecordList({
     `${route`/data/${object.name}`}?${new URLSearchParams({ ...Object.fromEntries(query), ...more })}`;
   const { data, error } = useGet<PageBody>(withQuery({ order: 'desc' }), 2 * POLL_MS);
   const states = findStateFields(object);
-  const brief = [...storedFields(object).values()].filter(
+  const brief = listFields(object).filter(
     ({ kind, audit, definition }) =>
       !['key', 'reference', 'json'].includes(kind) && !audit && !definition.hidden,
   );

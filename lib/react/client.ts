@@ -31,6 +31,19 @@ export class ApiError extends Error {
 export const route = (parts: TemplateStringsArray, ...values: (string | number)[]): string =>
   parts.reduce((path, part, i) => path + encodeURIComponent(values[i - 1]!) + part);
 
+export interface WriteOptions {
+  /** Why the write is made. It is stored in the record's history. */
+  readonly reason?: string;
+}
+
+/** A path with a query of those parameters that have a value. */
+export function withQuery(path: string, parameters: Record<string, string | undefined>): string {
+  const given = Object.entries(parameters).filter(
+    (entry): entry is [string, string] => entry[1] !== undefined,
+  );
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
 /** Calls the API. It throws only an `ApiError`. */
 export async function request<T>(
   { baseUrl = '/api/v1', fetch: send = fetch }: ClientOptions,

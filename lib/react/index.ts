@@ -1,4 +1,4 @@
-export { ApiError, type ClientOptions } from './client.js';
+export { ApiError, type ClientOptions, type WriteOptions } from './client.js';
 export { LifecycleDiagram } from './diagram.js';
 export { createLifecycleHook } from './lifecycle-hook.js';
 export { useLegalNextStates } from './use-legal-next-states.js';

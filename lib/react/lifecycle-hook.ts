@@ -1,7 +1,7 @@
 import { useRef } from 'react';
 import type { View } from '../http/wire.js';
 import type { Key, Row } from '../schema/row.js';
-import { request, route, type ApiError, type ClientOptions } from './client.js';
+import { request, route, withQuery, type ApiError, type ClientOptions, type WriteOptions } from './client.js';
 import { useResource, type Resource } from './use-resource.js';
 
 export interface LifecycleHookOptions extends ClientOptions {
@@ -18,7 +18,11 @@ export interface LifecycleHook<R = Row, S = string, T = string> extends Pick<
    * Fires a transition at the version of `view`. It answers whether that succeeded, and sets `error` if not. A page
    * that shows another copy of the record, such as one that it has just saved, gives that copy's `version`.
    */
-  readonly fire: (transition: T, input?: Row, seen?: { readonly version?: number }) => Promise<boolean>;
+  readonly fire: (
+    transition: T,
+    input?: Row,
+    options?: WriteOptions & { readonly version?: number },
+  ) => Promise<boolean>;
   readonly recover: (runId: string, how: 'retry' | 'continue' | 'cancel') => Promise<boolean>;
 }
 
@@ -63,6 +67,7 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
       transition: T,
       input: Row | undefined,
       expectVersion: number | undefined,
+      reason: string | undefined,
     ): Promise<View<R, S, T> | undefined> => {
       const asked = JSON.stringify([path, transition, input]);
       if (unanswered.current?.asked !== asked) {
@@ -70,7 +75,8 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
         unanswered.current = { asked, body };
       }
       try {
-        const { data } = await postUntilAnswered<Answer>(options, `${path}/fire`, unanswered.current.body);
+        const url = withQuery(`${path}/fire`, { reason });
+        const { data } = await postUntilAnswered<Answer>(options, url, unanswered.current.body);
         unanswered.current = undefined;
         // An actor who may no longer read the record gets no view of it.
         return data.record ? data : undefined;
@@ -82,7 +88,8 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
     return {
       ...rest,
       view,
-      fire: (transition, input, seen) => act(() => send(transition, input, seen?.version ?? view?.version)),
+      fire: (transition, input, given) =>
+        act(() => send(transition, input, given?.version ?? view?.version, given?.reason)),
       recover: (runId, how) =>
         act(async () => {
           await request(options, 'POST', path! + route`/runs/${runId}/${how}`);

@@ -2,7 +2,7 @@ import type { HistoryEntry, NextState, RecordBody } from '../http/wire.js';
 import { asState } from '../rules/machines.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
 import type { State } from '../schema/rule.js';
-import { request, route, type ClientOptions } from './client.js';
+import { request, route, withQuery, type ClientOptions, type WriteOptions } from './client.js';
 import { useResource, type Resource } from './use-resource.js';
 
 export interface RecordOptions extends ClientOptions {
@@ -22,12 +22,14 @@ export interface RecordHook<R = Row, S extends State = string, V = string | null
   /** `V` is the type of `from` and `to`. Widen it for an object that has tracked fields. */
   readonly history: readonly HistoryEntry<V>[];
   /** Makes a move, with any other values that it needs. It is a `CONFLICT` if the state is no longer the one shown. */
-  readonly move: (to: State, values?: Partial<R>) => Promise<boolean>;
-  readonly save: (values: Partial<R>) => Promise<boolean>;
+  readonly move: (to: State, values?: Partial<R>, options?: WriteOptions) => Promise<boolean>;
+  /** Formulas and summaries among the values are not sent. */
+  readonly save: (values: Partial<R>, options?: WriteOptions) => Promise<boolean>;
 }
 
 interface Loaded<S> {
   readonly record: Row;
+  readonly computed: readonly string[];
   readonly moves: NextState<S>[];
   readonly history: HistoryEntry[];
 }
@@ -41,14 +43,14 @@ async function loadRecord<S>(
   rereads: number,
 ): Promise<Loaded<S>> {
   type Moves = { from: unknown; next: NextState<S>[] | null };
-  const [{ record }, { history }, moves] = await Promise.all([
+  const [{ record, computed = [] }, { history }, moves] = await Promise.all([
     request<RecordBody>(client, 'GET', path),
     request<{ history: HistoryEntry[] }>(client, 'GET', `${path}/history`),
     field === null ? undefined : request<Moves>(client, 'GET', path + route`/state/${field}`),
   ]);
   const movedBetweenRequests = moves && !sameValue(moves.from, record![field!]);
   if (movedBetweenRequests && rereads > 0) return loadRecord(client, path, field, rereads - 1);
-  return { record: record!, history, moves: moves?.next ?? [] };
+  return { record: record!, computed, history, moves: moves?.next ?? [] };
 }
 
 /** One record under a plain state machine. `move` and `save` answer whether they succeeded, and set `error` if not. */
@@ -61,17 +63,21 @@ export function useRecord<R = Row, S extends State = string, V = string | null>(
   const path = id === null || id === undefined ? null : route`/data/${object}/${id}`;
   const load = (): Promise<Loaded<S>> => loadRecord(options, path!, field, MOST_REREADS);
   const { data, act, ...rest } = useResource(path && `${path} ${field}`, load, pollMs);
-  const patch = (values: unknown, query = ''): Promise<boolean> =>
+  const patch = (values: object, query: Record<string, string | undefined>): Promise<boolean> =>
     act(async () => {
-      await request(options, 'PATCH', path! + query, values);
+      const stored = Object.entries(values).filter(([name]) => !data?.computed.includes(name));
+      await request(options, 'PATCH', withQuery(path!, query), Object.fromEntries(stored));
     });
   return {
     ...rest,
     record: data?.record as R | undefined,
     moves: data?.moves ?? [],
     history: (data?.history ?? []) as HistoryEntry<V>[],
-    move: (to, values) =>
-      patch({ ...values, [field!]: to }, route`?expect.${field!}=${asState(data?.record[field!]) ?? ''}`),
-    save: (values) => patch(values),
+    move: (to, values, { reason } = {}) =>
+      patch(
+        { ...values, [field!]: to },
+        { [`expect.${field}`]: asState(data?.record[field!]) ?? '', reason },
+      ),
+    save: (values, { reason } = {}) => patch(values, { reason }),
   };
 }

@@ -104,6 +104,62 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
     await inState(page, 'approved');
   });
 
+  it('an invoice shows its total, which cannot be edited, and refuses a line that is over its limit', async () => {
+    const id = await create('invoice', { name: 'INV-7', customer: 'Acme', credit_limit: 100 });
+    const line = await create('invoice_line', {
+      invoice: id,
+      description: 'Tea',
+      quantity: 3,
+      price: '4.10',
+    });
+    const page = await open(`/data/invoice_line/${line}`);
+    const amount = page.getByLabel('Amount');
+    expect([await amount.inputValue(), await amount.isEditable()]).to.eql(['12.30', false]);
+    await page.getByLabel('Quantity').fill('30');
+    await button(page, 'Save').click();
+    await page.getByRole('alert').getByText('more than its credit limit').waitFor();
+    await page.getByLabel('Quantity').fill('4');
+    await button(page, 'Save').click();
+    await until(async () => (await amount.inputValue()) === '16.40');
+
+    await page.getByRole('link', { name: 'Invoices', exact: true }).click();
+    await page.getByRole('row', { name: 'INV-7' }).getByText('16.40').waitFor();
+    await page.getByRole('link', { name: 'New', exact: true }).click();
+    await page.getByLabel('Number').waitFor();
+    expect(await page.getByLabel('Total').count()).to.equal(0);
+  });
+
+  it('the hooks send a reason, and leave formulas and summaries out of a save', async () => {
+    const id = await create('invoice', { name: 'INV-8', customer: 'Acme' });
+    const orderId = await newOrder();
+    const page = await open('/');
+    await runInPage(
+      page,
+      `import { createRoot } from 'react-dom/client';
+       import { createLifecycleHook, useRecord } from 'writegate/react';
+       const useOrder = createLifecycleHook('orders');
+       function Probe() {
+         window.invoice = useRecord('invoice', ${id});
+         window.order = useOrder(${JSON.stringify(orderId)});
+         return null;
+       }
+       createRoot(document.createElement('div')).render(<Probe />);`,
+    );
+    await until(() => page.evaluate('Boolean(window.invoice?.record && window.order.view)'));
+    const [sent] = await Promise.all([
+      page.waitForRequest((request) => request.method() === 'PATCH'),
+      page.evaluate(`invoice.save({ total: '5', credit_limit: 7 }, { reason: 'Größer & 大 +1' })`),
+    ]);
+    await page.evaluate(`order.fire('pay', {}, { reason: 'By phone' })`);
+    const reasons = async (path) =>
+      (await api('GET', `/data/${path}/history`)).history.flatMap(({ reason }) => reason ?? []);
+    expect([sent.postDataJSON(), await reasons(`invoice/${id}`), await reasons(`order/${orderId}`)]).to.eql([
+      { credit_limit: 7 },
+      ['Größer & 大 +1'],
+      ['By phone'],
+    ]);
+  });
+
   it('the second of two tabs is told of the conflict, and can refresh', async () => {
     const id = await newOrder();
     const [first, second] = [await open(`/data/order/${id}`), await open(`/data/order/${id}`)];
