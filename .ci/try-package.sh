@@ -10,7 +10,7 @@ package=${1:-$folder/$(cd "$root" && npm pack --silent --pack-destination "$fold
 mkdir "$folder/app" && cd "$folder/app"
 echo '{ "private": true, "allowScripts": { "better-sqlite3": true } }' >package.json
 npm install --silent knex "$package"
-npm install --silent --ignore-scripts typescript@6.0 @types/node@20 jest@30 babel-jest@30 @babel/preset-env@7
+npm install --silent --ignore-scripts typescript@7 @types/node@26 jest@30 babel-jest@30 @babel/preset-env@7
 if find node_modules/writegate -path '*/writegate/node_modules' -prune -o -print | grep -E '/writegate/(spec|fixtures|schemas|bench|lib)/'; then
   echo 'The package ships files that it should not.' && exit 1
 fi
@@ -31,7 +31,7 @@ curl -sSf -o /dev/null "$url/console.js"
 curl -sSf "$url/api/v1/data/ticket" | grep -c 'The printer is jammed'
 
 node "$root/.ci/extract-example.js" "$root/docs/quick-start.md" ts >example.mts
-npx tsc --strict --noEmit --module nodenext --target es2023 --types node example.mts writegate.config.ts
+npx tsc --strict --noEmit --module nodenext --target es2025 --types node example.mts writegate.config.ts
 
 cat >refusal.cjs <<'JS'
 const knex = require('knex');

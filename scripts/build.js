@@ -1,8 +1,8 @@
 // Builds dist/, unless nothing has changed since the last build.
 import { execFileSync } from 'node:child_process';
 import { chmodSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 
 const changedAt = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 const within = (folder) => [
@@ -19,7 +19,7 @@ const builtAt = changedAt('dist/seed.schema.json');
 
 if (sources.some((path) => changedAt(path) >= builtAt)) {
   rmSync('dist', { recursive: true, force: true });
-  const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+  const tsc = fileURLToPath(new URL('bin/tsc', import.meta.resolve('@typescript/native/package.json')));
   execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json'], { stdio: ['ignore', 2, 2] });
   chmodSync('dist/cli/main.js', 0o755);
 

@@ -16,6 +16,9 @@ import { answer } from './errors.js';
 import type { CountsBody, PageBody, RecordBody } from './wire.js';
 import { findByName } from './parsed-body.js';
 
+/** A request's query parameters, by name. */
+type Query<T> = Readonly<Record<string, T | undefined>>;
+
 /** How many records one request puts to `authorize`. */
 const MOST_SCANNED = 10_000;
 const SCANNED_AT_ONCE = 1000;
@@ -47,10 +50,10 @@ async function scan(
   return { records, last };
 }
 
-function readSingleValues(query: Record<string, string[]>): Record<string, string> {
+function readSingleValues(query: Query<string[]>): Record<string, string> {
   const repeated = Object.keys(query).find((name) => query[name]!.length > 1);
   if (repeated !== undefined) throw invalidInput(`${show(repeated)} is given more than once.`);
-  return Object.fromEntries(Object.entries(query).map(([name, [value]]) => [name, value!]));
+  return Object.fromEntries(Object.entries(query).map(([name, values]) => [name, values![0]!]));
 }
 
 /** `status=open` or `filter.status=open` as a `where`. An empty value means null. */
@@ -71,7 +74,7 @@ function parseFilters(object: CheckedObject, filters: Record<string, string>): R
   return conditions.length > 0 ? Object.fromEntries(conditions) : undefined;
 }
 
-async function list(call: Call, object: CheckedObject, query: Record<string, string[]>): Promise<PageBody> {
+async function list(call: Call, object: CheckedObject, query: Query<string[]>): Promise<PageBody> {
   const { limit, cursor, order = 'asc', ...filters } = readSingleValues(query);
   if (order !== 'asc' && order !== 'desc')
     throw invalidInput(`order must be asc or desc, not ${show(order)}.`);
@@ -103,7 +106,7 @@ function isSpellingOf({ computed }: CompiledObject, name: string, text: unknown,
 }
 
 /** `?expect.status=open` makes a write conditional on what the caller last saw. */
-function assertAsSeen(query: Record<string, string>, compiled: CompiledObject, record: Row): void {
+function assertAsSeen(query: Query<string>, compiled: CompiledObject, record: Row): void {
   const { object } = compiled;
   const given = Object.entries(query).filter(([key]) => key.startsWith('expect.'));
   const expect = Object.fromEntries(given.map(([key, text]) => [key.slice('expect.'.length), text]));

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { onEachDatabase } from '../support/databases.js';
 import { applyWrite, emptyBooks, nextStatesOf, summariesOf } from '../support/invoice-model.js';
 import { invoice, line, PAYABLE, payment, script } from '../support/invoicing.js';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { expect } from 'chai';
 import express from 'express';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Hono } from 'hono';
 import { defineEffect, defineLifecycle, defineWorkflow, Field, ObjectSchema, SYSTEM_ACTOR } from 'writegate';
 import { allowUsers, createHandler, toNodeListener } from 'writegate/http';

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Field } from 'writegate';
 import { lint } from '../../lib/lint/lint.js';
 import { onEachDatabase } from '../support/databases.js';

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { createEngine, Field, ObjectSchema } from 'writegate';
 import { createHandler } from 'writegate/http';
 import { onEachDatabase } from '../support/databases.js';

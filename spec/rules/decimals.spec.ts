@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { cel, compile, Field, ObjectSchema } from 'writegate';
 import { compileCondition, verdict } from '../support/conditions.js';
 import { refusal } from '../support/outcomes.js';

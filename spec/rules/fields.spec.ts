@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { cel, compile, Field, ObjectSchema, SYSTEM_ACTOR, ValidationError } from 'writegate';
 import { inZone, refusal } from '../support/outcomes.js';
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Job, jobs } from '../support/crash-app.js';
 import { onEachDatabase } from '../support/databases.js';
 import { Counter, mirror } from '../support/ordered-app.js';

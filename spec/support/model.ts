@@ -1,6 +1,6 @@
 // A model of one state field, written from the manual and sharing no code with the library.
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Field, ObjectSchema } from 'writegate';
 
 const STATES = ['a', 'A', 'a ', "it's", 'constructor'];

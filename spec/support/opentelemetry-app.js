@@ -1,6 +1,6 @@
 // A small application under the real OpenTelemetry SDK, with exporters that keep everything in memory.
 import { setImmediate } from 'node:timers/promises';
-import { metrics, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, metrics, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import {
   AggregationTemporality,
@@ -8,7 +8,7 @@ import {
   MeterProvider,
   PeriodicExportingMetricReader,
 } from '@opentelemetry/sdk-metrics';
-import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-node';
+import { InMemorySpanExporter, SimpleSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import knex from 'knex';
 import { createEngine, defineEffect, defineWorkflow, Field, ObjectSchema, RunInstruction } from 'writegate';
 
@@ -78,9 +78,9 @@ function describeCounters([{ scopeMetrics }]) {
 export async function observe(instrument) {
   const spanExporter = new InMemorySpanExporter();
   const contextManager = new AsyncLocalStorageContextManager().enable();
-  new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(spanExporter)] }).register({
-    contextManager,
-  });
+  context.setGlobalContextManager(contextManager);
+  const spanProcessors = [new SimpleSpanProcessor({ exporter: spanExporter })];
+  trace.setGlobalTracerProvider(new TracerProvider({ spanProcessors }));
   const exporter = new InMemoryMetricExporter(AggregationTemporality.CUMULATIVE);
   const meterProvider = new MeterProvider({ readers: [new PeriodicExportingMetricReader({ exporter })] });
   metrics.setGlobalMeterProvider(meterProvider);

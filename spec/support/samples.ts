@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Field, ObjectSchema } from 'writegate';
 
 const text = fc.string({ unit: 'binary' }).map((value) => value.replaceAll('\0', ''));

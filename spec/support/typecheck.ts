@@ -12,7 +12,7 @@ export function complaintsAbout(sources) {
     types: ['node'],
     jsx: ts.JsxEmit.ReactJSX,
     module: ts.ModuleKind.NodeNext,
-    target: ts.ScriptTarget.ES2023,
+    target: ts.ScriptTarget.ES2025,
   };
   const disk = ts.createCompilerHost(options);
   const host = {

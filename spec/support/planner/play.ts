@@ -1,6 +1,6 @@
 // Plays random steps on the planner and on its model, and compares the two.
 import { expect } from 'chai';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { failure } from '../outcomes.js';
 import { PlannerModel } from './model.js';
 import { perform } from './perform.js';

@@ -1,5 +1,5 @@
 // Makes random steps for the planner. They are drawn with an eye on what is stored, so that most of them bite.
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 
 export const KEYS = {
   team: ['team-0', 'team-1', 'team-2', 'team-3'],
