@@ -63,7 +63,12 @@ function* lockParents(
   return held;
 }
 
-function listLinksToLock({ registered }: ObjectCall, { event, patch, reachedBy }: Purpose): HeldLink[] {
-  const mayChange: MayChange = isRow(patch) ? (name) => patch[name] !== undefined : ANYTHING;
+function listLinksToLock(
+  { registered, table }: ObjectCall,
+  { event, patch, reachedBy }: Purpose,
+): HeldLink[] {
+  // Where a parent's write must lock its children to read them, it waits for any write to one, whatever that changes.
+  const dependsOnPatch = isRow(patch) && !table.dialect.onlyLockingReadsAreCurrent;
+  const mayChange: MayChange = dependsOnPatch ? (name) => patch[name] !== undefined : ANYTHING;
   return listHeldLinks(registered, event, mayChange).filter(({ link }) => link.field !== reachedBy?.field);
 }

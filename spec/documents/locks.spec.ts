@@ -140,6 +140,16 @@ onEachDatabase(
 onEachDatabase(
   'Two transactions on one invoice',
   (db) => {
+    it("do not deadlock when one edits a line's note and then its price, against a send", async () => {
+      await open(db, [invoice(), line({ validations: [] })]);
+      const [own, , other] = await interleave(db, {
+        first: update('line', 'a0', { note: 'x' }),
+        other: update('invoice', 'a', { status: 'sent' }),
+        last: update('line', 'a0', { price: 1 }),
+      });
+      expect([own, other]).to.eql(['ok', 'ok']);
+    });
+
     it('can each add a line and then update the invoice', async () => {
       await open(db);
       const raise = (trx) =>
