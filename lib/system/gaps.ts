@@ -20,7 +20,10 @@ export async function findGaps(
   const gaps = await findCascadesIntoStates(unit, knex, object, table);
   const noRollback = explainMissingRollback(facts);
   if (noRollback) gaps.push(`Every write is refused, because ${noRollback}`);
-  if (facts.hasPolicies) gaps.push(...(await findLookupsUnderPolicies(unit, knex, object, objects)));
+  if (facts.hasPolicies) {
+    gaps.push(...(await findLookupsUnderPolicies(unit, knex, object, objects)));
+    gaps.push(...listSummariesUnderPolicies(object, objects));
+  }
   return gaps;
 }
 
@@ -62,4 +65,15 @@ async function findLookupsUnderPolicies(
     );
   }
   return gaps;
+}
+
+function listSummariesUnderPolicies(object: CheckedObject, objects: readonly CheckedObject[]): string[] {
+  return objects.flatMap((parent) =>
+    Object.entries(parent.fields)
+      .filter(([, field]) => field.summaryOperations?.object === object.name)
+      .map(
+        ([name]) =>
+          `${parent.name}.${name} cannot count the rows that a policy hides. Let whoever can see a record of ${parent.name} see all of its own.`,
+      ),
+  );
 }

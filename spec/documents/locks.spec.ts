@@ -365,6 +365,15 @@ onOwnServers(
       ]);
     });
 
+    it('is told by audit of each summary that a policy may keep from counting every line', async () => {
+      await openAsApp('alter table line enable row level security');
+      const { gaps } = await engine.audit('line');
+      expect(gaps.filter((gap) => gap.includes('cannot count')).map((gap) => gap.split(' ')[0])).to.eql([
+        'invoice.total',
+        'invoice.line_count',
+      ]);
+    });
+
     it('needs no right to update lines, under read committed', async () => {
       await openAsApp('revoke update on line from app');
       expect([await verdictOf(add('a', 70)()), await verdictOf(add('a', 1)())]).to.eql([
