@@ -42,7 +42,7 @@ const linesOf = (invoices, each, prefix = '') =>
     id: `${prefix}${i}`,
     invoice: `i${i % invoices}`,
     quantity: 2,
-    price: '19.99',
+    price: `${i}.99`,
   }));
 
 async function open(database, hasRules, invoices) {

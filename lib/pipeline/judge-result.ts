@@ -87,9 +87,11 @@ class ResultJudge {
     if (!first) return;
     const needs = compiled.needs[eventOf(first)];
     const others = new OtherRecords(this.call, this.held);
-    const { before, after } = yield* this.readSummaries(others, registered, needs.summaries, [
-      ...drafts.keys(),
-    ]);
+    const keys = [...drafts.keys()];
+    const after = yield* others.summaries.read(registered, needs.summaries, keys, this.after);
+    const before = needs.readsPreviousSummaries
+      ? yield* others.summaries.read(registered, needs.summaries, keys, this.open.before)
+      : after;
     const related = needs.related.filter(({ lookup }) =>
       [...drafts.values()].some(({ postponed }) => postponed!.includes(lookup)),
     );
@@ -123,19 +125,47 @@ class ResultJudge {
     if (parents.length === 0) return;
 
     const others = new OtherRecords(this.call, this.held);
-    const keys = parents.map(({ key }) => key);
-    const { before, after } = yield* this.readSummaries(others, registered, needs.summaries, keys);
-    const drafts = parents.map(({ row }, i) => ({
-      ...emptyDraft(row, this.call.hookContext),
-      summaries: after[i]!,
-      previousSummaries: before[i]!,
+    const after = yield* others.summaries.read(
+      registered,
+      needs.summaries,
+      parents.map(({ key }) => key),
+      this.after,
+    );
+    const all = parents.map(({ row, key, cause }, i) => ({
+      key,
+      cause,
+      draft: {
+        ...emptyDraft(row, this.call.hookContext),
+        summaries: after[i]!,
+        previousSummaries: after[i]!,
+      },
     }));
-    yield* others.addRelated(registered, drafts, needs.related, this.after);
-    for (const [i, draft] of drafts.entries()) {
-      const changed = needs.summaries.filter((name) => !sameValue(before[i]![name], after[i]![name]));
+    yield* others.addRelated(
+      registered,
+      all.map(({ draft }) => draft),
+      needs.related,
+      this.after,
+    );
+
+    // Most parents pass, and then nobody needs to know what their summaries were before.
+    const suspects = all.filter(({ draft }) => {
+      if (needs.readsPreviousSummaries) return true;
+      const trial = { ...draft, problems: [], warnings: [] };
+      compiled.judgeReadersOf(trial, needs.summaries);
+      return hasFindings(trial);
+    });
+    const before = yield* others.summaries.read(
+      registered,
+      needs.summaries,
+      suspects.map(({ key }) => key),
+      this.open.before,
+    );
+    for (const [i, { key, cause, draft }] of suspects.entries()) {
+      draft.previousSummaries = before[i]!;
+      const changed = needs.summaries.filter((name) => !sameValue(before[i]![name], draft.summaries[name]));
       compiled.judgeReadersOf(draft, changed);
       compiled.conclude(draft);
-      if (hasFindings(draft)) this.blame(parents[i]!.cause, draft, { object: registered.name, id: keys[i] });
+      if (hasFindings(draft)) this.blame(cause, draft, { object: registered.name, id: key });
     }
   }
 
@@ -148,18 +178,6 @@ class ResultJudge {
     const { key, summaries } = registered.compiled;
     const draft = this.open.waiting.get(registered)?.get(row[key] as Key);
     return draft?.postponed!.some((name) => summaries.has(name)) === true;
-  }
-
-  private *readSummaries(
-    { summaries }: OtherRecords,
-    registered: RegisteredObject,
-    names: readonly string[],
-    keys: readonly Key[],
-  ): Stage<{ before: Row[]; after: Row[] }> {
-    return {
-      after: yield* summaries.read(registered, names, keys, this.after),
-      before: yield* summaries.read(registered, names, keys, this.open.before),
-    };
   }
 
   /** The parent's fields mean nothing on a child's form, so its problems are about the child as a whole. */

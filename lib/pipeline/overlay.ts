@@ -1,3 +1,4 @@
+import type { Children } from '../rules/summarize.js';
 import type { Key, Row } from '../schema/row.js';
 import type { RegisteredObject } from './registered-object.js';
 
@@ -35,14 +36,19 @@ export class Overlay {
     this.layers.get(registered)?.rows.delete(String(key));
   }
 
-  /** The children of one parent, given those that are stored. */
-  listChildren(child: RegisteredObject, lookup: string, parent: Key, stored: readonly Row[]): readonly Row[] {
+  /** The children of one parent, given those that are stored, each with its key. */
+  listChildren(
+    child: RegisteredObject,
+    lookup: string,
+    parent: Key,
+    stored: readonly Children[],
+  ): readonly Children[] {
     const layer = this.layers.get(child);
     if (!layer) return stored;
-    const children = stored.filter((row) => !layer.rows.has(String(row[child.compiled.key])));
+    const children = stored.filter(({ row }) => !layer.rows.has(String(row[child.compiled.key])));
     for (const key of layer.pointing.get(`${lookup} ${parent}`) ?? []) {
       const row = layer.rows.get(key);
-      if (row && String(row[lookup]) === String(parent)) children.push(row);
+      if (row && String(row[lookup]) === String(parent)) children.push({ row, count: 1 });
     }
     return children;
   }

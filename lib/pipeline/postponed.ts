@@ -48,7 +48,7 @@ function* judgeInTurn(
     drafts.some(({ postponed }) => postponed?.includes(lookup)),
   );
   // All are read together first, so that the turns take no queries.
-  yield* others.addRelated(registered, drafts, needs);
+  yield* others.addRelated(registered, drafts, needs, overlay);
   for (const [i, draft] of drafts.entries()) {
     const own = needs.filter(({ lookup }) => draft.postponed?.includes(lookup));
     yield* others.addRelated(registered, [draft], own, overlay);

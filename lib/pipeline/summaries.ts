@@ -1,4 +1,4 @@
-import { summarize, type ChildrenWanted } from '../rules/summarize.js';
+import { summarize, type Children, type ChildrenWanted } from '../rules/summarize.js';
 import type { Key, Row } from '../schema/row.js';
 import { cannotJudge } from '../tables/cannot-judge.js';
 import {
@@ -21,7 +21,7 @@ import { loadTable, type Stage } from './stage.js';
  */
 export class SummaryReader {
   /** By the kind of child and the fields that were read, each parent's stored children. */
-  private readonly known = new Map<string, Map<string, Row[]>>();
+  private readonly known = new Map<string, Map<string, Children[]>>();
 
   constructor(
     private readonly call: ObjectCall,
@@ -60,17 +60,19 @@ export class SummaryReader {
     );
   }
 
-  private *findChildren(wanted: ChildrenWanted, overlay: Overlay | undefined): Stage<readonly Row[]> {
-    const { object, lookup, fields, keys } = wanted;
+  private *findChildren(wanted: ChildrenWanted, overlay: Overlay | undefined): Stage<readonly Children[]> {
+    const { object, lookup, keys } = wanted;
     const child = this.call.findObject(object);
+    const fields = wanted.needsKeys || overlay ? [child.compiled.key, ...wanted.fields] : wanted.fields;
     const kind = `${object} ${lookup} ${fields.join()}`;
-    const known = this.known.get(kind) ?? new Map<string, Row[]>();
+    const known = this.known.get(kind) ?? new Map<string, Children[]>();
     this.known.set(kind, known);
 
     const parents = [...new Set(keys.map(String))];
     for (const page of inPages(parents.filter((key) => !known.has(key)))) {
       for (const key of page) known.set(key, []);
-      for (const row of yield* this.fetch(child, wanted, page)) known.get(String(row[lookup]))?.push(row);
+      for (const found of yield* this.fetch(child, lookup, fields, page))
+        known.get(String(found.row[lookup]))?.push(found);
     }
     return parents.flatMap(
       (key) => overlay?.listChildren(child, lookup, key, known.get(key)!) ?? known.get(key)!,
@@ -79,14 +81,14 @@ export class SummaryReader {
 
   private *fetch(
     child: RegisteredObject,
-    { lookup, fields }: ChildrenWanted,
+    lookup: string,
+    fields: readonly string[],
     keys: readonly Key[],
-  ): Stage<Row[]> {
+  ): Stage<Children[]> {
     const table = yield* loadTable(child.compiled.object);
     const where = pointsToAny(table, lookup, keys);
     if (!where) return [];
-    const reader = table.reader([...new Set([table.key.name, ...fields])]);
-    const query: ChildrenQuery = { table, lookup, where, reader, keep: keys.length === 1 };
+    const query: ChildrenQuery = { table, lookup, where, fields, keep: keys.length === 1 };
     if (!this.mustBeCurrent) return yield* readChildren(query);
     return (yield* readCurrentChildren(query)) ?? (yield* readPastSnapshot(query));
   }
@@ -96,10 +98,10 @@ export class SummaryReader {
  * Locking the parent does not make a snapshot newer. So the write fails to serialize if the children are no longer as
  * the snapshot has them: a lock shows those that have changed or gone, and another connection those that have come.
  */
-function* readPastSnapshot(query: ChildrenQuery): Stage<Row[]> {
-  const { table, where } = query;
-  const rows = yield* lockChildren(query);
-  const seen = new Set(rows.map((row) => row[table.key.name]));
+function* readPastSnapshot(query: ChildrenQuery): Stage<Children[]> {
+  const { table, where, fields } = query;
+  const rows = yield* lockChildren({ ...query, fields: [table.key.name, ...fields] });
+  const seen = new Set(rows.map(({ row }) => row[table.key.name]));
   yield {
     unseen: {
       table,

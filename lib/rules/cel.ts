@@ -23,6 +23,8 @@ export interface CelProgram {
   readonly reads: readonly string[];
   /** The summaries that its value rests on. */
   readonly summaries: readonly string[];
+  /** Whether it reads any of them through `previous`. */
+  readonly readsPreviousSummaries: boolean;
   /** What it reads of each lookup's target. */
   readonly related: ReadonlyMap<string, FieldsRead>;
   readonly readsActor: boolean;
@@ -90,6 +92,7 @@ export function compileCel(expression: Expression, scope: CelScope, wanted?: 'bo
     fields,
     reads,
     summaries,
+    readsPreviousSummaries: findInputs(uses.previous.values()).summaries.length > 0,
     related,
     readsActor: readsActor(uses),
     evaluate,

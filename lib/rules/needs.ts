@@ -13,6 +13,7 @@ export interface RelatedNeed {
 
 export interface Needs {
   readonly summaries: readonly string[];
+  readonly readsPreviousSummaries: boolean;
   readonly related: readonly RelatedNeed[];
 }
 
@@ -24,7 +25,7 @@ export function findNeeds(program: CelProgram, needsFormer: (lookup: string) => 
     ...findInputs(fields.values()),
     needsFormer: needsFormer(lookup),
   }));
-  return { summaries: program.summaries, related };
+  return { summaries: program.summaries, readsPreviousSummaries: program.readsPreviousSummaries, related };
 }
 
 const unite = (lists: readonly (readonly string[])[]): string[] => [...new Set(lists.flat())];
@@ -33,6 +34,7 @@ export function mergeNeeds(all: readonly Needs[]): Needs {
   const related = all.flatMap((needs) => needs.related);
   return {
     summaries: unite(all.map(({ summaries }) => summaries)),
+    readsPreviousSummaries: all.some((needs) => needs.readsPreviousSummaries),
     related: unite([related.map(({ lookup }) => lookup)]).map((lookup) => {
       const alike = related.filter((need) => need.lookup === lookup);
       return {

@@ -146,10 +146,10 @@ function tallyChildren(
   summed: StoredField | undefined,
 ): Tally<RecordState> {
   return {
-    add(child) {
+    add(child, times) {
       if (!filter.matches(child)) return;
       const value = summed ? readField(summed, child) : child;
-      if (value !== null) values.add(value);
+      if (value !== null) values.add(value, times);
     },
     read: () => values.read(),
   };

@@ -6,7 +6,7 @@ import { toRecordNumber } from './computed-field.js';
 import { compareValues } from './filter.js';
 
 export interface Tally<T> {
-  add(item: T): void;
+  add(item: T, times?: number): void;
   /** The result so far. */
   read(): unknown;
 }
@@ -27,8 +27,8 @@ export function startTally(
 function startCount(): Tally<unknown> {
   let count = 0;
   return {
-    add() {
-      count++;
+    add(_, times = 1) {
+      count += times;
     },
     read: () => count,
   };
@@ -39,11 +39,11 @@ function startSum(operation: 'sum' | 'avg', result: StoredField, scale: number |
   let sum: Numeric = 0;
   let count = 0;
   return {
-    add(value) {
+    add(value, times = 1) {
       const number = readDecimal(value);
       if (!isNumeric(number)) return;
-      sum = calculate('+', sum, number);
-      count++;
+      sum = calculate('+', sum, times === 1 ? number : calculate('*', number, times));
+      count += times;
     },
     read: () => toRecordNumber(operation === 'sum' ? sum : calculate('/', sum, count), result, scale),
   };

@@ -1,5 +1,5 @@
 // Reads the rows that point to some records, for those records' summaries.
-import { execute, type Steps } from '../db/steps.js';
+import { execute, type Lock, type Steps } from '../db/steps.js';
 import { Refusal, type Key, type Row } from '../schema/row.js';
 import { among, type Condition } from './select.js';
 import type { Reader, Table } from './table.js';
@@ -15,39 +15,84 @@ export interface ChildrenQuery {
   readonly table: Table;
   readonly lookup: string;
   readonly where: Condition;
-  /** It reads the key first. */
-  readonly reader: Reader;
+  /** What to read besides the lookup. Unless the key is among them, rows that are alike may come as one. */
+  readonly fields: readonly string[];
   /** Whether the same text is likely to be run again. */
   readonly keep: boolean;
 }
 
+/** A row, and how many rows it stands for. */
+interface CountedRow {
+  readonly row: Row;
+  readonly count: number;
+}
+
+/** MySQL compares only the start of a long value when it groups. */
+const GROUPABLE = ['number', 'decimal', 'boolean', 'date', 'datetime', 'time', 'option', 'reference'];
+
+/** The statement's columns are the lookup, the other fields and a count. */
+class ChildrenSelect {
+  readonly sql: string;
+  private readonly reader: Reader;
+
+  constructor(
+    private readonly query: ChildrenQuery,
+    indexHint = '',
+  ) {
+    const { table, lookup, where, fields } = query;
+    const { dialect } = table;
+    const names = [...new Set([lookup, ...fields])];
+    const columns = names.map((name) => table.columns.get(name)!);
+    this.reader = table.reader(names);
+    const from = `from ${table.sql}${indexHint} where ${where.sql}`;
+    if (!columns.every(({ field }) => GROUPABLE.includes(field!.kind))) {
+      this.sql = `select ${this.reader.sql}, 1 as writegate_count ${from}`;
+      return;
+    }
+    // A collation could put 'Open' and 'open' in one group.
+    const spellings = columns
+      .filter(({ field }) => field!.kind === 'option' || field!.kind === 'reference')
+      .map(({ sql }) => dialect.exactText(dialect.asText(sql)));
+    const groups = [...names.map((_, i) => i + 1), ...spellings].join(', ');
+    this.sql = `select ${this.reader.sql}, count(*) as writegate_count ${from} group by ${groups}`;
+  }
+
+  get width(): number {
+    return this.reader.width + 1;
+  }
+
+  *run(sql: string, lock?: Lock): Steps<CountedRow[]> {
+    const { reader, query } = this;
+    const { rows } = yield* execute({ sql, params: query.where.params, keep: query.keep, lock });
+    return rows.map((row) => ({ row: reader.read(row), count: Number(row[reader.width]) }));
+  }
+}
+
 /** The rows as any SELECT would show them. */
-export function* readChildren({ table, where, reader, keep }: ChildrenQuery): Steps<Row[]> {
-  const sql = `select ${reader.sql} from ${table.sql} where ${where.sql}`;
-  const { rows } = yield* execute({ sql, params: where.params, keep });
-  return rows.map((row) => reader.read(row));
+export function readChildren(query: ChildrenQuery): Steps<CountedRow[]> {
+  const select = new ChildrenSelect(query);
+  return select.run(select.sql);
 }
 
 /** The rows as they are now, for a write that has locked their parents. Undefined if a snapshot keeps it from seeing that. */
-export function* readCurrentChildren(query: ChildrenQuery): Steps<Row[] | undefined> {
-  const { table, where, reader, keep } = query;
-  const { snapshots, onlyLockingReadsAreCurrent } = table.dialect;
+export function* readCurrentChildren(query: ChildrenQuery): Steps<CountedRow[] | undefined> {
+  const { snapshots, onlyLockingReadsAreCurrent } = query.table.dialect;
   if (onlyLockingReadsAreCurrent) return yield* lockChildren(query);
   if (!snapshots) return yield* readChildren(query);
   // A row of nulls tells of a snapshot, which spares every other transaction the round trip to ask.
-  const nulls = Array<string>(reader.width).fill('null').join(', ');
-  const sql = `select ${reader.sql} from ${table.sql} where ${where.sql} union all select ${nulls} where ${snapshots.isInUse}`;
-  const { rows } = yield* execute({ sql, params: where.params, keep });
-  return rows.some(([key]) => key === null) ? undefined : rows.map((row) => reader.read(row));
+  const select = new ChildrenSelect(query);
+  const nulls = Array<string>(select.width).fill('null').join(', ');
+  const rows = yield* select.run(`${select.sql} union all select ${nulls} where ${snapshots.isInUse}`);
+  return rows.some(({ row }) => row[query.lookup] === null) ? undefined : rows;
 }
 
 /** Reads the rows, and keeps them from being changed. */
-export function* lockChildren({ table, lookup, where, reader, keep }: ChildrenQuery): Steps<Row[]> {
+export function lockChildren(query: ChildrenQuery): Steps<CountedRow[]> {
+  const { table, lookup } = query;
   // MySQL would scan a small table whole, and lock every other parent's children on its way.
   const column = table.columns.get(lookup)!.facts.name;
   const index = table.facts.indexes.find(({ columns }) => columns[0] === column);
-  const hint = index && !table.facts.isView ? (table.dialect.forceIndex?.(index.name) ?? '') : '';
-  const sql = `select ${reader.sql} from ${table.sql}${hint} where ${where.sql}`;
-  const { rows } = yield* execute({ sql, params: where.params, keep, lock: 'read' });
-  return rows.map((row) => reader.read(row));
+  const hint = index && !table.facts.isView ? table.dialect.forceIndex?.(index.name) : undefined;
+  const select = new ChildrenSelect(query, hint);
+  return select.run(select.sql, 'read');
 }

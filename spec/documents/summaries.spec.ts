@@ -65,6 +65,41 @@ onEachDatabase('reading summaries', (db) => {
     ]);
   });
 
+  it('counts each of many children that are alike, and tells their options apart by case', async () => {
+    const filter = { kind: 'a' };
+    const fields = {
+      low: summary('line', 'count', undefined, { filter }),
+      mean: summary('line', 'avg', 'price'),
+    };
+    await db.knex.schema.createTable('line', (table) => {
+      table.string('id').primary();
+      table.string('kind');
+    });
+    const engine = await db.engine([
+      invoice({ fields }),
+      line({ fields: { kind: Field.select(['a', 'A']) } }),
+    ]);
+    await engine.insert('invoice', { id: 'a' });
+    const rows = [
+      ['a', 1],
+      ['a', 1],
+      ['A', 1],
+      ['A', 1],
+      ['A', 6],
+    ];
+    await engine.insertMany(
+      'line',
+      rows.map(([kind, price]) => ({ invoice: 'a', kind, price })),
+    );
+    const record = await engine.get('invoice', 'a');
+    expect(pick(record, 'total', 'line_count', 'low', 'mean')).to.eql({
+      total: '10.00',
+      line_count: 5,
+      low: 2,
+      mean: '2.00',
+    });
+  });
+
   it('keeps every digit of a sum', async () => {
     const engine = await db.engine([invoice(), line()]);
     await addInvoice(engine, 'a', ['12345678901234567.89', '0.02'], { credit_limit: '12345678901234567.91' });
