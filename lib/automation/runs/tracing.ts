@@ -13,7 +13,7 @@ export interface RunMessage extends Pick<
   readonly node: string | undefined;
 }
 
-const channel = tracingChannel<object, RunMessage>('writegate:run');
+const channel = tracingChannel<RunMessage>('writegate:run');
 
 /** Makes one try of a step, where those who listen can see it. */
 export function traceTry<T>(run: RunRow, step: Step, makeTry: () => Promise<T>): Promise<T> {
