@@ -27,6 +27,7 @@ declare global {
   const Ticket: typeof Example, engine: writegate.Engine<typeof Example>, actor: writegate.Actor;
   const db: import('knex').Knex, Model: typeof import('objection').Model, hono: import('hono').Hono;
   const kysely: import('kysely').Kysely<{ ticket: { id: string | null; status: string | null } }>;
+  const commentLayer: Parameters<typeof writegate.wrap>[1];
   const drizzle: import('drizzle-orm/node-postgres').NodePgDatabase, table: typeof ticketTable;
   const app: { use(path: string, listener: import('node:http').RequestListener): void; use(handler: (req: { user: writegate.Actor }, res: unknown, next: () => void) => void): void };
   function userOf(request: Request): Promise<writegate.Actor | null>;
