@@ -161,7 +161,7 @@ onEachDatabase('Random writes of invoices, lines and payments', (db) => {
     }
 
     const sequences = fc.array(steps, { minLength: 50, maxLength: 50 });
-    await fc.assert(fc.asyncProperty(sequences, play), { seed: 1, numRuns: 25, endOnFailure: true });
+    await fc.assert(fc.property(sequences, play), { seed: 1, numRuns: 25, endOnFailure: true });
     // The sequences are worth something only if they come to every verdict.
     expect([...seen]).to.have.members([
       ...['ok', 'flow', 'within_limit', 'has_lines', 'keep_paid', 'frozen'].map((name) => `invoice ${name}`),

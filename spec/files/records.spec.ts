@@ -296,6 +296,6 @@ describe('A cell', () => {
         (error) => error instanceof WritegateError || Promise.reject(error),
       );
     };
-    await fc.assert(fc.asyncProperty(file, attempt), { seed: 1, numRuns: 1500 });
+    await fc.assert(fc.property(file, attempt), { seed: 1, numRuns: 1500 });
   });
 });

@@ -426,7 +426,7 @@ onEachDatabase('The HTTP API', (db) => {
     };
     const base = fc.constantFrom({}, { transition: 'go' }, { rows: [{ title: 'a' }] });
     await fc.assert(
-      fc.asyncProperty(
+      fc.property(
         fc.constantFrom(...routes),
         text,
         entries(text),

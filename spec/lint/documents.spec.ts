@@ -204,7 +204,7 @@ onEachDatabase('lint beside the loader, on rules that read other records', (db) 
       else expect(messages).to.eql([]);
       seen[error === undefined]++;
     };
-    const property = fc.asyncProperty(
+    const property = fc.property(
       pair({ cap: pick(0.3, 0.6, 9, 9), best: pick(null, null, 'i0', 'i1') }),
       pair({ customer: pick('c0', 'c1'), status: pick('draft', 'draft', 'draft', 'sent') }),
       lines,

@@ -241,7 +241,7 @@ onEachDatabase('lint beside the loader', (db) => {
       expect(findings.length > 0, error?.message ?? findings[0]?.message).to.equal(error !== undefined);
       seen[error === undefined]++;
     };
-    await fc.assert(fc.asyncProperty(fc.array(dataset, { minLength: 1, maxLength: 3 }), agree), {
+    await fc.assert(fc.property(fc.array(dataset, { minLength: 1, maxLength: 3 }), agree), {
       seed: 1,
       numRuns: 400,
     });

@@ -193,10 +193,8 @@ onEachDatabase("An import's lookups", (db) => {
         name: `n${i}`,
         parent: i === 0 ? null : `n${Math.floor((i - 1) / 3)}`,
       }));
-      for (const rows of fc.sample(fc.shuffledSubarray(tree, { minLength: tree.length }), {
-        seed: 15,
-        numRuns: 2,
-      })) {
+      const orders = fc.shuffledSubarray(tree, { minLength: tree.length });
+      for (const rows of await fc.sample(orders, { seed: 15, numRuns: 2 })) {
         const { jobId } = await engine.imports.run('unit', { rows });
         expect(await links()).to.eql(
           tree

@@ -51,7 +51,7 @@ for (const [kind, field] of Object.entries(KINDS)) {
     const cents = fc.oneof(fc.bigInt(-largest, largest), fc.bigInt(-3000n, 3000n));
 
     for (const [expression, calculate] of Object.entries(ARITHMETIC)) {
-      it(`agrees with integer arithmetic on ${expression}`, () => {
+      it(`agrees with integer arithmetic on ${expression}`, async () => {
         const fields = { a: field, b: field };
         const property = fc.property(cents, cents.filter(Boolean), (a, b) => {
           const values = { a: spell(a, 2), b: spell(b, 2) };
@@ -60,18 +60,18 @@ for (const [kind, field] of Object.entries(KINDS)) {
           const condition = `cel.bind(x, ${expression}, x == ${literal} && x < ${literal} + 1e-30)`;
           expect(verdict(fields, condition, values)).to.equal(true);
         });
-        fc.assert(property, { seed: 13, numRuns: 60 });
+        await fc.assert(property, { seed: 13, numRuns: 60 });
       });
     }
 
-    it('passes each invoice that adds up, and none that is a cent off', () => {
+    it('passes each invoice that adds up, and none that is a cent off', async () => {
       const fields = { net: field, tax: field, gross: field };
       const isWrong = compileCondition(fields, 'record.net + record.tax != record.gross');
       const property = fc.property(cents, cents, fc.bigInt(-1n, 1n), (net, tax, error) => {
         const values = { net: spell(net, 2), tax: spell(tax, 2), gross: spell(net + tax + error, 2) };
         expect(isWrong(values)).to.equal(error !== 0n);
       });
-      fc.assert(property, { seed: 13, numRuns: 2000 });
+      await fc.assert(property, { seed: 13, numRuns: 2000 });
     });
 
     const fields = { a: field, b: field, unset: field, n: Field.number(), data: Field.json() };
@@ -151,7 +151,7 @@ describe('The scale of a field that is not exact', () => {
     });
 
   it('goes by the digits that the number is written with', async () => {
-    const property = fc.asyncProperty(
+    const property = fc.property(
       fc.double({ noNaN: true, min: 1e-6, max: 1e16 }),
       fc.nat(20),
       async (amount, scale) => {

@@ -156,7 +156,7 @@ describe('field checks', () => {
     expect([values, warnings.map(({ code }) => code)]).to.eql([{}, ['readonly_dropped']]);
   });
 
-  it('gives a verdict or a ValidationError for any value in any field', () => {
+  it('gives a verdict or a ValidationError for any value in any field', async () => {
     const types = Object.keys(Field).filter((type) => !/lookup|masterDetail|formula|summary/.test(type));
     const fields = Object.fromEntries(
       types.map((type) => [type, Field[type](/select|radio|checkboxes/.test(type) ? choice : {})]),
@@ -194,7 +194,7 @@ describe('field checks', () => {
         if (!(error instanceof ValidationError)) throw error;
       }
     };
-    fc.assert(fc.property(data, fc.boolean(), judge), { seed: 1, numRuns: 5000 });
+    await fc.assert(fc.property(data, fc.boolean(), judge), { seed: 1, numRuns: 5000 });
   });
 });
 

@@ -33,7 +33,7 @@ onEachDatabase('Writers and workers that are killed at random', (db) => {
       failures: fc.constantFrom(0, 0, 0, 1, 2),
       pause: fc.nat(15),
     });
-    const steps = fc.sample(step, { seed: 14, numRuns: 400, unbiased: true });
+    const steps = await fc.sample(fc.noBias(step), { seed: 14, numRuns: 400 });
     const written = {};
     const children = await Promise.all(range(3).map(() => startApp('ordered-app', 'worker')));
     try {

@@ -22,7 +22,7 @@ onEachDatabase(
         const objects = [Account, define('firm'), define('loose')];
         const engine = await db.engine(objects, { clock: fakeClock() });
         const account = await engine.insert('account', {});
-        const rows = sampleRows(30).map((row, i) => ({ ...row, id: `r${i}`, account: account.id }));
+        const rows = (await sampleRows(30)).map((row, i) => ({ ...row, id: `r${i}`, account: account.id }));
         const outcome = async (name) => ({
           returned: await engine.insertMany(name, rows),
           read: await Promise.all(rows.map(({ id }) => engine.get(name, id))),

@@ -30,7 +30,7 @@ onEachDatabase('A batch in which each row has its own values', (db) => {
   }
 
   it('stores every kind of value, in few statements', async () => {
-    const rows = sampleRows(420, true).map((row, i) => ({ ...row, id: `k${1000 + i}` }));
+    const rows = (await sampleRows(420, true)).map((row, i) => ({ ...row, id: `k${1000 + i}` }));
     await together(Sample, rows, 9);
   });
 

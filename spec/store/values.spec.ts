@@ -10,7 +10,7 @@ const legacy = (fields, rest) =>
 onEachDatabase('Stored values', (db) => {
   it('read back as they were accepted, in any time zone', async () => {
     const objects = [Sample];
-    const rows = sampleRows(400);
+    const rows = await sampleRows(400);
     const written = await inZone('Pacific/Kiritimati', async () =>
       (await db.engine(objects)).insertMany('sample', rows),
     );

@@ -115,7 +115,7 @@ export async function playModel(
     );
     for (const [key, path] of paths) expect(await observe(key)).to.eql(visible(path));
   };
-  await fc.assert(fc.asyncProperty(machines, fc.array(step, { minLength: 25, maxLength: 40 }), play), {
+  await fc.assert(fc.property(machines, fc.array(step, { minLength: 25, maxLength: 40 }), play), {
     seed,
     numRuns: 15,
     endOnFailure: true,

@@ -117,17 +117,15 @@ class Play {
  */
 export async function playPlanner(setting, seed) {
   let play;
-  const property = fc.asyncProperty(fc.gen(), async (draw) => {
+  const property = fc.property(fc.gen(), async (draw) => {
     play = new Play(setting, draw);
     for (let round = 0; round < ROUNDS; round++) await play.round();
   });
-  const { failed, errorInstance } = await fc.check(property, {
-    seed,
-    numRuns: 1,
-    unbiased: true,
-    endOnFailure: true,
-  });
-  if (!failed) return [...play.seen];
-  errorInstance.message += `\nThe round was:\n${play.steps.map((step) => JSON.stringify(step)).join('\n')}`;
-  throw errorInstance;
+  try {
+    await fc.assert(property, { seed, numRuns: 1, plugins: [fc.unbiased()], endOnFailure: true });
+  } catch ({ cause }) {
+    cause.message += `\nThe round was:\n${play.steps.map((step) => JSON.stringify(step)).join('\n')}`;
+    throw cause;
+  }
+  return [...play.seen];
 }
