@@ -1,39 +1,9 @@
 import { existsSync } from 'node:fs';
-import type { Knex } from 'knex';
+import { isUrl, openDatabase } from '../lib/db/open-database.js';
 import { createEngine, type Config, type Engine } from '../lib/index.js';
-import { messageOf } from '../lib/schema/errors.js';
 import type { Common } from './options.js';
 import { printable, progress } from './output.js';
-import { isUrl, loadConfig, invalidConfig } from './project.js';
-
-const CLIENTS: Record<string, string> = {
-  postgres: 'pg',
-  postgresql: 'pg',
-  mysql: 'mysql2',
-  mariadb: 'mysql2',
-};
-
-function toKnexConfig(database: string): Knex.Config {
-  if (!isUrl(database))
-    return { client: 'better-sqlite3', connection: { filename: database }, useNullAsDefault: true };
-  const client = CLIENTS[database.slice(0, database.indexOf(':')).toLowerCase()];
-  if (!client) throw invalidConfig('The database must be a SQLite file, or a postgres:// or mysql:// URL.');
-  return { client, connection: database };
-}
-
-export async function connect(database: NonNullable<Config['database']>): Promise<Knex> {
-  if (typeof database === 'function') return database;
-  const config = typeof database === 'string' ? toKnexConfig(database) : database;
-  // knex logs to stdout, which is for results, and only repeats what it then throws.
-  const log = { warn: () => undefined, error: () => undefined };
-  try {
-    return (await import('knex')).default({ log, ...config });
-  } catch (error) {
-    throw invalidConfig(
-      `The database cannot be opened: ${messageOf(error).split('\nRequire stack')[0]!.replaceAll('\n', ' ')}`,
-    );
-  }
-}
+import { loadConfig, invalidConfig } from './project.js';
 
 /**
  * What to do about a SQLite file that is not there: refuse, create it, or use a database in memory in its place.
@@ -55,7 +25,7 @@ export async function withEngine(
   if (isNew && ifNew === 'refuse')
     throw invalidConfig(`There is no database file ${database}. Run \`writegate migrate\` to make it.`);
 
-  const knex = await connect(isNew && ifNew.startsWith('in-memory') ? ':memory:' : database);
+  const { knex } = openDatabase(isNew && ifNew.startsWith('in-memory') ? ':memory:' : database);
   const warn = (message: string): void => {
     progress();
     console.error(`writegate: ${printable(message)}`);
@@ -68,6 +38,7 @@ export async function withEngine(
     if (isNew && !ifNew.endsWith('empty')) await engine.sync({ triggers });
     await work(engine, config);
   } finally {
+    // An instance from the config is ended too, or its pool would keep the process alive.
     await knex.destroy();
   }
 }

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { dirname, isAbsolute, join } from 'node:path';
 import { defineConfig, type Config } from '../lib/config.js';
 import * as core from '../lib/core.js';
+import { isUrl } from '../lib/db/open-database.js';
 import { importModule, providedModules, readDocument } from '../lib/files/documents.js';
 import { filesAt } from '../lib/files/seed-files.js';
 import * as writegate from '../lib/index.js';
@@ -26,8 +27,6 @@ export const CONFIG_FILES = ['ts', 'js', 'mjs'].map((extension) => `writegate.co
 
 export const invalidConfig = (message: string): WritegateError =>
   new WritegateError('INVALID_CONFIG', message);
-
-export const isUrl = (database: string): boolean => /^[a-z][a-z\d]+:\/\//i.test(database);
 
 /** Says which file a fault of loading is in. */
 async function blameFile<T>(file: string, work: Promise<T>): Promise<T> {

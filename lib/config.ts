@@ -1,4 +1,3 @@
-import type { Knex } from 'knex';
 import { ENGINE_OPTIONS, type EngineOptions } from './engine.js';
 import type { ServerSettings } from './http/serve.js';
 import { WritegateError } from './schema/errors.js';
@@ -7,8 +6,6 @@ import type { SeedDataset } from './schema/seed.js';
 
 /** What the CLI works with. Paths are relative to the config's file. */
 export interface Config extends Omit<EngineOptions, 'knex'> {
-  /** A SQLite file, a `postgres://` or `mysql://` URL, a knex config or a knex instance. */
-  readonly database?: string | Knex.Config | Knex;
   /** Datasets, files and folders. */
   readonly seeds?: readonly (SeedDataset | string)[];
   /** Whether `writegate migrate` has the database enforce the machines too. */
@@ -21,7 +18,6 @@ const checkConfig = optionsChecker<Config>(
   {
     ...ENGINE_OPTIONS,
     objects: Is.list,
-    database: Is.anything,
     seeds: Is.list,
     triggers: Is.flag,
     http: Is.object,

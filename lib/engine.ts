@@ -12,6 +12,7 @@ import type { Worker } from './automation/runs/worker.js';
 import type { Workflows } from './automation/workflow/workflows.js';
 import type { Context } from './db/context.js';
 import { Database } from './db/database.js';
+import { chooseDatabase, type DatabaseOption } from './db/open-database.js';
 import { erase, type EraseReport } from './load/erase.js';
 import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
@@ -43,7 +44,10 @@ export interface EngineOptions<
   O extends ObjectDefinition = ObjectDefinition,
   L extends Lifecycle = Lifecycle,
 > extends Definitions {
-  readonly knex: Knex;
+  /** A SQLite file, a `postgres://` or `mysql://` URL, or a knex config. The engine opens a pool of its own. */
+  readonly database?: DatabaseOption;
+  /** In place of `database`: an instance whose pool the engine shares, and never ends. */
+  readonly knex?: Knex;
   readonly objects: readonly O[];
   readonly lifecycles?: readonly L[];
   /** Limits each call to the records that have some values, such as those of its actor's tenant. */
@@ -80,9 +84,13 @@ export interface Engine<
   readonly workflows: Workflows;
   readonly runs: Runs;
   worker(options?: WorkerOptions): Worker;
+  /** Stops the engine's workers, waits for their runs, and ends the pool if the engine opened it. */
+  close(): Promise<void>;
+  [Symbol.asyncDispose](): Promise<void>;
 }
 
 export const ENGINE_OPTIONS: OptionTypes<Omit<EngineOptions, 'knex'>> = {
+  database: Is.anything,
   // The project checks these, since lint loads them without an engine.
   objects: Is.anything,
   lifecycles: Is.anything,
@@ -129,10 +137,11 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
 ): Engine<O, L> {
   // The checker takes undefined for no options, but an engine must have some.
   checkEngineOptions(options ?? null);
-  const { knex, services = {}, clock, dispatcher, preparedStatements } = options;
+  const { services = {}, clock, dispatcher, preparedStatements } = options;
   const logger = safeLogger(options.logger);
   const project = new Project(options);
-  const database = new Database(knex, preparedStatements);
+  const opened = chooseDatabase(options);
+  const database = new Database(opened.knex, preparedStatements);
   // The user's code is called by the engine and calls it back, so some functions here name what is built below them.
   const automation: Automation = new Automation(project, {
     dialect: database.dialect,
@@ -148,6 +157,7 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
   const core = new EngineCore(database, registered, clock ?? Date.now, logger, new Set(shortPaths), scopes);
   const { guard, transaction, guardTransaction } = createKnexGuard(core);
   const objects = [...project.objects.values()].map(({ object }) => object);
+  const close = (): Promise<void> => automation.stopWorkers(database).then(opened.close);
 
   const engine: Engine = {
     ...createRecords(core),
@@ -167,6 +177,8 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     },
     erase: (object, id, ctx) => erase(core, object, id, ctx),
     imports: createImports(core),
+    close,
+    [Symbol.asyncDispose]: close,
   };
   return engine as unknown as Engine<O, L>;
 }

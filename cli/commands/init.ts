@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { isUrl, openDatabase } from '../../lib/db/open-database.js';
 import { compile } from '../../lib/index.js';
 import { draftObject } from '../../lib/tables/draft-object.js';
-import { connect } from '../database.js';
 import { command, type Common } from '../options.js';
 import { print } from '../output.js';
-import { CONFIG_FILES, isUrl, loadConfig, invalidConfig } from '../project.js';
+import { CONFIG_FILES, loadConfig, invalidConfig } from '../project.js';
 import { configSource, constantFor, FIRST_OBJECT, FIRST_SEED, objectSource } from '../templates.js';
 
 interface Options extends Common {
@@ -24,7 +24,7 @@ async function draftFromTable(
   if (!database) throw invalidConfig('--from-table needs --db, the database that has the table.');
   if (typeof database === 'string' && !isUrl(database) && !existsSync(database))
     throw invalidConfig(`There is no database file ${database}.`);
-  const knex = await connect(database);
+  const { knex } = openDatabase(database);
   const { object } = compile(await draftObject(knex, fromTable!, field).finally(() => knex.destroy()));
   return { name: object.name, source: objectSource(object) };
 }

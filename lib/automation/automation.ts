@@ -1,9 +1,12 @@
 // Puts a project's effects, lifecycles and workflows together. Their part in writes needs no engine, so it is
 // declared first and the engine's core is built with it. All that makes calls of its own is built on that core.
+import type { Database } from '../db/database.js';
 import type { Dialect } from '../db/dialects/dialect.js';
+import { UserScope } from '../db/scope.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectExtension } from '../pipeline/registered-object.js';
 import type { Logger } from '../schema/logger.js';
+import { invalidInput } from '../schema/options.js';
 import { RunTable } from '../system/runs.js';
 import { createEffectExtension, createEffectRunner, effectHandler } from './effects/effects.js';
 import type { CallbackHost } from './lifecycle/callbacks.js';
@@ -54,6 +57,7 @@ export class Automation {
   private readonly queue: RunQueue;
   private readonly lifecycles = new Map<string, CompiledLifecycle>();
   private readonly hasScope: boolean;
+  private readonly activeWorkers = new Set<Worker>();
 
   constructor(
     private readonly project: Project,
@@ -107,7 +111,7 @@ export class Automation {
   }
 
   createApi(core: EngineCore, getSharedContext: () => SharedContext): AutomationApi {
-    const { project, lifecycles, table, announcer, queue } = this;
+    const { project, lifecycles, table, announcer, queue, activeWorkers } = this;
     const runners = this.createRunners(core);
     const log = new QuietLog(core.logger);
     const timers = this.createTimers(core, log);
@@ -131,13 +135,33 @@ export class Automation {
       standing: [...recovery.listTasks(), ...[...timers.values()].map(({ task }) => task)],
       findOthers: () => pending.findTasks(),
     };
-    const workerParts = { core, table, announcer, settler, executor, continuations, sweepTasks, log };
+    const workerParts = {
+      core,
+      table,
+      announcer,
+      settler,
+      executor,
+      continuations,
+      sweepTasks,
+      log,
+      activeWorkers,
+    };
     return {
       lifecycles: createLifecycles(core, table, lifecycles, [...timers.values()]),
       workflows: createWorkflows(core, queue, table, project.workflows, project.instructions),
       runs: createRuns(core, table, settler, runners, continuations, timerHandlers),
       worker: (options) => new Worker(workerParts, options),
     };
+  }
+
+  /** Stops every worker that is at work, and waits for the runs that are under way. */
+  async stopWorkers(database: Database): Promise<void> {
+    if (database.ambientScope() instanceof UserScope) {
+      throw invalidInput(
+        'close cannot be awaited inside a transaction, since it would wait for that to end.',
+      );
+    }
+    await Promise.all([...this.activeWorkers].map((worker) => worker.stop()));
   }
 
   private createTimers(core: EngineCore, log: QuietLog): ReadonlyMap<string, LifecycleTimer> {

@@ -28,6 +28,8 @@ export interface WorkerParts {
   readonly continuations: Continuations;
   readonly sweepTasks: SweepTasks;
   readonly log: QuietLog;
+  /** Those that are started or have a call under way. An idle one is left out, so that it can be collected. */
+  readonly activeWorkers: Set<Worker>;
 }
 
 type StopListening = () => Promise<void>;
@@ -40,6 +42,7 @@ export class Worker {
   private readonly sweeper: Sweeper;
   private readonly timeouts = new Set<NodeJS.Timeout>();
   private isStarted = false;
+  private callsUnderWay = 0;
   private stopping = new AbortController();
   private listening: Promise<StopListening | undefined> | undefined;
 
@@ -74,7 +77,7 @@ export class Worker {
     if (this.isStarted) return;
     this.isStarted = true;
     this.parts.announcer.subscribe(this.wake);
-    await detached(async () => {
+    await this.runCall(async () => {
       // A database that has not been synced is the caller's to hear of. Later faults go to the logger.
       try {
         await this.parts.core.readOwn(async () => undefined);
@@ -94,11 +97,13 @@ export class Worker {
     this.parts.announcer.unsubscribe(this.wake);
     for (const timeout of this.timeouts) clearTimeout(timeout);
     this.timeouts.clear();
-    await this.sweeper.finish();
-    const stopListening = await this.listening;
-    await stopListening?.();
-    this.listening = undefined;
-    await this.slots.finish();
+    await this.runCall(async () => {
+      await this.sweeper.finish();
+      const stopListening = await this.listening;
+      await stopListening?.();
+      this.listening = undefined;
+      await this.slots.finish();
+    });
   }
 
   /** Runs all that is due, and all that becomes due through it, and then returns. */
@@ -107,7 +112,7 @@ export class Worker {
       throw invalidInput('drain cannot be awaited inside a transaction, whose runs have not been committed.');
     }
     const sweep = this.beginSweep();
-    await detached(async () => {
+    await this.runCall(async () => {
       while (!sweep.signal.aborted) {
         const { done, errors } = await this.sweeper.sweepOnce(sweep);
         const ranAny = await this.slots.runUntilIdle(sweep.signal);
@@ -121,7 +126,20 @@ export class Worker {
 
   /** Runs one run, if it is queued and due. It is what a dispatcher's workers call. */
   process(runId: string): Promise<void> {
-    return detached(() => this.slots.process(runId));
+    return this.runCall(() => this.slots.process(runId));
+  }
+
+  /** Does the work of a call outside its caller's transaction, and where the engine's `close` can find it. */
+  private async runCall(work: () => Promise<void>): Promise<void> {
+    const { activeWorkers } = this.parts;
+    this.callsUnderWay++;
+    activeWorkers.add(this);
+    try {
+      await detached(work);
+    } finally {
+      this.callsUnderWay--;
+      if (this.callsUnderWay === 0 && !this.isStarted) activeWorkers.delete(this);
+    }
   }
 
   /** Looks for runs, at once or after a delay. The next tick is soon enough for those that are far off. */
