@@ -3,7 +3,6 @@
 import type { Database } from '../db/database.js';
 import type { TableFacts, TableName } from '../db/dialects/facts.js';
 import { quoteTable } from '../db/dialects/quoting.js';
-import { physicalName } from '../db/drivers/knex-pool.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Key, Row } from '../schema/row.js';
 import type { Catalog } from '../system/catalog.js';
@@ -18,6 +17,7 @@ import {
 } from '../tables/foreign-key-actions.js';
 import { excludeNewReferrers } from '../tables/key-locks.js';
 import { lockRows } from '../tables/select.js';
+import { physicalColumn } from '../tables/table-spec.js';
 import { findColumn, type Table } from '../tables/table.js';
 import { RouteSearch, showTable } from '../tables/write-routes.js';
 import type { MadeUpdate } from './change.js';
@@ -135,7 +135,7 @@ export class Cascades {
       const keyColumn = findColumn(
         dialect,
         facts,
-        physicalName(this.database.knex, registered.compiled.key),
+        physicalColumn(this.database.knex, claim.object, registered.compiled.key),
       )?.name;
       if (keyColumn === undefined) continue;
       if (await dialect.isSameTable(rows, claim, table)) return { registered, keyColumn };

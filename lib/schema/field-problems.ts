@@ -1,7 +1,14 @@
 import type { SchemaProblem } from './errors.js';
 import { FIELD_KINDS, kindOf, listOptions, type FieldConfig, type FieldDefinition } from './field.js';
 import { DESCRIPTIVE_PREFIX, FieldShape } from './object-shape.js';
-import { AUDIT_FIELDS, keyOf, lifecycleColumnsFor, type ObjectDefinition } from './object.js';
+import {
+  AUDIT_FIELDS,
+  columnOf,
+  keyOf,
+  lifecycleColumnsFor,
+  storedFields,
+  type ObjectDefinition,
+} from './object.js';
 import { isRow } from './row.js';
 import { NameShape, pathTo, shapeProblems } from './shape.js';
 import { show } from './wording.js';
@@ -12,6 +19,7 @@ const STORED = [...new Set(Object.values(FIELD_KINDS))].filter((kind) => kind !=
 
 /** The kinds on which a key has its effect. Elsewhere it would be ignored, so it is refused. */
 const APPLIES_TO: { [K in keyof FieldConfig]?: readonly BaseKind[] } = {
+  column: STORED,
   required: STORED,
   requiredWhen: STORED,
   readonlyWhen: STORED,
@@ -66,6 +74,7 @@ export function fieldProblems(
   checkKeysAgree(field, refuse);
   checkComputation(field, refuse);
   checkRole(object, name, field, refuse);
+  checkColumn(object, name, field, refuse);
   return problems;
 }
 
@@ -126,6 +135,25 @@ function checkRole(object: ObjectDefinition, name: string, field: FieldDefinitio
   if (audit && kindOf(field) !== kindOf(audit) && !(audit.type === 'user' && base === 'text')) {
     refuse('type', `must be ${audit.type}, as this is an audit column. Or set systemFields: false.`);
   }
+}
+
+/** A write to one of two fields on a column would go round the other's checks. Some databases ignore a name's case. */
+function checkColumn(
+  object: ObjectDefinition,
+  name: string,
+  { column }: FieldDefinition,
+  refuse: Refuse,
+): void {
+  if (column === undefined) return;
+  // The other fields may be malformed, which is reported for each of them.
+  const readable = Object.entries(object.fields).filter(([, other]) => isRow(other));
+  const stored = storedFields({ ...object, fields: Object.fromEntries(readable) });
+  const twin = stored
+    .keys()
+    .find(
+      (other) => other !== name && String(columnOf(object, other)).toLowerCase() === column.toLowerCase(),
+    );
+  if (twin !== undefined) refuse('column', `is the column of ${twin} too.`);
 }
 
 /** Whether a field has what `withLifecycle` adds with its `lifecycle` key: an initial state and two columns. */

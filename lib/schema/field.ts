@@ -86,6 +86,8 @@ type DescriptiveKey =
 export interface FieldConfig extends Readonly<Partial<Record<DescriptiveKey, unknown>>> {
   readonly label?: string;
   readonly description?: string;
+  /** The column, if it is not named after the field. Records, rules, history and errors keep the field's name. */
+  readonly column?: string;
   readonly required?: boolean;
   /** Fills an omitted or null value on insert: a literal, `'NOW()'`, `'current_user'` or `` cel`…` ``. */
   readonly defaultValue?: unknown;

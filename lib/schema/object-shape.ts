@@ -3,7 +3,7 @@ import { ExpressionShape } from './expression.js';
 import { DESCRIPTIVE_FIELD_KEYS, FIELD_KINDS, RETURN_TYPES } from './field.js';
 import { DESCRIPTIVE_OBJECT_KEYS } from './object.js';
 import type { Rule } from './rule.js';
-import { freeKeys, keysShape, NameShape, wordShape } from './shape.js';
+import { ColumnShape, freeKeys, keysShape, NameShape, wordShape } from './shape.js';
 import { SummaryShape } from './summary.js';
 
 const Text = Type.String();
@@ -39,6 +39,7 @@ export const FieldShape = keysShape(
     ...freeKeys(...DESCRIPTIVE_FIELD_KEYS),
     label: Text,
     description: Text,
+    column: ColumnShape,
     required: Flag,
     defaultValue: Type.Unknown(),
     readonly: Flag,

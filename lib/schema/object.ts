@@ -75,6 +75,11 @@ export function keyOf(object: ObjectDefinition): string {
   return object.primaryKey ?? 'id';
 }
 
+/** The name of a stored field's column, before any mapping that knex does. */
+export function columnOf(object: ObjectDefinition, field: string): string {
+  return object.fields[field]?.column ?? field;
+}
+
 /** The columns in which a lifecycle counts a record's changes, and keeps the time of its state field's last move. */
 export function lifecycleColumnsFor(field: string): { changedAt: string; version: string } {
   return { changedAt: `${field}_changed_at`, version: `${field}_version` };

@@ -97,3 +97,9 @@ function explain({ type, schema, path, value, message }: ValueError): string {
 }
 
 export const Callback = Type.Function([], Type.Unknown());
+
+/** knex reads a dot as the end of a table's name, and a question mark as a parameter. */
+export const ColumnShape = Type.String({
+  pattern: '^[^.?"`\\x00]+$',
+  expected: 'the name of a column, with no dot, question mark or quote',
+});

@@ -1,11 +1,10 @@
 // What Writegate cannot hold on a table as it is. `sync` logs these and `audit` reports them, so none passes in silence.
 import type { Knex } from 'knex';
 import type { TableName } from '../db/dialects/facts.js';
-import { physicalName } from '../db/drivers/knex-pool.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { findStateFields, storedFields, type CheckedObject } from '../schema/object.js';
 import { explainMissingRollback } from '../tables/cannot-judge.js';
-import { physicalTable } from '../tables/table-spec.js';
+import { physicalColumn, physicalTable } from '../tables/table-spec.js';
 
 /** `objects` are those that its lookups may point to. Each gap is a sentence or two that say what to do. */
 export async function findGaps(
@@ -36,7 +35,9 @@ async function findCascadesIntoStates(
   const fields = findStateFields(object);
   const actions = fields.length > 0 ? await dialect.triggers.findUnseenActions?.(rows, table) : undefined;
   return (actions ?? []).flatMap(({ constraint, column }) => {
-    const field = fields.find((name) => physicalName(knex, name).toLowerCase() === column.toLowerCase());
+    const field = fields.find(
+      (name) => physicalColumn(knex, object, name).toLowerCase() === column.toLowerCase(),
+    );
     if (field === undefined) return [];
     return `The foreign key ${constraint} can change ${field} and fires no trigger, so outside SQL that sets it off can make an illegal move. Make it RESTRICT.`;
   });
@@ -56,7 +57,8 @@ async function findLookupsUnderPolicies(
     const foreignKeys = await dialect.foreignKeysTo(rows, physicalTable(knex, target));
     if (
       foreignKeys.some(
-        ({ table, columns }) => table.name === own.name && columns.includes(physicalName(knex, name)),
+        ({ table, columns }) =>
+          table.name === own.name && columns.includes(physicalColumn(knex, object, name)),
       )
     )
       continue;

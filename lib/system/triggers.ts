@@ -3,14 +3,13 @@ import type { Knex } from 'knex';
 import type { Dialect } from '../db/dialects/dialect.js';
 import { isOwnTrigger, type TableFacts } from '../db/dialects/facts.js';
 import type { PlannedTrigger, TriggerSite, TriggerSpec } from '../db/dialects/triggers/triggers.js';
-import { physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { activeMachines, blockingMachines } from '../rules/machines.js';
 import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
-import { physicalTable } from '../tables/table-spec.js';
+import { physicalColumn, physicalTable } from '../tables/table-spec.js';
 import type { Table } from '../tables/table.js';
 import { bypassCondition } from './trigger-bypass.js';
 import {
@@ -144,13 +143,13 @@ function buildTriggers(
     ...site,
     names: { before: nameFor('before'), after: nameFor('after') },
     checks,
-    columns: [...fields].map((field) => physicalName(knex, field)),
+    columns: [...fields].map((field) => physicalColumn(knex, object, field)),
   });
 }
 
 function buildChecks(dialect: Dialect, knex: Knex, site: TriggerSite, object: CheckedObject): TriggerSpec[] {
   const { table, heirs = [] } = site;
-  const quoted = (field: string): string => dialect.quote(physicalName(knex, field));
+  const quoted = (field: string): string => dialect.quote(physicalColumn(knex, object, field));
   const keySql = quoted(keyOf(object));
   const bans = listBans(object, (field) => ({
     dialect,

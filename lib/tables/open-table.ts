@@ -6,12 +6,12 @@ import { physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError, RUN_SYNC } from '../db/failures.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
-import { storedFields, type CheckedObject } from '../schema/object.js';
+import { columnOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import { askDriverZone, type Zone } from './codecs/driver-zone.js';
 import { codecFor, undeclaredCodec } from './codecs/index.js';
 import { describeTable } from './describe.js';
-import { physicalTable } from './table-spec.js';
+import { physicalColumn, physicalTable } from './table-spec.js';
 import { findColumn, Table, type Column } from './table.js';
 import { RouteSearch, type Claims } from './write-routes.js';
 
@@ -34,11 +34,16 @@ export async function openTable(
   const columns = new Map<string, Column>();
   const unclaimed = new Set(facts.columns);
   for (const field of storedFields(object).values()) {
-    const wanted = physicalName(knex, field.name);
+    const wanted = physicalColumn(knex, object, field.name);
     const column = findColumn(dialect, facts, wanted);
     if (!column) {
       const message = `The table ${name.name} has no column ${wanted}.`;
       throw missing('COLUMN_MISSING', message, { table: name.name, column: wanted });
+    }
+    // Names that differ in the definition may be one after knex's mapping.
+    if (!unclaimed.has(column)) {
+      const message = `The column ${name.name}.${wanted} belongs to ${field.name} and to another field. Give each its own.`;
+      throw new WritegateError('INVALID_CONFIG', message);
     }
     if (field.kind === 'key') assertUsableKey(name.name, facts, column);
     const sql = dialect.quote(column.name);
@@ -49,9 +54,12 @@ export async function openTable(
     unclaimed.delete(column);
   }
   for (const column of unclaimed) {
-    if (column.name in Object.prototype || columns.has(column.name)) continue;
-    columns.set(column.name, {
-      name: column.name,
+    // A field that is kept in another column has taken this one's name, and the two must not be confused.
+    const isNameTaken = columnOf(object, column.name) !== column.name;
+    const nameInRecords = isNameTaken ? `${name.name}.${column.name}` : column.name;
+    if (nameInRecords in Object.prototype || columns.has(nameInRecords)) continue;
+    columns.set(nameInRecords, {
+      name: nameInRecords,
       sql: dialect.quote(column.name),
       facts: column,
       field: undefined,

@@ -1,6 +1,7 @@
 import type { Knex } from 'knex';
 import { listOptions } from '../schema/field.js';
 import {
+  columnOf,
   findStateFields,
   keyOf,
   storedFields,
@@ -37,6 +38,11 @@ export function physicalTable(knex: Knex, object: CheckedObject): TableName {
   return { name: name!, schema };
 }
 
+/** The name that the database knows a field's column by. */
+export function physicalColumn(knex: Knex, object: CheckedObject, field: string): string {
+  return physicalName(knex, columnOf(object, field));
+}
+
 /** The table of an object. `objects` are those that its lookups may point to. */
 export function buildTableSpec(
   knex: Knex,
@@ -46,7 +52,8 @@ export function buildTableSpec(
   const fields = [...storedFields(object).values()];
   const target = ({ definition }: StoredField): CheckedObject | undefined =>
     objects.find(({ name }) => name === definition.reference);
-  const physical = (names: readonly string[]): string[] => names.map((name) => physicalName(knex, name));
+  const physical = (names: readonly string[]): string[] =>
+    names.map((name) => physicalColumn(knex, object, name));
   const stateFields = findStateFields(object);
   const declared = object.indexes ?? [];
   const indexes = [
@@ -74,7 +81,7 @@ export function buildTableSpec(
   };
   return {
     ...physicalTable(knex, object),
-    columns: fields.map((field) => ({ name: physicalName(knex, field.name), ...column(field) })),
+    columns: fields.map((field) => ({ name: physicalColumn(knex, object, field.name), ...column(field) })),
     primaryKey: object.idType === 'increments' ? undefined : physical([keyOf(object)]),
     indexes: indexes.map(({ fields: names, ...rest }) => ({ ...rest, columns: physical(names) })),
   };

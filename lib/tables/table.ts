@@ -226,6 +226,11 @@ export class Table {
 
   /** The problem with writing to a column that the table does not have. It may have been added since. */
   unknownColumn(name: string, isFresh: boolean): Problem {
+    const owner = this.columnFor(name)?.field;
+    if (owner?.definition.column !== undefined) {
+      const message = `${show(name)} is the column of the field ${owner.name}. Use the field's name.`;
+      return { field: name, code: 'unknown_field', message };
+    }
     if (!isFresh) {
       throw new DatabaseError(
         { code: 'COLUMN_MISSING', stale: true },

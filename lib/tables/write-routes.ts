@@ -2,9 +2,8 @@
 import type { Knex } from 'knex';
 import type { Dialect } from '../db/dialects/dialect.js';
 import type { Query, Relation, TableName } from '../db/dialects/facts.js';
-import { physicalName } from '../db/drivers/knex-pool.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
-import { physicalTable } from './table-spec.js';
+import { physicalColumn, physicalTable } from './table-spec.js';
 import { findColumn, type Table } from './table.js';
 
 type Located = Required<TableName>;
@@ -140,7 +139,7 @@ export class RouteSearch {
 
   private async hasKeyColumn(table: Located, object: CheckedObject): Promise<boolean> {
     const facts = await this.dialect.describe(this.query, table);
-    const key = physicalName(this.claims.knex, keyOf(object));
+    const key = physicalColumn(this.claims.knex, object, keyOf(object));
     return facts !== undefined && findColumn(this.dialect, facts, key) !== undefined;
   }
 }

@@ -8,7 +8,7 @@ import { isSql, type Builder } from './knex-internals.js';
 import { valueOrDefault, withProposed } from './proposed-row.js';
 import { readWhere } from './raw-sql.js';
 import { outOfScope } from './scoped-writes.js';
-import { toFieldValues } from './values.js';
+import { findNamedColumn, toFieldValues } from './values.js';
 
 /** Makes the patch that merges a proposed row into the stored one. */
 type Merge = (proposed: Row) => Row;
@@ -80,9 +80,9 @@ function mergeColumns({ table }: ObjectWrite, names: readonly string[]): Merge {
 }
 
 /** The field of a column that may be named with its table. */
-function toFieldName({ table }: ObjectWrite, column: unknown): string {
+function toFieldName(write: ObjectWrite, column: unknown): string {
   const given = String(column);
-  return table.columnFor(given.split('.').at(-1)!)?.name ?? given;
+  return findNamedColumn(write, given.split('.').at(-1)!)?.name ?? given;
 }
 
 /** Asks the database whether a stored row meets a condition. */

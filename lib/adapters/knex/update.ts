@@ -106,10 +106,11 @@ function assertIndependent(
 ): void {
   if (!table.dialect.assignsLeftToRight) return;
   const names = Object.keys(patch);
+  const toColumnName = (name: string): string => table.columns.get(name)?.facts.name ?? name;
   for (const [name, { sql }] of assignments) {
     const words = sql.toLowerCase().split(/[^\p{L}\p{N}_$]+/u);
     const earlierNames = names.slice(0, names.indexOf(name));
-    const read = earlierNames.find((earlier) => words.includes(earlier.toLowerCase()));
+    const read = earlierNames.find((earlier) => words.includes(toColumnName(earlier).toLowerCase()));
     if (!read) continue;
     const reason = `it computes ${name} from ${read}, which it sets too. Leave out the alias or join.`;
     throw cannotJudge(registered.name, reason);

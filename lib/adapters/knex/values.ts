@@ -44,13 +44,21 @@ function isStoredAlike(write: ObjectWrite, { name, codec, facts }: Column, value
 
 const countFractionDigits = (time: string): number => /\.(\d*[1-9])/.exec(time)?.[1]!.length ?? 0;
 
+/** The column that a builder names. A name that is no column's goes on to the pipeline, so it must not be a field's. */
+export function findNamedColumn({ table, registered }: ObjectWrite, name: string): Column | undefined {
+  const column = table.columnFor(name);
+  const meant = column ? undefined : table.columns.get(name)?.field?.definition.column;
+  if (meant === undefined) return column;
+  throw cannotJudge(registered.name, `${name} is a field, and a builder names columns. Use ${meant}.`);
+}
+
 /** A builder's row or patch, by field name and with values that the pipeline takes. */
 export function toFieldValues(write: ObjectWrite, builder: Builder, data: Row): Row {
   const values: Row = {};
   for (const key of Object.keys(data)) {
     const value = data[key];
     if (value === undefined) continue;
-    const column = write.table.columnFor(key);
+    const column = findNamedColumn(write, key);
     if (!column) Object.defineProperty(values, key, { value, enumerable: true, writable: true });
     else if (isSql(value)) values[column.name] = readSqlValue(write, builder, column.name, value);
     else values[column.name] = fromDriverForm(write, column, value);
@@ -126,7 +134,7 @@ export function readPatch(write: ObjectWrite, builder: Builder, qualifier: strin
   }
   const patch = toFieldValues(write, builder, data);
   for (const [key, amount] of Object.entries(counter)) {
-    const column = write.table.columnFor(unqualify(write, key, qualifier));
+    const column = findNamedColumn(write, unqualify(write, key, qualifier));
     const name = column?.name ?? key;
     if (Object.hasOwn(patch, name)) continue;
     patch[name] = column ? new Increment(`${qualifier}.${column.sql} + ?`, [amount]) : amount;

@@ -5,7 +5,7 @@ import { findReachable } from '../../schema/graphs.js';
 import type { InputOf, RecordOf } from '../../schema/infer.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 import type { Row } from '../../schema/row.js';
-import { Callback, keysShape, NameShape } from '../../schema/shape.js';
+import { Callback, ColumnShape, keysShape, NameShape } from '../../schema/shape.js';
 import { didYouMean, show } from '../../schema/wording.js';
 import type { EffectDefinition } from '../effects/definition.js';
 import type { Services } from '../runs/definition.js';
@@ -96,6 +96,8 @@ export interface LifecycleDefinition<
   readonly object: O | string;
   /** The default is `status`. */
   readonly field?: string;
+  /** The columns of the two fields that it adds, if they are not named after those. */
+  readonly columns?: { readonly changedAt?: string; readonly version?: string };
   readonly initial: NoInfer<S>;
   readonly states: readonly (S | StateDefinition<S>)[];
   readonly parameters?: P;
@@ -161,6 +163,7 @@ const LifecycleShape = keysShape(
   {
     title: Text,
     field: NameShape,
+    columns: keysShape({}, { changedAt: ColumnShape, version: ColumnShape }),
     parameters: Type.Object({}),
     create: keysShape({}, { validate: Callback }),
     onEnter: Type.Record(Text, EffectList),

@@ -65,8 +65,8 @@ export function withLifecycle<const O extends ObjectDefinition>(
       defaultValue: toFieldValue(declared, lifecycle.initial),
       lifecycle: lifecycle.name,
     },
-    [changedAt]: { type: 'datetime', system: true, hidden: true },
-    [version]: { type: 'number', system: true, hidden: true },
+    [changedAt]: { type: 'datetime', system: true, hidden: true, column: lifecycle.columns?.changedAt },
+    [version]: { type: 'number', system: true, hidden: true, column: lifecycle.columns?.version },
   };
   return compile({ ...object, fields, validations, indexes }).object as Governed<O>;
 }
