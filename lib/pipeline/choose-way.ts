@@ -166,6 +166,8 @@ export function chooseColumns(
   const { table, compiled, registered, ctx } = call;
   const wantsWholeRows =
     registered.spansRecords ||
+    // A row's parents must be known, since their summaries may be another tenant's.
+    (call.hasScopes && registered.lookups.some(({ to }) => to.compiled.summaries.size > 0)) ||
     compiled.judgesDeletes ||
     registered.extensions.length > 0 ||
     ctx.expect !== undefined ||

@@ -111,7 +111,7 @@ export function findTargets(links: readonly HeldLink[], rows: readonly (Row | nu
 
 export const isKey = (value: unknown): value is Key => typeof value === 'string' || typeof value === 'number';
 
-function* findRows(table: Table, keys: readonly string[], lock: Lock): Stage<(Row | null)[]> {
+export function* findRows(table: Table, keys: readonly string[], lock: Lock): Stage<(Row | null)[]> {
   const possible = keys.flatMap((given) => {
     const key = isStorableText(given) ? table.toKey(given) : undefined;
     return key === undefined ? [] : [{ given, key }];

@@ -12,6 +12,8 @@ export interface ObjectCall extends ExtensionCall {
   findObject(name: string): RegisteredObject;
   /** Whether this very call read the table's columns, so that reading them again would show nothing new. */
   readonly isTableFresh: boolean;
+  /** Whether its engine has a `scope` option. */
+  readonly hasScopes: boolean;
   /** The rows of its object that the call may reach. Undefined means all. */
   readonly scope: RowScope | undefined;
   /** The same for another object. */

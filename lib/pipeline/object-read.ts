@@ -9,6 +9,7 @@ import type { Cascades } from './cascades.js';
 import type { Intent, RowDraft } from './change.js';
 import type { ShortPath } from './choose-way.js';
 import { completeIntents, completeRows } from './complete.js';
+import { assertOwnTargets } from './foreign-rows.js';
 import { foreseeResult } from './foresee.js';
 import { HeldRecords } from './held-records.js';
 import { concludeVerdicts, judgeDrafts } from './judge.js';
@@ -71,6 +72,10 @@ export class ObjectRead implements ObjectCall {
     return this.core.catalog.isFresh(this.table, this.unit);
   }
 
+  get hasScopes(): boolean {
+    return this.core.scopes !== undefined;
+  }
+
   get scope(): RowScope | undefined {
     return this.scopeOf(this.registered, this.table);
   }
@@ -87,6 +92,7 @@ export class ObjectRead implements ObjectCall {
     const others = this.registered.spansRecords ? new OtherRecords(this, options?.held) : undefined;
     const loading = this.run(loadRelated(this, drafts, others, options));
     if (loading) await loading;
+    if (this.hasScopes) await this.run(assertOwnTargets(this, drafts));
     judgeDrafts(this, drafts);
     if (others && drafts.length === 1 && drafts[0]!.problems.length > 0 && isWaiting(drafts[0]!))
       await this.run(judgeRefused(this, drafts[0]!));

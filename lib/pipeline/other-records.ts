@@ -8,11 +8,11 @@ import { findTargets, HeldRecords, isKey } from './held-records.js';
 import type { ObjectCall } from './object-call.js';
 import type { Overlay } from './overlay.js';
 import type { RegisteredObject } from './registered-object.js';
-import type { Stage } from './stage.js';
+import { loadTable, type Stage } from './stage.js';
 import { SummaryReader } from './summaries.js';
 
 /** Which fields any of some drafts may change. They are all of one event. */
-function findChanges(drafts: readonly RowDraft[]): MayChange {
+export function findChanges(drafts: readonly RowDraft[]): MayChange {
   if (eventOf(drafts[0]!) !== 'update') return ANYTHING;
   return (name) =>
     drafts.some(
@@ -28,7 +28,7 @@ export class OtherRecords {
   readonly summaries: SummaryReader;
 
   constructor(
-    call: ObjectCall,
+    private readonly call: ObjectCall,
     readonly held = new HeldRecords(),
   ) {
     this.summaries = new SummaryReader(call);
@@ -89,10 +89,14 @@ export class OtherRecords {
   ): Stage<Map<string, Row>> {
     const link = findLink(registered, lookup);
     yield* this.held.hold([{ link, keys, summaries: [] }]);
+    const scope = this.call.hasScopes
+      ? this.call.scopeOf(link.to, yield* loadTable(link.to.compiled.object))
+      : undefined;
     const targets = new Map<string, Row>();
     for (const key of keys) {
       const row = overlay?.get(link.to, key) ?? this.held.get(link.to, key);
-      if (row) targets.set(String(key), row);
+      // No rule may tell of another tenant's record, even in a write that is refused anyway.
+      if (row && (!scope || scope.owns(row))) targets.set(String(key), row);
     }
     if (summaries.length === 0) return targets;
 

@@ -23,6 +23,8 @@ export class RowScope {
   /** Those values that are not null. A new record gets them, and keeps them. */
   readonly stamps: Row = {};
   readonly condition: Condition;
+  /** The condition that a row has the stamps. Undefined if there are none. */
+  readonly isOwn: Condition | undefined;
   /** The condition that a row lacks one of the stamps, as another tenant's does. Undefined if there are none. */
   readonly isForeign: Condition | undefined;
 
@@ -35,9 +37,15 @@ export class RowScope {
     }
     this.condition = holding(table, this.values);
     if (Object.keys(this.stamps).length === 0) return;
-    const { sql, params } = holding(table, this.stamps);
+    this.isOwn = holding(table, this.stamps);
+    const { sql, params } = this.isOwn;
     // A plain NOT would pass over a row that has a null there.
     this.isForeign = { sql: `case when ${sql} then 1 else 0 end = 0`, params };
+  }
+
+  /** Whether a whole stored row has the stamps, even if a null filter hides it. */
+  owns(row: Row): boolean {
+    return Object.entries(this.stamps).every(([name, value]) => sameValue(row[name], value));
   }
 
   /** Whether a whole stored row is one of them. */

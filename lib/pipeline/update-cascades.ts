@@ -6,6 +6,7 @@ import { restartUnlessLocked } from '../tables/row-write.js';
 import type { Table } from '../tables/table.js';
 import { readAgain, type Watched } from './cascades.js';
 import type { MadeUpdate, RowDraft } from './change.js';
+import { assertOwnOutcome } from './foreign-rows.js';
 import type { ObjectRead } from './object-read.js';
 import type { RegisteredObject } from './registered-object.js';
 import { forConsequences, type WriteContext } from './write-context.js';
@@ -70,6 +71,7 @@ export async function acceptUpdateCascades(
     const write = await first.forObject(registered, forConsequences(first.ctx));
     const before = rows.map((row) => ({ ...row, ...asWritten(row) }));
     const { deleted, kept } = await readAgain(write.unit, write.table, before);
+    await write.run(assertOwnOutcome(write, { deleted, kept }));
     if (deleted.length > 0) {
       const message = `A foreign key would change the key of a ${registered.name}, and a record keeps its key for good.`;
       throw new WritegateError('UNSUPPORTED_WRITE', message, { object: registered.name });

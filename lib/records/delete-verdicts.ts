@@ -1,5 +1,6 @@
 // A row is judged before it goes, while its parent and its children are still there for its rules to read.
 import type { RowDraft } from '../pipeline/change.js';
+import { assertOwnTargetsOfDeletes } from '../pipeline/foreign-rows.js';
 import { judgeDeletes } from '../pipeline/judge.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Refusals } from '../pipeline/refusals.js';
@@ -14,6 +15,7 @@ export class DeleteVerdicts {
   async judge(write: ObjectWrite, rows: readonly Row[]): Promise<void> {
     const { registered, compiled } = write;
     if (rows.length === 0) return;
+    if (write.hasScopes) await write.run(assertOwnTargetsOfDeletes(write, rows));
     if (compiled.judgesDeletes || registered.feeds.length > 0) {
       for (const draft of await write.run(judgeDeletes(write, rows))) this.drafts.set(draft.previous!, draft);
     }

@@ -1,6 +1,7 @@
 import { inBatch } from '../pipeline/batch.js';
 import { readAgain, type RowsAfter, type Watched } from '../pipeline/cascades.js';
 import { maySkipReadBackOfDelete } from '../pipeline/choose-way.js';
+import { assertOwn, assertOwnOutcome } from '../pipeline/foreign-rows.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { pagesByKey } from '../pipeline/read-many.js';
@@ -20,6 +21,8 @@ export interface Plan {
   readonly cascades: { readonly link: Link; readonly rows: Row[] }[];
   /** The rows that point to any of these through another kind of lookup. */
   readonly pointing: Map<Link, Set<Key>>;
+  /** The lookups through which other tenants' rows restrict the delete. Those rows are not in `pointing`. */
+  readonly restrictedByOthers: Set<Link>;
   /** Whether any row at all points to them. */
   hasReferrers: boolean;
 }
@@ -49,7 +52,12 @@ export class Deletion {
   async judgeWatched(watched: Watched): Promise<DeleteVerdicts> {
     for (const [registered, rows] of watched) {
       const undecided = rows.filter((row) => !this.isDeleting(registered, keyOf(registered, row)));
-      await this.verdicts.judge(await this.first.forObject(registered, this.ctx), undecided);
+      const write = await this.first.forObject(registered, this.ctx);
+      // If another tenant's row does go, `acceptCascades` refuses the delete.
+      await this.verdicts.judge(
+        write,
+        undecided.filter((row) => write.scope?.owns(row) ?? true),
+      );
     }
     return this.verdicts;
   }
@@ -66,7 +74,12 @@ export class Deletion {
   /** Locks whatever points to these marked rows, and marks and judges what is to go with them. It writes nothing. */
   async plan(registered: RegisteredObject, rows: readonly Row[]): Promise<Plan> {
     const { core, unit } = this.first;
-    const plan: Plan = { cascades: [], pointing: new Map(), hasReferrers: false };
+    const plan: Plan = {
+      cascades: [],
+      pointing: new Map(),
+      restrictedByOthers: new Set(),
+      hasReferrers: false,
+    };
     const queue = [{ registered, rows }];
     for (const going of queue) {
       const keys = going.rows.map((row) => keyOf(going.registered, row));
@@ -77,14 +90,21 @@ export class Deletion {
         const found = await referringRows(this.first, link, keys);
         if (found.length === 0) continue;
         plan.hasReferrers = true;
-        if (link.field.definition.deleteBehavior === 'cascade') {
+        const write = await this.first.forObject(link.from, this.ctx);
+        const { scope } = write;
+        const { deleteBehavior } = link.field.definition;
+        if (deleteBehavior === 'cascade' || deleteBehavior === 'set_null') assertOwn(scope, found);
+        if (deleteBehavior === 'cascade') {
           const fresh = this.markDeleting(link.from, found);
-          await this.judge(await this.first.forObject(link.from, this.ctx), fresh, true);
+          await this.judge(write, fresh, true);
           plan.cascades.push({ link, rows: fresh });
           queue.push({ registered: link.from, rows: fresh });
         } else {
           const pointing = plan.pointing.get(link) ?? new Set<Key>();
-          for (const row of found) pointing.add(keyOf(link.from, row));
+          for (const row of found) {
+            if (!scope || scope.owns(row)) pointing.add(keyOf(link.from, row));
+            else plan.restrictedByOthers.add(link);
+          }
           plan.pointing.set(link, pointing);
         }
       }
@@ -93,13 +113,14 @@ export class Deletion {
   }
 
   /** Refuses the delete, clears lookups and deletes rows, as a plan says. */
-  async carryOut({ pointing, cascades }: Plan): Promise<void> {
+  async carryOut({ pointing, restrictedByOthers, cascades }: Plan): Promise<void> {
     for (const [link, keys] of pointing) {
       const staying = [...keys].filter((key) => !this.isDeleting(link.from, key));
       if (staying.length === 0) continue;
       if (link.field.definition.deleteBehavior === 'set_null') await this.unlink(link, staying);
       else this.restrict(link, staying.length);
     }
+    for (const link of restrictedByOthers) this.restrict(link);
     // Children go first, for the sake of any foreign keys that the tables have.
     for (const { link, rows } of cascades.toReversed()) {
       const vetoed = await this.remove(link.from, rows);
@@ -134,6 +155,7 @@ export class Deletion {
       const write = await this.first.forObject(registered, this.ctx);
       const undecided = rows.filter((row) => !this.isDeleting(registered, keyOf(registered, row)));
       const outcome = await readAgain(write.unit, write.table, undecided);
+      await write.run(assertOwnOutcome(write, outcome));
       this.verdicts.enforce(write, outcome.deleted);
       await this.accept(write, outcome);
       gone.set(registered, this.markDeleting(registered, outcome.deleted));
@@ -155,15 +177,17 @@ export class Deletion {
     return this.deleting.get(registered)?.has(String(key)) === true;
   }
 
-  private restrict({ from, field, to }: Link, count: number): void {
-    const who = count === 1 ? `a ${from.name} record points` : `${count} ${from.name} records point`;
+  /** Other tenants' rows are given no `count`. */
+  private restrict({ from, field, to }: Link, count?: number): void {
+    const who =
+      count === 1 ? `a ${from.name} record points` : `${count ?? 'other'} ${from.name} records point`;
     const message = `${to.name} cannot be deleted while ${who} to it through ${field.name}.`;
     if (to.compiled.object.enforce !== 'report') {
       throw new WritegateError('DELETE_RESTRICTED', message, {
         object: to.name,
         by: from.name,
         field: field.name,
-        count,
+        ...(count !== undefined && { count }),
       });
     }
     this.first.warnings.add(to.name, { field: '_record', code: 'delete_restricted', message });

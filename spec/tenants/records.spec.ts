@@ -97,14 +97,6 @@ onEachDatabase('records under a scope', (db) => {
     expect(await engine.history('invoice', id, asSystem)).to.have.length(1);
   });
 
-  it("clears every tenant's lookups to a shared record that is deleted", async () => {
-    const engine = await open((call) => (call.object.name === 'customer' ? undefined : byTenant(call)));
-    const shared = await engine.insert('customer', { tenant_id: 'all' }, asSystem);
-    const { id } = await engine.insert('invoice', { customer: shared.id }, asRival);
-    await engine.delete('customer', shared.id, asAcme);
-    expect(await engine.get('invoice', id, asRival)).to.include({ tenant_id: 'ACME', customer: null });
-  });
-
   it('scopes by a lookup to a table of tenants, and that table by its key', async () => {
     const org = { name: 'org', idType: 'increments', fields: { name: Field.text() } };
     const note = { name: 'note', fields: { org: Field.lookup('org', { required: true }) } };
