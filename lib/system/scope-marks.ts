@@ -5,6 +5,13 @@ import type { Dialect } from '../db/dialects/dialect.js';
 import type { Row } from '../schema/row.js';
 import { allOf, type Condition } from '../tables/select.js';
 
+/**
+ * What a run has in place of marks if it belongs to its record's scope. Only an engine with a scope stores this, and
+ * such an engine unties a record's runs when it deletes the record. So the run is of the record that has the key now.
+ * An older run lacks it, and may be of an earlier record with that key, which was another tenant's.
+ */
+export const OF_ITS_RECORD = 'record';
+
 /** A hash, so that no collation can take one for another, and no mark can be a part of another. */
 function toMark([name, value]: [string, unknown]): string {
   const text = JSON.stringify([name, value === null ? null : String(value)]);

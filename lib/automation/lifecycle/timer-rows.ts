@@ -7,7 +7,7 @@ import type { RunRow } from '../../system/run-row.js';
 import type { RunChange, RunTable, TimerRow } from '../../system/runs.js';
 import { readTableSchema } from '../../system/table-schema.js';
 import { toRunRow } from '../runs/queue.js';
-import { OF_ITS_RECORD } from '../runs/run-scope.js';
+import { OF_ITS_RECORD } from '../../system/scope-marks.js';
 
 /** One record's wait. Any change of the record gives it another version, and so the timer another try. */
 export interface Wait {

@@ -10,7 +10,7 @@ import type { Append } from '../../tables/append.js';
 import type { Announcer } from './announcer.js';
 import { toOrigin, type Origin } from './origin.js';
 import { logFailure } from './run-changes.js';
-import { OF_ITS_RECORD } from './run-scope.js';
+import { OF_ITS_RECORD } from '../../system/scope-marks.js';
 
 /** How many runs may follow from one write, each caused by the one before. */
 export const DEEPEST_CHAIN = 16;

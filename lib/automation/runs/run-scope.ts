@@ -8,31 +8,44 @@ import { RowScope } from '../../pipeline/row-scope.js';
 import type { Row } from '../../schema/row.js';
 import { having } from '../../system/own-table.js';
 import { RUNS, type RunRow } from '../../system/run-row.js';
-import { eitherOf, havingMarks, toMarks } from '../../system/scope-marks.js';
+import { eitherOf, havingMarks, OF_ITS_RECORD, toMarks } from '../../system/scope-marks.js';
 import { inTableSchema } from '../../system/table-schema.js';
 import { allOf, type Condition } from '../../tables/select.js';
 import type { Table } from '../../tables/table.js';
-
-/**
- * The marks of a run that goes with its record. An engine that has a scope gives them, and takes the run from its
- * record when that is deleted. A run without them may be of an earlier record with that key, and another tenant's.
- */
-export const OF_ITS_RECORD = 'record';
 
 /** The condition that a run is in the scope of a unit's actor. Undefined if all are. */
 export async function findRunScope(core: EngineCore, unit: UnitOfWork): Promise<Condition | undefined> {
   const scopes = listScopes(core, unit.ctx.actor);
   if (scopes.size === 0) return undefined;
   const hasNoRecord = { sql: 'object is null', params: [] };
-  const ways = [allOf([hasNoRecord, havingMarks(unit.dialect, toMarks(scopes.values()))])];
+  const ways = [allOf([hasNoRecord, havingMarks(unit.dialect, toRunMarks(core, scopes))])];
   for (const { name, compiled, extensions } of core.objects.values()) {
     const values = scopes.get(name);
+    // Only lifecycles, effects and workflows queue runs for a record. An object with none needs no subquery.
+    const mayHaveRuns = extensions.length > 0;
     if (!values) ways.push(having({ object: name }));
-    else if (extensions.length > 0) {
+    else if (mayHaveRuns)
       ways.push(hasRecordInScope(await core.catalog.table(unit, compiled.object), values));
-    }
   }
   return eitherOf(ways);
+}
+
+/**
+ * The marks of an actor's scopes over all objects. A key, or a field whose value differs between objects, is marked with
+ * its object, or else org 1's user 2 would pass for org 2's user 1. Any other is not, so that the marks stay the same
+ * when one more object with a `tenant_id` is registered.
+ */
+function toRunMarks(core: EngineCore, scopes: ReadonlyMap<string, Row>): string {
+  const differs = (field: string, value: unknown): boolean =>
+    scopes.values().some((other) => field in other && String(other[field]) !== String(value));
+  const named: Row = {};
+  for (const [object, values] of scopes) {
+    const { key } = core.registered(object).compiled;
+    for (const [field, value] of Object.entries(values)) {
+      named[field === key || differs(field, value) ? `${object}.${field}` : field] = value;
+    }
+  }
+  return toMarks([named]);
 }
 
 function hasRecordInScope(table: Table, values: Row): Condition {
@@ -63,7 +76,7 @@ export function havingGivenKey(eventKey: string): Condition {
 export function inCallersScope(core: EngineCore, unit: UnitOfWork, run: RunRow): RunRow {
   const scopes = listScopes(core, unit.ctx.actor);
   if (scopes.size === 0) return run;
-  const scopeMarks = toMarks(scopes.values());
+  const scopeMarks = toRunMarks(core, scopes);
   const eventKey = createHash('sha256').update(`${scopeMarks}\0${run.eventKey}`).digest('hex');
   return { ...run, scopeMarks, eventKey, givenKey: run.eventKey };
 }
