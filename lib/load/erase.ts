@@ -3,12 +3,16 @@ import type { Context } from '../db/context.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { ObjectRead } from '../pipeline/object-read.js';
-import { findRecord, keyFor } from '../pipeline/read.js';
+import { keyFor } from '../pipeline/read.js';
 import type { RegisteredObject } from '../pipeline/registered-object.js';
+import type { RowScope } from '../pipeline/row-scope.js';
+import { WritegateError } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
-import { eraseFromHistory } from '../system/erase-history.js';
-import { eraseFromImports } from '../system/erase-imports.js';
+import { show } from '../schema/wording.js';
+import { eraseFromHistory, findLastDeleteMark } from '../system/erase-history.js';
+import { eraseFromImports, type PresentRecord } from '../system/erase-imports.js';
 import { eraseRuns } from '../system/erase-runs.js';
+import { toMarks } from '../system/scope-marks.js';
 import { SeedMemory } from '../system/seed-memory.js';
 import { readTableSchema } from '../system/table-schema.js';
 import { findByKey } from '../tables/select.js';
@@ -28,30 +32,41 @@ export interface EraseReport {
   seeds: number;
 }
 
-export async function erase(
-  core: EngineCore,
-  object: string,
-  id: Key,
-  given?: Context,
-): Promise<EraseReport> {
+export async function erase(core: EngineCore, object: string, id: Key, ctx?: Context): Promise<EraseReport> {
   const registered = core.registered(object);
   return core.writeOwn(async (unit) => {
     await unit.ensureOpen();
     const read = await openRead(core, unit, registered);
+    const given = keyFor(read, id);
+    const { scope } = read;
     // The lock waits for a write that is under way, so that what it stores is erased too.
-    const record = await findRecord(read, id, 'update');
-    const found = (record?.[read.compiled.key] as Key | undefined) ?? keyFor(read, id);
-    // Nothing can say whose a deleted record was, so only a caller with no scope can erase one.
-    if (found === undefined || (!record && read.scope))
-      return { runs: 0, cancelledRuns: 0, transitions: 0, imports: 0, seeds: 0 };
-    const key = String(found);
+    const row =
+      given === undefined ? undefined : await findByKey(unit, read.table, given, 'update', scope?.isOwn);
+    // Nothing can say whose a deleted record was, so a caller with stamps needs a row that has them.
+    if (scope?.isOwn && !row) throw notErasable(object, id);
+    if (given === undefined) return { runs: 0, cancelledRuns: 0, transitions: 0, imports: 0, seeds: 0 };
+    const key = String((row?.[read.compiled.key] as Key | undefined) ?? given);
+    const only = scope?.isOwn && (await describePresent(read, scope, key));
     return {
-      ...(await eraseRuns(unit, read.table, key, core.now())),
-      transitions: await eraseFromHistory(unit, read.table, key),
-      imports: await eraseFromImports(unit, read.table, key),
-      seeds: await forgetSeeds(core, read, key, record),
+      ...(await eraseRuns(unit, read.table, key, core.now(), only !== undefined)),
+      transitions: await eraseFromHistory(unit, read.table, key, only?.lastDeleteMark),
+      imports: await eraseFromImports(unit, read.table, key, only),
+      seeds: await forgetSeeds(core, read, key, row),
     };
-  }, core.contexts.resolve(given));
+  }, core.contexts.resolve(ctx));
+}
+
+function notErasable(object: string, id: Key): WritegateError {
+  const message = `There is no ${object} with the id ${show(id)}. If it has been deleted, the system can erase it.`;
+  return new WritegateError('RECORD_NOT_FOUND', message, { object, id });
+}
+
+async function describePresent(read: ObjectRead, { stamps }: RowScope, key: string): Promise<PresentRecord> {
+  const { core, unit, table, compiled } = read;
+  // A job's marks are made of the values as the option gives them, and not as their columns hold them.
+  const asked = Object.entries(core.scopes!.ask(unit.ctx.actor, compiled)!);
+  const marks = toMarks([Object.fromEntries(asked.filter(([, value]) => value !== null))]);
+  return { stamps, marks, lastDeleteMark: await findLastDeleteMark(unit, table, key) };
 }
 
 async function openRead(

@@ -1,6 +1,7 @@
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Table } from '../tables/table.js';
-import { TRACKED_PREFIX, trackedFieldIn, type HistoryEntry } from './history-entry.js';
+import { DELETED, TRACKED_PREFIX, trackedFieldIn, type HistoryEntry } from './history-entry.js';
+import { latest } from './history.js';
 import { inTableSchema } from './table-schema.js';
 
 const IS_TRACKED = `field like '${TRACKED_PREFIX}%'`;
@@ -8,18 +9,33 @@ const IS_TRACKED = `field like '${TRACKED_PREFIX}%'`;
 const HAS_ANYTHING_TO_ERASE = `case when ${IS_TRACKED} then detail not like '{"erased":%'
   else detail like '{"reason":%' or detail like '%"input":{"%' end`;
 
+/** The id of the last mark of a delete under a key, or 0. The present record's entries come after it. */
+export async function findLastDeleteMark(unit: UnitOfWork, table: Table, key: string): Promise<number> {
+  const rows = await unit.rows(
+    `select id from writegate_history where record_id = ? and object = ? and field = ?
+      and ${inTableSchema(table)}${unit.lock(latest(unit.dialect))}`,
+    [key, table.object.name, DELETED],
+  );
+  return rows.reduce((last, [id]) => Math.max(last, Number(id)), 0);
+}
+
 /**
- * Removes the tracked values, reasons and transitions' input under a key, also for earlier records that had it.
+ * Removes the tracked values, reasons and transitions' input under a key, from the entries after `afterId`.
  * It gives the number of entries that lost any.
  */
-export async function eraseFromHistory(unit: UnitOfWork, table: Table, key: string): Promise<number> {
+export async function eraseFromHistory(
+  unit: UnitOfWork,
+  table: Table,
+  key: string,
+  afterId = 0,
+): Promise<number> {
   const ofRecord = 'record_id = ? and object = ?';
   const params = [key, table.object.name];
   // A tracked field's values may be long, and nothing of them is kept, so they are not read.
   const rows = await unit.rows(
     `select id, field, case when ${IS_TRACKED} then null else detail end from writegate_history
-      where ${ofRecord} and ${inTableSchema(table)} and ${HAS_ANYTHING_TO_ERASE}${unit.lock('update')}`,
-    params,
+      where ${ofRecord} and id > ? and ${inTableSchema(table)} and ${HAS_ANYTHING_TO_ERASE}${unit.lock('update')}`,
+    [...params, afterId],
   );
   for (const [id, stored, detail] of rows as [unknown, string, string][]) {
     const field = trackedFieldIn(stored);

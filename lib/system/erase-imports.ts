@@ -1,15 +1,30 @@
 // Takes one record's values out of what imports have stored.
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import type { Key } from '../schema/row.js';
+import { sameValue, type Key, type Row } from '../schema/row.js';
 import type { Table } from '../tables/table.js';
 import { ERASED_MESSAGE } from './erased.js';
 import { latest } from './history.js';
 import { findJob, JOBS, SNAPSHOTS, updateJob, type RowResult, type SnapshotContent } from './import-jobs.js';
 import { having } from './own-table.js';
+import { hasMarks } from './scope-marks.js';
 import { inTableSchema } from './table-schema.js';
 
+/** What sets a tenant's present record apart from earlier ones with its key, which may have been other tenants'. */
+export interface PresentRecord {
+  readonly stamps: Row;
+  /** The stamps as a job holds them. */
+  readonly marks: string;
+  /** The id in history of the mark of the key's last delete, or 0. */
+  readonly lastDeleteMark: number;
+}
+
 /** Gives the number of jobs that held any of the record's values. */
-export async function eraseFromImports(unit: UnitOfWork, table: Table, key: string): Promise<number> {
+export async function eraseFromImports(
+  unit: UnitOfWork,
+  table: Table,
+  key: string,
+  only?: PresentRecord,
+): Promise<number> {
   const pattern = toPattern(key);
   const lock = unit.lock(latest(unit.dialect));
   const ofTable = `object = ? and ${inTableSchema(table)}`;
@@ -22,7 +37,7 @@ export async function eraseFromImports(unit: UnitOfWork, table: Table, key: stri
     params,
   );
   for (const [jobId, step] of steps as [string, number][]) {
-    if (await eraseFromSnapshot(unit, jobId, step, key)) changed.add(jobId);
+    if (await eraseFromSnapshot(unit, jobId, step, key, only)) changed.add(jobId);
   }
 
   const jobs = await unit.rows(
@@ -30,7 +45,7 @@ export async function eraseFromImports(unit: UnitOfWork, table: Table, key: stri
     params,
   );
   for (const [jobId] of jobs as [string][]) {
-    if (await eraseFromResults(unit, jobId, key)) changed.add(jobId);
+    if (await eraseFromResults(unit, jobId, key, only)) changed.add(jobId);
   }
   return changed.size;
 }
@@ -50,6 +65,7 @@ async function eraseFromSnapshot(
   jobId: string,
   step: number,
   key: string,
+  only: PresentRecord | undefined,
 ): Promise<boolean> {
   const where = having({ jobId, step });
   const [snapshot] = await SNAPSHOTS.select(unit, `where ${where.sql}${unit.lock('update')}`, where.params);
@@ -58,7 +74,7 @@ async function eraseFromSnapshot(
   const { after, before, erased = [] } = snapshot.content;
   const isOwn = ([id]: readonly unknown[]): boolean => String(id) === key;
   const own = after.find(isOwn);
-  if (!own) return false;
+  if (!own || (only && !isOfPresent(snapshot.content, own, only))) return false;
   const content: SnapshotContent = {
     ...snapshot.content,
     after: after.filter((row) => !isOwn(row)),
@@ -69,11 +85,29 @@ async function eraseFromSnapshot(
   return true;
 }
 
-async function eraseFromResults(unit: UnitOfWork, jobId: string, key: string): Promise<boolean> {
+/** An object that keeps no history has no marks of deletes, and then the row's own stamps must tell. */
+function isOfPresent(
+  { fields, historyId = Infinity }: SnapshotContent,
+  row: readonly unknown[],
+  { stamps, lastDeleteMark }: PresentRecord,
+): boolean {
+  const hasStamps = Object.entries(stamps).every(([name, value]) =>
+    sameValue(row[fields.indexOf(name)], value),
+  );
+  return hasStamps && historyId >= lastDeleteMark;
+}
+
+async function eraseFromResults(
+  unit: UnitOfWork,
+  jobId: string,
+  key: string,
+  only: PresentRecord | undefined,
+): Promise<boolean> {
   const job = await findJob(unit, having({ id: jobId }), 'update');
   const mayQuoteValues = ({ id, error }: RowResult): boolean =>
     id !== undefined && String(id) === key && error !== undefined && error !== ERASED_MESSAGE;
   if (!job?.results.some(mayQuoteValues)) return false;
+  if (only && !hasMarks(job.scopeMarks, only.marks)) return false;
   const results = job.results.map((row) => (mayQuoteValues(row) ? { ...row, error: ERASED_MESSAGE } : row));
   await updateJob(unit, jobId, { results });
   return true;

@@ -9,6 +9,7 @@ import { latest } from './history.js';
 import { anyOf, having } from './own-table.js';
 import { toCancelled } from './run-cancellation.js';
 import { RUNS, type RunRow } from './run-row.js';
+import { OF_ITS_RECORD } from './scope-marks.js';
 import { inTableSchema } from './table-schema.js';
 
 /** A payload may be large, so only this many are in memory at once. */
@@ -23,9 +24,10 @@ export async function eraseRuns(
   table: Table,
   key: string,
   now: Date,
+  isPresentOnly: boolean,
 ): Promise<{ runs: number; cancelledRuns: number }> {
   const counts = { runs: 0, cancelledRuns: 0 };
-  let ids = await findOwnRuns(unit, table, key);
+  let ids = await findOwnRuns(unit, table, key, isPresentOnly);
   while (ids.length > 0) {
     for await (const run of lockRuns(unit, ids)) {
       const changes = planErasure(run, now);
@@ -39,8 +41,15 @@ export async function eraseRuns(
   return counts;
 }
 
-async function findOwnRuns(unit: UnitOfWork, table: Table, key: string): Promise<string[]> {
+async function findOwnRuns(
+  unit: UnitOfWork,
+  table: Table,
+  key: string,
+  isPresentOnly: boolean,
+): Promise<string[]> {
   const ofTable = { sql: `object = ? and ${inTableSchema(table)}`, params: [table.object.name] };
+  if (isPresentOnly)
+    return findIds(unit, allOf([ofTable, having({ recordId: key, scopeMarks: OF_ITS_RECORD })]));
   const byKey = { sql: 'record_id = ? or (record_id is null and deleted_id = ?)', params: [key, key] };
   const ids = await findIds(unit, allOf([ofTable, byKey]));
 
