@@ -87,6 +87,7 @@ const tryCalls = (engine, their, ctx) => ({
 /** These are about definitions, or about the process, and take no actor. */
 const CALLS_FOR_NO_TENANT = [
   'sync',
+  'close',
   'worker',
   'lifecycles.list',
   'workflows.list',
