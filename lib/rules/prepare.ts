@@ -87,7 +87,9 @@ export class Preparer {
     }
     // Some databases ignore the case of a column's name, which would be a way round that field's checks.
     const lower = name.toLowerCase();
-    const shadowsField = [...this.fields.keys()].some((field) => field.toLowerCase() === lower);
+    const shadowsField = this.fields
+      .values()
+      .some((field) => [field.name, field.definition.column].some((each) => each?.toLowerCase() === lower));
     if (shadowsField || name in Object.prototype) {
       draft.unwritable = true;
     } else if (this.object.additionalFields) {

@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { defineLifecycle, Field, ObjectSchema } from 'writegate';
+import { compile, defineLifecycle, Field, ObjectSchema } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { codeOf, failure, fakeClock, pick, refusal } from '../support/outcomes.js';
 
@@ -224,5 +224,14 @@ describe("A field's column", () => {
       'fields.b.column has no effect on a summary field.',
       'fields.c.column must be the name of a column, with no dot, question mark or quote, not "thing.c".',
     ]);
+  });
+});
+
+describe('A field that names its column', () => {
+  it('cannot be written under that name through the pure hooks', async () => {
+    const fields = { state: Field.select(['open'], { column: 'ticketState' }) };
+    const hooks = compile({ name: 'ticket', additionalFields: true, fields });
+    const { fields: problems } = await failure(async () => hooks.beforeInsert({ TicketState: 'gone' }));
+    expect(problems.map(({ field, code }) => [field, code])).to.eql([['TicketState', 'unknown_field']]);
   });
 });
