@@ -31,6 +31,9 @@ export function conditionFor(read: ObjectRead, where: unknown): Condition {
 }
 
 function fieldCondition({ table, compiled }: ObjectRead, name: string, value: unknown): Condition {
+  if (compiled.computed.has(name)) {
+    throw invalidFilter(table, `the filter names ${name}, which is computed, and so has no column.`);
+  }
   if (!Object.hasOwn(table.blank, name)) {
     throw invalidFilter(
       table,

@@ -145,6 +145,12 @@ onEachDatabase('reading summaries', (db) => {
     expect(await verbsOf(() => engine.list('invoice'))).to.eql(['select', 'select']);
   });
 
+  it('says why a list cannot be filtered by one', async () => {
+    const engine = await db.engine([invoice(), line()]);
+    const { message } = await failure(engine.list('invoice', { where: { total: 1 } }));
+    expect(message).to.include('total, which is computed, and so has no column');
+  });
+
   it('lets a record be saved again as it was read, and warns only of a computed value that differs', async () => {
     const engine = await db.engine([invoice(), line()]);
     await addInvoice(engine, 'a', [5]);
