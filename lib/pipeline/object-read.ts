@@ -22,6 +22,7 @@ import { prepare } from './prepare.js';
 import type { RegisteredObject } from './registered-object.js';
 import type { RowScope, RowScopes } from './row-scope.js';
 import type { Need, Stage } from './stage.js';
+import { checkUnique } from './unique.js';
 import { assertNoneUnseen } from './unseen-rows.js';
 import type { WriteContext } from './write-context.js';
 
@@ -108,6 +109,8 @@ export class ObjectRead implements ObjectCall {
     const drafts: RowDraft[] = [];
     for (const intent of intents) {
       const [draft] = (await this.judge([intent], { held })) as [RowDraft];
+      // A key that is taken stops a write before its result is judged, and that key's children must not count.
+      if (!draft.previous && this.compiled.summaries.size > 0) await this.run(checkUnique(this, [draft]));
       if (draft.problems.length === 0) await this.run(foreseeResult(this, draft, held));
       drafts.push(draft);
     }

@@ -9,7 +9,7 @@ import type { ObjectCall } from './object-call.js';
 import type { Overlay } from './overlay.js';
 import type { RegisteredObject } from './registered-object.js';
 import { loadTable, type Stage } from './stage.js';
-import { SummaryReader } from './summaries.js';
+import { emptySummaries, SummaryReader } from './summaries.js';
 
 /** Which fields any of some drafts may change. They are all of one event. */
 export function findChanges(drafts: readonly RowDraft[]): MayChange {
@@ -52,7 +52,7 @@ export class OtherRecords {
     const found = drafts[0]!.previous
       ? yield* this.summaries.read(registered, names, keys)
       : yield* this.summaries.readOfNew(registered, names, keys);
-    const empty = Object.fromEntries(names.map((name) => [name, compiled.summaries.get(name)!.empty]));
+    const empty = emptySummaries(registered, names);
     for (const draft of drafts) draft.summaries = empty;
     for (const [i, draft] of keyed.entries()) draft.summaries = found[i];
   }

@@ -10,10 +10,16 @@ import {
 } from '../tables/children.js';
 import { inPages } from '../tables/chunks.js';
 import type { Table } from '../tables/table.js';
+import { findRows } from './held-records.js';
 import type { ObjectCall } from './object-call.js';
 import type { Overlay } from './overlay.js';
 import type { RegisteredObject } from './registered-object.js';
 import { loadTable, type Stage } from './stage.js';
+
+/** Some summaries of a record that has no children. */
+export function emptySummaries({ compiled }: RegisteredObject, names: readonly string[]): Row {
+  return Object.fromEntries(names.map((name) => [name, compiled.summaries.get(name)!.empty]));
+}
 
 /**
  * Works out summaries from the children's tables. A parent's children are read once, so it is good only until
@@ -50,8 +56,13 @@ export class SummaryReader {
    */
   *readOfNew(parent: RegisteredObject, names: readonly string[], keys: readonly Key[]): Stage<Row[]> {
     const plain = new SummaryReader(this.call, false);
-    const found = yield* plain.read(parent, names, keys);
-    return plain.hasFoundChildren && this.mustBeCurrent ? yield* this.read(parent, names, keys) : found;
+    const seen = yield* plain.read(parent, names, keys);
+    if (!plain.hasFoundChildren) return seen;
+
+    // A key that is taken will be refused. Its children are another record's, and perhaps another tenant's.
+    const holders = yield* findRows(yield* loadTable(parent.compiled.object), keys.map(String), 'none');
+    const found = this.mustBeCurrent ? yield* this.read(parent, names, keys) : seen;
+    return found.map((summaries, i) => (holders[i] ? emptySummaries(parent, names) : summaries));
   }
 
   private get hasFoundChildren(): boolean {

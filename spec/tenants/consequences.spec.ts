@@ -134,4 +134,31 @@ onEachDatabase("a write that bears on another tenant's records", (db) => {
       await count({ org: '1' }),
     ]).to.eql([0, 0, 1]);
   });
+
+  it('tells nothing of the summaries of a record whose id it tries to take', async () => {
+    const withinLimit = (name) => ({
+      validations: [{ type: 'script', name, condition: 'record.total > record.cap' }],
+    });
+    const cap = Field.number({ defaultValue: 1000 });
+    const objects = [
+      owned('account', { cap, total: sumOf('bill', 'total') }, withinLimit('account_cap')),
+      owned(
+        'bill',
+        { cap, account: Field.lookup('account'), total: sumOf('item', 'price') },
+        withinLimit('bill_cap'),
+      ),
+      owned('item', { bill: Field.lookup('bill'), price: Field.number() }),
+    ];
+    const engine = await db.engine(objects, { scope });
+    await engine.insert('bill', { id: 'theirs' }, asRival);
+    await engine.insert('item', { bill: 'theirs', price: 73 }, asRival);
+    await engine.insert('account', { id: 'ours', cap: 5 }, asAcme);
+
+    for (const values of [{ cap: 5 }, { cap: 100 }, { account: 'ours' }]) {
+      const bill = { id: 'theirs', ...values };
+      const { fields } = await engine.check('bill', null, bill, asAcme);
+      expect(fields.map(({ code }) => code)).to.eql(['unique_violation']);
+      expect(await codeOf(engine.insert('bill', bill, asAcme))).to.equal('UNIQUE_VIOLATION');
+    }
+  });
 });
