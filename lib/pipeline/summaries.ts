@@ -10,10 +10,11 @@ import {
 } from '../tables/children.js';
 import { inPages } from '../tables/chunks.js';
 import type { Table } from '../tables/table.js';
+import { findLink } from './feeds.js';
 import { findRows } from './held-records.js';
 import type { ObjectCall } from './object-call.js';
 import type { Overlay } from './overlay.js';
-import type { RegisteredObject } from './registered-object.js';
+import type { Link, RegisteredObject } from './registered-object.js';
 import { loadTable, type Stage } from './stage.js';
 
 /** Some summaries of a record that has no children. */
@@ -82,8 +83,12 @@ export class SummaryReader {
     const parents = [...new Set(keys.map(String))];
     for (const page of inPages(parents.filter((key) => !known.has(key)))) {
       for (const key of page) known.set(key, []);
-      for (const found of yield* this.fetch(child, lookup, fields, page))
-        known.get(String(found.row[lookup]))?.push(found);
+      const found = yield* this.fetch(child, lookup, fields, page);
+      const asked = new Set(page);
+      const isExact = ({ row }: Children): boolean => asked.has(String(row[lookup]));
+      const strays = found.filter((each) => !isExact(each));
+      if (strays.length > 0) yield* respell(findLink(child, lookup), strays);
+      for (const each of found.filter(isExact)) known.get(String(each.row[lookup]))!.push(each);
     }
     return parents.flatMap(
       (key) => overlay?.listChildren(child, lookup, key, known.get(key)!) ?? known.get(key)!,
@@ -102,6 +107,15 @@ export class SummaryReader {
     const query: ChildrenQuery = { table, lookup, where, fields, keep: keys.length === 1 };
     if (!this.mustBeCurrent) return yield* readChildren(query);
     return (yield* readCurrentChildren(query)) ?? (yield* readPastSnapshot(query));
+  }
+}
+
+/** Outside SQL may have spelt a parent's key in another way that its collation allows. This puts in the parent's own. */
+function* respell({ field, to }: Link, children: readonly Children[]): Stage<void> {
+  const spellings = children.map(({ row }) => String(row[field.name]));
+  const parents = yield* findRows(yield* loadTable(to.compiled.object), spellings, 'none');
+  for (const [i, parent] of parents.entries()) {
+    if (parent) children[i]!.row[field.name] = parent[to.compiled.key];
   }
 }
 

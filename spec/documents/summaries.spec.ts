@@ -432,3 +432,22 @@ onEachDatabase("a parent's rule on a summary", (db) => {
     expect((await engine.update('node', 'l', { above: 'l' })).below).to.equal(1);
   });
 });
+
+onEachDatabase(
+  'a summary over keys that ignore case',
+  (db) => {
+    it("counts a child that outside SQL has given another spelling of its parent's key", async () => {
+      const key = db.dialect === 'sqlite' ? 'text collate nocase' : 'varchar(40)';
+      await db.knex.raw(`create table invoice (id ${key} primary key)`);
+      await db.knex.raw(`create table line (id varchar(40) primary key, invoice ${key})`);
+      const engine = await db.engine([invoice(), line()]);
+      await addInvoice(engine, 'abc', [1, 2]);
+      await addInvoice(engine, 'other', [4]);
+      await db.knex('line').where({ id: 'abc0' }).update({ invoice: 'ABC' });
+
+      expect((await engine.list('invoice')).map(({ total }) => total)).to.eql(['3.00', '4.00']);
+      expect(await brokenRules(engine.update('line', 'abc0', { price: 99 }))).to.eql(['within_limit']);
+    });
+  },
+  ({ dialect }) => dialect !== 'postgres',
+);
