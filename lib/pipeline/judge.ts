@@ -1,7 +1,7 @@
 // Stage 4, judge: runs the object's rules. A write that is about to be made is judged on its draft. One that has
 // been made, and can still be rolled back, is judged on the row as the database now holds it.
 import { computedFields, emptyDraft, eventOf } from '../rules/draft.js';
-import { isDate, sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
+import { isDate, sameValue, SqlValue, type Row } from '../schema/row.js';
 import { DERIVED } from '../tables/table.js';
 import type { MadeUpdate, RowDraft } from './change.js';
 import { recallLastStates } from './last-states.js';
@@ -72,13 +72,7 @@ export function* judgeStored(
   if (computed)
     yield* checkLookups(call, drafts, { pendingKeys, storedFields: (draft) => computed.get(draft) });
   for (const draft of drafts) compiled.conclude(draft);
-  if (registered.spansRecords && drafts.some(isWaiting)) {
-    yield* judgeStoredInTurn(
-      call,
-      drafts,
-      records.map((record) => record[compiled.key] as Key),
-    );
-  }
+  if (registered.spansRecords && drafts.some(isWaiting)) yield* judgeStoredInTurn(call, drafts, records);
 }
 
 /** The verdicts on updates that none of our statements asked for, such as those of a foreign key or a trigger. */

@@ -17,7 +17,7 @@ import { loadRelated } from './load-related.js';
 import type { LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
 import { OtherRecords } from './other-records.js';
-import { isWaiting, judgeRefused } from './postponed.js';
+import { isWaiting, judgeAwaited } from './postponed.js';
 import { prepare } from './prepare.js';
 import type { RegisteredObject } from './registered-object.js';
 import type { RowScope, RowScopes } from './row-scope.js';
@@ -95,8 +95,9 @@ export class ObjectRead implements ObjectCall {
     if (loading) await loading;
     if (this.hasScopes) await this.run(assertOwnTargets(this, drafts));
     judgeDrafts(this, drafts);
+    // A draft that is refused will not be stored, so its rules wait no longer, and its refusal lists every problem.
     if (others && drafts.length === 1 && drafts[0]!.problems.length > 0 && isWaiting(drafts[0]!))
-      await this.run(judgeRefused(this, drafts[0]!));
+      await this.run(judgeAwaited(this, drafts[0]!, others));
     if (this.registered.extensions.length > 0) await this.validateInserts(drafts);
     concludeVerdicts(this, drafts);
     return drafts;

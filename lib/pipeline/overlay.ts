@@ -31,11 +31,6 @@ export class Overlay {
     }
   }
 
-  /** Lets the stored row show again. */
-  lift(registered: RegisteredObject, key: Key): void {
-    this.layers.get(registered)?.rows.delete(String(key));
-  }
-
   /** The children of one parent, given those that are stored, each with its key. */
   listChildren(
     child: RegisteredObject,

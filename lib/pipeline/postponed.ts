@@ -1,62 +1,78 @@
 // Runs the rules that had to wait for the records which some lookups point to.
 import { eventOf } from '../rules/draft.js';
-import type { Key } from '../schema/row.js';
+import type { RelatedNeed } from '../rules/needs.js';
+import type { Key, Row } from '../schema/row.js';
 import type { RowDraft } from './change.js';
 import { awaitsTarget, OtherRecords } from './other-records.js';
 import { Overlay } from './overlay.js';
 import type { ObjectCall } from './object-call.js';
 import type { Stage } from './stage.js';
+import type { RowTurn } from './summaries.js';
 
 /**
- * Judges drafts that have just been stored, under these keys. Each sees its targets as they were just before its
+ * Judges drafts that have just been stored, as these records. Each sees its targets as they were just before its
  * own turn. The rules of a lookup whose target has still not come go on waiting.
  */
-export function* judgeStoredInTurn(
+export function judgeStoredInTurn(
   call: ObjectCall,
   drafts: readonly RowDraft[],
-  keys: readonly Key[],
+  records: readonly Row[],
 ): Stage<void> {
-  const { registered } = call;
+  const turns = records.map((after, i) => ({
+    key: after[call.compiled.key] as Key,
+    before: drafts[i]!.previous,
+    after,
+  }));
   const overlay = new Overlay();
-  for (const [i, { previous }] of drafts.entries()) overlay.set(registered, keys[i]!, previous);
-  yield* judgeInTurn(call, drafts, overlay, (i) => overlay.lift(registered, keys[i]!));
+  for (const { key, before } of turns) overlay.set(call.registered, key, before);
+  return judgeInTurn(call, drafts, overlay, turns);
 }
 
 /** Judges the drafts of deletes that are yet to be made. Each sees its targets as the ones before it will leave them. */
-export function* judgeDeletesInTurn(call: ObjectCall, drafts: readonly RowDraft[]): Stage<void> {
-  const { registered, compiled } = call;
-  const overlay = new Overlay();
-  yield* judgeInTurn(call, drafts, overlay, (i) =>
-    overlay.set(registered, drafts[i]!.previous![compiled.key] as Key, null),
-  );
-}
-
-/** Judges a draft that has been refused already, and so will not be stored, so that its refusal lists every problem. */
-export function judgeRefused(call: ObjectCall, draft: RowDraft): Stage<void> {
-  return judgeInTurn(call, [draft], new Overlay(), () => undefined);
+export function judgeDeletesInTurn(call: ObjectCall, drafts: readonly RowDraft[]): Stage<void> {
+  const turns = drafts.map(({ previous }) => ({
+    key: previous![call.compiled.key] as Key,
+    before: previous,
+    after: null,
+  }));
+  return judgeInTurn(call, drafts, new Overlay(), turns);
 }
 
 function* judgeInTurn(
   call: ObjectCall,
   drafts: readonly RowDraft[],
   overlay: Overlay,
-  endTurn: (i: number) => void,
+  turns: readonly RowTurn[],
+): Stage<void> {
+  const { registered } = call;
+  const others = new OtherRecords(call);
+  // All are read together first, so that the turns take no queries.
+  yield* others.addRelated(registered, drafts, listAwaited(call, drafts), overlay);
+  for (const [i, draft] of drafts.entries()) {
+    yield* judgeAwaited(call, draft, others, overlay);
+    if (i < drafts.length - 1) yield* others.summaries.replace(overlay, registered, turns[i]!);
+  }
+}
+
+/** Runs the rules of one draft that have waited for a lookup, with its target as `overlay` would have it. */
+export function* judgeAwaited(
+  call: ObjectCall,
+  draft: RowDraft,
+  others: OtherRecords,
+  overlay?: Overlay,
 ): Stage<void> {
   const { registered, compiled } = call;
-  const others = new OtherRecords(call);
-  const needs = compiled.needs[eventOf(drafts[0]!)].related.filter(({ lookup }) =>
+  const needs = listAwaited(call, [draft]);
+  yield* others.addRelated(registered, [draft], needs, overlay);
+  const ready = needs.map(({ lookup }) => lookup).filter((lookup) => !awaitsTarget(draft, lookup));
+  compiled.judgeReadersOf(draft, ready);
+  compiled.conclude(draft);
+}
+
+function listAwaited({ compiled }: ObjectCall, drafts: readonly RowDraft[]): RelatedNeed[] {
+  return compiled.needs[eventOf(drafts[0]!)].related.filter(({ lookup }) =>
     drafts.some(({ postponed }) => postponed?.includes(lookup)),
   );
-  // All are read together first, so that the turns take no queries.
-  yield* others.addRelated(registered, drafts, needs, overlay);
-  for (const [i, draft] of drafts.entries()) {
-    const own = needs.filter(({ lookup }) => draft.postponed?.includes(lookup));
-    yield* others.addRelated(registered, [draft], own, overlay);
-    const ready = own.map(({ lookup }) => lookup).filter((lookup) => !awaitsTarget(draft, lookup));
-    compiled.judgeReadersOf(draft, ready);
-    compiled.conclude(draft);
-    endTurn(i);
-  }
 }
 
 export const isWaiting = ({ postponed }: RowDraft): boolean =>

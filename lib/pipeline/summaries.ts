@@ -1,4 +1,5 @@
-import { summarize, type Children, type ChildrenWanted } from '../rules/summarize.js';
+import type { SummarySource } from '../rules/summary.js';
+import { summarize, type Children, type ChildrenWanted, type Tallies } from '../rules/summarize.js';
 import type { Key, Row } from '../schema/row.js';
 import { cannotJudge } from '../tables/cannot-judge.js';
 import {
@@ -17,6 +18,13 @@ import type { Overlay } from './overlay.js';
 import type { Link, RegisteredObject } from './registered-object.js';
 import { loadTable, type Stage } from './stage.js';
 
+/** One row before and after its write. Null is a row that is not there. */
+export interface RowTurn {
+  readonly key: Key;
+  readonly before: Row | null;
+  readonly after: Row | null;
+}
+
 /** Some summaries of a record that has no children. */
 export function emptySummaries({ compiled }: RegisteredObject, names: readonly string[]): Row {
   return Object.fromEntries(names.map((name) => [name, compiled.summaries.get(name)!.empty]));
@@ -29,6 +37,8 @@ export function emptySummaries({ compiled }: RegisteredObject, names: readonly s
 export class SummaryReader {
   /** By the kind of child and the fields that were read, each parent's stored children. */
   private readonly known = new Map<string, Map<string, Children[]>>();
+  /** For each overlay, and for none. Once an overlay has been read through, it may change only by `replace`. */
+  private readonly tallies = new Map<Overlay | undefined, Tallies>();
 
   constructor(
     private readonly call: ObjectCall,
@@ -46,13 +56,32 @@ export class SummaryReader {
     const { call } = this;
     return summarize(parent.compiled, names, keys, {
       now: call.hookContext.now,
+      tallies: this.tallies.getOrInsertComputed(overlay, () => new Map()),
       findObject: (name) => call.findObject(name).compiled,
       findChildren: (wanted) => this.findChildren(wanted, overlay),
     });
   }
 
+  /** Changes one row of an overlay, and moves the summaries on by that row alone, so that a batch takes linear time. */
+  *replace(overlay: Overlay, child: RegisteredObject, { key, before, after }: RowTurn): Stage<void> {
+    overlay.set(child, key, after);
+    const { now } = this.call.hookContext;
+    const kept = [...(this.tallies.get(overlay) ?? [])];
+    for (const [{ source }, byParent] of kept) if (this.countsFurtherDown(source!, child)) byParent.clear();
+    for (const [{ source }, byParent] of kept) {
+      const { object, lookup, summaries: nested } = source!;
+      if (object !== child.name || this.countsFurtherDown(source!, child)) continue;
+      const left = before && byParent.get(String(before[lookup]));
+      const joined = after && byParent.get(String(after[lookup]));
+      if (!left && !joined) continue;
+      const [summaries] = yield* this.read(child, nested, [key], overlay);
+      left?.add({ previous: before, summaries, now }, -1);
+      joined?.add({ previous: after, summaries, now });
+    }
+  }
+
   /**
-   * The same, for records that are about to be inserted. No other write can be giving those children, so it is enough
+   * As `read`, for records that are about to be inserted. No other write can be giving those children, so it is enough
    * that a plain read finds none. A locking one would hold the gap on MySQL into which other new records' children go.
    */
   *readOfNew(parent: RegisteredObject, names: readonly string[], keys: readonly Key[]): Stage<Row[]> {
@@ -64,6 +93,14 @@ export class SummaryReader {
     const holders = yield* findRows(yield* loadTable(parent.compiled.object), keys.map(String), 'none');
     const found = this.mustBeCurrent ? yield* this.read(parent, names, keys) : seen;
     return found.map((summaries, i) => (holders[i] ? emptySummaries(parent, names) : summaries));
+  }
+
+  /** Whether an object's records count towards a summary by way of its children's own summaries. */
+  private countsFurtherDown({ object, summaries }: SummarySource, registered: RegisteredObject): boolean {
+    return summaries.some((name) => {
+      const source = this.call.findObject(object).compiled.summaries.get(name)!.source!;
+      return source.object === registered.name || this.countsFurtherDown(source, registered);
+    });
   }
 
   private get hasFoundChildren(): boolean {

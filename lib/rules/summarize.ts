@@ -1,9 +1,10 @@
-// Works out the summaries of some records, from children that the caller finds: in a database, or in memory.
+// Works out the summaries of some records, from children that the caller finds.
 import { addTo } from '../schema/groups.js';
 import type { Key, Row } from '../schema/row.js';
 import type { CompiledObject } from './compile.js';
 import type { RecordState } from './computed-field.js';
 import type { Summary } from './summary.js';
+import type { Tally } from './tally.js';
 
 /** The records of `object` whose `lookup` holds one of some keys. They need have only `fields`. */
 export interface ChildrenWanted {
@@ -23,8 +24,13 @@ export interface Children {
 
 type ChildState = RecordState & Pick<Children, 'count'>;
 
+/** By summary, and by the key of its record. */
+export type Tallies = Map<Summary, Map<string, Tally<RecordState>>>;
+
 export interface SummarySite<Need> {
   readonly now: Date;
+  /** What has been worked out already. More is added to it. */
+  readonly tallies: Tallies;
   findObject(name: string): CompiledObject;
   findChildren(wanted: ChildrenWanted): Generator<Need, readonly Children[], unknown>;
 }
@@ -36,25 +42,31 @@ export function* summarize<Need>(
   keys: readonly Key[],
   site: SummarySite<Need>,
 ): Generator<Need, Row[], unknown> {
-  const results = keys.map((): Row => ({}));
-  if (keys.length === 0) return results;
-  const bySource = new Map<string, Summary[]>();
-  for (const name of names) {
-    const summary = compiled.summaries.get(name)!;
-    addTo(bySource, `${summary.source!.object}.${summary.source!.lookup}`, summary);
-  }
-  for (const summaries of bySource.values()) {
-    const children = yield* findChildStates(summaries, keys, site);
-    for (const [i, key] of keys.entries()) {
-      const own = children.get(String(key)) ?? [];
-      for (const { name, source } of summaries) {
-        const tally = source!.startTally();
-        for (const child of own) tally.add(child, child.count);
-        results[i]![name] = tally.read();
+  const wanted = names.map((name) => compiled.summaries.get(name)!);
+  const talliesOf = (summary: Summary): Map<string, Tally<RecordState>> =>
+    site.tallies.getOrInsertComputed(summary, () => new Map());
+
+  for (const summaries of Map.groupBy(
+    wanted,
+    ({ source }) => `${source!.object}.${source!.lookup}`,
+  ).values()) {
+    const isMissing = (key: string): boolean => summaries.some((summary) => !talliesOf(summary).has(key));
+    const missing = [...new Set(keys.map(String))].filter(isMissing);
+    if (missing.length === 0) continue;
+    const children = yield* findChildStates(summaries, missing, site);
+    for (const key of missing) {
+      for (const summary of summaries) {
+        const tally = summary.source!.startTally();
+        for (const child of children.get(key) ?? []) tally.add(child, child.count);
+        talliesOf(summary).set(key, tally);
       }
     }
   }
-  return results;
+  return keys.map((key) => {
+    const values: Row = {};
+    for (const summary of wanted) values[summary.name] = talliesOf(summary).get(String(key))!.read();
+    return values;
+  });
 }
 
 /** The children that some summaries share, by their parents' keys, each with what is needed of its own summaries. */

@@ -6,6 +6,7 @@ import { toRecordNumber } from './computed-field.js';
 import { compareValues } from './filter.js';
 
 export interface Tally<T> {
+  /** A negative number of times takes back what has been added. */
   add(item: T, times?: number): void;
   /** The result so far. */
   read(): unknown;
@@ -55,11 +56,21 @@ function startExtreme(
   scale: number | undefined,
 ): Tally<unknown> {
   const sign = operation === 'max' ? 1 : -1;
+  const counts = new Map<unknown, number>();
   let best: unknown = null;
+  const consider = (value: unknown): void => {
+    // A value that is not of its field's kind does not even equal itself.
+    if (sign * compareValues(result, value, best ?? value) >= 0) best = value;
+  };
   return {
-    add(value) {
-      // A value that is not of its field's kind does not even equal itself.
-      if (sign * compareValues(result, value, best ?? value) >= 0) best = value;
+    add(value, times = 1) {
+      const count = (counts.get(value) ?? 0) + times;
+      if (count > 0) counts.set(value, count);
+      else counts.delete(value);
+      if (count > 0) return consider(value);
+      if (value !== best) return;
+      best = null;
+      for (const other of counts.keys()) consider(other);
     },
     read: () => (holdsNumbers(result) ? toRecordNumber(readDecimal(best), result, scale) : best),
   };

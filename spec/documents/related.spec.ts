@@ -102,6 +102,31 @@ onEachDatabase("a rule that reads the parent's summary", (db) => {
     expect((await engine.get('invoice', 'a')).balance).to.equal('0.00');
   });
 
+  it('sees each kind of summary move on, as rows leave and join their parents', async () => {
+    const names = ['min', 'max', 'sum', 'avg', 'count'];
+    const fields = Object.fromEntries(names.map((name) => [`${name}_size`, summary('item', name, 'size')]));
+    const shown = names.map((name) => `string(coalesce(related.box.${name}_size, -1))`).join(' + " " + ');
+    const item = {
+      name: 'item',
+      fields: { box: Field.lookup('box'), size: Field.number(), seen: Field.text() },
+      validations: [script('as_seen', `record.seen != ${shown}`, { events: ['update'] })],
+    };
+    engine = await db.engine([{ name: 'box', fields }, item]);
+    await engine.insertMany('box', [{ id: 'a' }, { id: 'b' }]);
+    await engine.insertMany(
+      'item',
+      [1, 4, 4, 7].map((size, i) => ({ id: `i${i}`, box: 'a', size })),
+    );
+    const rows = [
+      { id: 'i3', box: 'b', seen: '-1 -1 0 -1 0' },
+      { id: 'i1', size: 1, seen: '1 4 9 3 3' },
+      { id: 'i2', size: 10, seen: '1 4 6 2 3' },
+      { id: 'i0', size: 4, seen: '1 10 12 4 3' },
+    ];
+    await engine.upsert('item', rows, { on: ['id'] });
+    expect((await engine.get('box', 'a')).sum_size).to.equal(15);
+  });
+
   it('does so in an import', async () => {
     const { results } = await engine.imports.run('payment', { rows: pay(6, 6, 4, 1) });
     expect(results.filter(({ ok }) => !ok).map(({ row }) => row)).to.eql([2, 4]);
