@@ -24,8 +24,8 @@ export interface Finding {
 export interface ResultOptions {
   /** Records that are locked already, and that the writes have not changed. */
   readonly held?: HeldRecords;
-  /** For writes that are only being asked about, the rows that they would leave. */
-  readonly after?: Overlay;
+  /** For writes that have not been made: the rows that they would find and leave, and what has been read for them. */
+  readonly foreseen?: { readonly before: Overlay; readonly after: Overlay; readonly others: OtherRecords };
 }
 
 /** Judges the drafts that have waited, and each parent by the rules that read a summary which has changed. */
@@ -51,15 +51,19 @@ export function* judgeResult(
 class ResultJudge {
   readonly findings = new Map<object, Finding>();
   private readonly held: HeldRecords;
+  private readonly before: Overlay;
   private readonly after: Overlay | undefined;
+  private readonly others: OtherRecords | undefined;
 
   constructor(
     private readonly call: ObjectCall,
     private readonly open: OpenVerdicts,
-    { held = new HeldRecords(), after }: ResultOptions,
+    { held, foreseen }: ResultOptions,
   ) {
-    this.held = held;
-    this.after = after;
+    this.held = foreseen?.others.held ?? held ?? new HeldRecords();
+    this.before = foreseen?.before ?? open.before;
+    this.after = foreseen?.after;
+    this.others = foreseen?.others;
   }
 
   /** Locks every record whose summaries may have changed. Those may count towards its own parents' in turn. */
@@ -86,11 +90,11 @@ class ResultJudge {
     const [first] = drafts.values();
     if (!first) return;
     const needs = compiled.needs[eventOf(first)];
-    const others = new OtherRecords(this.call, this.held);
+    const others = this.openOthers();
     const keys = [...drafts.keys()];
     const after = yield* others.summaries.read(registered, needs.summaries, keys, this.after);
     const before = needs.readsPreviousSummaries
-      ? yield* others.summaries.read(registered, needs.summaries, keys, this.open.before)
+      ? yield* others.summaries.read(registered, needs.summaries, keys, this.before)
       : after;
     const related = needs.related.filter(({ lookup }) =>
       [...drafts.values()].some(({ postponed }) => postponed!.includes(lookup)),
@@ -124,7 +128,7 @@ class ResultJudge {
     });
     if (parents.length === 0) return;
 
-    const others = new OtherRecords(this.call, this.held);
+    const others = this.openOthers();
     const after = yield* others.summaries.read(
       registered,
       needs.summaries,
@@ -158,7 +162,7 @@ class ResultJudge {
       registered,
       needs.summaries,
       suspects.map(({ key }) => key),
-      this.open.before,
+      this.before,
     );
     for (const [i, { key, cause, draft }] of suspects.entries()) {
       draft.previousSummaries = before[i]!;
@@ -167,6 +171,11 @@ class ResultJudge {
       compiled.conclude(draft);
       if (hasFindings(draft)) this.blame(cause, draft, { object: registered.name, id: key });
     }
+  }
+
+  /** Each page gets its own, so that the children of the pages before it are let go. */
+  private openOthers(): OtherRecords {
+    return this.others ?? new OtherRecords(this.call, this.held);
   }
 
   private findRow(registered: RegisteredObject, key: Key): Row | null {

@@ -10,7 +10,7 @@ import type { Intent, RowDraft } from './change.js';
 import type { ShortPath } from './choose-way.js';
 import { completeIntents, completeRows } from './complete.js';
 import { assertOwnTargets } from './foreign-rows.js';
-import { foreseeResult } from './foresee.js';
+import { Foresight } from './foresee.js';
 import { HeldRecords } from './held-records.js';
 import { concludeVerdicts, judgeDrafts } from './judge.js';
 import { loadRelated } from './load-related.js';
@@ -112,7 +112,11 @@ export class ObjectRead implements ObjectCall {
       const [draft] = (await this.judge([intent], { held })) as [RowDraft];
       // A key that is taken stops a write before its result is judged, and that key's children must not count.
       if (!draft.previous && this.compiled.summaries.size > 0) await this.run(checkUnique(this, [draft]));
-      if (draft.problems.length === 0) await this.run(foreseeResult(this, draft, held));
+      if (draft.problems.length === 0) {
+        const { problems, warnings } = await this.run(new Foresight(this, held).try(draft));
+        draft.problems.push(...problems);
+        draft.warnings.push(...warnings);
+      }
       drafts.push(draft);
     }
     return drafts;

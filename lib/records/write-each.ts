@@ -1,9 +1,14 @@
-import type { Intent } from '../pipeline/change.js';
+import type { Intent, RowDraft } from '../pipeline/change.js';
+import { changesOnlyItsRows } from '../pipeline/choose-way.js';
+import { Foresight } from '../pipeline/foresee.js';
+import { HeldRecords } from '../pipeline/held-records.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { PendingKeys } from '../pipeline/pending-keys.js';
+import type { Stage } from '../pipeline/stage.js';
 import { checkUnique } from '../pipeline/unique.js';
 import type { ErrorCode } from '../schema/error-codes.js';
 import { ValidationError, WritegateError, type Problem } from '../schema/errors.js';
+import { computedFields } from '../rules/draft.js';
 import type { Row } from '../schema/row.js';
 import { bisect } from './bisect.js';
 
@@ -20,7 +25,8 @@ const ROW_FAULTS: Partial<Record<ErrorCode, string>> = {
 
 /**
  * Writes rows, all inserts or all updates, each of which succeeds or fails by itself. New ones may point to each
- * other. If the database refuses them together, their unique keys are looked up; if it still does, they go in halves.
+ * other. If they are refused together, each is tried against the unique keys and the parents; if the rest are still
+ * refused, they go in halves.
  */
 export async function writeEach(write: ObjectWrite, intents: readonly Intent[]): Promise<Outcome[]> {
   if (intents.length === 0) return [];
@@ -29,7 +35,7 @@ export async function writeEach(write: ObjectWrite, intents: readonly Intent[]):
 
   const outcomes: Outcome[] = [];
   await bisect(intents, async (part) => {
-    const result = await tryTogether(write, part, !part[0]!.previous);
+    const result = await tryTogether(write, part, true);
     if ('outcomes' in result) outcomes.push(...result.outcomes);
     else if (part.length === 1) outcomes.push(result);
     else return false;
@@ -42,15 +48,17 @@ export async function writeEach(write: ObjectWrite, intents: readonly Intent[]):
 async function tryTogether(
   write: ObjectWrite,
   intents: readonly Intent[],
-  looksUpUniqueKeys: boolean,
+  hasFailedBefore: boolean,
 ): Promise<{ outcomes: Outcome[] } | { problems: Problem[] }> {
   const { unit, table } = write;
   try {
     return await write.separately(async () => {
       const newRows = intents[0]!.previous ? [] : intents.map(({ data }) => data);
       const pendingKeys = PendingKeys.among(write, newRows);
-      const drafts = await write.judge(intents, { pendingKeys });
-      if (looksUpUniqueKeys) await write.run(checkUnique(write, drafts));
+      const held = new HeldRecords();
+      const drafts = await write.judge(intents, { pendingKeys, held });
+      if (hasFailedBefore && !intents[0]!.previous) await write.run(checkUnique(write, drafts));
+      if (hasFailedBefore) await write.run(refuseMisfits(write, drafts, held));
       pendingKeys?.refuseDependants(write, drafts);
       const accepted = drafts.filter(({ problems }) => problems.length === 0);
       const records = await write.store(accepted, { pendingKeys });
@@ -70,6 +78,17 @@ async function tryTogether(
     if (!problems) throw error;
     return { problems };
   }
+}
+
+/** Refuses the rows that their parents have no room for, if that can be known without storing them. */
+function* refuseMisfits(write: ObjectWrite, drafts: readonly RowDraft[], held: HeldRecords): Stage<void> {
+  const { registered, compiled, table } = write;
+  if (registered.feeds.length === 0 || !changesOnlyItsRows(registered, table)) return;
+  const accepted = drafts.filter(({ problems }) => problems.length === 0);
+  const isUnknown = (name: string): boolean => name !== compiled.key && compiled.fields.has(name);
+  if (accepted.some((draft) => computedFields(draft)?.some(isUnknown))) return;
+  const foresight = new Foresight(write, held);
+  for (const draft of accepted) draft.problems.push(...(yield* foresight.try(draft)).problems);
 }
 
 /** The problems of an error that one row alone can cause. */

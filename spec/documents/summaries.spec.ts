@@ -313,6 +313,23 @@ onEachDatabase("a parent's rule on a summary", (db) => {
     expect(await totals()).to.eql(['90.00', '50.00', '1.00']);
   });
 
+  it('takes as many statements for an import of many rows that do not fit as for one of few', async () => {
+    const { knex, verbsOf } = watched(db);
+    engine = await db.engine([invoice(), line()], { knex });
+    const load = async (id, count) => {
+      await engine.insert('invoice', { id });
+      const rows = [...range(count).map(() => 60), 40].map((price) => ({ invoice: id, price }));
+      const verbs = await verbsOf(() => engine.imports.run('line', { rows }));
+      expect(pick(await engine.get('invoice', id), 'total', 'line_count')).to.eql({
+        total: '100.00',
+        line_count: 2,
+      });
+      return verbs.length;
+    };
+    await load('first', 3);
+    expect(await load('many', 60)).to.equal(await load('few', 3));
+  });
+
   it('judges seeds once the children of their records are there', async () => {
     engine = await db.engine([invoice(), line({ validations: [] })]);
     const parents = { object: 'invoice', externalId: 'id', records: [{ id: 'a', status: 'sent' }] };
