@@ -42,7 +42,7 @@ export function recordWhole(
   })();
 }
 
-/** A record's own write does not change its summaries. */
+/** Both sides of a change are given the summaries as they are now. */
 function* completeChanges(call: ObjectCall, changes: readonly Change[]): Stage<Change[]> {
   const { compiled, hookContext } = call;
   const records = yield* completeRows(

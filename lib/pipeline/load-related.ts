@@ -2,6 +2,8 @@
 import { eventOf } from '../rules/draft.js';
 import { restartUnlessLocked } from '../tables/row-write.js';
 import type { RowDraft } from './change.js';
+import { findLink } from './feeds.js';
+import { isKey } from './held-records.js';
 import { recallLastStates } from './last-states.js';
 import { checkLookups, type LookupOptions } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
@@ -28,19 +30,39 @@ export function* loadRelated(
 
 /** What cannot be known before the drafts are written is postponed. `postponed.ts` takes it up. */
 function* addOtherRecords(call: ObjectCall, drafts: readonly RowDraft[], others: OtherRecords): Stage<void> {
-  const { registered, compiled, ctx } = call;
+  const { registered, compiled } = call;
   const { related, summaries } = compiled.needs[eventOf(drafts[0]!)];
-  // Seeds are one batch, in which a record comes before its children.
-  if (ctx.source === 'seed') for (const draft of drafts) postpone(draft, summaries);
+  if (mayPrecedeChildren(call, drafts)) for (const draft of drafts) postpone(draft, summaries);
   else yield* others.addSummaries(registered, drafts);
 
   for (const need of related) {
     const waits = need.summaries.length > 0 && readsSummariesOnceStored(call, drafts);
     if (!waits) yield* others.addRelated(registered, drafts, [need]);
+    const pointsWithin = findPointsWithin(call, drafts, need.lookup);
     for (const draft of drafts) {
-      if (waits || awaitsTarget(draft, need.lookup)) postpone(draft, [need.lookup]);
+      if (waits || awaitsTarget(draft, need.lookup) || pointsWithin(draft)) postpone(draft, [need.lookup]);
     }
   }
+}
+
+/** Whether the same call may go on to write the drafts' children, as a load of seeds or the rows of a tree can. */
+function mayPrecedeChildren({ registered, ctx, isWrite }: ObjectCall, drafts: readonly RowDraft[]): boolean {
+  if (ctx.source === 'seed') return true;
+  const isTree = registered.feeds.some(({ link }) => link.to === registered);
+  return isTree && isWrite && eventOf(drafts[0]!) !== 'delete';
+}
+
+/** Tells whether a draft's target, or its former one, is being updated with it, and so must be seen in turn. */
+function findPointsWithin(
+  { registered, compiled }: ObjectCall,
+  drafts: readonly RowDraft[],
+  lookup: string,
+): (draft: RowDraft) => boolean {
+  const isOwnKind = findLink(registered, lookup).to === registered;
+  if (!isOwnKind || drafts.length === 1 || eventOf(drafts[0]!) !== 'update') return () => false;
+  const keys = new Set(drafts.map(({ previous }) => String(previous![compiled.key])));
+  return ({ previous, values }) =>
+    [previous![lookup], values[lookup]].some((key) => isKey(key) && keys.has(String(key)));
 }
 
 /** Whether the summaries of the drafts' targets, which the drafts may count towards, are to be read after the write. */

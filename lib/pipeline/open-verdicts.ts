@@ -52,8 +52,11 @@ export class OpenVerdicts {
     this.rowCount += changes.length;
   }
 
+  /** A record that is written twice is judged by where it started and where it ended. */
   noteWaiting(registered: RegisteredObject, key: Key, draft: RowDraft): void {
-    this.waiting.set(registered, (this.waiting.get(registered) ?? new Map<Key, RowDraft>()).set(key, draft));
+    const alike = this.waiting.getOrInsertComputed(registered, () => new Map());
+    const earlier = alike.get(key);
+    alike.set(key, earlier ? joinDrafts(earlier, draft) : draft);
   }
 
   /** Notes that some summaries of a row's parents may have changed. Gives the objects of which that is news. */
@@ -71,6 +74,16 @@ export class OpenVerdicts {
     }
     return news;
   }
+}
+
+function joinDrafts(earlier: RowDraft, later: RowDraft): RowDraft {
+  return {
+    ...later,
+    previous: earlier.previous,
+    values: { ...earlier.values, ...later.values },
+    related: { ...earlier.related, ...later.related },
+    postponed: [...new Set([...earlier.postponed!, ...later.postponed!])],
+  };
 }
 
 const byUnit = new WeakMap<UnitOfWork, OpenVerdicts>();
