@@ -91,7 +91,12 @@ export function optionsChecker<T extends object>(
 
   return (given) => {
     if (given === undefined) return {};
-    if (!isRow(given)) return refuse(`Expected an object for ${noun}, not ${show(given)}.`);
+    if (!isRow(given)) {
+      // A database's URL, given in place of the options, would show its password.
+      return refuse(
+        `Expected an object for ${noun}, not ${typeof given === 'string' ? 'text' : show(given)}.`,
+      );
+    }
     for (const key in given) {
       const type = typesByPosition[keys.indexOf(key)];
       if (!type) return refuse(`${show(key)} is not a key of ${noun}.${didYouMean(key, keys)}`);

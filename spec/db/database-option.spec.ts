@@ -113,5 +113,6 @@ describe("An engine's database option", () => {
     expect(errors.map((error) => [error.code, inspect(error).includes('sesame')])).to.eql(
       faulty.map(() => ['INVALID_CONFIG', false]),
     );
+    expect(() => createEngine(url)).to.throw('Expected an object for the options, not text.');
   });
 });
