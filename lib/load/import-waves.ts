@@ -40,3 +40,14 @@ export function fillIds({ data, targets }: LinkedRow): Row {
   }
   return filled;
 }
+
+/** The rows in the file's order, divided wherever an insert and an update meet. */
+export function splitIntoRuns(rows: readonly LinkedRow[]): LinkedRow[][] {
+  const runs: LinkedRow[][] = [];
+  for (const row of rows.toSorted((a, b) => a.index - b.index)) {
+    const last = runs.at(-1);
+    if (last?.[0]!.records.length === row.records.length) last.push(row);
+    else runs.push([row]);
+  }
+  return runs;
+}

@@ -3,7 +3,7 @@ import type { Intent } from '../pipeline/change.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { CycleRefused, insertCycle } from '../records/insert-cycle.js';
 import { lockByKeys } from '../records/match.js';
-import { writeEach, type Outcome } from '../records/write-each.js';
+import { writeEach, writeTogether, type Outcome } from '../records/write-each.js';
 import type { Problem } from '../schema/errors.js';
 import { findReachable } from '../schema/graphs.js';
 import { addTo } from '../schema/groups.js';
@@ -11,7 +11,7 @@ import type { Key, Row } from '../schema/row.js';
 import type { SnapshotContent } from '../system/import-jobs.js';
 import type { Permit } from './import-options.js';
 import type { BatchResults } from './import-results.js';
-import { fillIds, isComplete, listAwaited, splitIntoWaves } from './import-waves.js';
+import { fillIds, isComplete, listAwaited, splitIntoRuns, splitIntoWaves } from './import-waves.js';
 import { targetIsRefused, type LinkedRow } from './linked-row.js';
 import { takeSnapshots, type WrittenRow } from './snapshots.js';
 
@@ -53,11 +53,40 @@ export class ImportWriter {
       const complete = [...inserts, ...updates].filter(isComplete);
       await this.askPermission(complete.sort((a, b) => a.index - b.index).map(toIntent));
     }
-    await this.writeAlike(inserts);
-    await this.writeAlike(updates);
+    if (this.mayShareParents(inserts, updates)) {
+      await this.writeByResult(inserts, updates);
+    } else {
+      await this.writeAlike(inserts);
+      await this.writeAlike(updates);
+    }
     const again = this.findWorthRetrying(inserts, updates);
     await this.writeAlike(inserts.filter((row) => again.has(row)));
     await this.writeAlike(updates.filter((row) => again.has(row)));
+  }
+
+  /** Whether an insert and an update may bear on one summary. Rows that point to each other must keep to their waves. */
+  private mayShareParents(inserts: readonly LinkedRow[], updates: readonly LinkedRow[]): boolean {
+    if (this.write.registered.feeds.length === 0 || inserts.length === 0 || updates.length === 0)
+      return false;
+    return [...inserts, ...updates].every((row) => row.targets.length === 0 && isComplete(row));
+  }
+
+  /** Writes all the rows if their parents accept the result, and otherwise those that fit, in the file's order. */
+  private async writeByResult(inserts: readonly LinkedRow[], updates: readonly LinkedRow[]): Promise<void> {
+    // Undo goes backwards, and so removes the new rows before it gives the others their old values.
+    const lists = [
+      await this.askPermission(updates.map(toIntent)),
+      await this.askPermission(inserts.map(toIntent)),
+    ];
+    const outcomes = await this.writePermitted((write) => writeTogether(write, lists));
+    if (!outcomes) {
+      for (const run of splitIntoRuns([...inserts, ...updates])) await this.writeAlike(run);
+      return;
+    }
+    for (const [i, intents] of lists.entries()) {
+      const rows = intents.map(({ row }) => row);
+      await this.keepSnapshots(this.reportOutcomes(rows, outcomes[i]!));
+    }
   }
 
   /**
@@ -101,8 +130,11 @@ export class ImportWriter {
       if (cycle.size > 0 && !isHopeless) written.push(await this.writeCycle([...cycle]));
       left = stuck.filter((row) => (isHopeless ? !this.results.problems.has(row.index) : !cycle.has(row)));
     }
-    const all = written.flat();
-    if (all.length > 0) this.snapshots.push(...(await takeSnapshots(this.write, all)));
+    await this.keepSnapshots(written.flat());
+  }
+
+  private async keepSnapshots(rows: readonly WrittenRow[]): Promise<void> {
+    if (rows.length > 0) this.snapshots.push(...(await takeSnapshots(this.write, rows)));
   }
 
   /** Refuses a row that has a bad lookup, or awaits the id of one that is refused. It gives whether it did. */
@@ -116,7 +148,7 @@ export class ImportWriter {
   private async writeWave(rows: readonly LinkedRow[]): Promise<WrittenRow[]> {
     if (rows.length === 0) return [];
     const intents = await this.askPermission(rows.map(toIntent));
-    const outcomes = await (this.permit ? this.writePermitted(intents) : writeEach(this.write, intents));
+    const outcomes = await this.writePermitted((write) => writeEach(write, intents));
     return this.reportOutcomes(
       intents.map(({ row }) => row),
       outcomes,
@@ -172,14 +204,15 @@ export class ImportWriter {
    * A batch that finds a table changed is normally run again, but `permit` must not be asked twice. So the
    * tables are read again here, and only the write is repeated.
    */
-  private async writePermitted(intents: readonly RowIntent[]): Promise<Outcome[]> {
+  private async writePermitted<T>(work: (write: ObjectWrite) => Promise<T>): Promise<T> {
+    if (!this.permit) return work(this.write);
     try {
-      return await this.write.unit.savepoint(() => writeEach(this.write, intents));
+      return await this.write.unit.savepoint(() => work(this.write));
     } catch (error) {
       if (!isStale(error)) throw error;
     }
     await this.rereadTable();
-    return writeEach(this.write, intents);
+    return work(this.write);
   }
 
   /** The records that the round has matched are brought up to date too, since they may have gained a column. */

@@ -30,12 +30,12 @@ const ROW_FAULTS: Partial<Record<ErrorCode, string>> = {
  */
 export async function writeEach(write: ObjectWrite, intents: readonly Intent[]): Promise<Outcome[]> {
   if (intents.length === 0) return [];
-  const together = await tryTogether(write, intents, false);
+  const together = await attempt(write, () => storeAccepted(write, intents, false));
   if ('outcomes' in together) return together.outcomes;
 
   const outcomes: Outcome[] = [];
   await bisect(intents, async (part) => {
-    const result = await tryTogether(write, part, true);
+    const result = await attempt(write, () => storeAccepted(write, part, true));
     if ('outcomes' in result) outcomes.push(...result.outcomes);
     else if (part.length === 1) outcomes.push(result);
     else return false;
@@ -44,40 +44,62 @@ export async function writeEach(write: ObjectWrite, intents: readonly Intent[]):
   return outcomes;
 }
 
-/** Stores the rows that pass their verdicts. If that fails because of some row, it stores none, and says why. */
-async function tryTogether(
+/**
+ * Writes lists of rows, each all inserts or all updates, whose parents are judged once, by the result. If that or the
+ * database refuses some row, it writes none, and gives undefined.
+ */
+export async function writeTogether(
   write: ObjectWrite,
-  intents: readonly Intent[],
-  hasFailedBefore: boolean,
-): Promise<{ outcomes: Outcome[] } | { problems: Problem[] }> {
-  const { unit, table } = write;
+  lists: readonly (readonly Intent[])[],
+): Promise<Outcome[][] | undefined> {
+  const result = await attempt(write, async () => {
+    const outcomes: Outcome[][] = [];
+    for (const intents of lists) outcomes.push(await storeAccepted(write, intents, false));
+    return outcomes;
+  });
+  return 'outcomes' in result ? result.outcomes : undefined;
+}
+
+/** If the work fails because of some row, it is rolled back, and this says why. */
+async function attempt<T>(
+  write: ObjectWrite,
+  work: () => Promise<T>,
+): Promise<{ outcomes: T } | { problems: Problem[] }> {
   try {
-    return await write.separately(async () => {
-      const newRows = intents[0]!.previous ? [] : intents.map(({ data }) => data);
-      const pendingKeys = PendingKeys.among(write, newRows);
-      const held = new HeldRecords();
-      const drafts = await write.judge(intents, { pendingKeys, held });
-      if (hasFailedBefore && !intents[0]!.previous) await write.run(checkUnique(write, drafts));
-      if (hasFailedBefore) await write.run(refuseMisfits(write, drafts, held));
-      pendingKeys?.refuseDependants(write, drafts);
-      const accepted = drafts.filter(({ problems }) => problems.length === 0);
-      const records = await write.store(accepted, { pendingKeys });
-      // A trigger may have given a row another key than the one that it was pointed to by.
-      const [dangling] = pendingKeys ? await write.run(pendingKeys.findDangling(write)) : [];
-      if (dangling) throw new ValidationError(write.registered.name, dangling.problems);
-      // At the commit it would be too late to tell which row is at fault. A longer transaction may yet put things right.
-      if (table.facts.hasDeferredChecks && !unit.isJoined) await unit.query(unit.dialect.checkDeferred!);
-      let next = 0;
-      const outcomes = drafts.map(({ problems, values }): Outcome =>
-        problems.length > 0 ? { problems } : { record: records[next++]!, written: values },
-      );
-      return { outcomes };
-    });
+    return { outcomes: await write.separately(work) };
   } catch (error) {
     const problems = toRowProblems(error);
     if (!problems) throw error;
     return { problems };
   }
+}
+
+/** Stores the rows that pass their verdicts. */
+async function storeAccepted(
+  write: ObjectWrite,
+  intents: readonly Intent[],
+  hasFailedBefore: boolean,
+): Promise<Outcome[]> {
+  if (intents.length === 0) return [];
+  const { unit, table } = write;
+  const isInsert = !intents[0]!.previous;
+  const pendingKeys = PendingKeys.among(write, isInsert ? intents.map(({ data }) => data) : []);
+  const held = new HeldRecords();
+  const drafts = await write.judge(intents, { pendingKeys, held });
+  if (hasFailedBefore && isInsert) await write.run(checkUnique(write, drafts));
+  if (hasFailedBefore) await write.run(refuseMisfits(write, drafts, held));
+  pendingKeys?.refuseDependants(write, drafts);
+  const accepted = drafts.filter(({ problems }) => problems.length === 0);
+  const records = await write.store(accepted, { pendingKeys });
+  // A trigger may have given a row another key than the one that it was pointed to by.
+  const [dangling] = pendingKeys ? await write.run(pendingKeys.findDangling(write)) : [];
+  if (dangling) throw new ValidationError(write.registered.name, dangling.problems);
+  // At the commit it would be too late to tell which row is at fault. A longer transaction may yet put things right.
+  if (table.facts.hasDeferredChecks && !unit.isJoined) await unit.query(unit.dialect.checkDeferred!);
+  let next = 0;
+  return drafts.map(({ problems, values }): Outcome =>
+    problems.length > 0 ? { problems } : { record: records[next++]!, written: values },
+  );
 }
 
 /** Refuses the rows that their parents have no room for, if that can be known without storing them. */

@@ -330,6 +330,20 @@ onEachDatabase("a parent's rule on a summary", (db) => {
     expect(await load('many', 60)).to.equal(await load('few', 3));
   });
 
+  it("judges an import's updates and inserts by their result, or else in the file's order", async () => {
+    engine = await db.engine([invoice(), line()]);
+    await addInvoice(engine, 'a', [90]);
+    const load = (...rows) => engine.imports.run('line', { rows, writeMode: 'upsert', matchFields: ['id'] });
+    const refusedBy = ({ results }) => results.filter(({ ok }) => !ok).map(({ row }) => row);
+    const added = (price) => ({ id: 'new', invoice: 'a', price });
+
+    const swap = await load(added(80), { id: 'a0', price: 10 });
+    expect([refusedBy(swap), (await engine.imports.undo(swap.jobId)).kept]).to.eql([[], []]);
+    expect(refusedBy(await load({ id: 'a0', price: 100 }, added(10)))).to.eql([2]);
+    expect(refusedBy(await load({ id: 'a0', price: 5 }, added(95), { invoice: 'a', price: 1 }))).to.eql([3]);
+    expect((await engine.get('invoice', 'a')).total).to.equal('100.00');
+  });
+
   it('judges seeds once the children of their records are there', async () => {
     engine = await db.engine([invoice(), line({ validations: [] })]);
     const parents = { object: 'invoice', externalId: 'id', records: [{ id: 'a', status: 'sent' }] };
