@@ -63,7 +63,7 @@ async function auditPage(read: ObjectRead, rows: readonly Row[]): Promise<Proble
     await read.run(others.addRelated(read.registered, updates, compiled.needs.update.related));
   }
   return updates.map((judged, i) => {
-    compiled.judge(judged);
+    compiled.judgeAsItStands(judged);
     for (const machine of activeMachines(compiled.object)) {
       const state = asState(rows[i]![machine.field]);
       if (

@@ -145,6 +145,19 @@ export class CompiledObject {
     this.run(draft, waiting && ((rule) => !readsAny(rule, waiting)));
   }
 
+  /**
+   * Judges a stored record. A rule that reads only its targets, such as one that freezes the lines of a sent invoice,
+   * says when it may be written and nothing of what it may hold.
+   */
+  judgeAsItStands(draft: Draft): void {
+    this.run(draft, ({ reads, needs }) => {
+      const lookups = needs.related.map(({ lookup }) => lookup);
+      return (
+        lookups.length === 0 || needs.summaries.length > 0 || reads.some((name) => !lookups.includes(name))
+      );
+    });
+  }
+
   /** Finishes a verdict on the row that resulted: checks the computed values, and runs the rules that waited. */
   resolve(draft: Draft, result: Row): void {
     const waiting = computedFields(draft);

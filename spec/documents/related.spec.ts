@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { addInvoice, invoice, line, MONEY, script, summary } from '../support/invoicing.js';
-import { brokenRules, refusal } from '../support/outcomes.js';
+import { brokenRules, pick, refusal } from '../support/outcomes.js';
 
 onEachDatabase('a rule that reads the parent', (db) => {
   let engine;
@@ -68,6 +68,11 @@ onEachDatabase('a rule that reads the parent', (db) => {
       ]);
     }
     expect((await engine.update('line', 'sent0', { invoice: 'draft' })).invoice).to.equal('draft');
+  });
+
+  it('does not make audit refuse the lines that it has frozen', async () => {
+    await open();
+    expect(pick(await engine.audit('line'), 'rows', 'refused')).to.eql({ rows: 4, refused: 0 });
   });
 
   it('is what audit goes by', async () => {
