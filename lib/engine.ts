@@ -84,7 +84,7 @@ export interface Engine<
   readonly workflows: Workflows;
   readonly runs: Runs;
   worker(options?: WorkerOptions): Worker;
-  /** Stops the engine's workers, waits for their runs, and ends the pool if the engine opened it. */
+  /** Stops the engine's workers, waits for their runs and for its imports, and ends the pool if the engine opened it. */
   close(): Promise<void>;
   [Symbol.asyncDispose](): Promise<void>;
 }
@@ -157,7 +157,12 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
   const core = new EngineCore(database, registered, clock ?? Date.now, logger, new Set(shortPaths), scopes);
   const { guard, transaction, guardTransaction } = createKnexGuard(core);
   const objects = [...project.objects.values()].map(({ object }) => object);
-  const close = (): Promise<void> => automation.stopWorkers(database).then(opened.close);
+  const runningImports = new Set<Promise<unknown>>();
+  const close = async (): Promise<void> => {
+    await automation.stopWorkers(database);
+    await Promise.allSettled(runningImports);
+    await opened.close();
+  };
 
   const engine: Engine = {
     ...createRecords(core),
@@ -176,7 +181,7 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
       return seed(core, datasets, given).catch((error: unknown) => failSeed(error, given));
     },
     erase: (object, id, ctx) => erase(core, object, id, ctx),
-    imports: createImports(core),
+    imports: createImports(core, runningImports),
     close,
     [Symbol.asyncDispose]: close,
   };

@@ -49,11 +49,17 @@ const checkPruneOptions = optionsChecker<{ olderThan: number | Date }>('the opti
   olderThan: Is.anything,
 });
 
-export function createImports(core: EngineCore): Imports {
+/** `underWay` holds each import for as long as it runs. */
+export function createImports(core: EngineCore, underWay: Set<Promise<unknown>>): Imports {
   const running = new Map<string, Import>();
   const runOpened = (opened: Import): Promise<ImportReport> => {
     running.set(opened.job.id, opened);
-    return opened.run().finally(() => running.delete(opened.job.id));
+    const run = opened.run().finally(() => {
+      running.delete(opened.job.id);
+      underWay.delete(run);
+    });
+    underWay.add(run);
+    return run;
   };
   return {
     async run(object, options, ctx) {

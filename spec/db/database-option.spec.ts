@@ -31,6 +31,14 @@ onEachDatabase('An engine that opens its database', (db) => {
     });
   }
 
+  it('lets a background import finish before it ends the pool', async () => {
+    const engine = createEngine({ database: db.url, objects });
+    await engine.sync();
+    await engine.imports.start('note', { rows: Array(2500).fill({ text: 'a' }) });
+    await engine.close();
+    expect(await db.count('note')).to.equal(2500);
+  });
+
   it('is closed at the end of an `await using` block', async () => {
     let kept;
     {
