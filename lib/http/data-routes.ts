@@ -1,10 +1,8 @@
 import { Hono, type HonoRequest } from 'hono';
-import { findUnexpectedField } from '../pipeline/expect.js';
 import type { ListOptions } from '../records/records.js';
-import { compile, type CompiledObject } from '../rules/compile.js';
-import { compareValues } from '../rules/filter.js';
+import { compile } from '../rules/compile.js';
 import { asState } from '../rules/machines.js';
-import { WritegateError, type Problem } from '../schema/errors.js';
+import type { Problem } from '../schema/errors.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import { invalidInput } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
@@ -14,6 +12,7 @@ import { assertDeclared, declaredPart, type Call, type Env, type ObjectNamed } f
 import { CascadeApprovals } from './cascade.js';
 import { answer } from './errors.js';
 import type { CountsBody, PageBody, RecordBody } from './wire.js';
+import { assertAsSeen } from './expected.js';
 import { findByName } from './parsed-body.js';
 
 /** A request's query parameters, by name. */
@@ -96,26 +95,6 @@ export async function counts(call: Call, object: CheckedObject): Promise<CountsB
   };
   const states = Object.fromEntries(compile(object).stateFields.map((field) => [field, tally(field)]));
   return { object: object.name, total: records.length, complete: last === undefined, states };
-}
-
-/** No definition says how many places a computed decimal has, so it may be given with any number of them. */
-function isSpellingOf({ computed }: CompiledObject, name: string, text: unknown, value: unknown): boolean {
-  if (text === (asState(value) ?? '')) return true;
-  const field = computed.get(name);
-  return field?.kind === 'decimal' && compareValues(field, text, value) === 0;
-}
-
-/** `?expect.status=open` makes a write conditional on what the caller last saw. */
-function assertAsSeen(query: Query<string>, compiled: CompiledObject, record: Row): void {
-  const { object } = compiled;
-  const given = Object.entries(query).filter(([key]) => key.startsWith('expect.'));
-  const expect = Object.fromEntries(given.map(([key, text]) => [key.slice('expect.'.length), text]));
-  const field = findUnexpectedField(object.name, declaredPart(object, record), expect, (name, text, value) =>
-    isSpellingOf(compiled, name, text, value),
-  );
-  if (field === undefined) return;
-  // The stored value is left out, since a caller who may write a record need not be one who may read it.
-  throw new WritegateError('CONFLICT', `${field} has changed since the record was read. Read it again.`);
 }
 
 type WrittenBody = RecordBody & { warnings: Problem[] };

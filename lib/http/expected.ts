@@ -1,0 +1,27 @@
+import { findUnexpectedField } from '../pipeline/expect.js';
+import type { CompiledObject } from '../rules/compile.js';
+import { compareValues } from '../rules/filter.js';
+import { asState } from '../rules/machines.js';
+import { WritegateError } from '../schema/errors.js';
+import type { Row } from '../schema/row.js';
+import { declaredPart } from './call.js';
+
+/** No definition says how many places a computed decimal has, so it may be given with any number of them. */
+function isSpellingOf({ computed }: CompiledObject, name: string, text: unknown, value: unknown): boolean {
+  if (text === (asState(value) ?? '')) return true;
+  const field = computed.get(name);
+  return field?.kind === 'decimal' && compareValues(field, text, value) === 0;
+}
+
+/** `?expect.status=open` makes a write conditional on what the caller last saw. */
+export function assertAsSeen(query: Record<string, string>, compiled: CompiledObject, record: Row): void {
+  const { object } = compiled;
+  const given = Object.entries(query).filter(([key]) => key.startsWith('expect.'));
+  const expect = Object.fromEntries(given.map(([key, text]) => [key.slice('expect.'.length), text]));
+  const field = findUnexpectedField(object.name, declaredPart(object, record), expect, (name, text, value) =>
+    isSpellingOf(compiled, name, text, value),
+  );
+  if (field === undefined) return;
+  // The stored value is left out, since a caller who may write a record need not be one who may read it.
+  throw new WritegateError('CONFLICT', `${field} has changed since the record was read. Read it again.`);
+}
