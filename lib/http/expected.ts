@@ -14,14 +14,19 @@ function isSpellingOf({ computed }: CompiledObject, name: string, text: unknown,
 }
 
 /** `?expect.status=open` makes a write conditional on what the caller last saw. */
-export function assertAsSeen(query: Record<string, string>, compiled: CompiledObject, record: Row): void {
+export function assertAsSeen(query: Row, compiled: CompiledObject, record: Row): void {
+  const conflict = findConflict(query, compiled, record);
+  if (conflict) throw conflict;
+}
+
+export function findConflict(query: Row, compiled: CompiledObject, record: Row): WritegateError | undefined {
   const { object } = compiled;
   const given = Object.entries(query).filter(([key]) => key.startsWith('expect.'));
   const expect = Object.fromEntries(given.map(([key, text]) => [key.slice('expect.'.length), text]));
   const field = findUnexpectedField(object.name, declaredPart(object, record), expect, (name, text, value) =>
     isSpellingOf(compiled, name, text, value),
   );
-  if (field === undefined) return;
+  if (field === undefined) return undefined;
   // The stored value is left out, since a caller who may write a record need not be one who may read it.
-  throw new WritegateError('CONFLICT', `${field} has changed since the record was read. Read it again.`);
+  return new WritegateError('CONFLICT', `${field} has changed since the record was read. Read it again.`);
 }

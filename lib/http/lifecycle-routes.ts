@@ -9,6 +9,7 @@ import type { Key, Row } from '../schema/row.js';
 import { readJson, required } from './body.js';
 import { assertDeclared, declaredPart, denied, type Call, type Env, type ObjectNamed } from './call.js';
 import { answer } from './errors.js';
+import { findConflict } from './expected.js';
 import { recover, RECOVERIES } from './manage-routes.js';
 import type { View } from './wire.js';
 import { findByName } from './parsed-body.js';
@@ -19,6 +20,9 @@ interface FireBody {
   requestId?: string;
   expectVersion?: number;
 }
+
+/** A request that finds its record changed may still be a replay. With this version, it can be nothing else. */
+const NO_VERSION = -1;
 
 const checkFireBody = optionsChecker<FireBody>('the body', {
   transition: Is.text,
@@ -95,15 +99,15 @@ export function lifecycleRoutes(engine: Engine, named: ObjectNamed): Hono<Env> {
       const body = checkFireBody(await readJson(req.raw, findByName(object)));
       const { input, requestId, expectVersion } = body;
       const transition = required(body.transition, 'transition');
-      const { version, replayed } = await call.change('fire', object, id, { transition }, (values) =>
-        engine.lifecycles.fire(name, id, transition, {
-          ...call.writeCtx,
-          input,
-          requestId,
-          expect: { version: expectVersion, values },
-          manual: true,
-        }),
-      );
+      const { version, replayed } = await call.change('fire', object, id, { transition }, (values, seen) => {
+        const conflict = findConflict(req.query(), call.compiled(object.name), seen);
+        const expect = { version: conflict ? NO_VERSION : expectVersion, values };
+        return engine.lifecycles
+          .fire(name, id, transition, { ...call.writeCtx, input, requestId, expect, manual: true })
+          .catch((error: unknown) => {
+            throw conflict && hasCode(error, 'CONFLICT') ? conflict : error;
+          });
+      });
       return answer({ data: { version, ...(await readViewAfterWrite(call, name, object, id)), replayed } });
     })
     .post(`/:name/:id/runs/:run/:recovery{${RECOVERIES}}`, async ({ req, var: { call } }) => {

@@ -180,6 +180,22 @@ onEachDatabase('Formulas and summaries over HTTP', (db) => {
     });
   });
 
+  it('can be expected by a transition, whose request still replays', async () => {
+    const engine = await db.engine([invoice(), line()], { lifecycles: [sending] });
+    await addInvoice(engine, 'a', [1, 90]);
+    const send = async (query) => {
+      const sent = { transition: 'send', requestId: 'r' };
+      const { status, body } = await connect(engine)('POST', `/lifecycle/sending/a/fire?${query}`, sent);
+      return [status, body.error ?? body.data.replayed];
+    };
+    expect(await send('expect.total=1')).to.eql([
+      409,
+      'total has changed since the record was read. Read it again.',
+    ]);
+    expect(await send('expect.total=91&expect.status=draft')).to.eql([200, false]);
+    expect(await send('expect.total=91&expect.status=draft')).to.eql([200, true]);
+  });
+
   it('reach authorize as they are stored, and never as they are sent', async () => {
     const engine = await db.engine([invoice({ fields: { name: Field.text() } }), line()]);
     await addInvoice(engine, 'a', [5], { name: 'First' });
