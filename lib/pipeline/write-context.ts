@@ -1,4 +1,5 @@
 import type { CallContext } from '../db/context.js';
+import type { DraftContext } from '../rules/hook-context.js';
 import type { Actor } from '../schema/actor.js';
 import type { Row } from '../schema/row.js';
 import type { HistoryDetail, Source } from '../system/history.js';
@@ -18,7 +19,7 @@ export interface WriteContext extends CallContext {
   /** Is given each record that the call deletes. */
   readonly noteDeleted?: (deleted: DeletedRecord) => unknown;
   /** The named transition that this write makes. */
-  readonly firing?: HistoryDetail & { readonly field: string; readonly restartsWait?: boolean };
+  readonly firing?: HistoryDetail & NonNullable<DraftContext['firing']>;
 }
 
 /** The context for the other rows that a write reaches. What it expects, and the transition that it makes, concern only its own. */

@@ -211,7 +211,9 @@ export class CompiledObject {
     const invalidFields = problems.length > 0 ? problems.map((problem) => problem.field) : undefined;
     // What is not a record at all has no values for a rule to read.
     if (draft.unwritable && invalidFields?.includes('_record')) return;
+    const unknown = draft.transition?.unknown;
     for (const rule of this.rules[eventOf(draft)]) {
+      if (unknown && readsAny(rule, unknown)) continue;
       if (isDue && !isDue(rule)) continue;
       if (draft.postponed && needsAnyOf(rule.needs, draft.postponed)) continue;
       // A verdict on a value that has been refused already would only repeat or obscure that refusal.

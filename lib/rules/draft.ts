@@ -18,8 +18,8 @@ export interface Draft {
   readonly skipStateMachine: boolean;
   readonly hasNoHistory: boolean;
   lastState: HookContext['lastState'];
-  /** The state to which a lifecycle's transition moves its field, if this write is one. */
-  transition?: { readonly field: string; readonly to: string | null };
+  /** The state to which a lifecycle's transition moves its field, if this write is one. No rule that reads an `unknown` field runs. */
+  transition?: { readonly field: string; readonly to: string | null; readonly unknown?: readonly string[] };
   /** Set when there is nothing that could be written, even under `enforce: 'report'`. */
   unwritable?: boolean;
   /** The fields whose problems `enforce: 'report'` has let through. */

@@ -36,7 +36,7 @@ export class GovernedField {
       return;
     }
 
-    if (firing) draft.transition = { field: this.name, to: asState(given) };
+    if (firing) draft.transition = { field: this.name, to: asState(given), unknown: firing.unknown };
     const isPlain = !firing && !draft.skipStateMachine;
     if (isPlain && isValid && (previous || asState(given) !== this.initial)) {
       draft.problems.push(this.refusal(draft, given));

@@ -32,6 +32,8 @@ export interface DraftContext extends HookContext {
     readonly field: string;
     /** Whether the record starts to wait for its timers anew, even if its state stays the same. */
     readonly restartsWait?: boolean;
+    /** For a transition that is only asked about, the other fields that it may set. */
+    readonly unknown?: readonly string[];
   };
   /** Whether this write restores what an import overwrote. */
   readonly isUndo?: boolean;

@@ -171,6 +171,34 @@ onEachDatabase('reading summaries', (db) => {
     expect(sent.status).to.equal('sent');
   });
 
+  it('blocks in a view a transition that takes values, by the rules that those cannot sway', async () => {
+    const send = { from: 'draft', to: 'sent' };
+    const transitions = {
+      stamp: { ...send, set: () => ({ note: 'Sent' }) },
+      explain: { ...send, accept: ['note'] },
+      raise: { ...send, accept: ['credit_limit'] },
+    };
+    const lifecycle = {
+      name: 'billing',
+      object: 'invoice',
+      initial: 'draft',
+      states: ['draft', 'sent'],
+      transitions,
+    };
+    const validations = [script('has_note', 'record.status == "sent" && record.note == null')];
+    const engine = await db.engine([invoice({ fields: { note: Field.text() }, validations }), line()], {
+      lifecycles: [defineLifecycle(lifecycle)],
+    });
+    const findBlockers = async () =>
+      (await engine.lifecycles.view('billing', 'a')).available.map(({ blockers }) =>
+        blockers.map(({ rule }) => rule),
+      );
+    await engine.insert('invoice', { id: 'a' });
+    expect(await findBlockers()).to.eql([['has_lines'], ['has_lines'], ['has_lines', 'has_note']]);
+    await engine.insert('line', { invoice: 'a', price: 1 });
+    expect(await findBlockers()).to.eql([[], [], ['has_note']]);
+  });
+
   it('shows them to guards, views and effects', async () => {
     const seen = [];
     const lifecycle = defineLifecycle({

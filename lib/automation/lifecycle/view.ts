@@ -67,7 +67,7 @@ export class Viewer {
       const { from, to, title = name, accept = [], manual } = transition;
       if (!manual || state === null || ![from].flat().includes(state)) continue;
       let blockers = await this.askGuard(ctx, id, name, record);
-      if (blockers.length === 0 && isKnownBeforehand(transition)) {
+      if (blockers.length === 0 && !('route' in transition)) {
         blockers = await this.askRules(ctx, transition, record);
       }
       available.push({ name, title, to, accept, allowed: blockers.length === 0, blockers });
@@ -141,17 +141,18 @@ export class Viewer {
     }
   }
 
-  private async askRules(ctx: WriteContext, { to }: Transition, previous: Row): Promise<Problem[]> {
+  /** Asks the rules whose verdict cannot depend on the transition's input. */
+  private async askRules(ctx: WriteContext, transition: Transition, previous: Row): Promise<Problem[]> {
     const { object, columns } = this.lifecycle;
     const { field } = columns;
-    const data = { [field]: [to].flat()[0] };
-    const asIfFiring = { ...ctx, trusted: [field], firing: { field } };
-    const [draft] = await this.core.read(object, asIfFiring, (read) => read.foresee([{ previous, data }]));
+    const others = [...this.core.registered(object).compiled.fields.keys()].filter((name) => name !== field);
+    const unknown = 'set' in transition ? others : (transition.accept ?? []);
+    const intents = [{ previous, data: { [field]: [transition.to].flat()[0] } }];
+    const asIfFiring = { ...ctx, trusted: [field], firing: { field, unknown } };
+    // What its parents would say may depend on any of its values.
+    const [draft] = await this.core.read(object, asIfFiring, (read) =>
+      unknown.length > 0 ? read.judge(intents) : read.foresee(intents),
+    );
     return draft!.problems;
   }
-}
-
-/** Whether all that a transition writes is known without its input, so that the object's rules can be asked. */
-function isKnownBeforehand(transition: Transition): boolean {
-  return !transition.accept?.length && !('set' in transition) && !('route' in transition);
 }
