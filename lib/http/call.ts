@@ -156,8 +156,9 @@ export class Call {
     return record !== null && this.can('read', { object: this.compiled(name).object, record });
   }
 
-  /** A record's history. What the system fed to a transition may be a handler's result, which takes `recover` to see. */
-  async historyFor(object: CheckedObject, record: Row, history: HistoryEntry[]): Promise<HistoryEntry[]> {
+  /** The history of a record's declared fields. What the system fed to a transition may be a handler's result, which takes `recover` to see. */
+  async historyFor(object: CheckedObject, record: Row, entries: HistoryEntry[]): Promise<HistoryEntry[]> {
+    const history = entries.filter(({ field }) => compile(object).fields.has(field));
     const isSystems = ({ actorId, input }: HistoryEntry): boolean =>
       actorId === SYSTEM_ACTOR.id && input !== undefined;
     if (!history.some(isSystems) || (await this.can('recover', { object, record }))) return history;

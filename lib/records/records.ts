@@ -12,6 +12,7 @@ import { assertFunction, invalidInput, Is, oneOf, optionsChecker } from '../sche
 import { isRow, type Key, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../system/history.js';
+import { keepsHistory } from '../system/tracked-fields.js';
 import { countValues, findWhere } from '../tables/select.js';
 import { check, checkDelete, nextStates, type CheckResult, type NextState } from './check.js';
 import { deleteAndTell, deleteOne, type OnCascade } from './delete.js';
@@ -141,6 +142,8 @@ async function mayBeHidden({ unit, table, scope }: ObjectRead): Promise<boolean>
 }
 
 async function history(read: ObjectRead, id: Key): Promise<HistoryEntry[]> {
+  // With no history kept, no delete is marked. So what is left under a key may be of another tenant's record.
+  if (read.scope && !keepsHistory(read.compiled)) return [];
   const record = await findRecord(read, id, 'none');
   const key = (record?.[read.compiled.key] as Key | undefined) ?? keyFor(read, id);
   if (key === undefined || (!record && (await mayBeHidden(read)))) return [];

@@ -11,6 +11,7 @@ import {
   customer,
   hidingDeleted,
   invoice,
+  requestsAs,
 } from './support.js';
 
 const LOCKED = ['tenant_id:field_locked'];
@@ -147,5 +148,24 @@ onEachDatabase('records under a scope', (db) => {
     }
     given = {};
     expect(await engine.list('invoice')).to.have.length(1);
+  });
+});
+
+onEachDatabase('the history of a field that is no longer tracked', (db) => {
+  it("is not served once the field is undeclared, and does not pass to another tenant's record", async () => {
+    const tracked = Field.text({ trackHistory: true });
+    const open = (fields) =>
+      db.engine([{ name: 'note', fields: { tenant_id: Field.text(), ...fields } }], { scope: byTenant });
+    await (
+      await open({ title: tracked, secret: tracked })
+    ).insert('note', { id: 'n', title: 'a', secret: 'b' }, asAcme);
+
+    const { body } = await requestsAs(await open({ title: tracked }), asAcme)('GET', '/data/note/n/history');
+    expect(body.history.map(({ field }) => field)).to.eql(['title']);
+
+    const engine = await open({});
+    await engine.delete('note', 'n', asAcme);
+    await engine.insert('note', { id: 'n' }, asRival);
+    expect(await engine.history('note', 'n', asRival)).to.eql([]);
   });
 });
