@@ -69,8 +69,14 @@ export async function planTable(unit: UnitOfWork, spec: TableSpec): Promise<stri
     return `${dialect.quote(column.name)} ${sqlType(column)}${constraint}`;
   };
   const facts = await dialect.describe(unit.rows, spec);
-  if (facts)
-    return [...planColumns(dialect, spec, facts, define), ...planIndexes(dialect, spec, facts.indexes)];
+  if (facts) {
+    // A view can have no index. One that is only for speed is left to its table.
+    const indexes = facts.isView ? spec.indexes?.filter(({ unique }) => unique) : spec.indexes;
+    return [
+      ...planColumns(dialect, spec, facts, define),
+      ...planIndexes(dialect, { ...spec, indexes }, facts.indexes),
+    ];
+  }
   const keyIndex = { columns: spec.primaryKey ?? [spec.columns[0]!.name], unique: true };
   return [planCreation(dialect, spec, define), ...planIndexes(dialect, spec, [keyIndex])];
 }

@@ -100,6 +100,17 @@ onEachDatabase('reading summaries', (db) => {
     });
   });
 
+  it('counts children that are a view, which sync gives no index', async () => {
+    await db.knex.raw('create table stored_item (id varchar(40) primary key, box varchar(40))');
+    await db.knex.raw('create view item as select id, box from stored_item');
+    const engine = await db.engine([
+      { name: 'box', fields: { item_count: summary('item', 'count') } },
+      { name: 'item', systemFields: false, fields: { box: Field.lookup('box') } },
+    ]);
+    await db.knex('stored_item').insert({ id: 'i', box: 'b' });
+    expect((await engine.insert('box', { id: 'b' })).item_count).to.equal(1);
+  });
+
   it('keeps every digit of a sum', async () => {
     const engine = await db.engine([invoice(), line()]);
     await addInvoice(engine, 'a', ['12345678901234567.89', '0.02'], { credit_limit: '12345678901234567.91' });
