@@ -120,7 +120,7 @@ class WrappedLayer<R extends object, I, K extends Key> {
       const { values, warnings } = await this.judgeUpdate(id, previous, patch, ctx);
       const isEmpty = Object.keys(values).length === 0;
       const matched = isEmpty || (await this.layer.update(id, values, pick(stored, reads)));
-      return { matched, result: { ...stored, ...values }, warnings };
+      return { matched, result: this.layOver(stored, values), warnings };
     });
   }
 
@@ -156,6 +156,16 @@ class WrappedLayer<R extends object, I, K extends Key> {
     }
     const message = `${name} ${id}: the row did not match \`expected\` in ${MOST_ATTEMPTS} tries. Does ${call} compare nulls and times rightly?`;
     throw new WritegateError('CONFLICT', message, { object: name, id });
+  }
+
+  /** The layer's row may hold formulas of its own, which must not be left stale. */
+  private layOver(stored: Row, values: Row): Row {
+    const row = { ...stored, ...values };
+    for (const [name, field] of this.compiled.computed) {
+      if (!(name in row) || !field.reads.some((read) => read in values)) continue;
+      row[name] = field.valueIn({ previous: this.readRow(row), now: new Date(this.clock()) });
+    }
+    return row;
   }
 
   private toRecord(stored: Row, needed: readonly string[]): Row {

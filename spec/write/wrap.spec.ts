@@ -285,3 +285,11 @@ describe('wrap, with rules that read other records', () => {
     );
   });
 });
+
+describe("wrap's update of a row that holds a formula", () => {
+  it('gives the formula its new value', async () => {
+    const row = { id: 'a', invoice: 'i', quantity: 2, price: '2.00', amount: '4.00' };
+    const lines = wrap(line({ validations: [] }), { get: () => row, update: () => true });
+    expect(await lines.update('a', { quantity: 5 })).to.eql({ ...row, quantity: 5, amount: '10.00' });
+  });
+});
