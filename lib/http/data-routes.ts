@@ -155,12 +155,18 @@ async function update(
 
 async function remove(call: Call, object: CheckedObject, id: string, request: HonoRequest): Promise<Row> {
   const approvals = new CascadeApprovals(call);
+  const warnings: Problem[] = [];
+  const onWarning = (warning: Problem): number => warnings.push(warning);
   const record = await call.change('write', object, id, { operation: 'delete' }, (expect, seen) => {
     assertAsSeen(request.query(), call.compiled(object.name), seen);
-    const ctx = { ...call.writeCtx, expect, onCascade: approvals.assertApproved };
+    const ctx = { ...call.writeCtx, expect, onWarning, onCascade: approvals.assertApproved };
     return approvals.run(() => call.engine.delete(object.name, id, ctx));
   });
-  return { ...identify(object, record), success: true };
+  return {
+    ...identify(object, record),
+    success: true,
+    warnings: await call.disclosure(object).problems(warnings),
+  };
 }
 
 async function readHistory(call: Call, object: CheckedObject, id: string): Promise<Row> {

@@ -92,6 +92,14 @@ onEachDatabase('A delete over HTTP that takes other records along', (db) => {
     expect(await countRows('invoice', 'line')).to.eql([1, 1]);
   });
 
+  it('gives the warnings of its rules', async () => {
+    const validations = [script('large', 'record.total > 5', { events: ['delete'], severity: 'warning' })];
+    const engine = await db.engine([invoice({ validations }), line()]);
+    await addInvoice(engine, 'a', [6]);
+    const { status, body } = await connect(engine)('DELETE', '/data/invoice/a');
+    expect([status, body.warnings.map(({ rule }) => rule)]).to.eql([200, ['large']]);
+  });
+
   it('names a record that refuses to go only to one who may read it', async () => {
     const validations = [
       script('kept', 'record.note == "keep"', { events: ['delete'], message: 'A line is kept.' }),
