@@ -79,9 +79,11 @@ export function* completeIntents(call: ObjectCall, intents: readonly Intent[]): 
   return intents.map((intent) => {
     const record = byIntent.get(intent);
     if (!record || !isRow(intent.data)) return { ...intent, record };
-    const changed = Object.entries(intent.data).filter(
-      ([name, value]) => !call.compiled.computed.has(name) || !sameValue(value, record[name]),
-    );
+    const changed = Object.entries(intent.data).filter(([name, value]) => {
+      const field = call.compiled.computed.get(name);
+      // What reads the clock has moved on since it was read, through no doing of the caller's.
+      return !field || !(field.readsClock || sameValue(value, record[name]));
+    });
     return { ...intent, record, data: Object.fromEntries(changed) };
   });
 }

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { defineEffect, defineLifecycle, Field } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { addInvoice, invoice, line, MONEY, script, summary } from '../support/invoicing.js';
-import { brokenRules, codeOf, failure, pick, range } from '../support/outcomes.js';
+import { brokenRules, codeOf, failure, fakeClock, pick, range } from '../support/outcomes.js';
 import { watched } from '../support/statements.js';
 
 onEachDatabase('reading summaries', (db) => {
@@ -171,6 +171,17 @@ onEachDatabase('reading summaries', (db) => {
     expect(db.logged).to.eql([]);
     expect((await engine.update('invoice', 'a', { ...record, total: '1.00' })).total).to.equal('5.00');
     expect(db.logged).to.eql(['invoice: total is readonly, so its value was dropped.']);
+  });
+
+  it('does not warn of a formula that time has changed since it was read', async () => {
+    const clock = fakeClock();
+    const fields = { seen: Field.formula({ expression: 'now()' }) };
+    const engine = await db.engine([{ name: 'note', systemFields: false, fields }], { clock });
+    const { id, seen } = await engine.insert('note', {});
+    clock.advance(1000);
+    const warnings = [];
+    await engine.update('note', id, { seen }, { onWarning: (warning) => warnings.push(warning) });
+    expect(warnings).to.eql([]);
   });
 
   it('holds a write to the computed values that it expects', async () => {
