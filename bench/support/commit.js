@@ -6,6 +6,8 @@ import { scratchFolder } from './databases.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
+const COMPILER = join(ROOT, 'node_modules/@typescript/native/bin/tsc');
+
 const run = (cwd, program, ...args) =>
   execFileSync(program, args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] }).trim();
 
@@ -40,6 +42,7 @@ export function buildCommit(ref) {
   run(folder, 'tar', '-xf', 'source.tar');
   symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'), 'junction');
   installDropped(folder, outer);
-  run(folder, process.execPath, 'scripts/build.js');
+  // Its types were checked against the libraries of its day, and need not fit these.
+  run(folder, process.execPath, COMPILER, '-p', 'tsconfig.build.json', '--noCheck');
   return { hash, library: pathToFileURL(join(folder, 'dist/lib/index.js')).href };
 }
