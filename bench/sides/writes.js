@@ -33,7 +33,8 @@ async function objectstack(config) {
   driver.logger = quiet;
   engine.registry.logLevel = 'silent';
   engine.registerDriver(driver, true);
-  engine.registerObject(ticket());
+  // Otherwise it asks for each record's organization, which the other sides do not have.
+  engine.registerObject({ ...ticket(), tenancy: { enabled: false } });
   await engine.init();
   await engine.syncSchemas();
   const db = await tuned(driver.knex);
