@@ -1,4 +1,5 @@
 import type { ErrorCode, ProblemCode } from './error-codes.js';
+import { findReachable } from './graphs.js';
 
 /** Every error that Writegate throws. Branch on `code`, which is stable; `details` holds the facts. */
 export class WritegateError extends Error {
@@ -46,6 +47,26 @@ export class ValidationError extends WritegateError {
     super('VALIDATION_FAILED', summarize(id === undefined ? object : `${object} ${id}`, fields, count));
     this.count = count;
   }
+
+  /** The refusal behind an error, however a data layer has wrapped it. Undefined for any other error. */
+  static from(error: unknown): ValidationError | undefined {
+    const found = findWritegateError(error);
+    return found instanceof ValidationError ? found : undefined;
+  }
+}
+
+/** Where Drizzle, TypeORM, Sequelize and Prisma keep a driver's error. */
+const WRAPPED_IN = ['cause', 'driverError', 'parent', 'meta', 'writegate'];
+
+/** Our own error, in an error or anywhere inside it. */
+export function findWritegateError(error: unknown): WritegateError | undefined {
+  const listInner = (outer: unknown): unknown[] =>
+    typeof outer === 'object' && outer !== null
+      ? WRAPPED_IN.map((key) => (outer as Record<string, unknown>)[key])
+      : [];
+  return findReachable([error], listInner)
+    .values()
+    .find((each) => each instanceof WritegateError);
 }
 
 const PROBLEMS_IN_MESSAGE = 5;
