@@ -67,6 +67,12 @@ export function within<C extends Condition | undefined>(
   return where ? allOf([where, scope.condition]) : scope.condition;
 }
 
+/** The refusal of a write that has chosen a row for itself. It tells nothing of the row, not even its key. */
+export function outOfScope(object: string): WritegateError {
+  const message = `${object}: this write touches a record that is outside its actor's scope.`;
+  return new WritegateError('PERMISSION_DENIED', message, { object });
+}
+
 /** One engine's `scope` option. */
 export class RowScopes {
   private readonly byCall = new WeakMap<object, Map<CompiledObject, RowScope | undefined>>();

@@ -1,5 +1,6 @@
 // Turns `onConflict().merge()` and `.ignore()` into the plan of an upsert.
 import type { ObjectWrite } from '../../pipeline/object-write.js';
+import { outOfScope } from '../../pipeline/row-scope.js';
 import { requireUniqueKey, type UpsertPlan } from '../../records/upsert.js';
 import { isRow, SqlValue, type Row } from '../../schema/row.js';
 import { cannotJudge } from '../../tables/cannot-judge.js';
@@ -7,7 +8,6 @@ import { among } from '../../tables/select.js';
 import { isSql, type Builder } from './knex-internals.js';
 import { valueOrDefault, withProposed } from './proposed-row.js';
 import { readWhere } from './raw-sql.js';
-import { outOfScope } from './scoped-writes.js';
 import { findNamedColumn, toFieldValues } from './values.js';
 
 /** Makes the patch that merges a proposed row into the stored one. */
@@ -26,7 +26,7 @@ export function planConflicts(write: ObjectWrite, builder: Builder, rows: readon
     keys,
     ignoresScope: true,
     async patch(proposed, stored) {
-      if (scope && !scope.includes(stored)) throw outOfScope(write);
+      if (scope && !scope.includes(stored)) throw outOfScope(write.registered.name);
       const isWanted =
         !condition || (await holdsFor(write, stored, withProposed(write, condition, proposed)));
       return isWanted ? patchFor(proposed) : undefined;

@@ -2,16 +2,10 @@
 // narrowed in silence. A null in the scope only filters, here as there.
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { keyFor } from '../../pipeline/read.js';
-import { WritegateError } from '../../schema/errors.js';
+import { outOfScope } from '../../pipeline/row-scope.js';
 import type { Key } from '../../schema/row.js';
 import { inPages } from '../../tables/chunks.js';
 import { allOf, among, findWhere, type Condition } from '../../tables/select.js';
-
-/** It tells nothing of the row, not even its key. */
-export function outOfScope({ registered: { name } }: ObjectWrite): WritegateError {
-  const message = `${name}: this write touches a record that is outside its actor's scope.`;
-  return new WritegateError('PERMISSION_DENIED', message, { object: name });
-}
 
 /** Throws if a row that meets a condition is another tenant's. The write itself must still be narrowed to the scope. */
 export async function assertNoneForeign(write: ObjectWrite, where: Condition): Promise<void> {
@@ -19,7 +13,7 @@ export async function assertNoneForeign(write: ObjectWrite, where: Condition): P
   if (!scope?.isForeign) return;
   const reader = table.reader([table.key.name]);
   const found = await unit.run(findWhere(table, allOf([where, scope.isForeign]), { reader, limit: 1 }));
-  if (found.length > 0) throw outOfScope(write);
+  if (found.length > 0) throw outOfScope(write.registered.name);
 }
 
 /** The same, for a builder that names one row by its key. */
