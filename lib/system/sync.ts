@@ -7,6 +7,7 @@ import type { CheckedObject } from '../schema/object.js';
 import { planTable } from '../tables/ddl.js';
 import { buildTableSpec } from '../tables/table-spec.js';
 import { planMigrations, readVersions } from './format.js';
+import { planCapture, requireCapture } from './capture.js';
 import { findGaps } from './gaps.js';
 import { whileSyncing } from './named-lock.js';
 import { planMarkRemoval } from './trigger-bypass.js';
@@ -15,6 +16,8 @@ import { planTriggers } from './triggers.js';
 export interface SyncOptions {
   /** Whether the database enforces the machines too. Left out, it stays as the last sync had it. */
   readonly triggers?: boolean;
+  /** Whether the database reports the writes of guarded drivers. Left out, it stays as it is. */
+  readonly capture?: boolean;
   /** Gives the statements without running them. */
   readonly dryRun?: boolean;
 }
@@ -24,18 +27,25 @@ export async function sync(
   database: Database,
   ctx: CallContext,
   objects: readonly CheckedObject[],
-  { triggers, dryRun }: SyncOptions,
+  { triggers, capture, dryRun }: SyncOptions,
   logger: Logger,
 ): Promise<string[]> {
   const plan = async (unit: UnitOfWork): Promise<string[]> => {
     await logGaps(database, unit, objects, logger);
     return planSync(database, unit, objects, triggers);
   };
-  if (dryRun) return database.read(ctx, plan);
+  // This is planned from the tables as the first plan leaves them.
+  const planLast = (unit: UnitOfWork): Promise<string[]> => planCapture(database, unit, objects, capture);
+  if (capture === true) requireCapture(database.dialect);
+  if (dryRun) return database.read(ctx, async (unit) => [...(await plan(unit)), ...(await planLast(unit))]);
   try {
     return await database.write(ctx, (unit) => {
       assertCanRunDdl(unit);
-      return whileSyncing(unit, async () => apply(unit, await plan(unit)));
+      return whileSyncing(unit, async () => {
+        const first = await apply(unit, await plan(unit));
+        const last = await planLast(unit);
+        return last.length > 0 ? [...first, ...(await apply(unit, last))] : first;
+      });
     });
   } finally {
     database.forget();

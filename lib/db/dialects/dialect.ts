@@ -1,5 +1,6 @@
 import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
+import type { Capture } from './capture/capture.js';
 import type { ColumnFacts, ForeignKey, Keeps, Query, Relation, TableFacts, TableName } from './facts.js';
 import type { Quoting } from './quoting.js';
 import type { RequestIndex } from './request-index.js';
@@ -320,6 +321,8 @@ export interface Catalog {
 export interface Dialect extends Concurrency, Features, Syntax, Catalog {
   readonly types: Types;
   readonly triggers: Triggers;
+  /** Set where the database can report the rows that a guarded driver changes. */
+  readonly capture?: Capture;
   readonly requestIndex: RequestIndex;
   diagnose(error: DriverError): Diagnosis | undefined;
 }

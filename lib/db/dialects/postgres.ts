@@ -1,3 +1,5 @@
+import { isCaptureTrigger } from './capture/capture.js';
+import { postgresCapture } from './capture/postgres.js';
 import { findPostgresCaveats } from './caveats/postgres.js';
 import { joinBaseType, keepsPostgresText } from './columns/postgres.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
@@ -141,6 +143,7 @@ export const postgres: Dialect = {
 
   requestIndex: postgresRequestIndex,
   triggers: postgresTriggers({ quote, literal }),
+  capture: postgresCapture({ quote, literal }),
 
   types: {
     enforced: true,
@@ -224,7 +227,7 @@ export const postgres: Dialect = {
       })),
       ...(await findPostgresCaveats(query, quoteTable(this, table))),
       indexes: groupIndexes(indexes),
-      triggers: triggers.map(([trigger]) => String(trigger)),
+      triggers: triggers.map(([trigger]) => String(trigger)).filter((name) => !isCaptureTrigger(name)),
       isView: columns[0]![6] === true,
     };
   },

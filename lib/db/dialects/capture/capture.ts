@@ -1,0 +1,74 @@
+// Capture has the database report each row that a guarded driver's statement changes, so that it can be judged.
+import type { Query, TableName } from '../facts.js';
+import type { TriggerSite } from '../triggers/triggers.js';
+
+export type CapturedEvent = 'insert' | 'update' | 'delete';
+
+/** What is to be reported of one table. */
+export interface CaptureSpec {
+  readonly object: string;
+  /** The name of the function that reports it. */
+  readonly name: string;
+  /** An expression for each value of a row. */
+  readonly terms: readonly string[];
+  /** Is sent with each report, so that its reader can tell which values those are. */
+  readonly layout: string;
+}
+
+/** Some of the rows that one statement changed in one table, as they were before it or after it. */
+export interface Report {
+  readonly object: string;
+  readonly event: CapturedEvent;
+  readonly side: 'old' | 'new';
+  /** Counts the statements that have reported since the last `finish`. Their pages share a number. */
+  readonly number: number;
+  /** Its place among that statement's pages of this side, from 0. */
+  readonly page: number;
+  readonly layout: string;
+  /** JSON: a list of rows, each a list of values. */
+  readonly rows: string;
+}
+
+/** A message or an error from the server, as a driver gives it. */
+export interface ServerMessage {
+  readonly code?: string;
+  readonly message?: string;
+  readonly detail?: string;
+  readonly hint?: string;
+  readonly where?: string;
+}
+
+/**
+ * - `unwatched`: a marked statement wrote while capture was not started.
+ * - `truncate`: it truncated a table, which shows no rows.
+ * - `rolledBack`: some of what was reported has been taken back.
+ * - `broken`: the triggers no longer fit the table, or `finish` is missing.
+ */
+export type CaptureFault = 'unwatched' | 'truncate' | 'rolledBack' | 'broken';
+
+export interface Capture {
+  /** Goes at the end of each statement of a guarded driver. No other statement is captured. */
+  readonly marker: string;
+  /** For the rest of the transaction, a marked write is reported. Until then, and after `stop`, it fails. */
+  readonly start: string;
+  readonly stop: string;
+  /** Fails unless just this many statements have reported and still stand, and starts the count again. */
+  finish(count: number): string;
+  /** Makes the transaction fail, as a failed statement does. */
+  readonly abort: string;
+  readReport(message: ServerMessage): Report | undefined;
+  findFault(error: ServerMessage): CaptureFault | undefined;
+  /** Whether a statement failed only because an earlier one of its transaction had. */
+  hasFailedBefore(error: ServerMessage): boolean;
+  /** Those of some tables, named as in SQL, whose triggers are missing or disabled. */
+  findUncaptured(query: Query, tables: readonly string[]): Promise<string[]>;
+  isInstalled(query: Query, table: TableName): Promise<boolean>;
+  /** The statements that make what all tables share, if it is missing. */
+  planShared(query: Query): Promise<string[]>;
+  /** The statements that give a table the triggers for a spec, if it lacks them. */
+  planTable(query: Query, site: TriggerSite, spec: CaptureSpec): Promise<string[]>;
+  planRemoval(query: Query, site: TriggerSite, name: string): Promise<string[]>;
+}
+
+/** A trigger of this name only reports, and changes nothing. */
+export const isCaptureTrigger = (name: string): boolean => name.startsWith('writegate_capture_on_');

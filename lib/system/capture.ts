@@ -1,0 +1,104 @@
+// Installs the triggers that report a guarded driver's writes, and reads the rows in their reports.
+import { createHash } from 'node:crypto';
+import type { Database } from '../db/database.js';
+import type { Capture } from '../db/dialects/capture/capture.js';
+import type { Dialect } from '../db/dialects/dialect.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import { hasCode, WritegateError } from '../schema/errors.js';
+import type { CheckedObject } from '../schema/object.js';
+import type { Row } from '../schema/row.js';
+import { boundedName } from '../tables/ddl.js';
+import { openTable } from '../tables/open-table.js';
+import { physicalTable } from '../tables/table-spec.js';
+import type { Column, Table } from '../tables/table.js';
+import { Claims } from '../tables/write-routes.js';
+
+export function requireCapture({ capture }: Dialect): Capture {
+  if (capture) return capture;
+  throw new WritegateError('INVALID_CONFIG', 'Capture, which guarded drivers need, is only for PostgreSQL.');
+}
+
+/** `cause` is a sentence without its full stop. */
+export function captureMissing(cause: string, details?: Row, original?: unknown): WritegateError {
+  const message = `${cause}, so a write through a guarded driver cannot be judged. Run engine.sync({ capture: true }) or \`writegate migrate --capture\`.`;
+  return new WritegateError('MIGRATION_MISSING', message, details, { cause: original });
+}
+
+const listColumns = (table: Table): Column[] =>
+  Object.keys(table.blank).map((name) => table.columns.get(name)!);
+
+/** A value is reported just as a read would select it, so that one codec decodes both. */
+const termOf = ({ codec, sql }: Column): string => codec.select ?? sql;
+
+const fingerprint = (column: Column): string =>
+  createHash('sha256').update(termOf(column)).digest('base64url').slice(0, 8);
+
+/**
+ * The statements that give the objects' tables their capture triggers, or take them away. If `wanted` is left out,
+ * capture stays on or off. The tables must be complete, but for a dry run, which passes over those that are not.
+ */
+export async function planCapture(
+  database: Database,
+  unit: UnitOfWork,
+  objects: readonly CheckedObject[],
+  wanted: boolean | undefined,
+): Promise<string[]> {
+  const { dialect, rows } = unit;
+  const { capture } = dialect;
+  if (!capture) return [];
+  let isOn = wanted;
+  for (const object of objects)
+    isOn ??= (await capture.isInstalled(rows, physicalTable(database.knex, object))) || undefined;
+  if (isOn === undefined) return [];
+
+  const statements = isOn ? await capture.planShared(rows) : [];
+  const claims = new Claims(database.knex, objects);
+  for (const object of objects) {
+    const site = await dialect.triggers.locate(rows, physicalTable(database.knex, object));
+    const name = boundedName(`writegate_capture_${site.table.name}`, site.table.name);
+    if (!isOn) {
+      statements.push(...(await capture.planRemoval(rows, site, name)));
+      continue;
+    }
+    const table = await openTable(database, unit, object, claims).catch(unlessIncomplete);
+    if (!table) {
+      statements.push(`-- The capture triggers of ${object.name} follow, once its table is complete.`);
+      continue;
+    }
+    if (table.facts.isView) {
+      const message = `${object.name} is a view, whose writes cannot be captured. Register its table instead.`;
+      throw new WritegateError('INVALID_CONFIG', message, { object: object.name });
+    }
+    const columns = listColumns(table);
+    const spec = {
+      object: object.name,
+      name,
+      terms: columns.map(termOf),
+      layout: columns.map(fingerprint).join(),
+    };
+    statements.push(...(await capture.planTable(rows, site, spec)));
+  }
+  return statements;
+}
+
+function unlessIncomplete(error: unknown): undefined {
+  if (hasCode(error, 'TABLE_MISSING') || hasCode(error, 'COLUMN_MISSING')) return undefined;
+  throw error;
+}
+
+/**
+ * Makes the function that turns a report's rows into records. The triggers may have been made for newer definitions,
+ * which report more. Undefined if they leave out a declared field.
+ */
+export function findReportReader(table: Table, layout: string): ((json: string) => Row[]) | undefined {
+  return table.cached(`report ${layout}`, () => {
+    const reported = layout.split(',');
+    const columns = listColumns(table);
+    const places = columns.map((column) => reported.indexOf(fingerprint(column)));
+    if (columns.some(({ field }, i) => field && places[i] === -1)) return undefined;
+    const isInOrder = places.every((place, i) => place === i);
+    const read = (values: unknown[]): Row =>
+      table.whole.read(isInOrder ? values : places.map((place) => values[place] ?? null));
+    return (json: string) => (JSON.parse(json) as unknown[][]).map(read);
+  });
+}
