@@ -14,18 +14,21 @@ export interface Intent {
   readonly version?: string;
   /** `previous` with its formulas and summaries, where the caller has named any. */
   readonly record?: Row;
+  /** The row as another data layer has stored it already. `data` is then what that has changed. */
+  readonly stored?: Row;
 }
 
 /** An intent that has been prepared, and gathers its verdict. */
 export interface RowDraft extends Draft {
   index?: Intent['index'];
   version?: Intent['version'];
+  stored?: Intent['stored'];
   hasNewKey?: RowWrite['hasNewKey'];
   /** What to add to a field's history row. With this, there is a row even if the state is unchanged. */
   details?: Record<string, HistoryDetail>;
   /** Whether the row is only to be persisted for now, and judged and recorded later. See `provisional.ts`. */
   isProvisional?: boolean;
-  /** Where the row has been stored provisionally, the update that completes it. */
+  /** Where the row has been stored provisionally or by another layer, the update that completes it. */
   remainder?: RowWrite;
 }
 

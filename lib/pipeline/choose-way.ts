@@ -40,10 +40,11 @@ export interface Way {
 export function chooseWay(
   call: ObjectCall,
   shortPaths: ReadonlySet<ShortPath>,
-  rows: readonly (RowWrite & Pick<RowDraft, 'isProvisional' | 'remainder'>)[],
+  rows: readonly (RowWrite & Pick<RowDraft, 'isProvisional' | 'remainder' | 'stored'>)[],
 ): Way {
   const { table, compiled } = call;
-  const unknown = findUnknownValues(call, rows);
+  const remainders = rows[0]!.stored && rows.map(({ remainder }) => remainder!);
+  const unknown = findUnknownValues(call, remainders ?? rows);
   const way = (name: Way['name'], reason: string): Way => ({
     name,
     reason,
@@ -51,8 +52,11 @@ export function chooseWay(
     groupsUpdates: table.hasNoKnownUserTriggers && shortPaths.has('groupedUpdates'),
   });
 
+  if (remainders?.every(setsNothing)) return way('predicted', 'the rows were captured, and lack nothing');
+
   const mayNeedReading = unknown.length > 0 || !shortPaths.has('skipReadBack');
-  if (table.facts.mayHideNewRows && table.storesVerbatim && !rows[0]!.previous && mayNeedReading) {
+  const isInsert = !rows[0]!.previous && !remainders;
+  if (table.facts.mayHideNewRows && table.storesVerbatim && isInsert && mayNeedReading) {
     return way('unseen', 'this role may be unable to read the new rows');
   }
   if (!shortPaths.has('skipReadBack')) return way('readBack', 'every row is to be read back');
@@ -60,13 +64,14 @@ export function chooseWay(
     return way('readBack', 'it is a view, has a generated column, or may have a trigger');
 
   const first = rows[0]!;
-  if (first.isProvisional || first.remainder) return way('readBack', 'the rows are written in two steps');
+  if (first.isProvisional || (first.remainder && !first.stored))
+    return way('readBack', 'the rows are written in two steps');
   const mayJoin = rows.length === 1 && table.dialect.supportsWritableCte && shortPaths.has('oneStatement');
   if (mayJoin && standsAlone(call, first) && unknown.every((name) => isUnjudged(call, first, name))) {
     return way('oneStatement', 'it is one row, and nothing that the database decides is judged');
   }
   if (unknown.length === 0) return way('predicted', 'every column keeps what it is given');
-  if (!first.previous && unknown.join() === compiled.key && rows.every((row) => isKeyReported(call, row))) {
+  if (isInsert && unknown.join() === compiled.key && rows.every((row) => isKeyReported(call, row))) {
     return way('predictedButKeys', 'the database decides only the keys');
   }
   return way('readBack', `the database decides ${unknown.join(', ')}`);

@@ -3,6 +3,7 @@ import { isRow, sameValue, type Key, type Row } from '../schema/row.js';
 import type { Append } from '../tables/append.js';
 import type { Change, Intent } from './change.js';
 import type { ObjectCall } from './object-call.js';
+import type { Overlay } from './overlay.js';
 import { recordChanges } from './record.js';
 import type { Stage } from './stage.js';
 import { SummaryReader } from './summaries.js';
@@ -16,14 +17,19 @@ export function rememberSummaries(row: Row, summaries: Row | undefined): void {
 }
 
 /** Whole rows as records. With `mustBeCurrent`, they are locked, and a write will rest on their summaries. */
-export function* completeRows(call: ObjectCall, rows: readonly Row[], mustBeCurrent = false): Stage<Row[]> {
+export function* completeRows(
+  call: ObjectCall,
+  rows: readonly Row[],
+  mustBeCurrent = false,
+  overlay?: Overlay,
+): Stage<Row[]> {
   const { registered, compiled, hookContext } = call;
   const known = rows.map((row) => readAlready.get(row));
   const names = [...compiled.summaries.keys()].filter((name) =>
     known.some((each) => each?.[name] === undefined),
   );
   const keys = rows.map((row) => row[compiled.key] as Key);
-  const found = yield* new SummaryReader(call, mustBeCurrent).read(registered, names, keys);
+  const found = yield* new SummaryReader(call, mustBeCurrent).read(registered, names, keys, overlay);
   return rows.map((row, i) => compiled.complete(row, { ...known[i], ...found[i] }, hookContext.now));
 }
 

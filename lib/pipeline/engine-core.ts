@@ -130,3 +130,12 @@ export class EngineCore implements EngineParts {
     );
   }
 }
+
+/** An engine shows its users nothing of its core, but a guarded driver is given the engine alone. */
+export const coresByEngine = new WeakMap<object, EngineCore>();
+
+export function coreOf(engine: object): EngineCore {
+  const core = coresByEngine.get(engine);
+  if (core) return core;
+  throw new WritegateError('INVALID_INPUT', 'The first argument must be an engine from createEngine.');
+}

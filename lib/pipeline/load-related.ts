@@ -30,14 +30,16 @@ export function* loadRelated(
 
 /** What cannot be known before the drafts are written is postponed. `postponed.ts` takes it up. */
 function* addOtherRecords(call: ObjectCall, drafts: readonly RowDraft[], others: OtherRecords): Stage<void> {
-  const { registered, compiled } = call;
-  const { related, summaries } = compiled.needs[eventOf(drafts[0]!)];
+  const { registered, compiled, ctx } = call;
+  const event = eventOf(drafts[0]!);
+  const { related, summaries } = compiled.needs[event];
+  const deleted = event === 'delete' ? ctx.deleted : undefined;
   if (mayPrecedeChildren(call, drafts)) for (const draft of drafts) postpone(draft, summaries);
-  else yield* others.addSummaries(registered, drafts);
+  else yield* others.addSummaries(registered, drafts, deleted);
 
   for (const need of related) {
     const waits = need.summaries.length > 0 && readsSummariesOnceStored(call, drafts);
-    if (!waits) yield* others.addRelated(registered, drafts, [need]);
+    if (!waits) yield* others.addRelated(registered, drafts, [need], deleted);
     const pointsWithin = findPointsWithin(call, drafts, need.lookup);
     for (const draft of drafts) {
       if (waits || awaitsTarget(draft, need.lookup) || pointsWithin(draft)) postpone(draft, [need.lookup]);
@@ -72,7 +74,7 @@ function readsSummariesOnceStored(
 ): boolean {
   if (registered.feeds.length === 0) return false;
   // Each row must see the summaries as the rows before it have left them.
-  if (drafts.length > 1) return true;
+  if (drafts.length > 1 || drafts[0]!.stored) return true;
   // Neighbouring parents share a gap in their children's index. Two writes that each locked it and then inserted would deadlock.
   return isWrite && table.dialect.locksGaps && eventOf(drafts[0]!) === 'insert';
 }

@@ -4,6 +4,7 @@ import type { Row } from '../schema/row.js';
 import { append } from '../tables/append.js';
 import { writeInOneStatement } from '../tables/one-statement.js';
 import type { Table } from '../tables/table.js';
+import { markRemainders } from './captured.js';
 import { hasChanged, toChanges, type Change, type Intent, type MadeUpdate, type RowDraft } from './change.js';
 import { changesOnlyItsRows, chooseWay, type Way } from './choose-way.js';
 import { recordWhole, rememberSummaries } from './complete.js';
@@ -89,10 +90,15 @@ export class ObjectWrite extends ObjectRead {
     this.core.catalog.assertWritable(this.table);
     if (this.table.needsConflictsFound) await this.run(assertNoConflicts(this, drafts));
 
+    const isCaptured = drafts[0]!.stored !== undefined;
+    if (isCaptured) markRemainders(this, drafts);
     const way = chooseWay(this, this.core.shortPaths, drafts);
     const save = (): Promise<Row[]> => this.save(drafts, way, refusals, options);
     try {
-      const records = await saveWithCascades(this, drafts, () => savePastTriggers(this, drafts, way, save));
+      // A captured row has passed the triggers already, and what its foreign keys did has been captured too.
+      const records = await (isCaptured
+        ? save()
+        : saveWithCascades(this, drafts, () => savePastTriggers(this, drafts, way, save)));
       this.passWarnings(drafts, refusals);
       return records;
     } catch (error) {
@@ -161,15 +167,21 @@ export class ObjectWrite extends ObjectRead {
     const { versions } = this.compiled;
     if (debug.enabled) debug('%s is written by %s, since %s', this.registered.name, way.name, way.reason);
 
+    const writes = drafts[0]!.remainder ? drafts.map(({ remainder }) => remainder!) : drafts;
     if (way.name === 'oneStatement') {
-      const predicted = predict(table, drafts);
+      const predicted = predict(table, writes);
       const appends = await this.run(recordWhole(this, toChanges(drafts, predicted), true));
-      const stored = await writeInOneStatement(unit, table, drafts[0]!, appends, way.hasUnknownValues);
+      const stored = await writeInOneStatement(unit, table, writes[0]!, appends, way.hasUnknownValues);
       return stored ? [stored] : predicted;
     }
 
-    const writes = drafts[0]!.remainder ? drafts.map(({ remainder }) => remainder!) : drafts;
-    const { records, wereRead, vetoed } = await persist(unit, table, writes, way, versions);
+    const { records, wereRead, vetoed } = await persist(
+      unit,
+      table,
+      writes,
+      way,
+      drafts[0]!.previous ? versions : [],
+    );
     for (const i of vetoed ?? []) {
       if (!options.onVetoed) throw explainVeto(table, drafts[i]!, records[i]!);
       options.onVetoed(drafts[i]!);

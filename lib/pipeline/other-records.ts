@@ -41,7 +41,7 @@ export class OtherRecords {
   }
 
   /** Gives each draft the summaries that its rules read. */
-  *addSummaries(registered: RegisteredObject, drafts: readonly RowDraft[]): Stage<void> {
+  *addSummaries(registered: RegisteredObject, drafts: readonly RowDraft[], overlay?: Overlay): Stage<void> {
     const { compiled } = registered;
     const names = compiled.needs[eventOf(drafts[0]!)].summaries;
     if (names.length === 0) return;
@@ -49,9 +49,10 @@ export class OtherRecords {
     const keyOf = (draft: RowDraft): unknown => (draft.hasNewKey ? null : valueAfter(draft, compiled.key));
     const keyed = drafts.filter((draft) => isKey(keyOf(draft)));
     const keys = keyed.map(keyOf) as Key[];
-    const found = drafts[0]!.previous
-      ? yield* this.summaries.read(registered, names, keys)
-      : yield* this.summaries.readOfNew(registered, names, keys);
+    const found =
+      (drafts[0]!.previous ?? drafts[0]!.stored)
+        ? yield* this.summaries.read(registered, names, keys, overlay)
+        : yield* this.summaries.readOfNew(registered, names, keys);
     const empty = emptySummaries(registered, names);
     for (const draft of drafts) draft.summaries = empty;
     for (const [i, draft] of keyed.entries()) draft.summaries = found[i];

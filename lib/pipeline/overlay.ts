@@ -1,6 +1,11 @@
 import type { Children } from '../rules/summarize.js';
 import type { Key, Row } from '../schema/row.js';
-import type { RegisteredObject } from './registered-object.js';
+
+/** What an overlay reads of a registered object. */
+interface Overlaid {
+  readonly compiled: { readonly key: string };
+  readonly feeds: readonly { readonly link: { readonly field: { readonly name: string } } }[];
+}
 
 interface Layer {
   readonly rows: Map<string, Row | null>;
@@ -13,14 +18,14 @@ interface Layer {
  * Null stands for a record that is not there.
  */
 export class Overlay {
-  private readonly layers = new Map<RegisteredObject, Layer>();
+  private readonly layers = new Map<Overlaid, Layer>();
 
   /** Undefined where the stored row stands. */
-  get(registered: RegisteredObject, key: Key): Row | null | undefined {
+  get(registered: Overlaid, key: Key): Row | null | undefined {
     return this.layers.get(registered)?.rows.get(String(key));
   }
 
-  set(registered: RegisteredObject, key: Key, row: Row | null): void {
+  set(registered: Overlaid, key: Key, row: Row | null): void {
     const layer: Layer = this.layers.get(registered) ?? { rows: new Map(), pointing: new Map() };
     this.layers.set(registered, layer);
     layer.rows.set(String(key), row);
@@ -31,9 +36,16 @@ export class Overlay {
     }
   }
 
+  copy(): Overlay {
+    const copy = new Overlay();
+    for (const [registered, { rows }] of this.layers)
+      for (const [key, row] of rows) copy.set(registered, key, row);
+    return copy;
+  }
+
   /** The children of one parent, given those that are stored, each with its key. */
   listChildren(
-    child: RegisteredObject,
+    child: Overlaid,
     lookup: string,
     parent: Key,
     stored: readonly Children[],

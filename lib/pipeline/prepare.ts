@@ -1,19 +1,19 @@
 // Stage 2, prepare: turns what a caller gave into the values to write, as their columns will hold them.
 import { toProblem } from '../rules/draft.js';
 import { REQUIRED } from '../rules/prepare.js';
-import { isRow, Refusal, SqlValue } from '../schema/row.js';
+import { isRow, Refusal, SqlValue, type Row } from '../schema/row.js';
 import { COLUMN_DEFAULT, DERIVED } from '../tables/table.js';
+import { prepareCaptured } from './captured.js';
 import type { Intent, RowDraft } from './change.js';
 import { assertExpected } from './expect.js';
 import { makeKey } from './ids.js';
 import type { ObjectCall } from './object-call.js';
 import { checkGivenStamps, prepareStamped } from './scope-stamps.js';
 
-export function prepare(call: ObjectCall, { previous, data, index, version, record }: Intent): RowDraft {
+export function prepare(call: ObjectCall, intent: Intent): RowDraft {
+  const { previous, data, index, version, record, stored } = intent;
   if (previous) assertExpected(call, record ?? previous);
-  const draft: RowDraft = previous
-    ? call.compiled.prepare(previous, data, call.hookContext)
-    : prepareInsert(call, data);
+  const draft = prepareValues(call, intent);
   const { scope } = call;
   if (scope) checkGivenStamps(call, scope, draft, data);
   draft.index = index;
@@ -23,9 +23,14 @@ export function prepare(call: ObjectCall, { previous, data, index, version, reco
   if (previous) {
     // Only a fitted value can be compared with the stored one.
     call.compiled.countEdit(draft);
-    markDerived(call, draft);
+    if (!stored) markDerived(call, draft);
   }
   return draft;
+}
+
+function prepareValues(call: ObjectCall, { previous, data, stored }: Intent): RowDraft {
+  if (stored) return prepareCaptured(call, previous, stored, data as Row);
+  return previous ? call.compiled.prepare(previous, data, call.hookContext) : prepareInsert(call, data);
 }
 
 function markDerived({ table }: ObjectCall, { values }: RowDraft): void {

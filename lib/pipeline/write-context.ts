@@ -3,6 +3,7 @@ import type { DraftContext } from '../rules/hook-context.js';
 import type { Actor } from '../schema/actor.js';
 import type { Row } from '../schema/row.js';
 import type { HistoryDetail, Source } from '../system/history.js';
+import type { Overlay } from './overlay.js';
 
 export interface DeletedRecord {
   readonly object: string;
@@ -16,6 +17,8 @@ export interface WriteContext extends CallContext {
   readonly trusted?: readonly string[];
   /** The actor whose scope applies, where the system acts for another. */
   readonly scopedAs?: Actor;
+  /** The rows that a captured statement has deleted. The rules on delete see them as if they were still there. */
+  readonly deleted?: Overlay;
   /** Is given each record that the call deletes. */
   readonly noteDeleted?: (deleted: DeletedRecord) => unknown;
   /** The named transition that this write makes. */

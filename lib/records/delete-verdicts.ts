@@ -1,6 +1,7 @@
 // A row is judged before it goes, while its parent and its children are still there for its rules to read.
 import type { RowDraft } from '../pipeline/change.js';
 import { assertOwnTargetsOfDeletes } from '../pipeline/foreign-rows.js';
+import { completeRows } from '../pipeline/complete.js';
 import { judgeDeletes } from '../pipeline/judge.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Refusals } from '../pipeline/refusals.js';
@@ -20,7 +21,9 @@ export class DeleteVerdicts {
       for (const draft of await write.run(judgeDeletes(write, rows))) this.drafts.set(draft.previous!, draft);
     }
     if (compiled.computed.size > 0 && (registered.extensions.length > 0 || write.ctx.noteDeleted)) {
-      const records = await write.complete([...rows], registered.extensions.length > 0);
+      const records = await write.run(
+        completeRows(write, rows, registered.extensions.length > 0, write.ctx.deleted),
+      );
       for (const [i, row] of rows.entries()) this.records.set(row, records[i]!);
     }
   }

@@ -163,6 +163,16 @@ export class Deletion {
     for (const [registered, rows] of gone) await this.carryOut(await this.plan(registered, rows));
   }
 
+  /** Judges and records rows that another data layer has deleted, and then follows the lookups to them. */
+  async acceptDeleted(gone: ReadonlyMap<RegisteredObject, Row[]>): Promise<void> {
+    for (const [registered, rows] of gone) {
+      const write = await this.first.forObject(registered, this.ctx);
+      await this.judge(write, this.markDeleting(registered, rows), gone.size > 1 || rows.length > 1);
+      await this.accept(write, { deleted: rows, kept: [] });
+    }
+    for (const [registered, rows] of gone) await this.carryOut(await this.plan(registered, rows));
+  }
+
   /** A row that was kept may have been changed instead, as by a trigger that only marks rows as deleted. */
   private async accept(write: ObjectWrite, { deleted, kept }: RowsAfter): Promise<void> {
     await write.acceptMade(kept);

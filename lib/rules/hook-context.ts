@@ -37,6 +37,8 @@ export interface DraftContext extends HookContext {
   };
   /** Whether this write restores what an import overwrote. */
   readonly isUndo?: boolean;
+  /** Set where the row has been stored already, so that it is too late to fill in a default. */
+  readonly isStored?: boolean;
   /** Set where nothing could tell later which state a cleared field held, so that none may be cleared. */
   readonly hasNoHistory?: boolean;
 }

@@ -58,7 +58,9 @@ export class Preparer {
     }
     if (unpreserved) draft.warnings.push(notPreserved(this.object.name, unpreserved));
     if (this.object.systemFields !== false) this.stampAudit(draft);
-    if (previous === null) this.fill(draft, supplied);
+    if (previous !== null) return draft;
+    if (ctx.isStored !== true) this.fill(draft, supplied);
+    this.checkRequired(draft);
     return draft;
   }
 
@@ -115,6 +117,9 @@ export class Preparer {
         values[name] = supplied[name];
       }
     }
+  }
+
+  private checkRequired({ values, problems }: Draft): void {
     for (const { name, required } of this.filledOnInsert) {
       if (required && isBlank(values[name]) && !problems.some((problem) => problem.field === name)) {
         problems.push(toProblem(name, REQUIRED));

@@ -1,0 +1,121 @@
+// Takes the rows that one statement of another data layer has changed through the pipeline, before that commits.
+import type { CapturedEvent } from '../db/dialects/capture/capture.js';
+import { inBatch } from '../pipeline/batch.js';
+import { findWritten } from '../pipeline/captured.js';
+import type { Intent } from '../pipeline/change.js';
+import type { ObjectWrite } from '../pipeline/object-write.js';
+import { Overlay } from '../pipeline/overlay.js';
+import type { RegisteredObject } from '../pipeline/registered-object.js';
+import { outOfScope } from '../pipeline/row-scope.js';
+import { addTo } from '../schema/groups.js';
+import { sameValue, type Key, type Row } from '../schema/row.js';
+import { inPages } from '../tables/chunks.js';
+import { Deletion } from './deletion.js';
+
+/** One row before and after. Null is a row that is not there. */
+export interface RowChange {
+  readonly previous: Row | null;
+  readonly record: Row | null;
+}
+
+/** Changes of one kind to one object, in which no row occurs twice. */
+export interface Captured {
+  readonly registered: RegisteredObject;
+  readonly event: CapturedEvent;
+  /** Whether it is one row alone. */
+  readonly isSingle: boolean;
+  readPages(): Iterable<readonly RowChange[]>;
+}
+
+/** Judges and records the changes, and throws if the statement must be rolled back. */
+export async function acceptCaptured(first: ObjectWrite, reported: readonly Captured[]): Promise<void> {
+  const byObject = Map.groupBy(reported, ({ registered }) => registered);
+  const captured = [...byObject.values()].flatMap((alike) =>
+    alike.length > 1 ? toNetChanges(alike) : alike,
+  );
+  const deletes = captured.filter(({ event }) => event === 'delete');
+  if (deletes.length > 0) await acceptDeletes(first, deletes);
+  for (const each of captured) {
+    if (each.event === 'delete') continue;
+    await acceptWrites(
+      each.registered === first.registered ? first : await first.forObject(each.registered),
+      each,
+    );
+  }
+}
+
+async function acceptWrites(write: ObjectWrite, captured: Captured): Promise<void> {
+  const toIntents = (page: readonly RowChange[]): Intent[] =>
+    page.flatMap(({ previous, record }) => {
+      if (previous) assertInScope(write, previous);
+      const data = findWritten(previous, record!);
+      return Object.keys(data).length > 0 ? [{ previous, data, stored: record! }] : [];
+    });
+
+  if (captured.isSingle) {
+    for (const intent of [...captured.readPages()].flatMap(toIntents)) await write.apply(intent);
+    return;
+  }
+  await inBatch(write, async (batch) => {
+    for (const page of captured.readPages()) await batch.apply(toIntents(page));
+  });
+}
+
+async function acceptDeletes(first: ObjectWrite, deletes: readonly Captured[]): Promise<void> {
+  const gone = new Map<RegisteredObject, Row[]>();
+  const deleted = new Overlay();
+  for (const captured of deletes) {
+    const { registered } = captured;
+    const write = await first.forObject(registered);
+    const rows = [...captured.readPages()].flat().map(({ previous }) => previous!);
+    for (const row of rows) {
+      assertInScope(write, row);
+      deleted.set(registered, row[registered.compiled.key] as Key, row);
+    }
+    gone.set(registered, rows);
+  }
+  await new Deletion(await first.forObject(first.registered, { ...first.ctx, deleted })).acceptDeleted(gone);
+}
+
+function assertInScope(write: ObjectWrite, row: Row): void {
+  if (write.scope?.includes(row) === false) throw outOfScope(write.registered.name);
+}
+
+/**
+ * A function, a trigger or an upsert may write one table several times, and its reports need not come in that order.
+ * Each state that a row has both reached and left cancels out, which leaves where it started and where it ended.
+ */
+function toNetChanges(alike: readonly Captured[]): Captured[] {
+  const { registered } = alike[0]!;
+  const { key } = registered.compiled;
+  const byKey = new Map<unknown, RowChange[]>();
+  for (const captured of alike) {
+    for (const page of captured.readPages()) {
+      for (const change of page) addTo(byKey, (change.previous ?? change.record!)[key], change);
+    }
+  }
+
+  const net = [...byKey.values()].flatMap((steps) => {
+    const reached = steps.map(({ record }) => record);
+    const left = steps
+      .map(({ previous }) => previous)
+      .filter((previous) => {
+        const place = reached.findIndex((record) => sameValue(record, previous));
+        if (place !== -1) reached.splice(place, 1);
+        return place === -1;
+      });
+    // Steps that do not join up are each judged by themselves.
+    return left.length > 1 ? steps : left.map((previous) => ({ previous, record: reached[0] ?? null }));
+  });
+  return [...Map.groupBy(net, toEvent)].map(([event, changes]) => ({
+    registered,
+    event,
+    isSingle: net.length === 1,
+    readPages: () => inPages(changes),
+  }));
+}
+
+function toEvent({ previous, record }: RowChange): CapturedEvent {
+  if (!previous) return 'insert';
+  return record ? 'update' : 'delete';
+}
