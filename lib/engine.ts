@@ -18,7 +18,7 @@ import { createImports, type Imports } from './load/imports.js';
 import { seed, type SeedOptions, type SeedReport } from './load/seed.js';
 import { assertMayActForAll } from './pipeline/actor-scopes.js';
 import { SHORT_PATHS, type ShortPath } from './pipeline/choose-way.js';
-import { EngineCore } from './pipeline/engine-core.js';
+import { coresByEngine, EngineCore } from './pipeline/engine-core.js';
 import { publishRefusal } from './pipeline/refusal-channel.js';
 import { registerObjects } from './pipeline/register-objects.js';
 import { RowScopes, type ScopeOption } from './pipeline/row-scope.js';
@@ -113,7 +113,11 @@ const checkEngineOptions = optionsChecker<EngineOptions>(
   { knex: Is.anything, ...ENGINE_OPTIONS },
   'INVALID_CONFIG',
 );
-const checkSyncOptions = optionsChecker<SyncOptions>('the options', { triggers: Is.flag, dryRun: Is.flag });
+const checkSyncOptions = optionsChecker<SyncOptions>('the options', {
+  triggers: Is.flag,
+  capture: Is.flag,
+  dryRun: Is.flag,
+});
 
 /** A load of seeds spans several objects, so it does not pass `EngineCore.write`, which publishes other refusals. */
 function failSeed(error: unknown, options: SeedOptions | undefined): never {
@@ -185,5 +189,6 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     close,
     [Symbol.asyncDispose]: close,
   };
+  coresByEngine.set(engine, core);
   return engine as unknown as Engine<O, L>;
 }

@@ -33,6 +33,18 @@ export function leaveFrame(frame: Frame, stillMatters: boolean): void {
   else releaseFrame();
 }
 
+/** Whether the running code is inside this frame, however deeply. */
+export function isInside(frame: Frame): boolean {
+  let around = currentFrame();
+  while (around && around !== frame) around = around.around;
+  return around !== undefined;
+}
+
+/** Runs synchronous `work` inside a frame that other code has entered. */
+export function resumeFrame<T>(frame: Frame, work: () => T): T {
+  return storage.run(frame, work);
+}
+
 /** Runs `work` outside every transaction and default context. */
 export function detached<T>(work: () => T): T {
   return currentFrame() ? storage.run(undefined, work) : work();

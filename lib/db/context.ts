@@ -2,15 +2,16 @@ import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import { assertFunction, Is, optionsChecker, type OptionType } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
-import { currentFrame, enterFrame, leaveFrame, type Frame } from './ambient.js';
+import { currentFrame, enterFrame, isInside, leaveFrame, type Frame } from './ambient.js';
 import type { Deadline } from './deadline.js';
 import type { Transaction } from './drivers/knex-transactions.js';
+import type { LayerTransaction } from './layer-transactions.js';
 
 /** What a user may say of a call: who makes it, in which transaction, and with which exemptions. */
 export interface Context {
   readonly actor?: Actor;
-  /** Any knex transaction on the same database. Inside `engine.transaction`, calls join without it. */
-  readonly trx?: Transaction;
+  /** Any knex transaction on the same database, or another layer's on a guarded driver. Inside `engine.transaction`, calls join without it. */
+  readonly trx?: Transaction | LayerTransaction;
   /** Why the write is made. It is stored with each entry that the write adds to history. Empty text is no reason. */
   readonly reason?: string;
   /** Skips `state_machine` rules, and nothing else. */
@@ -105,15 +106,9 @@ class Defaults implements Frame {
   }
 }
 
-function isInside(frame: Frame): boolean {
-  let around = currentFrame();
-  while (around && around !== frame) around = around.around;
-  return around !== undefined;
-}
-
 /** Works out the context of each call to one engine. */
 export class Contexts {
-  private readonly byTransaction = new WeakMap<Transaction, Defaults | Context>();
+  private readonly byTransaction = new WeakMap<object, Defaults | Context>();
 
   /** Checks a user's context. What it leaves out comes from its transaction, or else from the frames around the call. */
   resolve(given?: Context): CallContext {
@@ -162,7 +157,7 @@ export class Contexts {
   }
 
   /** The context that a transaction has from the guard that opened it. */
-  boundByGuard(trx: Transaction | undefined): Context | undefined {
+  boundByGuard(trx: Context['trx']): Context | undefined {
     const bound = trx && this.byTransaction.get(trx);
     return bound instanceof Defaults ? undefined : bound;
   }

@@ -8,6 +8,7 @@ import { acquire, markBroken, release } from './drivers/knex-pool.js';
 import type { Knex, Transaction } from './drivers/knex-transactions.js';
 import { withOwnConnection } from './drivers/own-connection.js';
 import { unreachable } from './failures.js';
+import { isKnexTransaction, toKnexTransaction } from './layer-transactions.js';
 import { isStale, shouldRetry } from './retry.js';
 import { RolledBackByHand, UserScope, type Scope } from './scope.js';
 import { joinTransaction, shareConnections, unfinishedWorkOn } from './shared-connection.js';
@@ -122,7 +123,8 @@ export class Database {
   }
 
   private async run<T>(ctx: CallContext, mode: Mode, work: Work<T>): Promise<T> {
-    const trx = ctx.trx ?? (this.knex.isTransaction ? (this.knex as Transaction) : undefined);
+    const given = ctx.trx ?? (this.knex.isTransaction ? (this.knex as Transaction) : undefined);
+    const trx = !given || isKnexTransaction(given) ? given : await toKnexTransaction(given);
     const deadline = ctx.deadline?.isInUse ? undefined : ctx.deadline;
     let scope: ReturnType<Database['ambientScope']>;
     if (trx) {

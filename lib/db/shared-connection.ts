@@ -6,6 +6,7 @@ import type { Connection } from './drivers/driver.js';
 import {
   clientIdentity,
   interceptStatements,
+  openHandle,
   wasAnsweredByRollback,
   type KnexStatement,
   type Knex,
@@ -64,6 +65,30 @@ export function joinTransaction(trx: Transaction, connection: Connection): Scope
   return { trx, transaction, turns: transaction.turns };
 }
 
+/** The scope for a transaction that another data layer has begun on a connection, and will end with `endTransaction`. */
+export async function adoptTransaction(
+  { knex, dialect }: { knex: Knex; dialect: Dialect },
+  connection: Connection,
+): Promise<Scope> {
+  shareConnections(knex, dialect);
+  const transaction = callersTransactions.getOrInsertComputed(
+    connection,
+    () => new OpenTransaction(connection, true, false),
+  );
+  const refuse = (): Promise<void> =>
+    Promise.reject(
+      new WritegateError('INVALID_INPUT', 'Only the data layer that began this transaction can end it.'),
+    );
+  const trx = await openHandle(knex, connection, {
+    executionPromise: new Promise(() => undefined),
+    parentTransaction: undefined,
+    isCompleted: () => transaction.hasEnded,
+    commit: refuse,
+    rollback: refuse,
+  });
+  return { trx, transaction, turns: transaction.turns };
+}
+
 /**
  * What must finish before a connection from the pool is free. knex waits five seconds for a ROLLBACK, and then
  * gives the connection back, though a write that waits for a lock may still be ahead of that ROLLBACK.
@@ -80,7 +105,7 @@ async function sendInTurn(
   const { sql, isInTransaction } = statement;
   if (COMMITS.test(sql)) return commit(statement, transaction);
   if (ROLLS_BACK.test(sql) || BEGINS.test(sql)) {
-    end(transaction, false);
+    endTransaction(transaction, false);
     return statement.send();
   }
   if (isInTransaction && !ROLLS_BACK_TO_SAVEPOINT.test(sql)) assertNotRolledBack(transaction);
@@ -96,7 +121,7 @@ async function sendInTurn(
   }
 }
 
-function readSavepointName(sql: string): string {
+export function readSavepointName(sql: string): string {
   return /(\w*)\W*$/.exec(sql)![1]!.toLowerCase();
 }
 
@@ -109,11 +134,11 @@ async function commit(statement: KnexStatement, transaction: OpenTransaction): P
     hasCommitted = !wasAnsweredByRollback(result);
     return result;
   } finally {
-    end(transaction, hasCommitted);
+    endTransaction(transaction, hasCommitted);
   }
 }
 
-function end(transaction: OpenTransaction, hasCommitted: boolean): void {
+export function endTransaction(transaction: OpenTransaction, hasCommitted: boolean): void {
   if (callersTransactions.get(transaction.connection) === transaction) {
     callersTransactions.delete(transaction.connection);
   }

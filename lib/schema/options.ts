@@ -52,8 +52,11 @@ export const Is = {
   },
   /** Null is no transaction, as the default of a helper's parameter often is. */
   transaction: {
-    expected: 'a knex transaction',
-    accepts: (value) => value === null || (value as Row).isTransaction === true,
+    expected: 'a transaction of knex, Prisma, Drizzle or Kysely',
+    accepts: (value) =>
+      value === null ||
+      (value as Row).isTransaction === true ||
+      (isObject(value) && ('$queryRawUnsafe' in value || ('execute' in value && 'rollback' in value))),
   },
   /** Null is no actor, as an application's `user` often is. */
   actor: {

@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events';
 import type { Knex } from 'knex';
 import type { CallContext, Context, SearchPath } from '../../db/context.js';
 import type { Transaction } from '../../db/drivers/knex-transactions.js';
+import { isKnexTransaction } from '../../db/layer-transactions.js';
 import { UserScope, type Scope } from '../../db/scope.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { assertFunction, invalidInput } from '../../schema/options.js';
@@ -98,7 +99,7 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
       outer?: unknown,
     ): unknown {
       const start = (trx: Transaction): unknown => {
-        if (this.transacting && this.ctx?.trx) contexts.inherit(trx, this.ctx.trx);
+        if (this.transacting && this.ctx?.trx) contexts.inherit(trx, this.ctx.trx as Transaction);
         else if (this.ctx) contexts.bind(trx, this.ctx);
         return container(guardTransaction(trx));
       };
@@ -119,7 +120,8 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
       const runnerIn = (trx: Transaction | undefined): Runner =>
         super.runner.call(trx ? clientOf(trx) : this, builder);
       const ctx = contexts.resolve(this.ctx);
-      if (ctx.searchPath && !this.transacting) return runnerUnderSearchPath(ctx, runnerIn);
+      if (ctx.searchPath && !this.transacting) return runnerInOwnTransaction(ctx, runnerIn);
+      if (ctx.trx && !isKnexTransaction(ctx.trx)) return runnerInOwnTransaction(ctx, runnerIn);
       if (ctx.trx || this.transacting) return runnerIn(ctx.trx);
       const scope = database.ambientScope();
       if (!(scope instanceof Promise)) return runnerIn(scope?.trx);
@@ -131,12 +133,14 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
     }
   }
 
-  /** In the handler of another tenant's run, a query needs a transaction to have that tenant's search path in. */
-  function runnerUnderSearchPath(ctx: CallContext, runnerIn: (trx: Transaction) => Runner): Runner {
+  /** A query needs a transaction of ours to have a tenant's search path in, or to join one of another data layer. */
+  function runnerInOwnTransaction(ctx: CallContext, runnerIn: (trx: Transaction) => Runner): Runner {
     return {
       run: () => database.transaction(ctx, ({ trx }) => runnerIn(trx).run()),
       stream() {
-        throw invalidInput("In a tenant's run, a stream must be made from the trx of a transaction.");
+        throw invalidInput(
+          "In a tenant's run or another layer's transaction, a stream must be made from the trx of a transaction.",
+        );
       },
     };
   }

@@ -1,3 +1,4 @@
+import { toKnexTransaction } from '../../db/layer-transactions.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { ObjectRead } from '../../pipeline/object-read.js';
 import { findRecord, notFound } from '../../pipeline/read.js';
@@ -130,7 +131,9 @@ export class Viewer {
   private async askGuard(ctx: WriteContext, id: Key, name: string, record: Row): Promise<Problem[]> {
     const { lifecycle } = this;
     const { database, logger } = this.core;
-    const trx = ctx.trx ?? (await database.ambientScope())?.trx ?? database.knex;
+    const trx = ctx.trx
+      ? await toKnexTransaction(ctx.trx)
+      : ((await database.ambientScope())?.trx ?? database.knex);
     const context = toCallbackContext(lifecycle, { record, input: {}, actor: ctx.actor, trx });
     try {
       return toProblems(await lifecycle.transitions.get(name)!.guard?.(context), 'guard_rejected');

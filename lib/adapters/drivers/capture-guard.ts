@@ -1,0 +1,96 @@
+import type { Capture, CaptureFault } from '../../db/dialects/capture/capture.js';
+import { quoteTable } from '../../db/dialects/quoting.js';
+import { DatabaseError } from '../../db/failures.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
+import { publishRefusal } from '../../pipeline/refusal-channel.js';
+import type { Warnings } from '../../pipeline/warnings.js';
+import { acceptCaptured } from '../../records/captured.js';
+import { WritegateError } from '../../schema/errors.js';
+import { formatList } from '../../schema/wording.js';
+import { captureMissing, requireCapture } from '../../system/capture.js';
+import { physicalTable } from '../../tables/table-spec.js';
+import type { Reports } from './reports.js';
+import { StatementKinds } from './statement-kinds.js';
+
+/** How long the triggers are trusted to be there, for as long as writes are being reported. */
+const TRUSTED_MS = 1000;
+
+const REASONS: Record<Exclude<CaptureFault, 'broken'>, string> = {
+  unwatched:
+    'it comes from a cursor, a COPY, a deferred trigger, or a text that also begins or ends a transaction. Send it as a statement of its own.',
+  truncate: 'a truncate shows no rows. Use delete.',
+  rolledBack: 'the statement rolled back the last of its own writes, as an EXCEPTION block does.',
+};
+
+/** What all the guarded connections of one engine share. */
+export class CaptureGuard {
+  readonly capture: Capture;
+  readonly kinds: StatementKinds;
+  private readonly tables: readonly string[];
+  private verifiedAt = -Infinity;
+
+  constructor(readonly core: EngineCore) {
+    const { dialect, knex } = core.database;
+    this.capture = requireCapture(dialect);
+    this.kinds = new StatementKinds(dialect.lexicons[0]);
+    this.tables = [...core.objects.values()].map(({ compiled }) =>
+      quoteTable(dialect, physicalTable(knex, compiled.object)),
+    );
+  }
+
+  /** Judges and records what a statement has reported, and throws if it must be rolled back. */
+  async judge(unit: UnitOfWork, reports: Reports, warnings: Warnings): Promise<void> {
+    const { core } = this;
+    // A write that reports nothing may have changed no row of ours, or have met no trigger.
+    if (reports.count === 0 || performance.now() - this.verifiedAt > TRUSTED_MS) await this.verify(unit);
+    const captured = await reports.read(core, unit);
+    if (captured.length === 0) return;
+    const { ctx } = unit;
+    const write = await core.open(unit, captured[0]!.registered, ctx, warnings);
+    try {
+      await acceptCaptured(write, captured);
+      await write.judgeResult();
+    } catch (error) {
+      publishRefusal(write.registered.name, ctx, error);
+      throw error;
+    }
+  }
+
+  /** The error to give to the data layer. What the database itself has refused stays the driver's own. */
+  explain(thrown: unknown): unknown {
+    const original =
+      thrown instanceof DatabaseError && thrown.diagnosis.code === 'CONFLICT' ? thrown.cause : undefined;
+    const fault = this.capture.findFault(thrown ?? {});
+    const error = fault ? describeFault(fault, thrown) : (original ?? thrown);
+    // Prisma makes a new error of any that has a code, and keeps only its `meta`.
+    if (error instanceof WritegateError)
+      Object.defineProperty(error, 'meta', { value: { writegate: error }, configurable: true });
+    return error;
+  }
+
+  private async verify(unit: UnitOfWork): Promise<void> {
+    this.verifiedAt = -Infinity;
+    const tables = await this.capture.findUncaptured(
+      async (sql, params) => (await unit.query(sql, params)).rows,
+      this.tables,
+    );
+    if (tables.length > 0) {
+      throw captureMissing(`The capture triggers of ${formatList(tables)} are missing or disabled`, {
+        tables,
+      });
+    }
+    this.verifiedAt = performance.now();
+  }
+}
+
+function describeFault(fault: CaptureFault, cause: unknown): WritegateError {
+  if (fault === 'broken') return captureMissing('The capture triggers no longer fit their table', {}, cause);
+  const message = `A write to a registered table cannot be judged, since ${REASONS[fault]}`;
+  return new WritegateError('UNSUPPORTED_WRITE', message, {}, { cause });
+}
+
+const guards = new WeakMap<EngineCore, CaptureGuard>();
+
+export const guardOf = (core: EngineCore): CaptureGuard =>
+  guards.getOrInsertComputed(core, () => new CaptureGuard(core));

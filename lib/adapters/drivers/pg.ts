@@ -1,0 +1,87 @@
+/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- pg is the user's, and its types are not ours to import */
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { invalidInput } from '../../schema/options.js';
+import type { CaptureGuard } from './capture-guard.js';
+import { GuardedConnection, type Wire } from './guarded-connection.js';
+
+/** A copy of the `pg` module whose clients and pools are guarded. They are instances of pg's own classes. */
+export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
+  if (typeof pg?.Client !== 'function' || typeof pg.Pool !== 'function') {
+    throw invalidInput("guardPg takes the pg module, as in import pg from 'pg'.");
+  }
+  const Client = extendClient(guard, pg.Client);
+
+  class Pool extends pg.Pool {
+    constructor(options?: any) {
+      super(options);
+      this.Client =
+        options?.Client && options.Client !== Client ? extendClient(guard, options.Client) : Client;
+    }
+
+    /** The pool would call back in the context of whoever freed a client, and that is another actor's. */
+    connect(callback?: any): any {
+      return super.connect(callback && AsyncLocalStorage.bind(callback));
+    }
+  }
+  const guarded = { ...pg, Client, Pool, native: null };
+  if (guarded.default) guarded.default = guarded;
+  return guarded;
+}
+
+function extendClient(guard: CaptureGuard, Base: any): any {
+  return class Client extends Base {
+    readonly #guarded: GuardedConnection;
+
+    constructor(config?: unknown) {
+      super(config);
+      this.#guarded = new GuardedConnection(guard, toWire(this, Base.prototype.query.bind(this)));
+      this.once('end', () => this.#guarded.end(false));
+    }
+
+    /** A report holds whole rows, so it is kept from the user's listeners, which often log what they hear. */
+    emit(event: string, ...args: any[]): boolean {
+      return (event === 'notice' && this.#guarded.hear(args[0])) || super.emit(event, ...args);
+    }
+
+    query(given: any, values?: any, callback?: any): any {
+      if (typeof given?.submit === 'function') return this.#submit(given, values, callback);
+      const config = typeof given === 'string' ? { text: given } : given;
+      // A statement that is given by its name alone was marked when it was prepared.
+      const sql: unknown = config?.text ?? (config?.name === undefined ? undefined : '');
+      if (typeof sql !== 'string') return super.query(given, values, callback);
+
+      const onDone = [callback, values, config.callback].find((each) => typeof each === 'function');
+      const params = Array.isArray(values) || (values && typeof values === 'object') ? values : config.values;
+      const send = (suffix: string): Promise<unknown> =>
+        super.query({ ...config, text: sql && sql + suffix, values: params, callback: undefined });
+      const result = this.#guarded.run({ sql, send });
+      if (!onDone) return result;
+      // What a callback throws is uncaught, as it is in pg, and must not pass for the statement's failure.
+      result.then(
+        (value) => process.nextTick(onDone, null, value),
+        (error) => process.nextTick(onDone, error),
+      );
+      return undefined;
+    }
+
+    /** For a `Query`, a cursor or a stream. */
+    #submit(submittable: any, values: unknown, callback: unknown): unknown {
+      const holder = submittable.cursor ?? submittable;
+      if (typeof holder.text !== 'string')
+        throw invalidInput('A guarded pg client cannot send a query that has no text.');
+      void this.#guarded.runUnwatched((suffix) => {
+        holder.text += suffix;
+        super.query(submittable, values, callback);
+      });
+      return submittable;
+    }
+  };
+}
+
+function toWire(client: object, query: (config: unknown) => Promise<any>): Wire {
+  return {
+    connection: Object.assign(Object.create(client), { query }),
+    // Each ends a line, in case it ends in a comment.
+    sendAll: async (statements) => [await query({ text: statements.join('\n;') })].flat(),
+  };
+}

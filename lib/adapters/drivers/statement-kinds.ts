@@ -1,0 +1,70 @@
+// What a statement is likely to do. It only chooses how the statement is sent: one that writes though it looks like a
+// read is still caught, by the triggers.
+import { asKeyword, isSignificant, tokenize, type Lexicon } from '../../db/dialects/tokens.js';
+
+/**
+ * - `call` is a read that calls a function for its own sake, and so may well write.
+ * - `script` is several statements, of which some begin or end a transaction.
+ */
+export type StatementKind =
+  'read' | 'call' | 'write' | 'begin' | 'commit' | 'rollback' | 'savepoint' | 'rollbackTo' | 'script';
+
+const WRITES = ['insert', 'update', 'delete', 'merge'];
+const MAY_WRITE = [...WRITES, 'truncate', 'do', 'call', 'execute'];
+const IN_TRANSACTION: readonly StatementKind[] = ['read', 'call', 'write'];
+const PLAIN_WRITE = /^\s*(insert|update|delete)\b[^;]*;?\s*$/i;
+const MOST_KNOWN = 2000;
+const LONGEST_KNOWN = 10_000;
+
+/** The kinds of the statements that one engine's guarded drivers have sent lately. */
+export class StatementKinds {
+  private readonly known = new Map<string, StatementKind>();
+
+  constructor(private readonly lexicon: Lexicon) {}
+
+  of(sql: string): StatementKind {
+    return this.known.get(sql) ?? this.remember(sql, PLAIN_WRITE.test(sql) ? 'write' : this.classify(sql));
+  }
+
+  remember(sql: string, kind: StatementKind): StatementKind {
+    if (this.known.size >= MOST_KNOWN) this.known.clear();
+    if (sql.length <= LONGEST_KNOWN) this.known.set(sql, kind);
+    return kind;
+  }
+
+  private classify(sql: string): StatementKind {
+    const statements: string[][] = [[]];
+    for (const token of tokenize(this.lexicon, sql).filter(isSignificant)) {
+      const word = asKeyword(token);
+      if (word === ';') statements.push([]);
+      else statements.at(-1)!.push(word);
+    }
+    const kinds = statements.filter((words) => words.length > 0).map(classifyOne);
+    if (kinds.length === 1) return kinds[0]!;
+    if (!kinds.every((kind) => IN_TRANSACTION.includes(kind))) return 'script';
+    return IN_TRANSACTION.findLast((kind) => kinds.includes(kind)) ?? 'read';
+  }
+}
+
+function classifyOne(words: readonly string[]): StatementKind {
+  const [first = '', second] = words;
+  if (first === 'begin' || first === 'start') return 'begin';
+  if (first === 'savepoint') return 'savepoint';
+  if (first === 'prepare' && second === 'transaction') return 'commit';
+  if (['commit', 'end', 'rollback', 'abort'].includes(first)) {
+    if (words.includes('chain') || second === 'prepared') return 'script';
+    if (first === 'commit' || first === 'end') return 'commit';
+    return words.includes('to') ? 'rollbackTo' : 'rollback';
+  }
+  if (MAY_WRITE.includes(first)) return 'write';
+  const writes = (word: string, i: number): boolean =>
+    WRITES.includes(word) && !['for', 'key'].includes(words[i - 1]!);
+  if ((first === 'with' || first === 'explain') && words.some(writes)) return 'write';
+  if (first !== 'select') return 'read';
+  const from = words.indexOf('from');
+  const callsFunction =
+    from === -1
+      ? words.includes('(')
+      : words[from + 2] === '(' || (words[from + 2] === '.' && words[from + 4] === '(');
+  return callsFunction ? 'call' : 'read';
+}
