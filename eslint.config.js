@@ -21,6 +21,7 @@ const LAYERS = {
   lint: ['automation', 'files'],
   'core.ts': ['automation'],
   'engine.ts': ['adapters', 'automation', 'load'],
+  'drivers.ts': ['adapters'],
   http: ['engine.ts'],
   'config.ts': ['http'],
   'index.ts': ['config.ts', 'core.ts'],
@@ -49,7 +50,7 @@ const DIALECT_TESTS = [
 ];
 
 export default defineConfig(
-  { ignores: ['dist', 'bench/node_modules'] },
+  { ignores: ['dist', 'bench/node_modules', 'spec/support/layers/prisma-client'] },
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node } },

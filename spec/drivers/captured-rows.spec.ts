@@ -1,0 +1,267 @@
+import { expect } from 'chai';
+import { defineEffect, defineLifecycle, Field, SYSTEM_ACTOR } from 'writegate';
+import { onEachDatabase } from '../support/databases.js';
+import { addInvoice, invoice, line, script } from '../support/invoicing.js';
+import { isPostgres, withGuardedClient } from '../support/layers/index.js';
+import { brokenRules, codeOf, failure, fakeClock, pathOf, pick, refusal } from '../support/outcomes.js';
+
+const note = (fields, more) => ({ name: 'note', fields: { title: Field.text(), ...fields }, ...more });
+const ann = { actor: { id: 'ann', tenant: 'acme' } };
+
+onEachDatabase(
+  'A captured row',
+  (db) => {
+    const site = withGuardedClient(db);
+    const { query } = site;
+    const as = (ctx, sql) => site.engine.withContext(ctx, () => query(sql));
+
+    it('reads just as the engine reads it, whatever its types and the session', async () => {
+      await db.knex
+        .raw(`create table note (id uuid primary key, big bigint, exact numeric, cash money, single real, flag boolean, day date,
+        at timestamptz, wall timestamp, clock time, data jsonb, tags text[], total text, page integer)`);
+      const fields = {
+        big: Field.number({ exact: true }),
+        exact: Field.number({ exact: true }),
+        cash: Field.currency(),
+        single: Field.number(),
+        flag: Field.boolean(),
+        day: Field.date(),
+        at: Field.datetime(),
+        wall: Field.datetime(),
+        clock: Field.time(),
+        data: Field.json(),
+        tags: Field.tags(),
+        total: Field.text(),
+        page: Field.number(),
+      };
+      const seen = [];
+      const effect = defineEffect({
+        name: 'seen',
+        on: { object: 'note' },
+        run: ({ record }) => void seen.push(record),
+      });
+      await site.open({ objects: [{ name: 'note', systemFields: false, fields }], effects: [effect] });
+      await query(
+        "set datestyle = 'SQL, DMY'; set timezone = 'Asia/Kolkata'; set client_min_messages = error",
+      );
+      await query(`insert into note values (gen_random_uuid(), 9007199254740993, 0.123456789012345678901, 1234.5, 0.1, true, '2030-02-01',
+        '2030-02-01 10:00:00.123456+00', '2030-02-01 10:00', '10:30', '{"n": [1, "x"]}', '{a,"b c"}', E'a\\n"b"', 7)`);
+      await site.engine.worker().drain();
+      expect(seen).to.eql(await site.engine.list('note'));
+      expect(pick(seen[0], 'big', 'exact')).to.eql({
+        big: '9007199254740993',
+        exact: '0.123456789012345678901',
+      });
+    });
+
+    it('is put to the field checks as it stands, with no default filled in', async () => {
+      await site.open({
+        objects: [
+          note({
+            size: Field.number({ max: 5, defaultValue: 1 }),
+            kind: Field.text({ required: true, defaultValue: 'x' }),
+          }),
+        ],
+      });
+      expect(await refusal(query("insert into note (id, size) values ('a', 6)"))).to.eql([
+        'size:max_value',
+        'kind:required',
+      ]);
+      await query("insert into note (id, kind) values ('a', 'y')");
+      expect((await site.engine.get('note', 'a')).size).to.equal(null);
+      expect(await refusal(query('update note set kind = null'))).to.eql(['kind:required']);
+    });
+
+    it("gets the stamps that the layer left alone, and keeps the layer's own times", async () => {
+      const clock = fakeClock();
+      await site.open({ objects: [note()], clock });
+      const stamps = async () =>
+        Object.values(
+          pick(await site.engine.get('note', 'a'), 'created_at', 'created_by', 'updated_at', 'updated_by'),
+        );
+      const [created, own] = ['2020-01-01T00:00:00.000Z', '2021-01-01T00:00:00.000Z'];
+      await as(ann, `insert into note (id, created_at) values ('a', '${created}')`);
+      expect(await stamps()).to.eql([created, 'ann', clock().toISOString(), 'ann']);
+      await as({ actor: { id: 'bob' } }, `update note set title = 'x', updated_at = '${own}'`);
+      expect(await stamps()).to.eql([created, 'ann', own, 'bob']);
+      await as(ann, 'update note set title = title');
+      expect(await stamps()).to.eql([created, 'ann', own, 'bob']);
+      await query("update note set title = 'y'");
+      expect(await stamps()).to.eql([created, 'ann', clock().toISOString(), null]);
+    });
+
+    it('is refused for a readonly value, unless that is a default', async () => {
+      await db.knex.raw(
+        "create table note (id text primary key, approved boolean default false, level text default 'it''s low', token uuid default gen_random_uuid())",
+      );
+      const readonly = { readonly: true };
+      const fields = {
+        approved: Field.boolean(readonly),
+        level: Field.text(readonly),
+        token: Field.text(readonly),
+        score: Field.number({ system: true }),
+      };
+      await site.open({ objects: [note(fields)] });
+      await query("insert into note (id) values ('a')");
+      const changes = {
+        approved: 'true',
+        level: "'high'",
+        score: '1',
+        created_by: "'eve'",
+        updated_by: "'eve'",
+      };
+      for (const [name, value] of Object.entries(changes)) {
+        expect(await refusal(query(`insert into note (id, ${name}) values ('b', ${value})`))).to.eql([
+          `${name}:field_locked`,
+        ]);
+        expect(await refusal(query(`update note set ${name} = ${value}`))).to.eql([`${name}:field_locked`]);
+      }
+      expect(await refusal(as({ actor: SYSTEM_ACTOR }, "update note set id = 'b'"))).to.eql([
+        'id:field_locked',
+      ]);
+      await as({ actor: SYSTEM_ACTOR }, 'update note set approved = true, score = 1');
+      expect(pick(await site.engine.get('note', 'a'), 'approved', 'score')).to.eql({
+        approved: true,
+        score: 1,
+      });
+    });
+
+    it("has a lifecycle's bookkeeping done for it", async () => {
+      const lifecycle = defineLifecycle({
+        name: 'notes',
+        object: 'note',
+        initial: 'new',
+        states: ['new', 'done'],
+        transitions: { finish: { from: 'new', to: 'done' } },
+        create: { validate: ({ input }) => input.title !== 'bad' || 'No.' },
+      });
+      await site.open({ objects: [note({ status: Field.text() })], lifecycles: [lifecycle] });
+      expect(await refusal(query("insert into note (id, status, title) values ('a', 'new', 'bad')"))).to.eql([
+        '_record:rule_violation',
+      ]);
+      await query("insert into note (id, status, status_version) values ('a', 'new', 7), ('b', 'new', 7)");
+      await query("update note set title = 'x' where id = 'a'");
+      expect(
+        (await site.engine.list('note')).map((each) => [
+          each.status_version,
+          each.status_changed_at !== null,
+        ]),
+      ).to.eql([
+        [2, true],
+        [1, true],
+      ]);
+      expect(await refusal(query("update note set status = 'done' where id = 'a'"))).to.eql([
+        'status:transition_required',
+      ]);
+      expect(await refusal(query("update note set status_version = 9 where id = 'a'"))).to.eql([
+        'status_version:field_locked',
+      ]);
+    });
+
+    it('keeps to its scope', async () => {
+      const scope = ({ actor }) => (actor?.isSystem ? undefined : { tenant_id: actor?.tenant });
+      await site.open({ objects: [note({ tenant_id: Field.text(), above: Field.lookup('note') })], scope });
+      await as({ actor: { id: 'bob', tenant: 'globex' } }, "insert into note (id) values ('theirs')");
+      await as(ann, "insert into note (id) values ('ours')");
+      const before = await db.knex('note').orderBy('id');
+      expect(before.map((row) => row.tenant_id)).to.eql(['acme', 'globex']);
+      for (const sql of [
+        "update note set title = 'x'",
+        'update note set title = title',
+        'delete from note',
+        "insert into note (id) values ('theirs') on conflict (id) do update set title = 'x'",
+      ])
+        expect(await codeOf(as(ann, sql)), sql).to.equal('PERMISSION_DENIED');
+      expect(await refusal(as(ann, "insert into note (id, tenant_id) values ('x', 'globex')"))).to.eql([
+        'tenant_id:field_locked',
+      ]);
+      expect(await refusal(as(ann, "update note set tenant_id = 'globex' where id = 'ours'"))).to.eql([
+        'tenant_id:field_locked',
+      ]);
+      expect(await refusal(as(ann, "update note set above = 'theirs' where id = 'ours'"))).to.eql([
+        'above:reference_not_found',
+      ]);
+      expect(await db.knex('note').orderBy('id')).to.eql(before);
+    });
+
+    it('takes exemptions, reasons and onWarning from the context', async () => {
+      await site.open({
+        objects: [
+          invoice({ validations: [script('low', 'record.credit_limit < 10', { severity: 'warning' })] }),
+          line(),
+        ],
+      });
+      await addInvoice(site.engine, 'a', [1]);
+      const warnings = [];
+      await as(
+        { skipStateMachine: true, reason: 'Old.', onWarning: ({ rule }) => warnings.push(rule) },
+        "update invoice set status = 'paid', credit_limit = 5",
+      );
+      expect([warnings, pick((await site.engine.history('invoice', 'a'))[1], 'to', 'reason')]).to.eql([
+        ['low'],
+        { to: 'paid', reason: 'Old.' },
+      ]);
+    });
+
+    for (const hasForeignKey of [false, true]) {
+      it(`is judged with its lines when it is deleted, ${hasForeignKey ? 'by a foreign key' : 'by their lookup'}`, async () => {
+        const small = script('small', 'record.total > 50', { events: ['delete'] });
+        await site.open({ objects: [invoice({ validations: [small] }), line()] });
+        if (hasForeignKey)
+          await db.knex.raw(
+            'alter table line add foreign key (invoice) references invoice on delete cascade',
+          );
+        for (const [id, price] of [
+          ['draft', 1],
+          ['sent', 1],
+          ['large', 51],
+        ])
+          await addInvoice(site.engine, id, [price]);
+        await site.engine.update('invoice', 'sent', { status: 'sent' });
+        expect(await brokenRules(query("delete from invoice where id = 'sent'"))).to.eql(['frozen']);
+        expect(await brokenRules(query("delete from invoice where id = 'large'"))).to.eql(['small']);
+        await query("delete from invoice where id = 'draft'");
+        expect((await db.knex('line').pluck('id')).sort()).to.eql(['large0', 'sent0']);
+      });
+    }
+
+    it('is restricted by the records that point to it', async () => {
+      await site.open({ objects: [note({ above: Field.lookup('note') })] });
+      await query("insert into note (id, above) values ('b', 'a'), ('a', null)");
+      expect(await codeOf(query("delete from note where id = 'a'"))).to.equal('DELETE_RESTRICTED');
+      expect((await query('delete from note')).rowCount).to.equal(2);
+    });
+
+    it('is judged by where it ends, if one statement writes it several times', async () => {
+      await site.open();
+      await addInvoice(site.engine, 'a', [1]);
+      await query("update invoice set status = 'paid'; update invoice set status = 'sent'");
+      await query(
+        "insert into invoice (id, status) values ('b', 'paid'); delete from invoice where id = 'b'",
+      );
+      expect([await pathOf(site.engine, 'invoice', 'a'), await pathOf(site.engine, 'invoice', 'b')]).to.eql([
+        ['>draft', 'draft>sent'],
+        [],
+      ]);
+    });
+
+    it('is judged among thousands, and in a partition', async () => {
+      await db.knex.raw(`create table invoice (id integer primary key, status text) partition by range (id);
+        create table low partition of invoice for values from (0) to (3000); create table high partition of invoice default`);
+      await site.open({
+        objects: [
+          { ...invoice(), fields: { status: Field.text() }, validations: invoice().validations.slice(0, 1) },
+        ],
+      });
+      await query("insert into invoice select i, 'draft' from generate_series(1, 5000) i");
+      const error = await failure(
+        query("update invoice set status = case when id = 4500 then 'paid' else 'sent' end"),
+      );
+      expect(error.fields.map(({ recordId }) => recordId)).to.eql([4500]);
+      expect(await brokenRules(query("update high set status = 'paid' where id = 4000"))).to.eql(['flow']);
+      await query("update invoice set status = 'sent'");
+      expect(await db.count('writegate_history')).to.equal(10_000);
+    });
+  },
+  isPostgres,
+);
