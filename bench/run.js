@@ -6,7 +6,18 @@ import { parseArgs } from 'node:util';
 import { buildCommit } from './support/commit.js';
 import { DATABASES, dropAll } from './support/databases.js';
 
-const SUITES = ['writes', 'paths', 'hooks', 'effects', 'wide', 'large', 'history', 'queue', 'documents'];
+const SUITES = [
+  'writes',
+  'paths',
+  'hooks',
+  'effects',
+  'wide',
+  'large',
+  'history',
+  'queue',
+  'documents',
+  'drivers',
+];
 const here = new URL('.', import.meta.url);
 const { values: options, positionals: args } = parseArgs({
   options: { against: { type: 'string' } },

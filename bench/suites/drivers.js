@@ -1,0 +1,47 @@
+// A data layer on a guarded driver, beside the same layer with no guard and no triggers.
+import assert from 'node:assert/strict';
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { countOf, freshDatabase } from '../support/databases.js';
+import { LAYERS, openSide } from '../support/layers.js';
+import { interleave, millisecondsOf, printTable, range } from '../support/measure.js';
+
+const ROWS = 10_000;
+const CALLS = 200;
+
+async function compare(name) {
+  const sides = [];
+  for (const isGuarded of [false, true])
+    sides.push(await openSide(await freshDatabase('postgres'), name, isGuarded, ROWS));
+  const flip = (side) => (side.status = side.status === 'working' ? 'open' : 'working');
+  const each = (call) => async (side) => {
+    const status = flip(side);
+    for (const i of range(CALLS)) await call(side.layer, `t${i}`, status);
+  };
+  const cases = [
+    ['update 10,000', 1, 4, (side) => side.layer.moveAll(flip(side))],
+    ['update by id', CALLS, 10, each((layer, id, status) => layer.move(id, status))],
+    ['read by id', CALLS, 20, each((layer, id) => layer.get(id))],
+  ];
+  const rows = [];
+  for (const [title, calls, rounds, run] of cases) {
+    const [plain, guarded] = await interleave(sides, rounds, (side) => millisecondsOf(() => run(side)));
+    rows.push([`${name}, ${title}`, plain / calls, guarded / calls, guarded / plain]);
+  }
+  assert.equal(await countOf(sides[1].db('writegate_history')), 5 * ROWS + 11 * CALLS);
+  for (const side of sides) await side.close();
+  return rows;
+}
+
+export default async function drivers(databases) {
+  if (!databases.includes('postgres')) return;
+  const rows = [];
+  for (const name of Object.keys(LAYERS)) rows.push(...(await compare(name)));
+  printTable('On a guarded pg, in ms', ['', 'unguarded', 'guarded', 'times as long'], rows);
+
+  const child = fork(new URL('../sides/captured-update.js', import.meta.url), [
+    JSON.stringify(await freshDatabase('postgres')),
+  ]);
+  const [{ ms, megabytes }] = await once(child, 'message');
+  printTable('An update of a million rows', ['', 'seconds', 'peak MB'], [['pg', ms / 1000, megabytes]]);
+}

@@ -1,0 +1,47 @@
+import { eq } from 'drizzle-orm';
+import { drizzle } from 'drizzle-orm/node-postgres';
+import { pgTable, text } from 'drizzle-orm/pg-core';
+import { Kysely, PostgresDialect } from 'kysely';
+import pg from 'pg';
+import { guardPg } from '../../dist/lib/drivers.js';
+import { createEngine } from '../../dist/lib/index.js';
+import { connect } from './databases.js';
+import { ticket } from './subject.js';
+
+/** Each makes the same three calls on a pool. */
+export const LAYERS = {
+  pg: (pool) => ({
+    move: (id, status) => pool.query('update ticket set status = $1 where id = $2', [status, id]),
+    moveAll: (status) => pool.query('update ticket set status = $1', [status]),
+    get: (id) => pool.query('select * from ticket where id = $1', [id]),
+  }),
+  Drizzle(pool) {
+    const db = drizzle(pool);
+    const table = pgTable('ticket', { id: text(), title: text(), status: text() });
+    return {
+      move: (id, status) => db.update(table).set({ status }).where(eq(table.id, id)),
+      moveAll: (status) => db.update(table).set({ status }),
+      get: (id) => db.select().from(table).where(eq(table.id, id)),
+    };
+  },
+  Kysely(pool) {
+    const db = new Kysely({ dialect: new PostgresDialect({ pool }) });
+    return {
+      move: (id, status) => db.updateTable('ticket').set({ status }).where('id', '=', id).execute(),
+      moveAll: (status) => db.updateTable('ticket').set({ status }).execute(),
+      get: (id) => db.selectFrom('ticket').selectAll().where('id', '=', id).execute(),
+    };
+  },
+};
+
+/** A layer over a table of this many open tickets. */
+export async function openSide(config, name, isGuarded, rows) {
+  const db = await connect(config);
+  const engine = createEngine({ knex: db, objects: [ticket()] });
+  await engine.sync({ capture: isGuarded });
+  await db.raw(`insert into ticket (id, title, notes, email, amount, priority, status)
+    select 't' || i, 'Ticket ' || i, 'The printer on the second floor is jammed again.', 'user@example.com', i % 5000, 'normal', 'open'
+    from generate_series(0, ${rows - 1}) i`);
+  const pool = new (isGuarded ? guardPg(engine, pg) : pg).Pool({ connectionString: config.connection });
+  return { db, layer: LAYERS[name](pool), close: () => Promise.all([pool.end(), db.destroy()]) };
+}
