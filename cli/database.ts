@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { isUrl, openDatabase } from '../lib/db/open-database.js';
 import { createEngine, type Config, type Engine } from '../lib/index.js';
 import type { Common } from './options.js';
-import { printable, progress } from './output.js';
+import { warn } from './output.js';
 import { loadConfig, invalidConfig } from './project.js';
 
 /**
@@ -26,10 +26,6 @@ export async function withEngine(
     throw invalidConfig(`There is no database file ${database}. Run \`writegate migrate\` to make it.`);
 
   const { knex } = openDatabase(isNew && ifNew.startsWith('in-memory') ? ':memory:' : database);
-  const warn = (message: string): void => {
-    progress();
-    console.error(`writegate: ${printable(message)}`);
-  };
   try {
     const engine: Engine = createEngine({ logger: { warn }, ...rest, knex });
     // A file of our own making gets the journal under which readers and a writer do not block each other.

@@ -28,6 +28,11 @@ export function progress(text = ''): void {
   if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`);
 }
 
+export function warn(message: string): void {
+  progress();
+  console.error(`writegate: ${printable(message)}`);
+}
+
 /** Aborts when the process is first asked to stop. A second request stops it at once. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
