@@ -1,6 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
+import { generatePrisma } from './support/layers/prisma.js';
+import { examplesOf, outputOf, textOf } from './support/manual.js';
 import { ROOT, run } from './support/processes.js';
 import { complaintsAbout } from './support/typecheck.js';
 
@@ -12,9 +14,6 @@ const PAGES = [
     .map((name) => `docs/${name}`),
 ];
 const RUN = ['README.md', 'docs/quick-start.md'];
-const textOf = (page) => readFileSync(join(ROOT, page), 'utf8');
-const examplesOf = (page) =>
-  [...textOf(page).matchAll(/^```(tsx?)\n([^]*?)^```/gm)].map(([, extension, code]) => ({ extension, code }));
 
 /** What the shorter examples take for granted. */
 const GIVEN = `
@@ -39,7 +38,7 @@ describe('The manual', () => {
   for (const page of RUN) {
     it(`prints what it says in ${page}`, async () => {
       const [{ code }] = examplesOf(page);
-      const said = [...code.matchAll(/^\/\/ (.*\n)/gm)].map(([, line]) => line).join('');
+      const said = outputOf(code);
       expect(said).to.not.equal('');
       expect(await run(process.execPath, ['--input-type=module', '-e', code])).to.eql({
         code: 0,
@@ -50,10 +49,11 @@ describe('The manual', () => {
   }
 
   it('has examples that compile under strict', () => {
+    const prismaClient = generatePrisma();
     const sources = PAGES.flatMap((page) =>
       examplesOf(page).map(({ extension, code }, i) => [
         `${page.replace('/', '-')}-${i}.${extension}`,
-        `${code}\nexport {};`,
+        `${code.replace('./generated', () => prismaClient)}\nexport {};`,
       ]),
     );
     const quickStart = `${examplesOf('docs/quick-start.md')[0].code}\nexport { Ticket };`;
@@ -91,7 +91,7 @@ describe('The manual', () => {
   it('names every value that the package exports', async () => {
     const manual = PAGES.map(textOf).join();
     const entries = await Promise.all(
-      ['', '/core', '/http', '/react', '/bullmq'].map((entry) => import(`writegate${entry}`)),
+      ['', '/core', '/drivers', '/http', '/react', '/bullmq'].map((entry) => import(`writegate${entry}`)),
     );
     expect(entries.flatMap(Object.keys).filter((name) => !new RegExp(`\\b${name}\\b`).test(manual))).to.eql(
       [],

@@ -4,21 +4,24 @@ import { PrismaPg } from '@prisma/adapter-pg';
 import { prismaExtension } from 'writegate/drivers';
 import { ROOT } from '../processes.js';
 
-let generated;
+let isGenerated = false;
 
-/** Generates the client, which needs no download while there is no migration to run. */
-export function loadPrisma() {
-  generated ??= (() => {
-    const env = { ...process.env, CHECKPOINT_DISABLE: '1', PRISMA_SCHEMA_ENGINE_BINARY: '/bin/true' };
+/** Generates the client, and gives its folder. */
+export function generatePrisma() {
+  if (!isGenerated) {
+    // Prisma would download its migration engine, which this does not use, unless it is named some file in its place.
+    const env = { ...process.env, CHECKPOINT_DISABLE: '1', PRISMA_SCHEMA_ENGINE_BINARY: process.execPath };
     const cli = join(ROOT, 'node_modules/prisma/build/index.js');
-    execFileSync(
-      process.execPath,
-      [cli, 'generate', '--schema', join(import.meta.dirname, 'schema.prisma')],
-      { env },
-    );
-    return import('./prisma-client/client.js');
-  })();
-  return generated;
+    const schema = join(import.meta.dirname, 'schema.prisma');
+    execFileSync(process.execPath, [cli, 'generate', '--schema', schema], { env, stdio: 'pipe' });
+    isGenerated = true;
+  }
+  return join(import.meta.dirname, 'prisma-client');
+}
+
+export function loadPrisma() {
+  generatePrisma();
+  return import('./prisma-client/client.js');
 }
 
 function callsOn(client) {
