@@ -1,9 +1,11 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { createDriver } from '../../lib/db/drivers/index.js';
 import { isUrl, openDatabase } from '../../lib/db/open-database.js';
 import { compile } from '../../lib/index.js';
 import { draftObject } from '../../lib/tables/draft-object.js';
+import { explainSetUp, findLayers, readDependencies } from '../data-layers.js';
 import { command, type Common } from '../options.js';
 import { print } from '../output.js';
 import { CONFIG_FILES, loadConfig, invalidConfig } from '../project.js';
@@ -14,19 +16,27 @@ interface Options extends Common {
   readonly field?: string;
 }
 
+interface FirstObject {
+  readonly name: string;
+  readonly source: string;
+  /** Whether its table is in a database whose driver can be guarded. */
+  readonly canCapture: boolean;
+}
+
 const DEFAULT_DATABASE = 'writegate.sqlite';
 
 async function draftFromTable(
   { fromTable, field, db }: Options,
   config: string | undefined,
-): Promise<{ name: string; source: string }> {
+): Promise<FirstObject> {
   const database = db ?? (config === undefined ? undefined : (await loadConfig({ config })).config.database);
   if (!database) throw invalidConfig('--from-table needs --db, the database that has the table.');
   if (typeof database === 'string' && !isUrl(database) && !existsSync(database))
     throw invalidConfig(`There is no database file ${database}.`);
   const { knex } = openDatabase(database);
   const { object } = compile(await draftObject(knex, fromTable!, field).finally(() => knex.destroy()));
-  return { name: object.name, source: objectSource(object) };
+  const canCapture = createDriver(knex, undefined).dialect.capture !== undefined;
+  return { name: object.name, source: objectSource(object), canCapture };
 }
 
 /** A URL may hold a password, which does not belong in a file that will be committed. */
@@ -52,8 +62,8 @@ function writeNewFiles(files: ReadonlyMap<string, string>): void {
   }
 }
 
-function listNextCommands({ db = DEFAULT_DATABASE, fromTable }: Options): string[] {
-  if (fromTable !== undefined) return ['migrate', 'audit'];
+function listNextCommands({ db = DEFAULT_DATABASE, fromTable }: Options, needsCapture: boolean): string[] {
+  if (fromTable !== undefined) return [needsCapture ? 'migrate --capture' : 'migrate', 'audit'];
   // `seed` makes the tables only in a SQLite file that it creates.
   return isUrl(db) || existsSync(db) ? ['lint', 'migrate', 'seed', 'serve'] : ['lint', 'seed', 'serve'];
 }
@@ -63,9 +73,9 @@ async function initProject(options: Options): Promise<void> {
   const existing = (options.config === undefined ? CONFIG_FILES : [options.config]).find(existsSync);
   const configFile = existing ?? options.config ?? CONFIG_FILES[0]!;
   const root = dirname(configFile);
-  const { name, source } = isDraft
+  const { name, source, canCapture } = isDraft
     ? await draftFromTable(options, existing)
-    : { name: 'ticket', source: FIRST_OBJECT };
+    : { name: 'ticket', source: FIRST_OBJECT, canCapture: false };
   const database = nameDatabase(options.db, root);
 
   const files = new Map([[join(root, 'objects', `${name}.ts`), source]]);
@@ -78,8 +88,14 @@ async function initProject(options: Options): Promise<void> {
   else if (database === undefined) lines.push('Set DATABASE_URL to the URL of the database.');
   if (isDraft)
     lines.push('The draft allows every move between the states that were found. Take out the illegal ones.');
-  lines.push('Next:', ...listNextCommands(options).map((next) => `  npx writegate ${next}`));
-  print(options, { files: [...files.keys()] }, () => lines);
+  const dependencies = readDependencies(configFile);
+  const layers = canCapture ? findLayers(dependencies) : [];
+  lines.push(
+    'Next:',
+    ...listNextCommands(options, layers.length > 0).map((next) => `  npx writegate ${next}`),
+  );
+  lines.push(...layers.flatMap((layer) => explainSetUp(layer, name, dependencies)));
+  print(options, { files: [...files.keys()], layers: layers.map((layer) => layer.name) }, () => lines);
 }
 
 export function init(program: Command): void {

@@ -1,0 +1,100 @@
+// The lines that put a guarded driver under the data layer that a project uses.
+import { readFileSync } from 'node:fs';
+import { findPackageJSON } from 'node:module';
+import { pathToFileURL } from 'node:url';
+import { constantFor } from './templates.js';
+
+export interface DataLayer {
+  readonly name: string;
+  /** A project that depends on any of these uses the layer. */
+  readonly packages: readonly string[];
+  /** What its lines import, besides the layer itself and `pg`. */
+  readonly needs?: readonly string[];
+  /** What its lines take from `writegate/drivers`, besides `guardPg`. */
+  readonly helpers?: readonly string[];
+  readonly imports: readonly string[];
+  readonly lines: readonly string[];
+}
+
+const POOL = 'const pool = new (guardPg(engine, pg).Pool)({ connectionString: url });';
+
+const LAYERS: readonly DataLayer[] = [
+  {
+    name: 'Prisma',
+    packages: ['@prisma/client', 'prisma'],
+    needs: ['@prisma/adapter-pg'],
+    helpers: ['prismaExtension'],
+    imports: [
+      "import { PrismaPg } from '@prisma/adapter-pg';",
+      "import { PrismaClient } from './generated/client.js'; // wherever yours is generated",
+    ],
+    lines: [
+      POOL,
+      'const prisma = new PrismaClient({ adapter: new PrismaPg(pool) }).$extends(prismaExtension(engine));',
+    ],
+  },
+  {
+    name: 'Drizzle',
+    packages: ['drizzle-orm'],
+    imports: ["import { drizzle } from 'drizzle-orm/node-postgres';"],
+    lines: [POOL, 'const db = drizzle(pool);'],
+  },
+  {
+    name: 'Kysely',
+    packages: ['kysely'],
+    imports: ["import { Kysely, PostgresDialect } from 'kysely';"],
+    lines: [POOL, 'const db = new Kysely({ dialect: new PostgresDialect({ pool }) });'],
+  },
+  {
+    name: 'TypeORM',
+    packages: ['typeorm'],
+    imports: ["import { DataSource } from 'typeorm';"],
+    lines: [
+      "const source = new DataSource({ type: 'postgres', url, driver: guardPg(engine, pg) }); // and your entities",
+    ],
+  },
+  {
+    name: 'Sequelize',
+    packages: ['sequelize'],
+    imports: ["import { Sequelize } from 'sequelize';"],
+    lines: ['const sequelize = new Sequelize(url, { dialectModule: guardPg(engine, pg) });'],
+  },
+];
+
+/** The packages that the `package.json` nearest to a file depends on. */
+export function readDependencies(file: string): string[] {
+  try {
+    const text = readFileSync(findPackageJSON(pathToFileURL(file))!, 'utf8');
+    const { dependencies, devDependencies } = JSON.parse(text) as Record<string, object | undefined>;
+    return Object.keys({ ...dependencies, ...devDependencies });
+  } catch {
+    // They are wanted only for advice, so a package.json that is missing or broken fails nothing.
+    return [];
+  }
+}
+
+export function findLayers(dependencies: readonly string[]): DataLayer[] {
+  return LAYERS.filter(({ packages }) => packages.some((name) => dependencies.includes(name)));
+}
+
+export function explainSetUp(layer: DataLayer, object: string, dependencies: readonly string[]): string[] {
+  const constant = constantFor(object);
+  const missing = ['pg', ...(layer.needs ?? [])].filter((name) => !dependencies.includes(name));
+  const source = [
+    ...layer.imports,
+    "import pg from 'pg';",
+    "import { createEngine } from 'writegate';",
+    `import { ${['guardPg', ...(layer.helpers ?? [])].join(', ')} } from 'writegate/drivers';`,
+    `import { ${constant} } from './objects/${object}.js';`,
+    'const url = process.env.DATABASE_URL!;',
+    `const engine = createEngine({ database: url, objects: [${constant}] });`,
+    ...layer.lines,
+  ];
+  const install = missing.length > 0 ? `install ${missing.join(' and ')}, and ` : '';
+  return [
+    '',
+    `To have ${layer.name}'s writes checked, ${install}set it up like this:`,
+    ...source.map((line) => `  ${line}`),
+    `Then read node_modules/writegate/docs/${layer.name.toLowerCase()}.md, before you next change a table.`,
+  ];
+}

@@ -1,0 +1,94 @@
+import { expect } from 'chai';
+import { onEachDatabase } from '../support/databases.js';
+import { appFolder, runInApp } from '../support/layers/app.js';
+import { isPostgres } from '../support/layers/index.js';
+import { folder, writegate } from '../support/processes.js';
+
+/** Each layer's package, and a write through what its printed lines declare. */
+const USES = {
+  Prisma: ['@prisma/client', 'prisma.$executeRawUnsafe(text)'],
+  Drizzle: ['drizzle-orm', 'db.execute(text)'],
+  Kysely: ['kysely', "db.updateTable('ticket').set({ status: 'lost' }).execute()"],
+  TypeORM: ['typeorm', 'source.initialize().then(() => source.query(text))'],
+  Sequelize: ['sequelize', 'sequelize.query(text, { logging: false })'],
+};
+
+const tryIllegal = (write) => `
+  import { ValidationError } from 'writegate';
+  const text = "update ticket set status = 'lost'";
+  await ${write}.catch((error) => console.log(ValidationError.from(error)?.code ?? error));
+  process.exit();`;
+
+const PLAIN = `Wrote objects/ticket.ts
+Wrote writegate.config.ts
+The draft allows every move between the states that were found. Take out the illegal ones.
+Next:
+  npx writegate migrate
+  npx writegate audit
+`;
+
+function withTickets(db) {
+  beforeEach(async () => {
+    await db.knex.schema.createTable('ticket', (table) => {
+      table.string('id').primary();
+      table.string('status');
+    });
+    await db.knex('ticket').insert({ id: 'a', status: 'open' });
+  });
+  return (cwd, ...args) => writegate(['init', '--from-table', 'ticket', '--db', db.url, ...args], { cwd });
+}
+
+const projectWith = (manifest) => folder({ 'package.json': JSON.stringify(manifest) });
+/** The advice about the environment depends on whether the test server's URL has a password. */
+const textOf = ({ stdout }) => stdout.replace(/^Set DATABASE_URL.*\n/m, '');
+
+onEachDatabase(
+  'init --from-table',
+  (db) => {
+    const init = withTickets(db);
+
+    for (const [name, [dependency, write]] of Object.entries(USES)) {
+      it(`prints lines and commands that guard ${name}`, async () => {
+        const cwd = appFolder({ dependencies: { [dependency]: '*' } });
+        const { stdout } = await init(cwd);
+        const [, source] = new RegExp(`^To have ${name}'s .*\n((?:  .*\n)+)`, 'm').exec(stdout);
+        for (const [, command] of stdout.matchAll(/^ {2}npx writegate (.*)/gm))
+          expect((await writegate([...command.split(' '), '--db', db.url], { cwd })).code).to.equal(0);
+        expect(await runInApp(cwd, source + tryIllegal(write), db.url)).to.eql({
+          code: 0,
+          stdout: 'VALIDATION_FAILED\n',
+          stderr: '',
+        });
+      });
+    }
+
+    it('names each layer of the nearest package.json, and what is left to install', async () => {
+      const manifest = { dependencies: { kysely: '*', pg: '*' }, devDependencies: { prisma: '*' } };
+      const { stdout } = await init(projectWith(manifest), '--config', 'db/writegate.config.ts');
+      expect(stdout.match(/^To have .*/gm)).to.eql([
+        "To have Prisma's writes checked, install @prisma/adapter-pg, and set it up like this:",
+        "To have Kysely's writes checked, set it up like this:",
+      ]);
+      const json = await init(projectWith(manifest), '--format', 'json');
+      expect(JSON.parse(json.stdout).layers).to.eql(['Prisma', 'Kysely']);
+    });
+
+    it('says nothing of layers if package.json has none, or cannot be read', async () => {
+      for (const cwd of [projectWith({ dependencies: { knex: '*' } }), folder({ 'package.json': '{' })])
+        expect(textOf(await init(cwd))).to.equal(PLAIN);
+    });
+  },
+  isPostgres,
+);
+
+onEachDatabase(
+  'init --from-table',
+  (db) => {
+    const init = withTickets(db);
+
+    it('offers no guarded driver', async () => {
+      expect(textOf(await init(projectWith({ dependencies: { kysely: '*' } })))).to.equal(PLAIN);
+    });
+  },
+  (database) => !isPostgres(database) && database.name !== 'sqlite3',
+);
