@@ -141,10 +141,10 @@ function declareOn(chosen, title, declare) {
           return db.connect({ connection: url.href, ...extra });
         },
         /** A synced engine, whose log lines go to `db.logged`. */
-        async engine(objects, { triggers, ...options } = {}) {
+        async engine(objects, { triggers, capture, ...options } = {}) {
           const logger = { warn: (message) => db.logged.push(message) };
           const engine = createEngine({ knex: db.knex, objects, logger, ...options });
-          await engine.sync({ triggers });
+          await engine.sync({ triggers, capture });
           return engine;
         },
         count: async (table) => Number((await db.knex(table).count({ n: '*' }))[0].n),

@@ -53,7 +53,7 @@ const orders = (items) =>
 export async function playModel(
   db,
   door,
-  { triggers = false, hasHistory = true, refusals = ['VALIDATION_FAILED'], seed },
+  { triggers = false, capture, hasHistory = true, refusals = ['VALIDATION_FAILED'], seed },
 ) {
   let runs = 0;
   const seen = { accepted: 0, refused: 0 };
@@ -62,7 +62,7 @@ export async function playModel(
     const validations = [{ type: 'state_machine', name: 'm', field: 'state', ...machine }];
     const engine = await db.engine(
       [ObjectSchema.create({ name, fields: { state: Field.select(STATES) }, validations })],
-      { triggers },
+      { triggers, capture },
     );
     const write = door(engine, name);
     const paths = new Map();
