@@ -31,11 +31,16 @@ curl -sSf -o /dev/null "$url/console.js"
 curl -sSf "$url/api/v1/data/ticket" | grep -c 'The printer is jammed'
 
 node "$root/.ci/extract-example.js" "$root/docs/quick-start.md" ts >example.mts
-npx tsc --strict --noEmit --module nodenext --target es2025 --types node example.mts writegate.config.ts
+# Neither pg nor any data layer is installed, and this entry must load and compile without them.
+echo "import { guardPg, prismaExtension } from 'writegate/drivers'; console.log(guardPg.name, prismaExtension.name);" >drivers.mts
+npx tsc --strict --noEmit --module nodenext --target es2025 --types node example.mts drivers.mts writegate.config.ts
+node example.mts | grep 'open > working'
+node drivers.mts | grep 'guardPg prismaExtension'
 
 cat >refusal.cjs <<'JS'
 const knex = require('knex');
 const { createEngine, Field } = require('writegate');
+require('writegate/drivers');
 require('writegate/http');
 
 module.exports = async () => {
