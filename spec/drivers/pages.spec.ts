@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { onEachDatabase } from '../support/databases.js';
 import { appFolder, runInApp } from '../support/layers/app.js';
 import { isPostgres, LAYERS } from '../support/layers/index.js';
-import { examplesOf, outputOf } from '../support/manual.js';
+import { examplesOf, outputOf, textOf } from '../support/manual.js';
 
 /** The object from the README, which each page takes for granted. */
 const TICKET = `import { Field, ObjectSchema } from 'writegate';
@@ -22,6 +22,14 @@ onEachDatabase(
         });
       });
     }
+
+    it("lists the tables and sequences that the layer's migrations must leave alone", async () => {
+      await db.engine([]);
+      const namesOfKind = (relkind) =>
+        db.knex('pg_class').where({ relkind }).whereLike('relname', 'writegate%').pluck('relname');
+      expect(textOf('docs/prisma.md').match(/writegate_\w+/g)).to.have.members(await namesOfKind('r'));
+      expect(textOf('docs/drizzle.md').match(/writegate_\w+/g)).to.have.members(await namesOfKind('S'));
+    });
   },
   isPostgres,
 );
