@@ -105,6 +105,29 @@ onEachDatabase(
       expect([(await query('commit')).command, await path()]).to.eql(['COMMIT', ['>a', 'a>b']]);
     });
 
+    const slowly = `${move('c')} where pg_sleep(0.3) is not null`;
+    const unreadable = { getTypeParser: () => () => expect.fail('unreadable') };
+    const GIVEN_UP = {
+      'times out': { text: slowly, query_timeout: 50 },
+      'gives a row that cannot be parsed': { text: `${move('c')} returning id`, types: unreadable },
+      'looks like a read and times out': {
+        text: "select move('c'), pg_sleep(0.3) from card",
+        query_timeout: 50,
+      },
+      'looks like a read and cannot be parsed': { text: "select move('c') from card", types: unreadable },
+    };
+    for (const [what, config] of Object.entries(GIVEN_UP)) {
+      for (const begin of ['begin', 'select']) {
+        it(`commits nothing of a write that ${what}, after a ${begin}`, async () => {
+          await query(begin);
+          await failure(query(config));
+          await Promise.allSettled([query('insert into other values (1)'), query('commit')]);
+          const [{ status: stored }] = await db.knex('card').forUpdate();
+          expect([stored, await path()]).to.eql(['a', ['>a']]);
+        });
+      }
+    }
+
     it('records nothing of what an EXCEPTION block took back', async () => {
       const undone = `begin ${move('c')}; raise exception 'no'; exception when others then null; end;`;
       await query(`do $$ begin ${undone} ${move('b')}; end $$`);

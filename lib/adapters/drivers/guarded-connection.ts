@@ -30,6 +30,12 @@ export interface Wire {
   readonly connection: Connection;
   /** Sends statements that have no parameters in one round trip, and gives the result of each. */
   sendAll(statements: readonly string[]): Promise<{ command: string }[]>;
+  /** After an error that is the driver's own, the statement may have succeeded all the same. */
+  isFromServer(error: unknown): boolean;
+  /** Ends the connection if the error leaves a statement running, so that nothing which that writes can commit. */
+  endIfTimedOut(error: unknown): void;
+  /** Ends the connection, and with it any transaction. */
+  end(): void;
 }
 
 /** A transaction that the user has begun. */
@@ -191,7 +197,11 @@ export class GuardedConnection implements ProbedConnection {
     const { capture, kinds } = this.guard;
     if (!this.transaction!.isCapturing) await this.wire.sendAll([capture.start]);
     this.transaction!.isCapturing = true;
-    const { result, reports } = await this.sendAndListen(statement);
+    const reports = new Reports();
+    const result = await this.sendAndListen(statement, reports).catch(async (error: unknown) => {
+      if (reports.count > 0) await this.undo(capture.abort);
+      throw error;
+    });
     if (reports.count === 0) return result;
 
     kinds.remember(statement.sql, 'write');
@@ -200,7 +210,7 @@ export class GuardedConnection implements ProbedConnection {
       await this.accept(unit, reports, []);
       return result;
     } catch (error) {
-      await this.giveUp(unit, [capture.abort], error);
+      await this.giveUp(unit, capture.abort, error);
       throw error;
     }
   }
@@ -217,7 +227,8 @@ export class GuardedConnection implements ProbedConnection {
       await wire.sendAll([open, guard.capture.start]);
       let hasRun = false;
       try {
-        const { result, reports } = await this.sendAndListen(statement);
+        const reports = new Reports();
+        const result = await this.sendAndListen(statement, reports);
         hasRun = true;
         if (isSureToWrite || reports.count > 0) await this.accept(unit, reports, closing);
         else await wire.sendAll(closing);
@@ -225,17 +236,21 @@ export class GuardedConnection implements ProbedConnection {
         return result;
       } catch (error) {
         // What the database itself refuses fails the user's transaction, just as it does with no guard.
-        const isOurs = hasRun || guard.capture.findFault(error as ServerMessage) !== undefined;
-        await this.giveUp(unit, isOurs || !transaction ? [undo] : [], error);
+        const isDatabases =
+          !hasRun && wire.isFromServer(error) && !guard.capture.findFault(error as ServerMessage);
+        await this.giveUp(unit, transaction && isDatabases ? undefined : undo, error);
         if (!(await shouldRetry(unit, error, attempt))) throw error;
       }
     }
   }
 
-  private async sendAndListen<T>(statement: Statement<T>): Promise<{ result: T; reports: Reports }> {
-    const reports = (this.reports = new Reports());
+  private async sendAndListen<T>(statement: Statement<T>, reports: Reports): Promise<T> {
+    this.reports = reports;
     try {
-      return { result: await statement.send(this.guard.capture.marker), reports };
+      return await statement.send(this.guard.capture.marker);
+    } catch (error) {
+      this.wire.endIfTimedOut(error);
+      throw error;
     } finally {
       this.reports = new Reports();
     }
@@ -264,10 +279,16 @@ export class GuardedConnection implements ProbedConnection {
     warnings.deliver(guard.core.logger);
   }
 
-  private async giveUp(unit: UnitOfWork, statements: readonly string[], error: unknown): Promise<void> {
-    // If this fails too, the connection is lost, and the first error says more.
-    if (statements.length > 0) await this.wire.sendAll(statements).catch(() => undefined);
+  private async giveUp(unit: UnitOfWork, undo: string | undefined, error: unknown): Promise<void> {
+    if (undo) await this.undo(undo);
     await unit.rollback(error);
     if (isStale(error)) this.guard.core.database.forget();
+  }
+
+  /** An error from the server fails the transaction. After any other, only ending the connection is sure to. */
+  private async undo(sql: string): Promise<void> {
+    await this.wire
+      .sendAll([sql])
+      .catch((error: unknown) => this.wire.isFromServer(error) || this.wire.end());
   }
 }

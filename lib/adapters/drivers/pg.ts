@@ -78,10 +78,24 @@ function extendClient(guard: CaptureGuard, Base: any): any {
   };
 }
 
-function toWire(client: object, query: (config: unknown) => Promise<any>): Wire {
+function toWire(client: any, query: (config: unknown) => Promise<any>): Wire {
+  const end = (): void => void client.end();
+  const endIfTimedOut = (error: any): void => {
+    if (error?.message === 'Query read timeout') end();
+  };
   return {
     connection: Object.assign(Object.create(client), { query }),
-    // Each ends a line, in case it ends in a comment.
-    sendAll: async (statements) => [await query({ text: statements.join('\n;') })].flat(),
+    async sendAll(statements) {
+      try {
+        // Each ends a line, in case it ends in a comment.
+        return [await query({ text: statements.join('\n;') })].flat();
+      } catch (error) {
+        endIfTimedOut(error);
+        throw error;
+      }
+    },
+    isFromServer: (error: any) => typeof error?.severity === 'string',
+    endIfTimedOut,
+    end,
   };
 }
