@@ -157,8 +157,11 @@ export class GuardedConnection implements ProbedConnection {
     const { core, capture } = this.guard;
     const frame = this.transaction ? this.transaction.frame : currentFrame();
     await this.stopCapturing();
+    let mayHaveCommitted = false;
     try {
-      return await statement.send(capture.marker);
+      const result = await statement.send(capture.marker);
+      mayHaveCommitted = !/\b(rollback|abort)\b/i.test(statement.sql);
+      return result;
     } finally {
       const trying = Promise.resolve(
         core.database.driver.trySavepoint(
@@ -167,8 +170,8 @@ export class GuardedConnection implements ProbedConnection {
         ),
       );
       const isOpen = await trying.catch(() => true);
-      // What follows a commit only wakes workers and tells listeners, and nothing shows whether this was one.
-      if (!isOpen) this.end(true);
+      // What follows a commit only wakes workers and tells listeners, so where it is in doubt it is left out.
+      if (!isOpen) this.end(mayHaveCommitted);
       else this.transaction = { frame, scope: this.transaction?.scope, isCapturing: false };
     }
   }
