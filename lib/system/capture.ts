@@ -51,7 +51,7 @@ export async function planCapture(
     isOn ??= (await capture.isInstalled(rows, physicalTable(database.knex, object))) || undefined;
   if (isOn === undefined) return [];
 
-  const statements = isOn ? await capture.planShared(rows) : [];
+  const statements: string[] = [];
   const claims = new Claims(database.knex, objects);
   for (const object of objects) {
     const site = await dialect.triggers.locate(rows, physicalTable(database.knex, object));
@@ -65,13 +65,13 @@ export async function planCapture(
       statements.push(`-- The capture triggers of ${object.name} follow, once its table is complete.`);
       continue;
     }
-    if (table.facts.isView) {
-      const message = `${object.name} is a view, whose writes cannot be captured. Register its table instead.`;
-      throw new WritegateError('INVALID_CONFIG', message, { object: object.name });
-    }
+    if (table.facts.isView) throw cannotCapture(object, 'is a view', 'its table');
+    if (await capture.hasParent(rows, site.table))
+      throw cannotCapture(object, 'is part of another table', 'that table');
     const columns = listColumns(table);
     const spec = {
       object: object.name,
+      table: table.sql,
       name,
       terms: columns.map(termOf),
       layout: columns.map(fingerprint).join(),
@@ -79,6 +79,11 @@ export async function planCapture(
     statements.push(...(await capture.planTable(rows, site, spec)));
   }
   return statements;
+}
+
+function cannotCapture({ name }: CheckedObject, because: string, instead: string): WritegateError {
+  const message = `${name} ${because}, so its writes cannot be captured. Register ${instead} instead.`;
+  return new WritegateError('INVALID_CONFIG', message, { object: name });
 }
 
 function unlessIncomplete(error: unknown): undefined {

@@ -191,6 +191,28 @@ onEachDatabase(
       expect(await status()).to.equal('a');
     });
 
+    it('writes other tables while a registered one is missing, or is off the search path', async () => {
+      await query('create schema if not exists elsewhere; set search_path = elsewhere');
+      await query('insert into public.other values (1)');
+      await query('reset search_path; drop schema elsewhere; drop table card');
+      await query('insert into other values (2)');
+      expect(await db.count('other')).to.equal(2);
+    });
+
+    it("refuses a write to the table of one tenant's schema from another's", async () => {
+      await query('create schema elsewhere; create table elsewhere.card (like card including all)');
+      await query('set search_path = elsewhere, public');
+      const code = await codeOf(query("update public.card set status = 'b'"));
+      await query('reset search_path; drop schema elsewhere cascade');
+      expect([code, await status()]).to.eql(['UNSUPPORTED_WRITE', 'a']);
+    });
+
+    it('refuses to capture a table that can be written through its parent', async () => {
+      await db.knex.raw('create table base (status text); alter table card inherit base');
+      expect(await codeOf(query("update base set status = 'c'"))).to.equal('MIGRATION_MISSING');
+      expect([await codeOf(site.engine.sync()), await status()]).to.eql(['INVALID_CONFIG', 'a']);
+    });
+
     it('goes on while a newer release adds a field, and has nothing to sync twice', async () => {
       const newer = await db.engine([card({ size: Field.number() })]);
       expect([await newer.sync(), await newer.sync({ capture: true, dryRun: true })]).to.eql([[], []]);

@@ -7,6 +7,8 @@ export type CapturedEvent = 'insert' | 'update' | 'delete';
 /** What is to be reported of one table. */
 export interface CaptureSpec {
   readonly object: string;
+  /** The table as the engine's statements name it. */
+  readonly table: string;
   /** The name of the function that reports it. */
   readonly name: string;
   /** An expression for each value of a row. */
@@ -42,9 +44,10 @@ export interface ServerMessage {
  * - `unwatched`: a marked statement wrote while capture was not started.
  * - `truncate`: it truncated a table, which shows no rows.
  * - `rolledBack`: some of what was reported has been taken back.
- * - `broken`: the triggers no longer fit the table, or `finish` is missing.
+ * - `namesake`: it wrote another schema's table than the one that its search path finds.
+ * - `broken`: the triggers no longer fit the table.
  */
-export type CaptureFault = 'unwatched' | 'truncate' | 'rolledBack' | 'broken';
+export type CaptureFault = 'unwatched' | 'truncate' | 'rolledBack' | 'namesake' | 'broken';
 
 export interface Capture {
   /** Goes at the end of each statement of a guarded driver. No other statement is captured. */
@@ -60,11 +63,11 @@ export interface Capture {
   findFault(error: ServerMessage): CaptureFault | undefined;
   /** Whether a statement failed only because an earlier one of its transaction had. */
   hasFailedBefore(error: ServerMessage): boolean;
-  /** Those of some tables, named as in SQL, whose triggers are missing or disabled. */
+  /** Those of some tables, named as in SQL, whose writes may go unreported. One that does not exist has none. */
   findUncaptured(query: Query, tables: readonly string[]): Promise<string[]>;
   isInstalled(query: Query, table: TableName): Promise<boolean>;
-  /** The statements that make what all tables share, if it is missing. */
-  planShared(query: Query): Promise<string[]>;
+  /** Whether its rows can be written through another table, which would fire none of its own triggers. */
+  hasParent(query: Query, table: TableName): Promise<boolean>;
   /** The statements that give a table the triggers for a spec, if it lacks them. */
   planTable(query: Query, site: TriggerSite, spec: CaptureSpec): Promise<string[]>;
   planRemoval(query: Query, site: TriggerSite, name: string): Promise<string[]>;

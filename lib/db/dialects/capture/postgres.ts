@@ -8,9 +8,13 @@ import type { Capture, CapturedEvent, CaptureFault, CaptureSpec, Report } from '
 const COMMENT = '/*writegate*/';
 /** Holds the number of reports. It is unset or empty where capture has not been started. */
 const SETTING = 'writegate.capture';
-const FINISH = 'writegate_capture_finish';
 const REPORT_CODE = 'WG000';
-const FAULT_CODES = { unwatched: 'WG001', truncate: 'WG002', rolledBack: 'WG003' } as const;
+const FAULT_CODES = {
+  unwatched: 'WG001',
+  truncate: 'WG002',
+  rolledBack: 'WG003',
+  namesake: 'WG004',
+} as const;
 const ROWS_PER_REPORT = 2000;
 
 /** A trigger that has transition tables can serve only one event. */
@@ -29,14 +33,17 @@ const PARTS = `with recursive parts(name, id) as (
     union select name, inhrelid from pg_inherits join parts on inhparent = id)`;
 const HAS_TRIGGERS = `(select count(*) from pg_trigger where tgrelid = id and ${IS_OURS} and tgenabled = 'A') = ${TRIGGER_COUNT}`;
 
+const HAS_PARENT = 'exists (select from pg_inherits where inhrelid = to_regclass(name))';
+
 const fail = (fault: keyof typeof FAULT_CODES, message: string): string =>
   `raise exception using errcode = '${FAULT_CODES[fault]}', message = 'writegate: ${message}';`;
 
+const START = `set local ${SETTING} = '0'`;
+
 // A message outlives the rollback of an EXCEPTION block, and the setting does not.
-const FINISH_BODY = `begin
-  if current_setting('${SETTING}', true) is distinct from reports::text then ${fail('rolledBack', 'a reported write was rolled back')} end if;
-  perform set_config('${SETTING}', '0', true);
-end`;
+const buildFinish = (count: number): string => `do $$ begin
+  if current_setting('${SETTING}', true) is distinct from '${count}' then ${fail('rolledBack', 'a reported write was rolled back')} end if;
+end $$; ${START}`;
 
 function buildSending(sql: Quoting, { object, terms, layout }: CaptureSpec, side: Report['side']): string {
   const cells = `array[${terms.map((term) => `to_json(${term})`).join(', ')}]`;
@@ -67,6 +74,9 @@ begin
   if tg_op = 'DELETE' then select count(*) into total from old_rows; else select count(*) into total from new_rows; end if;
   if total = 0 then return null; end if;
   if reports is null then ${fail('unwatched', 'this write cannot be judged')} end if;
+  if to_regclass(${sql.literal(spec.table)}) <> tg_relid and not exists (select from pg_inherits where inhrelid = tg_relid) then
+    ${fail('namesake', 'this table is not the one that the search path finds')}
+  end if;
   if tg_op <> 'INSERT' then
     ${buildSending(sql, spec, 'old')}
   end if;
@@ -98,9 +108,9 @@ export function postgresCapture(sql: Quoting): Capture {
   return {
     // A statement may end in a comment that runs to the end of its line.
     marker: `\n${COMMENT}`,
-    start: `set local ${SETTING} = '0'`,
+    start: START,
     stop: `set local ${SETTING} = ''`,
-    finish: (count) => `select ${FINISH}(${count})`,
+    finish: buildFinish,
     abort: "do $$ begin raise exception 'writegate: a write was refused'; end $$",
 
     readReport({ code, message = '', hint = '', detail = '' }) {
@@ -115,23 +125,30 @@ export function postgresCapture(sql: Quoting): Capture {
       return { object, event, side, number: Number(number), page: Number(page), layout: hint, rows: detail };
     },
 
-    findFault({ code, message = '', where = '' }) {
+    findFault({ code, where = '' }) {
       const known = Object.entries(FAULT_CODES).find(([, each]) => each === code);
       if (known) return known[0] as CaptureFault;
       // These are the codes for a name or a type that does not fit.
       const isMisfit = code?.startsWith('42') === true;
-      return isMisfit && (/\bwritegate_capture_/.test(where) || message.includes(FINISH))
-        ? 'broken'
-        : undefined;
+      return isMisfit && /\bwritegate_capture_/.test(where) ? 'broken' : undefined;
     },
 
     hasFailedBefore: ({ code }) => code === '25P02',
 
     async findUncaptured(query, tables) {
-      const rows = await query(`${PARTS} select distinct name from parts where not ${HAS_TRIGGERS}`, [
-        tables,
-      ]);
+      const isLacking = `not ${HAS_TRIGGERS} or ${HAS_PARENT}`;
+      const rows = await query(
+        `${PARTS} select distinct name from parts where id is not null and (${isLacking})`,
+        [tables],
+      );
       return rows.flat() as string[];
+    },
+
+    async hasParent(query, table) {
+      const [row] = await query(`select ${HAS_PARENT} from (select ?::text as name) given`, [
+        quoteTable(sql, table),
+      ]);
+      return row![0] === true;
     },
 
     async isInstalled(query, table) {
@@ -139,13 +156,6 @@ export function postgresCapture(sql: Quoting): Capture {
         quoteTable(sql, table),
       ]);
       return rows.length > 0;
-    },
-
-    async planShared(query) {
-      if ((await readSource(query, `${FINISH}(integer)`)) === FINISH_BODY) return [];
-      return [
-        `create or replace function ${FINISH}(reports integer) returns void language plpgsql as ${sql.literal(FINISH_BODY)}`,
-      ];
     },
 
     async planTable(query, site, spec) {
