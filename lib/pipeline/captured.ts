@@ -4,9 +4,8 @@ import type { CompiledField } from '../rules/prepare.js';
 import { decideTreatment } from '../rules/readonly.js';
 import { actorIdOf } from '../schema/actor.js';
 import { isCel } from '../schema/expression.js';
-import { holdsJson } from '../schema/object.js';
 import { sameValue, type Row } from '../schema/row.js';
-import type { RowDraft } from './change.js';
+import type { Intent, RowDraft } from './change.js';
 import { asStored } from './expect.js';
 import type { ObjectCall } from './object-call.js';
 import { withStamps } from './scope-stamps.js';
@@ -18,7 +17,10 @@ export function findWritten(previous: Row | null, stored: Row): Row {
   return written;
 }
 
-export function prepareCaptured(call: ObjectCall, previous: Row | null, stored: Row, written: Row): RowDraft {
+export function prepareCaptured(call: ObjectCall, intent: Intent): RowDraft {
+  const { previous, columnDefaults } = intent;
+  const stored = intent.stored!;
+  const written = intent.data as Row;
   const { compiled, hookContext, scope } = call;
   const data = previous ? { ...written } : { ...withStamps(scope, written) };
   const locked: string[] = [];
@@ -26,7 +28,7 @@ export function prepareCaptured(call: ObjectCall, previous: Row | null, stored: 
     const field = compiled.fields.get(name);
     if (!field?.protected || decideTreatment(field, !previous, hookContext) === 'kept') continue;
     if (isLeftToUs(call, field, written[name], !previous)) delete data[name];
-    else if (!mayWrite(call, field, written[name], !previous)) locked.push(name);
+    else if (!mayWrite(call, field, written[name], columnDefaults)) locked.push(name);
   }
 
   const draft: RowDraft = compiled.prepare(previous, data, {
@@ -55,34 +57,36 @@ function isLeftToUs(
   return isInsert && compiled.isBookkeeping(name);
 }
 
-/** Whether a readonly field may have been given this value without its writer choosing it. */
-function mayWrite(call: ObjectCall, field: CompiledField, value: unknown, isInsert: boolean): boolean {
+/** Whether a readonly field may have been given this value without its writer choosing it. Only an insert has `defaults`. */
+function mayWrite(
+  call: ObjectCall,
+  field: CompiledField,
+  value: unknown,
+  defaults: Row | undefined,
+): boolean {
+  const isInsert = defaults !== undefined;
   const { name, audit, kind } = field;
   const { actor } = call.hookContext;
   if (kind === 'key') return false;
   if (call.table.columns.get(name)!.facts.derived || call.scope?.stamps[name] !== undefined) return true;
-  if (!audit) return isInsert && isDefault(call, field, value);
+  if (!audit) return isInsert && isDefault(call, field, value, defaults);
   if (name === 'updated_at' || (isInsert && name === 'created_at')) return true;
   const namesWriter = name === 'updated_by' || (isInsert && name === 'created_by');
   return namesWriter && (actor?.isSystem === true || String(value) === actorIdOf(actor));
 }
 
-/** A constant, as a database spells a column's default: `'draft'::text`, `0` or `false`. */
-const CONSTANT = /^(?:'((?:[^']|'')*)'(?:::[\w ".[\]]+)?|(-?[\d.]+|true|false))$/s;
-
 /** A default that is worked out anew for each row, such as a time or a token, cannot be told from any other value. */
-function isDefault(call: ObjectCall, { name, kind, definition }: CompiledField, value: unknown): boolean {
+function isDefault(
+  call: ObjectCall,
+  { name, definition }: CompiledField,
+  value: unknown,
+  constants: Row,
+): boolean {
   const { defaultValue } = definition;
   if (defaultValue === 'current_user') return String(value) === actorIdOf(call.hookContext.actor);
   if (defaultValue === 'NOW()' || isCel(defaultValue)) return true;
   if (defaultValue != null && sameValue(asStored(call, name, defaultValue), value)) return true;
-
-  const { facts, codec } = call.table.columns.get(name)!;
-  if (facts.defaultSql === undefined) return facts.auto;
-  const [isConstant, quoted, bare] = CONSTANT.exec(facts.defaultSql) ?? [];
-  if (!isConstant) return true;
-  const text = quoted?.replaceAll("''", "'") ?? bare;
-  return sameValue(holdsJson(kind) ? codec.decode!(text) : asStored(call, name, text), value);
+  return !Object.hasOwn(constants, name) || sameValue(constants[name], value);
 }
 
 /** Makes the store of accepted drafts write only what their rows still lack: stamps, versions and the spelling of keys. */

@@ -16,6 +16,8 @@ export interface Intent {
   readonly record?: Row;
   /** The row as another data layer has stored it already. `data` is then what that has changed. */
   readonly stored?: Row;
+  /** For such a row that is new, the constant defaults of its table's columns. */
+  readonly columnDefaults?: Row;
 }
 
 /** An intent that has been prepared, and gathers its verdict. */

@@ -1,7 +1,7 @@
 // Stage 2, prepare: turns what a caller gave into the values to write, as their columns will hold them.
 import { toProblem } from '../rules/draft.js';
 import { REQUIRED } from '../rules/prepare.js';
-import { isRow, Refusal, SqlValue, type Row } from '../schema/row.js';
+import { isRow, Refusal, SqlValue } from '../schema/row.js';
 import { COLUMN_DEFAULT, DERIVED } from '../tables/table.js';
 import { prepareCaptured } from './captured.js';
 import type { Intent, RowDraft } from './change.js';
@@ -28,8 +28,9 @@ export function prepare(call: ObjectCall, intent: Intent): RowDraft {
   return draft;
 }
 
-function prepareValues(call: ObjectCall, { previous, data, stored }: Intent): RowDraft {
-  if (stored) return prepareCaptured(call, previous, stored, data as Row);
+function prepareValues(call: ObjectCall, intent: Intent): RowDraft {
+  if (intent.stored) return prepareCaptured(call, intent);
+  const { previous, data } = intent;
   return previous ? call.compiled.prepare(previous, data, call.hookContext) : prepareInsert(call, data);
 }
 

@@ -10,6 +10,7 @@ import { outOfScope } from '../pipeline/row-scope.js';
 import { addTo } from '../schema/groups.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
 import { inPages } from '../tables/chunks.js';
+import { readConstantDefaults } from '../tables/constant-defaults.js';
 import { Deletion } from './deletion.js';
 
 /** One row before and after. Null is a row that is not there. */
@@ -45,11 +46,13 @@ export async function acceptCaptured(first: ObjectWrite, reported: readonly Capt
 }
 
 async function acceptWrites(write: ObjectWrite, captured: Captured): Promise<void> {
+  const columnDefaults =
+    captured.event === 'insert' ? await write.run(readConstantDefaults(write.table)) : undefined;
   const toIntents = (page: readonly RowChange[]): Intent[] =>
     page.flatMap(({ previous, record }) => {
       if (previous) assertInScope(write, previous);
       const data = findWritten(previous, record!);
-      return Object.keys(data).length > 0 ? [{ previous, data, stored: record! }] : [];
+      return Object.keys(data).length > 0 ? [{ previous, data, stored: record!, columnDefaults }] : [];
     });
 
   if (captured.isSingle) {

@@ -126,6 +126,30 @@ onEachDatabase(
       });
     });
 
+    it('tells a readonly value from a constant default, however that is spelt', async () => {
+      const readonly = { readonly: true };
+      const columns = [
+        ['varchar(20) default null', Field.text(readonly), "'x'"],
+        ["varchar(20) default 'now()'::varchar(9)", Field.text(readonly), "'x'"],
+        ["text[] default array['a']::text[]", Field.tags(readonly), "'{admin}'"],
+        ['numeric(8, 2) default 0::numeric', Field.currency({ ...readonly, exact: true }), '9'],
+        ['integer default (-1 + 3)', Field.number(readonly), '9'],
+        [`jsonb default '{"a": 1}'`, Field.json(readonly), "'{}'"],
+        ["timestamptz default '2020-01-01'", Field.datetime(readonly), 'now()'],
+      ];
+      const declared = columns.map(([type], i) => `c${i} ${type}`);
+      await db.knex.raw(
+        `create table note (id text primary key, made date default current_date, ${declared})`,
+      );
+      const fields = Object.fromEntries(columns.map(([, field], i) => [`c${i}`, field]));
+      await site.open({ objects: [note({ ...fields, made: Field.date(readonly) })] });
+      await query("insert into note (id) values ('a')");
+      for (const [i, [, , value]] of columns.entries()) {
+        const inserting = query(`insert into note (id, c${i}) values ('b', ${value})`);
+        expect(await refusal(inserting)).to.eql([`c${i}:field_locked`]);
+      }
+    });
+
     it("has a lifecycle's bookkeeping done for it", async () => {
       const lifecycle = defineLifecycle({
         name: 'notes',

@@ -63,6 +63,8 @@ export interface Capture {
   findFault(error: ServerMessage): CaptureFault | undefined;
   /** Whether a statement failed only because an earlier one of its transaction had. */
   hasFailedBefore(error: ServerMessage): boolean;
+  /** Whether a column's default may differ from row to row, as a time or a token does. */
+  isComputed(defaultSql: string): boolean;
   /** Those of some tables, named as in SQL, whose writes may go unreported. One that does not exist has none. */
   findUncaptured(query: Query, tables: readonly string[]): Promise<string[]>;
   isInstalled(query: Query, table: TableName): Promise<boolean>;

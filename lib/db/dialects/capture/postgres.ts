@@ -135,6 +135,11 @@ export function postgresCapture(sql: Quoting): Capture {
 
     hasFailedBefore: ({ code }) => code === '25P02',
 
+    isComputed(defaultSql) {
+      const withoutTextAndTypes = defaultSql.replaceAll(/'[^']*'|::[\w ".]+(\([\d,]+\))?/g, '');
+      return /[\w"]\(|\b(current_|local|session_user|user\b)/i.test(withoutTextAndTypes);
+    },
+
     async findUncaptured(query, tables) {
       const isLacking = `not ${HAS_TRIGGERS} or ${HAS_PARENT}`;
       const rows = await query(
