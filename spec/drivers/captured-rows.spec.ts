@@ -182,6 +182,32 @@ onEachDatabase(
       ]);
     });
 
+    it("is not committed by a callback's statement on its own connection", async () => {
+      await db.knex.raw('create table other (n integer)');
+      const validate = async ({ record }) => void (await query(record.title));
+      const lifecycle = {
+        name: 'notes',
+        object: 'note',
+        initial: 'new',
+        states: ['new'],
+        transitions: {},
+        create: { validate },
+      };
+      await site.open({
+        objects: [note({ status: Field.text() })],
+        lifecycles: [defineLifecycle(lifecycle)],
+      });
+      const insert = (id, sql) =>
+        query("insert into note (id, status, title) values ($1, 'new', $2)", [id, sql]);
+      for (const sql of ['insert into other values (1)', 'commit']) {
+        expect(await codeOf(insert('a', sql))).to.equal('UNSUPPORTED_WRITE');
+      }
+      await query('begin');
+      await insert('b', 'select now()');
+      await query('commit');
+      expect([await db.knex('note').pluck('id'), await db.count('other')]).to.eql([['b'], 0]);
+    });
+
     it('keeps to its scope', async () => {
       const scope = ({ actor }) => (actor?.isSystem ? undefined : { tenant_id: actor?.tenant });
       await site.open({ objects: [note({ tenant_id: Field.text(), above: Field.lookup('note') })], scope });

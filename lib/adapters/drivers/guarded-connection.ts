@@ -11,6 +11,7 @@ import { adoptTransaction, endTransaction, readSavepointName } from '../../db/sh
 import { Turns } from '../../db/turns.js';
 import { UnitOfWork } from '../../db/unit-of-work.js';
 import { Warnings } from '../../pipeline/warnings.js';
+import { WritegateError } from '../../schema/errors.js';
 import type { CaptureGuard } from './capture-guard.js';
 import { Reports } from './reports.js';
 import type { StatementKind } from './statement-kinds.js';
@@ -51,6 +52,8 @@ export class GuardedConnection implements ProbedConnection {
   private readonly turns = new Turns();
   private transaction: UsersTransaction | undefined;
   private reports = new Reports();
+  /** While this is set, a statement can only come from a callback of the write that is being judged. */
+  private isJudging = false;
 
   constructor(
     private readonly guard: CaptureGuard,
@@ -101,6 +104,7 @@ export class GuardedConnection implements ProbedConnection {
   }
 
   private dispatch<T>(statement: Statement<T>, kind: StatementKind): Promise<T> {
+    if (this.isJudging) return this.runInsideWrite(statement, kind);
     if (kind === 'script') return this.runScript(statement);
     if (!this.transaction) {
       if (kind === 'begin') return this.begin(statement);
@@ -111,6 +115,14 @@ export class GuardedConnection implements ProbedConnection {
     if (kind === 'rollback') return statement.send('').finally(() => this.end(false));
     if (kind === 'savepoint' || kind === 'rollbackTo') return this.runSavepoint(statement, kind);
     return this.readInTransaction(statement);
+  }
+
+  /** Anything but a read could commit the write that is under way. If a read does write, that write's `finish` fails. */
+  private async runInsideWrite<T>(statement: Statement<T>, kind: StatementKind): Promise<T> {
+    if (kind === 'read' || kind === 'call') return statement.send(this.guard.capture.marker);
+    const message =
+      "A callback can only read through the connection whose write it judges. Use the engine, or the callback's trx.";
+    throw new WritegateError('UNSUPPORTED_WRITE', message);
   }
 
   private async begin<T>({ sql }: Statement<T>): Promise<T> {
@@ -276,7 +288,8 @@ export class GuardedConnection implements ProbedConnection {
   private async accept(unit: UnitOfWork, reports: Reports, closing: readonly string[]): Promise<void> {
     const { guard, wire } = this;
     const warnings = new Warnings(unit.ctx.onWarning);
-    await guard.judge(unit, reports, warnings);
+    this.isJudging = true;
+    await guard.judge(unit, reports, warnings).finally(() => (this.isJudging = false));
     await wire.sendAll([guard.capture.finish(reports.count), ...closing]);
     await unit.commit(undefined);
     warnings.deliver(guard.core.logger);
