@@ -27,6 +27,7 @@ export function prepareCaptured(call: ObjectCall, intent: Intent): RowDraft {
   for (const name in written) {
     const field = compiled.fields.get(name);
     if (!field?.protected || decideTreatment(field, !previous, hookContext) === 'kept') continue;
+    if (previous && isClearedByDelete(call, field, previous[name], written[name])) continue;
     if (isLeftToUs(call, field, written[name], !previous)) delete data[name];
     else if (!mayWrite(call, field, written[name], columnDefaults)) locked.push(name);
   }
@@ -44,6 +45,17 @@ export function prepareCaptured(call: ObjectCall, intent: Intent): RowDraft {
   // History and runs know a record by its key, so not even `enforce: 'report'` lets that change.
   if (locked.includes(compiled.key)) draft.unwritable = true;
   return draft;
+}
+
+/** Whether a foreign key has cleared a lookup, which it may do to a readonly one too. */
+function isClearedByDelete(
+  { ctx }: ObjectCall,
+  { definition }: CompiledField,
+  from: unknown,
+  to: unknown,
+): boolean {
+  const { reference } = definition;
+  return to === null && reference !== undefined && ctx.statement?.hasDeleted(reference, from) === true;
 }
 
 /** Whether the value is only what the layer puts in a column of ours that it knows nothing about. */

@@ -33,13 +33,13 @@ function* addOtherRecords(call: ObjectCall, drafts: readonly RowDraft[], others:
   const { registered, compiled, ctx } = call;
   const event = eventOf(drafts[0]!);
   const { related, summaries } = compiled.needs[event];
-  const deleted = event === 'delete' ? ctx.deleted : undefined;
+  const before = event === 'delete' ? ctx.statement?.before : undefined;
   if (mayPrecedeChildren(call, drafts)) for (const draft of drafts) postpone(draft, summaries);
-  else yield* others.addSummaries(registered, drafts, deleted);
+  else yield* others.addSummaries(registered, drafts, before);
 
   for (const need of related) {
     const waits = need.summaries.length > 0 && readsSummariesOnceStored(call, drafts);
-    if (!waits) yield* others.addRelated(registered, drafts, [need], deleted);
+    if (!waits) yield* others.addRelated(registered, drafts, [need], before);
     const pointsWithin = findPointsWithin(call, drafts, need.lookup);
     for (const draft of drafts) {
       if (waits || awaitsTarget(draft, need.lookup) || pointsWithin(draft)) postpone(draft, [need.lookup]);

@@ -95,7 +95,10 @@ export class OtherRecords {
       : undefined;
     const targets = new Map<string, Row>();
     for (const key of keys) {
-      const row = overlay?.get(link.to, key) ?? this.held.get(link.to, key);
+      const row =
+        overlay?.get(link.to, key) ??
+        this.held.get(link.to, key) ??
+        this.call.ctx.statement?.before.get(link.to, key);
       // No rule may tell of another tenant's record, even in a write that is refused anyway.
       if (row && (!scope || scope.owns(row))) targets.set(String(key), row);
     }

@@ -35,7 +35,7 @@ export function judgeDeletesInTurn(call: ObjectCall, drafts: readonly RowDraft[]
     before: previous,
     after: null,
   }));
-  return judgeInTurn(call, drafts, call.ctx.deleted?.copy() ?? new Overlay(), turns);
+  return judgeInTurn(call, drafts, call.ctx.statement?.before.copy() ?? new Overlay(), turns);
 }
 
 function* judgeInTurn(

@@ -10,6 +10,13 @@ export interface DeletedRecord {
   readonly record: Row;
 }
 
+/** What a statement that has run already found, for the rules that must see a row's surroundings before it went. */
+export interface DeletingStatement {
+  /** Each row that it has written, as it was before. */
+  readonly before: Overlay;
+  hasDeleted(object: string, key: unknown): boolean;
+}
+
 /** A call's context, with what Writegate's own entry points add to it. A user can pass none of this. */
 export interface WriteContext extends CallContext {
   readonly source?: Source;
@@ -17,8 +24,8 @@ export interface WriteContext extends CallContext {
   readonly trusted?: readonly string[];
   /** The actor whose scope applies, where the system acts for another. */
   readonly scopedAs?: Actor;
-  /** The rows that a captured statement has deleted. The rules on delete see them as if they were still there. */
-  readonly deleted?: Overlay;
+  /** Set for the rows of another data layer's statement, if it has deleted any. */
+  readonly statement?: DeletingStatement;
   /** Is given each record that the call deletes. */
   readonly noteDeleted?: (deleted: DeletedRecord) => unknown;
   /** The named transition that this write makes. */

@@ -7,6 +7,7 @@ import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Overlay } from '../pipeline/overlay.js';
 import type { RegisteredObject } from '../pipeline/registered-object.js';
 import { outOfScope } from '../pipeline/row-scope.js';
+import type { DeletingStatement } from '../pipeline/write-context.js';
 import { addTo } from '../schema/groups.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
 import { inPages } from '../tables/chunks.js';
@@ -35,14 +36,29 @@ export async function acceptCaptured(first: ObjectWrite, reported: readonly Capt
     alike.length > 1 ? toNetChanges(alike) : alike,
   );
   const deletes = captured.filter(({ event }) => event === 'delete');
-  if (deletes.length > 0) await acceptDeletes(first, deletes);
+  const ctx = deletes.length > 0 ? { ...first.ctx, statement: describeStatement(captured) } : first.ctx;
+  if (deletes.length > 0) await acceptDeletes(await first.forObject(first.registered, ctx), deletes);
   for (const each of captured) {
     if (each.event === 'delete') continue;
-    await acceptWrites(
-      each.registered === first.registered ? first : await first.forObject(each.registered),
-      each,
-    );
+    const isFirst = each.registered === first.registered && ctx === first.ctx;
+    await acceptWrites(isFirst ? first : await first.forObject(each.registered, ctx), each);
   }
+}
+
+const listChanges = (captured: Captured): RowChange[] => [...captured.readPages()].flat();
+
+function describeStatement(captured: readonly Captured[]): DeletingStatement {
+  const before = new Overlay();
+  const deleted = new Set<string>();
+  for (const each of captured) {
+    const { name, compiled } = each.registered;
+    for (const { previous, record } of listChanges(each)) {
+      const key = (previous ?? record!)[compiled.key] as Key;
+      before.set(each.registered, key, previous);
+      if (!record) deleted.add(`${name} ${key}`);
+    }
+  }
+  return { before, hasDeleted: (object, key) => deleted.has(`${object} ${String(key)}`) };
 }
 
 async function acceptWrites(write: ObjectWrite, captured: Captured): Promise<void> {
@@ -66,22 +82,22 @@ async function acceptWrites(write: ObjectWrite, captured: Captured): Promise<voi
 
 async function acceptDeletes(first: ObjectWrite, deletes: readonly Captured[]): Promise<void> {
   const gone = new Map<RegisteredObject, Row[]>();
-  const deleted = new Overlay();
   for (const captured of deletes) {
-    const { registered } = captured;
-    const write = await first.forObject(registered);
-    const rows = [...captured.readPages()].flat().map(({ previous }) => previous!);
-    for (const row of rows) {
-      assertInScope(write, row);
-      deleted.set(registered, row[registered.compiled.key] as Key, row);
-    }
-    gone.set(registered, rows);
+    const write = await first.forObject(captured.registered);
+    const rows = listChanges(captured).map(({ previous }) => previous!);
+    for (const row of rows) assertInScope(write, row);
+    gone.set(captured.registered, rows);
   }
-  await new Deletion(await first.forObject(first.registered, { ...first.ctx, deleted })).acceptDeleted(gone);
+  await new Deletion(first).acceptDeleted(gone);
 }
 
-function assertInScope(write: ObjectWrite, row: Row): void {
-  if (write.scope?.includes(row) === false) throw outOfScope(write.registered.name);
+/** What follows from a delete may reach the tenant's own rows that a null hides, as it does in the engine. */
+function assertInScope({ scope, registered, ctx }: ObjectWrite, row: Row): void {
+  if (!scope || scope.includes(row)) return;
+  const follows = registered.lookups.some(({ field, to }) =>
+    ctx.statement?.hasDeleted(to.name, row[field.name]),
+  );
+  if (!follows || !scope.owns(row)) throw outOfScope(registered.name);
 }
 
 /**

@@ -22,7 +22,7 @@ export class DeleteVerdicts {
     }
     if (compiled.computed.size > 0 && (registered.extensions.length > 0 || write.ctx.noteDeleted)) {
       const records = await write.run(
-        completeRows(write, rows, registered.extensions.length > 0, write.ctx.deleted),
+        completeRows(write, rows, registered.extensions.length > 0, write.ctx.statement?.before),
       );
       for (const [i, row] of rows.entries()) this.records.set(row, records[i]!);
     }

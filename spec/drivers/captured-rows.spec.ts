@@ -275,6 +275,48 @@ onEachDatabase(
       });
     }
 
+    describe('that a foreign key lets go of', () => {
+      async function open({ team = {}, member = {}, lookup = {}, action = 'set null', scope }) {
+        await db.knex.raw(`create table team (id text primary key);
+          create table member (id text primary key, team text references team on delete ${action})`);
+        const shared = { tenant_id: Field.text(), deleted_at: Field.datetime() };
+        const link = Field.masterDetail('team', { required: false, deleteBehavior: 'set_null', ...lookup });
+        const size = Field.summary({ summaryOperations: { object: 'member', function: 'count' } });
+        const objects = [
+          { name: 'team', systemFields: false, fields: { ...shared, size }, ...team },
+          { name: 'member', systemFields: false, fields: { ...shared, team: link }, ...member },
+        ];
+        await site.open({ objects, scope });
+        await db.knex('team').insert(['t', 'u'].map((id) => ({ id, tenant_id: 'acme' })));
+        await db.knex('member').insert({ id: 'm', team: 't', tenant_id: 'acme', deleted_at: new Date() });
+      }
+      const DELETE = "delete from team where id = 't'";
+
+      it('still counts for the rules of the parent that goes', async () => {
+        await open({
+          team: { validations: [script('not_empty', 'record.size > 0', { events: ['delete'] })] },
+        });
+        expect(await brokenRules(query(DELETE))).to.eql(['not_empty']);
+      });
+
+      it('is judged against the parent that it leaves', async () => {
+        await open({ member: { validations: [script('frozen', 'parent != null && parent.id == "t"')] } });
+        for (const sql of [DELETE, `with moved as (update member set team = 'u') ${DELETE}`]) {
+          expect(await brokenRules(query(sql))).to.eql(['frozen']);
+        }
+      });
+
+      for (const action of ['set null', 'cascade']) {
+        it(`may be readonly, and hidden by the scope, for ${action}`, async () => {
+          const scope = ({ actor }) => ({ tenant_id: actor.tenant, deleted_at: null });
+          await open({ lookup: { readonly: true }, action, scope });
+          expect(await codeOf(as(ann, 'update member set team = null'))).to.equal('PERMISSION_DENIED');
+          await as(ann, DELETE);
+          expect(await db.knex('member').pluck('team')).to.eql(action === 'cascade' ? [] : [null]);
+        });
+      }
+    });
+
     it('is restricted by the records that point to it', async () => {
       await site.open({ objects: [note({ above: Field.lookup('note') })] });
       await query("insert into note (id, above) values ('b', 'a'), ('a', null)");
