@@ -1,10 +1,11 @@
 // Takes the rows that one statement of another data layer has changed through the pipeline, before that commits.
 import type { CapturedEvent } from '../db/dialects/capture/capture.js';
-import { inBatch } from '../pipeline/batch.js';
+import { inBatch, type Batch } from '../pipeline/batch.js';
 import { findWritten } from '../pipeline/captured.js';
 import type { Intent } from '../pipeline/change.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Overlay } from '../pipeline/overlay.js';
+import { PendingKeys } from '../pipeline/pending-keys.js';
 import type { RegisteredObject } from '../pipeline/registered-object.js';
 import { outOfScope } from '../pipeline/row-scope.js';
 import type { DeletingStatement } from '../pipeline/write-context.js';
@@ -71,13 +72,26 @@ async function acceptWrites(write: ObjectWrite, captured: Captured): Promise<voi
       return Object.keys(data).length > 0 ? [{ previous, data, stored: record!, columnDefaults }] : [];
     });
 
-  if (captured.isSingle) {
+  const pendingKeys = findUnstampedKeys(write, captured);
+  if (captured.isSingle && !pendingKeys) {
     for (const intent of [...captured.readPages()].flatMap(toIntents)) await write.apply(intent);
     return;
   }
-  await inBatch(write, async (batch) => {
+  const applyAll = async (batch: Batch): Promise<void> => {
     for (const page of captured.readPages()) await batch.apply(toIntents(page));
-  });
+  };
+  await inBatch(write, applyAll, pendingKeys);
+}
+
+/** New rows may point to each other, and none is in the scope until it has been stamped. */
+function findUnstampedKeys(write: ObjectWrite, captured: Captured): PendingKeys | undefined {
+  const { scope, registered } = write;
+  if (!scope || captured.event !== 'insert' || registered.lookups.every(({ to }) => to !== registered))
+    return undefined;
+  return PendingKeys.among(
+    write,
+    listChanges(captured).map(({ record }) => record),
+  );
 }
 
 async function acceptDeletes(first: ObjectWrite, deletes: readonly Captured[]): Promise<void> {

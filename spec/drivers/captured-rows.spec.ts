@@ -234,6 +234,15 @@ onEachDatabase(
       expect(await db.knex('note').orderBy('id')).to.eql(before);
     });
 
+    it('may point to another new row of its tenant, which has yet to be stamped', async () => {
+      await site.open({
+        objects: [note({ tenant_id: Field.text(), above: Field.lookup('note') })],
+        scope: ({ actor }) => ({ tenant_id: actor.tenant }),
+      });
+      await as(ann, "insert into note (id, above) values ('leaf', 'root'), ('root', null)");
+      expect(await db.knex('note').pluck('tenant_id')).to.eql(['acme', 'acme']);
+    });
+
     it('takes exemptions, reasons and onWarning from the context', async () => {
       await site.open({
         objects: [
