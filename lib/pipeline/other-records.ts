@@ -1,5 +1,6 @@
 // Gives drafts what their rules read besides their own rows: their summaries, and the records that they point to.
 import { eventOf, isMoved, valueAfter } from '../rules/draft.js';
+import { listEmptySummaries } from '../rules/given-records.js';
 import type { RelatedNeed } from '../rules/needs.js';
 import { sameValue, SqlValue, type Key, type Row } from '../schema/row.js';
 import type { RowDraft } from './change.js';
@@ -9,7 +10,7 @@ import type { ObjectCall } from './object-call.js';
 import type { Overlay } from './overlay.js';
 import type { RegisteredObject } from './registered-object.js';
 import { loadTable, type Stage } from './stage.js';
-import { emptySummaries, SummaryReader } from './summaries.js';
+import { SummaryReader } from './summaries.js';
 
 /** Which fields any of some drafts may change. They are all of one event. */
 export function findChanges(drafts: readonly RowDraft[]): MayChange {
@@ -53,7 +54,7 @@ export class OtherRecords {
       (drafts[0]!.previous ?? drafts[0]!.stored)
         ? yield* this.summaries.read(registered, names, keys, overlay)
         : yield* this.summaries.readOfNew(registered, names, keys);
-    const empty = emptySummaries(registered, names);
+    const empty = listEmptySummaries(compiled.summaries, names);
     for (const draft of drafts) draft.summaries = empty;
     for (const [i, draft] of keyed.entries()) draft.summaries = found[i];
   }

@@ -1,3 +1,4 @@
+import { listEmptySummaries } from '../rules/given-records.js';
 import type { SummarySource } from '../rules/summary.js';
 import { summarize, type Children, type ChildrenWanted, type Tallies } from '../rules/summarize.js';
 import type { Key, Row } from '../schema/row.js';
@@ -23,11 +24,6 @@ export interface RowTurn {
   readonly key: Key;
   readonly before: Row | null;
   readonly after: Row | null;
-}
-
-/** Some summaries of a record that has no children. */
-export function emptySummaries({ compiled }: RegisteredObject, names: readonly string[]): Row {
-  return Object.fromEntries(names.map((name) => [name, compiled.summaries.get(name)!.empty]));
 }
 
 /**
@@ -92,7 +88,9 @@ export class SummaryReader {
     // A key that is taken will be refused. Its children are another record's, and perhaps another tenant's.
     const holders = yield* findRows(yield* loadTable(parent.compiled.object), keys.map(String), 'none');
     const found = this.mustBeCurrent ? yield* this.read(parent, names, keys) : seen;
-    return found.map((summaries, i) => (holders[i] ? emptySummaries(parent, names) : summaries));
+    return found.map((summaries, i) =>
+      holders[i] ? listEmptySummaries(parent.compiled.summaries, names) : summaries,
+    );
   }
 
   /** Whether an object's records count towards a summary by way of its children's own summaries. */

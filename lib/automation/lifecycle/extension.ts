@@ -3,6 +3,7 @@ import type { Transaction } from '../../db/drivers/knex-transactions.js';
 import type { Change, RowDraft } from '../../pipeline/change.js';
 import type { Extension, ExtensionCall } from '../../pipeline/extension.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
+import { listEmptySummaries } from '../../rules/given-records.js';
 import { asState } from '../../rules/machines.js';
 import { SqlValue } from '../../schema/row.js';
 import type { RunTable } from '../../system/runs.js';
@@ -56,7 +57,7 @@ async function validateInserts(
 ): Promise<void> {
   const trx = lifecycle.host.guardTransaction(unguarded);
   // A new record has no children yet.
-  const summaries = Object.fromEntries([...compiled.summaries].map(([name, { empty }]) => [name, empty]));
+  const summaries = listEmptySummaries(compiled.summaries, [...compiled.summaries.keys()]);
   for (const { values, problems, actor } of drafts) {
     // What the database has yet to compute is left out of the input, and is null in the record.
     const input = Object.fromEntries(
