@@ -1,7 +1,7 @@
 // Puts ids into the lookups of an import's rows, whose cells may hold natural keys.
 import { missingTarget } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
+import { pointsToItsKind, type Link, type RegisteredObject } from '../pipeline/registered-object.js';
 import { findReferenced, reserveKey } from '../records/references.js';
 import { referencesIn, showReference } from '../rules/natural-keys.js';
 import type { Problem } from '../schema/errors.js';
@@ -33,12 +33,13 @@ export class ImportLinks {
   private readonly idCounts = new Map<Link, number | null>();
 
   constructor(
-    { compiled, lookups }: RegisteredObject,
+    registered: RegisteredObject,
     private readonly options: BatchPlan,
   ) {
+    const { compiled } = registered;
     const nameFields = findNameFields(compiled, options.lookupBy);
-    const pointsToItsKind = lookups.some(({ from, to }) => from === to);
-    this.memory = nameFields && pointsToItsKind ? new ImportMemory(compiled, nameFields) : undefined;
+    this.memory =
+      nameFields && pointsToItsKind(registered) ? new ImportMemory(compiled, nameFields) : undefined;
   }
 
   /** Links one lookup of some rows. `siblings` are the rows that will be written with them, which they may point to. */

@@ -1,4 +1,5 @@
 import type { ObjectWrite } from '../pipeline/object-write.js';
+import { pointsToItsKind } from '../pipeline/registered-object.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { asState } from '../rules/machines.js';
 import type { Key, Row } from '../schema/row.js';
@@ -27,7 +28,7 @@ export async function takeSnapshots(
     ? await unit.run(readLastHistoryId(table, pickLastRecorded(compiled, rows)))
     : undefined;
   const fields = Object.keys(table.blank);
-  const mayHaveCycles = write.registered.lookups.some(({ from, to }) => from === to);
+  const mayHaveCycles = pointsToItsKind(write.registered);
   const snapshots: SnapshotContent[] = [];
   let size = Infinity;
   for (const { record, before } of rows) {

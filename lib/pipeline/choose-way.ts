@@ -6,7 +6,7 @@ import { COLUMN_DEFAULT, type Table } from '../tables/table.js';
 import type { RowDraft } from './change.js';
 import { asStored } from './expect.js';
 import type { ObjectCall } from './object-call.js';
-import type { RegisteredObject } from './registered-object.js';
+import { pointsToItsKind, type RegisteredObject } from './registered-object.js';
 import { writeChannel } from './write-channel.js';
 
 /** Each can be switched off, so that specs can show that it changes no result, and a benchmark what it gains. */
@@ -186,5 +186,5 @@ export function chooseColumns(
 
 /** Whether a write is proven to leave as they are the other records that were read for it, and its own summaries. */
 export function changesOnlyItsRows(registered: RegisteredObject, table: Table): boolean {
-  return table.hasNoUserTriggers && registered.lookups.every(({ to }) => to !== registered);
+  return table.hasNoUserTriggers && !pointsToItsKind(registered);
 }

@@ -4,7 +4,7 @@ import { inPages } from '../tables/chunks.js';
 import type { RowDraft } from './change.js';
 import { findSpellings, missingTarget } from './lookups.js';
 import type { ObjectCall } from './object-call.js';
-import type { Link, RegisteredObject } from './registered-object.js';
+import { pointsToItsKind, type Link, type RegisteredObject } from './registered-object.js';
 import { loadTable, type Stage } from './stage.js';
 
 const isAccepted = ({ problems }: RowDraft): boolean => problems.length === 0;
@@ -23,7 +23,7 @@ export class PendingKeys {
     { registered, compiled, table }: ObjectCall,
     rows: readonly unknown[],
   ): PendingKeys | undefined {
-    if (!registered.lookups.some(({ to }) => to === registered)) return undefined;
+    if (!pointsToItsKind(registered)) return undefined;
     const keys = new Set<string>();
     for (const row of rows) {
       const id = isRow(row) ? row[compiled.key] : undefined;

@@ -28,6 +28,10 @@ export interface RegisteredObject {
   readonly extensions: readonly Extension[];
 }
 
+/** Whether an object's records can point to each other. */
+export const pointsToItsKind = ({ lookups }: RegisteredObject): boolean =>
+  lookups.some(({ from, to }) => from === to);
+
 /** An extension, and the object that it is for. */
 export interface ObjectExtension {
   readonly object: string;

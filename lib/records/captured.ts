@@ -6,7 +6,7 @@ import type { Intent } from '../pipeline/change.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Overlay } from '../pipeline/overlay.js';
 import { PendingKeys } from '../pipeline/pending-keys.js';
-import type { RegisteredObject } from '../pipeline/registered-object.js';
+import { pointsToItsKind, type RegisteredObject } from '../pipeline/registered-object.js';
 import { outOfScope } from '../pipeline/row-scope.js';
 import type { DeletingStatement } from '../pipeline/write-context.js';
 import { addTo } from '../schema/groups.js';
@@ -86,8 +86,7 @@ async function acceptWrites(write: ObjectWrite, captured: Captured): Promise<voi
 /** New rows may point to each other, and none is in the scope until it has been stamped. */
 function findUnstampedKeys(write: ObjectWrite, captured: Captured): PendingKeys | undefined {
   const { scope, registered } = write;
-  if (!scope || captured.event !== 'insert' || registered.lookups.every(({ to }) => to !== registered))
-    return undefined;
+  if (!scope || captured.event !== 'insert' || !pointsToItsKind(registered)) return undefined;
   return PendingKeys.among(
     write,
     listChanges(captured).map(({ record }) => record),
