@@ -6,7 +6,6 @@ import type { RowDraft } from '../pipeline/change.js';
 import { checkUnique } from '../pipeline/unique.js';
 import { Warnings } from '../pipeline/warnings.js';
 import type { WriteContext } from '../pipeline/write-context.js';
-import { computedFields } from '../rules/draft.js';
 import { allowedTargets, asState, toFieldValue } from '../rules/machines.js';
 import { entryStates, findMachine } from '../rules/next-states.js';
 import { hasCode, ValidationError, type Problem } from '../schema/errors.js';
@@ -71,11 +70,7 @@ export async function check(
       ? undefined
       : await core.read(name, ctx, judge);
   // A column's own default is known only once it is written, and `create.validate` needs a transaction.
-  if (
-    !draft ||
-    (draft.problems.length === 0 &&
-      computedFields(draft)?.some((field) => field !== compiled.key && compiled.fields.has(field)))
-  ) {
+  if (!draft || (draft.problems.length === 0 && compiled.awaitsValues(draft))) {
     draft = await rehearse(
       (work) => core.write(name, { ...ctx, isDryRun: true }, work),
       async (write: ObjectWrite) => {

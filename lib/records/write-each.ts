@@ -8,7 +8,6 @@ import type { Stage } from '../pipeline/stage.js';
 import { checkUnique } from '../pipeline/unique.js';
 import type { ErrorCode } from '../schema/error-codes.js';
 import { ValidationError, WritegateError, type Problem } from '../schema/errors.js';
-import { computedFields } from '../rules/draft.js';
 import type { Row } from '../schema/row.js';
 import { bisect } from './bisect.js';
 
@@ -107,8 +106,7 @@ function* refuseMisfits(write: ObjectWrite, drafts: readonly RowDraft[], held: H
   const { registered, compiled, table } = write;
   if (registered.feeds.length === 0 || !changesOnlyItsRows(registered, table)) return;
   const accepted = drafts.filter(({ problems }) => problems.length === 0);
-  const isUnknown = (name: string): boolean => name !== compiled.key && compiled.fields.has(name);
-  if (accepted.some((draft) => computedFields(draft)?.some(isUnknown))) return;
+  if (accepted.some((draft) => compiled.awaitsValues(draft))) return;
   const foresight = new Foresight(write, held);
   for (const draft of accepted) draft.problems.push(...(yield* foresight.try(draft)).problems);
 }

@@ -158,6 +158,11 @@ export class CompiledObject {
     });
   }
 
+  /** Whether the database has yet to compute a declared field other than the key, so that only a write gives the verdict. */
+  awaitsValues(draft: Draft): boolean {
+    return computedFields(draft)?.some((name) => name !== this.key && this.fields.has(name)) === true;
+  }
+
   /** Finishes a verdict on the row that resulted: checks the computed values, and runs the rules that waited. */
   resolve(draft: Draft, result: Row): void {
     const waiting = computedFields(draft);
