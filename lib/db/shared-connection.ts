@@ -52,16 +52,19 @@ function noteDdl({ sql, connection, isInTransaction }: KnexStatement): void {
   else if (BEGINS.test(sql) || COMMITS.test(sql) || ROLLS_BACK.test(sql)) committedByDdl.delete(connection);
 }
 
+function trackTransaction(connection: Connection): OpenTransaction {
+  return callersTransactions.getOrInsertComputed(
+    connection,
+    () => new OpenTransaction(connection, true, false),
+  );
+}
+
 /** The scope in which a call on `trx` takes its turn. `connection` is that transaction's. */
 export function joinTransaction(trx: Transaction, connection: Connection): Scope {
   if (trx.isCompleted()) throw transactionClosed();
   const scope = UserScope.openOn(connection) ?? UserScope.ofClient(clientIdentity(trx));
   if (scope) return scope;
-  let transaction = callersTransactions.get(connection);
-  if (!transaction) {
-    transaction = new OpenTransaction(connection, true, false);
-    callersTransactions.set(connection, transaction);
-  }
+  const transaction = trackTransaction(connection);
   return { trx, transaction, turns: transaction.turns };
 }
 
@@ -71,10 +74,7 @@ export async function adoptTransaction(
   connection: Connection,
 ): Promise<Scope> {
   shareConnections(knex, dialect);
-  const transaction = callersTransactions.getOrInsertComputed(
-    connection,
-    () => new OpenTransaction(connection, true, false),
-  );
+  const transaction = trackTransaction(connection);
   const refuse = (): Promise<void> =>
     Promise.reject(
       new WritegateError('INVALID_INPUT', 'Only the data layer that began this transaction can end it.'),
