@@ -30,17 +30,23 @@ export interface Captured {
   readPages(): Iterable<readonly RowChange[]>;
 }
 
+type DeletedRows = ReadonlyMap<RegisteredObject, Row[]>;
+
 /** Judges and records the changes, and throws if the statement must be rolled back. */
 export async function acceptCaptured(first: ObjectWrite, reported: readonly Captured[]): Promise<void> {
   const byObject = Map.groupBy(reported, ({ registered }) => registered);
   const captured = [...byObject.values()].flatMap((alike) =>
     alike.length > 1 ? toNetChanges(alike) : alike,
   );
-  const deletes = captured.filter(({ event }) => event === 'delete');
-  const ctx = deletes.length > 0 ? { ...first.ctx, statement: describeStatement(captured) } : first.ctx;
-  if (deletes.length > 0) await acceptDeletes(await first.forObject(first.registered, ctx), deletes);
-  for (const each of captured) {
-    if (each.event === 'delete') continue;
+  const gone = new Map(
+    captured
+      .filter(({ event }) => event === 'delete')
+      .map((each) => [each.registered, listChanges(each).map(({ previous }) => previous!)]),
+  );
+  const written = captured.filter(({ event }) => event !== 'delete');
+  const ctx = gone.size > 0 ? { ...first.ctx, statement: describeStatement(gone, written) } : first.ctx;
+  if (gone.size > 0) await acceptDeletes(await first.forObject(first.registered, ctx), gone);
+  for (const each of written) {
     const isFirst = each.registered === first.registered && ctx === first.ctx;
     await acceptWrites(isFirst ? first : await first.forObject(each.registered, ctx), each);
   }
@@ -48,15 +54,19 @@ export async function acceptCaptured(first: ObjectWrite, reported: readonly Capt
 
 const listChanges = (captured: Captured): RowChange[] => [...captured.readPages()].flat();
 
-function describeStatement(captured: readonly Captured[]): DeletingStatement {
+function describeStatement(gone: DeletedRows, written: readonly Captured[]): DeletingStatement {
   const before = new Overlay();
   const deleted = new Set<string>();
-  for (const each of captured) {
-    const { name, compiled } = each.registered;
+  for (const [registered, rows] of gone) {
+    for (const row of rows) {
+      const key = row[registered.compiled.key] as Key;
+      before.set(registered, key, row);
+      deleted.add(`${registered.name} ${key}`);
+    }
+  }
+  for (const each of written) {
     for (const { previous, record } of listChanges(each)) {
-      const key = (previous ?? record!)[compiled.key] as Key;
-      before.set(each.registered, key, previous);
-      if (!record) deleted.add(`${name} ${key}`);
+      before.set(each.registered, (previous ?? record!)[each.registered.compiled.key] as Key, previous);
     }
   }
   return { before, hasDeleted: (object, key) => deleted.has(`${object} ${String(key)}`) };
@@ -93,13 +103,10 @@ function findUnstampedKeys(write: ObjectWrite, captured: Captured): PendingKeys 
   );
 }
 
-async function acceptDeletes(first: ObjectWrite, deletes: readonly Captured[]): Promise<void> {
-  const gone = new Map<RegisteredObject, Row[]>();
-  for (const captured of deletes) {
-    const write = await first.forObject(captured.registered);
-    const rows = listChanges(captured).map(({ previous }) => previous!);
+async function acceptDeletes(first: ObjectWrite, gone: DeletedRows): Promise<void> {
+  for (const [registered, rows] of gone) {
+    const write = await first.forObject(registered);
     for (const row of rows) assertInScope(write, row);
-    gone.set(captured.registered, rows);
   }
   await new Deletion(first).acceptDeleted(gone);
 }
