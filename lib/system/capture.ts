@@ -1,8 +1,9 @@
 // Installs the triggers that report a guarded driver's writes, and reads the rows in their reports.
 import { createHash } from 'node:crypto';
 import type { Database } from '../db/database.js';
-import type { Capture } from '../db/dialects/capture/capture.js';
+import type { Capture, StampColumns } from '../db/dialects/capture/capture.js';
 import type { Dialect } from '../db/dialects/dialect.js';
+import type { ColumnFacts } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { hasCode, WritegateError } from '../schema/errors.js';
 import type { CheckedObject } from '../schema/object.js';
@@ -32,6 +33,20 @@ const termOf = ({ codec, sql }: Column): string => codec.select ?? sql;
 
 const fingerprint = (column: Column): string =>
   createHash('sha256').update(termOf(column)).digest('base64url').slice(0, 8);
+
+/** A time needs a column that keeps its zone or is known to hold UTC. Any other is stamped through its codec, afterwards. */
+function findStampColumns({ object, columns }: Table): StampColumns {
+  if (object.systemFields === false) return {};
+  const takes = (name: string, { type, utc, derived }: ColumnFacts): boolean =>
+    !derived &&
+    (name.endsWith('_by')
+      ? /^(text|varchar|character varying)/.test(type)
+      : utc || / with time zone$/.test(type));
+  const stamped = ['created_at', 'created_by', 'updated_at', 'updated_by']
+    .map((name) => columns.get(name)!)
+    .filter(({ name, facts }) => takes(name, facts));
+  return Object.fromEntries(stamped.map(({ name, sql }) => [name, sql]));
+}
 
 /**
  * The statements that give the objects' tables their capture triggers, or take them away. If `wanted` is left out,
@@ -75,6 +90,7 @@ export async function planCapture(
       name,
       terms: columns.map(termOf),
       layout: columns.map(fingerprint).join(),
+      stamps: findStampColumns(table),
     };
     statements.push(...(await capture.planTable(rows, site, spec)));
   }

@@ -131,7 +131,7 @@ onEachDatabase(
     it('records nothing of what an EXCEPTION block took back', async () => {
       const undone = `begin ${move('c')}; raise exception 'no'; exception when others then null; end;`;
       await query(`do $$ begin ${undone} ${move('b')}; end $$`);
-      expect(await codeOf(query(`do $$ begin ${undone} end $$`))).to.equal('UNSUPPORTED_WRITE');
+      await query(`do $$ begin ${undone} end $$`);
       expect(await path()).to.eql(['>a', 'a>b']);
     });
 

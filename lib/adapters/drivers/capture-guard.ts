@@ -22,7 +22,6 @@ const REASONS: Record<Exclude<CaptureFault, 'broken'>, string> = {
   truncate: 'a truncate shows no rows. Use delete.',
   namesake:
     'it is in another schema than the one that the search path finds. Set the search path to that schema.',
-  rolledBack: 'the statement rolled back the last of its own writes, as an EXCEPTION block does.',
 };
 
 /** What all the guarded connections of one engine share. */

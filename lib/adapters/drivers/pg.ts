@@ -2,7 +2,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { invalidInput } from '../../schema/options.js';
 import type { CaptureGuard } from './capture-guard.js';
-import { GuardedConnection, type Wire } from './guarded-connection.js';
+import { GuardedConnection } from './guarded-connection.js';
+import { PostgresSession, type Wire } from './postgres-session.js';
 
 /** A copy of the `pg` module whose clients and pools are guarded. They are instances of pg's own classes. */
 export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
@@ -30,17 +31,19 @@ export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
 
 function extendClient(guard: CaptureGuard, Base: any): any {
   return class Client extends Base {
+    readonly #session: PostgresSession;
     readonly #guarded: GuardedConnection;
 
     constructor(config?: unknown) {
       super(config);
-      this.#guarded = new GuardedConnection(guard, toWire(this, Base.prototype.query.bind(this)));
-      this.once('end', () => this.#guarded.end(false));
+      this.#session = new PostgresSession(toWire(this, Base.prototype.query.bind(this)));
+      this.#guarded = new GuardedConnection(guard, this.#session);
+      this.once('end', () => this.#guarded.noteClosed());
     }
 
     /** A report holds whole rows, so it is kept from the user's listeners, which often log what they hear. */
     emit(event: string, ...args: any[]): boolean {
-      return (event === 'notice' && this.#guarded.hear(args[0])) || super.emit(event, ...args);
+      return (event === 'notice' && this.#session.hear(args[0])) || super.emit(event, ...args);
     }
 
     query(given: any, values?: any, callback?: any): any {
@@ -69,10 +72,12 @@ function extendClient(guard: CaptureGuard, Base: any): any {
       const holder = submittable.cursor ?? submittable;
       if (typeof holder.text !== 'string')
         throw invalidInput('A guarded pg client cannot send a query that has no text.');
-      void this.#guarded.runUnwatched((suffix) => {
+      const send = (suffix: string): Promise<void> => {
         holder.text += suffix;
         super.query(submittable, values, callback);
-      });
+        return Promise.resolve();
+      };
+      void this.#guarded.runUnwatched({ sql: holder.text, send });
       return submittable;
     }
   };
@@ -94,6 +99,7 @@ function toWire(client: any, query: (config: unknown) => Promise<any>): Wire {
         throw error;
       }
     },
+    select: async (text) => (await query({ text, rowMode: 'array' })).rows[0][0],
     isFromServer: (error: any) => typeof error?.severity === 'string',
     endIfTimedOut,
     end,

@@ -24,11 +24,16 @@ export class Reports {
     return this.writes.length;
   }
 
+  /** Drops all writes but the first `count`, since they have been rolled back. */
+  keepFirst(count: number): void {
+    this.writes.splice(count);
+  }
+
   add(report: Report): void {
     const { object, event, layout, side, number, rows } = report;
     // A write that takes an earlier one's number shows that the earlier one has been rolled back.
     if (report.page === 0 && (side === 'old' || event === 'insert')) {
-      this.writes.length = Math.min(this.writes.length, number - 1);
+      this.keepFirst(number - 1);
       this.writes.push({ object, event, layout, pages: { old: [], new: [] } });
     }
     this.characters += rows.length;

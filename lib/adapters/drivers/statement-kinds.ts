@@ -2,19 +2,20 @@
 // read is still caught, by the triggers.
 import { asKeyword, isSignificant, tokenize, type Lexicon } from '../../db/dialects/tokens.js';
 
-/**
- * - `call` is a read that calls a function for its own sake, and so may well write.
- * - `script` is several statements, of which some begin or end a transaction.
- */
-export type StatementKind =
-  'read' | 'call' | 'write' | 'begin' | 'commit' | 'rollback' | 'savepoint' | 'rollbackTo' | 'script';
+/** A `call` is a read that calls a function for its own sake, and so may well write. */
+export type DataKind = 'read' | 'call' | 'write';
+/** A `script` is several statements, of which some begin or end a transaction. */
+export type ControlKind = 'begin' | 'commit' | 'rollback' | 'savepoint' | 'rollbackTo' | 'script';
+export type StatementKind = DataKind | ControlKind;
 
 const WRITES = ['insert', 'update', 'delete', 'merge'];
 const MAY_WRITE = [...WRITES, 'truncate', 'do', 'call', 'execute'];
-const IN_TRANSACTION: readonly StatementKind[] = ['read', 'call', 'write'];
+const DATA_KINDS: readonly DataKind[] = ['read', 'call', 'write'];
 const PLAIN_WRITE = /^\s*(insert|update|delete)\b[^;]*;?\s*$/i;
 const MOST_KNOWN = 2000;
 const LONGEST_KNOWN = 10_000;
+
+export const isDataKind = (kind: StatementKind): kind is DataKind => DATA_KINDS.some((each) => each === kind);
 
 /** The kinds of the statements that one engine's guarded drivers have sent lately. */
 export class StatementKinds {
@@ -41,8 +42,8 @@ export class StatementKinds {
     }
     const kinds = statements.filter((words) => words.length > 0).map(classifyOne);
     if (kinds.length === 1) return kinds[0]!;
-    if (!kinds.every((kind) => IN_TRANSACTION.includes(kind))) return 'script';
-    return IN_TRANSACTION.findLast((kind) => kinds.includes(kind)) ?? 'read';
+    if (!kinds.every(isDataKind)) return 'script';
+    return DATA_KINDS.findLast((kind) => kinds.includes(kind)) ?? 'read';
   }
 }
 
@@ -50,7 +51,7 @@ function classifyOne(words: readonly string[]): StatementKind {
   const [first = '', second] = words;
   if (first === 'begin' || first === 'start') return 'begin';
   if (first === 'savepoint') return 'savepoint';
-  if (first === 'prepare' && second === 'transaction') return 'commit';
+  if (first === 'prepare' && second === 'transaction') return 'script';
   if (['commit', 'end', 'rollback', 'abort'].includes(first)) {
     if (words.includes('chain') || second === 'prepared') return 'script';
     if (first === 'commit' || first === 'end') return 'commit';

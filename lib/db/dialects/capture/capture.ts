@@ -4,6 +4,9 @@ import type { TriggerSite } from '../triggers/triggers.js';
 
 export type CapturedEvent = 'insert' | 'update' | 'delete';
 
+/** The audit columns, as SQL names them, that can take a stamp from a trigger just as they would from the engine. */
+export type StampColumns = Partial<Record<'created_at' | 'created_by' | 'updated_at' | 'updated_by', string>>;
+
 /** What is to be reported of one table. */
 export interface CaptureSpec {
   readonly object: string;
@@ -15,6 +18,8 @@ export interface CaptureSpec {
   readonly terms: readonly string[];
   /** Is sent with each report, so that its reader can tell which values those are. */
   readonly layout: string;
+  /** Where a trigger can change a row, it stamps these. That spares the row a second UPDATE. */
+  readonly stamps: StampColumns;
 }
 
 /** Some of the rows that one statement changed in one table, as they were before it or after it. */
@@ -22,7 +27,7 @@ export interface Report {
   readonly object: string;
   readonly event: CapturedEvent;
   readonly side: 'old' | 'new';
-  /** Counts the statements that have reported since the last `finish`. Their pages share a number. */
+  /** Counts the statements that have reported since capture was started. Their pages share a number. */
   readonly number: number;
   /** Its place among that statement's pages of this side, from 0. */
   readonly page: number;
@@ -43,26 +48,13 @@ export interface ServerMessage {
 /**
  * - `unwatched`: a marked statement wrote while capture was not started.
  * - `truncate`: it truncated a table, which shows no rows.
- * - `rolledBack`: some of what was reported has been taken back.
  * - `namesake`: it wrote another schema's table than the one that its search path finds.
  * - `broken`: the triggers no longer fit the table.
  */
-export type CaptureFault = 'unwatched' | 'truncate' | 'rolledBack' | 'namesake' | 'broken';
+export type CaptureFault = 'unwatched' | 'truncate' | 'namesake' | 'broken';
 
 export interface Capture {
-  /** Goes at the end of each statement of a guarded driver. No other statement is captured. */
-  readonly marker: string;
-  /** For the rest of the transaction, a marked write is reported. Until then, and after `stop`, it fails. */
-  readonly start: string;
-  readonly stop: string;
-  /** Fails unless just this many statements have reported and still stand, and starts the count again. */
-  finish(count: number): string;
-  /** Makes the transaction fail, as a failed statement does. */
-  readonly abort: string;
-  readReport(message: ServerMessage): Report | undefined;
   findFault(error: ServerMessage): CaptureFault | undefined;
-  /** Whether a statement failed only because an earlier one of its transaction had. */
-  hasFailedBefore(error: ServerMessage): boolean;
   /** Whether a column's default may differ from row to row, as a time or a token does. */
   isComputed(defaultSql: string): boolean;
   /** Those of some tables, named as in SQL, whose writes may go unreported. One that does not exist has none. */

@@ -3,18 +3,9 @@
 import type { Query } from '../facts.js';
 import { quoteTable, type Quoting } from '../quoting.js';
 import type { TriggerSite } from '../triggers/triggers.js';
-import type { Capture, CapturedEvent, CaptureFault, CaptureSpec, Report } from './capture.js';
+import type { Capture, CaptureFault, CaptureSpec, Report } from './capture.js';
+import { COMMENT, FAULT_CODES, REPORT_CODE, SETTING } from './postgres-protocol.js';
 
-const COMMENT = '/*writegate*/';
-/** Holds the number of reports. It is unset or empty where capture has not been started. */
-const SETTING = 'writegate.capture';
-const REPORT_CODE = 'WG000';
-const FAULT_CODES = {
-  unwatched: 'WG001',
-  truncate: 'WG002',
-  rolledBack: 'WG003',
-  namesake: 'WG004',
-} as const;
 const ROWS_PER_REPORT = 2000;
 
 /** A trigger that has transition tables can serve only one event. */
@@ -37,13 +28,6 @@ const HAS_PARENT = 'exists (select from pg_inherits where inhrelid = to_regclass
 
 const fail = (fault: keyof typeof FAULT_CODES, message: string): string =>
   `raise exception using errcode = '${FAULT_CODES[fault]}', message = 'writegate: ${message}';`;
-
-const START = `set local ${SETTING} = '0'`;
-
-// A message outlives the rollback of an EXCEPTION block, and the setting does not.
-const buildFinish = (count: number): string => `do $$ begin
-  if current_setting('${SETTING}', true) is distinct from '${count}' then ${fail('rolledBack', 'a reported write was rolled back')} end if;
-end $$; ${START}`;
 
 function buildSending(sql: Quoting, { object, terms, layout }: CaptureSpec, side: Report['side']): string {
   const cells = `array[${terms.map((term) => `to_json(${term})`).join(', ')}]`;
@@ -106,25 +90,6 @@ export function postgresCapture(sql: Quoting): Capture {
   const routineOf = ({ table }: TriggerSite, name: string): string =>
     `${quoteTable(sql, { ...table, name })}()`;
   return {
-    // A statement may end in a comment that runs to the end of its line.
-    marker: `\n${COMMENT}`,
-    start: START,
-    stop: `set local ${SETTING} = ''`,
-    finish: buildFinish,
-    abort: "do $$ begin raise exception 'writegate: a write was refused'; end $$",
-
-    readReport({ code, message = '', hint = '', detail = '' }) {
-      if (code !== REPORT_CODE) return undefined;
-      const [object, event, side, number, page] = message.split(' ') as [
-        string,
-        CapturedEvent,
-        Report['side'],
-        string,
-        string,
-      ];
-      return { object, event, side, number: Number(number), page: Number(page), layout: hint, rows: detail };
-    },
-
     findFault({ code, where = '' }) {
       const known = Object.entries(FAULT_CODES).find(([, each]) => each === code);
       if (known) return known[0] as CaptureFault;
@@ -132,8 +97,6 @@ export function postgresCapture(sql: Quoting): Capture {
       const isMisfit = code?.startsWith('42') === true;
       return isMisfit && /\bwritegate_capture_/.test(where) ? 'broken' : undefined;
     },
-
-    hasFailedBefore: ({ code }) => code === '25P02',
 
     isComputed(defaultSql) {
       const withoutTextAndTypes = defaultSql.replaceAll(/'[^']*'|::[\w ".]+(\([\d,]+\))?/g, '');

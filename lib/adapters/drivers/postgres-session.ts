@@ -1,0 +1,202 @@
+// Capture on one PostgreSQL connection, whichever driver has it. Statements are marked, and reports arrive as notices.
+import type { ServerMessage } from '../../db/dialects/capture/capture.js';
+import {
+  ABORT,
+  COUNT_REPORTS,
+  hasFailedBefore,
+  isFromFunction,
+  lacksTransaction,
+  MARKER,
+  readReport,
+  START,
+  STOP,
+} from '../../db/dialects/capture/postgres-protocol.js';
+import { postgres } from '../../db/dialects/postgres.js';
+import type { Connection } from '../../db/drivers/driver.js';
+import { Reports } from './reports.js';
+import type { Boundary, Sent, Session, Statement } from './session.js';
+import type { ControlKind } from './statement-kinds.js';
+import type { UsersTransaction } from './users-transaction.js';
+
+const SAVEPOINT = 'writegate_statement';
+
+/** A deferred trigger runs during the COMMIT, when it is too late to judge what it writes. So capture stops first. */
+const BOUNDARIES: Record<Boundary, Record<'open' | 'keep' | 'undo', readonly string[]>> = {
+  transaction: { open: ['begin'], keep: [STOP, `commit${MARKER}`], undo: ['rollback'] },
+  savepoint: {
+    open: [`savepoint ${SAVEPOINT}`],
+    keep: [`release ${SAVEPOINT}`, START],
+    undo: [`rollback to ${SAVEPOINT}`, `release ${SAVEPOINT}`],
+  },
+  none: { open: [], keep: [START], undo: [ABORT] },
+};
+
+/** The unguarded connection. */
+export interface Wire {
+  /** In the form that the engine's own driver takes. */
+  readonly connection: Connection;
+  /** Sends statements that have no parameters in one round trip, and gives the driver's result for each. */
+  sendAll(statements: readonly string[]): Promise<unknown[]>;
+  /** Runs a SELECT of one value. */
+  select(sql: string): Promise<unknown>;
+  /** After an error that is the driver's own, the statement may have succeeded all the same. */
+  isFromServer(error: unknown): boolean;
+  /** Ends the connection if the error leaves a statement running, so that nothing which that writes can commit. */
+  endIfTimedOut(error: unknown): void;
+  /** Ends the connection, and with it any transaction. */
+  end(): void;
+}
+
+export class PostgresSession implements Session {
+  readonly connection: Connection;
+  /** `off` is known only while the connection is in no transaction, or capture has just been stopped. */
+  private capture: 'on' | 'off' | 'unknown' = 'off';
+  private reports: Reports | undefined;
+  /** Whether an EXCEPTION block could have taken back a write that has been reported. */
+  private mayBeTakenBack = false;
+
+  constructor(private readonly wire: Wire) {
+    this.connection = wire.connection;
+  }
+
+  /** Takes a message from the server, and answers whether it was meant for us. */
+  hear(message: ServerMessage): boolean {
+    const report = readReport(message);
+    if (!report) return false;
+    (this.reports ??= new Reports()).add(report);
+    this.mayBeTakenBack ||= isFromFunction(message);
+    return true;
+  }
+
+  async control<T>(statement: Statement<T>, kind: ControlKind, transaction: UsersTransaction): Promise<T> {
+    if (kind === 'script') return this.runScript(statement, transaction);
+    if (!transaction.isOpen)
+      return kind === 'begin' ? this.begin(statement, transaction) : statement.send('');
+    if (kind === 'commit') return this.commit(statement, transaction);
+    if (kind === 'rollback') return statement.send('').finally(() => this.noteEnd(transaction, false));
+    // A rollback to a savepoint also undoes any change to whether capture is on.
+    if (kind === 'rollbackTo') this.capture = 'unknown';
+    return statement.send('');
+  }
+
+  async sendUnwatched<T>(statement: Statement<T>): Promise<T> {
+    // This fails only if the transaction or the connection has, and then nothing can be written.
+    if (this.capture !== 'off') await this.wire.sendAll([STOP]).catch(() => undefined);
+    this.capture = 'off';
+    return statement.send(MARKER);
+  }
+
+  /** A statement that fails takes its transaction with it. So inside one, a read that writes is reported, and does not fail. */
+  async read<T>(statement: Statement<T>, isInTransaction: boolean): Promise<Sent<T>> {
+    if (!isInTransaction) return { result: await statement.send(MARKER), reports: undefined };
+    if (this.capture !== 'on') await this.wire.sendAll([START]);
+    this.capture = 'on';
+    try {
+      return await this.sendAndListen(statement);
+    } catch (error) {
+      if (this.reports) await this.undo('none');
+      throw error;
+    }
+  }
+
+  async write<T>(statement: Statement<T>, boundary: Boundary): Promise<Sent<T>> {
+    await this.wire.sendAll([...BOUNDARIES[boundary].open, START]);
+    this.capture = 'on';
+    try {
+      const { result, reports } = await this.sendAndListen(statement);
+      return { result, reports: reports ?? new Reports() };
+    } catch (error) {
+      // What the database itself refuses fails the user's transaction, just as it does with no guard.
+      const isDatabases =
+        this.wire.isFromServer(error) && !postgres.capture!.findFault(error as ServerMessage);
+      if (boundary === 'transaction' || !isDatabases) await this.undo(boundary);
+      throw error;
+    }
+  }
+
+  async keep(boundary: Boundary): Promise<void> {
+    await this.wire.sendAll(BOUNDARIES[boundary].keep);
+    this.capture = boundary === 'transaction' ? 'off' : 'on';
+  }
+
+  /** An error from the server fails the transaction. After any other, only ending the connection is sure to. */
+  async undo(boundary: Boundary): Promise<void> {
+    const { wire } = this;
+    this.capture = boundary === 'transaction' ? 'off' : 'unknown';
+    await wire
+      .sendAll(BOUNDARIES[boundary].undo)
+      .catch((error: unknown) => wire.isFromServer(error) || wire.end());
+  }
+
+  private async sendAndListen<T>(statement: Statement<T>): Promise<Sent<T>> {
+    const { wire } = this;
+    this.forgetReports();
+    try {
+      const result = await statement.send(MARKER);
+      const { reports } = this;
+      if (this.mayBeTakenBack) reports!.keepFirst(Number(await wire.select(COUNT_REPORTS)));
+      this.forgetReports();
+      return { result, reports };
+    } catch (error) {
+      wire.endIfTimedOut(error);
+      throw error;
+    }
+  }
+
+  private forgetReports(): void {
+    this.reports = undefined;
+    this.mayBeTakenBack = false;
+  }
+
+  private async begin<T>({ sql }: Statement<T>, transaction: UsersTransaction): Promise<T> {
+    const [result] = await this.wire.sendAll([sql, START]);
+    this.capture = 'on';
+    transaction.noteOpen();
+    return result as T;
+  }
+
+  private async commit<T>(statement: Statement<T>, transaction: UsersTransaction): Promise<T> {
+    let hasCommitted = false;
+    try {
+      const [, result] = await this.wire.sendAll([STOP, statement.sql + MARKER]);
+      hasCommitted = true;
+      return result as T;
+    } catch (error) {
+      // A transaction that has failed takes nothing but its end, which is then a rollback.
+      if (hasFailedBefore(error as ServerMessage)) return await statement.send('');
+      throw error;
+    } finally {
+      this.noteEnd(transaction, hasCommitted);
+    }
+  }
+
+  /** It may commit whatever it writes, so it can write no registered table. */
+  private async runScript<T>(statement: Statement<T>, transaction: UsersTransaction): Promise<T> {
+    let mayHaveCommitted = false;
+    try {
+      const result = await this.sendUnwatched(statement);
+      // What follows a commit only wakes workers and tells listeners, so where it is in doubt it is left out.
+      mayHaveCommitted = !/\b(rollback|abort|prepare)\b/i.test(statement.sql);
+      return result;
+    } finally {
+      if (await this.isInTransaction()) {
+        this.capture = 'unknown';
+        transaction.noteOpen();
+      } else {
+        this.noteEnd(transaction, mayHaveCommitted);
+      }
+    }
+  }
+
+  private isInTransaction(): Promise<boolean> {
+    return this.wire.sendAll([`savepoint ${SAVEPOINT}`, `release ${SAVEPOINT}`]).then(
+      () => true,
+      (error: ServerMessage) => !lacksTransaction(error),
+    );
+  }
+
+  private noteEnd(transaction: UsersTransaction, hasCommitted: boolean): void {
+    this.capture = 'off';
+    transaction.noteEnd(hasCommitted);
+  }
+}

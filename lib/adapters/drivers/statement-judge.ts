@@ -1,0 +1,98 @@
+// Each write runs in a transaction or a savepoint, which is kept only once the rows that it reported have been judged.
+import { isStale, shouldRetry } from '../../db/retry.js';
+import type { UnitOfWork } from '../../db/unit-of-work.js';
+import { Warnings } from '../../pipeline/warnings.js';
+import { actorIdOf } from '../../schema/actor.js';
+import type { CaptureGuard } from './capture-guard.js';
+import type { Reports } from './reports.js';
+import type { Boundary, Session, Statement } from './session.js';
+import type { DataKind } from './statement-kinds.js';
+
+/** Whoever has a statement to send, and knows which transaction and context it belongs to. */
+export interface Sender {
+  readonly isInTransaction: boolean;
+  /** A unit that sends no BEGIN or COMMIT of its own, since the session sends those. */
+  openUnit(): UnitOfWork | Promise<UnitOfWork>;
+}
+
+/** Sends statements through one session, and has what they write judged. */
+export class StatementJudge {
+  /** While this is set, a statement on the connection can only come from a callback of the write that is being judged. */
+  isJudging = false;
+
+  constructor(
+    private readonly guard: CaptureGuard,
+    private readonly session: Session,
+    private readonly sender: Sender,
+  ) {}
+
+  run<T>(statement: Statement<T>, kind: DataKind): Promise<T> {
+    if (kind === 'write') return this.write(statement, true);
+    // A call often writes, and without a savepoint its refusal might cost the whole transaction.
+    if (kind === 'call' && this.sender.isInTransaction) return this.write(statement, false);
+    return this.read(statement);
+  }
+
+  private async read<T>(statement: Statement<T>): Promise<T> {
+    const { guard, session, sender } = this;
+    let sent;
+    try {
+      sent = await session.read(statement, sender.isInTransaction);
+    } catch (error) {
+      if (guard.capture.findFault(error ?? {}) !== 'unwatched') throw error;
+    }
+    if (sent && !sent.reports) return sent.result;
+
+    guard.kinds.remember(statement.sql, 'write');
+    if (!sent) return this.write(statement, true);
+    const unit = await sender.openUnit();
+    try {
+      await this.settle(unit, sent.reports, 'none');
+      return sent.result;
+    } catch (error) {
+      await this.giveUp(unit, error);
+      throw error;
+    }
+  }
+
+  /** Unless it `isSureToWrite`, a statement that reports nothing was a read. */
+  private async write<T>(statement: Statement<T>, isSureToWrite: boolean): Promise<T> {
+    const { guard, session, sender } = this;
+    const boundary = sender.isInTransaction ? 'savepoint' : 'transaction';
+    for (let attempt = 1; ; attempt++) {
+      const unit = await sender.openUnit();
+      try {
+        const stamps = { now: guard.core.now(), actorId: actorIdOf(unit.ctx.actor) };
+        const { result, reports } = await session.write(statement, boundary, stamps);
+        await this.settle(unit, isSureToWrite || reports!.count > 0 ? reports : undefined, boundary);
+        return result;
+      } catch (error) {
+        await this.giveUp(unit, error);
+        if (!(await shouldRetry(unit, error, attempt))) throw error;
+      }
+    }
+  }
+
+  /** Keeps a statement, or takes it back and throws. */
+  private async settle(unit: UnitOfWork, reports: Reports | undefined, boundary: Boundary): Promise<void> {
+    const { guard, session } = this;
+    const warnings = new Warnings(unit.ctx.onWarning);
+    try {
+      this.isJudging = true;
+      if (reports) await guard.judge(unit, reports, warnings);
+      await session.keep(boundary);
+    } catch (error) {
+      await session.undo(boundary);
+      throw error;
+    } finally {
+      this.isJudging = false;
+    }
+    await unit.commit(undefined);
+    warnings.deliver(guard.core.logger);
+  }
+
+  private async giveUp(unit: UnitOfWork, error: unknown): Promise<void> {
+    await unit.rollback(error);
+    if (isStale(error)) this.guard.core.database.forget();
+  }
+}

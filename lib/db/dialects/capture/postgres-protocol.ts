@@ -1,0 +1,44 @@
+// What a guarded connection and PostgreSQL's capture triggers say to each other.
+import type { CapturedEvent, Report, ServerMessage } from './capture.js';
+
+export const COMMENT = '/*writegate*/';
+/** Holds the number of reports. It is unset or empty where capture has not been started. */
+export const SETTING = 'writegate.capture';
+export const REPORT_CODE = 'WG000';
+export const FAULT_CODES = { unwatched: 'WG001', truncate: 'WG002', namesake: 'WG004' } as const;
+
+/** Ends each statement of a guarded driver, which may itself end in a `--` comment. No other statement is captured. */
+export const MARKER = `\n${COMMENT}`;
+/** For the rest of the transaction, a marked write is reported. Until then, and after `STOP`, it fails. */
+export const START = `set local ${SETTING} = '0'`;
+export const STOP = `set local ${SETTING} = ''`;
+/** Gives the number of reports that still stand. A message outlives the rollback of an EXCEPTION block, and a setting does not. */
+export const COUNT_REPORTS = `select current_setting('${SETTING}')`;
+/** Makes the transaction fail, as a failed statement does. */
+export const ABORT = "do $$ begin raise exception 'writegate: a write was refused'; end $$";
+
+export function readReport({
+  code,
+  message = '',
+  hint = '',
+  detail = '',
+}: ServerMessage): Report | undefined {
+  if (code !== REPORT_CODE) return undefined;
+  const [object, event, side, number, page] = message.split(' ') as [
+    string,
+    CapturedEvent,
+    Report['side'],
+    string,
+    string,
+  ];
+  return { object, event, side, number: Number(number), page: Number(page), layout: hint, rows: detail };
+}
+
+/** Whether a report is for a write that some function made. A message's context has a line for each function that is running. */
+export const isFromFunction = ({ where }: ServerMessage): boolean => where?.includes('\n') ?? true;
+
+/** Whether a statement failed only because an earlier one of its transaction had. */
+export const hasFailedBefore = ({ code }: ServerMessage): boolean => code === '25P02';
+
+/** Whether a statement failed because it needs a transaction, and there was none. */
+export const lacksTransaction = ({ code }: ServerMessage): boolean => code === '25P01';
