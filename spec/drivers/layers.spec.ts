@@ -1,9 +1,8 @@
 import { expect } from 'chai';
-import pg from 'pg';
 import { defineEffect, defineLifecycle, ValidationError } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { invoice, line } from '../support/invoicing.js';
-import { capturingEngine, connectLayer, createTables, isPostgres, LAYERS } from '../support/layers/index.js';
+import { capturingEngine, createTables, DRIVERS, suiting } from '../support/layers/index.js';
 import { codeOf, failure, pathOf, range } from '../support/outcomes.js';
 
 const rulesOf = async (work) => {
@@ -13,9 +12,13 @@ const rulesOf = async (work) => {
 
 const noticed = defineEffect({ name: 'noticed', on: { object: 'invoice', events: ['update'] }, run() {} });
 
-for (const name of Object.keys(LAYERS)) {
+const PAIRINGS = Object.entries(DRIVERS).flatMap(([driver, { layers }]) =>
+  Object.entries(layers).map(([name, connect]) => ({ driver, name, connect })),
+);
+
+for (const { driver, name, connect } of PAIRINGS) {
   onEachDatabase(
-    `${name} on a guarded pg`,
+    `${name} on a guarded ${driver}`,
     (db) => {
       let engine;
       let layer;
@@ -23,7 +26,7 @@ for (const name of Object.keys(LAYERS)) {
       async function open(options) {
         await createTables(db);
         engine = await capturingEngine(db, options);
-        layer = await connectLayer(name, engine, db.url);
+        layer = await connect(db.url, engine);
       }
       async function addInvoices(...ids) {
         await layer.insert(
@@ -59,8 +62,8 @@ for (const name of Object.keys(LAYERS)) {
           JSON.stringify(results, (_, value) => (typeof value === 'bigint' ? String(value) : value));
         const guarded = toText(await play(layer));
         expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft', 'draft>sent']);
-        await db.knex.raw('truncate invoice, line');
-        const plain = await (await LAYERS[name]()).connect(pg, db.url);
+        for (const table of ['line', 'invoice']) await db.knex(table).delete();
+        const plain = await connect(db.url);
         expect(guarded).to.equal(toText(await play(plain).finally(() => plain.close())));
       });
 
@@ -107,9 +110,8 @@ for (const name of Object.keys(LAYERS)) {
           ['>draft', 'draft>sent'],
           ['>draft'],
         ]);
-        expect([await db.count('writegate_runs'), (await engine.get('line', 'a0')).price]).to.eql([
-          1,
-          '60.00',
+        expect([await db.count('writegate_runs'), Number((await engine.get('line', 'a0')).price)]).to.eql([
+          1, 60,
         ]);
       });
 
@@ -224,6 +226,6 @@ for (const name of Object.keys(LAYERS)) {
         });
       }
     },
-    isPostgres,
+    suiting(driver),
   );
 }

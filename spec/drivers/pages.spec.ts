@@ -1,7 +1,7 @@
 import { expect } from 'chai';
 import { onEachDatabase } from '../support/databases.js';
 import { appFolder, runInApp } from '../support/layers/app.js';
-import { isPostgres, LAYERS } from '../support/layers/index.js';
+import { DRIVERS, isPostgres } from '../support/layers/index.js';
 import { examplesOf, outputOf, textOf } from '../support/manual.js';
 
 /** The object from the README, which each page takes for granted. */
@@ -11,7 +11,7 @@ ${/^const Ticket = [^]*?^\}\);$/m.exec(examplesOf('README.md')[0].code)[0]}`;
 onEachDatabase(
   "A data layer's page",
   (db) => {
-    for (const name of Object.keys(LAYERS)) {
+    for (const name of Object.keys(DRIVERS.pg.layers)) {
       it(`prints what it says for ${name}`, async () => {
         const [{ code }] = examplesOf(`docs/${name.toLowerCase()}.md`);
         expect(outputOf(code)).to.not.equal('');

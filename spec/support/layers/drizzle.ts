@@ -1,43 +1,43 @@
 import { and, eq } from 'drizzle-orm';
-import { drizzle } from 'drizzle-orm/node-postgres';
 import { doublePrecision, numeric, pgTable, text } from 'drizzle-orm/pg-core';
 
-const TABLES = {
-  invoice: pgTable('invoice', { id: text().primaryKey(), status: text(), credit_limit: numeric() }),
-  line: pgTable('line', {
-    id: text().primaryKey(),
-    invoice: text(),
-    quantity: doublePrecision(),
-    price: numeric(),
-  }),
+/** What differs among Drizzle's databases: its tables, and how it upserts, counts rows and runs raw SQL. */
+export const ON_POSTGRES = {
+  tables: {
+    invoice: pgTable('invoice', { id: text().primaryKey(), status: text(), credit_limit: numeric() }),
+    line: pgTable('line', {
+      id: text().primaryKey(),
+      invoice: text(),
+      quantity: doublePrecision(),
+      price: numeric(),
+    }),
+  },
+  orUpdate: (insert, table, row) => insert.onConflictDoUpdate({ target: table.id, set: row }),
+  countOf: (result) => result.rowCount ?? result.count,
+  raw: (client, sql) => client.execute(sql),
 };
 
-const matching = (table, where) =>
-  and(...Object.entries(where).map(([name, value]) => eq(TABLES[table][name], value)));
-
-function callsOn(client) {
+function callsOn(client, { tables, orUpdate, countOf, raw }) {
+  const matching = (table, where) =>
+    and(...Object.entries(where).map(([name, value]) => eq(tables[table][name], value)));
   const update = async (table, where, data) =>
-    (await client.update(TABLES[table]).set(data).where(matching(table, where))).rowCount;
+    countOf(await client.update(tables[table]).set(data).where(matching(table, where)));
   return {
     client,
-    insert: (table, rows) => client.insert(TABLES[table]).values(rows),
+    insert: (table, rows) => client.insert(tables[table]).values(rows),
     update,
     updateOne: (table, id, data) => update(table, { id }, data),
-    upsert: (table, row) =>
-      client.insert(TABLES[table]).values(row).onConflictDoUpdate({ target: TABLES[table].id, set: row }),
-    delete: async (table, where) =>
-      (await client.delete(TABLES[table]).where(matching(table, where))).rowCount,
-    get: async (table, id) => (await client.select().from(TABLES[table]).where(matching(table, { id })))[0],
-    raw: (sql) => client.execute(sql),
+    upsert: (table, row) => orUpdate(client.insert(tables[table]).values(row), tables[table], row),
+    delete: async (table, where) => countOf(await client.delete(tables[table]).where(matching(table, where))),
+    get: async (table, id) => (await client.select().from(tables[table]).where(matching(table, { id })))[0],
+    raw: (sql) => raw(client, sql),
   };
 }
 
-export function connect(pg, url) {
-  const pool = new pg.Pool({ connectionString: url });
-  const client = drizzle(pool);
+export function useDrizzle(client, ways) {
   return {
-    ...callsOn(client),
-    transaction: (work) => client.transaction((tx) => work(callsOn(tx))),
-    close: () => pool.end(),
+    ...callsOn(client, ways),
+    transaction: (work) => client.transaction((tx) => work(callsOn(tx, ways))),
+    close: () => client.$client.end(),
   };
 }

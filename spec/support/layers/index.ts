@@ -1,23 +1,26 @@
 import pg from 'pg';
 import { guardPg } from 'writegate/drivers';
 import { invoice, line } from '../invoicing.js';
+import * as onPg from './on-pg.js';
 
-/** Each module's `connect(pg, url, engine)` gives the same calls, made as a user of that layer would make them. */
-export const LAYERS = {
-  Prisma: () => import('./prisma.js'),
-  Drizzle: () => import('./drizzle.js'),
-  Kysely: () => import('./kysely.js'),
-  TypeORM: () => import('./typeorm.js'),
-  Sequelize: () => import('./sequelize.js'),
-};
+/**
+ * For each driver, its `dialect` and the `layers` that run on it. `layers[name](url, engine)` gives the same calls, made as
+ * a user of that layer would make them. Without an engine they are unguarded.
+ */
+export const DRIVERS = { pg: onPg };
+
+/** The engine's own `sqlite3` has no guard. */
+export const suiting = (driver) => (database) =>
+  database.dialect === DRIVERS[driver].dialect && database.name !== 'sqlite3';
 
 export const isPostgres = ({ dialect }) => dialect === 'postgres';
 
 /** The tables as an application's own migration would have made them. */
 export async function createTables(db) {
-  await db.knex.raw(`
-    create table invoice (id text primary key, status text not null default 'draft', credit_limit numeric(12, 2) default 100);
-    create table line (id text primary key, invoice text not null, quantity float8 default 1, price numeric(12, 2))`);
+  await db.knex.raw(`create table invoice (
+    id varchar(36) primary key, status varchar(20) not null default 'draft', credit_limit numeric(12, 2) default 100)`);
+  await db.knex.raw(`create table line (
+    id varchar(36) primary key, invoice varchar(36) not null, quantity float8 default 1, price numeric(12, 2))`);
 }
 
 /** An engine with capture on, over invoices and lines unless `objects` says otherwise. */
@@ -25,10 +28,6 @@ export async function capturingEngine(db, { objects = [invoice(), line()], ...op
   const engine = await db.engine(objects, options);
   await engine.sync({ capture: true });
   return engine;
-}
-
-export async function connectLayer(name, engine, url) {
-  return (await LAYERS[name]()).connect(guardPg(engine, pg), url, engine);
 }
 
 /** Declares that each test gets `site.open(options)`, which gives an engine with capture on and one guarded client. */

@@ -1,4 +1,4 @@
-import { Kysely, PostgresDialect, sql } from 'kysely';
+import { Kysely, sql } from 'kysely';
 
 function callsOn(client) {
   const update = async (table, where, data) =>
@@ -11,17 +11,19 @@ function callsOn(client) {
           .executeTakeFirst()
       ).numUpdatedRows,
     );
+  const upsertAll = (table, rows, data) =>
+    client
+      .insertInto(table)
+      .values(rows)
+      .onConflict((on) => on.column('id').doUpdateSet(data))
+      .execute();
   return {
     client,
     insert: (table, rows) => client.insertInto(table).values(rows).execute(),
     update,
     updateOne: (table, id, data) => update(table, { id }, data),
-    upsert: (table, row) =>
-      client
-        .insertInto(table)
-        .values(row)
-        .onConflict((on) => on.column('id').doUpdateSet(row))
-        .execute(),
+    upsertAll,
+    upsert: (table, row) => upsertAll(table, [row], row),
     delete: async (table, where) =>
       Number(
         (
@@ -36,10 +38,8 @@ function callsOn(client) {
   };
 }
 
-export function connect(pg, url) {
-  const client = new Kysely({
-    dialect: new PostgresDialect({ pool: new pg.Pool({ connectionString: url }) }),
-  });
+export function useKysely(dialect) {
+  const client = new Kysely({ dialect });
   return {
     ...callsOn(client),
     transaction: (work) => client.transaction().execute((tx) => work(callsOn(tx))),

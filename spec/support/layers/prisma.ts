@@ -1,6 +1,5 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { PrismaPg } from '@prisma/adapter-pg';
 import { prismaExtension } from 'writegate/drivers';
 import { ROOT } from '../processes.js';
 
@@ -37,15 +36,14 @@ function callsOn(client) {
   };
 }
 
-export async function connect(pg, url, engine) {
+export async function usePrisma(adapter, engine) {
   const { PrismaClient } = await loadPrisma();
-  const pool = new pg.Pool({ connectionString: url });
-  const plain = new PrismaClient({ adapter: new PrismaPg(pool) });
+  const plain = new PrismaClient({ adapter });
   const client = engine ? plain.$extends(prismaExtension(engine)) : plain;
   return {
     ...callsOn(client),
     transaction: (work) =>
       client.$transaction((tx) => work(callsOn(tx)), { maxWait: 30_000, timeout: 30_000 }),
-    close: () => client.$disconnect().then(() => pool.end()),
+    close: () => client.$disconnect(),
   };
 }

@@ -15,9 +15,9 @@ function callsOn(client, transaction) {
   };
 }
 
-export function connect(pg, url) {
+export function useSequelize(url, dialectModule) {
   const client = new Sequelize(url, {
-    dialectModule: pg,
+    dialectModule,
     logging: false,
     define: { freezeTableName: true, timestamps: false },
   });

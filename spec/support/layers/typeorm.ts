@@ -25,8 +25,8 @@ function callsOn(client) {
   };
 }
 
-export async function connect(pg, url) {
-  const source = await new DataSource({ type: 'postgres', url, driver: pg, entities }).initialize();
+export async function useTypeOrm(options) {
+  const source = await new DataSource({ ...options, entities }).initialize();
   return {
     ...callsOn(source.manager),
     transaction: (work) => source.transaction((manager) => work(callsOn(manager))),
