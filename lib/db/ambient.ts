@@ -22,9 +22,14 @@ export const currentFrame = (): Frame | undefined => storage.getStore();
 
 /** Runs `work` inside a frame. The caller must follow it with `leaveFrame`. */
 export function enterFrame<T>(frame: Frame, work: () => T | PromiseLike<T>): Promise<T> {
-  framesInUse++;
   // A query builder starts when it is awaited, which must happen inside the frame.
-  return storage.run(frame, async () => await work());
+  return enterFrameSync(frame, async () => await work());
+}
+
+/** The same for `work` that must be done when this returns. */
+export function enterFrameSync<T>(frame: Frame, work: () => T): T {
+  framesInUse++;
+  return storage.run(frame, work);
 }
 
 /** `stillMatters` keeps the frame in force for work that was started inside it, and that outlives it. */

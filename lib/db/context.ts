@@ -2,7 +2,7 @@ import type { Actor } from '../schema/actor.js';
 import type { Problem } from '../schema/errors.js';
 import { assertFunction, Is, optionsChecker, type OptionType } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
-import { currentFrame, enterFrame, isInside, leaveFrame, type Frame } from './ambient.js';
+import { currentFrame, enterFrame, enterFrameSync, isInside, leaveFrame, type Frame } from './ambient.js';
 import type { Deadline } from './deadline.js';
 import type { Transaction } from './drivers/knex-transactions.js';
 import type { LayerTransaction } from './layer-transactions.js';
@@ -103,6 +103,8 @@ class Defaults implements Frame {
     for (const exemption of EXEMPTIONS) delete kept[exemption];
     delete kept.deadline;
     this.ctx = kept;
+    const isEmpty = Object.values(kept).every((value) => value === undefined);
+    leaveFrame(this, !isEmpty);
   }
 }
 
@@ -140,8 +142,16 @@ export class Contexts {
       return await enterFrame(frame, work);
     } finally {
       frame.end();
-      const isEmpty = Object.values(frame.ctx).every((value) => value === undefined);
-      leaveFrame(frame, !isEmpty);
+    }
+  }
+
+  /** The same for `work` that must be done when this returns. */
+  withinSync<T>(ctx: Partial<CallContext>, work: () => T): T {
+    const frame = new Defaults(this, ctx);
+    try {
+      return enterFrameSync(frame, work);
+    } finally {
+      frame.end();
     }
   }
 

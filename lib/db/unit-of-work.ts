@@ -1,3 +1,4 @@
+import { WritegateError } from '../schema/errors.js';
 import type { Row } from '../schema/row.js';
 import type { CallContext } from './context.js';
 import type { Dialect } from './dialects/dialect.js';
@@ -10,7 +11,7 @@ import { OpenTransaction, transactionClosed } from './open-transaction.js';
 import { retryWhileBusy } from './retry.js';
 import { UserScope, type Scope } from './scope.js';
 import { shareConnections, wasCommittedByDdl } from './shared-connection.js';
-import type { Lock, Statement, Steps } from './steps.js';
+import { execute, runSteps, waitFor, type Lock, type Statement, type Steps, type Wait } from './steps.js';
 
 /**
  * - `read` opens no transaction and takes no lock.
@@ -26,6 +27,9 @@ const PATIENCE_MS = { own: 60_000, callers: 5_000 };
 const ROLLBACK_PATIENCE_MS = 5_000;
 const TAKE_WRITE_LOCK = 'update writegate_meta set value = value where 0';
 
+/** A statement that makes or ends a savepoint. */
+const control = (sql: string): Steps<Result> => execute({ sql, withoutBegin: true });
+
 /**
  * One attempt at one call: its connection, its context, and its transaction or its savepoint in the caller's.
  * That is opened by the first statement, and ended by `commit` or `rollback`, which `Database` calls.
@@ -34,6 +38,8 @@ export class UnitOfWork {
   readonly dialect: Dialect;
   /** Set when the connection is in a state that the pool must not hand out. */
   isBroken = false;
+  /** Set when its caller cannot wait, so that whatever would need a promise is refused. */
+  isSynchronous = false;
   private hasBegun = false;
   private isRollingBack = false;
   private isAbandoned = false;
@@ -95,16 +101,18 @@ export class UnitOfWork {
     if (this.mustBegin) await this.begin();
   }
 
-  /** Runs steps to their end. */
-  async run<T>(steps: Steps<T>): Promise<T> {
-    let step = steps.next();
-    while (!step.done) step = steps.next(await this.send(step.value));
-    return step.value;
+  /** Runs steps to their end. For as long as the driver answers at once, there is no promise to wait for. */
+  run<T>(steps: Steps<T>): T | Promise<T> {
+    return runSteps(steps, (need) => this.answer(need));
   }
 
-  send({ sql, params, lock = 'none', keep, withoutBegin }: Statement): Result | Promise<Result> {
+  /** Meets one need of some steps. */
+  answer(need: Statement | Wait): unknown {
+    if ('start' in need) return this.startWaiting(need);
+    const { sql, params, lock = 'none', keep, withoutBegin } = need;
     const text = sql + this.lock(lock);
-    return withoutBegin ? this.runWithoutBegin(text, params, keep) : this.query(text, params, keep);
+    if (withoutBegin || !this.mustBegin) return this.runWithoutBegin(text, params, keep);
+    return this.startWaiting({ start: () => this.query(text, params, keep) });
   }
 
   /** `keep` says that this text will be run again, so that it is worth keeping prepared. */
@@ -151,19 +159,24 @@ export class UnitOfWork {
 
   /** Runs `work`, and takes back what it wrote if it throws. */
   async savepoint<T>(work: () => Promise<T>): Promise<T> {
-    await this.ensureOpen();
+    return this.run(this.inSavepoint(waitFor(work)));
+  }
+
+  /** The same for steps. */
+  *inSavepoint<T>(work: Steps<T>): Steps<T> {
+    if (this.mustBegin) yield* waitFor(() => this.begin());
     const callbacksBefore = this.commitCallbacks.length;
     const sharedBefore = this.shared?.callbackCount ?? 0;
-    await this.runWithoutBegin(`savepoint writegate_${this.depth}`);
+    yield* control(`savepoint writegate_${this.depth}`);
     const depth = this.depth++;
     try {
-      const result = await work();
-      await this.runWithoutBegin(`release savepoint writegate_${depth}`);
+      const result = yield* work;
+      yield* control(`release savepoint writegate_${depth}`);
       return result;
     } catch (error) {
       this.commitCallbacks.length = callbacksBefore;
       this.shared?.keepCallbacks(sharedBefore);
-      await this.rollBackTo(depth);
+      yield* this.rollBackTo(depth);
       throw error;
     } finally {
       this.depth = depth;
@@ -208,6 +221,11 @@ export class UnitOfWork {
     return result;
   }
 
+  /** Notes that the user's code is about to run with no scope, as it does in a synchronous unit. */
+  noteUserCode(): void {
+    this.userScopes ??= [];
+  }
+
   /** Calls back once the outermost transaction has committed. */
   afterCommit(callback: () => void): void {
     this.commitCallbacks.push(callback);
@@ -218,7 +236,11 @@ export class UnitOfWork {
     if (this.hasBegun && this.outer)
       await this.runWithoutBegin(`release savepoint writegate_${this.outerDepth}`);
     else if (this.hasBegun) await this.waitingForWriteLock(() => this.runWithoutBegin('commit'));
+    this.noteCommit(result);
+  }
 
+  /** What follows a commit. A unit whose caller ends the transaction needs no more than this, or `noteRollback`. */
+  noteCommit(result?: unknown): void {
     if (this.shared) this.shared.onCommit(this.commitCallbacks);
     else for (const callback of this.commitCallbacks) callback();
     if (!this.outer) this.shared?.end(true);
@@ -228,9 +250,12 @@ export class UnitOfWork {
   async rollback(cause: unknown): Promise<void> {
     this.isRollingBack = true;
     if (this.hasBegun) this.outer?.transaction.keepCallbacks(this.outerCallbackCount);
-    if (this.hasBegun && this.outer) await this.rollBackTo(this.outerDepth);
+    if (this.hasBegun && this.outer) await this.run(this.rollBackTo(this.outerDepth));
     else if (this.hasBegun && !this.isAbandoned) await this.rollBackWhole();
+    this.noteRollback(cause);
+  }
 
+  noteRollback(cause: unknown): void {
     if (!this.outer) this.shared?.end(false);
     for (const scope of this.userScopes ?? []) scope.rolledBack(cause);
   }
@@ -245,6 +270,12 @@ export class UnitOfWork {
     this.isBroken = true;
     if (this.shared) this.shared.failure ??= transactionClosed();
     void this.rollBackWhole();
+  }
+
+  private startWaiting({ start }: Wait): Promise<unknown> {
+    if (!this.isSynchronous) return start();
+    const message = 'This write cannot be judged on a synchronous connection. Make it through the engine.';
+    throw new WritegateError('UNSUPPORTED_WRITE', message);
   }
 
   private get mustBegin(): boolean {
@@ -319,10 +350,10 @@ export class UnitOfWork {
     return retryWhileBusy(attempt, this.shared?.isCallers ? PATIENCE_MS.callers : PATIENCE_MS.own);
   }
 
-  private async rollBackTo(depth: number): Promise<void> {
+  private *rollBackTo(depth: number): Steps<void> {
     try {
-      await this.runWithoutBegin(`rollback to savepoint writegate_${depth}`);
-      await this.runWithoutBegin(`release savepoint writegate_${depth}`);
+      yield* control(`rollback to savepoint writegate_${depth}`);
+      yield* control(`release savepoint writegate_${depth}`);
     } catch (error) {
       // With its savepoint gone, so is the transaction, and a later statement would commit by itself.
       if (error instanceof DatabaseError) this.lose(this.firstFailure ?? error);

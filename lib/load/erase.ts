@@ -74,7 +74,7 @@ async function openRead(
   unit: UnitOfWork,
   registered: RegisteredObject,
 ): Promise<ObjectRead> {
-  const table = await core.catalog.table(unit, registered.compiled.object);
+  const table = await unit.run(core.catalog.table(unit, registered.compiled.object));
   return new ObjectRead(core, unit, registered, table, unit.ctx);
 }
 

@@ -57,7 +57,7 @@ export class ImportLinks {
     const cells = rows.map(({ data }) => referencesIn(lookup, data[lookup.field]));
     const references = [...new Set(cells.flat())];
     if (references.length === 0) return;
-    const target = await write.forObject(link.to);
+    const target = await write.run(write.forObject(link.to));
     const found = await this.findCandidates(target, link, references, siblings);
     await reserveIds(target, found, siblings);
     const candidates = new Map(references.map((reference, i) => [reference, found[i]!]));

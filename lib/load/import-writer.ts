@@ -219,7 +219,7 @@ export class ImportWriter {
   private async rereadTable(): Promise<void> {
     const { core, registered, compiled } = this.write;
     core.database.forget();
-    this.write = await this.write.forObject(registered);
+    this.write = await this.write.run(this.write.forObject(registered));
     const keys = this.matched.map((record) => record[compiled.key]);
     for (const [i, record] of (await lockByKeys(this.write, keys)).entries())
       Object.assign(this.matched[i]!, record);

@@ -84,7 +84,9 @@ export class Import {
   /** Reads the first rows and stores the job. A file that is wrong from the start leaves no job behind. */
   async open(): Promise<void> {
     const { core, ctx, job } = this;
-    job.tableSchema = await core.read(job.object, ctx, ({ unit, table }) => unit.run(readTableSchema(table)));
+    job.tableSchema = await core.read(job.object, ctx, async ({ unit, table }) =>
+      unit.run(readTableSchema(table)),
+    );
     this.firstBatch = await this.batches.next();
     if (!this.options.dryRun) await core.database.write(ctx, (unit) => JOBS.add(unit, [job]));
   }

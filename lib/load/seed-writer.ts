@@ -64,9 +64,9 @@ export class SeedWriter {
     for (const group of this.unfinished.splice(0)) {
       const drafts = await this.judge(group.map((each) => this.link(each)));
       for (const [i, draft] of drafts.entries()) markCompleting(this.write.table, draft, group[i]!);
-      await this.batch.accept(drafts);
+      await this.write.run(this.batch.accept(drafts));
     }
-    await this.batch.finish();
+    await this.write.run(this.batch.finish());
   }
 
   private link({ seed, previous, values }: SeedWrite): LinkedWrite {
@@ -85,7 +85,7 @@ export class SeedWriter {
   }
 
   private async storeGroup(group: readonly LinkedWrite[]): Promise<Row[]> {
-    if (!group.some(awaitsTargets)) return this.batch.accept(await this.judge(group));
+    if (!group.some(awaitsTargets)) return this.write.run(this.batch.accept(await this.judge(group)));
 
     // All are provisional, since storing some apart would number the rows in another order than their seeds'.
     const judged = (await this.judge(group.filter((each) => !awaitsTargets(each)))).values();
@@ -93,7 +93,7 @@ export class SeedWriter {
       awaitsTargets(each) ? this.prepareAwaiting(each) : judged.next().value!,
     );
     markProvisional(drafts);
-    const rows = await this.batch.accept(drafts);
+    const rows = await this.write.run(this.batch.accept(drafts));
     this.unfinished.push(
       rows.map((record, i) => {
         const { seed, previous, values } = group[i]!;
@@ -105,7 +105,7 @@ export class SeedWriter {
   }
 
   private async judge(writes: readonly LinkedWrite[]): Promise<RowDraft[]> {
-    const drafts = await this.batch.judge(writes);
+    const drafts = await this.write.run(this.batch.judge(writes));
     for (const [i, draft] of drafts.entries()) addUnknownReferences(draft, writes[i]!.problems);
     return drafts;
   }
@@ -155,9 +155,9 @@ function addUnknownReferences({ problems }: RowDraft, unknown: readonly Problem[
 async function findForeignKeyFields({ core, unit, registered, table }: ObjectWrite): Promise<Set<string>> {
   const fields = new Set<string>();
   for (const { field, to } of registered.lookups) {
-    const target = await core.catalog.table(unit, to.compiled.object);
+    const target = await unit.run(core.catalog.table(unit, to.compiled.object));
     const column = table.columns.get(field.name)!.facts.name;
-    for (const key of await unit.dialect.foreignKeysTo(unit.rows, target.name)) {
+    for (const key of await unit.run(unit.dialect.foreignKeysTo(target.name))) {
       const isFromTable = key.table.name.toLowerCase() === table.name.name.toLowerCase();
       if (isFromTable && key.columns.includes(column)) fields.add(field.name);
     }

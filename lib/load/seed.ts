@@ -61,10 +61,11 @@ export async function seed(
 
   const load = async (unit: UnitOfWork): Promise<{ report: SeedReport; warnings: Warnings }> => {
     const warnings = new Warnings(onWarning);
-    const open: Open = ({ object }) => core.open(unit, core.registered(object.name), ctx, warnings);
+    const open: Open = async ({ object }) =>
+      unit.run(core.open(unit, core.registered(object.name), ctx, warnings));
     const loads = await startLoads(unit, plan, open, options);
     const written = await writeAll(loads);
-    if (plan.datasets[0]) await (await open(plan.datasets[0].compiled)).judgeResult();
+    if (plan.datasets[0]) await core.run(unit, (await open(plan.datasets[0].compiled)).judgeResult());
     return { report: toReport(written), warnings };
   };
   const { report, warnings } = await (options.dryRun

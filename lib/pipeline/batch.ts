@@ -3,6 +3,7 @@ import type { Intent, RowDraft } from './change.js';
 import type { ObjectWrite, StoreOptions } from './object-write.js';
 import type { PendingKeys } from './pending-keys.js';
 import { Refusals } from './refusals.js';
+import type { Stage } from './stage.js';
 
 /** Many rows, written a page at a time, all or nothing. Once a row is refused, the rest are judged but not stored. */
 export class Batch {
@@ -16,20 +17,20 @@ export class Batch {
   }
 
   /** Judges and stores rows, which are all inserts or all updates. Gives what was stored. */
-  async apply(intents: readonly Intent[], onVetoed?: StoreOptions['onVetoed']): Promise<Row[]> {
-    return this.accept(await this.judge(intents), onVetoed);
+  *apply(intents: readonly Intent[], onVetoed?: StoreOptions['onVetoed']): Stage<Row[]> {
+    return yield* this.accept(yield* this.judge(intents), onVetoed);
   }
 
   /** The first half of `apply`. */
-  judge(intents: readonly Intent[]): Promise<RowDraft[]> {
+  judge(intents: readonly Intent[]): Stage<RowDraft[]> {
     return this.write.judge(intents, { pendingKeys: this.pendingKeys });
   }
 
   /** The second half. */
-  async accept(drafts: readonly RowDraft[], onVetoed?: StoreOptions['onVetoed']): Promise<Row[]> {
+  *accept(drafts: readonly RowDraft[], onVetoed?: StoreOptions['onVetoed']): Stage<Row[]> {
     const { refusals, pendingKeys } = this;
     refusals.add(drafts);
-    return refusals.isEmpty ? this.write.store(drafts, { refusals, pendingKeys, onVetoed }) : [];
+    return refusals.isEmpty ? yield* this.write.store(drafts, { refusals, pendingKeys, onVetoed }) : [];
   }
 
   /** Throws the one `ValidationError` for the rows that have been refused so far, if any have. */
@@ -38,11 +39,11 @@ export class Batch {
   }
 
   /** Ends the batch, once the rows that its lookups were waiting for have been written. */
-  async finish(): Promise<void> {
+  *finish(): Stage<void> {
     const { write, pendingKeys } = this;
     this.assertAccepted();
     if (!pendingKeys) return;
-    const dangling = await write.run(pendingKeys.findDangling(write));
+    const dangling = yield* pendingKeys.findDangling(write);
     // Their other warnings were passed on when they were stored.
     for (const draft of dangling) draft.warnings.length = 0;
     for (const draft of dangling) write.compiled.conclude(draft);
@@ -60,6 +61,6 @@ export async function inBatch<T>(
 ): Promise<T> {
   const batch = new Batch(write, pendingKeys);
   const result = await work(batch);
-  await batch.finish();
+  await write.run(batch.finish());
   return result;
 }

@@ -3,6 +3,7 @@
 import type { Database } from '../db/database.js';
 import type { TableFacts, TableName } from '../db/dialects/facts.js';
 import { quoteTable } from '../db/dialects/quoting.js';
+import type { Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Key, Row } from '../schema/row.js';
 import type { Catalog } from '../system/catalog.js';
@@ -61,15 +62,15 @@ export class Cascades {
   }
 
   /** Those of a view are the cascades of the tables that it writes, which they name as their `parent`. */
-  async from(unit: UnitOfWork, table: TableName): Promise<Cascade[]> {
+  *from(unit: UnitOfWork, table: TableName): Steps<Cascade[]> {
     const known = this.known();
     const key = quoteTable(unit.dialect, table);
     if (known.has(key)) return known.get(key)!;
     const cascades: Cascade[] = [];
-    const below = await new RouteSearch(this.catalog.claims, unit.dialect, unit.rows).passesOnTo(table);
+    const below = yield* new RouteSearch(this.catalog.claims, unit.dialect).passesOnTo(table);
     for (const parent of [table, ...below]) {
       cascades.push(
-        ...(await readActions(unit, parent, (child, facts) => this.identify(unit, child, facts))),
+        ...(yield* readActions(unit.dialect, parent, (child, facts) => this.identify(unit, child, facts))),
       );
     }
     known.set(key, cascades);
@@ -77,24 +78,19 @@ export class Cascades {
   }
 
   /** Locks and reads what would be reached if the rows with these keys were deleted, or had some columns changed. */
-  async watchKeys(
-    unit: UnitOfWork,
-    table: Table,
-    keys: readonly Key[],
-    cause: ParentChange,
-  ): Promise<Watched> {
-    const cascades = setOffBy(await this.from(unit, table.name), cause);
+  *watchKeys(unit: UnitOfWork, table: Table, keys: readonly Key[], cause: ParentChange): Steps<Watched> {
+    const cascades = setOffBy(yield* this.from(unit, table.name), cause);
     if (cascades.length === 0) return new Map();
-    await unit.run(excludeNewReferrers(table, keys));
+    yield* excludeNewReferrers(table, keys);
     const parents = {
       columns: [table.key.facts.name],
       tuples: keys.map((key) => [table.encode(table.key, key)]),
     };
-    return this.watch(unit, cause, new Map(cascades.map((cascade) => [cascade, parents])));
+    return yield* this.watch(unit, cause, new Map(cascades.map((cascade) => [cascade, parents])));
   }
 
   /** Locks and reads what each cascade would reach from its own parent rows. */
-  async watch(unit: UnitOfWork, cause: ParentChange, starts: ReadonlyMap<Cascade, RowSet>): Promise<Watched> {
+  *watch(unit: UnitOfWork, cause: ParentChange, starts: ReadonlyMap<Cascade, RowSet>): Steps<Watched> {
     const reached = new Map<RegisteredObject, Set<string>>();
     const onRows = ({ registered, namesake }: Reached, keys: string[]): void => {
       if (namesake && keys.length > 0) {
@@ -106,16 +102,15 @@ export class Cascades {
       if (all.size > 0) reached.set(registered, all);
     };
     for (const [action, parents] of starts) {
-      await followAction(unit, { action, cause, parents }, ({ keyColumn }) => keyColumn, onRows);
+      yield* followAction(unit, { action, cause, parents }, ({ keyColumn }) => keyColumn, onRows);
     }
 
     const watched: Watched = new Map();
     for (const [registered, keys] of reached) {
-      const table = await this.catalog.table(unit, registered.compiled.object);
+      const table = yield* this.catalog.table(unit, registered.compiled.object);
       watched.set(
         registered,
-        await lockRows(
-          unit,
+        yield* lockRows(
           table,
           [...keys].map((key) => table.toKey(key) ?? key),
         ),
@@ -124,11 +119,11 @@ export class Cascades {
     return watched;
   }
 
-  private async identify(
-    { dialect, rows }: UnitOfWork,
+  private *identify(
+    { dialect }: UnitOfWork,
     table: TableName,
     facts: TableFacts,
-  ): Promise<Reached | undefined> {
+  ): Steps<Reached | undefined> {
     let copy: Reached | undefined;
     for (const claim of this.catalog.claims.named(table.name)) {
       const registered = this.objects.get(claim.object.name)!;
@@ -138,7 +133,7 @@ export class Cascades {
         physicalColumn(this.database.knex, claim.object, registered.compiled.key),
       )?.name;
       if (keyColumn === undefined) continue;
-      if (await dialect.isSameTable(rows, claim, table)) return { registered, keyColumn };
+      if (yield* dialect.isSameTable(claim, table)) return { registered, keyColumn };
       if (claim.schema === undefined) copy ??= { registered, keyColumn, namesake: table };
     }
     return copy;
@@ -146,10 +141,9 @@ export class Cascades {
 }
 
 /** Reads rows again, to find what a statement has done to them. */
-export async function readAgain(unit: UnitOfWork, table: Table, rows: readonly Row[]): Promise<RowsAfter> {
+export function* readAgain(table: Table, rows: readonly Row[]): Steps<RowsAfter> {
   const { name } = table.key;
-  const found = await lockRows(
-    unit,
+  const found = yield* lockRows(
     table,
     rows.map((row) => row[name] as Key),
   );

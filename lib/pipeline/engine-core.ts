@@ -1,6 +1,7 @@
 import { Contexts, type CallContext } from '../db/context.js';
 import type { Database } from '../db/database.js';
 import type { Transaction } from '../db/drivers/knex-transactions.js';
+import { runSteps, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Logger } from '../schema/logger.js';
@@ -13,6 +14,8 @@ import { ObjectWrite } from './object-write.js';
 import { publishRefusal, publishRefusedRows } from './refusal-channel.js';
 import type { RegisteredObject } from './registered-object.js';
 import type { RowScopes } from './row-scope.js';
+import type { Need, Stage } from './stage.js';
+import { assertNoneUnseen } from './unseen-rows.js';
 import { Warnings } from './warnings.js';
 import type { WriteContext } from './write-context.js';
 
@@ -48,14 +51,28 @@ export class EngineCore implements EngineParts {
     return lookUp(this.objects, 'object', name);
   }
 
+  /** Runs a stage, and fetches what it needs. While that comes at once, there is no promise to wait for. */
+  run<T>(unit: UnitOfWork, stage: Stage<T>): T | Promise<T> {
+    return runSteps(stage, (need) => this.fetch(unit, need));
+  }
+
+  /**
+   * Runs a stage for a caller that cannot wait, on an `autocommit` unit whose driver is synchronous. It throws
+   * `UNSUPPORTED_WRITE` if the stage needs anything asynchronous.
+   */
+  runSync<T>(unit: UnitOfWork, stage: Stage<T>): T {
+    unit.isSynchronous = true;
+    return this.run(unit, stage) as T;
+  }
+
   /** A write to one object in a unit of work that is under way. Its caller must end with `judgeResult`. */
-  async open(
+  *open(
     unit: UnitOfWork,
     registered: RegisteredObject,
     ctx: WriteContext,
     warnings: Warnings,
-  ): Promise<ObjectWrite> {
-    const table = await this.catalog.table(unit, registered.compiled.object);
+  ): Steps<ObjectWrite> {
+    const table = yield* this.catalog.table(unit, registered.compiled.object);
     return new ObjectWrite(this, unit, registered, table, ctx, warnings);
   }
 
@@ -75,13 +92,9 @@ export class EngineCore implements EngineParts {
     const attempt = async (unit: UnitOfWork): Promise<T> => {
       lastAttempt = unit;
       warnings = new Warnings(ctx.onWarning);
-      const table = this.catalog.knownTable(registered.compiled.object);
-      const write = table
-        ? new ObjectWrite(this, unit, registered, table, ctx, warnings)
-        : await this.open(unit, registered, ctx, warnings);
+      const write = await unit.run(this.open(unit, registered, ctx, warnings));
       const result = await work(write);
-      const judging = write.judgeResult();
-      if (judging) await judging;
+      await write.run(write.judgeResult());
       return result;
     };
     let result: T;
@@ -101,7 +114,7 @@ export class EngineCore implements EngineParts {
   async read<T>(name: string, ctx: WriteContext, work: (read: ObjectRead) => Promise<T>): Promise<T> {
     const registered = this.registered(name);
     return this.database.read(ctx, async (unit) => {
-      const table = await this.catalog.table(unit, registered.compiled.object);
+      const table = await unit.run(this.catalog.table(unit, registered.compiled.object));
       return work(new ObjectRead(this, unit, registered, table, ctx));
     });
   }
@@ -111,7 +124,7 @@ export class EngineCore implements EngineParts {
     work: (unit: UnitOfWork) => Promise<T>,
     ctx: CallContext = this.contexts.resolve(),
   ): Promise<T> {
-    return this.database.read(ctx, (unit) => this.catalog.checkFormat(unit).then(() => work(unit)));
+    return this.database.read(ctx, (unit) => this.withOwnTables(unit, work));
   }
 
   /** Writes Writegate's own tables, all or nothing. */
@@ -119,7 +132,7 @@ export class EngineCore implements EngineParts {
     work: (unit: UnitOfWork) => Promise<T>,
     ctx: CallContext = this.contexts.resolve(),
   ): Promise<T> {
-    return this.database.write(ctx, (unit) => this.catalog.checkFormat(unit).then(() => work(unit)));
+    return this.database.write(ctx, (unit) => this.withOwnTables(unit, work));
   }
 
   /** Runs the user's callbacks in the middle of a write. Their own calls join it, and have its actor, reason and cause. */
@@ -128,6 +141,17 @@ export class EngineCore implements EngineParts {
     return unit.runUserCode(({ trx }) =>
       this.contexts.within({ actor, reason, cause }, () => work(trx), trx),
     );
+  }
+
+  private async withOwnTables<T>(unit: UnitOfWork, work: (unit: UnitOfWork) => Promise<T>): Promise<T> {
+    await unit.run(this.catalog.checkFormat(unit));
+    return work(unit);
+  }
+
+  private fetch(unit: UnitOfWork, need: Need): unknown {
+    if ('tableOf' in need) return unit.run(this.catalog.table(unit, need.tableOf));
+    if ('unseen' in need) return unit.run(assertNoneUnseen(this.database, unit, need.unseen));
+    return unit.answer(need);
   }
 }
 

@@ -24,9 +24,10 @@ export interface Extension {
   beforeValidate?(draft: RowDraft, ctx: WriteContext): void;
   /**
    * Adds problems to new records that have passed their rules and are not exempt. It alone may call the user's
-   * code, and is given the write's transaction for that.
+   * code, and is given the write's transaction for that. It yields each answer of that code, which may be a promise,
+   * and is given what that comes to.
    */
-  validateInserts?(drafts: readonly RowDraft[], call: ExtensionCall, trx: Transaction): Promise<void>;
+  validateInserts?(drafts: readonly RowDraft[], call: ExtensionCall, trx: Transaction): Steps<void, unknown>;
   /** Is told of the keys whose records are gone, with automations or without. */
   onDelete?(keys: readonly Key[], call: ExtensionCall): Steps<unknown>;
   /** The rows to commit with these changes. */

@@ -1,3 +1,4 @@
+import type { Contexts } from '../db/context.js';
 import type { Database } from '../db/database.js';
 import type { Transaction } from '../db/drivers/knex-transactions.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
@@ -21,20 +22,22 @@ import { isWaiting, judgeAwaited } from './postponed.js';
 import { prepare } from './prepare.js';
 import type { RegisteredObject } from './registered-object.js';
 import type { RowScope, RowScopes } from './row-scope.js';
-import type { Need, Stage } from './stage.js';
+import type { Stage } from './stage.js';
+import { runValidators } from './validators.js';
 import { checkUnique } from './unique.js';
-import { assertNoneUnseen } from './unseen-rows.js';
 import type { WriteContext } from './write-context.js';
 
 /** What a call uses of its engine. */
 export interface EngineParts {
   readonly database: Database;
+  readonly contexts: Contexts;
   readonly catalog: Catalog;
   readonly cascades: Cascades;
   readonly shortPaths: ReadonlySet<ShortPath>;
   readonly scopes: RowScopes | undefined;
   now(): Date;
   registered(name: string): RegisteredObject;
+  run<T>(unit: UnitOfWork, stage: Stage<T>): T | Promise<T>;
   runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T>;
 }
 
@@ -86,34 +89,33 @@ export class ObjectRead implements ObjectCall {
   }
 
   /** Gives each row's verdict. A draft that has problems is refused. */
-  async judge(given: readonly Intent[], options?: JudgeOptions): Promise<RowDraft[]> {
+  *judge(given: readonly Intent[], options?: JudgeOptions): Stage<RowDraft[]> {
     if (given.length === 0) return [];
-    const intents = this.compiled.computed.size > 0 ? await this.run(completeIntents(this, given)) : given;
+    const intents = this.compiled.computed.size > 0 ? yield* completeIntents(this, given) : given;
     const drafts = intents.map((intent) => prepare(this, intent));
     const others = this.registered.spansRecords ? new OtherRecords(this, options?.held) : undefined;
-    const loading = this.run(loadRelated(this, drafts, others, options));
-    if (loading) await loading;
-    if (this.hasScopes) await this.run(assertOwnTargets(this, drafts));
+    yield* loadRelated(this, drafts, others, options);
+    if (this.hasScopes) yield* assertOwnTargets(this, drafts);
     judgeDrafts(this, drafts);
     // A draft that is refused will not be stored, so its rules wait no longer, and its refusal lists every problem.
     if (others && drafts.length === 1 && drafts[0]!.problems.length > 0 && isWaiting(drafts[0]!))
-      await this.run(judgeAwaited(this, drafts[0]!, others));
-    if (this.registered.extensions.length > 0) await this.validateInserts(drafts);
+      yield* judgeAwaited(this, drafts[0]!, others);
+    if (this.registered.extensions.length > 0) yield* this.validateInserts(drafts);
     concludeVerdicts(this, drafts);
     return drafts;
   }
 
   /** The verdict on each of some writes that are only asked about, as if it were the only one: its parents' too. */
-  async foresee(intents: readonly Intent[]): Promise<RowDraft[]> {
-    if (!this.registered.spansRecords) return this.judge(intents);
+  *foresee(intents: readonly Intent[]): Stage<RowDraft[]> {
+    if (!this.registered.spansRecords) return yield* this.judge(intents);
     const held = new HeldRecords();
     const drafts: RowDraft[] = [];
     for (const intent of intents) {
-      const [draft] = (await this.judge([intent], { held })) as [RowDraft];
+      const [draft] = (yield* this.judge([intent], { held })) as [RowDraft];
       // A key that is taken stops a write before its result is judged, and that key's children must not count.
-      if (!draft.previous && this.compiled.summaries.size > 0) await this.run(checkUnique(this, [draft]));
+      if (!draft.previous && this.compiled.summaries.size > 0) yield* checkUnique(this, [draft]);
       if (draft.problems.length === 0) {
-        const { problems, warnings } = await this.run(new Foresight(this, held).try(draft));
+        const { problems, warnings } = yield* new Foresight(this, held).try(draft);
         draft.problems.push(...problems);
         draft.warnings.push(...warnings);
       }
@@ -128,34 +130,25 @@ export class ObjectRead implements ObjectCall {
   }
 
   /** Runs a stage, and fetches what it needs. Most need nothing, and then there is no promise to wait for. */
-  run<T>(stage: Stage<T>, answer?: unknown): T | Promise<T> {
-    const step = stage.next(answer);
-    if (step.done) return step.value;
-    return Promise.resolve(this.fetch(step.value)).then((fetched) => this.run(stage, fetched));
+  run<T>(stage: Stage<T>): T | Promise<T> {
+    return this.core.run(this.unit, stage);
   }
 
   /** Runs the user's callbacks in this call's transaction. They are never run twice. */
   async runCallbacks<T>(work: (trx: Transaction) => Promise<T>): Promise<T> {
-    await this.core.catalog.assertUnaltered(this.unit, this.table);
+    await this.run(this.core.catalog.assertUnaltered(this.unit, this.table));
     return this.core.runCallbacks(this.unit, work);
   }
 
-  private fetch(need: Need): unknown {
-    const { core, unit } = this;
-    if ('sql' in need) return unit.send(need);
-    return 'tableOf' in need
-      ? core.catalog.table(unit, need.tableOf)
-      : assertNoneUnseen(core.database, unit, need.unseen);
-  }
-
-  private async validateInserts(drafts: readonly RowDraft[]): Promise<void> {
+  private *validateInserts(drafts: readonly RowDraft[]): Stage<void> {
     for (const extension of this.registered.extensions) {
       if (!extension.validateInserts) continue;
       const inserts = drafts.filter(
         (draft) => !draft.previous && !draft.skipStateMachine && draft.problems.length === 0,
       );
       if (inserts.length === 0) continue;
-      await this.runCallbacks((trx) => extension.validateInserts!(inserts, this, trx));
+      yield* this.core.catalog.assertUnaltered(this.unit, this.table);
+      yield* runValidators(this, (trx) => extension.validateInserts!(inserts, this, trx));
     }
   }
 }

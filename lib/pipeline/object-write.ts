@@ -1,4 +1,5 @@
 import { debuglog } from 'node:util';
+import { waitFor, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Row } from '../schema/row.js';
 import { append } from '../tables/append.js';
@@ -17,6 +18,7 @@ import { persist, predict } from './persist.js';
 import { isWaiting } from './postponed.js';
 import { Refusals } from './refusals.js';
 import type { RegisteredObject } from './registered-object.js';
+import type { Stage } from './stage.js';
 import { savePastTriggers } from './triggers.js';
 import { assertNoConflicts } from './unique.js';
 import { saveWithCascades } from './update-cascades.js';
@@ -52,28 +54,28 @@ export class ObjectWrite extends ObjectRead {
   }
 
   /** Judges and stores one row, and gives it. It throws if the row is refused. Many rows go through a `Batch`. */
-  async apply(intent: Intent, options?: StoreOptions): Promise<Row> {
-    if (this.registered.spansRecords) return this.applyWithOthers(intent, options);
-    const [record] = await this.store(await this.judge([intent]), options);
+  *apply(intent: Intent, options?: StoreOptions): Stage<Row> {
+    if (this.registered.spansRecords) return yield* this.applyWithOthers(intent, options);
+    const [record] = yield* this.store(yield* this.judge([intent]), options);
     return record!;
   }
 
   /**
    * Closes the verdicts that the unit's writes have left open, and throws if they must be rolled back. Whoever
-   * opens a write calls this at its end. Most leave none, and then there is no promise to wait for.
+   * opens a write calls this at its end.
    */
-  judgeResult(held?: HeldRecords): void | Promise<void> {
+  *judgeResult(held?: HeldRecords): Stage<void> {
     const open = takeOpenVerdicts(this.unit);
-    return open && this.run(closeVerdicts(this, open, held));
+    if (open) yield* closeVerdicts(this, open, held);
   }
 
   /** Runs writes that succeed or fail by themselves: in a savepoint, and judged by their own result. */
   async separately<T>(work: () => Promise<T>): Promise<T> {
-    await this.judgeResult();
+    await this.run(this.judgeResult());
     try {
       return await this.unit.savepoint(async () => {
         const result = await work();
-        await this.judgeResult();
+        await this.run(this.judgeResult());
         return result;
       });
     } finally {
@@ -82,23 +84,23 @@ export class ObjectWrite extends ObjectRead {
   }
 
   /** Stores judged drafts, all inserts or all updates, with their history and their runs. It throws if any is refused. */
-  async store(drafts: readonly RowDraft[], options: StoreOptions = {}): Promise<Row[]> {
+  *store(drafts: readonly RowDraft[], options: StoreOptions = {}): Stage<Row[]> {
     const { refusals = new Refusals(this.registered, false) } = options;
     refusals.add(drafts);
     refusals.throwIfAny();
     if (drafts.length === 0) return [];
     this.core.catalog.assertWritable(this.table);
-    if (this.table.needsConflictsFound) await this.run(assertNoConflicts(this, drafts));
+    if (this.table.needsConflictsFound) yield* assertNoConflicts(this, drafts);
 
     const isCaptured = drafts[0]!.stored !== undefined;
     if (isCaptured) markRemainders(this, drafts);
     const way = chooseWay(this, this.core.shortPaths, drafts);
-    const save = (): Promise<Row[]> => this.save(drafts, way, refusals, options);
+    const save = (): Stage<Row[]> => this.save(drafts, way, refusals, options);
     try {
       // A captured row has passed the triggers already, and what its foreign keys did has been captured too.
-      const records = await (isCaptured
+      const records = yield* isCaptured
         ? save()
-        : saveWithCascades(this, drafts, () => savePastTriggers(this, drafts, way, save)));
+        : saveWithCascades(this, drafts, () => savePastTriggers(this, drafts, way, save));
       this.passWarnings(drafts, refusals);
       return records;
     } catch (error) {
@@ -107,15 +109,15 @@ export class ObjectWrite extends ObjectRead {
   }
 
   /** The second way in: judges and records updates that have been made, and throws if they must be rolled back. */
-  async acceptMade(given: readonly MadeUpdate[]): Promise<void> {
+  *acceptMade(given: readonly MadeUpdate[]): Stage<void> {
     const updates = given.filter(hasChanged);
     if (updates.length === 0) return;
-    if (this.compiled.versions.length > 0) await raiseMissedVersions(this.unit, this, updates);
-    const drafts = await this.run(judgeMadeUpdates(this, updates));
+    if (this.compiled.versions.length > 0) yield* raiseMissedVersions(this.unit, this, updates);
+    const drafts = yield* judgeMadeUpdates(this, updates);
     const refusals = new Refusals(this.registered, true);
     refusals.add(drafts);
     refusals.throwIfAny();
-    await this.record(updates.map((update) => ({ event: 'update', ...update })));
+    yield* this.record(updates.map((update) => ({ event: 'update', ...update })));
     noteWaiting(
       this,
       drafts,
@@ -125,18 +127,15 @@ export class ObjectWrite extends ObjectRead {
   }
 
   /** Writes the history and the runs of changes that have been accepted. */
-  record(changes: readonly Change[]): Promise<void> {
+  *record(changes: readonly Change[]): Stage<void> {
     if (this.registered.feeds.length > 0) openVerdictsOf(this.unit).noteChanges(this.registered, changes);
-    const appends = this.run(recordWhole(this, changes));
-    return appends instanceof Promise
-      ? appends.then((rows) => append(this.unit, rows))
-      : append(this.unit, appends);
+    yield* append(this.unit, yield* recordWhole(this, changes));
   }
 
   /** The same call's writes to another object, or with another context. */
-  async forObject(registered: RegisteredObject, ctx: WriteContext = this.ctx): Promise<ObjectWrite> {
+  *forObject(registered: RegisteredObject, ctx: WriteContext = this.ctx): Steps<ObjectWrite> {
     const { core, unit, warnings } = this;
-    const table = await core.catalog.table(unit, registered.compiled.object);
+    const table = yield* core.catalog.table(unit, registered.compiled.object);
     return new ObjectWrite(core, unit, registered, table, ctx, warnings);
   }
 
@@ -149,20 +148,20 @@ export class ObjectWrite extends ObjectRead {
   }
 
   /** What was read for one row's verdict serves for its result too, unless storing the row may have changed it. */
-  private async applyWithOthers(intent: Intent, options: StoreOptions | undefined): Promise<Row> {
+  private *applyWithOthers(intent: Intent, options: StoreOptions | undefined): Stage<Row> {
     const { registered, table } = this;
     const held = options?.held ?? new HeldRecords();
-    const [record] = await this.store(await this.judge([intent], { held }), options);
-    await this.judgeResult(changesOnlyItsRows(registered, table) ? held : undefined);
+    const [record] = yield* this.store(yield* this.judge([intent], { held }), options);
+    yield* this.judgeResult(changesOnlyItsRows(registered, table) ? held : undefined);
     return record!;
   }
 
-  private async save(
+  private *save(
     drafts: readonly RowDraft[],
     way: Way,
     refusals: Refusals,
     options: StoreOptions,
-  ): Promise<Row[]> {
+  ): Stage<Row[]> {
     const { unit, table } = this;
     const { versions } = this.compiled;
     if (debug.enabled) debug('%s is written by %s, since %s', this.registered.name, way.name, way.reason);
@@ -170,12 +169,14 @@ export class ObjectWrite extends ObjectRead {
     const writes = drafts[0]!.remainder ? drafts.map(({ remainder }) => remainder!) : drafts;
     if (way.name === 'oneStatement') {
       const predicted = predict(table, writes);
-      const appends = await this.run(recordWhole(this, toChanges(drafts, predicted), true));
-      const stored = await writeInOneStatement(unit, table, writes[0]!, appends, way.hasUnknownValues);
+      const appends = yield* recordWhole(this, toChanges(drafts, predicted), true);
+      const stored = yield* waitFor(() =>
+        writeInOneStatement(unit, table, writes[0]!, appends, way.hasUnknownValues),
+      );
       return stored ? [stored] : predicted;
     }
 
-    const { records, wereRead, vetoed } = await persist(
+    const { records, wereRead, vetoed } = yield* persist(
       unit,
       table,
       writes,
@@ -192,12 +193,12 @@ export class ObjectWrite extends ObjectRead {
 
     if (wereRead && versions.length > 0 && drafts[0]!.previous) {
       const updates = made.map(({ previous }, i) => ({ previous: previous!, record: stored[i]! }));
-      await raiseMissedVersions(unit, this, updates);
+      yield* raiseMissedVersions(this.unit, this, updates);
     }
     if (wereRead) made.forEach((draft, i) => markRewrites(this, draft, stored[i]!));
     const { spansRecords } = this.registered;
     if (wereRead || way.hasUnknownValues || (spansRecords && made.some(isWaiting))) {
-      await this.run(judgeStored(this, made, stored, options));
+      yield* judgeStored(this, made, stored, options);
       refusals.add(made);
       refusals.throwIfAny();
     }
@@ -206,7 +207,7 @@ export class ObjectWrite extends ObjectRead {
       if (changesOnlyItsRows(this.registered, table))
         made.forEach(({ summaries }, i) => rememberSummaries(stored[i]!, summaries));
     }
-    await this.record(toChanges(made, stored));
+    yield* this.record(toChanges(made, stored));
     return records;
   }
 }

@@ -1,4 +1,5 @@
 // Stage 5, persist: writes accepted drafts in the way that was chosen, and gives the rows as they are stored.
+import { waitFor, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import { sameValue, SqlValue, type Row } from '../schema/row.js';
@@ -27,28 +28,27 @@ export function persist(
   rows: readonly RowWrite[],
   way: Way,
   versions: readonly string[],
-): Promise<Persisted> {
+): Steps<Persisted> {
   restartUnlessLocked(rows);
   return rows[0]!.previous
     ? persistUpdates(unit, table, rows, way, versions)
     : persistInserts(unit, table, rows, way);
 }
 
-async function persistUpdates(
+function* persistUpdates(
   unit: UnitOfWork,
   table: Table,
   rows: readonly RowWrite[],
   way: Way,
   versions: readonly string[],
-): Promise<Persisted> {
-  const foundAll = await updateRows(unit, table, shareStatements(table, versions, rows), way.groupsUpdates);
+): Steps<Persisted> {
+  const foundAll = yield* updateRows(unit, table, shareStatements(table, versions, rows), way.groupsUpdates);
   if (way.name === 'predicted' && foundAll) return { records: predict(table, rows), wereRead: false };
-  const records = await readBack(
-    unit,
+  const records = yield* readBack(
     table,
     rows.map(({ previous }) => previous![table.key.name]),
   );
-  await unit.run(assertNoneBlanked(table, rows, records));
+  yield* assertNoneBlanked(table, rows, records);
   if (foundAll) return { records, wereRead: true };
 
   // A short count alone proves nothing: a view may report none, and MySQL can be set to count only changed rows.
@@ -65,18 +65,19 @@ function asksForChange({ previous, values }: RowWrite): boolean {
   );
 }
 
-async function persistInserts(
+function* persistInserts(
   unit: UnitOfWork,
   table: Table,
   rows: readonly RowWrite[],
   way: Way,
-): Promise<Persisted> {
-  if (way.name === 'unseen') return { records: await insertUnseen(unit, table, rows), wereRead: true };
-  if (table.maySkipRows) return persistSkippableInserts(unit, table, rows);
-  const { keys } = await insertRows(unit, table, rows);
+): Steps<Persisted> {
+  if (way.name === 'unseen')
+    return { records: yield* waitFor(() => insertUnseen(unit, table, rows)), wereRead: true };
+  if (table.maySkipRows) return yield* persistSkippableInserts(unit, table, rows);
+  const { keys } = yield* waitFor(() => insertRows(unit, table, rows));
   if (way.name === 'readBack') {
-    const stored = await readBack(unit, table, keys);
-    await unit.run(assertNoneBlanked(table, rows, stored));
+    const stored = yield* readBack(table, keys);
+    yield* assertNoneBlanked(table, rows, stored);
     return { records: stored, wereRead: true };
   }
   const records = predict(table, rows);
@@ -85,22 +86,21 @@ async function persistInserts(
 }
 
 /** A row counts as inserted if its key was free before, and finds a row afterwards. */
-async function persistSkippableInserts(
+function* persistSkippableInserts(
   unit: UnitOfWork,
   table: Table,
   rows: readonly RowWrite[],
-): Promise<Persisted> {
+): Steps<Persisted> {
   const { name } = table.key;
   const supplied = rows.filter(({ values, hasNewKey }) => !hasNewKey && !(values[name] instanceof SqlValue));
-  const before = await findByKeys(
-    unit,
+  const before = yield* findByKeys(
     table,
     supplied.map(({ values }) => values[name]),
   );
   const taken = new Set(before.map((row) => row?.[name]));
 
-  const { keys, stored } = await insertRows(unit, table, rows);
-  const found = await findByKeys(unit, table, keys);
+  const { keys, stored } = yield* waitFor(() => insertRows(unit, table, rows));
+  const found = yield* findByKeys(table, keys);
   const vetoed = new Set<number>();
   const records = found.map((row, i) => {
     if (row && !taken.has(row[name])) {
@@ -127,8 +127,8 @@ export function predict(table: Table, rows: readonly RowWrite[]): Row[] {
   });
 }
 
-async function readBack(unit: UnitOfWork, table: Table, keys: readonly unknown[]): Promise<Row[]> {
-  return (await findByKeys(unit, table, keys)).map((row) => {
+function* readBack(table: Table, keys: readonly unknown[]): Steps<Row[]> {
+  return (yield* findByKeys(table, keys)).map((row) => {
     if (row) return row;
     throw keyNotKept(table);
   });

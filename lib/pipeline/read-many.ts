@@ -25,7 +25,7 @@ export async function* pagesByKey(
   size = PAGE_SIZE,
 ): AsyncGenerator<Row[]> {
   for (const page of inPages(keys, size)) {
-    yield await lockRows(unit, table, page, reader);
+    yield await unit.run(lockRows(table, page, reader));
   }
 }
 

@@ -9,8 +9,9 @@ import type { RowDraft } from './change.js';
 import type { Way } from './choose-way.js';
 import type { ObjectCall } from './object-call.js';
 import type { ObjectRead } from './object-read.js';
+import type { Stage } from './stage.js';
 
-type Save = () => Promise<Row[]>;
+type Save = () => Stage<Row[]>;
 
 /** Saves accepted drafts in such a way that the table's triggers, if it has any, let them through. */
 export function savePastTriggers(
@@ -18,13 +19,19 @@ export function savePastTriggers(
   drafts: readonly RowDraft[],
   way: Way,
   save: Save,
-): Promise<Row[]> {
+): Stage<Row[]> {
   if (!triggersMayRefuse(call, drafts, way)) return save();
   if (call.core.catalog.hasTriggers(call.table)) return saveWithBypass(call, drafts, save);
-  return save().catch((error: unknown) => {
+  return saveWithoutBypass(call, drafts, save);
+}
+
+function* saveWithoutBypass(call: ObjectRead, drafts: readonly RowDraft[], save: Save): Stage<Row[]> {
+  try {
+    return yield* save();
+  } catch (error) {
     if (!isTriggerRefusal(error) || call.isTableFresh) throw error;
-    return retryUnderNewTriggers(call, drafts, save, error);
-  });
+    return yield* retryUnderNewTriggers(call, drafts, save, error);
+  }
 }
 
 function triggersMayRefuse(call: ObjectCall, drafts: readonly RowDraft[], way: Way): boolean {
@@ -54,7 +61,7 @@ function saveWithBypass(
   { unit, registered }: ObjectRead,
   drafts: readonly RowDraft[],
   save: Save,
-): Promise<Row[]> {
+): Stage<Row[]> {
   restartUnlessLocked(drafts);
   return withTriggerBypass(unit, registered.name, save);
 }
@@ -65,7 +72,7 @@ function retryUnderNewTriggers(
   drafts: readonly RowDraft[],
   save: Save,
   refusal: unknown,
-): Promise<Row[]> {
+): Stage<Row[]> {
   const { unit, core, registered } = call;
   // A call that has run the user's code cannot start again. But if its one row was refused, nothing has been written.
   if (!unit.canRunAgain && drafts.length === 1 && !unit.dialect.failedStatementAbortsTransaction) {

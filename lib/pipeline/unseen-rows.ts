@@ -1,6 +1,7 @@
 // A transaction that reads from a snapshot cannot see the rows that have been written since. Where one of those would
 // change a verdict, the write fails as a foreign key would make it, and may be tried again.
 import type { Database } from '../db/database.js';
+import { queryRows, waitFor, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { Row } from '../schema/row.js';
 import type { Condition } from '../tables/select.js';
@@ -23,28 +24,30 @@ const MISSED = 'could not serialize access due to a concurrent write of a row th
 const seeLatestRows = new WeakSet<UnitOfWork>();
 
 /** Describes the unit's snapshot. Undefined if each of its statements sees the latest rows. */
-export async function findSnapshot(unit: UnitOfWork): Promise<unknown[] | undefined> {
+export function* findSnapshot(unit: UnitOfWork): Steps<unknown[] | undefined> {
   const { snapshots } = unit.dialect;
   if (!snapshots || seeLatestRows.has(unit)) return undefined;
-  const snapshot = await snapshots.describe(unit.rows);
+  const snapshot = yield* waitFor(() => snapshots.describe(unit.rows));
   if (!snapshot) seeLatestRows.add(unit);
   return snapshot;
 }
 
 /** Throws a `CONFLICT` if another connection sees such a row. */
-export async function assertNoneUnseen(
+export function* assertNoneUnseen(
   database: Database,
   unit: UnitOfWork,
   rows: UnseenRows,
   known?: unknown[],
-): Promise<void> {
+): Steps<void> {
   const { table, where, fields } = rows;
   const snapshots = unit.dialect.snapshots!;
-  const snapshot = known ?? (await findSnapshot(unit))!;
+  const snapshot = known ?? (yield* findSnapshot(unit))!;
   const reader = table.reader([...new Set([table.key.name, ...fields])]);
-  const recent = await database.outsidePool(unit.ctx, (other) =>
-    snapshots.findWrittenSince(other.rows, snapshot, table.sql, reader.sql, where),
+  const recent = yield* waitFor(() =>
+    database.outsidePool(unit.ctx, (other) =>
+      snapshots.findWrittenSince(other.rows, snapshot, table.sql, reader.sql, where),
+    ),
   );
   if (!recent) throw rows.refuse();
-  if (recent.some((row) => rows.isUnseen(reader.read(row)))) await unit.rows(snapshots.failure(MISSED));
+  if (recent.some((row) => rows.isUnseen(reader.read(row)))) yield* queryRows(snapshots.failure(MISSED));
 }

@@ -9,20 +9,21 @@ import type { MadeUpdate, RowDraft } from './change.js';
 import { assertOwnOutcome } from './foreign-rows.js';
 import type { ObjectRead } from './object-read.js';
 import type { RegisteredObject } from './registered-object.js';
+import type { Stage } from './stage.js';
 import { forConsequences, type WriteContext } from './write-context.js';
 
 /** The part of an `ObjectWrite` that takes in changes which have been made. */
 interface Write extends ObjectRead {
-  forObject(registered: RegisteredObject, ctx: WriteContext): Promise<Write>;
-  acceptMade(updates: readonly MadeUpdate[]): Promise<void>;
+  forObject(registered: RegisteredObject, ctx: WriteContext): Stage<Write>;
+  acceptMade(updates: readonly MadeUpdate[]): Stage<void>;
 }
 
 /** Saves drafts, and then judges and records whatever foreign keys have done in answer. */
 export function saveWithCascades(
   write: Write,
   drafts: readonly RowDraft[],
-  save: () => Promise<Row[]>,
-): Promise<Row[]> {
+  save: () => Stage<Row[]>,
+): Stage<Row[]> {
   const columns = findChangedIndexColumns(write.table, drafts);
   return columns.length === 0 ? save() : saveWatching(write, drafts, columns, save);
 }
@@ -41,42 +42,42 @@ function findChangedIndexColumns(
   return indexedColumns.filter(({ name }) => !storesVerbatim || changes(name)).map(({ facts }) => facts.name);
 }
 
-async function saveWatching(
+function* saveWatching(
   write: Write,
   drafts: readonly RowDraft[],
   columns: readonly string[],
-  save: () => Promise<Row[]>,
-): Promise<Row[]> {
+  save: () => Stage<Row[]>,
+): Stage<Row[]> {
   const { core, unit, table } = write;
-  if (setOffBy(await core.cascades.from(unit, table.name), columns).length === 0) return save();
+  if (setOffBy(yield* core.cascades.from(unit, table.name), columns).length === 0) return yield* save();
   restartUnlessLocked(drafts);
   const keys = drafts.map(({ previous }) => previous![table.key.name] as Key);
-  const watched = await core.cascades.watchKeys(unit, table, keys, columns);
-  const records = await save();
-  await acceptUpdateCascades(write, watched, records);
+  const watched = yield* core.cascades.watchKeys(unit, table, keys, columns);
+  const records = yield* save();
+  yield* acceptUpdateCascades(write, watched, records);
   return records;
 }
 
 /** `written` are the rows that the update itself stored. One that a foreign key reached as well is brought up to date. */
-export async function acceptUpdateCascades(
+export function* acceptUpdateCascades(
   first: Write,
   watched: Watched,
   written: readonly Row[] = [],
-): Promise<void> {
+): Stage<void> {
   const { key } = first.compiled;
   const writtenByKey = new Map(written.map((row) => [row[key], row]));
   for (const [registered, rows] of watched) {
     const asWritten = (row: Row): Row | undefined =>
       registered === first.registered ? writtenByKey.get(row[key]) : undefined;
-    const write = await first.forObject(registered, forConsequences(first.ctx));
+    const write = yield* first.forObject(registered, forConsequences(first.ctx));
     const before = rows.map((row) => ({ ...row, ...asWritten(row) }));
-    const { deleted, kept } = await readAgain(write.unit, write.table, before);
-    await write.run(assertOwnOutcome(write, { deleted, kept }));
+    const { deleted, kept } = yield* readAgain(write.table, before);
+    yield* assertOwnOutcome(write, { deleted, kept });
     if (deleted.length > 0) {
       const message = `A foreign key would change the key of a ${registered.name}, and a record keeps its key for good.`;
       throw new WritegateError('UNSUPPORTED_WRITE', message, { object: registered.name });
     }
-    await write.acceptMade(kept);
+    yield* write.acceptMade(kept);
     for (const { record } of kept) {
       const own = asWritten(record);
       if (own) Object.assign(own, record);

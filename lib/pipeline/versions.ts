@@ -1,5 +1,6 @@
 // A lifecycle's version rises with every change to its record, so that nobody can approve what they have not seen.
 // The prepare stage raises it for what a write asks for. This file does so for what the database changes by itself.
+import type { Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { addTo } from '../schema/groups.js';
 import { sameValue, SqlValue, type Row } from '../schema/row.js';
@@ -11,11 +12,11 @@ import type { MadeUpdate } from './change.js';
 import type { ObjectCall } from './object-call.js';
 
 /** Raises the versions that some updates should have raised and did not, and brings their `record`s up to date. */
-export async function raiseMissedVersions(
+export function* raiseMissedVersions(
   unit: UnitOfWork,
   call: ObjectCall,
   updates: readonly MadeUpdate[],
-): Promise<void> {
+): Steps<void> {
   const { compiled, table } = call;
   const writes: (RowWrite & { previous: Row })[] = [];
   for (const update of updates) {
@@ -26,11 +27,11 @@ export async function raiseMissedVersions(
     writes.push({ previous: record, values: Object.fromEntries(raised) });
   }
   if (writes.length === 0) return;
-  await updateRows(unit, table, shareStatements(table, compiled.versions, writes), false);
+  yield* updateRows(unit, table, shareStatements(table, compiled.versions, writes), false);
 
   // A trigger runs for this update too, and may change the row again.
   const keys = writes.map(({ previous }) => previous[compiled.key]);
-  const stored = await findByKeys(unit, table, keys);
+  const stored = yield* findByKeys(table, keys);
   for (const [i, { previous }] of writes.entries()) Object.assign(previous, stored[i]);
 }
 

@@ -1,13 +1,18 @@
 // Takes the rows that one statement of another data layer has changed through the pipeline, before that commits.
 import type { CapturedEvent } from '../db/dialects/capture/capture.js';
-import { inBatch, type Batch } from '../pipeline/batch.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import { Batch } from '../pipeline/batch.js';
 import { findWritten } from '../pipeline/captured.js';
 import type { Intent } from '../pipeline/change.js';
+import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Overlay } from '../pipeline/overlay.js';
 import { PendingKeys } from '../pipeline/pending-keys.js';
+import { publishRefusal } from '../pipeline/refusal-channel.js';
 import { pointsToItsKind, type RegisteredObject } from '../pipeline/registered-object.js';
 import { outOfScope } from '../pipeline/row-scope.js';
+import type { Stage } from '../pipeline/stage.js';
+import type { Warnings } from '../pipeline/warnings.js';
 import type { DeletingStatement } from '../pipeline/write-context.js';
 import { addTo } from '../schema/groups.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
@@ -33,7 +38,24 @@ export interface Captured {
 type DeletedRows = ReadonlyMap<RegisteredObject, Row[]>;
 
 /** Judges and records the changes, and throws if the statement must be rolled back. */
-export async function acceptCaptured(first: ObjectWrite, reported: readonly Captured[]): Promise<void> {
+export function* acceptCaptured(
+  core: EngineCore,
+  unit: UnitOfWork,
+  reported: readonly Captured[],
+  warnings: Warnings,
+): Stage<void> {
+  if (reported.length === 0) return;
+  const write = yield* core.open(unit, reported[0]!.registered, unit.ctx, warnings);
+  try {
+    yield* acceptChanges(write, reported);
+    yield* write.judgeResult();
+  } catch (error) {
+    publishRefusal(write.registered.name, unit.ctx, error);
+    throw error;
+  }
+}
+
+function* acceptChanges(first: ObjectWrite, reported: readonly Captured[]): Stage<void> {
   const byObject = Map.groupBy(reported, ({ registered }) => registered);
   const captured = [...byObject.values()].flatMap((alike) =>
     alike.length > 1 ? toNetChanges(alike) : alike,
@@ -45,10 +67,10 @@ export async function acceptCaptured(first: ObjectWrite, reported: readonly Capt
   );
   const written = captured.filter(({ event }) => event !== 'delete');
   const ctx = gone.size > 0 ? { ...first.ctx, statement: describeStatement(gone, written) } : first.ctx;
-  if (gone.size > 0) await acceptDeletes(await first.forObject(first.registered, ctx), gone);
+  if (gone.size > 0) yield* acceptDeletes(yield* first.forObject(first.registered, ctx), gone);
   for (const each of written) {
     const isFirst = each.registered === first.registered && ctx === first.ctx;
-    await acceptWrites(isFirst ? first : await first.forObject(each.registered, ctx), each);
+    yield* acceptWrites(isFirst ? first : yield* first.forObject(each.registered, ctx), each);
   }
 }
 
@@ -72,9 +94,8 @@ function describeStatement(gone: DeletedRows, written: readonly Captured[]): Del
   return { before, hasDeleted: (object, key) => deleted.has(`${object} ${String(key)}`) };
 }
 
-async function acceptWrites(write: ObjectWrite, captured: Captured): Promise<void> {
-  const columnDefaults =
-    captured.event === 'insert' ? await write.run(readConstantDefaults(write.table)) : undefined;
+function* acceptWrites(write: ObjectWrite, captured: Captured): Stage<void> {
+  const columnDefaults = captured.event === 'insert' ? yield* readConstantDefaults(write.table) : undefined;
   const toIntents = (page: readonly RowChange[]): Intent[] =>
     page.flatMap(({ previous, record }) => {
       if (previous) assertInScope(write, previous);
@@ -84,13 +105,12 @@ async function acceptWrites(write: ObjectWrite, captured: Captured): Promise<voi
 
   const pendingKeys = findUnstampedKeys(write, captured);
   if (captured.isSingle && !pendingKeys) {
-    for (const intent of [...captured.readPages()].flatMap(toIntents)) await write.apply(intent);
+    for (const intent of [...captured.readPages()].flatMap(toIntents)) yield* write.apply(intent);
     return;
   }
-  const applyAll = async (batch: Batch): Promise<void> => {
-    for (const page of captured.readPages()) await batch.apply(toIntents(page));
-  };
-  await inBatch(write, applyAll, pendingKeys);
+  const batch = new Batch(write, pendingKeys);
+  for (const page of captured.readPages()) yield* batch.apply(toIntents(page));
+  yield* batch.finish();
 }
 
 /** New rows may point to each other, and none is in the scope until it has been stamped. */
@@ -103,12 +123,12 @@ function findUnstampedKeys(write: ObjectWrite, captured: Captured): PendingKeys 
   );
 }
 
-async function acceptDeletes(first: ObjectWrite, gone: DeletedRows): Promise<void> {
+function* acceptDeletes(first: ObjectWrite, gone: DeletedRows): Stage<void> {
   for (const [registered, rows] of gone) {
-    const write = await first.forObject(registered);
+    const write = yield* first.forObject(registered);
     for (const row of rows) assertInScope(write, row);
   }
-  await new Deletion(first).acceptDeleted(gone);
+  yield* new Deletion(first).acceptDeleted(gone);
 }
 
 /** What follows from a delete may reach the tenant's own rows that a null hides, as it does in the engine. */

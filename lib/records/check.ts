@@ -60,7 +60,9 @@ export async function check(
   const judge = async (read: ObjectRead): Promise<RowDraft> => {
     const previous = id === null ? null : ((await findRecord(read, id, 'none')) ?? notFound(name, id));
     const intent = { previous, data };
-    const [draft] = (await (read.isWrite ? read.judge([intent]) : read.foresee([intent]))) as [RowDraft];
+    const [draft] = (await read.run(read.isWrite ? read.judge([intent]) : read.foresee([intent]))) as [
+      RowDraft,
+    ];
     await read.run(checkUnique(read, [draft]));
     return draft;
   };
@@ -78,8 +80,8 @@ export async function check(
         const judged = await judge(write);
         if (judged.problems.length > 0) return judged;
         try {
-          await write.store([judged]);
-          await write.judgeResult();
+          await write.run(write.store([judged]));
+          await write.run(write.judgeResult());
           return judged;
         } catch (error) {
           if (!(error instanceof ValidationError)) throw error;
@@ -103,7 +105,9 @@ export function checkDelete(
     async (rehearsal: ObjectWrite) => {
       const warnings: Problem[] = [];
       const gathered = new Warnings((warning) => warnings.push(warning));
-      const write = await core.open(rehearsal.unit, rehearsal.registered, rehearsal.ctx, gathered);
+      const write = await rehearsal.run(
+        core.open(rehearsal.unit, rehearsal.registered, rehearsal.ctx, gathered),
+      );
       const fields = await write.separately(() => deleteOne(write, id)).then(() => [], toDeleteProblems);
       gathered.passTo(new Warnings());
       return { ok: fields.length === 0, fields, warnings };
@@ -143,7 +147,9 @@ export async function nextStates(
   const targets = last
     ? entryStates(compiled.object, machine, last.get(String(key)) ?? null)
     : (allowedTargets(machine, from!) ?? []);
-  const drafts = await read.foresee(targets.map((to) => ({ previous: record, data: { [field]: to } })));
+  const drafts = await read.run(
+    read.foresee(targets.map((to) => ({ previous: record, data: { [field]: to } }))),
+  );
   return drafts.map(({ problems, warnings, values }, i) => {
     // A readonly state field would be stripped, so the move would not happen.
     const blockers =

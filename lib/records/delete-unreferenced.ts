@@ -29,7 +29,7 @@ class SomeWereKept extends Error {}
 export async function deleteUnreferenced(write: ObjectWrite, rows: readonly Row[]): Promise<Deleted> {
   const outcome: Deleted = { deleted: 0, referenced: new Map(), vetoed: [], refused: new Map() };
   if (rows.length === 0) return outcome;
-  const foreignKeys = await write.unit.dialect.foreignKeysTo(write.unit.rows, write.table.name);
+  const foreignKeys = await write.run(write.unit.dialect.foreignKeysTo(write.table.name));
   await new UnreferencedDeletion(write, foreignKeys, outcome).run(rows);
   return outcome;
 }
@@ -136,7 +136,7 @@ class UnreferencedDeletion {
     const names = new Set(keys.map(String));
     const referrers = await heldByForeignKeys(write.unit, write.table, this.foreignKeys, keys, goTogether);
     for (const link of write.registered.referrers) {
-      for (const row of await referringRows(write, link, keys)) {
+      for (const row of await write.run(referringRows(write, link, keys))) {
         if (link.from === write.registered && names.has(this.nameOf(row))) continue;
         for (const key of keysIn(row[link.field.name]).map(String)) {
           if (names.has(key)) referrers.set(key, link.from.name);

@@ -5,6 +5,7 @@ import { completeRows } from '../pipeline/complete.js';
 import { judgeDeletes } from '../pipeline/judge.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { Refusals } from '../pipeline/refusals.js';
+import type { Stage } from '../pipeline/stage.js';
 import type { Row } from '../schema/row.js';
 
 /** The verdicts on the rows that one delete may remove. */
@@ -13,16 +14,19 @@ export class DeleteVerdicts {
   private readonly records = new Map<Row, Row>();
 
   /** Judges locked rows. A foreign key may spare some of them, so nothing is refused yet. */
-  async judge(write: ObjectWrite, rows: readonly Row[]): Promise<void> {
+  *judge(write: ObjectWrite, rows: readonly Row[]): Stage<void> {
     const { registered, compiled } = write;
     if (rows.length === 0) return;
-    if (write.hasScopes) await write.run(assertOwnTargetsOfDeletes(write, rows));
+    if (write.hasScopes) yield* assertOwnTargetsOfDeletes(write, rows);
     if (compiled.judgesDeletes || registered.feeds.length > 0) {
-      for (const draft of await write.run(judgeDeletes(write, rows))) this.drafts.set(draft.previous!, draft);
+      for (const draft of yield* judgeDeletes(write, rows)) this.drafts.set(draft.previous!, draft);
     }
     if (compiled.computed.size > 0 && (registered.extensions.length > 0 || write.ctx.noteDeleted)) {
-      const records = await write.run(
-        completeRows(write, rows, registered.extensions.length > 0, write.ctx.statement?.before),
+      const records = yield* completeRows(
+        write,
+        rows,
+        registered.extensions.length > 0,
+        write.ctx.statement?.before,
       );
       for (const [i, row] of rows.entries()) this.records.set(row, records[i]!);
     }

@@ -31,10 +31,12 @@ export async function deleteOne(write: ObjectWrite, id: unknown): Promise<Row> {
 export async function deleteAndTell(first: ObjectWrite, id: unknown, onCascade: OnCascade): Promise<Row> {
   const { registered, compiled } = first;
   const deleted: DeletedRecord[] = [];
-  const write = await first.forObject(registered, {
-    ...first.ctx,
-    noteDeleted: (each) => deleted.push(each),
-  });
+  const write = await first.run(
+    first.forObject(registered, {
+      ...first.ctx,
+      noteDeleted: (each) => deleted.push(each),
+    }),
+  );
   const own = await deleteOne(write, id);
   const others = deleted.filter(
     ({ object, record }) => object !== registered.name || record[compiled.key] !== own[compiled.key],
@@ -53,16 +55,16 @@ export async function deleteRows(write: ObjectWrite, rows: readonly Row[]): Prom
   const seen = namesComputed(write, write.ctx.expect) ? await write.complete([...rows], true) : rows;
   for (const record of seen) assertExpected(write, record);
   const deletion = new Deletion(write);
-  await deletion.judge(write, rows);
+  await write.run(deletion.judge(write, rows));
   deletion.markDeleting(registered, rows);
-  const plan = await deletion.plan(registered, rows);
-  const cascades = await core.cascades.from(unit, table.name);
-  if (!plan.hasReferrers && cascades.length === 0) return deletion.remove(registered, rows);
+  const plan = await write.run(deletion.plan(registered, rows));
+  const cascades = await unit.run(core.cascades.from(unit, table.name));
+  if (!plan.hasReferrers && cascades.length === 0) return write.run(deletion.remove(registered, rows));
 
   try {
     return await unit.savepoint(async () => {
-      await deletion.carryOut(plan);
-      const vetoed = await deletion.remove(registered, rows);
+      await write.run(deletion.carryOut(plan));
+      const vetoed = await write.run(deletion.remove(registered, rows));
       if (vetoed.length > 0) throw new Vetoed(vetoed);
       return [];
     });
@@ -87,7 +89,7 @@ async function deleteAroundVetoed(
   );
 
   // Deleting the others may have changed these rows, or taken them along.
-  const { kept: left } = await readAgain(write.unit, write.table, vetoed);
+  const { kept: left } = await write.run(readAgain(write.table, vetoed));
   const tried = left.map(({ record }) => record);
   const keptAgain = await removeRows(write, tried);
   const keptKeys = keysOf(keptAgain);
@@ -96,14 +98,14 @@ async function deleteAroundVetoed(
     registered,
     tried.filter((row) => !keptKeys.has(row[compiled.key])),
   );
-  await deletion.carryOut(await deletion.plan(registered, gone));
+  await write.run(deletion.carryOut(await write.run(deletion.plan(registered, gone))));
   return [...kept, ...keptAgain];
 }
 
 /** Deletes locked rows, whatever lookups point to them. Gives those that a trigger or a policy has kept. */
 export async function removeRows(write: ObjectWrite, rows: readonly Row[]): Promise<Row[]> {
   const deletion = new Deletion(write);
-  await deletion.judge(write, rows, true);
+  await write.run(deletion.judge(write, rows, true));
   deletion.markDeleting(write.registered, rows);
-  return deletion.remove(write.registered, rows);
+  return write.run(deletion.remove(write.registered, rows));
 }

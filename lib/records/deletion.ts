@@ -1,17 +1,18 @@
-import { inBatch } from '../pipeline/batch.js';
+import { Batch } from '../pipeline/batch.js';
 import { readAgain, type RowsAfter, type Watched } from '../pipeline/cascades.js';
 import { maySkipReadBackOfDelete } from '../pipeline/choose-way.js';
 import { assertOwn, assertOwnOutcome } from '../pipeline/foreign-rows.js';
 import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
-import { pagesByKey } from '../pipeline/read-many.js';
 import type { Link, RegisteredObject } from '../pipeline/registered-object.js';
+import type { Stage } from '../pipeline/stage.js';
 import { forConsequences, type WriteContext } from '../pipeline/write-context.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { inPages } from '../tables/chunks.js';
 import { deleteByKeys } from '../tables/delete-rows.js';
 import { excludeNewReferrers } from '../tables/key-locks.js';
+import { lockRows } from '../tables/select.js';
 import { DeleteVerdicts } from './delete-verdicts.js';
 import { referringRows } from './referrers.js';
 
@@ -43,18 +44,18 @@ export class Deletion {
   }
 
   /** Throws unless the rules let these locked rows go. With `isBatch`, each problem says which row it belongs to. */
-  async judge(write: ObjectWrite, rows: readonly Row[], isBatch = rows.length > 1): Promise<void> {
-    await this.verdicts.judge(write, rows);
+  *judge(write: ObjectWrite, rows: readonly Row[], isBatch = rows.length > 1): Stage<void> {
+    yield* this.verdicts.judge(write, rows);
     this.verdicts.enforce(write, rows, isBatch);
   }
 
   /** Judges the rows that a foreign key may be about to delete. Give the verdicts to whichever deletion accepts them. */
-  async judgeWatched(watched: Watched): Promise<DeleteVerdicts> {
+  *judgeWatched(watched: Watched): Stage<DeleteVerdicts> {
     for (const [registered, rows] of watched) {
       const undecided = rows.filter((row) => !this.isDeleting(registered, keyOf(registered, row)));
-      const write = await this.first.forObject(registered, this.ctx);
+      const write = yield* this.first.forObject(registered, this.ctx);
       // If another tenant's row does go, `acceptCascades` refuses the delete.
-      await this.verdicts.judge(
+      yield* this.verdicts.judge(
         write,
         undecided.filter((row) => write.scope?.owns(row) ?? true),
       );
@@ -72,7 +73,7 @@ export class Deletion {
   }
 
   /** Locks whatever points to these marked rows, and marks and judges what is to go with them. It writes nothing. */
-  async plan(registered: RegisteredObject, rows: readonly Row[]): Promise<Plan> {
+  *plan(registered: RegisteredObject, rows: readonly Row[]): Stage<Plan> {
     const { core, unit } = this.first;
     const plan: Plan = {
       cascades: [],
@@ -84,19 +85,19 @@ export class Deletion {
     for (const going of queue) {
       const keys = going.rows.map((row) => keyOf(going.registered, row));
       if (going.registered.referrers.length === 0) continue;
-      const table = await core.catalog.table(unit, going.registered.compiled.object);
-      await unit.run(excludeNewReferrers(table, keys));
+      const table = yield* core.catalog.table(unit, going.registered.compiled.object);
+      yield* excludeNewReferrers(table, keys);
       for (const link of going.registered.referrers) {
-        const found = await referringRows(this.first, link, keys);
+        const found = yield* referringRows(this.first, link, keys);
         if (found.length === 0) continue;
         plan.hasReferrers = true;
-        const write = await this.first.forObject(link.from, this.ctx);
+        const write = yield* this.first.forObject(link.from, this.ctx);
         const { scope } = write;
         const { deleteBehavior } = link.field.definition;
         if (deleteBehavior === 'cascade' || deleteBehavior === 'set_null') assertOwn(scope, found);
         if (deleteBehavior === 'cascade') {
           const fresh = this.markDeleting(link.from, found);
-          await this.judge(write, fresh, true);
+          yield* this.judge(write, fresh, true);
           plan.cascades.push({ link, rows: fresh });
           queue.push({ registered: link.from, rows: fresh });
         } else {
@@ -113,72 +114,72 @@ export class Deletion {
   }
 
   /** Refuses the delete, clears lookups and deletes rows, as a plan says. */
-  async carryOut({ pointing, restrictedByOthers, cascades }: Plan): Promise<void> {
+  *carryOut({ pointing, restrictedByOthers, cascades }: Plan): Stage<void> {
     for (const [link, keys] of pointing) {
       const staying = [...keys].filter((key) => !this.isDeleting(link.from, key));
       if (staying.length === 0) continue;
-      if (link.field.definition.deleteBehavior === 'set_null') await this.unlink(link, staying);
+      if (link.field.definition.deleteBehavior === 'set_null') yield* this.unlink(link, staying);
       else this.restrict(link, staying.length);
     }
     for (const link of restrictedByOthers) this.restrict(link);
     // Children go first, for the sake of any foreign keys that the tables have.
     for (const { link, rows } of cascades.toReversed()) {
-      const vetoed = await this.remove(link.from, rows);
+      const vetoed = yield* this.remove(link.from, rows);
       if (vetoed.length > 0) this.restrict(link, vetoed.length);
     }
   }
 
   /** Deletes locked, marked and judged rows and records it. Gives those that a trigger or a policy has kept, as they now are. */
-  async remove(registered: RegisteredObject, rows: readonly Row[]): Promise<Row[]> {
-    const write = await this.first.forObject(registered, this.ctx);
+  *remove(registered: RegisteredObject, rows: readonly Row[]): Stage<Row[]> {
+    const write = yield* this.first.forObject(registered, this.ctx);
     const { core, unit, table } = write;
     const vetoed: Row[] = [];
     for (const page of inPages(rows)) {
       core.catalog.assertWritable(table);
       const keys = page.map((row) => keyOf(registered, row));
-      const watched = await core.cascades.watchKeys(unit, table, keys, 'delete');
-      if (watched.size > 0) await this.judgeWatched(watched);
-      const count = await deleteByKeys(unit, table, keys);
+      const watched = yield* core.cascades.watchKeys(unit, table, keys, 'delete');
+      if (watched.size > 0) yield* this.judgeWatched(watched);
+      const count = yield* deleteByKeys(table, keys);
       const areAllGone = count === page.length && maySkipReadBackOfDelete(write, core.shortPaths);
-      const outcome = areAllGone ? { deleted: page, kept: [] } : await readAgain(unit, table, page);
-      await this.accept(write, outcome);
-      await this.acceptCascades(watched);
+      const outcome = areAllGone ? { deleted: page, kept: [] } : yield* readAgain(table, page);
+      yield* this.accept(write, outcome);
+      yield* this.acceptCascades(watched);
       for (const { record } of outcome.kept) vetoed.push(record);
     }
     return vetoed;
   }
 
   /** Judges and records what foreign keys have done to some rows, and then follows the lookups to those that went. */
-  async acceptCascades(watched: Watched): Promise<void> {
+  *acceptCascades(watched: Watched): Stage<void> {
     const gone = new Map<RegisteredObject, Row[]>();
     for (const [registered, rows] of watched) {
-      const write = await this.first.forObject(registered, this.ctx);
+      const write = yield* this.first.forObject(registered, this.ctx);
       const undecided = rows.filter((row) => !this.isDeleting(registered, keyOf(registered, row)));
-      const outcome = await readAgain(write.unit, write.table, undecided);
-      await write.run(assertOwnOutcome(write, outcome));
+      const outcome = yield* readAgain(write.table, undecided);
+      yield* assertOwnOutcome(write, outcome);
       this.verdicts.enforce(write, outcome.deleted);
-      await this.accept(write, outcome);
+      yield* this.accept(write, outcome);
       gone.set(registered, this.markDeleting(registered, outcome.deleted));
     }
-    for (const [registered, rows] of gone) await this.carryOut(await this.plan(registered, rows));
+    for (const [registered, rows] of gone) yield* this.carryOut(yield* this.plan(registered, rows));
   }
 
   /** Judges and records rows that another data layer has deleted, and then follows the lookups to them. */
-  async acceptDeleted(gone: ReadonlyMap<RegisteredObject, Row[]>): Promise<void> {
+  *acceptDeleted(gone: ReadonlyMap<RegisteredObject, Row[]>): Stage<void> {
     for (const [registered, rows] of gone) {
-      const write = await this.first.forObject(registered, this.ctx);
-      await this.judge(write, this.markDeleting(registered, rows), gone.size > 1 || rows.length > 1);
-      await this.accept(write, { deleted: rows, kept: [] });
+      const write = yield* this.first.forObject(registered, this.ctx);
+      yield* this.judge(write, this.markDeleting(registered, rows), gone.size > 1 || rows.length > 1);
+      yield* this.accept(write, { deleted: rows, kept: [] });
     }
-    for (const [registered, rows] of gone) await this.carryOut(await this.plan(registered, rows));
+    for (const [registered, rows] of gone) yield* this.carryOut(yield* this.plan(registered, rows));
   }
 
   /** A row that was kept may have been changed instead, as by a trigger that only marks rows as deleted. */
-  private async accept(write: ObjectWrite, { deleted, kept }: RowsAfter): Promise<void> {
-    await write.acceptMade(kept);
+  private *accept(write: ObjectWrite, { deleted, kept }: RowsAfter): Stage<void> {
+    yield* write.acceptMade(kept);
     for (const page of inPages(deleted)) {
       const records = page.map((row) => this.verdicts.recordOf(row));
-      await write.record(records.map((record) => ({ event: 'delete', previous: record, record })));
+      yield* write.record(records.map((record) => ({ event: 'delete', previous: record, record })));
       for (const record of records) this.ctx.noteDeleted?.({ object: write.registered.name, record });
     }
   }
@@ -203,22 +204,23 @@ export class Deletion {
     this.first.warnings.add(to.name, { field: '_record', code: 'delete_restricted', message });
   }
 
-  private async unlink(link: Link, keys: readonly Key[]): Promise<void> {
+  private *unlink(link: Link, keys: readonly Key[]): Stage<void> {
     const { from, field, to } = link;
-    const write = await this.first.forObject(from, { ...this.ctx, trusted: [field.name] });
+    const write = yield* this.first.forObject(from, { ...this.ctx, trusted: [field.name] });
     const remaining = (row: Row): unknown =>
       field.kind === 'references' ? keysIn(row[field.name]).filter((key) => !this.isDeleting(to, key)) : null;
     const stillPoints = (row: Row): boolean =>
       keysIn(row[field.name]).some((key) => this.isDeleting(to, key));
     let kept = 0;
-    await inBatch(write, async (batch) => {
-      // The rows are read again, since another of their lookups may have been cleared by now.
-      for await (const rows of pagesByKey(write, keys)) {
-        const intents = rows.map((previous) => ({ previous, data: { [field.name]: remaining(previous) } }));
-        // A trigger may pass over the update, or put the value back. Either way the stored row shows it.
-        kept += (await batch.apply(intents, () => undefined)).filter(stillPoints).length;
-      }
-    });
+    const batch = new Batch(write);
+    // The rows are read again, since another of their lookups may have been cleared by now.
+    for (const page of inPages(keys)) {
+      const rows = yield* lockRows(write.table, page);
+      const intents = rows.map((previous) => ({ previous, data: { [field.name]: remaining(previous) } }));
+      // A trigger may pass over the update, or put the value back. Either way the stored row shows it.
+      kept += (yield* batch.apply(intents, () => undefined)).filter(stillPoints).length;
+    }
+    yield* batch.finish();
     if (kept > 0) this.restrict(link, kept);
   }
 }

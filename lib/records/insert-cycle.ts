@@ -39,14 +39,16 @@ export async function insertCycle(
     });
     assertAccepted(provisional);
     markProvisional(provisional);
-    const stored = await write.store(provisional);
+    const stored = await write.run(write.store(provisional));
 
-    const drafts = await write.judge(await complete(stored.map((record) => record[compiled.key] as Key)));
+    const drafts = await write.run(
+      write.judge(await complete(stored.map((record) => record[compiled.key] as Key))),
+    );
     assertAccepted(drafts);
     for (const [i, draft] of drafts.entries()) {
       markCompleting(table, draft, { record: stored[i]!, written: provisional[i]!.values });
     }
-    const records = await write.store(drafts);
+    const records = await write.run(write.store(drafts));
     return records.map((record, i) => ({ record, written: drafts[i]!.values }));
   };
   try {

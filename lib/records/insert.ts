@@ -7,12 +7,12 @@ import { show } from '../schema/wording.js';
 import { inPages } from '../tables/chunks.js';
 import type { GivenRow } from './match.js';
 
-export function insertOne(
+export async function insertOne(
   write: ObjectWrite,
   data: unknown,
   onVetoed?: StoreOptions['onVetoed'],
 ): Promise<Row> {
-  return write.apply({ previous: null, data }, { onVetoed });
+  return write.run(write.apply({ previous: null, data }, { onVetoed }));
 }
 
 export function insertMany(
@@ -24,7 +24,7 @@ export function insertMany(
     const records: Row[] = [];
     for (const page of inPages(toGivenRows(rows))) {
       const intents = page.map(({ data, index }) => ({ previous: null, data, index }));
-      records.push(...(await batch.apply(intents, onVetoed)));
+      records.push(...(await write.run(batch.apply(intents, onVetoed))));
     }
     return records;
   });

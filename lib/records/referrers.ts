@@ -4,6 +4,7 @@ import { keysIn } from '../pipeline/lookups.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { lockParentsFirst, locksParents } from '../pipeline/parents-first.js';
 import type { Link } from '../pipeline/registered-object.js';
+import type { Stage } from '../pipeline/stage.js';
 import type { Key, Row } from '../schema/row.js';
 import { latest } from '../system/history.js';
 import { pointsToAny } from '../tables/children.js';
@@ -17,10 +18,10 @@ import { assertNoUnseenReferrers } from './unseen-referrers.js';
 const KEYS_PER_SCAN = 200;
 
 /** Gives the rows that point to any of these keys through one lookup. `excludeNewReferrers` must come first. */
-export async function referringRows(write: ObjectWrite, link: Link, keys: readonly Key[]): Promise<Row[]> {
+export function* referringRows(write: ObjectWrite, link: Link, keys: readonly Key[]): Stage<Row[]> {
   const { unit } = write;
   const { from, field } = link;
-  const table = await write.core.catalog.table(unit, from.compiled.object);
+  const table = yield* write.core.catalog.table(unit, from.compiled.object);
   const isList = field.kind === 'references';
   const wanted = new Set(keys.map(String));
   // The text of a list may hold a key as a part of another.
@@ -33,25 +34,25 @@ export async function referringRows(write: ObjectWrite, link: Link, keys: readon
   for (const page of inPages(keys, isList ? KEYS_PER_SCAN : PAGE_SIZE)) {
     const where = mayPointTo(table, link, page);
     if (!where) continue;
-    if (from.spansRecords) await lockOtherParents(write, link, where);
-    const rows = await unit.run(findWhere(table, where, { lock }));
+    if (from.spansRecords) yield* lockOtherParents(write, link, where);
+    const rows = yield* findWhere(table, where, { lock });
     for (const row of rows.filter(pointsToOne)) found.set(row[from.compiled.key], row);
-    await assertNoUnseenReferrers(write, link, table, where, isUnseen);
+    yield* assertNoUnseenReferrers(write, link, table, where, isUnseen);
   }
   return [...found.values()];
 }
 
 /** The rows that a delete will clear or take along may have other parents, which come before them. */
-async function lockOtherParents(write: ObjectWrite, link: Link, where: Condition): Promise<void> {
+function* lockOtherParents(write: ObjectWrite, link: Link, where: Condition): Stage<void> {
   const { deleteBehavior } = link.field.definition;
   if (deleteBehavior !== 'cascade' && deleteBehavior !== 'set_null') return;
-  const children = await write.forObject(link.from);
+  const children = yield* write.forObject(link.from);
   if (!locksParents(children)) return;
   const purpose =
     deleteBehavior === 'cascade'
       ? ({ event: 'delete' } as const)
       : ({ event: 'update', patch: { [link.field.name]: null } } as const);
-  await children.run(lockParentsFirst(children, where, { ...purpose, reachedBy: link }));
+  yield* lockParentsFirst(children, where, { ...purpose, reachedBy: link });
 }
 
 /** Rows that only restrict a delete will not be written, and the role may have no right to lock them. */

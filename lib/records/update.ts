@@ -22,14 +22,14 @@ export async function updateIfFound(
   const { previous, version, held } = found;
   let isVetoed = false;
   const intent = { previous, version, data: complete ? complete(previous) : data };
-  const record = await write.apply(intent, { held, onVetoed: () => (isVetoed = true) });
+  const record = await write.run(write.apply(intent, { held, onVetoed: () => (isVetoed = true) }));
   return isVetoed ? undefined : record;
 }
 
 export async function updateOne(write: ObjectWrite, id: unknown, data: unknown): Promise<Row> {
   const { previous, version, held } =
     (await readForUpdate(write, id, data)) ?? notFound(write.registered.name, id);
-  return await write.apply({ previous, version, data }, { held });
+  return await write.run(write.apply({ previous, version, data }, { held }));
 }
 
 /** Updates the records that meet a condition, and gives their number. */
@@ -47,7 +47,7 @@ export async function updateMany(
     for await (const rows of lockedPages(write, where, readerFor(write, data), data)) {
       count += rows.length;
       const intents = rows.map((previous) => ({ previous, data: complete ? complete(previous) : data }));
-      await batch.apply(intents, () => count--);
+      await write.run(batch.apply(intents, () => count--));
     }
     return count;
   });

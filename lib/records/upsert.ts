@@ -166,10 +166,10 @@ class UpsertRounds {
     action: Upserted['action'],
     writes: readonly PlannedWrite<MatchedRow>[],
   ): Promise<void> {
-    const drafts = await this.batch.judge(writes);
+    const drafts = await this.batch.write.run(this.batch.judge(writes));
     if (this.looksFirst && action === 'created' && drafts.some(({ problems }) => problems.length > 0))
       throw new MayBeStored();
-    const records = await this.batch.accept(drafts);
+    const records = await this.batch.write.run(this.batch.accept(drafts));
     for (const [i, record] of records.entries()) this.outcomes[writes[i]!.index] = { action, record };
   }
 }

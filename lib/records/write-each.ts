@@ -84,12 +84,12 @@ async function storeAccepted(
   const isInsert = !intents[0]!.previous;
   const pendingKeys = PendingKeys.among(write, isInsert ? intents.map(({ data }) => data) : []);
   const held = new HeldRecords();
-  const drafts = await write.judge(intents, { pendingKeys, held });
+  const drafts = await write.run(write.judge(intents, { pendingKeys, held }));
   if (hasFailedBefore && isInsert) await write.run(checkUnique(write, drafts));
   if (hasFailedBefore) await write.run(refuseMisfits(write, drafts, held));
   pendingKeys?.refuseDependants(write, drafts);
   const accepted = drafts.filter(({ problems }) => problems.length === 0);
-  const records = await write.store(accepted, { pendingKeys });
+  const records = await write.run(write.store(accepted, { pendingKeys }));
   // A trigger may have given a row another key than the one that it was pointed to by.
   const [dangling] = pendingKeys ? await write.run(pendingKeys.findDangling(write)) : [];
   if (dangling) throw new ValidationError(write.registered.name, dangling.problems);

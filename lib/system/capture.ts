@@ -75,7 +75,9 @@ export async function planCapture(
       statements.push(...(await capture.planRemoval(rows, site, name)));
       continue;
     }
-    const table = await openTable(database, unit, object, claims).catch(unlessIncomplete);
+    const table = await Promise.try(() => unit.run(openTable(database, object, claims))).catch(
+      unlessIncomplete,
+    );
     if (!table) {
       statements.push(`-- The capture triggers of ${object.name} follow, once its table is complete.`);
       continue;

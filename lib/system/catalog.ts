@@ -1,5 +1,6 @@
 import type { Database } from '../db/database.js';
 import { DatabaseError } from '../db/failures.js';
+import type { Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import type { CheckedObject } from '../schema/object.js';
 import { isAltered } from '../tables/alterations.js';
@@ -33,19 +34,14 @@ export class Catalog {
     this.known = database.untilStale(() => ({ tables: new Map(), hasOwnTables: false }));
   }
 
-  /** An object's table, if it has been read already. Writes ask this first, which spares them a promise. */
-  knownTable(object: CheckedObject): Table | undefined {
-    return this.known().tables.get(object);
-  }
-
-  async table(unit: UnitOfWork, object: CheckedObject): Promise<Table> {
+  *table(unit: UnitOfWork, object: CheckedObject): Steps<Table> {
     const { tables } = this.known();
     let table = tables.get(object);
     if (!table) {
-      table = await openTable(this.database, unit, object, this.claims);
-      await this.checkFormat(unit);
-      if (await findsTriggers(unit, table)) this.withTriggers.add(table);
-      const overlap = await findOverlap(this.claims, unit.rows, table);
+      table = yield* openTable(this.database, object, this.claims);
+      yield* this.checkFormat(unit);
+      if (yield* findsTriggers(table)) this.withTriggers.add(table);
+      const overlap = yield* findOverlap(this.claims, table);
       if (overlap) this.overlaps.set(table, overlap);
       tables.set(object, table);
       this.readers.set(table, new WeakSet([unit]));
@@ -68,9 +64,9 @@ export class Catalog {
    * A call that meets an altered table starts again, which it cannot do once the user's code has run in it.
    * So before that code runs, this finds out, and has the call start again while it still can.
    */
-  async assertUnaltered(unit: UnitOfWork, table: Table): Promise<void> {
+  *assertUnaltered(unit: UnitOfWork, table: Table): Steps<void> {
     if (!unit.canRunAgain || this.isFresh(table, unit)) return;
-    if (await isAltered(unit, table)) {
+    if (yield* isAltered(table)) {
       const message = `The table of ${table.object.name} is being altered. Try again.`;
       throw new DatabaseError({ code: 'CONFLICT', stale: true }, message);
     }
@@ -83,9 +79,9 @@ export class Catalog {
   }
 
   /** Throws unless Writegate's own tables are there, in a format that this release can use. */
-  async checkFormat(unit: UnitOfWork): Promise<void> {
+  *checkFormat(unit: UnitOfWork): Steps<void> {
     const known = this.known();
-    if (!known.hasOwnTables) await assertFormat(unit);
+    if (!known.hasOwnTables) yield* assertFormat(unit);
     known.hasOwnTables = true;
   }
 }

@@ -1,4 +1,5 @@
 import { RUN_SYNC } from '../db/failures.js';
+import { queryRows, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import { FORMAT, MIGRATIONS } from './migrations/index.js';
@@ -12,9 +13,9 @@ export interface Versions {
 }
 
 /** Throws if the tables are of a format that this release does not know. */
-export async function readVersions(unit: UnitOfWork): Promise<Versions> {
-  if (!(await unit.dialect.describe(unit.rows, { name: 'writegate_meta' }))) return {};
-  const rows = await unit.rows(
+export function* readVersions(unit: UnitOfWork): Steps<Versions> {
+  if (!(yield* unit.dialect.describe({ name: 'writegate_meta' }))) return {};
+  const rows = yield* queryRows(
     "select name, value from writegate_meta where name in ('format', 'migrations')",
   );
   const versions: Versions = Object.fromEntries(rows.map(([name, value]) => [String(name), Number(value)]));
@@ -28,8 +29,8 @@ export async function readVersions(unit: UnitOfWork): Promise<Versions> {
 }
 
 /** Throws unless Writegate's own tables have all that this release needs. They may have more. */
-export async function assertFormat(unit: UnitOfWork): Promise<void> {
-  const { format, migrations: applied = 1 } = await readVersions(unit);
+export function* assertFormat(unit: UnitOfWork): Steps<void> {
+  const { format, migrations: applied = 1 } = yield* readVersions(unit);
   if (format === undefined) {
     const message = `Writegate's own tables are not in this database. ${RUN_SYNC}`;
     throw new WritegateError('TABLE_MISSING', message, { table: 'writegate_meta' });

@@ -14,7 +14,7 @@ export async function findGaps(
   objects: readonly CheckedObject[],
 ): Promise<string[]> {
   const table = physicalTable(knex, object);
-  const facts = await unit.dialect.describe(unit.rows, table);
+  const facts = await unit.run(unit.dialect.describe(table));
   if (!facts) return [];
   const gaps = await findCascadesIntoStates(unit, knex, object, table);
   const noRollback = explainMissingRollback(facts);
@@ -44,7 +44,7 @@ async function findCascadesIntoStates(
 }
 
 async function findLookupsUnderPolicies(
-  { dialect, rows }: UnitOfWork,
+  unit: UnitOfWork,
   knex: Knex,
   object: CheckedObject,
   objects: readonly CheckedObject[],
@@ -54,7 +54,7 @@ async function findLookupsUnderPolicies(
   for (const { name, definition } of storedFields(object).values()) {
     const target = objects.find((each) => each.name === definition.reference);
     if (!target) continue;
-    const foreignKeys = await dialect.foreignKeysTo(rows, physicalTable(knex, target));
+    const foreignKeys = await unit.run(unit.dialect.foreignKeysTo(physicalTable(knex, target)));
     if (
       foreignKeys.some(
         ({ table, columns }) =>

@@ -37,7 +37,7 @@ export class OwnTable<R extends object> {
   }
 
   async add(unit: UnitOfWork, rows: readonly R[]): Promise<void> {
-    await this.insert.run(unit, this.params(rows));
+    await unit.run(this.insert.run(unit, this.params(rows)));
   }
 
   /** `rest` follows the table's name: a WHERE clause, an order, a lock. */

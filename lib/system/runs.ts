@@ -84,7 +84,7 @@ export class RunTable {
   async addOnce(unit: UnitOfWork, runs: readonly RunRow[], table?: Table): Promise<void> {
     const { dialect } = this;
     const schemaSql = table ? table.schemaSql : dialect.searchPaths?.firstSchema;
-    await this.buildInsert(schemaSql, dialect.orIgnore('id')).run(unit, this.toParams(runs));
+    await unit.run(this.buildInsert(schemaSql, dialect.orIgnore('id')).run(unit, this.toParams(runs)));
   }
 
   /** `id` may be a caller's, so one that no run could have is not sent to the database. */

@@ -70,7 +70,7 @@ async function planSync(
   objects: readonly CheckedObject[],
   triggers: boolean | undefined,
 ): Promise<string[]> {
-  const versions = await readVersions(unit);
+  const versions = await unit.run(readVersions(unit));
   const hasOwnTables = versions.format !== undefined;
   const statements = await planMigrations(unit, versions);
   statements.push(...(await planMarkRemoval(unit)));

@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import type { Dialect } from '../db/dialects/dialect.js';
 import { quoteTable } from '../db/dialects/quoting.js';
 import type { TriggerSite } from '../db/dialects/triggers/triggers.js';
+import { execute, type Statement, type Steps, type Wait } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 
 const MARKS = 'writegate_marks';
@@ -19,17 +20,20 @@ export function bypassCondition(dialect: Dialect, { ownSchema }: TriggerSite, ob
 }
 
 /** Runs a write that the triggers must let through. If it throws, the rollback takes the mark away. */
-export async function withTriggerBypass<T>(
+export function* withTriggerBypass<T, Need>(
   unit: UnitOfWork,
   object: string,
-  write: () => Promise<T>,
-): Promise<T> {
+  write: () => Steps<T, Need>,
+): Steps<T, Need | Statement | Wait> {
   const { connectionId } = unit.dialect.triggers;
   const holder = connectionId ?? '?';
   const params = connectionId ? [] : [randomBytes(9).toString('hex')];
-  await unit.query(`insert into ${MARKS} (holder, object) values (${holder}, ?)`, [...params, object]);
-  const result = await write();
-  await unit.query(`delete from ${MARKS} where holder = ${holder}`, params);
+  yield* execute({
+    sql: `insert into ${MARKS} (holder, object) values (${holder}, ?)`,
+    params: [...params, object],
+  });
+  const result = yield* write();
+  yield* execute({ sql: `delete from ${MARKS} where holder = ${holder}`, params });
   return result;
 }
 
@@ -40,7 +44,7 @@ export async function withTriggerBypass<T>(
  */
 export async function planMarkRemoval(unit: UnitOfWork): Promise<string[]> {
   const { dialect } = unit;
-  if (!(await dialect.describe(unit.rows, { name: MARKS }))) return [];
+  if (!(await unit.run(dialect.describe({ name: MARKS })))) return [];
   const rows = await unit.rows(`select holder from ${MARKS} order by holder`);
   return rows.map(([holder]) => `delete from ${MARKS} where holder = ${dialect.literal(String(holder))}`);
 }

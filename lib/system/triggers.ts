@@ -4,6 +4,7 @@ import type { Dialect } from '../db/dialects/dialect.js';
 import { isOwnTrigger, type TableFacts } from '../db/dialects/facts.js';
 import type { PlannedTrigger, TriggerSite, TriggerSpec } from '../db/dialects/triggers/triggers.js';
 import { DatabaseError } from '../db/failures.js';
+import { queryRows, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { activeMachines, blockingMachines } from '../rules/machines.js';
 import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
@@ -44,8 +45,8 @@ interface Ban {
 /** The row of `writegate_meta` which says that an object was last synced with triggers. */
 const settingName = (object: CheckedObject): string => `triggers ${object.name}`;
 
-async function hasSetting(unit: UnitOfWork, object: CheckedObject): Promise<boolean> {
-  const rows = await unit.rows('select 1 from writegate_meta where name = ?', [settingName(object)]);
+function* hasSetting(object: CheckedObject): Steps<boolean> {
+  const rows = yield* queryRows('select 1 from writegate_meta where name = ?', [settingName(object)]);
   return rows.length > 0;
 }
 
@@ -54,9 +55,9 @@ function listOwnTriggers(facts: TableFacts | undefined): string[] {
 }
 
 /** Whether a table that has just been read has Writegate's triggers. */
-export async function findsTriggers(unit: UnitOfWork, { facts, object }: Table): Promise<boolean> {
+export function* findsTriggers({ facts, object, dialect }: Table): Steps<boolean> {
   if (listOwnTriggers(facts).length > 0) return true;
-  return unit.dialect.triggers.mayBeHidden && activeMachines(object).length > 0 && hasSetting(unit, object);
+  return dialect.triggers.mayBeHidden && activeMachines(object).length > 0 && (yield* hasSetting(object));
 }
 
 export function isTriggerRefusal(error: unknown): boolean {
@@ -79,8 +80,8 @@ export async function planTriggers(
 ): Promise<string[]> {
   const { dialect } = unit;
   const table = physicalTable(knex, object);
-  const existing = listOwnTriggers(await dialect.describe(unit.rows, table));
-  const isSet = hasOwnTables && (await hasSetting(unit, object));
+  const existing = listOwnTriggers(await unit.run(dialect.describe(table)));
+  const isSet = hasOwnTables && (await unit.run(hasSetting(object)));
   const isOn = wanted ?? (isSet || existing.length > 0);
   const site = await dialect.triggers.locate(unit.rows, table);
   const needed = isOn ? buildTriggers(dialect, knex, site, object) : [];
@@ -110,8 +111,8 @@ export async function auditTriggers(
 ): Promise<TriggerDifference | null> {
   const { dialect } = unit;
   const table = physicalTable(knex, object);
-  const existing = listOwnTriggers(await dialect.describe(unit.rows, table));
-  if (existing.length === 0 && !(await hasSetting(unit, object))) return null;
+  const existing = listOwnTriggers(await unit.run(dialect.describe(table)));
+  if (existing.length === 0 && !(await unit.run(hasSetting(object)))) return null;
   const site = await dialect.triggers.locate(unit.rows, table);
   return compare(buildTriggers(dialect, knex, site, object), existing);
 }

@@ -1,3 +1,4 @@
+import { execute, type Steps } from '../db/steps.js';
 import { splitIntoChunks } from './chunks.js';
 import type { Result } from '../db/drivers/driver.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
@@ -73,10 +74,14 @@ export class Insert {
   }
 
   /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
-  async run(unit: UnitOfWork, params: readonly unknown[]): Promise<Sent[]> {
+  *run(unit: UnitOfWork, params: readonly unknown[]): Steps<Sent[]> {
     const sent: Sent[] = [];
     for (const chunk of splitIntoChunks(params, this.columns.length, unit.dialect.chunkRows)) {
-      const result = await unit.query(this.text(chunk.rows), chunk.params, chunk.isFull || chunk.rows <= 4);
+      const result = yield* execute({
+        sql: this.text(chunk.rows),
+        params: chunk.params,
+        keep: chunk.isFull || chunk.rows <= 4,
+      });
       sent.push({ result, rows: chunk.rows });
     }
     return sent;
@@ -97,11 +102,11 @@ export interface Append {
   readonly onCommit?: () => void;
 }
 
-export async function append(unit: UnitOfWork, appends: readonly Append[]): Promise<void> {
+export function* append(unit: UnitOfWork, appends: readonly Append[]): Steps<void> {
   for (const { insert, params, firsts, onCommit } of appends) {
-    await (firsts
-      ? unit.query(insert.listed(unit.dialect.listed!), [...params, unit.dialect.list(firsts)])
-      : insert.run(unit, params));
+    yield* firsts
+      ? execute({ sql: insert.listed(unit.dialect.listed!), params: [...params, unit.dialect.list(firsts)] })
+      : insert.run(unit, params);
     if (onCommit) unit.afterCommit(onCommit);
   }
 }

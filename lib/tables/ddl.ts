@@ -68,7 +68,7 @@ export async function planTable(unit: UnitOfWork, spec: TableSpec): Promise<stri
     const constraint = spec.primaryKey?.includes(column.name) ? ' not null' : '';
     return `${dialect.quote(column.name)} ${sqlType(column)}${constraint}`;
   };
-  const facts = await dialect.describe(unit.rows, spec);
+  const facts = await unit.run(dialect.describe(spec));
   if (facts) {
     // A view can have no index. One that is only for speed is left to its table.
     const indexes = facts.isView ? spec.indexes?.filter(({ unique }) => unique) : spec.indexes;

@@ -1,18 +1,19 @@
+import type { Dialect } from '../db/dialects/dialect.js';
 import type { ColumnFacts, IndexFacts, TableFacts, TableName } from '../db/dialects/facts.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
+import type { Steps } from '../db/steps.js';
 
 /** What the database says of a table. A view says nothing of its defaults or indexes, so it takes those of the tables that it writes. */
-export async function describeTable(
-  { dialect, rows }: UnitOfWork,
+export function* describeTable(
+  dialect: Dialect,
   name: TableName,
-  findBaseTables: () => Promise<TableName[]>,
-): Promise<TableFacts | undefined> {
-  const facts = await dialect.describe(rows, name);
+  findBaseTables: () => Steps<TableName[]>,
+): Steps<TableFacts | undefined> {
+  const facts = yield* dialect.describe(name);
   if (!facts?.isView) return facts;
 
   const bases: TableFacts[] = [];
-  for (const table of await findBaseTables()) {
-    const base = await dialect.describe(rows, table);
+  for (const table of yield* findBaseTables()) {
+    const base = yield* dialect.describe(table);
     if (base) bases.push(base);
   }
   const baseColumns = bases.flatMap(({ columns }) => columns);

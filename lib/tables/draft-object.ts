@@ -103,7 +103,7 @@ export function draftObject(knex: Knex, table: string, stateField?: string): Pro
   const [name, schema] = table.split('.').reverse() as [string, string?];
   return database.read(NO_CONTEXT, async (unit) => {
     const { dialect } = database;
-    const facts = await dialect.describe(unit.rows, { name, schema });
+    const facts = await unit.run(dialect.describe({ name, schema }));
     if (!facts) throw new WritegateError('TABLE_MISSING', `The table ${table} does not exist.`, { table });
     const key = findKey(facts, table);
     const stateColumn = findStateColumn(facts, table, stateField);

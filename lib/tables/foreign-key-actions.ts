@@ -2,6 +2,7 @@
 import type { Dialect } from '../db/dialects/dialect.js';
 import type { ForeignKey, TableFacts, TableName } from '../db/dialects/facts.js';
 import { quoteTable } from '../db/dialects/quoting.js';
+import { queryRows, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { splitIntoChunks } from './chunks.js';
 import { findColumn } from './table.js';
@@ -35,32 +36,32 @@ export interface RowSet {
 const TUPLES_PER_QUERY = 500;
 
 /** Reads the actions that a write to a table can set off, and keeps those that can reach a table that `identify` knows. */
-export async function readActions<T>(
-  { dialect, rows }: UnitOfWork,
+export function* readActions<T>(
+  dialect: Dialect,
   root: TableName,
-  identify: (table: TableName, facts: TableFacts) => Promise<T | undefined>,
-): Promise<Action<T>[]> {
+  identify: (table: TableName, facts: TableFacts) => Steps<T | undefined>,
+): Steps<Action<T>[]> {
   const children = new Map<string, Child<T>>();
-  const visit = async (parent: TableName, known?: TableFacts): Promise<Action<T>[]> => {
+  function* visit(parent: TableName, known?: TableFacts): Steps<Action<T>[]> {
     const actions: Action<T>[] = [];
     let parentFacts = known;
-    for (const foreignKey of await dialect.foreignKeysTo(rows, parent)) {
+    for (const foreignKey of yield* dialect.foreignKeysTo(parent)) {
       if (foreignKey.onDelete === 'none' && foreignKey.onUpdate === 'none') continue;
       const { table } = foreignKey;
       let child = children.get(quoteTable(dialect, table));
       if (!child) {
-        const facts = await dialect.describe(rows, table);
+        const facts = yield* dialect.describe(table);
         if (!facts) continue;
-        child = { facts, subject: await identify(table, facts), actions: [] };
+        child = { facts, subject: yield* identify(table, facts), actions: [] };
         children.set(quoteTable(dialect, table), child);
-        child.actions = await visit(table, facts);
+        child.actions = yield* visit(table, facts);
       }
-      parentFacts ??= await dialect.describe(rows, parent);
+      parentFacts ??= yield* dialect.describe(parent);
       if (parentFacts) actions.push({ parent, parentFacts, foreignKey, child });
     }
     return actions;
-  };
-  const actions = await visit(root);
+  }
+  const actions = yield* visit(root);
 
   const wanted = new Set([...children.values()].filter(({ subject }) => subject !== undefined));
   const leadsOn = ({ child }: Action<T>): boolean => wanted.has(child);
@@ -86,12 +87,12 @@ export function setOffBy<T>(actions: readonly Action<T>[], cause: ParentChange):
  * Locks every row that an action would reach from some rows of its parent table, directly or through other
  * tables. For each table of interest, `onRows` is given the text of those rows' keys.
  */
-export async function followAction<T>(
+export function* followAction<T>(
   unit: UnitOfWork,
   first: { action: Action<T>; cause: ParentChange; parents: RowSet },
   keyColumnOf: (subject: T) => string,
   onRows: (subject: T, keys: string[]) => void,
-): Promise<void> {
+): Steps<void> {
   const { dialect } = unit;
   const followed = new Map<Action<T>, Set<string>>();
   const queue = [first];
@@ -99,7 +100,7 @@ export async function followAction<T>(
     const { foreignKey, child } = action;
     if (child.subject !== undefined) {
       const key = dialect.asText(`c.${dialect.quote(keyColumnOf(child.subject))}`);
-      onRows(child.subject, (await lockChildren(unit, action, parents, [key])).flat() as string[]);
+      onRows(child.subject, (yield* lockChildren(unit, action, parents, [key])).flat() as string[]);
     }
 
     const effect: ParentChange =
@@ -110,7 +111,7 @@ export async function followAction<T>(
       const seen = followed.get(next) ?? new Set<string>();
       followed.set(next, seen);
       // Rows may point to each other in a circle, so each is followed only once.
-      const tuples = (await lockChildren(unit, action, parents, values)).filter((tuple) => {
+      const tuples = (yield* lockChildren(unit, action, parents, values)).filter((tuple) => {
         const id = JSON.stringify([effect === 'delete', tuple]);
         return !seen.has(id) && seen.add(id);
       });
@@ -128,12 +129,12 @@ export function selectValue(dialect: Dialect, qualifier: string, facts: TableFac
     : dialect.types.selectPortable(column, described);
 }
 
-async function lockChildren<T>(
+function* lockChildren<T>(
   unit: UnitOfWork,
   { parent, foreignKey }: Action<T>,
   { columns, tuples }: RowSet,
   values: readonly string[],
-): Promise<unknown[][]> {
+): Steps<unknown[][]> {
   const { dialect } = unit;
   // The parent's column comes first, so that SQLite compares by its collation, as its foreign keys do.
   const links = foreignKey.columns.map(
@@ -147,7 +148,7 @@ async function lockChildren<T>(
   const found: unknown[][] = [];
   for (const chunk of splitIntoChunks(tuples.flat(), columns.length, TUPLES_PER_QUERY)) {
     const where = Array<string>(chunk.rows).fill(isOneRow).join(' or ');
-    for (const row of await unit.rows(`${select} where ${where}${lock}`, chunk.params)) found.push(row);
+    for (const row of yield* queryRows(`${select} where ${where}${lock}`, chunk.params)) found.push(row);
   }
   return found;
 }

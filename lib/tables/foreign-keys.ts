@@ -24,7 +24,7 @@ export async function heldByForeignKeys(
     const tests = columns.map(
       (column, i) => `c.${dialect.quote(column)} = p.${dialect.quote(referencedColumns[i]!)}`,
     );
-    const isOwnTable = name === own.name && (await dialect.isSameTable(unit.rows, child, own));
+    const isOwnTable = name === own.name && (await unit.run(dialect.isSameTable(child, own)));
     const { sql, params } = among(table, key, keys);
     // Inside the subquery, the key's bare name is that of the row which points.
     const skipsThese = isOwnTable && goTogether;

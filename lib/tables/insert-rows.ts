@@ -164,7 +164,7 @@ function groupNeighbours(table: Table, writes: readonly RowWrite[]): Group[] {
 const areSame = (a: readonly Column[], b: readonly Column[]): boolean =>
   a === b || (a.length === b.length && a.every((column, i) => column === b[i]));
 
-function insertTogether(
+async function insertTogether(
   unit: UnitOfWork,
   table: Table,
   columns: readonly Column[],
@@ -176,7 +176,7 @@ function insertTogether(
   }
   const insert = insertInto(table, columns);
   const types = rows.length >= LEAST_BY_COLUMN && findArrayTypes(table, columns);
-  return types ? insert.runByColumn(unit, types, params) : insert.run(unit, params);
+  return types ? insert.runByColumn(unit, types, params) : unit.run(insert.run(unit, params));
 }
 
 async function insertAlone(

@@ -33,7 +33,7 @@ async function tryTogether(
 ): Promise<Row[] | undefined> {
   try {
     return await unit.savepoint(async () => {
-      const records = await findByKeys(unit, table, (await insertRows(unit, table, rows)).keys);
+      const records = await unit.run(findByKeys(table, (await insertRows(unit, table, rows)).keys));
       if (records.includes(undefined))
         throw new DatabaseError({ code: 'PERMISSION_DENIED' }, 'A new row is hidden.');
       return records as Row[];
@@ -58,7 +58,7 @@ async function insertOne(unit: UnitOfWork, table: Table, given: Row): Promise<Ro
     const { keys } = await insertRows(unit, table, [
       { previous: null, values: { ...values, [key.name]: COLUMN_DEFAULT } },
     ]);
-    return (await findByKeys(unit, table, keys))[0]!;
+    return (await unit.run(findByKeys(table, keys)))[0]!;
   }
 
   const params: unknown[] = [];
@@ -71,7 +71,7 @@ async function insertOne(unit: UnitOfWork, table: Table, given: Row): Promise<Ro
   if (!isDrawn) sequence.note([values[key.name]]);
   if (sequence.isBehind) await sequence.catchUp();
 
-  const [stored] = table.facts.isUnreadable ? [] : await findByKeys(unit, table, [values[key.name]]);
+  const [stored] = table.facts.isUnreadable ? [] : await unit.run(findByKeys(table, [values[key.name]]));
   return stored ?? withoutReading(table, values);
 }
 

@@ -4,7 +4,7 @@ import { quoteTable } from '../db/dialects/quoting.js';
 import type { Driver } from '../db/drivers/driver.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
 import { DatabaseError, RUN_SYNC } from '../db/failures.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
+import { queryRows, type Steps } from '../db/steps.js';
 import { WritegateError } from '../schema/errors.js';
 import { columnOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
@@ -16,21 +16,21 @@ import { findColumn, Table, type Column } from './table.js';
 import { RouteSearch, type Claims } from './write-routes.js';
 
 /** Asks the database what an object's table is like, and gives each of its columns a codec. */
-export async function openTable(
+export function* openTable(
   { knex, driver }: { knex: Knex; driver: Driver },
-  unit: UnitOfWork,
   object: CheckedObject,
   claims: Claims,
-): Promise<Table> {
+): Steps<Table> {
   const { dialect } = driver;
   const name = physicalTable(knex, object);
-  const facts = await describeTable(unit, name, () =>
-    new RouteSearch(claims, dialect, unit.rows).passesOnTo(name),
-  );
+  const facts = yield* describeTable(dialect, name, () => new RouteSearch(claims, dialect).passesOnTo(name));
   if (!facts) throw missing('TABLE_MISSING', `The table ${name.name} does not exist.`, { table: name.name });
 
-  let zone: Promise<Zone> | undefined;
-  const driverZone = (): Promise<Zone> => (zone ??= askDriverZone(dialect, unit.rows));
+  let zone: Zone | undefined;
+  function* driverZone(): Steps<Zone> {
+    zone ??= yield* askDriverZone(dialect);
+    return zone;
+  }
   const columns = new Map<string, Column>();
   const unclaimed = new Set(facts.columns);
   for (const field of storedFields(object).values()) {
@@ -48,8 +48,10 @@ export async function openTable(
     if (field.kind === 'key') assertUsableKey(name.name, facts, column);
     const sql = dialect.quote(column.name);
     const someValues = `select ${sql} from ${quoteTable(dialect, name)} where ${sql} is not null limit 100`;
-    const sample = async (): Promise<unknown[]> => (await unit.rows(someValues)).flat();
-    const codec = await codecFor({ field, column, sql, dialect, driverZone, sample });
+    const sample = function* (): Steps<unknown[]> {
+      return (yield* queryRows(someValues)).flat();
+    };
+    const codec = yield* codecFor({ field, column, sql, dialect, driverZone, sample });
     columns.set(field.name, { name: field.name, sql, facts: column, field, codec });
     unclaimed.delete(column);
   }

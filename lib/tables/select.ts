@@ -116,17 +116,10 @@ export function* findWhere(
 }
 
 /** Locks and gives the rows that have these keys. */
-export async function lockRows(
-  unit: UnitOfWork,
-  table: Table,
-  keys: readonly Key[],
-  reader?: Reader,
-): Promise<Row[]> {
+export function* lockRows(table: Table, keys: readonly Key[], reader?: Reader): Steps<Row[]> {
   const rows: Row[] = [];
   for (const page of inPages(keys)) {
-    rows.push(
-      ...(await unit.run(findWhere(table, among(table, table.key, page), { lock: 'update', reader }))),
-    );
+    rows.push(...(yield* findWhere(table, among(table, table.key, page), { lock: 'update', reader })));
   }
   return rows;
 }
@@ -195,15 +188,11 @@ export function* findMatches(
  * The row of each key, where there is one, as this transaction has left it. A transaction sees its own writes with
  * no lock, and to take one would need the right to update the rows.
  */
-export async function findByKeys(
-  unit: UnitOfWork,
-  table: Table,
-  keys: readonly unknown[],
-): Promise<(Row | undefined)[]> {
+export function* findByKeys(table: Table, keys: readonly unknown[]): Steps<(Row | undefined)[]> {
   const tuples = keys.filter((key) => key !== undefined).map((key) => [key]);
   // But a row that an update has left as it was may be newer than the snapshot.
   const lock = table.dialect.onlyLockingReadsAreCurrent ? 'update' : 'none';
-  const found = await unit.run(findMatches(table, [table.key.name], tuples, { lock }));
+  const found = yield* findMatches(table, [table.key.name], tuples, { lock });
   let next = 0;
   return keys.map((key) => (key === undefined ? undefined : found[next++]![0]));
 }

@@ -1,3 +1,4 @@
+import { execute, type Steps } from '../db/steps.js';
 import { addTo } from '../schema/groups.js';
 import { SqlValue, isDate, sameValue, type Row } from '../schema/row.js';
 import { splitIntoChunks } from './chunks.js';
@@ -15,12 +16,12 @@ const REFUSALS = ['UNIQUE_VIOLATION', 'CONSTRAINT_VIOLATION', 'DATABASE_ERROR'];
  * Updates rows, with the effect that one statement for each would have. Answers whether the database reports
  * having found them all. With `mayGroup`, rows that each have their own values can share a statement.
  */
-export async function updateRows(
+export function* updateRows(
   unit: UnitOfWork,
   table: Table,
   writes: readonly RowWrite[],
   mayGroup: boolean,
-): Promise<boolean> {
+): Steps<boolean> {
   const runs: { values: Row; keys: unknown[] }[] = [];
   for (const { previous, values } of writes) {
     if (!sameValue(runs.at(-1)?.values, values)) runs.push({ values, keys: [] });
@@ -30,7 +31,7 @@ export async function updateRows(
   const isWorthGrouping = mayGroup && runs.length > 4 + (2 * writes.length) / ROWS_PER_CASE;
   const groups = isWorthGrouping && groupByColumns(table, writes);
   if (groups && groups.length * 2 < runs.length) {
-    const foundAll = await updateTogether(unit, table, groups);
+    const foundAll = yield* updateTogether(unit, table, groups);
     if (foundAll !== undefined) return foundAll;
   }
 
@@ -40,10 +41,10 @@ export async function updateRows(
     const set = assignments(table, values, params);
     if (set === '') continue;
     const where = among(table, table.key, keys);
-    const { count } = await unit.query(
-      `update${table.conflictClause} ${table.sql} set ${set} where ${where.sql}`,
-      [...params, ...where.params],
-    );
+    const { count } = yield* execute({
+      sql: `update${table.conflictClause} ${table.sql} set ${set} where ${where.sql}`,
+      params: [...params, ...where.params],
+    });
     foundAll &&= count === keys.length;
   }
   return foundAll;
@@ -91,32 +92,30 @@ function groupByColumns(table: Table, writes: readonly RowWrite[]): RowWrite[][]
  * nothing is written, if the database refuses: an index on an expression or on some rows may not take a value before
  * an earlier write has given it up.
  */
-async function updateTogether(
-  unit: UnitOfWork,
-  table: Table,
-  groups: RowWrite[][],
-): Promise<boolean | undefined> {
+function* updateTogether(unit: UnitOfWork, table: Table, groups: RowWrite[][]): Steps<boolean | undefined> {
   try {
-    return await unit.savepoint(async () => {
-      let foundAll = true;
-      for (const group of groups) {
-        if (!(await updateByCase(unit, table, group))) foundAll = false;
-      }
-      return foundAll;
-    });
+    return yield* unit.inSavepoint(updateGroups(unit, table, groups));
   } catch (error) {
     if (error instanceof DatabaseError && REFUSALS.includes(error.code)) return undefined;
     throw error;
   }
 }
 
-async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly RowWrite[]): Promise<boolean> {
+function* updateGroups(unit: UnitOfWork, table: Table, groups: RowWrite[][]): Steps<boolean> {
+  let foundAll = true;
+  for (const group of groups) {
+    if (!(yield* updateByCase(unit, table, group))) foundAll = false;
+  }
+  return foundAll;
+}
+
+function* updateByCase(unit: UnitOfWork, table: Table, writes: readonly RowWrite[]): Steps<boolean> {
   const { dialect, key, facts } = table;
   const shared = { ...writes[0]!.values };
   const varying = Object.keys(shared)
     .filter((name) => writes.some(({ values }) => values[name] !== shared[name]))
     .map((name) => table.columns.get(name)!);
-  if (varying.length === 0) return updateRows(unit, table, writes, false);
+  if (varying.length === 0) return yield* updateRows(unit, table, writes, false);
   for (const { name } of varying) delete shared[name];
   const sharedParams: unknown[] = [];
   const sharedSet = assignments(table, shared, sharedParams);
@@ -144,7 +143,7 @@ async function updateByCase(unit: UnitOfWork, table: Table, writes: readonly Row
     for (let at = 0; at < chunk.params.length; at += width) params.push(chunk.params[at]);
     const set = [sharedSet, ...cases].filter(Boolean).join(', ');
     const sql = `update${facts.onConflict ? dialect.orFail : ''} ${table.sql} set ${set} where ${key.sql} in (?${', ?'.repeat(chunk.rows - 1)})`;
-    found += (await unit.query(sql, params, chunk.isFull)).count;
+    found += (yield* execute({ sql, params, keep: chunk.isFull })).count;
   }
   return found === writes.length;
 }

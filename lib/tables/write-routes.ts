@@ -1,7 +1,8 @@
 // A write can change a registered table without naming it: through a view, a rule, a partition or a parent.
 import type { Knex } from 'knex';
 import type { Dialect } from '../db/dialects/dialect.js';
-import type { Query, Relation, TableName } from '../db/dialects/facts.js';
+import type { Relation, TableName } from '../db/dialects/facts.js';
+import type { Steps } from '../db/steps.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import { physicalColumn, physicalTable } from './table-spec.js';
 import { findColumn, type Table } from './table.js';
@@ -49,45 +50,44 @@ export class Claims {
   }
 }
 
-/** One search of the database's catalog, on one connection. It asks about each name once. */
+/** One search of the database's catalog. It asks about each name once. */
 export class RouteSearch {
   private readonly found = new Map<string, readonly Relation[]>();
 
   constructor(
     private readonly claims: Claims,
     private readonly dialect: Dialect,
-    private readonly query: Query,
   ) {}
 
   /** The tables and views of a name: in its schema, or in all of them if it has none. */
-  async relations(table: TableName): Promise<readonly Relation[]> {
+  *relations(table: TableName): Steps<readonly Relation[]> {
     const key = JSON.stringify([table.schema, table.name]);
-    if (!this.found.has(key)) this.found.set(key, await this.dialect.findRelations(this.query, table));
+    if (!this.found.has(key)) this.found.set(key, yield* this.dialect.findRelations(table));
     return this.found.get(key)!;
   }
 
   /** The one that a statement on this connection would mean by the name. */
-  async meantBy(table: TableName): Promise<Relation | undefined> {
-    const relations = await this.relations(table);
+  *meantBy(table: TableName): Steps<Relation | undefined> {
+    const relations = yield* this.relations(table);
     return relations.find(({ isFoundByBareName }) => table.schema !== undefined || isFoundByBareName);
   }
 
-  async destinationOf(relation: Relation): Promise<Destination | undefined> {
-    return (await this.identify(relation)) ?? (await this.follow(relation));
+  *destinationOf(relation: Relation): Steps<Destination | undefined> {
+    return (yield* this.identify(relation)) ?? (yield* this.follow(relation));
   }
 
   /** Follows a write to the other tables that it may change, and stops at the first of an object other than `except`. */
-  async follow(
+  *follow(
     start: Relation,
     except?: CheckedObject,
-  ): Promise<Extract<Destination, { kind: 'through' | 'hidden' }> | undefined> {
+  ): Steps<Extract<Destination, { kind: 'through' | 'hidden' }> | undefined> {
     const reached = [start];
     for (const relation of reached) {
       if (!relation.passesWritesTo) return { kind: 'hidden', view: relation };
-      const next = await this.resolveTargets(relation.schema, relation.passesWritesTo);
+      const next = yield* this.resolveTargets(relation.schema, relation.passesWritesTo);
       const unseen = next.filter((target) => !reached.some((seen) => isSame(seen, target)));
       for (const table of [...unseen, ...relation.sharesRowsWith]) {
-        const claim = (await this.identify(table, except))?.claim;
+        const claim = (yield* this.identify(table, except))?.claim;
         if (claim) return { kind: 'through', claim };
       }
       reached.push(...unseen);
@@ -96,11 +96,11 @@ export class RouteSearch {
   }
 
   /** The tables that a view or a rule passes a write on to, at any depth. */
-  async passesOnTo(table: TableName): Promise<TableName[]> {
-    const start = await this.meantBy(table);
+  *passesOnTo(table: TableName): Steps<TableName[]> {
+    const start = yield* this.meantBy(table);
     const reached = start ? [start] : [];
     for (const { schema, passesWritesTo = [] } of reached) {
-      const next = await this.resolveTargets(schema, passesWritesTo);
+      const next = yield* this.resolveTargets(schema, passesWritesTo);
       reached.push(...next.filter((target) => !reached.some((seen) => isSame(seen, target))));
     }
     // A bare name stays right under another tenant's search path.
@@ -110,10 +110,10 @@ export class RouteSearch {
   }
 
   /** A bare name in a trigger may mean a table of the trigger's own schema, whatever it means to this connection. */
-  private async resolveTargets(home: string, targets: readonly TableName[]): Promise<Relation[]> {
+  private *resolveTargets(home: string, targets: readonly TableName[]): Steps<Relation[]> {
     const resolved = new Set<Relation>();
     for (const target of targets) {
-      for (const relation of await this.relations(target)) {
+      for (const relation of yield* this.relations(target)) {
         const mayBeMeant =
           target.schema !== undefined || relation.isFoundByBareName || relation.schema === home;
         if (mayBeMeant) resolved.add(relation);
@@ -123,22 +123,22 @@ export class RouteSearch {
   }
 
   /** Whether a table is an object's own, or its namesake. */
-  private async identify(
+  private *identify(
     table: Located,
     except?: CheckedObject,
-  ): Promise<Extract<Destination, { kind: 'own' | 'namesake' }> | undefined> {
+  ): Steps<Extract<Destination, { kind: 'own' | 'namesake' }> | undefined> {
     let namesake: Claim | undefined;
     for (const claim of this.claims.named(table.name)) {
-      const relation = (await this.relations(claim)).find((each) => isSame(each, table));
+      const relation = (yield* this.relations(claim)).find((each) => isSame(each, table));
       if (!relation || claim.object === except) continue;
-      if (relation === (await this.meantBy(claim))) return { kind: 'own', claim };
-      if (!namesake && (await this.hasKeyColumn(table, claim.object))) namesake = claim;
+      if (relation === (yield* this.meantBy(claim))) return { kind: 'own', claim };
+      if (!namesake && (yield* this.hasKeyColumn(table, claim.object))) namesake = claim;
     }
     return namesake && { kind: 'namesake', claim: namesake };
   }
 
-  private async hasKeyColumn(table: Located, object: CheckedObject): Promise<boolean> {
-    const facts = await this.dialect.describe(this.query, table);
+  private *hasKeyColumn(table: Located, object: CheckedObject): Steps<boolean> {
+    const facts = yield* this.dialect.describe(table);
     const key = physicalColumn(this.claims.knex, object, keyOf(object));
     return facts !== undefined && findColumn(this.dialect, facts, key) !== undefined;
   }
@@ -164,11 +164,11 @@ export function explainDestination(
 }
 
 /** Why an object's own table must not be written, if that would change the rows of another object. */
-export async function findOverlap(claims: Claims, query: Query, table: Table): Promise<string | undefined> {
+export function* findOverlap(claims: Claims, table: Table): Steps<string | undefined> {
   if (claims.objects.length < 2) return undefined;
-  const search = new RouteSearch(claims, table.dialect, query);
-  const relation = await search.meantBy(table.name);
-  const destination = relation && (await search.follow(relation, table.object));
+  const search = new RouteSearch(claims, table.dialect);
+  const relation = yield* search.meantBy(table.name);
+  const destination = relation && (yield* search.follow(relation, table.object));
   if (destination?.kind !== 'through') return destination && explainDestination(table.name, destination);
   const other = destination.claim.object.name;
   const remedy = table.facts.isView ? `Write to ${other} instead.` : 'Register only one of the two.';

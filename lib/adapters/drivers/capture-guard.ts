@@ -3,7 +3,6 @@ import { quoteTable } from '../../db/dialects/quoting.js';
 import { DatabaseError } from '../../db/failures.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
-import { publishRefusal } from '../../pipeline/refusal-channel.js';
 import type { Warnings } from '../../pipeline/warnings.js';
 import { acceptCaptured } from '../../records/captured.js';
 import { WritegateError } from '../../schema/errors.js';
@@ -45,17 +44,8 @@ export class CaptureGuard {
     const { core } = this;
     // A write that reports nothing may have changed no row of ours, or have met no trigger.
     if (reports.count === 0 || performance.now() - this.verifiedAt > TRUSTED_MS) await this.verify(unit);
-    const captured = await reports.read(core, unit);
-    if (captured.length === 0) return;
-    const { ctx } = unit;
-    const write = await core.open(unit, captured[0]!.registered, ctx, warnings);
-    try {
-      await acceptCaptured(write, captured);
-      await write.judgeResult();
-    } catch (error) {
-      publishRefusal(write.registered.name, ctx, error);
-      throw error;
-    }
+    const captured = await unit.run(reports.read(core, unit));
+    await core.run(unit, acceptCaptured(core, unit, captured, warnings));
   }
 
   /** The error to give to the data layer. What the database itself has refused stays the driver's own. */

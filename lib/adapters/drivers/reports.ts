@@ -1,5 +1,6 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { Report } from '../../db/dialects/capture/capture.js';
+import type { Steps } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { Captured, RowChange } from '../../records/captured.js';
@@ -43,7 +44,7 @@ export class Reports {
   }
 
   /** The changes, to be decoded a page at a time. */
-  async read(core: EngineCore, unit: UnitOfWork): Promise<Captured[]> {
+  *read(core: EngineCore, unit: UnitOfWork): Steps<Captured[]> {
     const captured: Captured[] = [];
     for (const { object, event, layout, pages } of this.writes) {
       const registered = core.objects.get(object);
@@ -51,7 +52,7 @@ export class Reports {
         throw captureMissing(`The capture triggers report ${object}, which is not a registered object`, {
           object,
         });
-      const read = findReportReader(await core.catalog.table(unit, registered.compiled.object), layout);
+      const read = findReportReader(yield* core.catalog.table(unit, registered.compiled.object), layout);
       if (!read)
         throw captureMissing(`The capture triggers of ${object} were made for other fields`, { object });
       const decode = (page: string | Buffer | undefined): Row[] =>

@@ -56,7 +56,9 @@ export function runWithCascades(
     const [first] = watched.keys();
     const verdicts =
       first && cause === 'delete'
-        ? await core.write(first.name, inside, (write) => new Deletion(write).judgeWatched(watched))
+        ? await core.write(first.name, inside, async (write) =>
+            write.run(new Deletion(write).judgeWatched(watched)),
+          )
         : undefined;
     const result = await passOn(addresses && narrowTo(core, builder, written, addresses));
     assertNoOtherRows(written, builder, result, parents);
@@ -127,7 +129,7 @@ async function watch(
   const addresses = address ? (await lockChosen(site, builder, written, [address])).flat() : undefined;
   const narrowed = addresses ? narrowTo(core, builder, written, addresses) : builder;
   let parents = Infinity;
-  for (const cascade of setOffBy(await core.cascades.from(unit, written), cause)) {
+  for (const cascade of setOffBy(await unit.run(core.cascades.from(unit, written)), cause)) {
     const columns = cascade.foreignKey.referencedColumns;
     const values = columns.map((name) =>
       knex.raw(selectValue(dialect, written.qualifier, cascade.parentFacts, name)),
@@ -136,7 +138,7 @@ async function watch(
     starts.set(cascade, { columns, tuples });
     parents = Math.min(parents, tuples.length);
   }
-  return { watched: await core.cascades.watch(unit, cause, starts), parents, addresses };
+  return { watched: await unit.run(core.cascades.watch(unit, cause, starts)), parents, addresses };
 }
 
 /** Keeps a write to the rows that were locked. Others may come to meet its condition meanwhile, and their children are not watched. */
@@ -165,8 +167,12 @@ function assertNoOtherRows(
 }
 
 /** `verdicts` are given for a delete. */
-function accept(write: ObjectWrite, watched: Watched, verdicts: DeleteVerdicts | undefined): Promise<void> {
-  return verdicts
-    ? new Deletion(write, verdicts).acceptCascades(watched)
-    : acceptUpdateCascades(write, watched);
+async function accept(
+  write: ObjectWrite,
+  watched: Watched,
+  verdicts: DeleteVerdicts | undefined,
+): Promise<void> {
+  return write.run(
+    verdicts ? new Deletion(write, verdicts).acceptCascades(watched) : acceptUpdateCascades(write, watched),
+  );
 }

@@ -44,7 +44,8 @@ export async function guardedDelete(
 async function needsOnlyKeys(write: ObjectWrite): Promise<boolean> {
   const { core, unit, table } = write;
   return (
-    mayDeleteByKeysAlone(write, core.shortPaths) && (await core.cascades.from(unit, table.name)).length === 0
+    mayDeleteByKeysAlone(write, core.shortPaths) &&
+    (await unit.run(core.cascades.from(unit, table.name))).length === 0
   );
 }
 

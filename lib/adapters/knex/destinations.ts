@@ -1,6 +1,7 @@
 // Which object, if any, a write to a name concerns.
 import type { Database } from '../../db/database.js';
-import type { Query, TableName } from '../../db/dialects/facts.js';
+import type { TableName } from '../../db/dialects/facts.js';
+import type { Steps } from '../../db/steps.js';
 import { RouteSearch, type Claim, type Claims, type Destination } from '../../tables/write-routes.js';
 
 const MOST_CACHED = 20_000;
@@ -34,18 +35,18 @@ export class Destinations {
     return this.claims.named(table.name).length === 0 && this.standings().get(toKey(table)) === 'harmless';
   }
 
-  async find(query: Query, table: TableName): Promise<Destination | undefined> {
-    const claimed = this.claimedAs(table) ?? (await this.findClaim(query, table));
+  *find(table: TableName): Steps<Destination | undefined> {
+    const claimed = this.claimedAs(table) ?? (yield* this.findClaim(table));
     if (claimed) return { kind: 'own', claim: claimed };
     const standings = this.standings();
     if (standings.get(toKey(table)) === 'harmless') return undefined;
 
-    const search = new RouteSearch(this.claims, this.database.dialect, query);
-    const meant = await search.meantBy(table);
-    const destination = meant && (await search.destinationOf(meant));
+    const search = new RouteSearch(this.claims, this.database.dialect);
+    const meant = yield* search.meantBy(table);
+    const destination = meant && (yield* search.destinationOf(meant));
     if (destination) return destination;
-    for (const relation of await search.relations(table)) {
-      const elsewhere = relation === meant ? undefined : await search.destinationOf(relation);
+    for (const relation of yield* search.relations(table)) {
+      const elsewhere = relation === meant ? undefined : yield* search.destinationOf(relation);
       // An object's own table is recognised above, whatever is remembered.
       if (elsewhere && elsewhere.kind !== 'own') return undefined;
     }
@@ -66,9 +67,9 @@ export class Destinations {
   }
 
   /** A name in another case or schema may be the same table, or not. Only the database knows. */
-  private async findClaim(query: Query, table: TableName): Promise<Claim | undefined> {
+  private *findClaim(table: TableName): Steps<Claim | undefined> {
     for (const claim of this.claims.named(table.name)) {
-      if (await this.database.dialect.isSameTable(query, table, claim)) return claim;
+      if (yield* this.database.dialect.isSameTable(table, claim)) return claim;
     }
     return undefined;
   }

@@ -6,6 +6,7 @@ import { isKnexTransaction } from '../../db/layer-transactions.js';
 import { UserScope, type Scope } from '../../db/scope.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { assertFunction, invalidInput } from '../../schema/options.js';
+import { isThenable } from '../../schema/thenable.js';
 import { IS_A_PART } from './inspect.js';
 import { Interceptor } from './intercept.js';
 import {
@@ -29,9 +30,6 @@ export interface KnexGuard {
   /** Makes a transaction that Writegate opened a guarded one, before the user's code gets it. */
   readonly guardTransaction: (trx: Transaction) => Transaction;
 }
-
-const isThenable = (value: unknown): boolean =>
-  typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 
 export function createKnexGuard(core: EngineCore): KnexGuard {
   const { database, contexts } = core;

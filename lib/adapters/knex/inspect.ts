@@ -54,15 +54,15 @@ export class Inspector {
     { written, others, joined }: Targets,
   ): Promise<Claim | undefined> {
     for (const table of others) {
-      const destination = await this.destinations.find(unit.rows, table);
+      const destination = await unit.run(this.destinations.find(table));
       if (destination) throw refusalOf(table, destination);
       await this.refuseUnwatchedCascade(unit, builder, written, table);
     }
-    const destination = written && (await this.destinations.find(unit.rows, written));
+    const destination = written && (await unit.run(this.destinations.find(written)));
     if (destination?.kind === 'own') return destination.claim;
     if (destination) throw refusalOf(written, destination);
     for (const table of joined) await this.refuseJoinedWrite(unit, builder, written, table);
-    if (written && mayCascade(builder)) await this.core.cascades.from(unit, written);
+    if (written && mayCascade(builder)) await unit.run(this.core.cascades.from(unit, written));
     return undefined;
   }
 
@@ -73,7 +73,7 @@ export class Inspector {
     written: Written | undefined,
     table: TableName,
   ): Promise<void> {
-    const cascades = await this.core.cascades.from(unit, table);
+    const cascades = await unit.run(this.core.cascades.from(unit, table));
     if (cascades.length === 0) return;
     const sql = written
       ? compileWith(this.core.database.knex, builder)
@@ -92,13 +92,13 @@ export class Inspector {
     table: TableName,
   ): Promise<void> {
     const { knex, dialect } = this.core.database;
-    const destination = await this.destinations.find(unit.rows, table);
+    const destination = await unit.run(this.destinations.find(table));
     if (!destination) return;
     const subject = subjectOf(table, destination);
     const facts =
       destination.kind === 'own'
-        ? (await this.core.catalog.table(unit, destination.claim.object)).facts
-        : await dialect.describe(unit.rows, table);
+        ? (await unit.run(this.core.catalog.table(unit, destination.claim.object))).facts
+        : await unit.run(dialect.describe(table));
 
     const ownName = written?.qualifier.replaceAll('`', '');
     const { update, counter } = builder._single;

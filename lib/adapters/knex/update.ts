@@ -71,9 +71,11 @@ async function updateChosenRows(
   const pageSize = choosePageSize(write, builder, patch, keys.length);
   await inBatch(write, async (batch) => {
     for await (const rows of pagesByKey(write, keys, readerFor(write, patch), pageSize)) {
-      await batch.apply(
-        rows.map((previous) => ({ previous, data: patchFor(previous) })),
-        ({ previous }) => chosen.delete(previous![write.compiled.key] as Key),
+      await write.run(
+        batch.apply(
+          rows.map((previous) => ({ previous, data: patchFor(previous) })),
+          ({ previous }) => chosen.delete(previous![write.compiled.key] as Key),
+        ),
       );
     }
   });

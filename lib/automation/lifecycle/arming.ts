@@ -49,7 +49,7 @@ export async function armTimers(
     inBatch(write, async (batch) => {
       let count = 0;
       for await (const rows of lockedPages(write, isUnarmed(write.table, lifecycle), write.table.whole)) {
-        await batch.accept(rows.map((previous) => toArmingDraft(write, lifecycle, previous)));
+        await write.run(batch.accept(rows.map((previous) => toArmingDraft(write, lifecycle, previous))));
         count += rows.length;
       }
       return count;

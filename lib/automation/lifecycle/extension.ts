@@ -1,7 +1,9 @@
 // A lifecycle's part in every write to its object, whichever entry point the write comes through.
 import type { Transaction } from '../../db/drivers/knex-transactions.js';
+import type { Steps } from '../../db/steps.js';
 import type { Change, RowDraft } from '../../pipeline/change.js';
 import type { Extension, ExtensionCall } from '../../pipeline/extension.js';
+import { isStandIn } from '../../pipeline/validators.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
 import { listEmptySummaries } from '../../rules/given-records.js';
 import { asState } from '../../rules/machines.js';
@@ -11,6 +13,7 @@ import { newEffectRun, type CompiledEffect } from '../effects/effects.js';
 import { nameOf } from '../runs/definition.js';
 import type { NewRun, RunQueue } from '../runs/queue.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
+import type { Objections } from './definition.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 
 export function createLifecycleExtension(
@@ -49,13 +52,13 @@ function addHistoryDetail({ columns }: CompiledLifecycle, draft: RowDraft, ctx: 
   draft.details = { ...draft.details, [columns.field]: detail };
 }
 
-async function validateInserts(
+function* validateInserts(
   lifecycle: CompiledLifecycle,
   drafts: readonly RowDraft[],
   { table, compiled, hookContext }: ExtensionCall,
   unguarded: Transaction,
-): Promise<void> {
-  const trx = lifecycle.host.guardTransaction(unguarded);
+): Steps<void, unknown> {
+  const trx = isStandIn(unguarded) ? unguarded : lifecycle.host.guardTransaction(unguarded);
   // A new record has no children yet.
   const summaries = listEmptySummaries(compiled.summaries, [...compiled.summaries.keys()]);
   for (const { values, problems, actor } of drafts) {
@@ -65,7 +68,7 @@ async function validateInserts(
     );
     const record = compiled.complete({ ...table.blank, ...input }, summaries, hookContext.now);
     const context = toCallbackContext(lifecycle, { record, input, actor, trx });
-    const objections = await lifecycle.definition.create!.validate!(context);
+    const objections = (yield lifecycle.definition.create!.validate!(context)) as Objections;
     problems.push(...toProblems(objections, 'rule_violation'));
   }
 }

@@ -131,14 +131,16 @@ async function update(
   intent: Intent & { data: Row },
 ): Promise<Row> {
   const { lifecycle, name, input, requestId, restartsWait } = request;
-  const transitionWrite = await write.forObject(write.registered, {
-    ...write.ctx,
-    source: 'transition',
-    firing: { field: lifecycle.columns.field, transition: name, input, requestId, restartsWait },
-    trusted: Object.keys(intent.data),
-    // These may be defaults that were meant for the plain writes around this call.
-    skipStateMachine: false,
-    expect: undefined,
-  });
-  return transitionWrite.apply(intent);
+  const transitionWrite = await write.run(
+    write.forObject(write.registered, {
+      ...write.ctx,
+      source: 'transition',
+      firing: { field: lifecycle.columns.field, transition: name, input, requestId, restartsWait },
+      trusted: Object.keys(intent.data),
+      // These may be defaults that were meant for the plain writes around this call.
+      skipStateMachine: false,
+      expect: undefined,
+    }),
+  );
+  return write.run(transitionWrite.apply(intent));
 }

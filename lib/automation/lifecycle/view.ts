@@ -153,8 +153,8 @@ export class Viewer {
     const intents = [{ previous, data: { [field]: [transition.to].flat()[0] } }];
     const asIfFiring = { ...ctx, trusted: [field], firing: { field, unknown } };
     // What its parents would say may depend on any of its values.
-    const [draft] = await this.core.read(object, asIfFiring, (read) =>
-      unknown.length > 0 ? read.judge(intents) : read.foresee(intents),
+    const [draft] = await this.core.read(object, asIfFiring, async (read) =>
+      read.run(unknown.length > 0 ? read.judge(intents) : read.foresee(intents)),
     );
     return draft!.problems;
   }

@@ -25,7 +25,7 @@ export async function findRunScope(core: EngineCore, unit: UnitOfWork): Promise<
     const mayHaveRuns = extensions.length > 0;
     if (!values) ways.push(having({ object: name }));
     else if (mayHaveRuns)
-      ways.push(hasRecordInScope(await core.catalog.table(unit, compiled.object), values));
+      ways.push(hasRecordInScope(await unit.run(core.catalog.table(unit, compiled.object)), values));
   }
   return eitherOf(ways);
 }

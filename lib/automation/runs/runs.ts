@@ -104,7 +104,7 @@ async function openTenantTables(
   const tables: Table[] = [];
   for (const { name, compiled, extensions } of core.objects.values()) {
     const isMeant = object === undefined ? extensions.length > 0 : name === object;
-    if (isMeant) tables.push(await core.catalog.table(unit, compiled.object));
+    if (isMeant) tables.push(await unit.run(core.catalog.table(unit, compiled.object)));
   }
   return tables;
 }

@@ -1,5 +1,6 @@
 import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
+import { waitFor, type Steps } from '../steps.js';
 import type { Capture } from './capture/capture.js';
 import type { ColumnFacts, ForeignKey, Keeps, Query, Relation, TableFacts, TableName } from './facts.js';
 import type { Quoting } from './quoting.js';
@@ -305,16 +306,16 @@ export interface Catalog {
   readonly arePoliciesActive?: string;
   /** The type of each column that `sync` creates in a table, which need not exist yet. */
   columnTypes(query: Query, table?: TableName): Promise<(column: ColumnSpec) => string>;
-  describe(query: Query, table: TableName): Promise<TableFacts | undefined>;
+  describe(table: TableName): Steps<TableFacts | undefined>;
   /** Whether one of Writegate's own tables has an index of this name. `describe` leaves out those of some kinds. */
   hasIndex(query: Query, table: string, index: string): Promise<boolean>;
   /** A statement that is far cheaper than `describe`, and whose rows change whenever the table's columns do. */
   columnsStamp(table: TableName): { readonly sql: string; readonly params: readonly unknown[] };
-  foreignKeysTo(query: Query, table: TableName): Promise<ForeignKey[]>;
+  foreignKeysTo(table: TableName): Steps<ForeignKey[]>;
   /** The tables and views of this name: in its schema, or in every schema if it names none. */
-  findRelations(query: Query, table: TableName): Promise<Relation[]>;
+  findRelations(table: TableName): Steps<Relation[]>;
   /** Whether two names, which differ at most in case and schema, mean one table. */
-  isSameTable(query: Query, a: TableName, b: TableName): Promise<boolean>;
+  isSameTable(a: TableName, b: TableName): Steps<boolean>;
 }
 
 /** Everything in which the databases differ. */

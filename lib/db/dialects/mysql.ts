@@ -1,3 +1,4 @@
+import { queryRows } from '../steps.js';
 import { findMysqlCaveats } from './caveats/mysql.js';
 import { CHARSETS, keepsMysqlText, parseMembers, ZONE_MAY_SHIFT } from './columns/mysql.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
@@ -163,26 +164,26 @@ export const mysql: Dialect = {
     return rows.length > 0;
   },
 
-  async describe(query, { schema, name }) {
+  *describe({ schema, name }) {
     const where = [schema ?? null, name];
-    const columns = await query(
+    const columns = yield* queryRows(
       `select column_name, ${this.asText('column_type')}, is_nullable, ${this.asText('column_default')}, extra,
          ${this.asText('column_comment')}, ${CHARSETS}, ${ZONE_MAY_SHIFT} from information_schema.columns
        where table_schema = coalesce(?, database()) and table_name = ? order by ordinal_position`,
       where,
     );
     if (columns.length === 0) return undefined;
-    const indexes = await query(
+    const indexes = yield* queryRows(
       `select index_name, column_name, non_unique = 0, index_name = 'PRIMARY' from information_schema.statistics
        where table_schema = coalesce(?, database()) and table_name = ? order by index_name, seq_in_index`,
       where,
     );
-    const triggers = await query(
+    const triggers = yield* queryRows(
       `select trigger_name from information_schema.triggers
        where event_object_schema = coalesce(?, database()) and event_object_table = ?`,
       where,
     );
-    const [[version, kind]] = (await query(
+    const [[version, kind]] = (yield* queryRows(
       'select version(), table_type from information_schema.tables where table_schema = coalesce(?, database()) and table_name = ?',
       where,
     )) as [[string, string]];
@@ -203,7 +204,7 @@ export const mysql: Dialect = {
         derived: /on update|(virtual|stored) generated/i.test(String(extra)),
         utc: comment === UTC_MARK,
       })),
-      ...(await findMysqlCaveats(query, { schema, name })),
+      ...(yield* findMysqlCaveats({ schema, name })),
       indexes: groupIndexes(indexes),
       triggers: triggers.map(([trigger]) => String(trigger)),
       isView: String(kind) === 'VIEW',
@@ -216,8 +217,8 @@ export const mysql: Dialect = {
     params: [schema ?? null, name],
   }),
 
-  async foreignKeysTo(query, { schema, name }) {
-    const rows = await query(
+  *foreignKeysTo({ schema, name }) {
+    const rows = yield* queryRows(
       `select concat_ws(' ', k.table_schema, k.table_name, k.constraint_name), k.table_schema, k.table_name,
          k.column_name, k.referenced_column_name, r.delete_rule, r.update_rule
        from information_schema.key_column_usage k
@@ -230,10 +231,10 @@ export const mysql: Dialect = {
     return groupForeignKeys(rows);
   },
 
-  findRelations: (query, table) => findMysqlRelations(mysql, query, table),
+  findRelations: (table) => findMysqlRelations(mysql, table),
 
-  async isSameTable(query, a, b) {
-    const [row] = await query('select database(), @@lower_case_table_names');
+  *isSameTable(a, b) {
+    const [row] = yield* queryRows('select database(), @@lower_case_table_names');
     const [home, lowerCaseNames] = row as [string, number];
     const first = `${a.schema ?? home}.${a.name}`;
     const second = `${b.schema ?? home}.${b.name}`;

@@ -1,3 +1,4 @@
+import { queryRows } from '../steps.js';
 import { isCaptureTrigger } from './capture/capture.js';
 import { postgresCapture } from './capture/postgres.js';
 import { findPostgresCaveats } from './caveats/postgres.js';
@@ -180,9 +181,9 @@ export const postgres: Dialect = {
     return rows.length > 0;
   },
 
-  async describe(query, table) {
+  *describe(table) {
     const name = [quoteTable(this, table)];
-    const columns = await query(
+    const columns = yield* queryRows(
       `select a.attname::text, base.name,
          not a.attnotnull, coalesce(pg_get_expr(d.adbin, d.adrelid), t.typdefault),
          a.attidentity <> '' or coalesce(pg_get_expr(d.adbin, d.adrelid) like 'nextval(%', false),
@@ -194,7 +195,7 @@ export const postgres: Dialect = {
       name,
     );
     if (columns.length === 0) return undefined;
-    const indexes = await query(
+    const indexes = yield* queryRows(
       `select c.relname::text, a.attname::text, i.indisunique, i.indisprimary,
          to_jsonb(i) -> 'indnullsnotdistinct' = 'true'
        from pg_index i join pg_class c on c.oid = i.indexrelid
@@ -203,7 +204,7 @@ export const postgres: Dialect = {
        where i.indrelid = to_regclass(?) and i.indisvalid and i.indpred is null and k.n <= i.indnkeyatts order by 1, k.n`,
       name,
     );
-    const triggers = await query(
+    const triggers = yield* queryRows(
       `with recursive family(id, own) as (
          select to_regclass(?)::oid, true
          union select inhrelid, false from pg_inherits join family on inhparent = id)
@@ -225,7 +226,7 @@ export const postgres: Dialect = {
         derived: derived === true,
         utc: false,
       })),
-      ...(await findPostgresCaveats(query, quoteTable(this, table))),
+      ...(yield* findPostgresCaveats(quoteTable(this, table))),
       indexes: groupIndexes(indexes),
       triggers: triggers.map(([trigger]) => String(trigger)).filter((name) => !isCaptureTrigger(name)),
       isView: columns[0]![6] === true,
@@ -238,10 +239,10 @@ export const postgres: Dialect = {
     params: [quoteTable(postgres, table)],
   }),
 
-  async foreignKeysTo(query, table) {
+  *foreignKeysTo(table) {
     const action = (column: string): string =>
       `case ${column} when 'c' then 'CASCADE' when 'n' then 'SET NULL' when 'd' then 'SET DEFAULT' end`;
-    const rows = await query(
+    const rows = yield* queryRows(
       `select k.oid::text, case when not pg_table_is_visible(c.oid) then n.nspname::text end, c.relname::text,
          a.attname::text, b.attname::text, ${action('k.confdeltype')}, ${action('k.confupdtype')}
        from pg_constraint k join pg_class c on c.oid = k.conrelid join pg_namespace n on n.oid = c.relnamespace
@@ -254,11 +255,11 @@ export const postgres: Dialect = {
     return groupForeignKeys(rows);
   },
 
-  findRelations: (query, table) => findPostgresRelations(postgres, query, table),
+  findRelations: (table) => findPostgresRelations(postgres, table),
 
-  async isSameTable(query, a, b) {
+  *isSameTable(a, b) {
     const names = [quoteTable(this, a), quoteTable(this, b)];
-    const [row] = await query('select to_regclass(?) = to_regclass(?)', names);
+    const [row] = yield* queryRows('select to_regclass(?) = to_regclass(?)', names);
     return row![0] === true;
   },
 

@@ -1,3 +1,4 @@
+import { queryRows } from '../steps.js';
 import { findSqliteCaveats } from './caveats/sqlite.js';
 import { keepsSqliteText } from './columns/sqlite.js';
 import type { ColumnSpec, Dialect } from './dialect.js';
@@ -120,19 +121,19 @@ export const sqlite: Dialect = {
     return rows.length > 0;
   },
 
-  async describe(query, { schema = 'main', name }) {
-    const catalog = await query(
+  *describe({ schema = 'main', name }) {
+    const catalog = yield* queryRows(
       `select type, name, sql from ${quote(schema)}.sqlite_master where tbl_name = ? collate nocase`,
       [name],
     );
     if (catalog.length === 0) return undefined;
     const definition = String(catalog.find(([type]) => type === 'table')?.[2]);
-    const columns = await query(
+    const columns = yield* queryRows(
       'select name, lower(type), "notnull", dflt_value, pk, hidden from pragma_table_xinfo(?, ?)',
       [name, schema],
     );
     const indexes = groupIndexes(
-      await query(
+      yield* queryRows(
         `select l.name, c.name as part, l."unique", l.origin = 'pk', 0 as nulls_equal, nullif(upper(c.coll), 'BINARY')
          from pragma_index_list(?, ?) l, pragma_index_xinfo(l.name, ?) c where c.key and not l.partial order by l.name, c.seqno`,
         [name, schema, schema],
@@ -163,10 +164,10 @@ export const sqlite: Dialect = {
     params: [name, schema],
   }),
 
-  async foreignKeysTo(query, { schema = 'main', name }) {
+  *foreignKeysTo({ schema = 'main', name }) {
     // A foreign key that names no columns points to the primary key.
     const keyPart = 'select name from pragma_table_info(k."table", ?) where pk = k.seq + 1';
-    const rows = await query(
+    const rows = yield* queryRows(
       `select t.name || ' ' || k.id as fk, ? as home, t.name, k."from", coalesce(k."to", (${keyPart})) as referenced,
          k.on_delete, k.on_update
        from ${quote(schema)}.sqlite_master t, pragma_foreign_key_list(t.name, ?) k
@@ -177,9 +178,10 @@ export const sqlite: Dialect = {
     return groupForeignKeys(rows.filter((row) => row[4] !== null));
   },
 
-  findRelations: (query, table) => findSqliteRelations(sqlite, query, table),
+  findRelations: (table) => findSqliteRelations(sqlite, table),
 
-  async isSameTable(_query, a, b) {
+  // eslint-disable-next-line require-yield -- SQLite need not be asked
+  *isSameTable(a, b) {
     const first = `${a.schema ?? 'main'}.${a.name}`;
     const second = `${b.schema ?? 'main'}.${b.name}`;
     return first.toLowerCase() === second.toLowerCase();

@@ -38,9 +38,10 @@ function planLines(dialect: Dialect, hasHiddenNumbers: boolean): string[] {
 }
 
 /** Lets runs keep their order and their tries, and lets a record's latest runs be read without sorting them all. */
-export const extendRuns: Migration = async ({ dialect, rows }) => {
+export const extendRuns: Migration = async (unit) => {
+  const { dialect, rows } = unit;
   const spellType = await dialect.columnTypes(rows, { name: RUNS });
-  const facts = await dialect.describe(rows, { name: RUNS });
+  const facts = await unit.run(dialect.describe({ name: RUNS }));
   const hasColumn = (name: string): boolean => facts?.columns.some((column) => column.name === name) ?? false;
   const hasIndex = (name: string): Promise<boolean> => dialect.hasIndex(rows, RUNS, name);
   const hasHiddenNumbers = dialect.insertId?.rowNumber !== undefined;

@@ -1,3 +1,4 @@
+import type { Steps } from '../../db/steps.js';
 import type { StoredField } from '../../schema/object.js';
 import type { Dialect } from '../../db/dialects/dialect.js';
 import { isTextType, type ColumnFacts, type Keeps } from '../../db/dialects/facts.js';
@@ -28,9 +29,9 @@ export interface CodecSite {
   readonly sql: string;
   readonly dialect: Dialect;
   /** The zone that the driver gives to times that have none. */
-  driverZone(): Promise<Zone>;
+  driverZone(): Steps<Zone>;
   /** Some of the values that the column holds. */
-  sample(): Promise<unknown[]>;
+  sample(): Steps<unknown[]>;
 }
 
 /** The numbers in a type's brackets: `[8, 2]` for `numeric(8,2)`. */

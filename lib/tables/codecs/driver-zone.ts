@@ -1,7 +1,7 @@
 // A column with no zone holds what the application's driver makes of it. Its settings can come from a URL, a
 // function, a pool or a global, so the driver is shown some times on a real connection, and its answers tell.
 import type { Dialect } from '../../db/dialects/dialect.js';
-import type { Query } from '../../db/dialects/facts.js';
+import { queryRows, type Steps } from '../../db/steps.js';
 import { WritegateError } from '../../schema/errors.js';
 import { epochMs, localWallTime, parseIso } from '../../schema/time.js';
 
@@ -33,16 +33,16 @@ const asUtc = (text: string): number => parseIso(text)!.ms;
  * The zone in which the driver reads times that have none. Where it leaves them as text, it is the zone in which it
  * writes a Date.
  */
-export async function askDriverZone(dialect: Dialect, query: Query): Promise<Zone> {
+export function* askDriverZone(dialect: Dialect): Steps<Zone> {
   const { types } = dialect;
   const time = `cast(? as ${types.zonelessTime})`;
 
-  const [parsed] = await query(`select ${PROBES.map(() => time).join(', ')}`, PROBES);
+  const [parsed] = yield* queryRows(`select ${PROBES.map(() => time).join(', ')}`, PROBES);
   const read = PROBES.map((text, i) => ({ ms: toInstant(parsed![i]), wall: asUtc(text) }));
   if (read.every(({ ms }) => Number.isFinite(ms))) return findZone(read);
 
   const dates = PROBES.map((text) => new Date(asUtc(text)));
-  const [written] = await query(`select ${PROBES.map(() => types.selectTime(time)).join(', ')}`, dates);
+  const [written] = yield* queryRows(`select ${PROBES.map(() => types.selectTime(time)).join(', ')}`, dates);
   return findZone(dates.map((date, i) => ({ ms: date.getTime(), wall: asUtc(String(written![i])) })));
 }
 

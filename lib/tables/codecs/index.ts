@@ -1,3 +1,4 @@
+import type { Steps } from '../../db/steps.js';
 import type { StoredField } from '../../schema/object.js';
 import { Refusal } from '../../schema/row.js';
 import { show } from '../../schema/wording.js';
@@ -89,7 +90,7 @@ function setCodec({ column, dialect, sql }: CodecSite): Codec {
   };
 }
 
-const CODECS: Record<StoredField['kind'], (site: CodecSite) => Codec | Promise<Codec>> = {
+const CODECS: Record<StoredField['kind'], (site: CodecSite) => Codec | Steps<Codec>> = {
   key: keyCodec,
   reference: keyCodec,
   text: textCodec,
@@ -106,8 +107,9 @@ const CODECS: Record<StoredField['kind'], (site: CodecSite) => Codec | Promise<C
 };
 
 /** The codec for a field in the column that its table really has. */
-export async function codecFor(site: CodecSite): Promise<Codec> {
-  return CODECS[site.field.kind](site);
+export function* codecFor(site: CodecSite): Steps<Codec> {
+  const made = CODECS[site.field.kind](site);
+  return 'keeps' in made ? made : yield* made;
 }
 
 /** An undeclared column is read and written as its driver does, except that no large integer is rounded. */

@@ -1,3 +1,4 @@
+import type { Steps } from '../../db/steps.js';
 import { DAY_MS, epochMs, formatInstant } from '../../schema/time.js';
 import { integerBits, lengthInCharacters, parseSizes, type CodecSite } from './codec.js';
 import type { Zone } from './driver-zone.js';
@@ -47,7 +48,7 @@ export function textStep(site: CodecSite, longest: string): number {
   return (lengthInCharacters(site) ?? Infinity) < longest.length ? MILLISECOND : 1;
 }
 
-export async function nativeForm(site: CodecSite): Promise<Form> {
+export function* nativeForm(site: CodecSite): Steps<Form> {
   const { column, dialect, sql, field } = site;
   const select = dialect.types.selectTime(sql);
   if (column.type === 'date') return { ...DAY_FORM, select };
@@ -63,7 +64,7 @@ export async function nativeForm(site: CodecSite): Promise<Form> {
   if (column.utc) return { name: 'utc', select, step, write: wallText };
   if (field.kind === 'date') return { name: 'driver', select, step, write: dayText };
   // The application's other queries read this column as its driver does, so it is written that way too.
-  const zone = await site.driverZone();
+  const zone = yield* site.driverZone();
   return { name: 'driver', select, step, zone, write: (ms, micros) => wallText(zone.toWall(ms), micros) };
 }
 

@@ -1,4 +1,5 @@
 import { isTextType, type Keeps } from '../../db/dialects/facts.js';
+import type { Steps } from '../../db/steps.js';
 import type { ProblemCode } from '../../schema/error-codes.js';
 import { Refusal } from '../../schema/row.js';
 import { epochMs, formatInstant, parseIso, parseTimeOfDay, toDay } from '../../schema/time.js';
@@ -102,12 +103,12 @@ function keepsInForm(site: CodecSite, form: Form, encode: (value: string) => unk
   return (value) => isHeld(encode(value) as number);
 }
 
-export async function instantCodec(site: CodecSite): Promise<Codec> {
+export function* instantCodec(site: CodecSite): Steps<Codec> {
   const { type, utc } = site.column;
   const isNative = hasNativeInstants(site);
   const isOurs = isNative ? utc : type.endsWith('_text');
-  const values = isNative || isOurs ? [] : await site.sample();
-  const form = isNative ? await nativeForm(site) : inferForm(site, values);
+  const values = isNative || isOurs ? [] : yield* site.sample();
+  const form = isNative ? yield* nativeForm(site) : inferForm(site, values);
   const isDay = site.field.kind === 'date';
   const { write } = form;
   // A record's own text is what most forms store. A day is midnight in UTC where the column holds an instant.

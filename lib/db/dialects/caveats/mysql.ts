@@ -1,4 +1,5 @@
-import type { Caveats, Query, TableName } from '../facts.js';
+import { queryRows, type Steps } from '../../steps.js';
+import type { Caveats, TableName } from '../facts.js';
 
 const HOST = "substring_index(current_user(), '@', -1)";
 const USER = `left(current_user(), char_length(current_user()) - char_length(${HOST}) - 1)`;
@@ -14,8 +15,8 @@ const SEES_TRIGGERS = `exists (select 1 from information_schema.user_privileges 
   or exists (select 1 from information_schema.table_privileges g
     where ${IS_OWN_GRANT} and binary g.table_schema = binary t.table_schema and binary g.table_name = binary t.table_name)`;
 
-export async function findMysqlCaveats(query: Query, { schema, name }: TableName): Promise<Caveats> {
-  const [row] = await query(
+export function* findMysqlCaveats({ schema, name }: TableName): Steps<Caveats> {
+  const [row] = yield* queryRows(
     `select t.engine, e.transactions, ${SEES_TRIGGERS} as sees
      from information_schema.tables t left join information_schema.engines e on e.engine = t.engine
      where t.table_schema = coalesce(?, database()) and t.table_name = ?`,

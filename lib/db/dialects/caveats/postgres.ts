@@ -1,4 +1,5 @@
-import type { Caveats, Query } from '../facts.js';
+import { queryRows, type Steps } from '../../steps.js';
+import type { Caveats } from '../facts.js';
 
 const CHECKS_OTHERWISE =
   'polwithcheck is not null and pg_get_expr(polwithcheck, polrelid) is distinct from pg_get_expr(polqual, polrelid)';
@@ -17,8 +18,8 @@ const HAS_READ_ONLY_ROLE = `exists (
   having bool_or(privilege_type = 'SELECT') and not bool_or(privilege_type = 'UPDATE'))`;
 
 /** `table` is quoted. */
-export async function findPostgresCaveats(query: Query, table: string): Promise<Caveats> {
-  const [row] = await query(
+export function* findPostgresCaveats(table: string): Steps<Caveats> {
+  const [row] = yield* queryRows(
     `select relrowsecurity, not has_table_privilege(c.oid, 'select'), ${HAS_INSERT_POLICY},
        ${HAS_READ_ONLY_ROLE} or not has_any_column_privilege(c.oid, 'update'), ${HAS_DEFERRED_CHECK}
      from pg_class c where c.oid = to_regclass(?)`,

@@ -1,4 +1,5 @@
-import type { Query, Relation, TableName } from '../facts.js';
+import { queryRows, type Steps } from '../../steps.js';
+import type { Relation, TableName } from '../facts.js';
 import { findViewedTables, findWrittenTables, type Naming } from '../table-names.js';
 
 /** The names of the relations whose numbers a query gives, other than `c` itself, as JSON text. */
@@ -29,12 +30,8 @@ const RELATIONS = `select n.nspname::text, c.relname::text, pg_table_is_visible(
   where c.relname = ?::name and c.relkind in ('r', 'p', 'v', 'f') and not pg_is_other_temp_schema(n.oid)
     and (wanted is null or wanted = n.nspname or (wanted = 'pg_temp' and n.oid = pg_my_temp_schema()))`;
 
-export async function findPostgresRelations(
-  naming: Naming,
-  query: Query,
-  table: TableName,
-): Promise<Relation[]> {
-  const rows = (await query(RELATIONS, [table.schema ?? null, table.name])) as string[][];
+export function* findPostgresRelations(naming: Naming, table: TableName): Steps<Relation[]> {
+  const rows = (yield* queryRows(RELATIONS, [table.schema ?? null, table.name])) as string[][];
   return rows.map(([schema, name, isVisible, view, statements, read, family]) => ({
     schema: schema!,
     name: name!,
