@@ -30,6 +30,11 @@ const TAKE_WRITE_LOCK = 'update writegate_meta set value = value where 0';
 /** A statement that makes or ends a savepoint. */
 const control = (sql: string): Steps<Result> => execute({ sql, withoutBegin: true });
 
+function refuseToWait(): never {
+  const message = 'This write cannot be judged on a synchronous connection. Make it through the engine.';
+  throw new WritegateError('UNSUPPORTED_WRITE', message);
+}
+
 /**
  * One attempt at one call: its connection, its context, and its transaction or its savepoint in the caller's.
  * That is opened by the first statement, and ended by `commit` or `rollback`, which `Database` calls.
@@ -108,11 +113,12 @@ export class UnitOfWork {
 
   /** Meets one need of some steps. */
   answer(need: Statement | Wait): unknown {
-    if ('start' in need) return this.startWaiting(need);
+    if ('start' in need) return this.isSynchronous ? refuseToWait() : need.start();
     const { sql, params, lock = 'none', keep, withoutBegin } = need;
     const text = sql + this.lock(lock);
-    if (withoutBegin || !this.mustBegin) return this.runWithoutBegin(text, params, keep);
-    return this.startWaiting({ start: () => this.query(text, params, keep) });
+    const mustBegin = !withoutBegin && this.mustBegin;
+    if (this.isSynchronous && (mustBegin || !this.database.driver.isSynchronous)) refuseToWait();
+    return mustBegin ? this.query(text, params, keep) : this.runWithoutBegin(text, params, keep);
   }
 
   /** `keep` says that this text will be run again, so that it is worth keeping prepared. */
@@ -270,12 +276,6 @@ export class UnitOfWork {
     this.isBroken = true;
     if (this.shared) this.shared.failure ??= transactionClosed();
     void this.rollBackWhole();
-  }
-
-  private startWaiting({ start }: Wait): Promise<unknown> {
-    if (!this.isSynchronous) return start();
-    const message = 'This write cannot be judged on a synchronous connection. Make it through the engine.';
-    throw new WritegateError('UNSUPPORTED_WRITE', message);
   }
 
   private get mustBegin(): boolean {

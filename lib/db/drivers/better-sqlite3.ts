@@ -28,6 +28,7 @@ export function betterSqlite3(): Driver {
   };
   return {
     dialect: sqlite,
+    isSynchronous: true,
     run,
     each(db: any, sql, params, onRow) {
       for (const row of db.prepare(sql).safeIntegers(false).raw(true).iterate(params)) onRow(row);

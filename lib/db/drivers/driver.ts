@@ -15,6 +15,8 @@ export interface Result {
 
 export interface Driver {
   readonly dialect: Dialect;
+  /** Whether it answers every statement at once, and never with a promise. */
+  readonly isSynchronous?: boolean;
   /** `keep` says that this text will be run again. With no `params`, a `?` is not a placeholder. */
   run(
     connection: Connection,
