@@ -48,6 +48,17 @@ function findStampColumns({ object, columns }: Table): StampColumns {
   return Object.fromEntries(stamped.map(({ name, sql }) => [name, sql]));
 }
 
+export async function isCaptureOn(
+  { knex, dialect }: Database,
+  unit: UnitOfWork,
+  objects: readonly CheckedObject[],
+): Promise<boolean> {
+  for (const object of objects) {
+    if (await dialect.capture?.isInstalled(unit.rows, physicalTable(knex, object))) return true;
+  }
+  return false;
+}
+
 /**
  * The statements that give the objects' tables their capture triggers, or take them away. If `wanted` is left out,
  * capture stays on or off. The tables must be complete, but for a dry run, which passes over those that are not.
@@ -61,10 +72,8 @@ export async function planCapture(
   const { dialect, rows } = unit;
   const { capture } = dialect;
   if (!capture) return [];
-  let isOn = wanted;
-  for (const object of objects)
-    isOn ??= (await capture.isInstalled(rows, physicalTable(database.knex, object))) || undefined;
-  if (isOn === undefined) return [];
+  const isOn = wanted ?? (await isCaptureOn(database, unit, objects));
+  if (!isOn && wanted === undefined) return [];
 
   const statements: string[] = [];
   const claims = new Claims(database.knex, objects);

@@ -17,7 +17,7 @@ const TRUSTED_MS = 1000;
 
 const REASONS: Record<Exclude<CaptureFault, 'broken'>, string> = {
   unwatched:
-    'it comes from a cursor, a COPY, a deferred trigger, or a text that also begins or ends a transaction. Send it as a statement of its own.',
+    'it comes from a cursor, a COPY, a deferred trigger, a text that also begins or ends a transaction, or a connection whose transaction cannot be followed. Send it as a statement of its own.',
   truncate: 'a truncate shows no rows. Use delete.',
   namesake:
     'it is in another schema than the one that the search path finds. Set the search path to that schema.',

@@ -4,8 +4,8 @@ import { Turns } from '../../db/turns.js';
 import { UnitOfWork } from '../../db/unit-of-work.js';
 import { WritegateError } from '../../schema/errors.js';
 import type { CaptureGuard } from './capture-guard.js';
-import type { Session, Statement } from './session.js';
-import { StatementJudge, type Sender } from './statement-judge.js';
+import { sessionsInUse, type Session, type Statement } from './session.js';
+import { isBeingJudged, StatementJudge, type Sender } from './statement-judge.js';
 import { isDataKind, type ControlKind, type StatementKind } from './statement-kinds.js';
 import { UsersTransaction } from './users-transaction.js';
 
@@ -21,6 +21,7 @@ export class GuardedConnection implements ProbedConnection, Sender {
   ) {
     this.transaction = new UsersTransaction(guard.core, session.connection);
     this.judge = new StatementJudge(guard, session, this);
+    sessionsInUse.set(session.connection, session);
   }
 
   get isInTransaction(): boolean {
@@ -63,7 +64,7 @@ export class GuardedConnection implements ProbedConnection, Sender {
   }
 
   private dispatch<T>(statement: Statement<T>, kind: StatementKind): Promise<T> {
-    if (this.judge.isJudging) return this.runInsideWrite(statement, kind);
+    if (isBeingJudged(this.session.connection)) return this.runInsideWrite(statement, kind);
     return isDataKind(kind) ? this.judge.run(statement, kind) : this.control(statement, kind);
   }
 

@@ -1,6 +1,8 @@
 /* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- pg is the user's, and its types are not ours to import */
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { ServerMessage } from '../../db/dialects/capture/capture.js';
 import { invalidInput } from '../../schema/options.js';
+import type { BorrowedSession } from './borrowed-sessions.js';
 import type { CaptureGuard } from './capture-guard.js';
 import { GuardedConnection } from './guarded-connection.js';
 import { PostgresSession, type Wire } from './postgres-session.js';
@@ -29,6 +31,13 @@ export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
   return guarded;
 }
 
+export function borrowPgSession(_: CaptureGuard, client: any, isInTransaction: boolean): BorrowedSession {
+  const session = new PostgresSession(toWire(client, client), isInTransaction);
+  const hear = (message: ServerMessage): boolean => session.hear(message);
+  client.on('notice', hear);
+  return { session, giveBack: () => client.off('notice', hear) };
+}
+
 function extendClient(guard: CaptureGuard, Base: any): any {
   return class Client extends Base {
     readonly #session: PostgresSession;
@@ -36,7 +45,8 @@ function extendClient(guard: CaptureGuard, Base: any): any {
 
     constructor(config?: unknown) {
       super(config);
-      this.#session = new PostgresSession(toWire(this, Base.prototype.query.bind(this)));
+      const unguarded = Object.assign(Object.create(this), { query: Base.prototype.query.bind(this) });
+      this.#session = new PostgresSession(toWire(this, unguarded));
       this.#guarded = new GuardedConnection(guard, this.#session);
       this.once('end', () => this.#guarded.noteClosed());
     }
@@ -83,23 +93,24 @@ function extendClient(guard: CaptureGuard, Base: any): any {
   };
 }
 
-function toWire(client: any, query: (config: unknown) => Promise<any>): Wire {
+/** `connection` is the same client, with pg's own `query`. */
+function toWire(client: any, connection: any): Wire {
   const end = (): void => void client.end();
   const endIfTimedOut = (error: any): void => {
     if (error?.message === 'Query read timeout') end();
   };
   return {
-    connection: Object.assign(Object.create(client), { query }),
+    connection,
     async sendAll(statements) {
       try {
         // Each ends a line, in case it ends in a comment.
-        return [await query({ text: statements.join('\n;') })].flat();
+        return [await connection.query({ text: statements.join('\n;') })].flat();
       } catch (error) {
         endIfTimedOut(error);
         throw error;
       }
     },
-    select: async (text) => (await query({ text, rowMode: 'array' })).rows[0][0],
+    select: async (text) => (await connection.query({ text, rowMode: 'array' })).rows[0][0],
     isFromServer: (error: any) => typeof error?.severity === 'string',
     endIfTimedOut,
     end,

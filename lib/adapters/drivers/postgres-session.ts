@@ -49,13 +49,16 @@ export interface Wire {
 
 export class PostgresSession implements Session {
   readonly connection: Connection;
-  /** `off` is known only while the connection is in no transaction, or capture has just been stopped. */
-  private capture: 'on' | 'off' | 'unknown' = 'off';
+  private capture: 'on' | 'off' | 'unknown';
   private reports: Reports | undefined;
   /** Whether an EXCEPTION block could have taken back a write that has been reported. */
   private mayBeTakenBack = false;
 
-  constructor(private readonly wire: Wire) {
+  constructor(
+    private readonly wire: Wire,
+    isInTransaction = false,
+  ) {
+    this.capture = isInTransaction ? 'unknown' : 'off';
     this.connection = wire.connection;
   }
 

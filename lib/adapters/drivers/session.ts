@@ -42,3 +42,6 @@ export interface Session {
   /** It never fails. If the write cannot be taken back, it ends the connection. */
   undo(boundary: Boundary): Promise<void>;
 }
+
+/** A connection has one session at a time. That of a guarded driver keeps its own, and knex may be sharing its transaction. */
+export const sessionsInUse = new WeakMap<Connection, Session>();

@@ -1,4 +1,5 @@
 // Each write runs in a transaction or a savepoint, which is kept only once the rows that it reported have been judged.
+import type { Connection } from '../../db/drivers/driver.js';
 import { isStale, shouldRetry } from '../../db/retry.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import { Warnings } from '../../pipeline/warnings.js';
@@ -15,11 +16,13 @@ export interface Sender {
   openUnit(): UnitOfWork | Promise<UnitOfWork>;
 }
 
+const beingJudged = new WeakSet<Connection>();
+
+/** While this holds, a statement on the connection can only come from a callback of the write that is being judged. */
+export const isBeingJudged = (connection: Connection): boolean => beingJudged.has(connection);
+
 /** Sends statements through one session, and has what they write judged. */
 export class StatementJudge {
-  /** While this is set, a statement on the connection can only come from a callback of the write that is being judged. */
-  isJudging = false;
-
   constructor(
     private readonly guard: CaptureGuard,
     private readonly session: Session,
@@ -78,14 +81,14 @@ export class StatementJudge {
     const { guard, session } = this;
     const warnings = new Warnings(unit.ctx.onWarning);
     try {
-      this.isJudging = true;
+      beingJudged.add(session.connection);
       if (reports) await guard.judge(unit, reports, warnings);
       await session.keep(boundary);
     } catch (error) {
       await session.undo(boundary);
       throw error;
     } finally {
-      this.isJudging = false;
+      beingJudged.delete(session.connection);
     }
     await unit.commit(undefined);
     warnings.deliver(guard.core.logger);

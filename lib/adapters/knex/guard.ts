@@ -17,8 +17,10 @@ import {
   type Builder,
   type Client,
   type Compiler,
+  type Raw,
   type Runner,
 } from './knex-internals.js';
+import { RawStatements } from './raw-statement.js';
 import { readDeadline } from './timeouts.js';
 
 /** An engine's ways of handing out a knex whose writes are checked. */
@@ -35,6 +37,7 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
   const { database, contexts } = core;
   const base = clientOf(database.knex);
   const interceptor = new Interceptor(core);
+  const rawStatements = new RawStatements(core);
   /** The builders whose own SQL has been asked for. Any other that is compiled is a part of one of them. */
   const compiling: Builder[] = [];
 
@@ -48,16 +51,28 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
       }
     }
 
-    /** knex would hand the builder over to the transaction's client, which may be unguarded. */
     override transacting(trx: unknown): Builder {
-      const own = this.client as GuardedClient;
-      super.transacting(trx);
-      if (this.client !== own) {
-        const ctx = { ...own.ctx, trx: trx as Transaction };
-        this.client = Object.assign(Object.create(GuardedClient.prototype) as Client, this.client, { ctx });
-      }
-      return this;
+      return keepGuarded(this, trx, () => super.transacting(trx));
     }
+  }
+
+  class GuardedRaw extends (base.raw('').constructor as new (client: Client) => Raw) {
+    override transacting(trx: unknown): Builder {
+      return keepGuarded(this, trx, () => super.transacting(trx));
+    }
+  }
+
+  /** knex's `transacting` hands a builder over to the transaction's client, which may be unguarded. */
+  function keepGuarded(builder: Builder, trx: unknown, handOver: () => void): Builder {
+    const own = builder.client as GuardedClient;
+    handOver();
+    if (builder.client !== own) {
+      const ctx = { ...own.ctx, trx: trx as Transaction };
+      builder.client = Object.assign(Object.create(GuardedClient.prototype) as Client, builder.client, {
+        ctx,
+      });
+    }
+    return builder;
   }
 
   /** knex makes a transaction's client from its parent's class, so the guard carries over to transactions. */
@@ -67,6 +82,10 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
 
     override queryBuilder(): Builder {
       return new GuardedBuilder(this);
+    }
+
+    override raw(...args: unknown[]): Builder {
+      return new GuardedRaw(this).set(...args);
     }
 
     override queryCompiler(builder: Builder, bindings?: unknown[]): Compiler {
@@ -115,9 +134,11 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
 
     /** Runs a query as knex would, in the transaction that a call of the engine would join. */
     private uncheckedRunner(builder: Builder): Runner {
-      const runnerIn = (trx: Transaction | undefined): Runner =>
-        super.runner.call(trx ? clientOf(trx) : this, builder);
       const ctx = contexts.resolve(this.ctx);
+      const runnerIn = (trx: Transaction | undefined): Runner => {
+        const runner = super.runner.call(trx ? clientOf(trx) : this, builder);
+        return builder.isRawInstance ? rawStatements.watch(runner, builder, ctx, trx) : runner;
+      };
       if (ctx.searchPath && !this.transacting) return runnerInOwnTransaction(ctx, runnerIn);
       if (ctx.trx && !isKnexTransaction(ctx.trx)) return runnerInOwnTransaction(ctx, runnerIn);
       if (ctx.trx || this.transacting) return runnerIn(ctx.trx);

@@ -51,6 +51,10 @@ export interface Builder {
   transacting(trx: unknown): Builder;
 }
 
+export interface Raw extends Builder {
+  set(...args: unknown[]): this;
+}
+
 export interface Runner {
   run(): Promise<unknown>;
   stream(...args: unknown[]): unknown;
@@ -74,6 +78,7 @@ export interface Compiler {
 
 export interface Client {
   config: Record<PropertyKey, unknown>;
+  driverName: string;
   transacting?: boolean;
   logger: { debug(message: unknown): void };
   /** On a guard's client, that guard and those that it was cloned from. */
@@ -82,6 +87,7 @@ export interface Client {
   valueForUndefined: unknown;
   runner(builder: Builder): Runner;
   queryBuilder(): Builder;
+  raw(...args: unknown[]): Builder;
   queryCompiler(builder: Builder, bindings?: unknown[]): Compiler;
   transaction(container: (trx: Knex.Transaction) => unknown, config?: unknown, outer?: unknown): unknown;
   /** A value's SQL. Its bindings are added to the holder's. */
@@ -228,6 +234,19 @@ export function checkBeforeConnecting(runner: Runner, check: () => Promise<void>
     return ensureConnection.apply(runner, args);
   };
   return runner;
+}
+
+/** Puts `around` in the place of the runner's step that sends a compiled query, by which time it has its connection. */
+export function aroundQuery(
+  runner: Runner,
+  around: (query: { sql: string }, connection: object, run: () => Promise<unknown>) => Promise<unknown>,
+): void {
+  const sending = runner as Runner & {
+    connection: object;
+    query: (query: { sql: string }) => Promise<unknown>;
+  };
+  const send = sending.query.bind(runner);
+  sending.query = (query) => around(query, sending.connection, () => send(query));
 }
 
 /** Replaces a method that knex defines on an instance's context. */

@@ -27,6 +27,14 @@ export const wasAnsweredByRollback = (sent: any): boolean => sent?.response?.com
 const intercepted = new WeakSet<object>();
 const admitted = new WeakSet<object>();
 
+type Wrapper = (sendAs: (sql: string) => Promise<unknown>) => Promise<unknown>;
+const wrappers = new WeakMap<object, Wrapper>();
+
+/** Has one of knex's compiled queries sent by `wrapper`, once its turn has come. Statements must be intercepted. */
+export function wrapSending(query: object, wrapper: Wrapper): void {
+  wrappers.set(query, wrapper);
+}
+
 /**
  * Puts `intercept` in front of `_query`, which every statement of knex passes through. It goes on the class,
  * since the client of a transaction or savepoint inherits nothing else, and those around one cannot be reached from it.
@@ -44,16 +52,18 @@ export function interceptStatements(
   const callsParent = '_query' in Object.getPrototypeOf(owner);
   owner._query = function (connection: Connection, query: any): Promise<unknown> {
     if (admitted.has(query)) return original.call(this, connection, query);
+    const sendAs = (instead?: string): Promise<unknown> => {
+      const sent = instead === undefined ? query : { ...query, sql: instead };
+      if (callsParent) admitted.add(sent);
+      return original.call(this, connection, sent);
+    };
+    const wrapper = wrappers.get(query);
     return intercept({
       client: this,
       connection,
       sql: query.sql,
       isInTransaction: this.transacting === true,
-      send: (instead) => {
-        const sent = instead === undefined ? query : { ...query, sql: instead };
-        if (callsParent) admitted.add(sent);
-        return original.call(this, connection, sent);
-      },
+      send: wrapper ? () => wrapper(sendAs) : sendAs,
     });
   };
 }

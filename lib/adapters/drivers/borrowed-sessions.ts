@@ -1,0 +1,36 @@
+// A session for one statement, on a connection of knex's.
+import type { Connection } from '../../db/drivers/driver.js';
+import { clientOf } from '../knex/knex-internals.js';
+import type { CaptureGuard } from './capture-guard.js';
+import { borrowPgSession } from './pg.js';
+import { sessionsInUse, type Session } from './session.js';
+
+export interface BorrowedSession {
+  readonly session: Session;
+  /** Leaves the connection as it was found. */
+  readonly giveBack: () => unknown;
+}
+
+type Borrow = (guard: CaptureGuard, connection: Connection, isInTransaction: boolean) => BorrowedSession;
+
+/** By the name of knex's driver. */
+const BORROWERS: Record<string, Borrow> = { pg: borrowPgSession };
+
+export async function withSession<T>(
+  guard: CaptureGuard,
+  connection: Connection,
+  isInTransaction: boolean,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const inUse = sessionsInUse.get(connection);
+  if (inUse) return work(inUse);
+  const borrow = BORROWERS[clientOf(guard.core.database.knex).driverName]!;
+  const { session, giveBack } = borrow(guard, connection, isInTransaction);
+  sessionsInUse.set(connection, session);
+  try {
+    return await work(session);
+  } finally {
+    sessionsInUse.delete(connection);
+    await giveBack();
+  }
+}

@@ -1,0 +1,92 @@
+import { expect } from 'chai';
+import { ValidationError } from 'writegate';
+import { onEachDatabase } from '../support/databases.js';
+import { invoice, line } from '../support/invoicing.js';
+import { capturingEngine, createTables, isPostgres } from '../support/layers/index.js';
+import { brokenRules, codeOf, failure, pathOf, range } from '../support/outcomes.js';
+
+const move = (knex, status, id = 'a') => knex.raw('update invoice set status = ? where id = ?', [status, id]);
+
+onEachDatabase(
+  "The knex guard's raw SQL",
+  (db) => {
+    let engine;
+    let guarded;
+    const status = async () => (await db.knex('invoice').where({ id: 'a' }).first()).status;
+    beforeEach(async () => {
+      await createTables(db);
+      engine = await capturingEngine(db);
+      guarded = engine.guard({ actor: { id: 'ann' } });
+      await guarded.raw("insert into invoice (id) values ('a')");
+      await guarded.raw("insert into line (id, invoice, price) values ('1', 'a', 60)");
+    });
+
+    it('is judged and recorded, and gives what knex would', async () => {
+      const refusal = await failure(move(guarded, 'paid'));
+      expect(refusal).to.be.instanceOf(ValidationError);
+      expect(refusal.message).to.not.include('update invoice');
+      expect(await brokenRules(guarded.raw('update line set quantity = 2'))).to.eql(['within_limit']);
+
+      const texts = [];
+      guarded.on('query', ({ sql }) => texts.push(sql));
+      const outline = (result) => JSON.stringify(result, ['command', 'rowCount', 'affectedRows', 'changes']);
+      expect(outline(await move(guarded, 'sent'))).to.equal(outline(await move(db.knex, 'sent')));
+      expect(texts).to.eql([move(guarded, 'sent').toSQL().toNative().sql]);
+      expect((await engine.history('invoice', 'a')).map(({ to, actorId }) => [to, actorId])).to.eql([
+        ['draft', 'ann'],
+        ['sent', 'ann'],
+      ]);
+      const duplicate = (knex) => failure(knex.raw("insert into invoice (id) values ('a')"));
+      expect((await duplicate(guarded)).code).to.equal((await duplicate(db.knex)).code);
+    });
+
+    const TRANSACTIONS = {
+      'a guarded transaction': (work) => guarded.transaction((trx) => work((to) => move(trx, to))),
+      "the engine's transaction": (work) => engine.transaction(() => work((to) => move(guarded, to))),
+      'an unguarded transaction': (work) =>
+        db.knex.transaction((trx) => work((to) => move(guarded, to).transacting(trx))),
+    };
+    for (const [name, inTransaction] of Object.entries(TRANSACTIONS)) {
+      it(`undoes just a refused statement of ${name}, and keeps nothing of a rollback`, async () => {
+        await failure(inTransaction((moveTo) => moveTo('sent').then(() => Promise.reject(new Error('No.')))));
+        const outcomes = await inTransaction((moveTo) =>
+          Promise.allSettled(['paid', 'sent', 'lost'].map(moveTo)),
+        );
+        expect(outcomes.map((outcome) => outcome.status)).to.eql(['rejected', 'fulfilled', 'rejected']);
+        expect([await status(), await pathOf(engine, 'invoice', 'a')]).to.eql([
+          'sent',
+          ['>draft', 'draft>sent'],
+        ]);
+      });
+    }
+
+    it('has one winner in each race', async () => {
+      for (const id of range(20).map(String)) {
+        await guarded.raw('insert into invoice (id) values (?)', [id]);
+        const add = (side) =>
+          guarded.raw('insert into line (id, invoice, price) values (?, ?, 60)', [side + id, id]);
+        await Promise.allSettled(['x', 'y'].map(add));
+      }
+      expect(await db.count('line')).to.equal(21);
+    });
+
+    it('is refused where its transaction cannot be followed', async () => {
+      const single = db.connect({ pool: { min: 1, max: 1 } });
+      const byHand = (await db.engine([invoice(), line()], { knex: single })).guard();
+      await byHand.raw('begin');
+      expect(await codeOf(move(byHand, 'sent'))).to.equal('UNSUPPORTED_WRITE');
+      await byHand.raw('rollback');
+      expect(await codeOf(move(byHand, 'sent').stream().toArray())).to.equal('UNSUPPORTED_WRITE');
+      await move(byHand, 'sent');
+      expect(await status()).to.equal('sent');
+    });
+
+    it('leaves the unguarded instance alone, and is not judged once capture is off', async () => {
+      await move(db.knex, 'paid');
+      await engine.sync({ capture: false });
+      await move(guarded, 'draft');
+      expect([await status(), await pathOf(engine, 'invoice', 'a')]).to.eql(['draft', ['>draft']]);
+    });
+  },
+  isPostgres,
+);
