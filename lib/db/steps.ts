@@ -1,6 +1,6 @@
 // Logic that needs the database, written without a connection. It is a generator that yields each statement and
 // is given its result, so the same code can be run on knex's pool, on another library's connection, or synchronously.
-import type { Result } from './drivers/driver.js';
+import type { Result } from './result.js';
 
 /**
  * Until the transaction ends, `share` keeps a row from being deleted, and `read` from being changed. `update` does so

@@ -1,6 +1,6 @@
 import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
-import { waitFor, type Steps } from '../steps.js';
+import type { Steps } from '../steps.js';
 import type { Capture } from './capture/capture.js';
 import type { ColumnFacts, ForeignKey, Keeps, Query, Relation, TableFacts, TableName } from './facts.js';
 import type { Quoting } from './quoting.js';

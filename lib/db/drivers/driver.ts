@@ -1,17 +1,12 @@
 // Building a knex query costs several times what running it does, so statements run on the driver's own
 // connection, borrowed from knex's pool.
 import type { Dialect } from '../dialects/dialect.js';
+import type { Result } from '../result.js';
+
+export type { Result };
 
 /** A driver's own connection. */
 export type Connection = object;
-
-export interface Result {
-  readonly rows: unknown[][];
-  /** How many rows a write touched. */
-  readonly count: number;
-  /** The key that an insert generated: for its last row on SQLite, and its first on MySQL. */
-  readonly insertId?: number | bigint | string;
-}
 
 export interface Driver {
   readonly dialect: Dialect;
