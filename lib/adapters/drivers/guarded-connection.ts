@@ -45,6 +45,11 @@ export class GuardedConnection implements ProbedConnection, Sender {
     return this.transaction.join();
   }
 
+  /** The driver has sent a BEGIN of its own. */
+  noteBegun(): void {
+    this.transaction.noteOpen();
+  }
+
   noteClosed(): void {
     this.transaction.noteEnd(false);
   }
