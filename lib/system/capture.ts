@@ -102,6 +102,7 @@ export async function planCapture(
       terms: columns.map(termOf),
       layout: columns.map(fingerprint).join(),
       stamps: findStampColumns(table),
+      derived: [...table.columns.values()].filter(({ facts }) => facts.derived).map(({ sql }) => sql),
     };
     statements.push(...(await capture.planTable(rows, site, spec)));
   }
@@ -131,6 +132,7 @@ export function findReportReader(table: Table, layout: string): ((json: string) 
     const isInOrder = places.every((place, i) => place === i);
     const read = (values: unknown[]): Row =>
       table.whole.read(isInOrder ? values : places.map((place) => values[place] ?? null));
-    return (json: string) => (JSON.parse(json) as unknown[][]).map(read);
+    const parse: (text: string) => unknown[][] = table.dialect.capture?.parseRows ?? JSON.parse;
+    return (text: string) => parse(text).map(read);
   });
 }

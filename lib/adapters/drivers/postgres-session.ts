@@ -9,12 +9,14 @@ import {
   MARKER,
   readReport,
   START,
+  startStamping,
   STOP,
+  STOP_STAMPING,
 } from '../../db/dialects/capture/postgres-protocol.js';
 import { postgres } from '../../db/dialects/postgres.js';
 import type { Connection } from '../../db/drivers/driver.js';
 import { Reports } from './reports.js';
-import type { Boundary, Sent, Session, Statement } from './session.js';
+import type { Boundary, Sent, Session, Stamps, Statement } from './session.js';
 import type { ControlKind } from './statement-kinds.js';
 import type { UsersTransaction } from './users-transaction.js';
 
@@ -25,7 +27,7 @@ const BOUNDARIES: Record<Boundary, Record<'open' | 'keep' | 'undo', readonly str
   transaction: { open: ['begin'], keep: [STOP, `commit${MARKER}`], undo: ['rollback'] },
   savepoint: {
     open: [`savepoint ${SAVEPOINT}`],
-    keep: [`release ${SAVEPOINT}`, START],
+    keep: [`release ${SAVEPOINT}`, START, STOP_STAMPING],
     undo: [`rollback to ${SAVEPOINT}`, `release ${SAVEPOINT}`],
   },
   none: { open: [], keep: [START], undo: [ABORT] },
@@ -102,8 +104,8 @@ export class PostgresSession implements Session {
     }
   }
 
-  async write<T>(statement: Statement<T>, boundary: Boundary): Promise<Sent<T>> {
-    await this.wire.sendAll([...BOUNDARIES[boundary].open, START]);
+  async write<T>(statement: Statement<T>, boundary: Boundary, { now, actorId }: Stamps): Promise<Sent<T>> {
+    await this.wire.sendAll([...BOUNDARIES[boundary].open, START, startStamping(postgres, now, actorId)]);
     this.capture = 'on';
     try {
       const { result, reports } = await this.sendAndListen(statement);

@@ -20,6 +20,8 @@ export interface CaptureSpec {
   readonly layout: string;
   /** Where a trigger can change a row, it stamps these. That spares the row a second UPDATE. */
   readonly stamps: StampColumns;
+  /** The columns, as SQL names them, that the database computes. */
+  readonly derived: readonly string[];
 }
 
 /** Some of the rows that one statement changed in one table, as they were before it or after it. */
@@ -32,7 +34,6 @@ export interface Report {
   /** Its place among that statement's pages of this side, from 0. */
   readonly page: number;
   readonly layout: string;
-  /** JSON: a list of rows, each a list of values. */
   readonly rows: string;
 }
 
@@ -54,6 +55,8 @@ export interface ServerMessage {
 export type CaptureFault = 'unwatched' | 'truncate' | 'namesake' | 'broken';
 
 export interface Capture {
+  /** Reads the `rows` of a report, if they are not JSON for a list of rows, each a list of values. */
+  readonly parseRows?: (text: string) => unknown[][];
   findFault(error: ServerMessage): CaptureFault | undefined;
   /** Whether a column's default may differ from row to row, as a time or a token does. */
   isComputed(defaultSql: string): boolean;

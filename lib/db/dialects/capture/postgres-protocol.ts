@@ -1,9 +1,12 @@
 // What a guarded connection and PostgreSQL's capture triggers say to each other.
+import type { Quoting } from '../quoting.js';
 import type { CapturedEvent, Report, ServerMessage } from './capture.js';
 
 export const COMMENT = '/*writegate*/';
 /** Holds the number of reports. It is unset or empty where capture has not been started. */
 export const SETTING = 'writegate.capture';
+/** Holds the time of a write and, if it has an actor, a space and that actor's id. While it is empty, nothing is stamped. */
+export const STAMPS_SETTING = 'writegate.stamps';
 export const REPORT_CODE = 'WG000';
 export const FAULT_CODES = { unwatched: 'WG001', truncate: 'WG002', namesake: 'WG004' } as const;
 
@@ -12,6 +15,13 @@ export const MARKER = `\n${COMMENT}`;
 /** For the rest of the transaction, a marked write is reported. Until then, and after `STOP`, it fails. */
 export const START = `set local ${SETTING} = '0'`;
 export const STOP = `set local ${SETTING} = ''`;
+export const STOP_STAMPING = `set local ${STAMPS_SETTING} = ''`;
+
+export function startStamping(sql: Quoting, now: Date, actorId: string | null): string {
+  const stamps = actorId === null ? now.toISOString() : `${now.toISOString()} ${actorId}`;
+  return `set local ${STAMPS_SETTING} = ${sql.literal(stamps)}`;
+}
+
 /** Gives the number of reports that still stand. A message outlives the rollback of an EXCEPTION block, and a setting does not. */
 export const COUNT_REPORTS = `select current_setting('${SETTING}')`;
 /** Makes the transaction fail, as a failed statement does. */

@@ -3,10 +3,9 @@
 import type { Query } from '../facts.js';
 import { quoteTable, type Quoting } from '../quoting.js';
 import type { TriggerSite } from '../triggers/triggers.js';
-import type { Capture, CaptureFault, CaptureSpec, Report } from './capture.js';
-import { COMMENT, FAULT_CODES, REPORT_CODE, SETTING } from './postgres-protocol.js';
-
-const ROWS_PER_REPORT = 2000;
+import type { Capture, CaptureFault, CaptureSpec } from './capture.js';
+import { buildFunctionBody, parseRows } from './postgres-function.js';
+import { COMMENT, FAULT_CODES } from './postgres-protocol.js';
 
 /** A trigger that has transition tables can serve only one event. */
 const TRIGGERS = {
@@ -16,7 +15,12 @@ const TRIGGERS = {
   writegate_capture_on_truncate: 'before truncate on %s',
 };
 const TRIGGER_COUNT = Object.keys(TRIGGERS).length;
-const IS_OURS = "tgname like 'writegate\\_capture\\_on\\_%'";
+/** It only spares a second UPDATE, so no write is refused for the lack of it. */
+const STAMP_TRIGGER = 'writegate_capture_on_row';
+const IS_OURS = `tgname in (${Object.keys(TRIGGERS)
+  .map((name) => `'${name}'`)
+  .join(', ')})`;
+const IS_MARKED = `right(current_query(), ${COMMENT.length}) = '${COMMENT}'`;
 
 /** Each named table with its partitions and heirs. A statement that names one of those fires only its own triggers. */
 const PARTS = `with recursive parts(name, id) as (
@@ -26,70 +30,46 @@ const HAS_TRIGGERS = `(select count(*) from pg_trigger where tgrelid = id and ${
 
 const HAS_PARENT = 'exists (select from pg_inherits where inhrelid = to_regclass(name))';
 
-const fail = (fault: keyof typeof FAULT_CODES, message: string): string =>
-  `raise exception using errcode = '${FAULT_CODES[fault]}', message = 'writegate: ${message}';`;
-
-function buildSending(sql: Quoting, { object, terms, layout }: CaptureSpec, side: Report['side']): string {
-  const cells = `array[${terms.map((term) => `to_json(${term})`).join(', ')}]`;
-  const head = `concat_ws(' ', ${sql.literal(object)}, lower(tg_op), '${side}', reports, page_number)`;
-  const send = `raise info using errcode = '${REPORT_CODE}', message = ${head}, hint = ${sql.literal(layout)}, detail = page;`;
-  const pageNumber = `(place - 1) / ${ROWS_PER_REPORT}`;
-  return `if total <= ${ROWS_PER_REPORT} then
-      select json_agg(${cells})::text into page from ${side}_rows;
-      page_number := 0;
-      ${send}
-    else
-      for page_number, page in select ${pageNumber}, json_agg(cells order by place)::text
-        from (select ${cells} as cells, row_number() over () as place from ${side}_rows) numbered
-        group by 1 order by 1
-      loop ${send} end loop;
-    end if;`;
-}
-
-function buildBody(sql: Quoting, spec: CaptureSpec): string {
-  return `#variable_conflict use_column
-declare
-  reports integer := nullif(current_setting('${SETTING}', true), '')::integer + 1;
-  total bigint;
-  page text;
-  page_number integer;
-begin
-  if tg_op = 'TRUNCATE' then ${fail('truncate', 'a truncate cannot be judged')} end if;
-  if tg_op = 'DELETE' then select count(*) into total from old_rows; else select count(*) into total from new_rows; end if;
-  if total = 0 then return null; end if;
-  if reports is null then ${fail('unwatched', 'this write cannot be judged')} end if;
-  if to_regclass(${sql.literal(spec.table)}) <> tg_relid and not exists (select from pg_inherits where inhrelid = tg_relid) then
-    ${fail('namesake', 'this table is not the one that the search path finds')}
-  end if;
-  if tg_op <> 'INSERT' then
-    ${buildSending(sql, spec, 'old')}
-  end if;
-  if tg_op <> 'DELETE' then
-    ${buildSending(sql, spec, 'new')}
-  end if;
-  perform set_config('${SETTING}', reports::text, true);
-  return null;
-end`;
-}
-
 async function readSource(query: Query, routine: string): Promise<unknown> {
   return (await query('select prosrc from pg_proc where oid = to_regprocedure(?)', [routine]))[0]?.[0];
 }
 
 function buildTriggers(table: string, routine: string): string[] {
-  const isMarked = `right(current_query(), ${COMMENT.length}) = '${COMMENT}'`;
   return Object.entries(TRIGGERS).flatMap(([name, when]) => [
     `drop trigger if exists ${name} on ${table}`,
-    `create trigger ${name} ${when.replace('%s', () => table)} for each statement when (${isMarked}) execute function ${routine}`,
+    `create trigger ${name} ${when.replace('%s', () => table)} for each statement when (${IS_MARKED}) execute function ${routine}`,
     // Otherwise session_replication_role would switch it off.
     `alter table ${table} enable always trigger ${name}`,
   ]);
+}
+
+/** A partition has the row triggers of its parent. An heir needs its own. */
+async function planStampTriggers(
+  query: Query,
+  table: string,
+  routine: string,
+  spec: CaptureSpec,
+): Promise<string[]> {
+  const isWanted = Object.keys(spec.stamps).length > 0;
+  const isThere = `exists (select from pg_trigger where tgrelid = id and tgname = '${STAMP_TRIGGER}' and tgfoid = to_regprocedure(?))`;
+  const parts = await query(
+    `${PARTS} select id::regclass::text from parts join pg_class on oid = id
+     where not relispartition and ${isThere} <> ${isWanted} order by 1`,
+    [[table], routine],
+  );
+  return parts.flatMap(([part]) => {
+    const drop = `drop trigger if exists ${STAMP_TRIGGER} on ${String(part)}`;
+    const create = `create trigger ${STAMP_TRIGGER} before insert or update on ${String(part)} for each row when (${IS_MARKED}) execute function ${routine}`;
+    return isWanted ? [drop, create] : [drop];
+  });
 }
 
 export function postgresCapture(sql: Quoting): Capture {
   const routineOf = ({ table }: TriggerSite, name: string): string =>
     `${quoteTable(sql, { ...table, name })}()`;
   return {
+    parseRows,
+
     findFault({ code, where = '' }) {
       const known = Object.entries(FAULT_CODES).find(([, each]) => each === code);
       if (known) return known[0] as CaptureFault;
@@ -128,7 +108,7 @@ export function postgresCapture(sql: Quoting): Capture {
 
     async planTable(query, site, spec) {
       const routine = routineOf(site, spec.name);
-      const body = buildBody(sql, spec);
+      const body = buildFunctionBody(sql, spec);
       const source = await readSource(query, routine);
       const statements =
         source === body
@@ -141,7 +121,11 @@ export function postgresCapture(sql: Quoting): Capture {
         `${PARTS} select id::regclass::text from parts where ${source === undefined} or not ${HAS_TRIGGERS} order by 1`,
         [[quoteTable(sql, site.table)]],
       );
-      return [...statements, ...parts.flatMap(([table]) => buildTriggers(String(table), routine))];
+      return [
+        ...statements,
+        ...parts.flatMap(([table]) => buildTriggers(String(table), routine)),
+        ...(await planStampTriggers(query, quoteTable(sql, site.table), routine, spec)),
+      ];
     },
 
     async planRemoval(query, site, name) {

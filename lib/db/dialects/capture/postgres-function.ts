@@ -1,0 +1,97 @@
+// The PL/pgSQL function behind one table's capture triggers. It stamps each row, and reports each statement.
+import type { Quoting } from '../quoting.js';
+import type { CaptureSpec, Report } from './capture.js';
+import { FAULT_CODES, REPORT_CODE, SETTING, STAMPS_SETTING } from './postgres-protocol.js';
+
+const ROWS_PER_REPORT = 2000;
+const ISO_TIME_LENGTH = 24;
+/** A term that is the text of a JSON string. In a report, which is JSON, that conversion is made anyway. */
+const TEXT_OF_JSON = /^\(to_json\((.*)\) #>> '\{\}'\)$/s;
+
+const fail = (fault: keyof typeof FAULT_CODES, message: string): string =>
+  `raise exception using errcode = '${FAULT_CODES[fault]}', message = 'writegate: ${message}';`;
+
+export function buildFunctionBody(sql: Quoting, spec: CaptureSpec): string {
+  return `#variable_conflict use_column
+declare
+  stamps text;
+  reports integer;
+  total bigint;
+  page text;
+  page_number integer;
+begin
+  if tg_level = 'ROW' then
+    ${buildStamping(spec)}
+    return new;
+  end if;
+  if tg_op = 'TRUNCATE' then ${fail('truncate', 'a truncate cannot be judged')} end if;
+  if tg_op = 'DELETE' then select count(*) into total from old_rows; else select count(*) into total from new_rows; end if;
+  if total = 0 then return null; end if;
+  reports := nullif(current_setting('${SETTING}', true), '')::integer + 1;
+  if reports is null then ${fail('unwatched', 'this write cannot be judged')} end if;
+  if to_regclass(${sql.literal(spec.table)}) <> tg_relid then
+    if not exists (select from pg_inherits where inhrelid = tg_relid) then
+      ${fail('namesake', 'this table is not the one that the search path finds')}
+    end if;
+  end if;
+  if tg_op <> 'INSERT' then
+    ${buildSending(sql, spec, 'old')}
+  end if;
+  if tg_op <> 'DELETE' then
+    ${buildSending(sql, spec, 'new')}
+  end if;
+  page := set_config('${SETTING}', reports::text, true);
+  return null;
+end`;
+}
+
+/** Fills the audit columns that the statement has left alone, unless it changes nothing. */
+function buildStamping({ stamps, derived }: CaptureSpec): string {
+  const time = `left(stamps, ${ISO_TIME_LENGTH})::timestamptz`;
+  const actor = `case when length(stamps) > ${ISO_TIME_LENGTH} then substr(stamps, ${ISO_TIME_LENGTH + 2}) end`;
+  const onInsert: string[] = [];
+  const onUpdate: string[] = [];
+  for (const [name, column] of Object.entries(stamps)) {
+    const value = name.endsWith('_at') ? time : actor;
+    onInsert.push(`new.${column} := coalesce(new.${column}, ${value});`);
+    if (name.startsWith('updated_'))
+      onUpdate.push(`new.${column} := coalesce(nullif(new.${column}, old.${column}), ${value});`);
+  }
+  // A generated column has no value yet, and gets its own afterwards.
+  const copies = derived.map((column) => `new.${column} := old.${column}; `).join('');
+  return `stamps := nullif(current_setting('${STAMPS_SETTING}', true), '');
+    if stamps is null then return new; end if;
+    if tg_op = 'INSERT' then
+      ${onInsert.join('\n      ')}
+    else
+      ${copies}if new *= old then return new; end if;
+      ${onUpdate.join('\n      ')}
+    end if;`;
+}
+
+/** A page is a list for each column, which takes half the time of a list for each row. The first list has the rows' places. */
+function buildSending(sql: Quoting, { object, terms, layout }: CaptureSpec, side: Report['side']): string {
+  const lists = terms.map((term) => `json_agg(${term.replace(TEXT_OF_JSON, '$1')})::text`).join(', ');
+  const toPage = (places: string): string => `'[' || array_to_string(array[${places}, ${lists}], ',') || ']'`;
+  const head = `concat_ws(' ', ${sql.literal(object)}, lower(tg_op), '${side}', reports, page_number)`;
+  const send = `raise info using errcode = '${REPORT_CODE}', message = ${head}, hint = ${sql.literal(layout)}, detail = page;`;
+  return `if total <= ${ROWS_PER_REPORT} then
+      select ${toPage("'null'")} into page from ${side}_rows;
+      page_number := 0;
+      ${send}
+    else
+      for page_number, page in
+        select writegate_place / ${ROWS_PER_REPORT}, ${toPage(`json_agg(writegate_place % ${ROWS_PER_REPORT})::text`)}
+        from (select *, row_number() over () - 1 as writegate_place from ${side}_rows) numbered
+        group by 1 order by 1
+      loop ${send} end loop;
+    end if;`;
+}
+
+/** Turns a page back into rows. To group rows into pages may have shuffled them, and an update's two sides must agree. */
+export function parseRows(page: string): unknown[][] {
+  const [places, ...columns] = JSON.parse(page) as [number[] | null, ...unknown[][]];
+  const rows = new Array<unknown[]>(columns[0]!.length);
+  for (let i = 0; i < rows.length; i++) rows[places?.[i] ?? i] = columns.map((column) => column[i]);
+  return rows;
+}
