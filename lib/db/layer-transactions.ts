@@ -5,9 +5,10 @@ import type { Transaction } from './drivers/knex-transactions.js';
 import { transactionClosed } from './open-transaction.js';
 import type { Scope } from './scope.js';
 
-/** An open transaction of Prisma, Kysely or Drizzle, on a guarded driver. */
+/** An open transaction of Prisma, Kysely, Drizzle or postgres.js, on a guarded driver. */
 export type LayerTransaction =
   | { $queryRawUnsafe(sql: string): PromiseLike<unknown> }
+  | { unsafe(sql: string): PromiseLike<unknown> }
   | { readonly isTransaction: boolean; executeQuery(query: never): PromiseLike<unknown> }
   | { execute(sql: string): PromiseLike<unknown>; rollback(): never };
 
@@ -27,7 +28,7 @@ export function noteProbe(sql: string, connection: ProbedConnection): void {
 }
 
 export const isKnexTransaction = (trx: Transaction | LayerTransaction): trx is Transaction =>
-  typeof trx === 'function';
+  typeof trx === 'function' && !('unsafe' in trx);
 
 /** For a layer's transaction, a knex one on its connection, which is completed once the layer's own has ended. */
 export function toKnexTransaction(trx: Transaction | LayerTransaction): Transaction | Promise<Transaction> {
@@ -55,6 +56,7 @@ async function probe(trx: object): Promise<Transaction> {
 
 function send(trx: LayerTransaction, sql: string): PromiseLike<unknown> {
   if ('$queryRawUnsafe' in trx) return trx.$queryRawUnsafe(sql);
+  if ('unsafe' in trx) return trx.unsafe(sql);
   if (!('executeQuery' in trx)) return trx.execute(sql);
   const query = { kind: 'RawNode', sqlFragments: [sql], parameters: [] };
   return trx.executeQuery({ sql, parameters: [], query, queryId: { queryId: sql } } as never);

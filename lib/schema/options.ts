@@ -52,10 +52,11 @@ export const Is = {
   },
   /** Null is no transaction, as the default of a helper's parameter often is. */
   transaction: {
-    expected: 'a transaction of knex, Prisma, Drizzle or Kysely',
+    expected: 'a transaction of knex, Prisma, Drizzle, Kysely or postgres.js',
     accepts: (value) =>
       value === null ||
       (value as Row).isTransaction === true ||
+      (typeof value === 'function' && 'unsafe' in value) ||
       (isObject(value) && ('$queryRawUnsafe' in value || ('execute' in value && 'rollback' in value))),
   },
   /** Null is no actor, as an application's `user` often is. */
