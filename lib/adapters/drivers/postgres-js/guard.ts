@@ -63,14 +63,23 @@ function guardInstance(sql: Sql, pool: GuardedPool): Sql {
 function guardScope(scoped: Sql): Sql {
   const nest = (args: unknown[]): unknown[] =>
     mapCallback(args, (work) => (inner) => work(guardScope(inner)));
-  return Object.assign(copySql(scoped, forgiveRefusal), {
+  return Object.assign(copySql(scoped, forgiveRefusals), {
     savepoint: (...args: unknown[]) => scoped.savepoint(...nest(args)),
     begin: (...args: unknown[]) => scoped.begin(...nest(args)),
   });
 }
 
+/** It goes by the handler, which a query passes on to those that its `join` makes. */
+function forgiveRefusals(made: Query): void {
+  const { handler } = made;
+  made.handler = Object.assign((query: Query) => {
+    hideRefusal(query);
+    handler(query);
+  }, handler);
+}
+
 /** `begin` watches each query, and rolls back if one has failed, caught or not. A refusal has been undone already. */
-function forgiveRefusal(query: Query): void {
+function hideRefusal(query: Query): void {
   const watch = query.watch.bind(query);
   const reject = query.reject.bind(query);
   query.watch = (onResult, onError) => {

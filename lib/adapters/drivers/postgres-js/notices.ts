@@ -1,7 +1,7 @@
 // `onnotice` is not told which connection a notice came on. postgres.js publishes that just before it calls it.
 import { subscribe } from 'node:diagnostics_channel';
 import type { ServerMessage } from '../../../db/dialects/capture/capture.js';
-import { readReport } from '../../../db/dialects/capture/postgres-protocol.js';
+import { REPORT_CODE } from '../../../db/dialects/capture/postgres-protocol.js';
 import type { Sql } from './internals.js';
 
 export interface Listener {
@@ -26,7 +26,7 @@ export function routeNotices(postgres: object, { options }: Sql): Listeners {
   let usersHandler = options.onnotice;
 
   const onNotice = (notice: ServerMessage): void => {
-    if (readReport(notice)) deliver(listeners, notice);
+    if (notice.code === REPORT_CODE) deliver(listeners, notice);
     else if (typeof usersHandler === 'function') (usersHandler as (notice: unknown) => void)(notice);
     else if (usersHandler !== false) console.log(notice);
   };
