@@ -10,13 +10,21 @@ export interface DataLayer {
   readonly packages: readonly string[];
   /** What its lines import, besides the layer itself and `pg`. */
   readonly needs?: readonly string[];
-  /** What its lines take from `writegate/drivers`, besides `guardPg`. */
+  /** What its lines take from `writegate/drivers`, besides the driver's guard. */
   readonly helpers?: readonly string[];
+  /** It is `pg`, unless this says otherwise. */
+  readonly driver?: { readonly name: string; readonly guard: string };
+  /** Its page of the manual, if that is not named after it. */
+  readonly page?: string;
   readonly imports: readonly string[];
   readonly lines: readonly string[];
 }
 
 const POOL = 'const pool = new (guardPg(engine, pg).Pool)({ connectionString: url });';
+
+const PG = { name: 'pg', guard: 'guardPg' };
+const POSTGRES_JS = { name: 'postgres', guard: 'guardPostgres' };
+const SQL = 'const sql = guardPostgres(engine, postgres)(url);';
 
 const LAYERS: readonly DataLayer[] = [
   {
@@ -61,6 +69,23 @@ const LAYERS: readonly DataLayer[] = [
   },
 ];
 
+const ON_POSTGRES_JS: DataLayer = {
+  name: 'postgres.js',
+  packages: ['postgres'],
+  driver: POSTGRES_JS,
+  page: 'postgres-js',
+  imports: [],
+  lines: [SQL],
+};
+
+const DRIZZLE_ON_POSTGRES_JS: DataLayer = {
+  name: 'Drizzle',
+  packages: ['drizzle-orm'],
+  driver: POSTGRES_JS,
+  imports: ["import { drizzle } from 'drizzle-orm/postgres-js';"],
+  lines: [SQL, 'const db = drizzle(sql);'],
+};
+
 /** The packages that the `package.json` nearest to a file depends on. */
 export function readDependencies(file: string): string[] {
   try {
@@ -74,17 +99,23 @@ export function readDependencies(file: string): string[] {
 }
 
 export function findLayers(dependencies: readonly string[]): DataLayer[] {
-  return LAYERS.filter(({ packages }) => packages.some((name) => dependencies.includes(name)));
+  const isUsed = ({ packages }: DataLayer): boolean => packages.some((name) => dependencies.includes(name));
+  const layers = LAYERS.filter(isUsed);
+  if (!isUsed(ON_POSTGRES_JS)) return layers;
+  // The engine needs pg for itself, so a project that has both drivers is taken to write through postgres.js.
+  const layer = isUsed(DRIZZLE_ON_POSTGRES_JS) ? DRIZZLE_ON_POSTGRES_JS : ON_POSTGRES_JS;
+  return [...layers.filter(({ name }) => name !== layer.name), layer];
 }
 
 export function explainSetUp(layer: DataLayer, object: string, dependencies: readonly string[]): string[] {
   const constant = constantFor(object);
+  const driver = layer.driver ?? PG;
   const missing = ['pg', ...(layer.needs ?? [])].filter((name) => !dependencies.includes(name));
   const source = [
     ...layer.imports,
-    "import pg from 'pg';",
+    `import ${driver.name} from '${driver.name}';`,
     "import { createEngine } from 'writegate';",
-    `import { ${['guardPg', ...(layer.helpers ?? [])].join(', ')} } from 'writegate/drivers';`,
+    `import { ${[driver.guard, ...(layer.helpers ?? [])].join(', ')} } from 'writegate/drivers';`,
     `import { ${constant} } from './objects/${object}.js';`,
     'const url = process.env.DATABASE_URL!;',
     `const engine = createEngine({ database: url, objects: [${constant}] });`,
@@ -95,6 +126,6 @@ export function explainSetUp(layer: DataLayer, object: string, dependencies: rea
     '',
     `To have ${layer.name}'s writes checked, ${install}set it up like this:`,
     ...source.map((line) => `  ${line}`),
-    `Then read node_modules/writegate/docs/${layer.name.toLowerCase()}.md, before you next change a table.`,
+    `Then read node_modules/writegate/docs/${layer.page ?? layer.name.toLowerCase()}.md, before you next change a table.`,
   ];
 }

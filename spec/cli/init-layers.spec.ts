@@ -13,6 +13,12 @@ const USES = {
   Sequelize: ['sequelize', 'sequelize.query(text, { logging: false })'],
 };
 
+const CASES = [
+  ...Object.entries(USES).map(([name, [dependency, write]]) => [name, [dependency], write]),
+  ['postgres.js', ['postgres'], 'sql.unsafe(text)'],
+  ['Drizzle', ['drizzle-orm', 'postgres'], 'sql`select 1`.then(() => db.execute(text))'],
+];
+
 const tryIllegal = (write) => `
   import { ValidationError } from 'writegate';
   const text = "update ticket set status = 'lost'";
@@ -47,9 +53,9 @@ onEachDatabase(
   (db) => {
     const init = withTickets(db);
 
-    for (const [name, [dependency, write]] of Object.entries(USES)) {
-      it(`prints lines and commands that guard ${name}`, async () => {
-        const cwd = appFolder({ dependencies: { [dependency]: '*' } });
+    for (const [name, packages, write] of CASES) {
+      it(`prints lines and commands that guard ${name}, given ${packages.join(' and ')}`, async () => {
+        const cwd = appFolder({ dependencies: Object.fromEntries(packages.map((each) => [each, '*'])) });
         const { stdout } = await init(cwd);
         const [, source] = new RegExp(`^To have ${name}'s .*\n((?:  .*\n)+)`, 'm').exec(stdout);
         for (const [, command] of stdout.matchAll(/^ {2}npx writegate (.*)/gm))
