@@ -37,7 +37,7 @@ export default async function drivers(databases) {
   if (!databases.includes('postgres')) return;
   const rows = [];
   for (const name of Object.keys(LAYERS)) rows.push(...(await compare(name)));
-  printTable('On a guarded pg, in ms', ['', 'unguarded', 'guarded', 'times as long'], rows);
+  printTable('On a guarded pg or postgres.js, in ms', ['', 'unguarded', 'guarded', 'times as long'], rows);
 
   const child = fork(new URL('../sides/captured-update.js', import.meta.url), [
     JSON.stringify(await freshDatabase('postgres')),

@@ -1,12 +1,33 @@
 import { eq } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { pgTable, text } from 'drizzle-orm/pg-core';
+import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
 import { Kysely, PostgresDialect } from 'kysely';
 import pg from 'pg';
-import { guardPg } from '../../dist/lib/drivers.js';
+import postgres from 'postgres';
+import { guardPg, guardPostgres } from '../../dist/lib/drivers.js';
 import { createEngine } from '../../dist/lib/index.js';
 import { connect } from './databases.js';
 import { ticket } from './subject.js';
+
+function throughDrizzle(db) {
+  const table = pgTable('ticket', { id: text(), title: text(), status: text() });
+  return {
+    move: (id, status) => db.update(table).set({ status }).where(eq(table.id, id)),
+    moveAll: (status) => db.update(table).set({ status }),
+    get: (id) => db.select().from(table).where(eq(table.id, id)),
+  };
+}
+
+/** The pools of these are instances of postgres.js. */
+const ON_POSTGRES_JS = {
+  'postgres.js': (sql) => ({
+    move: (id, status) => sql`update ticket set status = ${status} where id = ${id}`,
+    moveAll: (status) => sql`update ticket set status = ${status}`,
+    get: (id) => sql`select * from ticket where id = ${id}`,
+  }),
+  'Drizzle on postgres.js': (sql) => throughDrizzle(drizzleOnPostgresJs(sql)),
+};
 
 /** Each makes the same three calls on a pool. */
 export const LAYERS = {
@@ -15,15 +36,7 @@ export const LAYERS = {
     moveAll: (status) => pool.query('update ticket set status = $1', [status]),
     get: (id) => pool.query('select * from ticket where id = $1', [id]),
   }),
-  Drizzle(pool) {
-    const db = drizzle(pool);
-    const table = pgTable('ticket', { id: text(), title: text(), status: text() });
-    return {
-      move: (id, status) => db.update(table).set({ status }).where(eq(table.id, id)),
-      moveAll: (status) => db.update(table).set({ status }),
-      get: (id) => db.select().from(table).where(eq(table.id, id)),
-    };
-  },
+  Drizzle: (pool) => throughDrizzle(drizzle(pool)),
   Kysely(pool) {
     const db = new Kysely({ dialect: new PostgresDialect({ pool }) });
     return {
@@ -32,6 +45,7 @@ export const LAYERS = {
       get: (id) => db.selectFrom('ticket').selectAll().where('id', '=', id).execute(),
     };
   },
+  ...ON_POSTGRES_JS,
 };
 
 /** A layer over a table of this many open tickets. */
@@ -42,6 +56,9 @@ export async function openSide(config, name, isGuarded, rows) {
   await db.raw(`insert into ticket (id, title, notes, email, amount, priority, status)
     select 't' || i, 'Ticket ' || i, 'The printer on the second floor is jammed again.', 'user@example.com', i % 5000, 'normal', 'open'
     from generate_series(0, ${rows - 1}) i`);
-  const pool = new (isGuarded ? guardPg(engine, pg) : pg).Pool({ connectionString: config.connection });
+  const pool =
+    name in ON_POSTGRES_JS
+      ? (isGuarded ? guardPostgres(engine, postgres) : postgres)(config.connection)
+      : new (isGuarded ? guardPg(engine, pg) : pg).Pool({ connectionString: config.connection });
   return { db, layer: LAYERS[name](pool), close: () => Promise.all([pool.end(), db.destroy()]) };
 }
