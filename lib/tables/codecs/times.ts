@@ -69,10 +69,21 @@ function buildFit(site: CodecSite, { step, zone }: Form): Codec['fit'] {
   };
 }
 
+/** A zoned column's time in UTC, as PostgreSQL writes it in JSON. */
+const SELECTED_UTC = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d{1,6})?$/;
+
+/** Such a time lacks only its trailing zeros and its Z. To parse it and write it again takes ten times as long. */
+function completeUtc(text: string): string {
+  if (text.length === 19) return `${text}.000Z`;
+  return `${text.padEnd(text.length > 23 ? 26 : 23, '0')}Z`;
+}
+
 function buildDecoder(form: Form, isDay: boolean): (raw: unknown) => unknown {
   const { fromNumber = epochMs, zone } = form;
   const isDecoded = isDay ? isIsoDay : isIsoInstant;
+  const isSelectedInUtc = form.name === 'iso' && form.select !== undefined && !isDay;
   return (raw) => {
+    if (isSelectedInUtc && SELECTED_UTC.test(raw as string)) return completeUtc(raw as string);
     if (typeof raw === 'string' && isDecoded(raw)) return raw;
     if (raw === '') return null;
     const time = typeof raw === 'string' ? parseIso(raw) : undefined;
