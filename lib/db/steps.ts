@@ -19,6 +19,8 @@ export interface Statement {
   readonly keep?: boolean;
   /** Set for a read that is as good outside the write's transaction, so that none is opened for its sake. */
   readonly withoutBegin?: boolean;
+  /** Set where only its failure matters, so that whoever runs it need not wait for its result. */
+  readonly isResultUnread?: boolean;
 }
 
 /** Work that can only be done asynchronously. It is not started where nobody can wait for it. */
@@ -40,6 +42,25 @@ export function* queryRows(sql: string, params: readonly unknown[] = []): Steps<
 
 export function* waitFor<T>(start: () => Promise<T>): Steps<T> {
   return (yield { start }) as T;
+}
+
+/** The same steps, with each of their needs met by `meet`, which may have needs of its own. */
+export function* relay<T, Need>(
+  steps: Steps<T, Need>,
+  meet: (need: Need) => Steps<unknown, Need>,
+): Steps<T, Need> {
+  let step = steps.next();
+  while (!step.done) {
+    let given: unknown;
+    try {
+      given = yield* meet(step.value);
+    } catch (error) {
+      step = steps.throw(error);
+      continue;
+    }
+    step = steps.next(given);
+  }
+  return step.value;
 }
 
 /**

@@ -74,13 +74,14 @@ export class Insert {
   }
 
   /** Inserts rows, given one after another in `params`, in as few statements as is wise. */
-  *run(unit: UnitOfWork, params: readonly unknown[]): Steps<Sent[]> {
+  *run(unit: UnitOfWork, params: readonly unknown[], isResultUnread = false): Steps<Sent[]> {
     const sent: Sent[] = [];
     for (const chunk of splitIntoChunks(params, this.columns.length, unit.dialect.chunkRows)) {
       const result = yield* execute({
         sql: this.text(chunk.rows),
         params: chunk.params,
         keep: chunk.isFull || chunk.rows <= 4,
+        isResultUnread,
       });
       sent.push({ result, rows: chunk.rows });
     }
@@ -105,8 +106,12 @@ export interface Append {
 export function* append(unit: UnitOfWork, appends: readonly Append[]): Steps<void> {
   for (const { insert, params, firsts, onCommit } of appends) {
     yield* firsts
-      ? execute({ sql: insert.listed(unit.dialect.listed!), params: [...params, unit.dialect.list(firsts)] })
-      : insert.run(unit, params);
+      ? execute({
+          sql: insert.listed(unit.dialect.listed!),
+          params: [...params, unit.dialect.list(firsts)],
+          isResultUnread: true,
+        })
+      : insert.run(unit, params, true);
     if (onCommit) unit.afterCommit(onCommit);
   }
 }

@@ -1,8 +1,10 @@
 import type { Capture, CaptureFault } from '../../db/dialects/capture/capture.js';
 import { quoteTable } from '../../db/dialects/quoting.js';
 import { DatabaseError } from '../../db/failures.js';
+import { waitFor } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
+import type { Stage } from '../../pipeline/stage.js';
 import type { Warnings } from '../../pipeline/warnings.js';
 import { acceptCaptured } from '../../records/captured.js';
 import { WritegateError } from '../../schema/errors.js';
@@ -40,12 +42,13 @@ export class CaptureGuard {
   }
 
   /** Judges and records what a statement has reported, and throws if it must be rolled back. */
-  async judge(unit: UnitOfWork, reports: Reports, warnings: Warnings): Promise<void> {
+  *judge(unit: UnitOfWork, reports: Reports, warnings: Warnings): Stage<void> {
     const { core } = this;
     // A write that reports nothing may have changed no row of ours, or have met no trigger.
-    if (reports.count === 0 || performance.now() - this.verifiedAt > TRUSTED_MS) await this.verify(unit);
-    const captured = await unit.run(reports.read(core, unit));
-    await core.run(unit, acceptCaptured(core, unit, captured, warnings));
+    if (reports.count === 0 || performance.now() - this.verifiedAt > TRUSTED_MS)
+      yield* waitFor(() => this.verify(unit));
+    const captured = yield* reports.read(core, unit);
+    yield* acceptCaptured(core, unit, captured, warnings);
   }
 
   /** The error to give to the data layer. What the database itself has refused stays the driver's own. */

@@ -65,8 +65,15 @@ function extendClient(guard: CaptureGuard, Base: any): any {
 
       const onDone = [callback, values, config.callback].find((each) => typeof each === 'function');
       const params = Array.isArray(values) || (values && typeof values === 'object') ? values : config.values;
+      // `rows` changes no result, only how many are fetched at a time, and pg refuses it in a pipeline.
       const send = (suffix: string): Promise<unknown> =>
-        super.query({ ...config, text: sql && sql + suffix, values: params, callback: undefined });
+        super.query({
+          ...config,
+          text: sql && sql + suffix,
+          values: params,
+          callback: undefined,
+          rows: undefined,
+        });
       const result = this.#guarded.run({ sql, send });
       if (!onDone) return result;
       // What a callback throws is uncaught, as it is in pg, and must not pass for the statement's failure.
@@ -110,9 +117,32 @@ function toWire(client: any, connection: any): Wire {
         throw error;
       }
     },
+    sendBehind: (running, send) => sendBehind(client, running, send),
     select: async (text) => (await connection.query({ text, rowMode: 'array' })).rows[0][0],
     isFromServer: (error: any) => typeof error?.severity === 'string',
     endIfTimedOut,
     end,
   };
+}
+
+/**
+ * Saves a round trip by switching pg's pipeline mode on for one statement. That is safe only where nothing waits in
+ * pg's queue, since a statement must not be sent past an open cursor. An older pg has no such mode.
+ */
+async function sendBehind<T>(client: any, running: Promise<unknown>, send: () => Promise<T>): Promise<T> {
+  const { pipeline } = client;
+  if (pipeline === undefined || client._queryQueue?.length !== 0) return running.then(send);
+  client.pipeline = true;
+  const sending = Promise.try(send);
+  const ended = Promise.allSettled([sending]);
+  try {
+    await running;
+  } catch (error) {
+    // pg tells of an error early, and needs the mode until it has moved on to the next statement.
+    await ended;
+    throw error;
+  } finally {
+    client.pipeline = pipeline;
+  }
+  return sending;
 }

@@ -5,9 +5,10 @@ import {
   COUNT_REPORTS,
   hasFailedBefore,
   isFromFunction,
+  isReport,
   lacksTransaction,
   MARKER,
-  readReport,
+  readReports,
   START,
   startStamping,
   STOP,
@@ -39,6 +40,8 @@ export interface Wire {
   readonly connection: Connection;
   /** Sends statements that have no parameters in one round trip, and gives the driver's result for each. */
   sendAll(statements: readonly string[]): Promise<unknown[]>;
+  /** Calls `send` without waiting for the statement that was sent last, and fails with the first of their errors. */
+  sendBehind?<T>(running: Promise<unknown>, send: () => Promise<T>): Promise<T>;
   /** Runs a SELECT of one value. */
   select(sql: string): Promise<unknown>;
   /** After an error that is the driver's own, the statement may have succeeded all the same. */
@@ -66,9 +69,9 @@ export class PostgresSession implements Session {
 
   /** Takes a message from the server, and answers whether it was meant for us. */
   hear(message: ServerMessage): boolean {
-    const report = readReport(message);
-    if (!report) return false;
-    (this.reports ??= new Reports()).add(report);
+    if (!isReport(message)) return false;
+    this.reports ??= new Reports();
+    for (const report of readReports(message)) this.reports.add(report);
     this.mayBeTakenBack ||= isFromFunction(message);
     return true;
   }
@@ -105,10 +108,14 @@ export class PostgresSession implements Session {
   }
 
   async write<T>(statement: Statement<T>, boundary: Boundary, { now, actorId }: Stamps): Promise<Sent<T>> {
-    await this.wire.sendAll([...BOUNDARIES[boundary].open, START, startStamping(postgres, now, actorId)]);
+    const opening = this.wire.sendAll([
+      ...BOUNDARIES[boundary].open,
+      START,
+      startStamping(postgres, now, actorId),
+    ]);
     this.capture = 'on';
     try {
-      const { result, reports } = await this.sendAndListen(statement);
+      const { result, reports } = await this.sendAndListen(statement, opening);
       return { result, reports: reports ?? new Reports() };
     } catch (error) {
       // What the database itself refuses fails the user's transaction, just as it does with no guard.
@@ -124,6 +131,10 @@ export class PostgresSession implements Session {
     this.capture = boundary === 'transaction' ? 'off' : 'on';
   }
 
+  keepBehind(running: Promise<unknown>, boundary: Boundary): Promise<void> {
+    return this.sendBehind(running, () => this.keep(boundary));
+  }
+
   /** An error from the server fails the transaction. After any other, only ending the connection is sure to. */
   async undo(boundary: Boundary): Promise<void> {
     const { wire } = this;
@@ -133,11 +144,16 @@ export class PostgresSession implements Session {
       .catch((error: unknown) => wire.isFromServer(error) || wire.end());
   }
 
-  private async sendAndListen<T>(statement: Statement<T>): Promise<Sent<T>> {
+  private sendBehind<T>(running: Promise<unknown>, send: () => Promise<T>): Promise<T> {
+    return this.wire.sendBehind?.(running, send) ?? running.then(send);
+  }
+
+  private async sendAndListen<T>(statement: Statement<T>, opening?: Promise<unknown>): Promise<Sent<T>> {
     const { wire } = this;
     this.forgetReports();
     try {
-      const result = await statement.send(MARKER);
+      const send = (): Promise<T> => statement.send(MARKER);
+      const result = await (opening ? this.sendBehind(opening, send) : send());
       const { reports } = this;
       if (this.mayBeTakenBack) reports!.keepFirst(Number(await wire.select(COUNT_REPORTS)));
       this.forgetReports();

@@ -39,6 +39,8 @@ export interface Session {
   /** Opens the boundary and sends a write. Unless that fails, it must be followed by `keep` or `undo`. */
   write<T>(statement: Statement<T>, boundary: Boundary, stamps: Stamps): Promise<Sent<T>>;
   keep(boundary: Boundary): Promise<void>;
+  /** `keep`, sent while another statement is running. A session has it only if that one's failure is sure to fail it too. */
+  keepBehind?(running: Promise<unknown>, boundary: Boundary): Promise<void>;
   /** It never fails. If the write cannot be taken back, it ends the connection. */
   undo(boundary: Boundary): Promise<void>;
 }

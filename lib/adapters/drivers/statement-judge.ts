@@ -2,10 +2,12 @@
 import type { Connection } from '../../db/drivers/driver.js';
 import { isStale, shouldRetry } from '../../db/retry.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
+import type { Stage } from '../../pipeline/stage.js';
 import { Warnings } from '../../pipeline/warnings.js';
 import { actorIdOf } from '../../schema/actor.js';
 import type { CaptureGuard } from './capture-guard.js';
 import type { Reports } from './reports.js';
+import { sendingAhead } from './sending-ahead.js';
 import type { Boundary, Session, Statement } from './session.js';
 import type { DataKind } from './statement-kinds.js';
 
@@ -82,8 +84,9 @@ export class StatementJudge {
     const warnings = new Warnings(unit.ctx.onWarning);
     try {
       beingJudged.add(session.connection);
-      if (reports) await guard.judge(unit, reports, warnings);
-      await session.keep(boundary);
+      await (reports
+        ? this.judgeAndKeep(unit, guard.judge(unit, reports, warnings), boundary)
+        : session.keep(boundary));
     } catch (error) {
       await session.undo(boundary);
       throw error;
@@ -92,6 +95,20 @@ export class StatementJudge {
     }
     await unit.commit(undefined);
     warnings.deliver(guard.core.logger);
+  }
+
+  private async judgeAndKeep(unit: UnitOfWork, judging: Stage<void>, boundary: Boundary): Promise<void> {
+    const {
+      session,
+      guard: { core },
+    } = this;
+    if (session.keepBehind) {
+      const { running } = await core.run(unit, sendingAhead(unit, judging));
+      if (running) return session.keepBehind(running, boundary);
+    } else {
+      await core.run(unit, judging);
+    }
+    return session.keep(boundary);
   }
 
   private async giveUp(unit: UnitOfWork, error: unknown): Promise<void> {

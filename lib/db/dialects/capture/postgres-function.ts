@@ -1,7 +1,9 @@
 // The PL/pgSQL function behind one table's capture triggers. It stamps each row, and reports each statement.
 import type { Quoting } from '../quoting.js';
 import type { CaptureSpec, Report } from './capture.js';
-import { FAULT_CODES, REPORT_CODE, SETTING, STAMPS_SETTING } from './postgres-protocol.js';
+import { BETWEEN_SIDES, FAULT_CODES, REPORT_CODE, SETTING, STAMPS_SETTING } from './postgres-protocol.js';
+
+type Side = Report['side'];
 
 const ROWS_PER_REPORT = 2000;
 const ISO_TIME_LENGTH = 24;
@@ -17,7 +19,8 @@ declare
   stamps text;
   reports integer;
   total bigint;
-  page text;
+  old_page text;
+  new_page text;
   page_number integer;
 begin
   if tg_level = 'ROW' then
@@ -25,22 +28,24 @@ begin
     return new;
   end if;
   if tg_op = 'TRUNCATE' then ${fail('truncate', 'a truncate cannot be judged')} end if;
-  if tg_op = 'DELETE' then select count(*) into total from old_rows; else select count(*) into total from new_rows; end if;
-  if total = 0 then return null; end if;
   reports := nullif(current_setting('${SETTING}', true), '')::integer + 1;
-  if reports is null then ${fail('unwatched', 'this write cannot be judged')} end if;
-  if to_regclass(${sql.literal(spec.table)}) <> tg_relid then
+  if reports is null or to_regclass(${sql.literal(spec.table)}) <> tg_relid then
+    if tg_op = 'DELETE' then perform from old_rows limit 1; else perform from new_rows limit 1; end if;
+    if not found then return null; end if;
+    if reports is null then ${fail('unwatched', 'this write cannot be judged')} end if;
     if not exists (select from pg_inherits where inhrelid = tg_relid) then
       ${fail('namesake', 'this table is not the one that the search path finds')}
     end if;
   end if;
-  if tg_op <> 'INSERT' then
-    ${buildSending(sql, spec, 'old')}
+  if tg_op = 'UPDATE' then
+    ${buildSending(sql, spec, ['old', 'new'])}
+  elsif tg_op = 'INSERT' then
+    ${buildSending(sql, spec, ['new'])}
+  else
+    ${buildSending(sql, spec, ['old'])}
   end if;
-  if tg_op <> 'DELETE' then
-    ${buildSending(sql, spec, 'new')}
-  end if;
-  page := set_config('${SETTING}', reports::text, true);
+  -- An assignment is quicker than PERFORM.
+  total := set_config('${SETTING}', reports::text, true);
   return null;
 end`;
 }
@@ -70,21 +75,42 @@ function buildStamping({ stamps, derived }: CaptureSpec): string {
 }
 
 /** A page is a list for each column, which takes half the time of a list for each row. The first list has the rows' places. */
-function buildSending(sql: Quoting, { object, terms, layout }: CaptureSpec, side: Report['side']): string {
-  const lists = terms.map((term) => `json_agg(${term.replace(TEXT_OF_JSON, '$1')})::text`).join(', ');
-  const toPage = (places: string): string => `'[' || array_to_string(array[${places}, ${lists}], ',') || ']'`;
-  const head = `concat_ws(' ', ${sql.literal(object)}, lower(tg_op), '${side}', reports, page_number)`;
-  const send = `raise info using errcode = '${REPORT_CODE}', message = ${head}, hint = ${sql.literal(layout)}, detail = page;`;
-  return `if total <= ${ROWS_PER_REPORT} then
-      select ${toPage("'null'")} into page from ${side}_rows;
-      page_number := 0;
-      ${send}
-    else
-      for page_number, page in
-        select writegate_place / ${ROWS_PER_REPORT}, ${toPage(`json_agg(writegate_place % ${ROWS_PER_REPORT})::text`)}
+function buildPage({ terms }: CaptureSpec, places: string): string {
+  const lists = terms.map((term) => `json_agg(${term.replace(TEXT_OF_JSON, '$1')})::text`);
+  return `'[' || array_to_string(array[${places}, ${lists.join(', ')}], ',') || ']'`;
+}
+
+function buildRaise(
+  sql: Quoting,
+  { object, layout }: CaptureSpec,
+  sides: string,
+  page: string,
+  rows: string,
+): string {
+  const head = `concat_ws(' ', ${sql.literal(object)}, lower(tg_op), '${sides}', reports, ${page})`;
+  return `raise info using errcode = '${REPORT_CODE}', message = ${head}, hint = ${sql.literal(layout)}, detail = ${rows};`;
+}
+
+/** Most statements change a few rows, and those go in one message, since each message is sent at once. */
+function buildSending(sql: Quoting, spec: CaptureSpec, sides: readonly Side[]): string {
+  const readWhole = sides.map(
+    (side) => `select count(*), ${buildPage(spec, "'null'")} into total, ${side}_page
+      from (select * from ${side}_rows limit ${ROWS_PER_REPORT + 1}) first_rows;`,
+  );
+  const whole = sides.map((side) => `${side}_page`).join(` || chr(${BETWEEN_SIDES.charCodeAt(0)}) || `);
+  const sendPages = sides.map(
+    (side) => `for page_number, ${side}_page in
+        select writegate_place / ${ROWS_PER_REPORT}, ${buildPage(spec, `json_agg(writegate_place % ${ROWS_PER_REPORT})::text`)}
         from (select *, row_number() over () - 1 as writegate_place from ${side}_rows) numbered
         group by 1 order by 1
-      loop ${send} end loop;
+      loop ${buildRaise(sql, spec, side, 'page_number', `${side}_page`)} end loop;`,
+  );
+  return `${readWhole.join('\n    ')}
+    if total = 0 then return null; end if;
+    if total <= ${ROWS_PER_REPORT} then
+      ${buildRaise(sql, spec, sides.join(), '0', whole)}
+    else
+      ${sendPages.join('\n      ')}
     end if;`;
 }
 

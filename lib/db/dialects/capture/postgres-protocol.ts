@@ -8,6 +8,8 @@ export const SETTING = 'writegate.capture';
 /** Holds the time of a write and, if it has an actor, a space and that actor's id. While it is empty, nothing is stamped. */
 export const STAMPS_SETTING = 'writegate.stamps';
 export const REPORT_CODE = 'WG000';
+/** JSON can hold this character only as an escape. */
+export const BETWEEN_SIDES = '\x1e';
 export const FAULT_CODES = { unwatched: 'WG001', truncate: 'WG002', namesake: 'WG004' } as const;
 
 /** Ends each statement of a guarded driver, which may itself end in a `--` comment. No other statement is captured. */
@@ -27,21 +29,27 @@ export const COUNT_REPORTS = `select current_setting('${SETTING}')`;
 /** Makes the transaction fail, as a failed statement does. */
 export const ABORT = "do $$ begin raise exception 'writegate: a write was refused'; end $$";
 
-export function readReport({
-  code,
-  message = '',
-  hint = '',
-  detail = '',
-}: ServerMessage): Report | undefined {
-  if (code !== REPORT_CODE) return undefined;
-  const [object, event, side, number, page] = message.split(' ') as [
+export const isReport = ({ code }: ServerMessage): boolean => code === REPORT_CODE;
+
+/** A message has a page of one side, or of both. */
+export function readReports({ message = '', hint: layout = '', detail = '' }: ServerMessage): Report[] {
+  const [object, event, sides, number, page] = message.split(' ') as [
     string,
     CapturedEvent,
-    Report['side'],
+    string,
     string,
     string,
   ];
-  return { object, event, side, number: Number(number), page: Number(page), layout: hint, rows: detail };
+  const pages = detail.split(BETWEEN_SIDES);
+  return (sides.split(',') as Report['side'][]).map((side, i) => ({
+    object,
+    event,
+    side,
+    number: Number(number),
+    page: Number(page),
+    layout,
+    rows: pages[i]!,
+  }));
 }
 
 /** Whether a report is for a write that some function made. A message's context has a line for each function that is running. */
