@@ -113,7 +113,7 @@ export class UnitOfWork {
 
   /** Meets one need of some steps. */
   answer(need: Statement | Wait): unknown {
-    if ('start' in need) return this.isSynchronous ? refuseToWait() : need.start();
+    if (!('sql' in need)) return this.isSynchronous ? refuseToWait() : need.start();
     const { sql, params, lock = 'none', keep, withoutBegin } = need;
     const text = sql + this.lock(lock);
     const mustBegin = !withoutBegin && this.mustBegin;

@@ -92,9 +92,13 @@ export class EngineCore implements EngineParts {
     const attempt = async (unit: UnitOfWork): Promise<T> => {
       lastAttempt = unit;
       warnings = new Warnings(ctx.onWarning);
-      const write = await unit.run(this.open(unit, registered, ctx, warnings));
+      const table = this.catalog.knownTable(registered.compiled.object);
+      const write = table
+        ? new ObjectWrite(this, unit, registered, table, ctx, warnings)
+        : await unit.run(this.open(unit, registered, ctx, warnings));
       const result = await work(write);
-      await write.run(write.judgeResult());
+      const judging = write.run(write.judgeResult());
+      if (judging) await judging;
       return result;
     };
     let result: T;
@@ -149,9 +153,10 @@ export class EngineCore implements EngineParts {
   }
 
   private fetch(unit: UnitOfWork, need: Need): unknown {
-    if ('tableOf' in need) return unit.run(this.catalog.table(unit, need.tableOf));
-    if ('unseen' in need) return unit.run(assertNoneUnseen(this.database, unit, need.unseen));
-    return unit.answer(need);
+    if ('sql' in need || 'start' in need) return unit.answer(need);
+    return 'tableOf' in need
+      ? unit.run(this.catalog.table(unit, need.tableOf))
+      : unit.run(assertNoneUnseen(this.database, unit, need.unseen));
   }
 }
 

@@ -34,6 +34,11 @@ export class Catalog {
     this.known = database.untilStale(() => ({ tables: new Map(), hasOwnTables: false }));
   }
 
+  /** An object's table, if it has been read already. Writes ask this first, which spares them some steps. */
+  knownTable(object: CheckedObject): Table | undefined {
+    return this.known().tables.get(object);
+  }
+
   *table(unit: UnitOfWork, object: CheckedObject): Steps<Table> {
     const { tables } = this.known();
     let table = tables.get(object);
