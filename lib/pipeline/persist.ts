@@ -74,7 +74,7 @@ function* persistInserts(
   if (way.name === 'unseen')
     return { records: yield* waitFor(() => insertUnseen(unit, table, rows)), wereRead: true };
   if (table.maySkipRows) return yield* persistSkippableInserts(unit, table, rows);
-  const { keys } = yield* waitFor(() => insertRows(unit, table, rows));
+  const { keys } = yield* insertRows(unit, table, rows);
   if (way.name === 'readBack') {
     const stored = yield* readBack(table, keys);
     yield* assertNoneBlanked(table, rows, stored);
@@ -99,7 +99,7 @@ function* persistSkippableInserts(
   );
   const taken = new Set(before.map((row) => row?.[name]));
 
-  const { keys, stored } = yield* waitFor(() => insertRows(unit, table, rows));
+  const { keys, stored } = yield* insertRows(unit, table, rows);
   const found = yield* findByKeys(table, keys);
   const vetoed = new Set<number>();
   const records = found.map((row, i) => {

@@ -60,14 +60,14 @@ export class Insert {
   }
 
   /** Inserts rows on PostgreSQL from one array for each column, which it takes in faster than as many values. */
-  async runByColumn(unit: UnitOfWork, types: readonly string[], params: readonly unknown[]): Promise<Sent[]> {
+  *runByColumn(types: readonly string[], params: readonly unknown[]): Steps<Sent[]> {
     const sent: Sent[] = [];
     const width = types.length;
     const sql = `${this.head} select ${types.map((type) => `unnest(?::${type}[])`).join(', ')}${this.tail}`;
     for (const chunk of splitIntoChunks(params, width, Infinity)) {
       const arrays = types.map((): unknown[] => []);
       chunk.params.forEach((value, i) => arrays[i % width]!.push(value));
-      const result = await unit.query(sql, arrays);
+      const result = yield* execute({ sql, params: arrays });
       sent.push({ result, rows: chunk.rows });
     }
     return sent;

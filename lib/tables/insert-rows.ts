@@ -1,3 +1,4 @@
+import { execute, queryRows, waitFor, type Steps } from '../db/steps.js';
 import { WritegateError } from '../schema/errors.js';
 import { SqlValue, type Row } from '../schema/row.js';
 import { Insert, type Sent } from './append.js';
@@ -65,67 +66,63 @@ export function buildInsert(table: Table, values: Row, params: unknown[], modifi
  * Inserts rows, and gives their keys and the count that the database reports. Neighbours with the same columns share a statement. Where the table may pass
  * over rows, one that was to be numbered may get no key, and one that has its own must be looked for.
  */
-export async function insertRows(
+export function* insertRows(
   unit: UnitOfWork,
   table: Table,
   writes: readonly RowWrite[],
-): Promise<{ keys: unknown[]; stored: number }> {
+): Steps<{ keys: unknown[]; stored: number }> {
   const keys: unknown[] = [];
   let stored = 0;
   const sequence = new SequenceFollower(unit, table);
   for (const group of groupNeighbours(table, writes)) {
     if (group.columns[0] === table.key) {
       const given = group.rows.map((values) => values[table.key.name]);
-      const results = await send(unit, table, group);
+      const results = yield* send(unit, table, group);
       for (const { result } of results) stored += result.count;
       if (!storedAll(results) && table.hasNoUserTriggers && !table.maySkipRows) throw new PassedOver(table);
       sequence.note(given);
       keys.push(...given);
     } else {
-      if (sequence.isBehind) await sequence.catchUp();
-      const generated = await (table.maySkipRows ? insertSkippable : insertNumbered)(unit, table, group);
+      if (sequence.isBehind) yield* waitFor(() => sequence.catchUp());
+      const generated = yield* (table.maySkipRows ? insertSkippable : insertNumbered)(unit, table, group);
       stored += generated.filter((key) => key !== undefined).length;
       keys.push(...generated);
     }
   }
-  if (sequence.isBehind) await sequence.catchUp();
+  if (sequence.isBehind) yield* waitFor(() => sequence.catchUp());
   return { keys, stored };
 }
 
-async function insertNumbered(unit: UnitOfWork, table: Table, group: Group): Promise<unknown[]> {
-  const results = await send(unit, table, group);
+function* insertNumbered(unit: UnitOfWork, table: Table, group: Group): Steps<unknown[]> {
+  const results = yield* send(unit, table, group);
   if (!storedAll(results)) throw new PassedOver(table);
   const keys: unknown[] = [];
-  for (const sent of results) keys.push(...(await generatedKeys(unit, table, sent)));
+  for (const sent of results) keys.push(...(yield* generatedKeys(table, sent)));
   return keys;
 }
 
 /** Nothing tells which of a statement's rows were passed over, so if any was, each gets a statement of its own. */
-async function insertSkippable(unit: UnitOfWork, table: Table, group: Group): Promise<unknown[]> {
+function* insertSkippable(unit: UnitOfWork, table: Table, group: Group): Steps<unknown[]> {
   // Where keys are worked out from the last one, a trigger that adds rows could also come between them.
   if (group.rows.length > 1 && table.dialect.supportsReturning) {
     try {
-      return await unit.savepoint(() => insertNumbered(unit, table, group));
+      return yield* unit.inSavepoint(insertNumbered(unit, table, group));
     } catch (error) {
       if (!(error instanceof PassedOver)) throw error;
     }
   }
   const keys: unknown[] = [];
   for (const values of group.rows) {
-    const [sent] = (await send(unit, table, { ...group, rows: [values] })) as [Sent];
-    keys.push(sent.result.count === 0 ? undefined : (await generatedKeys(unit, table, sent))[0]);
+    const [sent] = (yield* send(unit, table, { ...group, rows: [values] })) as [Sent];
+    keys.push(sent.result.count === 0 ? undefined : (yield* generatedKeys(table, sent))[0]);
   }
   return keys;
 }
 
-async function send(
-  unit: UnitOfWork,
-  table: Table,
-  { columns, rows, sharesStatement }: Group,
-): Promise<Sent[]> {
+function* send(unit: UnitOfWork, table: Table, { columns, rows, sharesStatement }: Group): Steps<Sent[]> {
   return sharesStatement
-    ? insertTogether(unit, table, columns, rows)
-    : [await insertAlone(unit, table, columns, rows[0]!)];
+    ? yield* insertTogether(unit, table, columns, rows)
+    : [yield* insertAlone(table, columns, rows[0]!)];
 }
 
 const storedAll = (results: readonly Sent[]): boolean =>
@@ -164,43 +161,40 @@ function groupNeighbours(table: Table, writes: readonly RowWrite[]): Group[] {
 const areSame = (a: readonly Column[], b: readonly Column[]): boolean =>
   a === b || (a.length === b.length && a.every((column, i) => column === b[i]));
 
-async function insertTogether(
+function insertTogether(
   unit: UnitOfWork,
   table: Table,
   columns: readonly Column[],
   rows: readonly Row[],
-): Promise<Sent[]> {
+): Steps<Sent[]> {
   const params: unknown[] = [];
   for (const values of rows) {
     for (const column of columns) params.push(table.encode(column, values[column.name]));
   }
   const insert = insertInto(table, columns);
   const types = rows.length >= LEAST_BY_COLUMN && findArrayTypes(table, columns);
-  return types ? insert.runByColumn(unit, types, params) : unit.run(insert.run(unit, params));
+  return types ? insert.runByColumn(types, params) : insert.run(unit, params);
 }
 
-async function insertAlone(
-  unit: UnitOfWork,
-  table: Table,
-  columns: readonly Column[],
-  values: Row,
-): Promise<Sent> {
+function* insertAlone(table: Table, columns: readonly Column[], values: Row): Steps<Sent> {
   const params: unknown[] = [];
   const sql = buildInsert(table, values, params) + returning(table, columns);
-  return { result: await unit.query(sql, params, false), rows: 1 };
+  return { result: yield* execute({ sql, params, keep: false }), rows: 1 };
+}
+
+function* selectValue(expression: string): Steps<unknown> {
+  return (yield* queryRows(`select ${expression}`))[0]![0];
 }
 
 /** The keys that the database gave to one statement's rows. */
-async function generatedKeys(unit: UnitOfWork, table: Table, { result, rows }: Sent): Promise<unknown[]> {
+function* generatedKeys(table: Table, { result, rows }: Sent): Steps<unknown[]> {
   const decode = table.key.codec.decode ?? ((raw: unknown) => raw);
   const { insertId } = table.dialect;
   if (!insertId) return result.rows.map(([raw]) => decode(raw));
-  const select = async (expression: string): Promise<unknown> =>
-    (await unit.rows(`select ${expression}`))[0]![0];
-  const step = insertId.step && rows > 1 ? Number(await select(insertId.step)) : 1;
+  const step = insertId.step && rows > 1 ? Number(yield* selectValue(insertId.step)) : 1;
   let reported = result.insertId!;
   if (typeof reported === 'number' && !Number.isSafeInteger(reported)) {
-    reported = (await select(table.dialect.asText(insertId.sql))) as string;
+    reported = (yield* selectValue(table.dialect.asText(insertId.sql))) as string;
   }
   const first = BigInt(reported) - BigInt(insertId.of === 'first row' ? 0 : rows - 1);
   return Array.from({ length: rows }, (_, i) => decode(String(first + BigInt(i * step))));

@@ -33,7 +33,7 @@ async function tryTogether(
 ): Promise<Row[] | undefined> {
   try {
     return await unit.savepoint(async () => {
-      const records = await unit.run(findByKeys(table, (await insertRows(unit, table, rows)).keys));
+      const records = await unit.run(findByKeys(table, (await unit.run(insertRows(unit, table, rows))).keys));
       if (records.includes(undefined))
         throw new DatabaseError({ code: 'PERMISSION_DENIED' }, 'A new row is hidden.');
       return records as Row[];
@@ -55,9 +55,9 @@ async function insertOne(unit: UnitOfWork, table: Table, given: Row): Promise<Ro
   );
   // The key is null if the role may not use the sequence by itself. Then only the insert can tell it.
   if (isDrawn && (values[key.name] === null || setsOtherNumber)) {
-    const { keys } = await insertRows(unit, table, [
-      { previous: null, values: { ...values, [key.name]: COLUMN_DEFAULT } },
-    ]);
+    const { keys } = await unit.run(
+      insertRows(unit, table, [{ previous: null, values: { ...values, [key.name]: COLUMN_DEFAULT } }]),
+    );
     return (await unit.run(findByKeys(table, keys)))[0]!;
   }
 
