@@ -5,10 +5,12 @@ import { decideTreatment } from '../rules/readonly.js';
 import { actorIdOf } from '../schema/actor.js';
 import { isCel } from '../schema/expression.js';
 import { sameValue, type Row } from '../schema/row.js';
+import { setsNothing } from '../tables/row-write.js';
 import type { Intent, RowDraft } from './change.js';
 import { asStored } from './expect.js';
 import type { ObjectCall } from './object-call.js';
 import { withStamps } from './scope-stamps.js';
+import type { Stage } from './stage.js';
 
 /** The values in which a stored row differs from what was there before. */
 export function findWritten(previous: Row | null, stored: Row): Row {
@@ -118,4 +120,15 @@ export function markRemainders({ compiled, scope }: ObjectCall, drafts: readonly
     }
     draft.remainder = { previous: stored, values };
   }
+}
+
+/** The UPDATE that completes some rows fires their table's own triggers again, and those may write anything. */
+export function saveRemainders<T>(
+  { compiled, table, ctx }: ObjectCall,
+  drafts: readonly RowDraft[],
+  save: () => Stage<T>,
+): Stage<T> {
+  if (table.hasNoUserTriggers || drafts.every(({ remainder }) => setsNothing(remainder!))) return save();
+  const keys = drafts.map(({ stored }) => stored![compiled.key]);
+  return ctx.watchTriggers!(compiled.object.name, keys, save());
 }

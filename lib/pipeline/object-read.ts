@@ -58,10 +58,10 @@ export class ObjectRead implements ObjectCall {
     readonly table: Table,
     readonly ctx: WriteContext,
   ) {
-    const { actor, skipStateMachine, preserveAudit, trusted, firing } = ctx;
+    const { actor, skipStateMachine, preserveAudit, trusted, firing, now = core.now() } = ctx;
     const isUndo = ctx.source === 'undo';
     this.compiled = registered.compiled;
-    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, firing, isUndo, now: core.now() };
+    this.hookContext = { actor, skipStateMachine, preserveAudit, trusted, firing, isUndo, now };
   }
 
   get isWrite(): boolean {

@@ -5,7 +5,7 @@ import type { Row } from '../schema/row.js';
 import { append } from '../tables/append.js';
 import { writeInOneStatement } from '../tables/one-statement.js';
 import type { Table } from '../tables/table.js';
-import { markRemainders } from './captured.js';
+import { markRemainders, saveRemainders } from './captured.js';
 import { hasChanged, toChanges, type Change, type Intent, type MadeUpdate, type RowDraft } from './change.js';
 import { changesOnlyItsRows, chooseWay, type Way } from './choose-way.js';
 import { recordWhole, rememberSummaries } from './complete.js';
@@ -99,7 +99,7 @@ export class ObjectWrite extends ObjectRead {
     try {
       // A captured row has passed the triggers already, and what its foreign keys did has been captured too.
       const records = yield* isCaptured
-        ? save()
+        ? saveRemainders(this, drafts, save)
         : saveWithCascades(this, drafts, () => savePastTriggers(this, drafts, way, save));
       this.passWarnings(drafts, refusals);
       return records;

@@ -4,6 +4,7 @@ import type { Actor } from '../schema/actor.js';
 import type { Row } from '../schema/row.js';
 import type { HistoryDetail, Source } from '../system/history.js';
 import type { Overlay } from './overlay.js';
+import type { Stage } from './stage.js';
 
 export interface DeletedRecord {
   readonly object: string;
@@ -26,6 +27,10 @@ export interface WriteContext extends CallContext {
   readonly scopedAs?: Actor;
   /** Set for the rows of another data layer's statement, if it has deleted any. */
   readonly statement?: DeletingStatement;
+  /** The time of a write that has been stamped already. */
+  readonly now?: Date;
+  /** For the rows of another data layer's statement: runs the steps that complete these, and has what their triggers then write to other rows judged. */
+  readonly watchTriggers?: <T>(object: string, keys: readonly unknown[], steps: Stage<T>) => Stage<T>;
   /** Is given each record that the call deletes. */
   readonly noteDeleted?: (deleted: DeletedRecord) => unknown;
   /** The named transition that this write makes. */

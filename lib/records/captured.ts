@@ -16,6 +16,7 @@ import type { Warnings } from '../pipeline/warnings.js';
 import type { DeletingStatement } from '../pipeline/write-context.js';
 import { addTo } from '../schema/groups.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
+import { cannotJudge } from '../tables/cannot-judge.js';
 import { inPages } from '../tables/chunks.js';
 import { readConstantDefaults } from '../tables/constant-defaults.js';
 import { Deletion } from './deletion.js';
@@ -37,22 +38,57 @@ export interface Captured {
 
 type DeletedRows = ReadonlyMap<RegisteredObject, Row[]>;
 
+/** What the guard of a driver gives the pipeline, besides the rows. */
+export interface CaptureCall {
+  readonly warnings: Warnings;
+  /** The time with which triggers have stamped the rows, if they have. */
+  readonly now?: Date;
+  /** Runs steps of the pipeline's own with capture on, and gives what they have changed. */
+  watch<T>(steps: Stage<T>): Stage<{ result: T; captured: readonly Captured[] }>;
+}
+
+/** Triggers that write each other's tables could go on for ever. */
+const MOST_ROUNDS = 8;
+const ENDLESS = 'each time that its rows are stamped, triggers write more rows that need stamps.';
+
 /** Judges and records the changes, and throws if the statement must be rolled back. */
 export function* acceptCaptured(
   core: EngineCore,
   unit: UnitOfWork,
   reported: readonly Captured[],
-  warnings: Warnings,
+  call: CaptureCall,
 ): Stage<void> {
   if (reported.length === 0) return;
-  const write = yield* core.open(unit, reported[0]!.registered, unit.ctx, warnings);
+  const waiting = [...reported];
+  function* watchTriggers<T>(object: string, keys: readonly unknown[], steps: Stage<T>): Stage<T> {
+    const { result, captured } = yield* call.watch(steps);
+    waiting.push(
+      ...captured.flatMap((each) => (each.registered.name === object ? without(each, keys) : each)),
+    );
+    return result;
+  }
+
+  const ctx = { ...unit.ctx, now: call.now, watchTriggers };
+  const first = yield* core.open(unit, reported[0]!.registered, ctx, call.warnings);
   try {
-    yield* acceptChanges(write, reported);
-    yield* write.judgeResult();
+    for (let round = 0; waiting.length > 0; round++) {
+      if (round === MOST_ROUNDS) throw cannotJudge(waiting[0]!.registered.name, ENDLESS);
+      yield* acceptChanges(first, waiting.splice(0));
+    }
+    yield* first.judgeResult();
   } catch (error) {
-    publishRefusal(write.registered.name, unit.ctx, error);
+    publishRefusal(first.registered.name, unit.ctx, error);
     throw error;
   }
+}
+
+/** Leaves out the rows that the pipeline has completed, since it reads those back. */
+function without(captured: Captured, keys: readonly unknown[]): Captured[] {
+  const { key } = captured.registered.compiled;
+  const completed = new Set(keys);
+  const others = listChanges(captured).filter(({ record }) => !completed.has(record?.[key]));
+  if (others.length === 0) return [];
+  return [{ ...captured, isSingle: others.length === 1, readPages: () => inPages(others) }];
 }
 
 function* acceptChanges(first: ObjectWrite, reported: readonly Captured[]): Stage<void> {

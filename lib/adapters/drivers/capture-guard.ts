@@ -12,6 +12,7 @@ import { formatList } from '../../schema/wording.js';
 import { captureMissing, requireCapture } from '../../system/capture.js';
 import { physicalTable } from '../../tables/table-spec.js';
 import type { Reports } from './reports.js';
+import type { Session } from './session.js';
 import { StatementKinds } from './statement-kinds.js';
 
 /** How long the triggers are trusted to be there, for as long as writes are being reported. */
@@ -42,13 +43,26 @@ export class CaptureGuard {
   }
 
   /** Judges and records what a statement has reported, and throws if it must be rolled back. */
-  *judge(unit: UnitOfWork, reports: Reports, warnings: Warnings): Stage<void> {
+  *judge(
+    unit: UnitOfWork,
+    reports: Reports,
+    session: Session,
+    warnings: Warnings,
+    now: Date | undefined,
+  ): Stage<void> {
     const { core } = this;
     // A write that reports nothing may have changed no row of ours, or have met no trigger.
     if (reports.count === 0 || performance.now() - this.verifiedAt > TRUSTED_MS)
       yield* waitFor(() => this.verify(unit));
     const captured = yield* reports.read(core, unit);
-    yield* acceptCaptured(core, unit, captured, warnings);
+    yield* acceptCaptured(core, unit, captured, {
+      warnings,
+      now,
+      *watch(steps) {
+        const { result, reports: later } = yield* session.watch(steps);
+        return { result, captured: later ? yield* later.read(core, unit) : [] };
+      },
+    });
   }
 
   /** The error to give to the data layer. What the database itself has refused stays the driver's own. */

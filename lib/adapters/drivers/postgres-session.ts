@@ -16,6 +16,8 @@ import {
 } from '../../db/dialects/capture/postgres-protocol.js';
 import { postgres } from '../../db/dialects/postgres.js';
 import type { Connection } from '../../db/drivers/driver.js';
+import { execute, relay, waitFor } from '../../db/steps.js';
+import type { Stage } from '../../pipeline/stage.js';
 import { Reports } from './reports.js';
 import type { Boundary, Sent, Session, Stamps, Statement } from './session.js';
 import type { ControlKind } from './statement-kinds.js';
@@ -126,6 +128,15 @@ export class PostgresSession implements Session {
     }
   }
 
+  *watch<T>(steps: Stage<T>): Stage<Sent<T>> {
+    yield* execute({ sql: START });
+    this.capture = 'on';
+    const result = yield* relay(steps, function* (need) {
+      return yield 'sql' in need ? { ...need, sql: need.sql + MARKER } : need;
+    });
+    return { result, reports: yield* waitFor(() => this.takeReports()) };
+  }
+
   async keep(boundary: Boundary): Promise<void> {
     await this.wire.sendAll(BOUNDARIES[boundary].keep);
     this.capture = boundary === 'transaction' ? 'off' : 'on';
@@ -154,14 +165,18 @@ export class PostgresSession implements Session {
     try {
       const send = (): Promise<T> => statement.send(MARKER);
       const result = await (opening ? this.sendBehind(opening, send) : send());
-      const { reports } = this;
-      if (this.mayBeTakenBack) reports!.keepFirst(Number(await wire.select(COUNT_REPORTS)));
-      this.forgetReports();
-      return { result, reports };
+      return { result, reports: this.reports && (await this.takeReports()) };
     } catch (error) {
       wire.endIfTimedOut(error);
       throw error;
     }
+  }
+
+  private async takeReports(): Promise<Reports | undefined> {
+    const { reports } = this;
+    if (this.mayBeTakenBack) reports!.keepFirst(Number(await this.wire.select(COUNT_REPORTS)));
+    this.forgetReports();
+    return reports;
   }
 
   private forgetReports(): void {

@@ -1,4 +1,5 @@
 import type { Connection } from '../../db/drivers/driver.js';
+import type { Stage } from '../../pipeline/stage.js';
 import type { Reports } from './reports.js';
 import type { ControlKind } from './statement-kinds.js';
 import type { UsersTransaction } from './users-transaction.js';
@@ -38,6 +39,8 @@ export interface Session {
   read<T>(statement: Statement<T>, isInTransaction: boolean): Promise<Sent<T>>;
   /** Opens the boundary and sends a write. Unless that fails, it must be followed by `keep` or `undo`. */
   write<T>(statement: Statement<T>, boundary: Boundary, stamps: Stamps): Promise<Sent<T>>;
+  /** Runs steps of the pipeline's own, while a write is being judged, and has what they change reported. */
+  watch<T>(steps: Stage<T>): Stage<Sent<T>>;
   keep(boundary: Boundary): Promise<void>;
   /** `keep`, sent while another statement is running. A session has it only if that one's failure is sure to fail it too. */
   keepBehind?(running: Promise<unknown>, boundary: Boundary): Promise<void>;

@@ -69,7 +69,12 @@ export class StatementJudge {
       try {
         const stamps = { now: guard.core.now(), actorId: actorIdOf(unit.ctx.actor) };
         const { result, reports } = await session.write(statement, boundary, stamps);
-        await this.settle(unit, isSureToWrite || reports!.count > 0 ? reports : undefined, boundary);
+        await this.settle(
+          unit,
+          isSureToWrite || reports!.count > 0 ? reports : undefined,
+          boundary,
+          stamps.now,
+        );
         return result;
       } catch (error) {
         await this.giveUp(unit, error);
@@ -79,13 +84,18 @@ export class StatementJudge {
   }
 
   /** Keeps a statement, or takes it back and throws. */
-  private async settle(unit: UnitOfWork, reports: Reports | undefined, boundary: Boundary): Promise<void> {
+  private async settle(
+    unit: UnitOfWork,
+    reports: Reports | undefined,
+    boundary: Boundary,
+    now?: Date,
+  ): Promise<void> {
     const { guard, session } = this;
     const warnings = new Warnings(unit.ctx.onWarning);
     try {
       beingJudged.add(session.connection);
       await (reports
-        ? this.judgeAndKeep(unit, guard.judge(unit, reports, warnings), boundary)
+        ? this.judgeAndKeep(unit, guard.judge(unit, reports, session, warnings, now), boundary)
         : session.keep(boundary));
     } catch (error) {
       await session.undo(boundary);
