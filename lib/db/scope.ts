@@ -85,6 +85,15 @@ export class UserScope implements Scope, Frame {
     return scope && !scope.isOpen ? scope.successor() : scope;
   }
 
+  /** Whether the running code is in an open scope of this pool, on any connection but this one. */
+  static isOpenBeside(knex: Knex, connection: Connection): boolean {
+    const isBeside = (scope: UserScope): boolean =>
+      scope.isOpen &&
+      scope.transaction.connection !== connection &&
+      poolIdentity(scope.knex) === poolIdentity(knex);
+    return UserScope.find(currentFrame(), isBeside) !== undefined;
+  }
+
   private static find(from: Frame | undefined, test: (scope: UserScope) => boolean): UserScope | undefined {
     for (let frame = from; frame; frame = frame.around) {
       if (frame instanceof UserScope && test(frame)) return frame;

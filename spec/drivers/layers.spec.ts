@@ -115,6 +115,18 @@ for (const { driver, name, connect } of PAIRINGS) {
         ]);
       });
 
+      it("refuses a write from inside the engine's transaction, which it could not join", async () => {
+        await open();
+        await addInvoices('a');
+        await engine.transaction(async () => {
+          await engine.update('invoice', 'a', { credit_limit: 200 });
+          const error = await failure(layer.update('invoice', { id: 'a' }, { status: 'sent' }));
+          expect(error.cause?.message ?? error.message).to.include('engine.transaction');
+          expect((await layer.get('invoice', 'a')).status).to.equal('draft');
+        });
+        expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft']);
+      });
+
       it('has one winner in each of 200 races', async () => {
         await open();
         const ids = range(200).map(String);

@@ -18,6 +18,8 @@ import { StatementKinds } from './statement-kinds.js';
 /** How long the triggers are trusted to be there, for as long as writes are being reported. */
 const TRUSTED_MS = 1000;
 
+const WRITTEN_TABLE = /^\s*(?:update|insert\s+into|delete\s+from)\s+(?:\S+\.)?["`]?([^\s"`(]+)/i;
+
 const REASONS: Record<Exclude<CaptureFault, 'broken'>, string> = {
   unwatched:
     'it comes from a cursor, a COPY, a deferred trigger, a text that also begins or ends a transaction, or a connection whose transaction cannot be followed. Send it as a statement of its own.',
@@ -63,6 +65,12 @@ export class CaptureGuard {
         return { result, captured: later ? yield* later.read(core, unit) : [] };
       },
     });
+  }
+
+  /** Whether a statement plainly writes a registered table. One that does so in another way shows it by its reports. */
+  seemsToWriteOurs(sql: string): boolean {
+    const name = WRITTEN_TABLE.exec(sql)?.[1];
+    return name !== undefined && this.core.catalog.claims.named(name).length > 0;
   }
 
   /** The error to give to the data layer. What the database itself has refused stays the driver's own. */

@@ -1,3 +1,4 @@
+import { currentFrame } from '../../db/ambient.js';
 import { noteProbe, type ProbedConnection } from '../../db/layer-transactions.js';
 import { UserScope, type Scope } from '../../db/scope.js';
 import { Turns } from '../../db/turns.js';
@@ -61,6 +62,13 @@ export class GuardedConnection implements ProbedConnection, Sender {
     return new UnitOfWork(this.guard.core.database, connection, ctx, 'autocommit', outer);
   }
 
+  assertMayWrite(): void {
+    if (!this.transaction.isInsideAnother()) return;
+    const message =
+      "A data layer's write cannot join engine.transaction or a transition, since it has a connection of its own. Write through the engine, or begin the transaction in your layer and pass it as trx.";
+    throw new WritegateError('UNSUPPORTED_WRITE', message);
+  }
+
   /** Statements go one at a time, and take turns with the engine calls that have joined their transaction. */
   private inTurn<T>(work: () => Promise<T>): Promise<T> {
     const callback = UserScope.openOn(this.session.connection);
@@ -70,6 +78,9 @@ export class GuardedConnection implements ProbedConnection, Sender {
 
   private dispatch<T>(statement: Statement<T>, kind: StatementKind): Promise<T> {
     if (isBeingJudged(this.session.connection)) return this.runInsideWrite(statement, kind);
+    // It is refused before it is sent, since it might wait for ever for a row that the other transaction has locked.
+    if (kind === 'write' && currentFrame() && this.guard.seemsToWriteOurs(statement.sql))
+      this.assertMayWrite();
     return isDataKind(kind) ? this.judge.run(statement, kind) : this.control(statement, kind);
   }
 

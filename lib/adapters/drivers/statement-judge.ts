@@ -16,6 +16,8 @@ export interface Sender {
   readonly isInTransaction: boolean;
   /** A unit that sends no BEGIN or COMMIT of its own, since the session sends those. */
   openUnit(): UnitOfWork | Promise<UnitOfWork>;
+  /** Throws if no registered table may be written from here. */
+  assertMayWrite?(): void;
 }
 
 const beingJudged = new WeakSet<Connection>();
@@ -93,6 +95,7 @@ export class StatementJudge {
     const { guard, session } = this;
     const warnings = new Warnings(unit.ctx.onWarning);
     try {
+      if (reports?.count) this.sender.assertMayWrite?.();
       beingJudged.add(session.connection);
       await (reports
         ? this.judgeAndKeep(unit, guard.judge(unit, reports, session, warnings, now), boundary)

@@ -1,7 +1,7 @@
 import { currentFrame, isInside, resumeFrame, type Frame } from '../../db/ambient.js';
 import type { CallContext } from '../../db/context.js';
 import type { Connection } from '../../db/drivers/driver.js';
-import type { Scope } from '../../db/scope.js';
+import { UserScope, type Scope } from '../../db/scope.js';
 import { adoptTransaction, endTransaction, readSavepointName } from '../../db/shared-connection.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 
@@ -50,10 +50,18 @@ export class UsersTransaction {
     return open?.scope;
   }
 
-  /** A layer may send a transaction's statements from another request's code, so the context of its BEGIN counts. */
   resolveContext(): CallContext {
-    const { contexts } = this.core;
+    return this.inOwnFrame(() => this.core.contexts.resolve());
+  }
+
+  /** Whether the running code is inside a transaction of the engine's, on another connection. */
+  isInsideAnother(): boolean {
+    return this.inOwnFrame(() => UserScope.isOpenBeside(this.core.database.knex, this.connection));
+  }
+
+  /** A layer may send a transaction's statements from another request's code, so the context of its BEGIN counts. */
+  private inOwnFrame<T>(work: () => T): T {
     const frame = this.open?.frame;
-    return frame && !isInside(frame) ? resumeFrame(frame, () => contexts.resolve()) : contexts.resolve();
+    return frame && !isInside(frame) ? resumeFrame(frame, work) : work();
   }
 }
