@@ -151,6 +151,12 @@ export class LeasedConnection implements Listener {
       // Each ends a line, in case it ends in a comment.
       sendAll: (statements) =>
         sendBy(this.sendUnguarded, sql.unsafe(statements.join('\n;'))).then(listResults),
+      // postgres.js always pipelines. Both must have ended before the connection is used to take either back.
+      async sendBehind(running, send) {
+        const sending = Promise.try(send);
+        await Promise.allSettled([running, sending]);
+        return running.then(() => sending);
+      },
       select: async (text) =>
         ((await client.query({ text, rowMode: 'array' })) as { rows: unknown[][] }).rows[0]![0],
       isFromServer: (error) => typeof (error as { severity?: unknown } | undefined)?.severity === 'string',

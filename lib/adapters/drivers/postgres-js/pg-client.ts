@@ -98,11 +98,19 @@ export class PgClient {
     { text, name, values = [], rowMode }: Config,
     onRow?: (row: unknown) => void,
   ): Promise<unknown> {
-    const params = values.map((value) => this.sql.typed(this.toText(value), UNKNOWN_TYPE));
     const prepare = name !== undefined;
+    const params: unknown[] = [];
+    const options = { prepare, simple: !prepare && values.length === 0 };
     // postgres.js keeps a statement by its text, and the engine changes the name to have it prepared afresh.
-    const options = { prepare, simple: !prepare && params.length === 0 };
     const query = this.sql.unsafe(prepare ? `/*${name}*/ ${text}` : text, params, options);
+    try {
+      for (const value of values) params.push(this.sql.typed(this.toText(value), UNKNOWN_TYPE));
+    } catch (error) {
+      // A COMMIT may be sent right behind it. postgres.js fails the transaction of a query that cannot be built.
+      query.build = () => {
+        throw error;
+      };
+    }
     query.untransformed = true;
     query.ownParsers = ({ type }: { type: number }) => this.getTypeParser(type);
     query.isRaw = rowMode === 'array' ? 'values' : undefined;
