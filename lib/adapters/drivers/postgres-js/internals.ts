@@ -1,4 +1,5 @@
 // The parts of postgres.js that we rely on and that it does not publish. A spec pins each of them.
+import { MARKER } from '../../../db/dialects/capture/postgres-protocol.js';
 
 /** What a query comes to, once its fragments and helpers have been written out. */
 export interface Built {
@@ -93,6 +94,11 @@ export interface Sql {
 export function hasKnownInternals(sql: Sql): boolean {
   const query = sql.unsafe('');
   return [sql.batch, query.build, query.watch].every((each) => typeof each === 'function');
+}
+
+/** postgres.js takes a template to stand for one text, so any text but the marked one must be looked up by itself. */
+export function withSuffix(built: Built, suffix: string): Built {
+  return { ...built, text: built.text + suffix, dynamic: built.dynamic || suffix !== MARKER };
 }
 
 /** Has `handler` send a query at once, and leaves the query's own handler out of it. */

@@ -5,11 +5,16 @@ import type { CaptureGuard } from '../capture-guard.js';
 import { LeasedConnection } from './connection.js';
 import { findConnection, type Handler, type Query, type RawConnection, type Sql } from './internals.js';
 import type { Listeners } from './notices.js';
+import { isPlainRead, sendPlainRead } from './plain-read.js';
 import { UsersQuery } from './users-query.js';
 
 /** Finds a connection for each query that names none. A read stays pipelined, and anything else reserves one. */
 export class GuardedPool {
   private readonly sendUnguarded: Handler;
+  private readonly sendAgain: Handler = (query) => {
+    const users = new UsersQuery(this.guard, query);
+    void users.settleWith(this.runReserved(users));
+  };
   private readonly connections = new WeakMap<RawConnection, LeasedConnection>();
   /** Those that are reserved for a statement of the pool's. */
   private readonly reserved = new Set<LeasedConnection>();
@@ -28,8 +33,11 @@ export class GuardedPool {
   }
 
   handle(query: Query): void {
+    const calling = this.findCalling();
+    if (!calling && !this.isOccupied && isPlainRead(this.guard, query))
+      return sendPlainRead(this.guard, query, this.sendUnguarded, this.sendAgain);
     const users = new UsersQuery(this.guard, query);
-    void users.settleWith(this.route(users));
+    void users.settleWith(this.route(users, calling));
   }
 
   /** Guards the connection that `begin` or `reserve` has just been given. */
@@ -60,24 +68,23 @@ export class GuardedPool {
     return this.sql.end({ timeout: Math.max(0, seconds - (performance.now() - startedAt) / 1000) });
   }
 
-  private route(query: UsersQuery): Promise<unknown> {
-    const mayBePipelined = query.seemsToRead || query.isStream;
-    if (this.reserved.size > 0 && currentFrame() && (mayBePipelined || this.isSingle)) {
-      // Every connection may be held by a write that is waiting for its callback.
-      const calling = this.reserved.values().find((connection) => connection.isCallingBack);
-      if (calling) return calling.run(query);
-    }
-    const mustWait = this.isSingle && (this.unfinished.size > 0 || this.reserved.size > 0);
-    return mayBePipelined && !mustWait ? this.read(query) : this.runReserved(query);
+  /** Whether the only connection has statements ahead of this one, or a transaction. */
+  private get isOccupied(): boolean {
+    return this.isSingle && (this.unfinished.size > 0 || this.reserved.size > 0);
   }
 
-  private read(query: UsersQuery): Promise<unknown> {
-    const { guard } = this;
-    return query.send(this.sendUnguarded, MARKER).catch((error: unknown) => {
-      if (query.isStream || guard.capture.findFault(error ?? {}) !== 'unwatched') throw error;
-      guard.kinds.remember(query.sql, 'write');
-      return this.runReserved(query);
-    });
+  /** The connection whose write has called the running code back. */
+  private findCalling(): LeasedConnection | undefined {
+    if (this.reserved.size === 0 || !currentFrame()) return undefined;
+    return this.reserved.values().find((connection) => connection.isCallingBack);
+  }
+
+  private route(query: UsersQuery, calling: LeasedConnection | undefined): Promise<unknown> {
+    // Every connection may be held by a write that is waiting for its callback.
+    if (calling && (query.seemsToRead || this.isSingle)) return calling.run(query);
+    // Capture is never started outside a lease, so a stream that writes fails.
+    if (query.isStream && !this.isOccupied) return query.send(this.sendUnguarded, MARKER);
+    return this.runReserved(query);
   }
 
   private runReserved(query: UsersQuery): Promise<unknown> {

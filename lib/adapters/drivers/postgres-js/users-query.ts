@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { MARKER } from '../../../db/dialects/capture/postgres-protocol.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import type { StatementKind } from '../statement-kinds.js';
-import { sendBy, type Handler, type Query, type QueryClass } from './internals.js';
+import { sendBy, withSuffix, type Handler, type Query, type QueryClass } from './internals.js';
 
 const IS_COPY = /^\s*copy\b/i;
 const ignore = (): void => undefined;
@@ -93,11 +93,7 @@ export class UsersQuery {
 
   private reject(thrown: unknown): void {
     const { query, copy, guard } = this;
-    // postgres.js puts the text on an error, and the marker is no part of what the user wrote.
-    const { query: text } = (thrown ?? {}) as { query?: unknown };
-    if (typeof text === 'string' && text.endsWith(MARKER))
-      Object.assign(thrown!, { query: text.slice(0, -MARKER.length) });
-    const error = guard.explain(thrown);
+    const error = guard.explain(removeMarker(thrown));
     for (const [i, part] of query.parts?.entries() ?? []) {
       // The parts of a batch that has failed each have an error of their own, which nobody need be waiting for.
       const sent = copy?.parts![i];
@@ -113,8 +109,15 @@ export class UsersQuery {
   }
 }
 
+/** postgres.js puts the text on an error, and the marker is no part of what the user wrote. */
+export function removeMarker(error: unknown): unknown {
+  const { query: text } = (error ?? {}) as { query?: unknown };
+  if (typeof text !== 'string' || !text.endsWith(MARKER)) return error;
+  return Object.assign(error!, { query: text.slice(0, -MARKER.length) });
+}
+
 /** A batch is one statement to us. It ends in a read, so that it never passes for a plain BEGIN or COMMIT. */
-function readText(query: Query): string {
+export function readText(query: Query): string {
   if (query.parts) return [...query.parts.map(readText), 'select'].join('\n;');
   try {
     return query.build().text;
@@ -139,11 +142,6 @@ function copyQuery(query: Query, suffix: string, onlyDescribe: boolean | undefin
   copy.streaming = query.streaming;
   copy.cursorRows = query.cursorRows;
   copy.parts = query.parts?.map((part) => copyQuery(part, suffix, false));
-  copy.build = () => {
-    const built = query.build();
-    // A template stands for one text, which is the marked one.
-    const dynamic = built.dynamic || ending !== MARKER;
-    return (copy.built = { ...built, text: built.text + ending, dynamic });
-  };
+  copy.build = () => (copy.built = withSuffix(query.build(), ending));
   return copy;
 }
