@@ -160,6 +160,30 @@ onEachDatabase(
       expect([new Set(names).size, names[0] !== '']).to.eql([1, true]);
     });
 
+    it('prepares a write again once its table has been altered', async () => {
+      const sql = open({ max: 1 });
+      const moveAndRead = (to) => sql`${move(sql, to)} returning *`;
+      await moveAndRead('b');
+      await db.knex.raw('alter table card add size integer');
+      expect([[...(await moveAndRead('c'))], await path()]).to.eql([
+        [{ id: '1', status: 'c', size: null }],
+        ['a>b', 'b>c'],
+      ]);
+    });
+
+    it('refuses a write while its triggers are disabled', async () => {
+      await db.knex.raw('alter table card disable trigger user');
+      expect([await codeOf(move(open(), 'c')), await status()]).to.eql(['MIGRATION_MISSING', 'a']);
+    });
+
+    it('commits nothing if the history of a write cannot be stored', async () => {
+      await db.knex.raw('alter table writegate_history add check (false)');
+      const sql = open();
+      await failure(move(sql, 'b'));
+      await failure(sql.begin((tx) => move(tx, 'b')));
+      expect(await status()).to.equal('a');
+    });
+
     it('keeps a transaction usable after a refusal, but not after an error of the database', async () => {
       const sql = open();
       await sql.begin('isolation level serializable', async (tx) => {

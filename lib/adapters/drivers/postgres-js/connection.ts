@@ -13,6 +13,12 @@ import { UsersQuery } from './users-query.js';
 const ENDS_TRANSACTION = /^\s*(commit|end|abort|rollback(?!\s+to\b)|prepare\s+transaction)\b/i;
 const ignore = (): void => undefined;
 
+/** Whether a prepared statement has been dropped, or gives other columns since its table was altered. */
+function isStaleStatement(error: unknown): boolean {
+  const { routine } = (error ?? {}) as { routine?: string };
+  return routine === 'RevalidateCachedQuery' || routine === 'FetchPreparedStatement';
+}
+
 /** One connection of postgres.js, which is guarded for as long as `begin` or `reserve` holds it. */
 export class LeasedConnection implements Listener {
   /** Ends the present lease. */
@@ -22,6 +28,8 @@ export class LeasedConnection implements Listener {
   /** The present lease, as it was before we took it over. */
   private lease!: Lease;
   private readonly sendUnguarded: Handler = (query) => this.lease.send(query);
+  /** The queries that were sent through the lease, and have not settled. */
+  private readonly pending = new Map<UsersQuery, Promise<void>>();
   private readonly cursors = new Set<Promise<unknown>>();
 
   constructor(
@@ -49,7 +57,7 @@ export class LeasedConnection implements Listener {
   takeOverLease(): void {
     const { lease, id } = this.raw;
     const original = { ...lease };
-    const pending = new Map<UsersQuery, Promise<void>>();
+    const { pending } = this;
     let released: Promise<void> | undefined;
     this.lease = original;
     this.listeners.set(id, this);
@@ -99,7 +107,12 @@ export class LeasedConnection implements Listener {
     // If it waited for them in its turn, they could never take theirs.
     if (this.cursors.size > 0 && ENDS_TRANSACTION.test(sql))
       return Promise.allSettled(this.cursors).then(run);
-    return run();
+    if (this.guarded.isInTransaction) return run();
+    // postgres.js would send it again by itself, were it not in our transaction. It must not pass a later query.
+    return run().catch((error: unknown) => {
+      if (!isStaleStatement(error) || this.guarded.isInTransaction || this.pending.size > 1) throw error;
+      return run();
+    });
   }
 
   /** A COPY gives its stream before it has written anything, and so would pass for a statement that writes nothing. */
