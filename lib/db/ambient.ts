@@ -50,6 +50,12 @@ export function resumeFrame<T>(frame: Frame, work: () => T): T {
   return storage.run(frame, work);
 }
 
+/** Makes a callback run inside the present frame, whoever calls it. */
+export function bindToFrame<A extends unknown[], T>(callback: (...args: A) => T): (...args: A) => T {
+  const frame = currentFrame();
+  return (...args) => (currentFrame() === frame ? callback(...args) : storage.run(frame, callback, ...args));
+}
+
 /** Runs `work` outside every transaction and default context. */
 export function detached<T>(work: () => T): T {
   return currentFrame() ? storage.run(undefined, work) : work();

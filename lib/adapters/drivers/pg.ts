@@ -1,5 +1,5 @@
 /* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- pg is the user's, and its types are not ours to import */
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { bindToFrame } from '../../db/ambient.js';
 import type { ServerMessage } from '../../db/dialects/capture/capture.js';
 import { invalidInput } from '../../schema/options.js';
 import type { BorrowedSession } from './borrowed-sessions.js';
@@ -23,7 +23,7 @@ export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
 
     /** The pool would call back in the context of whoever freed a client, and that is another actor's. */
     connect(callback?: any): any {
-      return super.connect(callback && AsyncLocalStorage.bind(callback));
+      return super.connect(callback && bindToFrame(callback));
     }
   }
   const guarded = { ...pg, Client, Pool, native: null };
@@ -65,15 +65,13 @@ function extendClient(guard: CaptureGuard, Base: any): any {
 
       const onDone = [callback, values, config.callback].find((each) => typeof each === 'function');
       const params = Array.isArray(values) || (values && typeof values === 'object') ? values : config.values;
-      // `rows` changes no result, only how many are fetched at a time, and pg refuses it in a pipeline.
-      const send = (suffix: string): Promise<unknown> =>
-        super.query({
-          ...config,
-          text: sql && sql + suffix,
-          values: params,
-          callback: undefined,
-          rows: undefined,
-        });
+      const send = (suffix: string): Promise<unknown> => {
+        // pg takes a text much faster than an object, which it copies.
+        if (typeof given === 'string') return super.query(sql && sql + suffix, params);
+        // `rows` changes no result, only how many are fetched at a time, and pg refuses it in a pipeline.
+        const changes = { text: sql && sql + suffix, values: params, callback: undefined, rows: undefined };
+        return super.query(Object.assign({}, config, changes));
+      };
       const result = this.#guarded.run({ sql, send });
       if (!onDone) return result;
       // What a callback throws is uncaught, as it is in pg, and must not pass for the statement's failure.
@@ -111,7 +109,7 @@ function toWire(client: any, connection: any): Wire {
     async sendAll(statements) {
       try {
         // Each ends a line, in case it ends in a comment.
-        return [await connection.query({ text: statements.join('\n;') })].flat();
+        return [await connection.query(statements.join('\n;'))].flat();
       } catch (error) {
         endIfTimedOut(error);
         throw error;
