@@ -4,16 +4,24 @@ import { findPackageJSON } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { constantFor } from './templates.js';
 
+interface Driver {
+  /** Its package. */
+  readonly name: string;
+  readonly guard: string;
+  /** What it is imported as, if not by its name. */
+  readonly binding?: string;
+}
+
 export interface DataLayer {
   readonly name: string;
   /** A project that depends on any of these uses the layer. */
   readonly packages: readonly string[];
-  /** What its lines import, besides the layer itself and `pg`. */
+  /** What its lines import, besides the layer itself and the engine's driver. */
   readonly needs?: readonly string[];
   /** What its lines take from `writegate/drivers`, besides the driver's guard. */
   readonly helpers?: readonly string[];
   /** It is `pg`, unless this says otherwise. */
-  readonly driver?: { readonly name: string; readonly guard: string };
+  readonly driver?: Driver;
   /** Its page of the manual, if that is not named after it. */
   readonly page?: string;
   readonly imports: readonly string[];
@@ -22,7 +30,7 @@ export interface DataLayer {
 
 const POOL = 'const pool = new (guardPg(engine, pg).Pool)({ connectionString: url });';
 
-const PG = { name: 'pg', guard: 'guardPg' };
+const PG: Driver = { name: 'pg', guard: 'guardPg' };
 const POSTGRES_JS = { name: 'postgres', guard: 'guardPostgres' };
 const SQL = 'const sql = guardPostgres(engine, postgres)(url);';
 
@@ -86,6 +94,55 @@ const DRIZZLE_ON_POSTGRES_JS: DataLayer = {
   lines: [SQL, 'const db = drizzle(sql);'],
 };
 
+const SQLITE = {
+  driver: { name: 'better-sqlite3', guard: 'guardSqlite', binding: 'Database' },
+  page: 'better-sqlite3',
+};
+
+const ON_SQLITE: readonly DataLayer[] = [
+  {
+    name: 'Prisma',
+    ...SQLITE,
+    packages: ['@prisma/client', 'prisma'],
+    needs: ['@prisma/adapter-better-sqlite3'],
+    helpers: ['prismaExtension'],
+    imports: [
+      "import { PrismaBetterSqlite3 } from '@prisma/adapter-better-sqlite3';",
+      "import { PrismaClient } from './generated/client.js'; // wherever yours is generated",
+    ],
+    lines: [
+      'const adapter = guardSqlite(engine, new PrismaBetterSqlite3({ url }));',
+      'const prisma = new PrismaClient({ adapter }).$extends(prismaExtension(engine));',
+    ],
+  },
+  {
+    name: 'Drizzle',
+    ...SQLITE,
+    packages: ['drizzle-orm'],
+    imports: ["import { drizzle } from 'drizzle-orm/better-sqlite3';"],
+    lines: ['const db = drizzle(guardSqlite(engine, new Database(url)));'],
+  },
+  {
+    name: 'Kysely',
+    ...SQLITE,
+    packages: ['kysely'],
+    imports: ["import { Kysely, SqliteDialect } from 'kysely';"],
+    lines: [
+      'const db = new Kysely({ dialect: new SqliteDialect({ database: guardSqlite(engine, new Database(url)) }) });',
+    ],
+  },
+  {
+    name: 'TypeORM',
+    ...SQLITE,
+    packages: ['typeorm'],
+    imports: ["import { DataSource } from 'typeorm';"],
+    lines: [
+      'const prepareDatabase = (database: object) => void guardSqlite(engine, database);',
+      "const source = new DataSource({ type: 'better-sqlite3', database: url, prepareDatabase }); // and your entities",
+    ],
+  },
+];
+
 /** The packages that the `package.json` nearest to a file depends on. */
 export function readDependencies(file: string): string[] {
   try {
@@ -98,10 +155,13 @@ export function readDependencies(file: string): string[] {
   }
 }
 
-export function findLayers(dependencies: readonly string[]): DataLayer[] {
+/** `guards` are the functions that guard a driver of the project's database. */
+export function findLayers(dependencies: readonly string[], guards: readonly string[]): DataLayer[] {
   const isUsed = ({ packages }: DataLayer): boolean => packages.some((name) => dependencies.includes(name));
-  const layers = LAYERS.filter(isUsed);
-  if (!isUsed(ON_POSTGRES_JS)) return layers;
+  const isOffered = (layer: DataLayer): boolean =>
+    isUsed(layer) && guards.includes((layer.driver ?? PG).guard);
+  const layers = [...LAYERS, ...ON_SQLITE].filter(isOffered);
+  if (!isOffered(ON_POSTGRES_JS)) return layers;
   // The engine needs pg for itself, so a project that has both drivers is taken to write through postgres.js.
   const layer = isUsed(DRIZZLE_ON_POSTGRES_JS) ? DRIZZLE_ON_POSTGRES_JS : ON_POSTGRES_JS;
   return [...layers.filter(({ name }) => name !== layer.name), layer];
@@ -110,10 +170,13 @@ export function findLayers(dependencies: readonly string[]): DataLayer[] {
 export function explainSetUp(layer: DataLayer, object: string, dependencies: readonly string[]): string[] {
   const constant = constantFor(object);
   const driver = layer.driver ?? PG;
-  const missing = ['pg', ...(layer.needs ?? [])].filter((name) => !dependencies.includes(name));
+  const { binding = driver.name } = driver;
+  const isImported = layer.lines.some((line) => new RegExp(`\\b${binding}\\b`).test(line));
+  const enginesDriver = driver === POSTGRES_JS ? PG : driver;
+  const missing = [enginesDriver.name, ...(layer.needs ?? [])].filter((name) => !dependencies.includes(name));
   const source = [
     ...layer.imports,
-    `import ${driver.name} from '${driver.name}';`,
+    ...(isImported ? [`import ${binding} from '${driver.name}';`] : []),
     "import { createEngine } from 'writegate';",
     `import { ${[driver.guard, ...(layer.helpers ?? [])].join(', ')} } from 'writegate/drivers';`,
     `import { ${constant} } from './objects/${object}.js';`,

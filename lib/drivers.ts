@@ -1,8 +1,12 @@
-import { guardOf } from './adapters/drivers/capture-guard.js';
+import { guardOf, type CaptureGuard } from './adapters/drivers/capture-guard.js';
 import { guardPgModule } from './adapters/drivers/pg.js';
 import { guardPostgresModule } from './adapters/drivers/postgres-js/guard.js';
 import { createPrismaExtension, type PrismaExtension } from './adapters/drivers/prisma.js';
+import { guardDatabase } from './adapters/drivers/sqlite/better-sqlite3.js';
+import type { NativeDatabase } from './adapters/drivers/sqlite/native.js';
+import { guardAdapterFactory, isAdapterFactory } from './adapters/drivers/sqlite/prisma-adapter.js';
 import { coreOf } from './pipeline/engine-core.js';
+import { WritegateError } from './schema/errors.js';
 import type { CheckedObject } from './schema/object.js';
 
 /** An engine, whatever its objects. */
@@ -10,14 +14,35 @@ interface AnyEngine {
   readonly objects: readonly CheckedObject[];
 }
 
+function findGuard(engine: AnyEngine, caller: string): CaptureGuard {
+  const guard = guardOf(coreOf(engine));
+  const { guards } = guard.capture;
+  if (guards.includes(caller)) return guard;
+  throw new WritegateError(
+    'INVALID_CONFIG',
+    `${caller} is not for the engine's database. Use ${guards.join(' or ')}.`,
+  );
+}
+
 /** The `pg` module, with a `Pool` and a `Client` whose writes to the engine's tables are judged. It needs capture. */
 export function guardPg<M extends { Pool: unknown; Client: unknown }>(engine: AnyEngine, pg: M): M {
-  return guardPgModule(guardOf(coreOf(engine)), pg) as M;
+  return guardPgModule(findGuard(engine, 'guardPg'), pg) as M;
 }
 
 /** The `postgres` function of postgres.js, with instances whose writes to the engine's tables are judged. It needs capture. */
 export function guardPostgres<F extends (...args: never[]) => unknown>(engine: AnyEngine, postgres: F): F {
-  return guardPostgresModule(guardOf(coreOf(engine)), postgres) as F;
+  return guardPostgresModule(findGuard(engine, 'guardPostgres'), postgres) as F;
+}
+
+/**
+ * Has the writes of a better-sqlite3 database to the engine's tables judged, and gives that same database. It takes
+ * Prisma's adapter for better-sqlite3 too.
+ */
+export function guardSqlite<D extends object>(engine: AnyEngine, database: D): D {
+  const guard = findGuard(engine, 'guardSqlite');
+  if (isAdapterFactory(database)) guardAdapterFactory(guard, database);
+  else guardDatabase(guard, database as NativeDatabase);
+  return database;
 }
 
 /** For `$extends`, on a client that has a guarded pool. It keeps each write's actor, and gives Writegate's own errors. */

@@ -19,8 +19,8 @@ interface Options extends Common {
 interface FirstObject {
   readonly name: string;
   readonly source: string;
-  /** Whether its table is in a database whose driver can be guarded. */
-  readonly canCapture: boolean;
+  /** The functions that guard a driver of its table's database. */
+  readonly guards: readonly string[];
 }
 
 const DEFAULT_DATABASE = 'writegate.sqlite';
@@ -35,8 +35,8 @@ async function draftFromTable(
     throw invalidConfig(`There is no database file ${database}.`);
   const { knex } = openDatabase(database);
   const { object } = compile(await draftObject(knex, fromTable!, field).finally(() => knex.destroy()));
-  const canCapture = createDriver(knex, undefined).dialect.capture !== undefined;
-  return { name: object.name, source: objectSource(object), canCapture };
+  const guards = createDriver(knex, undefined).dialect.capture?.guards ?? [];
+  return { name: object.name, source: objectSource(object), guards };
 }
 
 /** A URL may hold a password, which does not belong in a file that will be committed. */
@@ -73,9 +73,9 @@ async function initProject(options: Options): Promise<void> {
   const existing = (options.config === undefined ? CONFIG_FILES : [options.config]).find(existsSync);
   const configFile = existing ?? options.config ?? CONFIG_FILES[0]!;
   const root = dirname(configFile);
-  const { name, source, canCapture } = isDraft
+  const { name, source, guards } = isDraft
     ? await draftFromTable(options, existing)
-    : { name: 'ticket', source: FIRST_OBJECT, canCapture: false };
+    : { name: 'ticket', source: FIRST_OBJECT, guards: [] };
   const database = nameDatabase(options.db, root);
 
   const files = new Map([[join(root, 'objects', `${name}.ts`), source]]);
@@ -89,7 +89,7 @@ async function initProject(options: Options): Promise<void> {
   if (isDraft)
     lines.push('The draft allows every move between the states that were found. Take out the illegal ones.');
   const dependencies = readDependencies(configFile);
-  const layers = canCapture ? findLayers(dependencies) : [];
+  const layers = findLayers(dependencies, guards);
   lines.push(
     'Next:',
     ...listNextCommands(options, layers.length > 0).map((next) => `  npx writegate ${next}`),

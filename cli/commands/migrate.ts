@@ -60,8 +60,7 @@ async function runMigration(engine: Engine, config: Config, options: Options): P
 }
 
 function migrateDatabase(options: Options): Promise<void> {
-  // SQLite has no capture, and a call that is refused must leave no empty file behind.
-  const ifNew = options.print || options.capture ? 'in-memory empty' : 'create empty';
+  const ifNew = options.print ? 'in-memory empty' : 'create empty';
   return withEngine(options, ifNew, (engine, config) => runMigration(engine, config, options));
 }
 
@@ -71,7 +70,7 @@ export function migrate(program: Command): void {
     .option('--esm', 'with --print, write an ES module')
     .option('--triggers', 'have the database enforce the state machines too')
     .option('--no-triggers', 'remove those triggers')
-    .option('--capture', 'have PostgreSQL report the writes of guarded drivers')
+    .option('--capture', 'have the database report the writes of guarded drivers')
     .option('--no-capture', 'switch that off')
     .option('--arm-timers', 'start the wait of seeded, imported and older records')
     .action(migrateDatabase);

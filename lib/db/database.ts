@@ -7,8 +7,9 @@ import { restoreTransactionId, TransactionEvents } from './drivers/knex-events.j
 import { acquire, markBroken, release } from './drivers/knex-pool.js';
 import type { Knex, Transaction } from './drivers/knex-transactions.js';
 import { withOwnConnection } from './drivers/own-connection.js';
-import { unreachable } from './failures.js';
+import { DatabaseError, unreachable } from './failures.js';
 import { isKnexTransaction, toKnexTransaction } from './layer-transactions.js';
+import { Neighbours } from './neighbours.js';
 import { isStale, shouldRetry } from './retry.js';
 import { RolledBackByHand, UserScope, type Scope } from './scope.js';
 import { joinTransaction, shareConnections, unfinishedWorkOn } from './shared-connection.js';
@@ -21,6 +22,7 @@ type ScopeWork<T> = (scope: UserScope) => T | PromiseLike<T>;
 export class Database {
   readonly driver: Driver;
   readonly dialect: Dialect;
+  readonly neighbours = new Neighbours();
   /** How many times the tables have been found or made to differ from what was known of them. */
   private staleCount = 0;
 
@@ -151,9 +153,10 @@ export class Database {
 
     let connection: Connection;
     try {
-      connection = await acquire(this.knex);
+      const isAlone = mode === 'read' || this.neighbours.isEmpty;
+      connection = await (isAlone ? acquire(this.knex) : this.neighbours.acquireBetweenWrites(this.knex));
     } catch (error) {
-      throw unreachable(error);
+      throw error instanceof DatabaseError ? error : unreachable(error);
     }
     if (deadline) return this.attemptUntil(deadline, connection, ctx, mode, work);
     try {

@@ -57,7 +57,11 @@ async function probe(trx: object): Promise<Transaction> {
 function send(trx: LayerTransaction, sql: string): PromiseLike<unknown> {
   if ('$queryRawUnsafe' in trx) return trx.$queryRawUnsafe(sql);
   if ('unsafe' in trx) return trx.unsafe(sql);
-  if (!('executeQuery' in trx)) return trx.execute(sql);
+  if ('execute' in trx) return trx.execute(sql);
+  if (!('executeQuery' in trx))
+    throw invalidInput(
+      "trx in ctx cannot be Drizzle's on SQLite, which is synchronous and would end before the call does.",
+    );
   const query = { kind: 'RawNode', sqlFragments: [sql], parameters: [] };
   return trx.executeQuery({ sql, parameters: [], query, queryId: { queryId: sql } } as never);
 }

@@ -52,7 +52,7 @@ function noteDdl({ sql, connection, isInTransaction }: KnexStatement): void {
   else if (BEGINS.test(sql) || COMMITS.test(sql) || ROLLS_BACK.test(sql)) committedByDdl.delete(connection);
 }
 
-function trackTransaction(connection: Connection): OpenTransaction {
+export function trackTransaction(connection: Connection): OpenTransaction {
   return callersTransactions.getOrInsertComputed(
     connection,
     () => new OpenTransaction(connection, true, false),

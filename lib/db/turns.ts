@@ -17,6 +17,11 @@ export class Turns {
   /** A callback that is running, and that takes the tasks which only read. */
   private callback: Turns | undefined;
 
+  /** Whether a task is running. */
+  get isTaken(): boolean {
+    return this.isBusy;
+  }
+
   async take<T>(task: () => Promise<T>, onlyReads = false): Promise<T> {
     const turns = await new Promise<Turns>((start) => this.enqueue({ onlyReads, start }));
     try {

@@ -25,7 +25,7 @@ export type Mode = 'read' | 'optimistic' | 'locking' | 'autocommit';
 const PATIENCE_MS = { own: 60_000, callers: 5_000 };
 /** How long a transaction that has failed waits for a statement that is still running. It is knex's own figure. */
 const ROLLBACK_PATIENCE_MS = 5_000;
-const TAKE_WRITE_LOCK = 'update writegate_meta set value = value where 0';
+export const TAKE_WRITE_LOCK = 'update writegate_meta set value = value where 0';
 
 /** A statement that makes or ends a savepoint. */
 const control = (sql: string): Steps<Result> => execute({ sql, withoutBegin: true });

@@ -57,7 +57,8 @@ export const Is = {
       value === null ||
       (value as Row).isTransaction === true ||
       (typeof value === 'function' && 'unsafe' in value) ||
-      (isObject(value) && ('$queryRawUnsafe' in value || ('execute' in value && 'rollback' in value))),
+      (isObject(value) &&
+        ('$queryRawUnsafe' in value || (('execute' in value || 'run' in value) && 'rollback' in value))),
   },
   /** Null is no actor, as an application's `user` often is. */
   actor: {

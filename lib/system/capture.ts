@@ -2,7 +2,6 @@
 import { createHash } from 'node:crypto';
 import type { Database } from '../db/database.js';
 import type { Capture, StampColumns } from '../db/dialects/capture/capture.js';
-import type { Dialect } from '../db/dialects/dialect.js';
 import type { ColumnFacts } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { hasCode, WritegateError } from '../schema/errors.js';
@@ -14,9 +13,10 @@ import { physicalTable } from '../tables/table-spec.js';
 import type { Column, Table } from '../tables/table.js';
 import { Claims } from '../tables/write-routes.js';
 
-export function requireCapture({ capture }: Dialect): Capture {
-  if (capture) return capture;
-  throw new WritegateError('INVALID_CONFIG', 'Capture, which guarded drivers need, is only for PostgreSQL.');
+export function requireCapture({ dialect, driver }: Database): Capture {
+  if (dialect.capture && !driver.whyNoCapture) return dialect.capture;
+  const reason = driver.whyNoCapture ?? 'is only for PostgreSQL and SQLite';
+  throw new WritegateError('INVALID_CONFIG', `Capture, which guarded drivers need, ${reason}.`);
 }
 
 /** `cause` is a sentence without its full stop. */
@@ -25,11 +25,11 @@ export function captureMissing(cause: string, details?: Row, original?: unknown)
   return new WritegateError('MIGRATION_MISSING', message, details, { cause: original });
 }
 
-const listColumns = (table: Table): Column[] =>
+export const listColumns = (table: Table): Column[] =>
   Object.keys(table.blank).map((name) => table.columns.get(name)!);
 
 /** A value is reported just as a read would select it, so that one codec decodes both. */
-const termOf = ({ codec, sql }: Column): string => codec.select ?? sql;
+export const termOf = ({ codec, sql }: Column): string => codec.select ?? sql;
 
 const fingerprint = (column: Column): string =>
   createHash('sha256').update(termOf(column)).digest('base64url').slice(0, 8);
@@ -109,7 +109,7 @@ export async function planCapture(
   return statements;
 }
 
-function cannotCapture({ name }: CheckedObject, because: string, instead: string): WritegateError {
+export function cannotCapture({ name }: CheckedObject, because: string, instead: string): WritegateError {
   const message = `${name} ${because}, so its writes cannot be captured. Register ${instead} instead.`;
   return new WritegateError('INVALID_CONFIG', message, { object: name });
 }

@@ -36,7 +36,7 @@ export async function sync(
   };
   // This is planned from the tables as the first plan leaves them.
   const planLast = (unit: UnitOfWork): Promise<string[]> => planCapture(database, unit, objects, capture);
-  if (capture === true) requireCapture(database.dialect);
+  if (capture === true) requireCapture(database);
   if (dryRun) return database.read(ctx, async (unit) => [...(await plan(unit)), ...(await planLast(unit))]);
   try {
     return await database.write(ctx, (unit) => {

@@ -1,6 +1,9 @@
+import type { ColumnFacts } from '../db/dialects/facts.js';
 import { execute, type Steps } from '../db/steps.js';
 import type { Row } from '../schema/row.js';
 import type { Table } from './table.js';
+
+const castDefault = ({ defaultSql, castType }: ColumnFacts): string => `cast(${defaultSql} as ${castType})`;
 
 const known = new WeakMap<Table, Row>();
 
@@ -14,7 +17,8 @@ export function* readConstantDefaults(table: Table): Steps<Row> {
   const given = constant.filter(({ facts }) => facts.defaultSql !== undefined);
   if (given.length > 0) {
     const reader = table.reader(given.map(({ name }) => name));
-    const values = given.map(({ sql, facts }) => `cast(${facts.defaultSql} as ${facts.castType}) as ${sql}`);
+    const { selectDefault = castDefault } = table.dialect.capture!;
+    const values = given.map(({ sql, facts }) => `${selectDefault(facts)} as ${sql}`);
     const { rows } = yield* execute({
       sql: `select ${reader.sql} from (select ${values.join(', ')}) defaults`,
       params: [],

@@ -10,7 +10,7 @@ import { isPostgres } from '../support/layers/index.js';
 import { folder, writegate } from '../support/processes.js';
 
 const NOTE = { name: 'note', fields: { status: { type: 'select', options: ['open'] } } };
-const ONLY_POSTGRES = 'writegate: Capture, which guarded drivers need, is only for PostgreSQL.\n';
+const ONLY_POSTGRES = 'writegate: Capture, which guarded drivers need, is only for PostgreSQL and SQLite.\n';
 
 function migrate(url, ...args) {
   const schema = join(folder({ 'note.json': JSON.stringify(NOTE) }), 'note.json');
@@ -83,12 +83,15 @@ onEachDatabase(
       expect((await migrate(db.url, '--no-capture')).code).to.equal(0);
     });
   },
-  (database) => !isPostgres(database) && database.name !== 'sqlite3',
+  ({ dialect }) => dialect === 'mysql',
 );
 
 describe('migrate --capture', () => {
-  it('makes no SQLite file', async () => {
+  it('is kept in a new SQLite file, until it is switched off', async () => {
     const file = tempPath('.sqlite');
-    expect([(await migrate(file, '--capture')).stderr, existsSync(file)]).to.eql([ONLY_POSTGRES, false]);
+    expect([(await migrate(file, '--capture')).code, existsSync(file)]).to.eql([0, true]);
+    for (const args of [[], ['--capture']])
+      expect((await migrate(file, ...args)).stdout).to.equal('The database is up to date.\n');
+    expect((await migrate(file, '--no-capture')).stdout).to.include('delete from writegate_meta');
   });
 });

@@ -7,7 +7,7 @@ import { folder, writegate } from '../support/processes.js';
 /** Each layer's package, and a write through what its printed lines declare. */
 const USES = {
   Prisma: ['@prisma/client', 'prisma.$executeRawUnsafe(text)'],
-  Drizzle: ['drizzle-orm', 'db.execute(text)'],
+  Drizzle: ['drizzle-orm', 'Promise.try(() => (db.execute ? db.execute(text) : db.run(text)))'],
   Kysely: ['kysely', "db.updateTable('ticket').set({ status: 'lost' }).execute()"],
   TypeORM: ['typeorm', 'source.initialize().then(() => source.query(text))'],
   Sequelize: ['sequelize', 'sequelize.query(text, { logging: false })'],
@@ -54,8 +54,12 @@ onEachDatabase(
     const init = withTickets(db);
 
     for (const [name, packages, write] of CASES) {
+      if (db.dialect === 'sqlite' && (name === 'Sequelize' || packages.includes('postgres'))) continue;
       it(`prints lines and commands that guard ${name}, given ${packages.join(' and ')}`, async () => {
-        const cwd = appFolder({ dependencies: Object.fromEntries(packages.map((each) => [each, '*'])) });
+        const cwd = appFolder(
+          { dependencies: Object.fromEntries(packages.map((each) => [each, '*'])) },
+          db.dialect === 'sqlite' ? 'sqlite' : undefined,
+        );
         const { stdout } = await init(cwd);
         const [, source] = new RegExp(`^To have ${name}'s .*\n((?:  .*\n)+)`, 'm').exec(stdout);
         for (const [, command] of stdout.matchAll(/^ {2}npx writegate (.*)/gm))
@@ -67,6 +71,14 @@ onEachDatabase(
         });
       });
     }
+  },
+  ({ name }) => ['PostgreSQL', 'better-sqlite3'].includes(name),
+);
+
+onEachDatabase(
+  'init --from-table',
+  (db) => {
+    const init = withTickets(db);
 
     it('names each layer of the nearest package.json, and what is left to install', async () => {
       const manifest = { dependencies: { kysely: '*', pg: '*' }, devDependencies: { prisma: '*' } };
@@ -96,5 +108,5 @@ onEachDatabase(
       expect(textOf(await init(projectWith({ dependencies: { kysely: '*' } })))).to.equal(PLAIN);
     });
   },
-  (database) => !isPostgres(database) && database.name !== 'sqlite3',
+  ({ dialect }) => dialect === 'mysql',
 );

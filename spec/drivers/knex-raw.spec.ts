@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { ValidationError } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { invoice, line } from '../support/invoicing.js';
-import { capturingEngine, createTables, isPostgres } from '../support/layers/index.js';
+import { capturingEngine, createTables } from '../support/layers/index.js';
 import { brokenRules, codeOf, failure, pathOf, range } from '../support/outcomes.js';
 
 const move = (knex, status, id = 'a') => knex.raw('update invoice set status = ? where id = ?', [status, id]);
@@ -88,5 +88,5 @@ onEachDatabase(
       expect([await status(), await pathOf(engine, 'invoice', 'a')]).to.eql(['draft', ['>draft']]);
     });
   },
-  isPostgres,
+  ({ name }) => ['PostgreSQL', 'better-sqlite3'].includes(name),
 );

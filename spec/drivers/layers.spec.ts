@@ -73,7 +73,14 @@ for (const { driver, name, connect } of PAIRINGS) {
         await db.knex.raw('update invoice set status = id');
         const before = [await dump(), await db.count('writegate_history')];
         const calls = [
-          [() => layer.insert('invoice', [{ id: 'x' }, { id: 'y', status: 'paid' }]), ['flow', 'has_lines']],
+          [
+            () =>
+              layer.insert('invoice', [
+                { id: 'x', status: 'draft' },
+                { id: 'y', status: 'paid' },
+              ]),
+            ['flow', 'has_lines'],
+          ],
           [() => layer.updateOne('invoice', 'draft', { status: 'paid' }), ['flow']],
           [() => layer.updateOne('invoice', 'draft', { status: 'lost' }), ['invalid_option']],
           [() => layer.update('invoice', { credit_limit: 100 }, { status: 'paid' }), ['flow']],
@@ -165,7 +172,8 @@ for (const { driver, name, connect } of PAIRINGS) {
         ]);
       });
 
-      if (['Prisma', 'Drizzle', 'Kysely'].includes(name)) {
+      // Drizzle's transactions on SQLite are synchronous.
+      if (['Prisma', 'Kysely'].includes(name) || (name === 'Drizzle' && db.dialect !== 'sqlite')) {
         it('lets a transition join its transaction', async () => {
           const billing = defineLifecycle({
             name: 'billing',

@@ -241,12 +241,9 @@ onEachDatabase(
 onEachDatabase(
   'Capture',
   (db) => {
-    it('says that it is only for PostgreSQL', async () => {
+    it('refuses guardPg', async () => {
       const engine = createEngine({ knex: db.knex, objects: [card()] });
-      expect([await codeOf(engine.sync({ capture: true })), await codeOf(() => guardPg(engine, pg))]).to.eql([
-        'INVALID_CONFIG',
-        'INVALID_CONFIG',
-      ]);
+      expect(await codeOf(() => guardPg(engine, pg))).to.equal('INVALID_CONFIG');
     });
   },
   (database) => !isPostgres(database),

@@ -3,18 +3,13 @@ import type { Connection } from '../../db/drivers/driver.js';
 import { clientOf } from '../knex/knex-internals.js';
 import type { CaptureGuard } from './capture-guard.js';
 import { borrowPgSession } from './pg.js';
-import { sessionsInUse, type Session } from './session.js';
-
-export interface BorrowedSession {
-  readonly session: Session;
-  /** Leaves the connection as it was found. */
-  readonly giveBack: () => unknown;
-}
+import { sessionsInUse, type BorrowedSession, type Session } from './session.js';
+import { borrowSqliteSession } from './sqlite/knex-session.js';
 
 type Borrow = (guard: CaptureGuard, connection: Connection, isInTransaction: boolean) => BorrowedSession;
 
 /** By the name of knex's driver. */
-const BORROWERS: Record<string, Borrow> = { pg: borrowPgSession };
+const BORROWERS: Record<string, Borrow> = { pg: borrowPgSession, 'better-sqlite3': borrowSqliteSession };
 
 export async function withSession<T>(
   guard: CaptureGuard,

@@ -11,7 +11,7 @@ import { WritegateError } from '../../schema/errors.js';
 import { formatList } from '../../schema/wording.js';
 import { captureMissing, requireCapture } from '../../system/capture.js';
 import { physicalTable } from '../../tables/table-spec.js';
-import type { Reports } from './reports.js';
+import type { Gathered } from './reports.js';
 import type { Session } from './session.js';
 import { StatementKinds } from './statement-kinds.js';
 
@@ -37,7 +37,7 @@ export class CaptureGuard {
 
   constructor(readonly core: EngineCore) {
     const { dialect, knex } = core.database;
-    this.capture = requireCapture(dialect);
+    this.capture = requireCapture(core.database);
     this.kinds = new StatementKinds(dialect.lexicons[0]);
     this.tables = [...core.objects.values()].map(({ compiled }) =>
       quoteTable(dialect, physicalTable(knex, compiled.object)),
@@ -47,7 +47,7 @@ export class CaptureGuard {
   /** Judges and records what a statement has reported, and throws if it must be rolled back. */
   *judge(
     unit: UnitOfWork,
-    reports: Reports,
+    reports: Gathered,
     session: Session,
     warnings: Warnings,
     now: Date | undefined,

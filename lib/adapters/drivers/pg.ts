@@ -2,10 +2,10 @@
 import { bindToFrame } from '../../db/ambient.js';
 import type { ServerMessage } from '../../db/dialects/capture/capture.js';
 import { invalidInput } from '../../schema/options.js';
-import type { BorrowedSession } from './borrowed-sessions.js';
 import type { CaptureGuard } from './capture-guard.js';
 import { GuardedConnection } from './guarded-connection.js';
 import { PostgresSession, type Wire } from './postgres-session.js';
+import type { BorrowedSession } from './session.js';
 
 /** A copy of the `pg` module whose clients and pools are guarded. They are instances of pg's own classes. */
 export function guardPgModule(guard: CaptureGuard, pg: any): unknown {

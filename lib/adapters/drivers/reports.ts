@@ -15,6 +15,9 @@ interface Reported extends Pick<Report, 'object' | 'event' | 'layout'> {
   readonly pages: Record<Report['side'], (string | Buffer)[]>;
 }
 
+/** What a statement has reported, however that was gathered. */
+export type Gathered = Pick<Reports, 'count' | 'read'>;
+
 /** Gathers the reports of one statement as they arrive. */
 export class Reports {
   private readonly writes: Reported[] = [];

@@ -1,6 +1,6 @@
 import type { Connection } from '../../db/drivers/driver.js';
 import type { Stage } from '../../pipeline/stage.js';
-import type { Reports } from './reports.js';
+import type { Gathered } from './reports.js';
 import type { ControlKind } from './statement-kinds.js';
 import type { UsersTransaction } from './users-transaction.js';
 
@@ -15,7 +15,7 @@ export interface Statement<T> {
 export interface Sent<T> {
   readonly result: T;
   /** Undefined if it was sent as a read, and was one. */
-  readonly reports: Reports | undefined;
+  readonly reports: Gathered | undefined;
 }
 
 /** What a write can be taken back by. One that was sent as a read has `none`, and takes its whole transaction with it. */
@@ -46,6 +46,12 @@ export interface Session {
   keepBehind?(running: Promise<unknown>, boundary: Boundary): Promise<void>;
   /** It never fails. If the write cannot be taken back, it ends the connection. */
   undo(boundary: Boundary): Promise<void>;
+}
+
+export interface BorrowedSession {
+  readonly session: Session;
+  /** Leaves the connection as it was found. */
+  readonly giveBack: () => unknown;
 }
 
 /** A connection has one session at a time. That of a guarded driver keeps its own, and knex may be sharing its transaction. */

@@ -6,7 +6,7 @@ import type { Stage } from '../../pipeline/stage.js';
 import { Warnings } from '../../pipeline/warnings.js';
 import { actorIdOf } from '../../schema/actor.js';
 import type { CaptureGuard } from './capture-guard.js';
-import type { Reports } from './reports.js';
+import type { Gathered } from './reports.js';
 import { sendingAhead } from './sending-ahead.js';
 import type { Boundary, Session, Statement } from './session.js';
 import type { DataKind } from './statement-kinds.js';
@@ -88,7 +88,7 @@ export class StatementJudge {
   /** Keeps a statement, or takes it back and throws. */
   private async settle(
     unit: UnitOfWork,
-    reports: Reports | undefined,
+    reports: Gathered | undefined,
     boundary: Boundary,
     now?: Date,
   ): Promise<void> {

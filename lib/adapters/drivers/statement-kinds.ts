@@ -8,7 +8,7 @@ export type DataKind = 'read' | 'call' | 'write';
 export type ControlKind = 'begin' | 'commit' | 'rollback' | 'savepoint' | 'rollbackTo' | 'script';
 export type StatementKind = DataKind | ControlKind;
 
-const WRITES = ['insert', 'update', 'delete', 'merge'];
+const WRITES = ['insert', 'update', 'delete', 'merge', 'replace'];
 const MAY_WRITE = [...WRITES, 'truncate', 'do', 'call', 'execute'];
 const DATA_KINDS: readonly DataKind[] = ['read', 'call', 'write'];
 const PLAIN_WRITE = /^\s*(insert|update|delete)\b[^;]*;?\s*$/i;
@@ -59,7 +59,9 @@ function classifyOne(words: readonly string[]): StatementKind {
   }
   if (MAY_WRITE.includes(first)) return 'write';
   const writes = (word: string, i: number): boolean =>
-    WRITES.includes(word) && !['for', 'key'].includes(words[i - 1]!);
+    WRITES.includes(word) &&
+    !['for', 'key'].includes(words[i - 1]!) &&
+    (word !== 'replace' || words[i + 1] !== '(');
   if ((first === 'with' || first === 'explain') && words.some(writes)) return 'write';
   if (first !== 'select') return 'read';
   const from = words.indexOf('from');

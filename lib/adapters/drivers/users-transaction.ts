@@ -1,14 +1,23 @@
 import { currentFrame, isInside, resumeFrame, type Frame } from '../../db/ambient.js';
 import type { CallContext } from '../../db/context.js';
 import type { Connection } from '../../db/drivers/driver.js';
+import { OpenTransaction } from '../../db/open-transaction.js';
 import { UserScope, type Scope } from '../../db/scope.js';
-import { adoptTransaction, endTransaction, readSavepointName } from '../../db/shared-connection.js';
+import {
+  adoptTransaction,
+  endTransaction,
+  readSavepointName,
+  trackTransaction,
+} from '../../db/shared-connection.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 
 /** Whether the user has a transaction open on one guarded connection, and what has joined it. */
 export class UsersTransaction {
-  /** `frame` is what the code that began it was inside of. `scope` is made when the first write or engine call joins. */
-  private open: { readonly frame: Frame | undefined; scope?: Scope } | undefined;
+  /**
+   * `frame` is what the code that began it was inside of. `scope` is made when the first write or engine call joins,
+   * and a synchronous write makes just its `shared` part.
+   */
+  private open: { readonly frame: Frame | undefined; scope?: Scope; shared?: OpenTransaction } | undefined;
 
   constructor(
     private readonly core: EngineCore,
@@ -24,6 +33,10 @@ export class UsersTransaction {
     return this.open?.scope;
   }
 
+  private get shared(): OpenTransaction | undefined {
+    return this.scope?.transaction ?? this.open?.shared;
+  }
+
   /** The connection is in a transaction, which may be the one that it was in before. */
   noteOpen(): void {
     this.open ??= { frame: currentFrame() };
@@ -31,16 +44,16 @@ export class UsersTransaction {
 
   /** The transaction has ended, or the connection has. */
   noteEnd(hasCommitted: boolean): void {
-    if (this.scope) endTransaction(this.scope.transaction, hasCommitted);
+    if (this.shared) endTransaction(this.shared, hasCommitted);
     this.open = undefined;
   }
 
   noteSavepoint(sql: string): void {
-    this.scope?.transaction.noteSavepoint(readSavepointName(sql));
+    this.shared?.noteSavepoint(readSavepointName(sql));
   }
 
   noteRollbackTo(sql: string): void {
-    this.scope?.transaction.noteRollbackTo(readSavepointName(sql));
+    this.shared?.noteRollbackTo(readSavepointName(sql));
   }
 
   /** The open transaction, for a write or an engine call that joins it. */
@@ -48,6 +61,17 @@ export class UsersTransaction {
     const { open } = this;
     if (open) open.scope ??= await adoptTransaction(this.core.database, this.connection);
     return open?.scope;
+  }
+
+  /**
+   * The same for a synchronous write, which never uses a `trx`. In a transaction whose start was not seen, the end
+   * would not be either, so what should follow its commit is dropped.
+   */
+  joinAtOnce(): Scope {
+    const { open, connection } = this;
+    if (open) open.shared ??= trackTransaction(connection);
+    const transaction = open?.shared ?? new OpenTransaction(connection, true, false);
+    return { transaction, turns: transaction.turns } as Scope;
   }
 
   resolveContext(): CallContext {

@@ -76,6 +76,8 @@ export class RawStatements {
     const { core } = this;
     const { connection, ctx, scope } = place;
     const openUnit = (): UnitOfWork => new UnitOfWork(core.database, connection, ctx, 'autocommit', scope);
+    // With a driver that cannot capture, only a write needs to be refused.
+    if (kind !== 'write' && core.database.driver.whyNoCapture) return statement.send('');
     if (!(await this.isOn(openUnit()).catch(throwDriversError))) return statement.send('');
 
     const guard = guardOf(core);

@@ -1,4 +1,5 @@
 import { queryRows } from '../steps.js';
+import { sqliteCapture } from './capture/sqlite.js';
 import { findSqliteCaveats } from './caveats/sqlite.js';
 import { keepsSqliteText } from './columns/sqlite.js';
 import type { ColumnSpec, Dialect } from './dialect.js';
@@ -83,6 +84,7 @@ export const sqlite: Dialect = {
 
   requestIndex: sqliteRequestIndex,
   triggers: sqliteTriggers({ quote, literal }),
+  capture: sqliteCapture({ quote, literal }),
 
   types: {
     enforced: false,

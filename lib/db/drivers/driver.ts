@@ -12,6 +12,8 @@ export interface Driver {
   readonly dialect: Dialect;
   /** Whether it answers every statement at once, and never with a promise. */
   readonly isSynchronous?: boolean;
+  /** If its database has capture and it cannot use that, the end of a sentence which says so. */
+  readonly whyNoCapture?: string;
   /** `keep` says that this text will be run again. With no `params`, a `?` is not a placeholder. */
   run(
     connection: Connection,

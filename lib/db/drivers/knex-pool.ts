@@ -15,6 +15,13 @@ export function markBroken(connection: Connection): void {
     'Writegate gave up waiting for it, or could not end its transaction.';
 }
 
+/** The connections that the pool has handed out. */
+export const listBorrowed = (knex: Knex): Connection[] =>
+  knex.client.pool?.used?.map((each: any) => each.resource) ?? [];
+
+/** SQLite's file. Undefined if the settings come from a function, which has yet to be called. */
+export const configuredFile = (knex: Knex): string | undefined => knex.client.connectionSettings?.filename;
+
 /** How many connections the pool may open. One of another kind than knex's own is taken to have knex's default. */
 export const poolSize = (knex: Knex): number => knex.client.pool?.max ?? 10;
 

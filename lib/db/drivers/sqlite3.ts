@@ -6,6 +6,8 @@ import { NO_ROWS, type Driver, type Result } from './driver.js';
 // sqlite3 cannot close a connection that still has prepared statements, so none are kept.
 export const sqlite3 = (): Driver => ({
   dialect: sqlite,
+  whyNoCapture:
+    'cannot run on sqlite3, whose triggers can call no JavaScript. Open the engine with better-sqlite3',
   bind: bindSqlite,
   async trySavepoint(db, sql) {
     // This driver does not say whether a transaction is open, but SQLite refuses to begin a second one.

@@ -4,13 +4,13 @@ import { folder, ROOT, run } from '../processes.js';
 import { generatePrisma } from './prisma.js';
 
 /** A user's project, in which the built package and every layer are installed, and Prisma's client is in `generated/`. */
-export function appFolder(manifest = {}) {
+export function appFolder(manifest = {}, provider = undefined) {
   const outer = folder({ 'app/package.json': JSON.stringify({ type: 'module', ...manifest }) });
   const app = join(outer, 'app');
   mkdirSync(join(app, 'node_modules'));
   symlinkSync(join(ROOT, 'node_modules'), join(outer, 'node_modules'));
   symlinkSync(ROOT, join(app, 'node_modules/writegate'));
-  symlinkSync(generatePrisma(), join(app, 'generated'));
+  symlinkSync(generatePrisma(provider), join(app, 'generated'));
   return app;
 }
 

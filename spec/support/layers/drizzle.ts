@@ -1,5 +1,6 @@
 import { and, eq } from 'drizzle-orm';
 import { doublePrecision, numeric, pgTable, text } from 'drizzle-orm/pg-core';
+import * as sqlite from 'drizzle-orm/sqlite-core';
 
 /** What differs among Drizzle's databases: its tables, and how it upserts, counts rows and runs raw SQL. */
 export const ON_POSTGRES = {
@@ -15,6 +16,26 @@ export const ON_POSTGRES = {
   orUpdate: (insert, table, row) => insert.onConflictDoUpdate({ target: table.id, set: row }),
   countOf: (result) => result.rowCount ?? result.count,
   raw: (client, sql) => client.execute(sql),
+};
+
+export const ON_SQLITE = {
+  ...ON_POSTGRES,
+  tables: {
+    invoice: sqlite.sqliteTable('invoice', {
+      id: sqlite.text().primaryKey(),
+      // On SQLite, Drizzle writes a column's default itself.
+      status: sqlite.text().default('draft'),
+      credit_limit: sqlite.numeric().default('100'),
+    }),
+    line: sqlite.sqliteTable('line', {
+      id: sqlite.text().primaryKey(),
+      invoice: sqlite.text(),
+      quantity: sqlite.real().default(1),
+      price: sqlite.numeric(),
+    }),
+  },
+  countOf: (result) => result.changes,
+  raw: async (client, sql) => client.run(sql),
 };
 
 function callsOn(client, { tables, orUpdate, countOf, raw }) {

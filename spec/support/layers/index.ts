@@ -1,6 +1,7 @@
 import pg from 'pg';
 import { guardPg } from 'writegate/drivers';
 import { invoice, line } from '../invoicing.js';
+import * as onBetterSqlite3 from './on-better-sqlite3.js';
 import * as onPg from './on-pg.js';
 import * as onPostgresJs from './on-postgres-js.js';
 
@@ -8,7 +9,7 @@ import * as onPostgresJs from './on-postgres-js.js';
  * For each driver, its `dialect` and the `layers` that run on it. `layers[name](url, engine)` gives the same calls, made as
  * a user of that layer would make them. Without an engine they are unguarded.
  */
-export const DRIVERS = { pg: onPg, 'postgres.js': onPostgresJs };
+export const DRIVERS = { pg: onPg, 'postgres.js': onPostgresJs, 'better-sqlite3': onBetterSqlite3 };
 
 /** The engine's own `sqlite3` has no guard. */
 export const suiting = (driver) => (database) =>

@@ -1,26 +1,30 @@
 import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { prismaExtension } from 'writegate/drivers';
 import { ROOT } from '../processes.js';
 
-let isGenerated = false;
+const generated = new Set();
 
 /** Generates the client, and gives its folder. */
-export function generatePrisma() {
-  if (!isGenerated) {
+export function generatePrisma(provider = 'postgresql') {
+  const home = join(import.meta.dirname, 'prisma-client', provider);
+  if (!generated.has(provider)) {
     // Prisma would download its migration engine, which this does not use, unless it is named some file in its place.
     const env = { ...process.env, CHECKPOINT_DISABLE: '1', PRISMA_SCHEMA_ENGINE_BINARY: process.execPath };
     const cli = join(ROOT, 'node_modules/prisma/build/index.js');
-    const schema = join(import.meta.dirname, 'schema.prisma');
+    const schema = join(home, 'schema.prisma');
+    const source = readFileSync(join(import.meta.dirname, 'schema.prisma'), 'utf8');
+    mkdirSync(home, { recursive: true });
+    writeFileSync(schema, source.replace('postgresql', provider));
     execFileSync(process.execPath, [cli, 'generate', '--schema', schema], { env, stdio: 'pipe' });
-    isGenerated = true;
+    generated.add(provider);
   }
-  return join(import.meta.dirname, 'prisma-client');
+  return join(home, 'client');
 }
 
-export function loadPrisma() {
-  generatePrisma();
-  return import('./prisma-client/client.js');
+export function loadPrisma(provider) {
+  return import(join(generatePrisma(provider), 'client.js'));
 }
 
 function callsOn(client) {
@@ -37,7 +41,7 @@ function callsOn(client) {
 }
 
 export async function usePrisma(adapter, engine) {
-  const { PrismaClient } = await loadPrisma();
+  const { PrismaClient } = await loadPrisma(adapter.provider === 'sqlite' ? 'sqlite' : 'postgresql');
   const plain = new PrismaClient({ adapter });
   const client = engine ? plain.$extends(prismaExtension(engine)) : plain;
   return {

@@ -8,7 +8,12 @@ const entities = [
   }),
   new EntitySchema({
     name: 'line',
-    columns: { id, invoice: { type: 'text' }, quantity: { type: 'float8' }, price: { type: 'numeric' } },
+    columns: {
+      id,
+      invoice: { type: 'text' },
+      quantity: { type: 'double precision' },
+      price: { type: 'numeric' },
+    },
   }),
 ];
 

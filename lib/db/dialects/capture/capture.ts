@@ -1,5 +1,5 @@
 // Capture has the database report each row that a guarded driver's statement changes, so that it can be judged.
-import type { Query, TableName } from '../facts.js';
+import type { ColumnFacts, Query, TableName } from '../facts.js';
 import type { TriggerSite } from '../triggers/triggers.js';
 
 export type CapturedEvent = 'insert' | 'update' | 'delete';
@@ -55,11 +55,15 @@ export interface ServerMessage {
 export type CaptureFault = 'unwatched' | 'truncate' | 'namesake' | 'broken';
 
 export interface Capture {
+  /** The functions of `writegate/drivers` that are for this database. */
+  readonly guards: readonly string[];
   /** Reads the `rows` of a report, if they are not JSON for a list of rows, each a list of values. */
   readonly parseRows?: (text: string) => unknown[][];
   findFault(error: ServerMessage): CaptureFault | undefined;
   /** Whether a column's default may differ from row to row, as a time or a token does. */
   isComputed(defaultSql: string): boolean;
+  /** An expression for a column's constant default, if a cast of it to the column's type will not do. */
+  readonly selectDefault?: (column: ColumnFacts) => string;
   /** Those of some tables, named as in SQL, whose writes may go unreported. One that does not exist has none. */
   findUncaptured(query: Query, tables: readonly string[]): Promise<string[]>;
   isInstalled(query: Query, table: TableName): Promise<boolean>;

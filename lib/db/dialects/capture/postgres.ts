@@ -68,6 +68,7 @@ export function postgresCapture(sql: Quoting): Capture {
   const routineOf = ({ table }: TriggerSite, name: string): string =>
     `${quoteTable(sql, { ...table, name })}()`;
   return {
+    guards: ['guardPg', 'guardPostgres'],
     parseRows,
 
     findFault({ code, where = '' }) {

@@ -1,0 +1,91 @@
+// Guards a database of better-sqlite3 in place, since TypeORM and Prisma keep the one that they have made.
+import { configuredFile } from '../../../db/drivers/knex-pool.js';
+import { noteProbe } from '../../../db/layer-transactions.js';
+import { WritegateError } from '../../../schema/errors.js';
+import { invalidInput } from '../../../schema/options.js';
+import type { CaptureGuard } from '../capture-guard.js';
+import { SqliteConnection } from './connection.js';
+import { isSameFile, listFiles } from './files.js';
+import { interceptRuns, keepNative, TRANSACTION_MODES, type NativeDatabase, type Work } from './native.js';
+import { classify, splitScript } from './statements.js';
+
+const connections = new WeakMap<NativeDatabase, SqliteConnection>();
+
+/** Undefined for a database that cannot be written, and so needs no guard. */
+export function guardDatabase(guard: CaptureGuard, db: NativeDatabase): SqliteConnection | undefined {
+  if (typeof db?.prepare !== 'function' || typeof db.pragma !== 'function') {
+    throw invalidInput(
+      "guardSqlite takes a database of better-sqlite3, as `new Database(file)` gives it, or Prisma's adapter for one.",
+    );
+  }
+  const known = connections.get(db);
+  if (known && known.guard !== guard)
+    throw invalidInput('This database is guarded by another engine already.');
+  if (known || db.readonly) return known;
+  assertEnginesOwn(guard, db);
+
+  const native = keepNative(db);
+  const connection = new SqliteConnection(guard, native);
+  connections.set(db, connection);
+  const methods = buildMethods(db, native, connection);
+  for (const [name, value] of Object.entries(methods))
+    Object.defineProperty(db, name, { value, writable: true, configurable: true });
+  return connection;
+}
+
+/** History and runs are written through the guarded connection, so the engine would never see another database's. */
+function assertEnginesOwn({ core }: CaptureGuard, db: NativeDatabase): void {
+  const file = listFiles(db).get('main')!;
+  const engines = configuredFile(core.database.knex);
+  if (file !== '' && (engines === undefined || isSameFile(file, engines))) return;
+  const fault = file === '' ? 'one in memory cannot be shared' : `${file} is not ${engines}`;
+  throw new WritegateError(
+    'INVALID_CONFIG',
+    `A guarded database must be the engine's own file, and ${fault}.`,
+  );
+}
+
+function buildMethods(
+  db: NativeDatabase,
+  native: NativeDatabase,
+  connection: SqliteConnection,
+): Partial<NativeDatabase> {
+  return {
+    prepare(sql) {
+      const statement = native.prepare(sql);
+      if (statement.reader && statement.readonly) {
+        noteProbe(sql, connection);
+        return statement;
+      }
+      const kind = classify(sql);
+      return interceptRuns(statement, (run) => connection.run(sql, kind, run));
+    },
+
+    exec(script) {
+      if (typeof script !== 'string') return native.exec(script);
+      for (const sql of splitScript(script)) connection.run(sql, classify(sql), () => native.exec(sql));
+      return db;
+    },
+
+    transaction(work) {
+      const unguarded = native.transaction(work);
+      const guarded = TRANSACTION_MODES.map((mode): [string, { value: Work }] => [
+        mode,
+        {
+          value(...args) {
+            return connection.runTransaction(() => unguarded[mode].apply(this, args));
+          },
+        },
+      ]);
+      const properties = { ...Object.fromEntries(guarded), database: { value: db, enumerable: true } };
+      for (const [, { value }] of guarded) Object.defineProperties(value, properties);
+      return guarded[0]![1].value as unknown as typeof unguarded;
+    },
+
+    close() {
+      native.close();
+      connection.noteClosed();
+      return db;
+    },
+  };
+}

@@ -1,0 +1,81 @@
+// Prisma's adapter opens its database itself, and does not publish it. A spec pins what is used of it here.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WritegateError } from '../../../schema/errors.js';
+import type { CaptureGuard } from '../capture-guard.js';
+import { guardDatabase } from './better-sqlite3.js';
+import type { SqliteConnection } from './connection.js';
+import type { NativeDatabase } from './native.js';
+import { classify } from './statements.js';
+
+/** It is better-sqlite3's own default. */
+const PATIENCE_MS = 5000;
+
+type Send = (query: { readonly sql: string }) => Promise<unknown>;
+
+/** The adapter, or one of its transactions. */
+interface Queryable {
+  queryRaw: Send;
+  executeRaw: Send;
+  onError: (error: unknown) => never;
+}
+
+interface Adapter extends Queryable {
+  readonly client: NativeDatabase;
+  startTransaction: (isolationLevel?: unknown) => Promise<Queryable>;
+  dispose(): Promise<unknown>;
+}
+
+export interface AdapterFactory {
+  connect: () => Promise<Adapter>;
+}
+
+export const isAdapterFactory = (given: unknown): given is AdapterFactory =>
+  (given as { adapterName?: unknown } | undefined)?.adapterName === '@prisma/adapter-better-sqlite3';
+
+export function guardAdapterFactory(guard: CaptureGuard, factory: AdapterFactory): void {
+  const connect = factory.connect.bind(factory);
+  factory.connect = async () => {
+    const adapter = await connect();
+    try {
+      const connection = guardDatabase(guard, adapter.client);
+      if (connection) guardAdapter(adapter, connection);
+      return adapter;
+    } catch (error) {
+      await adapter.dispose();
+      throw guard.explain(error);
+    }
+  };
+}
+
+function guardAdapter(adapter: Adapter, connection: SqliteConnection): void {
+  guardQueryable(adapter, connection);
+  const start = adapter.startTransaction.bind(adapter);
+  adapter.startTransaction = async (isolationLevel) =>
+    guardQueryable(await whenFree(connection, () => start(isolationLevel)), connection);
+}
+
+function guardQueryable(queryable: Queryable, connection: SqliteConnection): Queryable {
+  const onError = queryable.onError.bind(queryable);
+  // The adapter would keep nothing of our error but its message.
+  queryable.onError = (error) => {
+    if (error instanceof WritegateError) throw error;
+    return onError(error);
+  };
+  for (const method of ['queryRaw', 'executeRaw'] as const) {
+    const send = queryable[method].bind(queryable);
+    queryable[method] = (query) =>
+      classify(query.sql) === 'other' ? send(query) : whenFree(connection, () => send(query));
+  }
+  return queryable;
+}
+
+/** Unlike the driver's other callers, Prisma can wait for the engine with the event loop free. */
+async function whenFree<T>(connection: SqliteConnection, send: () => Promise<T>): Promise<T> {
+  const { database } = connection.guard.core;
+  // Code inside the engine's transaction would be waiting for itself.
+  const mustWait = (): boolean =>
+    connection.isInEngineCall || (connection.lock.isHeldByEngine && database.ambientScope() === undefined);
+  for (const start = performance.now(); mustWait() && performance.now() - start < PATIENCE_MS;)
+    await sleep(1);
+  return send();
+}

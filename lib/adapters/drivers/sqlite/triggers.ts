@@ -1,0 +1,242 @@
+import { NO_CONTEXT } from '../../../db/context.js';
+import { quoteTable } from '../../../db/dialects/quoting.js';
+import type { Connection } from '../../../db/drivers/driver.js';
+import { UnitOfWork } from '../../../db/unit-of-work.js';
+import type { EngineCore } from '../../../pipeline/engine-core.js';
+import type { RegisteredObject } from '../../../pipeline/registered-object.js';
+import type { Captured } from '../../../records/captured.js';
+import { WritegateError } from '../../../schema/errors.js';
+import { cannotCapture } from '../../../system/capture.js';
+import { physicalTable } from '../../../tables/table-spec.js';
+import type { Table } from '../../../tables/table.js';
+import { ChangedRows, type Source } from './changed-rows.js';
+import { CREATE_COUNTERS } from './counters.js';
+import { isSameFile, listFiles } from './files.js';
+import {
+  cacheStatements,
+  interceptRuns,
+  isBusy,
+  type NativeDatabase,
+  type NativeStatement,
+} from './native.js';
+import { Replacements } from './replacements.js';
+import { mayReplace } from './statements.js';
+import { ADD_VALUES, buildTrigger, EVENTS, LIST_TRIGGERS, listTerms, START_ROW } from './trigger-sql.js';
+
+/** A trigger either reports rows, each with this many values, or refuses them. */
+type Trigger = (Source & { readonly width: number }) | { readonly refusal: Error };
+
+export function cannotJudge(because: string): WritegateError {
+  return new WritegateError(
+    'UNSUPPORTED_WRITE',
+    `A write to a registered table cannot be judged, since ${because}`,
+  );
+}
+
+/** By the connection as the engine has it. A connection can have only one set, since their functions have fixed names. */
+export const triggersByConnection = new WeakMap<Connection, Triggers>();
+
+/** The capture triggers of one connection. A write that they meet is reported, or is Writegate's own, or fails. */
+export class Triggers {
+  /** The same connection for the engine, whose writes have been judged already. */
+  readonly connection: NativeDatabase;
+  /** Set while the engine's own write runs. */
+  private isPassing = false;
+  readonly statement: (sql: string) => NativeStatement;
+  private triggers: Trigger[] = [];
+  /** The statements that read the version of each schema which the triggers depend on. */
+  private versions: NativeStatement[] = [];
+  /** What those gave when the triggers were made. Undefined if they must be made again. */
+  private stamp: string | undefined;
+  /** The part of that which is not TEMP's. Once it changes, so may what the engine knows of the tables. */
+  private ofFiles: string | undefined;
+  private replacements!: Replacements;
+  private rows: ChangedRows | undefined;
+  private reporting!: Source & { readonly width: number };
+  private values: unknown[] = [];
+
+  constructor(
+    private readonly core: EngineCore,
+    private readonly db: NativeDatabase,
+  ) {
+    this.statement = cacheStatements(db);
+    const pass = <T>(run: () => T): T => this.pass(run);
+    this.connection = Object.assign(Object.create(db) as NativeDatabase, {
+      prepare(sql: string): NativeStatement {
+        const statement = db.prepare(sql);
+        return statement.readonly ? statement : interceptRuns(statement, pass);
+      },
+    });
+    const options = { varargs: true, safeIntegers: false };
+    db.function(START_ROW, options, (number: number) => this.startRow(number));
+    db.function(ADD_VALUES, options, (...values: unknown[]) => this.addValues(values));
+  }
+
+  /** Whether a schema has changed since the triggers were made. A rollback that takes them away changes TEMP's. */
+  get areStale(): boolean {
+    return this.stamp === undefined || this.stamp !== this.readStamp();
+  }
+
+  /** The part of `areStale` that reads no file, and so takes no lock. */
+  get mayBeGone(): boolean {
+    return !this.stamp?.startsWith(`${String((this.versions[0]!.get() as unknown[])[0])},`);
+  }
+
+  refresh(): void {
+    if (this.areStale) this.install();
+  }
+
+  private install(): void {
+    this.remove();
+    this.db.exec(CREATE_COUNTERS);
+    const files = listFiles(this.db);
+    const schemas = new Set(['temp', 'main']);
+    const homes = [...this.core.objects.values()].map((registered) => {
+      const { name, schema = 'main' } = physicalTable(this.core.database.knex, registered.compiled.object);
+      if (files.has(schema.toLowerCase())) schemas.add(schema.toLowerCase());
+      return { registered, name, schema: schema.toLowerCase() };
+    });
+    const { dialect } = this.core.database;
+    this.versions = [...schemas].map((schema) =>
+      this.statement(`pragma ${dialect.quote(schema)}.schema_version`),
+    );
+    // This is read first, so that another connection's change in the meantime leaves the triggers stale.
+    const ofFiles = this.readVersions().slice(1).join();
+    if (ofFiles !== this.ofFiles) this.core.database.forget();
+    this.ofFiles = ofFiles;
+
+    for (const { registered, name, schema } of homes) {
+      const kind = files.has(schema) ? this.findKind(schema, name) : undefined;
+      if (kind === undefined) continue;
+      if (kind === 'view') throw cannotCapture(registered.compiled.object, 'is a view', 'its table');
+      this.addTriggers(schema, name, registered, this.openTable(registered));
+      for (const [alias, file] of files) {
+        if (alias === schema || !isSameFile(file, files.get(schema)!)) continue;
+        this.addTriggers(
+          alias,
+          name,
+          registered,
+          cannotJudge(`its file is attached a second time, as ${alias}.`),
+        );
+      }
+    }
+    const tables = new Map(homes.map(({ registered, name }) => [registered.name, name.toLowerCase()]));
+    this.replacements = new Replacements(
+      this.db,
+      dialect,
+      [...schemas].map((schema) => dialect.quote(schema)),
+      tables,
+    );
+    this.stamp = [this.readVersions()[0], ofFiles].join();
+  }
+
+  remove(): void {
+    this.stamp = undefined;
+    for (const [name] of this.statement(LIST_TRIGGERS).all() as [string][])
+      this.db.exec(`drop trigger if exists temp.${this.core.database.dialect.quote(name)}`);
+    this.triggers = [];
+  }
+
+  /**
+   * Runs a statement, and gives the rows that it changed. That is undefined if the triggers turn out to be stale, and
+   * then it must be rolled back. They are checked afterwards, since a transaction that has read cannot wait for the write lock.
+   */
+  watch<T>(sql: string, run: () => T): { result: T; captured: Captured[] } | undefined {
+    if (this.stamp === undefined) return undefined;
+    const replaces = mayReplace(sql);
+    const rows = new ChangedRows();
+    const { inTransaction } = this.db;
+    const conceal = this.replacements.reveal(replaces);
+    let result: T;
+    try {
+      this.rows = rows;
+      result = run();
+    } catch (error) {
+      // After OR ROLLBACK, the statement has no transaction to be run again in.
+      if (this.db.inTransaction === inTransaction && !isBusy(error) && this.areStale) return undefined;
+      throw error;
+    } finally {
+      this.rows = undefined;
+      conceal?.();
+    }
+    if (this.areStale) return undefined;
+    const captured = rows.finish();
+    this.replacements.assertNoneHidden(replaces, captured);
+    return { result, captured };
+  }
+
+  private pass<T>(run: () => T): T {
+    const { isPassing } = this;
+    this.isPassing = true;
+    try {
+      return run();
+    } finally {
+      this.isPassing = isPassing;
+    }
+  }
+
+  private readVersions(): unknown[] {
+    return this.versions.map((statement) => (statement.get() as unknown[])[0]);
+  }
+
+  private readStamp(): string {
+    return this.readVersions().join();
+  }
+
+  private findKind(schema: string, table: string): unknown {
+    const sql = `select type from ${this.core.database.dialect.quote(schema)}.sqlite_master
+      where type in ('table', 'view') and name = ? collate nocase`;
+    return (this.statement(sql).get(table) as unknown[] | undefined)?.[0];
+  }
+
+  /** A table that does not fit its object gives an error, which is kept for the writes to that table alone. */
+  private openTable({ compiled }: RegisteredObject): Table | Error {
+    const { core } = this;
+    const unit = new UnitOfWork(core.database, this.connection, NO_CONTEXT, 'autocommit');
+    try {
+      return core.runSync(unit, core.catalog.table(unit, compiled.object));
+    } catch (error) {
+      if (error instanceof WritegateError && !/^(CONFLICT|DATABASE_)/.test(error.code)) return error;
+      throw error;
+    }
+  }
+
+  private addTriggers(
+    schema: string,
+    name: string,
+    registered: RegisteredObject,
+    table: Table | Error,
+  ): void {
+    const on = quoteTable(this.core.database.dialect, { schema, name });
+    for (const event of EVENTS) {
+      const isRefused = table instanceof Error;
+      const terms = isRefused ? [] : listTerms(table, event);
+      this.db.exec(buildTrigger(this.triggers.length, on, event, terms));
+      this.triggers.push(
+        isRefused ? { refusal: table } : { registered, event, reader: table.whole, width: terms.length },
+      );
+    }
+  }
+
+  private startRow(number: number): number {
+    if (!this.rows) {
+      if (this.isPassing) return 0;
+      throw cannotJudge(
+        'it comes from a DROP TABLE, or from a statement that was prepared before guardSqlite was called.',
+      );
+    }
+    const trigger = this.triggers[number];
+    // A rollback may have brought back older triggers. They are found to be stale, and the statement is run again.
+    if (!trigger) return 0;
+    if ('refusal' in trigger) throw trigger.refusal;
+    this.reporting = trigger;
+    this.values = [];
+    return 1;
+  }
+
+  private addValues(values: unknown[]): null {
+    this.values = this.values.length === 0 ? values : [...this.values, ...values];
+    if (this.values.length === this.reporting.width) this.rows!.add(this.reporting, this.values);
+    return null;
+  }
+}
