@@ -4,14 +4,18 @@ const id = { type: 'text', primary: true };
 const entities = [
   new EntitySchema({
     name: 'invoice',
-    columns: { id, status: { type: 'text' }, credit_limit: { type: 'numeric' } },
+    columns: {
+      id,
+      status: { type: 'text', default: 'draft' },
+      credit_limit: { type: 'numeric', default: 100 },
+    },
   }),
   new EntitySchema({
     name: 'line',
     columns: {
       id,
       invoice: { type: 'text' },
-      quantity: { type: 'double precision' },
+      quantity: { type: 'double precision', default: 1 },
       price: { type: 'numeric' },
     },
   }),

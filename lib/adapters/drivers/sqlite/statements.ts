@@ -3,7 +3,7 @@
 import { SQLITE_LEXICONS } from '../../../db/dialects/lexicons.js';
 import { asKeyword, isSignificant, tokenize } from '../../../db/dialects/tokens.js';
 
-/** `reshape` changes the schema in a way that triggers would hinder, and `define` in another way. */
+/** `define` changes the schema. So does `reshape`, in a way that our triggers would hinder or would not notice. */
 export type Kind =
   | 'write'
   | 'begin'
@@ -30,7 +30,7 @@ const KINDS = new Map<string, Kind>([
   ['savepoint', 'savepoint'],
   ['create', 'define'],
   ['drop', 'define'],
-  ['attach', 'define'],
+  ['attach', 'reshape'],
   ['alter', 'reshape'],
   ['detach', 'reshape'],
 ]);
