@@ -472,6 +472,25 @@ onEachDatabase(
         expect(await pathOf(engine, 'card', 1)).to.eql(['>draft', 'draft>sent']);
       });
 
+      it("have what the user's triggers write at their stamping judged too", async () => {
+        await openWithCard({
+          objects: [card(), { name: 'note', fields: { title: Field.text() } }],
+          capture: true,
+        });
+        app.exec(`create trigger moves after update of updated_at on note
+          begin update card set status = new.title; end`);
+        for (const [send, status] of [
+          [async (sql) => app.exec(sql), 'sent'],
+          [(sql) => engine.guard().raw(sql), 'draft'],
+        ]) {
+          expect(await brokenRules(send("insert into note (id, title) values ('a', 'lost')"))).to.eql([
+            'flow',
+          ]);
+          await send(`insert into note (id, title) values ('${status}', '${status}')`);
+        }
+        expect(await pathOf(engine, 'card', 1)).to.eql(['>draft', 'draft>sent', 'sent>draft']);
+      });
+
       it('are judged with the lines that a foreign key deletes', async () => {
         await open({
           ddl: `create table invoice (id text primary key);

@@ -6,13 +6,14 @@ import { translate } from '../../../db/failures.js';
 import { retryWhileBusy } from '../../../db/retry.js';
 import { TAKE_WRITE_LOCK } from '../../../db/unit-of-work.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
+import type { Stage } from '../../../pipeline/stage.js';
 import type { Captured } from '../../../records/captured.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import type { BorrowedSession, Boundary, Sent, Session, Statement } from '../session.js';
 import { saveCounters } from './counters.js';
 import type { NativeDatabase } from './native.js';
 import { classify } from './statements.js';
-import { cannotJudge, Triggers, triggersByConnection } from './triggers.js';
+import { cannotJudge, Triggers, triggersByConnection, type Watched } from './triggers.js';
 import { SAVEPOINT, TRANSACTION, type Bounds } from './watched-writes.js';
 
 /** It is better-sqlite3's own default. */
@@ -57,14 +58,23 @@ class KnexSession implements Session {
   }
 
   async write<T>(statement: Statement<T>, boundary: Boundary): Promise<Sent<T>> {
-    if (classify(statement.sql) !== 'write') return toSent(await statement.send(''), []);
+    if (classify(statement.sql) !== 'write')
+      return toSent({ result: await statement.send(''), captured: [] });
     try {
       await this.open(boundary);
-      const { result, captured } = await this.sendAndWatch(statement);
-      return toSent(result, captured);
+      return toSent(await this.sendAndWatch(statement));
     } catch (error) {
       await this.undo();
       throw error;
+    }
+  }
+
+  *watch<T>(steps: Stage<T>): Stage<Sent<T>> {
+    try {
+      this.triggers.refresh();
+      return toSent(yield* this.triggers.watchSteps(steps));
+    } finally {
+      this.removeTriggers();
     }
   }
 
@@ -98,14 +108,8 @@ class KnexSession implements Session {
     this.pending = { bounds: isOwn ? TRANSACTION : SAVEPOINT };
   }
 
-  private async sendAndWatch<T>(statement: Statement<T>): Promise<{ result: T; captured: Captured[] }> {
-    const { core, connection } = this;
-    const triggers = triggersByConnection.getOrInsertComputed(
-      connection,
-      () => new Triggers(core, connection),
-    );
-    // A transaction of a guarded database has triggers already, and keeps them.
-    const isGuarded = triggers.connection === connection;
+  private async sendAndWatch<T>(statement: Statement<T>): Promise<Watched<T>> {
+    const { triggers } = this;
     try {
       triggers.refresh();
       // knex runs the statement before it gives its promise. If it did not, the triggers would refuse the write.
@@ -117,12 +121,22 @@ class KnexSession implements Session {
       this.pending!.restoreCounters = saveCounters(triggers.statement);
       return { result: outcome.value, captured };
     } finally {
-      if (!isGuarded) triggers.remove();
+      this.removeTriggers();
     }
+  }
+
+  private get triggers(): Triggers {
+    const { core, connection } = this;
+    return triggersByConnection.getOrInsertComputed(connection, () => new Triggers(core, connection));
+  }
+
+  /** knex may have joined the transaction of a guarded database, which keeps its triggers. */
+  private removeTriggers(): void {
+    if (this.triggers.connection !== this.connection) this.triggers.remove();
   }
 }
 
-function toSent<T>(result: T, captured: Captured[]): Sent<T> {
+function toSent<T>({ result, captured }: Watched<T>): Sent<T> {
   // eslint-disable-next-line require-yield -- the rows have been gathered already
   const read = function* (): Generator<never, Captured[]> {
     return captured;

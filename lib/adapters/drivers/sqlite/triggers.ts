@@ -4,6 +4,7 @@ import type { Connection } from '../../../db/drivers/driver.js';
 import { UnitOfWork } from '../../../db/unit-of-work.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
 import type { RegisteredObject } from '../../../pipeline/registered-object.js';
+import type { Stage } from '../../../pipeline/stage.js';
 import type { Captured } from '../../../records/captured.js';
 import { WritegateError } from '../../../schema/errors.js';
 import { cannotCapture } from '../../../system/capture.js';
@@ -22,6 +23,12 @@ import {
 import { Replacements } from './replacements.js';
 import { mayReplace } from './statements.js';
 import { ADD_VALUES, buildTrigger, EVENTS, LIST_TRIGGERS, listTerms, START_ROW } from './trigger-sql.js';
+
+/** What some work gave, and the rows that it changed. */
+export interface Watched<T> {
+  readonly result: T;
+  readonly captured: Captured[];
+}
 
 /** A trigger either reports rows, each with this many values, or refuses them. */
 type Trigger = (Source & { readonly width: number }) | { readonly refusal: Error };
@@ -141,7 +148,7 @@ export class Triggers {
    * Runs a statement, and gives the rows that it changed. That is undefined if the triggers turn out to be stale, and
    * then it must be rolled back. They are checked afterwards, since a transaction that has read cannot wait for the write lock.
    */
-  watch<T>(sql: string, run: () => T): { result: T; captured: Captured[] } | undefined {
+  watch<T>(sql: string, run: () => T): Watched<T> | undefined {
     if (this.stamp === undefined) return undefined;
     const replaces = mayReplace(sql);
     const rows = new ChangedRows();
@@ -163,6 +170,19 @@ export class Triggers {
     const captured = rows.finish();
     this.replacements.assertNoneHidden(replaces, captured);
     return { result, captured };
+  }
+
+  /** The same for steps of the pipeline's own, inside a write that has been watched. */
+  *watchSteps<T>(steps: Stage<T>): Stage<Watched<T>> {
+    const rows = (this.rows = new ChangedRows());
+    try {
+      const result = yield* steps;
+      const captured = rows.finish();
+      this.replacements.assertNoneHidden(false, captured);
+      return { result, captured };
+    } finally {
+      this.rows = undefined;
+    }
   }
 
   private pass<T>(run: () => T): T {

@@ -78,7 +78,13 @@ export class WatchedWrites {
       const { captured } = watched;
       if (captured.length > 0) {
         const restoreCounters = saveCounters(statement);
-        core.runSync(unit, acceptCaptured(core, unit, captured, warnings));
+        core.runSync(
+          unit,
+          acceptCaptured(core, unit, captured, {
+            warnings,
+            watch: (steps) => this.triggers.watchSteps(steps),
+          }),
+        );
         restoreCounters();
       }
       statement(keep).run();
