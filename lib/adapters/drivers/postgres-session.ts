@@ -99,10 +99,10 @@ export class PostgresSession implements Session {
   /** A statement that fails takes its transaction with it. So inside one, a read that writes is reported, and does not fail. */
   async read<T>(statement: Statement<T>, isInTransaction: boolean): Promise<Sent<T>> {
     if (!isInTransaction) return { result: await statement.send(MARKER), reports: undefined };
-    if (this.capture !== 'on') await this.wire.sendAll([START]);
+    const opening = this.capture === 'on' ? undefined : this.wire.sendAll([START]);
     this.capture = 'on';
     try {
-      return await this.sendAndListen(statement);
+      return await this.sendAndListen(statement, opening);
     } catch (error) {
       if (this.reports) await this.undo('none');
       throw error;
