@@ -56,6 +56,7 @@ async function startPostgres() {
   const rules = ['host all tokenuser 127.0.0.1/32 scram-sha-256', 'host all all 127.0.0.1/32 trust'];
   writeFileSync(join(folder, 'postgres/pg_hba.conf'), `${rules.join('\n')}\n`);
   const args = ['-D', 'postgres', '-F', '-h', '127.0.0.1', '-p', port, '-k', ''];
+  args.push('--wal_level=logical', '--max_prepared_transactions=2');
   return serve('postgres', args, 'pg', `postgres://postgres@127.0.0.1:${port}/postgres`);
 }
 

@@ -228,24 +228,6 @@ onEachDatabase(
       expect([await codeOf(move(ended, 'c')), await path()]).to.eql(['UNSAFE_TRANSACTION', ['a>b']]);
     });
 
-    it('judges the writes of a transaction that is to be prepared', async () => {
-      const outcome = await open()
-        .begin(async (tx) => {
-          tx.prepare('writegate_spec');
-          expect(await brokenRules(move(tx, 'c'))).to.eql(['flow']);
-          await move(tx, 'b');
-        })
-        .then(
-          () => db.knex.raw("commit prepared 'writegate_spec'").then(path),
-          (error) => error.code,
-        );
-      // Most servers have max_prepared_transactions at 0.
-      expect([outcome, await status()]).to.be.deep.oneOf([
-        [['a>b'], 'b'],
-        ['55000', 'a'],
-      ]);
-    });
-
     it('lets an engine call join a transaction', async () => {
       const sql = open();
       const update = (trx, to) => site.engine.update('card', '1', { status: to }, { trx });
@@ -617,6 +599,37 @@ onEachDatabase(
 
     it('sends a parameter of unknown type as it is', async () => {
       expect([...(await sql`select ${sql.typed('{"a":1}', 705)}::jsonb`.values())]).to.eql([[{ a: 1 }]]);
+    });
+  },
+  isPostgres,
+);
+
+onOwnServers(
+  'Guarded postgres.js',
+  (db) => {
+    const site = withCard(db);
+
+    it('judges the writes of a transaction that is to be prepared', async () => {
+      const sql = site.open();
+      await sql.begin(async (tx) => {
+        tx.prepare('writegate_spec');
+        expect(await brokenRules(move(tx, 'c'))).to.eql(['flow']);
+        await move(tx, 'b');
+      });
+      expect(await site.path()).to.eql([]);
+      await sql`commit prepared 'writegate_spec'`;
+      expect([await site.path(), await site.status()]).to.eql([['a>b'], 'b']);
+    });
+
+    it('tells a subscriber of the writes that were accepted', async () => {
+      await db.knex.raw('create publication cards for table card');
+      const sql = site.open({ publications: 'cards' });
+      const seen = [];
+      const subscription = await sql.subscribe('update:card', (row) => seen.push(row.status));
+      await failure(move(sql, 'c'));
+      await move(sql, 'b');
+      await until(() => seen.length > 0);
+      expect([seen, await codeOf(subscription.sql`select 1`)]).to.eql([['b'], 'COPY_IN_PROGRESS']);
     });
   },
   isPostgres,

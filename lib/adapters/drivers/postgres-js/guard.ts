@@ -18,11 +18,13 @@ export function guardPostgresModule(guard: CaptureGuard, postgres: unknown): unk
   return Object.assign((...args: unknown[]) => {
     const sql = (postgres as (...args: unknown[]) => Sql)(...args);
     if (!hasKnownInternals(sql)) throw invalidInput('guardPostgres needs postgres.js 4.4 or later.');
-    return guardInstance(sql, new GuardedPool(guard, sql, routeNotices(postgres, sql)));
+    return guardInstance(guard, postgres, sql);
   }, postgres);
 }
 
-function guardInstance(sql: Sql, pool: GuardedPool): Sql {
+function guardInstance(guard: CaptureGuard, postgres: object, sql: Sql): Sql {
+  const pool = new GuardedPool(guard, sql, routeNotices(postgres, sql));
+  let replication: Sql | undefined;
   const settings = { ...sql.unsafe('').handler };
   const handler: Handler = Object.assign((query: Query) => pool.handle(query), settings);
   const guarded = copySql(sql, (query) => (query.handler = handler));
@@ -53,7 +55,12 @@ function guardInstance(sql: Sql, pool: GuardedPool): Sql {
       return Object.assign(reserved, { cancel: reserving.cancel, signal });
     },
     listen: (...args: unknown[]) => sql.listen(...args.map(bindContext)),
-    subscribe: (...args: unknown[]) => sql.subscribe(...args.map(bindContext)),
+    async subscribe(...args: unknown[]) {
+      const subscription = await sql.subscribe(...args.map(bindContext));
+      // It gives the instance that it replicates through, which takes queries whenever it is not streaming.
+      replication ??= guardInstance(guard, postgres, subscription.sql);
+      return { ...subscription, sql: replication };
+    },
     end: (options?: { timeout?: number }) => pool.end(options),
     [Symbol.asyncDispose]: () => pool.end(),
   });

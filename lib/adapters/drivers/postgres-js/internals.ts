@@ -86,7 +86,7 @@ export interface Sql {
   savepoint(...args: unknown[]): Promise<unknown>;
   reserve(): Reserving;
   listen(...args: unknown[]): unknown;
-  subscribe(...args: unknown[]): unknown;
+  subscribe(...args: unknown[]): Promise<{ readonly sql: Sql }>;
   end(options?: { timeout?: number | null }): Promise<void>;
 }
 
