@@ -2,7 +2,7 @@
 import { openSide } from '../support/layers.js';
 import { millisecondsOf } from '../support/measure.js';
 
-const side = await openSide(JSON.parse(process.argv[2]), 'pg', true, 1_000_000);
+const side = await openSide(JSON.parse(process.argv[2]), process.argv[3], true, 1_000_000);
 const ms = await millisecondsOf(() => side.layer.moveAll('working'));
 await side.close();
 process.send({ ms, megabytes: process.resourceUsage().maxRSS / 1024 }, () => process.disconnect());

@@ -3,16 +3,16 @@ import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { countOf, freshDatabase } from '../support/databases.js';
-import { LAYERS, openSide } from '../support/layers.js';
+import { LAYERS, openSide, SQLITE_LAYERS } from '../support/layers.js';
 import { interleave, millisecondsOf, printTable, range } from '../support/measure.js';
 
 const ROWS = 10_000;
 const CALLS = 200;
 
-async function compare(name) {
+async function compare(database, name) {
   const sides = [];
   for (const isGuarded of [false, true])
-    sides.push(await openSide(await freshDatabase('postgres'), name, isGuarded, ROWS));
+    sides.push(await openSide(await freshDatabase(database), name, isGuarded, ROWS));
   const flip = (side) => (side.status = side.status === 'working' ? 'open' : 'working');
   const each = (call) => async (side) => {
     const status = flip(side);
@@ -33,15 +33,24 @@ async function compare(name) {
   return rows;
 }
 
-export default async function drivers(databases) {
-  if (!databases.includes('postgres')) return;
-  const rows = [];
-  for (const name of Object.keys(LAYERS)) rows.push(...(await compare(name)));
-  printTable('On a guarded pg or postgres.js, in ms', ['', 'unguarded', 'guarded', 'times as long'], rows);
+/** Each database's layers, of which the first is its bare driver. */
+const GROUPS = {
+  postgres: { title: 'pg or postgres.js', names: Object.keys(LAYERS) },
+  sqlite: { title: 'better-sqlite3', names: Object.keys(SQLITE_LAYERS) },
+};
 
-  const child = fork(new URL('../sides/captured-update.js', import.meta.url), [
-    JSON.stringify(await freshDatabase('postgres')),
-  ]);
-  const [{ ms, megabytes }] = await once(child, 'message');
-  printTable('An update of a million rows', ['', 'seconds', 'peak MB'], [['pg', ms / 1000, megabytes]]);
+export default async function drivers(databases) {
+  for (const database of databases.filter((each) => each in GROUPS)) {
+    const { title, names } = GROUPS[database];
+    const rows = [];
+    for (const name of names) rows.push(...(await compare(database, name)));
+    printTable(`On a guarded ${title}, in ms`, ['', 'unguarded', 'guarded', 'times as long'], rows);
+
+    const child = fork(new URL('../sides/captured-update.js', import.meta.url), [
+      JSON.stringify(await freshDatabase(database)),
+      names[0],
+    ]);
+    const [{ ms, megabytes }] = await once(child, 'message');
+    printTable('An update of a million rows', ['', 'seconds', 'peak MB'], [[names[0], ms / 1000, megabytes]]);
+  }
 }

@@ -1,21 +1,32 @@
+import Database from 'better-sqlite3';
 import { eq } from 'drizzle-orm';
+import { drizzle as drizzleOnSqlite } from 'drizzle-orm/better-sqlite3';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { pgTable, text } from 'drizzle-orm/pg-core';
 import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
-import { Kysely, PostgresDialect } from 'kysely';
+import { sqliteTable, text as sqliteText } from 'drizzle-orm/sqlite-core';
+import { Kysely, PostgresDialect, SqliteDialect } from 'kysely';
 import pg from 'pg';
 import postgres from 'postgres';
-import { guardPg, guardPostgres } from '../../dist/lib/drivers.js';
+import { guardPg, guardPostgres, guardSqlite } from '../../dist/lib/drivers.js';
 import { createEngine } from '../../dist/lib/index.js';
 import { connect } from './databases.js';
 import { ticket } from './subject.js';
 
-function throughDrizzle(db) {
-  const table = pgTable('ticket', { id: text(), title: text(), status: text() });
+function throughDrizzle(db, table = pgTable('ticket', { id: text(), title: text(), status: text() })) {
   return {
     move: (id, status) => db.update(table).set({ status }).where(eq(table.id, id)),
     moveAll: (status) => db.update(table).set({ status }),
     get: (id) => db.select().from(table).where(eq(table.id, id)),
+  };
+}
+
+function throughKysely(dialect) {
+  const db = new Kysely({ dialect });
+  return {
+    move: (id, status) => db.updateTable('ticket').set({ status }).where('id', '=', id).execute(),
+    moveAll: (status) => db.updateTable('ticket').set({ status }).execute(),
+    get: (id) => db.selectFrom('ticket').selectAll().where('id', '=', id).execute(),
   };
 }
 
@@ -37,15 +48,27 @@ export const LAYERS = {
     get: (id) => pool.query('select * from ticket where id = $1', [id]),
   }),
   Drizzle: (pool) => throughDrizzle(drizzle(pool)),
-  Kysely(pool) {
-    const db = new Kysely({ dialect: new PostgresDialect({ pool }) });
+  Kysely: (pool) => throughKysely(new PostgresDialect({ pool })),
+  ...ON_POSTGRES_JS,
+};
+
+/** The same on a database of better-sqlite3. */
+export const SQLITE_LAYERS = {
+  'better-sqlite3'(database) {
+    const move = database.prepare('update ticket set status = ? where id = ?');
+    const get = database.prepare('select * from ticket where id = ?');
     return {
-      move: (id, status) => db.updateTable('ticket').set({ status }).where('id', '=', id).execute(),
-      moveAll: (status) => db.updateTable('ticket').set({ status }).execute(),
-      get: (id) => db.selectFrom('ticket').selectAll().where('id', '=', id).execute(),
+      move: (id, status) => move.run(status, id),
+      moveAll: (status) => database.prepare('update ticket set status = ?').run(status),
+      get: (id) => get.get(id),
     };
   },
-  ...ON_POSTGRES_JS,
+  'Drizzle on SQLite': (database) =>
+    throughDrizzle(
+      drizzleOnSqlite(database),
+      sqliteTable('ticket', { id: sqliteText(), title: sqliteText(), status: sqliteText() }),
+    ),
+  'Kysely on SQLite': (database) => throughKysely(new SqliteDialect({ database })),
 };
 
 /** A layer over a table of this many open tickets. */
@@ -54,8 +77,15 @@ export async function openSide(config, name, isGuarded, rows) {
   const engine = createEngine({ knex: db, objects: [ticket()] });
   await engine.sync({ capture: isGuarded });
   await db.raw(`insert into ticket (id, title, notes, email, amount, priority, status)
+    with recursive numbers(i) as (select 0 union all select i + 1 from numbers where i < ${rows - 1})
     select 't' || i, 'Ticket ' || i, 'The printer on the second floor is jammed again.', 'user@example.com', i % 5000, 'normal', 'open'
-    from generate_series(0, ${rows - 1}) i`);
+    from numbers`);
+  if (name in SQLITE_LAYERS) {
+    const database = new Database(config.connection.filename);
+    database.pragma('synchronous = normal');
+    const layer = SQLITE_LAYERS[name](isGuarded ? guardSqlite(engine, database) : database);
+    return { db, layer, close: () => (database.close(), db.destroy()) };
+  }
   const pool =
     name in ON_POSTGRES_JS
       ? (isGuarded ? guardPostgres(engine, postgres) : postgres)(config.connection)
