@@ -27,12 +27,14 @@ export interface RowChange {
   readonly record: Row | null;
 }
 
-/** Changes of one kind to one object, in which no row occurs twice. */
+/** Changes of one kind to one object. */
 export interface Captured {
   readonly registered: RegisteredObject;
   readonly event: CapturedEvent;
   /** Whether it is one row alone. */
   readonly isSingle: boolean;
+  /** Unless this is set, no row occurs twice. */
+  readonly mayRepeatRows?: boolean;
   readPages(): Iterable<readonly RowChange[]>;
 }
 
@@ -94,7 +96,7 @@ function without(captured: Captured, keys: readonly unknown[]): Captured[] {
 function* acceptChanges(first: ObjectWrite, reported: readonly Captured[]): Stage<void> {
   const byObject = Map.groupBy(reported, ({ registered }) => registered);
   const captured = [...byObject.values()].flatMap((alike) =>
-    alike.length > 1 ? toNetChanges(alike) : alike,
+    alike.length > 1 || alike[0]!.mayRepeatRows ? toNetChanges(alike) : alike,
   );
   const gone = new Map(
     captured

@@ -287,7 +287,8 @@ onEachDatabase(
         it(`judge the row that a ${name} has deleted`, async () => {
           await openWithCard({ ddl });
           await db.knex('card').update({ status: 'paid' });
-          expect(await brokenRules(exec(sql))).to.eql(['keep_paid']);
+          const prepared = app.prepare(sql);
+          expect(await brokenRules(() => prepared.run())).to.eql(['keep_paid']);
           expect(await brokenRules(exec('insert or replace into card (id) values (1)'))).to.eql(['flow']);
           await db.knex('card').update({ status: 'sent' });
           app.exec(sql);
@@ -489,6 +490,26 @@ onEachDatabase(
           await send(`insert into note (id, title) values ('${status}', '${status}')`);
         }
         expect(await pathOf(engine, 'card', 1)).to.eql(['>draft', 'draft>sent', 'sent>draft']);
+      });
+
+      it('are judged as one change, if an upsert writes them twice', async () => {
+        await openWithCard();
+        const upsert = (first, second) =>
+          exec(
+            `insert into card (id, status) values (1, '${first}'), (1, '${second}') on conflict do update set status = excluded.status`,
+          );
+        expect(await brokenRules(upsert('sent', 'paid'))).to.eql(['flow']);
+        upsert('paid', 'sent')();
+        expect(await pathOf(engine, 'card', 1)).to.eql(['>draft', 'draft>sent']);
+      });
+
+      it("are judged though a trigger of the user's cuts the others short", async () => {
+        await openWithCard();
+        app.exec('create trigger stops after update on card begin select raise(ignore); end');
+        expect(await brokenRules(exec(move('paid')))).to.eql(['flow']);
+        for (const name of 'abcdefgh')
+          app.exec(`create temp trigger ${name} after update on card begin select raise(ignore); end`);
+        expect(await brokenRules(exec(move('paid')))).to.eql(['flow']);
       });
 
       it('are judged with the lines that a foreign key deletes', async () => {

@@ -5,9 +5,10 @@ import type { RegisteredObject } from '../../../pipeline/registered-object.js';
 import type { Captured, RowChange } from '../../../records/captured.js';
 import type { Reader } from '../../../tables/table.js';
 
-const ROWS_PER_PAGE = 1000;
+/** The objects of a larger page outlive the young generation, and a million rows then take twice the memory. */
+const ROWS_PER_PAGE = 200;
 /** No page can be judged until the statement has ended. Past this many, they wait compressed. */
-const MOST_PLAIN_PAGES = 20;
+const MOST_PLAIN_PAGES = 50;
 
 /** What one trigger reports. */
 export interface Source {
@@ -19,12 +20,14 @@ export interface Source {
 /** A row's old values and then its new ones, as far as it has either. Both begin with its key. */
 type Values = unknown[];
 
-/** Changes from one trigger, in which no row occurs twice. */
+/** The changes that one trigger has reported. */
 class Changes implements Captured {
   readonly registered: RegisteredObject;
   readonly event: CapturedEvent;
-  readonly keys = new Set<unknown>();
-  private readonly fullPages: (Values[] | Buffer)[] = [];
+  mayRepeatRows = false;
+  /** A million keys themselves would take as much memory as all the rest. */
+  private readonly keyHashes: number[] = [];
+  private readonly fullPages: (Values[] | Uint8Array)[] = [];
   private page: Values[] = [];
 
   constructor(private readonly source: Source) {
@@ -42,8 +45,17 @@ class Changes implements Captured {
       fullPages.push(fullPages.length < MOST_PLAIN_PAGES ? page : compress(page));
       this.page = [];
     }
-    this.keys.add(values[0]);
+    this.keyHashes.push(hash(String(values[0])));
     this.page.push(values);
+  }
+
+  finish(): this {
+    this.mayRepeatRows =
+      !this.isSingle &&
+      Float64Array.from(this.keyHashes)
+        .sort()
+        .some((each, i, all) => each === all[i + 1]);
+    return this;
   }
 
   *readPages(): Iterable<RowChange[]> {
@@ -61,27 +73,31 @@ class Changes implements Captured {
   }
 }
 
+/** It has 53 bits, so that two keys rarely share one. If they do, their statement only takes longer. */
+function hash(text: string): number {
+  let high = 1;
+  let low = 1;
+  for (let i = 0; i < text.length; i++) {
+    high = Math.imul(high ^ (high >>> 15) ^ text.charCodeAt(i), 0x2c1b3c6d);
+    low = Math.imul(low ^ (low >>> 13) ^ text.charCodeAt(i), 0x297a2d39);
+  }
+  return (high >>> 11) * 2 ** 32 + (low >>> 0);
+}
+
 /** It is copied, since zlib gives a part of a larger buffer, which would stay in memory with it. */
-const compress = (page: Values[]): Buffer => Buffer.from(deflateRawSync(serialize(page), { level: 1 }));
+const compress = (page: Values[]): Uint8Array =>
+  new Uint8Array(deflateRawSync(serialize(page), { level: 1 }));
 
 /** Gathers the rows that one statement changes, as its triggers report them. */
 export class ChangedRows {
-  private readonly all: Changes[] = [];
-  private readonly latest = new Map<Source, Changes>();
+  private readonly bySource = new Map<Source, Changes>();
 
   add(source: Source, values: Values): void {
-    let changes = this.latest.get(source);
-    if (!changes || changes.keys.has(values[0])) {
-      changes = new Changes(source);
-      this.all.push(changes);
-      this.latest.set(source, changes);
-    }
-    changes.add(values);
+    this.bySource.getOrInsertComputed(source, () => new Changes(source)).add(values);
   }
 
   /** Ends the gathering. */
   finish(): Captured[] {
-    for (const { keys } of this.all) keys.clear();
-    return this.all;
+    return [...this.bySource.values()].map((changes) => changes.finish());
   }
 }

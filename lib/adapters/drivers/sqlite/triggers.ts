@@ -70,7 +70,7 @@ export class Triggers {
     const pass = <T>(run: () => T): T => this.pass(run);
     this.connection = Object.assign(Object.create(db) as NativeDatabase, {
       prepare(sql: string): NativeStatement {
-        const statement = db.prepare(sql);
+        const statement = db.prepare(sql).safeIntegers(false);
         return statement.readonly ? statement : interceptRuns(statement, pass);
       },
     });
