@@ -507,9 +507,8 @@ onEachDatabase(
         await openWithCard();
         app.exec('create trigger stops after update on card begin select raise(ignore); end');
         expect(await brokenRules(exec(move('paid')))).to.eql(['flow']);
-        for (const name of 'abcdefgh')
-          app.exec(`create temp trigger ${name} after update on card begin select raise(ignore); end`);
-        expect(await brokenRules(exec(move('paid')))).to.eql(['flow']);
+        app.exec('create temp trigger hides after update on card begin select raise(ignore); end');
+        expect(await codeOf(exec(move('paid')))).to.equal('UNSUPPORTED_WRITE');
       });
 
       it('are judged with the lines that a foreign key deletes', async () => {

@@ -22,7 +22,7 @@ export function listTerms(table: Table, event: CapturedEvent): string[] {
   );
 }
 
-/** `table` is named with its schema. */
+/** `table` is named with its schema. A trigger with no terms only refuses, which it does before another can stop it. */
 export function buildTrigger(
   number: number,
   table: string,
@@ -32,6 +32,7 @@ export function buildTrigger(
   const calls: string[] = [];
   for (let i = 0; i === 0 || i < terms.length; i += MOST_ARGUMENTS)
     calls.push(`select ${ADD_VALUES}(${terms.slice(i, i + MOST_ARGUMENTS).join(', ')});`);
-  return `create temp trigger writegate_capture_on_${event}_${number} after ${event} on ${table}
+  const timing = terms.length > 0 ? 'after' : 'before';
+  return `create temp trigger writegate_capture_on_${event}_${number} ${timing} ${event} on ${table}
     when ${START_ROW}(${number}) begin ${calls.join(' ')} end`;
 }

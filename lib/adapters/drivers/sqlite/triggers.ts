@@ -24,6 +24,8 @@ import { Replacements } from './replacements.js';
 import { mayReplace } from './statements.js';
 import { ADD_VALUES, buildTrigger, EVENTS, LIST_TRIGGERS, listTerms, START_ROW } from './trigger-sql.js';
 
+const SKIPS_OTHERS = /\bafter\b[^]*\braise\s*\(\s*ignore\b/i;
+
 /** What some work gave, and the rows that it changed. */
 export interface Watched<T> {
   readonly result: T;
@@ -116,7 +118,7 @@ export class Triggers {
       const kind = files.has(schema) ? this.findKind(schema, name) : undefined;
       if (kind === undefined) continue;
       if (kind === 'view') throw cannotCapture(registered.compiled.object, 'is a view', 'its table');
-      this.addTriggers(schema, name, registered, this.openTable(registered));
+      this.addTriggers(schema, name, registered, this.findRival(name) ?? this.openTable(registered));
       for (const [alias, file] of files) {
         if (alias === schema || !isSameFile(file, files.get(schema)!)) continue;
         this.addTriggers(
@@ -207,6 +209,16 @@ export class Triggers {
     const sql = `select type from ${this.core.database.dialect.quote(schema)}.sqlite_master
       where type in ('table', 'view') and name = ? collate nocase`;
     return (this.statement(sql).get(table) as unknown[] | undefined)?.[0];
+  }
+
+  /** Our triggers fire before those of the table's own file, but in no set order among the TEMP ones. */
+  private findRival(table: string): Error | undefined {
+    const select =
+      "select name, sql from temp.sqlite_master where type = 'trigger' and tbl_name = ? collate nocase";
+    const rival = (this.statement(select).all(table) as [string, string][]).find(([, sql]) =>
+      SKIPS_OTHERS.test(sql),
+    );
+    return rival && cannotJudge(`the TEMP trigger ${rival[0]} could hide it, by RAISE(IGNORE).`);
   }
 
   /** A table that does not fit its object gives an error, which is kept for the writes to that table alone. */
