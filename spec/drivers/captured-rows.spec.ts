@@ -13,9 +13,11 @@ onEachDatabase(
   (db) => {
     const site = withGuardedClient(db);
     const { query } = site;
+    /** For what only PostgreSQL has. Each other driver's own spec has its counterpart. */
+    const onPostgres = isPostgres(db) ? it : () => undefined;
     const as = (ctx, sql) => site.engine.withContext(ctx, () => query(sql));
 
-    it('reads just as the engine reads it, whatever its types and the session', async () => {
+    onPostgres('reads just as the engine reads it, whatever its types and the session', async () => {
       await db.knex
         .raw(`create table note (id uuid primary key, big bigint, exact numeric, cash money, single real, flag boolean, day date,
         at timestamptz, wall timestamp, clock time, data jsonb, tags text[], total text, page integer)`);
@@ -91,8 +93,9 @@ onEachDatabase(
     });
 
     it('is refused for a readonly value, unless that is a default', async () => {
+      const random = isPostgres(db) ? 'gen_random_uuid()' : '(hex(randomblob(16)))';
       await db.knex.raw(
-        "create table note (id text primary key, approved boolean default false, level text default 'it''s low', token uuid default gen_random_uuid())",
+        `create table note (id text primary key, approved boolean default false, level text default 'it''s low', token uuid default ${random})`,
       );
       const readonly = { readonly: true };
       const fields = {
@@ -126,7 +129,7 @@ onEachDatabase(
       });
     });
 
-    it('tells a readonly value from a constant default, however that is spelt', async () => {
+    onPostgres('tells a readonly value from a constant default, however that is spelt', async () => {
       const readonly = { readonly: true };
       const columns = [
         ['varchar(20) default null', Field.text(readonly), "'x'"],
@@ -182,7 +185,7 @@ onEachDatabase(
       ]);
     });
 
-    it("is not committed by a callback's statement on its own connection", async () => {
+    onPostgres("is not committed by a callback's statement on its own connection", async () => {
       await db.knex.raw('create table other (n integer)');
       const validate = async ({ record }) => void (await query(record.title));
       const lifecycle = {
@@ -267,8 +270,8 @@ onEachDatabase(
         const small = script('small', 'record.total > 50', { events: ['delete'] });
         await site.open({ objects: [invoice({ validations: [small] }), line()] });
         if (hasForeignKey)
-          await db.knex.raw(
-            'alter table line add foreign key (invoice) references invoice on delete cascade',
+          await db.knex.schema.alterTable('line', (table) =>
+            table.foreign('invoice').references('invoice.id').onDelete('cascade'),
           );
         for (const [id, price] of [
           ['draft', 1],
@@ -286,8 +289,10 @@ onEachDatabase(
 
     describe('that a foreign key lets go of', () => {
       async function open({ team = {}, member = {}, lookup = {}, action = 'set null', scope }) {
-        await db.knex.raw(`create table team (id text primary key);
-          create table member (id text primary key, team text references team on delete ${action})`);
+        await db.knex.raw('create table team (id text primary key)');
+        await db.knex.raw(
+          `create table member (id text primary key, team text references team on delete ${action})`,
+        );
         const shared = { tenant_id: Field.text(), deleted_at: Field.datetime() };
         const link = Field.masterDetail('team', { required: false, deleteBehavior: 'set_null', ...lookup });
         const size = Field.summary({ summaryOperations: { object: 'member', function: 'count' } });
@@ -310,7 +315,8 @@ onEachDatabase(
 
       it('is judged against the parent that it leaves', async () => {
         await open({ member: { validations: [script('frozen', 'parent != null && parent.id == "t"')] } });
-        for (const sql of [DELETE, `with moved as (update member set team = 'u') ${DELETE}`]) {
+        const moving = `with moved as (update member set team = 'u') ${DELETE}`;
+        for (const sql of isPostgres(db) ? [DELETE, moving] : [DELETE]) {
           expect(await brokenRules(query(sql))).to.eql(['frozen']);
         }
       });
@@ -333,7 +339,7 @@ onEachDatabase(
       expect((await query('delete from note')).rowCount).to.equal(2);
     });
 
-    it('is judged by where it ends, if one statement writes it several times', async () => {
+    onPostgres('is judged by where it ends, if one statement writes it several times', async () => {
       await site.open();
       await addInvoice(site.engine, 'a', [1]);
       await query("update invoice set status = 'paid'; update invoice set status = 'sent'");
@@ -346,7 +352,7 @@ onEachDatabase(
       ]);
     });
 
-    it('is judged among thousands, and in a partition', async () => {
+    onPostgres('is judged among thousands, and in a partition', async () => {
       await db.knex.raw(`create table invoice (id integer primary key, status text) partition by range (id);
         create table low partition of invoice for values from (0) to (3000); create table high partition of invoice default`);
       await site.open({
@@ -364,5 +370,5 @@ onEachDatabase(
       expect(await db.count('writegate_history')).to.equal(10_000);
     });
   },
-  isPostgres,
+  ({ name }) => ['PostgreSQL', 'better-sqlite3'].includes(name),
 );

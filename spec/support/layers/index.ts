@@ -1,5 +1,3 @@
-import pg from 'pg';
-import { guardPg } from 'writegate/drivers';
 import { invoice, line } from '../invoicing.js';
 import * as onBetterSqlite3 from './on-better-sqlite3.js';
 import * as onPg from './on-pg.js';
@@ -37,8 +35,9 @@ export function withGuardedClient(db) {
   const site = {
     async open(options) {
       site.engine = await capturingEngine(db, options);
-      site.client = new (guardPg(site.engine, pg).Client)(db.url);
-      await site.client.connect();
+      site.client = await Object.values(DRIVERS)
+        .find(({ dialect }) => dialect === db.dialect)
+        .connect(db.url, site.engine);
     },
     query: (...args) => site.client.query(...args),
   };

@@ -5,6 +5,15 @@ const guard = (engine, database) => (engine ? guardSqlite(engine, database) : da
 
 export const dialect = 'sqlite';
 
+/** One guarded connection, which is called as pg's client is. */
+export function connect(url, engine) {
+  const database = guardSqlite(engine, new Database(url));
+  return {
+    query: async (sql) => ({ rowCount: database.prepare(sql).run().changes }),
+    end: () => database.close(),
+  };
+}
+
 /** Runs transactions one after another, as a layer's user must where the layer has one connection and no queue. */
 function withQueue(layer) {
   let last = Promise.resolve();

@@ -6,6 +6,12 @@ const poolFor = (url, engine) => new (moduleFor(engine).Pool)({ connectionString
 
 export const dialect = 'postgres';
 
+export async function connect(url, engine) {
+  const client = new (guardPg(engine, pg).Client)(url);
+  await client.connect();
+  return client;
+}
+
 export const layers = {
   async Prisma(url, engine) {
     const { PrismaPg } = await import('@prisma/adapter-pg');
