@@ -1,4 +1,5 @@
 import { guardOf, type CaptureGuard } from './adapters/drivers/capture-guard.js';
+import { guardMysqlModule } from './adapters/drivers/mysql/guard.js';
 import { guardPgModule } from './adapters/drivers/pg.js';
 import { guardPostgresModule } from './adapters/drivers/postgres-js/guard.js';
 import { createPrismaExtension, type PrismaExtension } from './adapters/drivers/prisma.js';
@@ -43,6 +44,14 @@ export function guardSqlite<D extends object>(engine: AnyEngine, database: D): D
   if (isAdapterFactory(database)) guardAdapterFactory(guard, database);
   else guardDatabase(guard, database as NativeDatabase);
   return database;
+}
+
+/** `mysql2` or `mysql2/promise`, with pools and connections whose writes to the engine's tables are judged. It needs capture. */
+export function guardMysql<M extends { createPool: unknown; createConnection: unknown }>(
+  engine: AnyEngine,
+  mysql: M,
+): M {
+  return guardMysqlModule(findGuard(engine, 'guardMysql'), mysql) as M;
 }
 
 /** For `$extends`, on a client that has a guarded pool. It keeps each write's actor, and gives Writegate's own errors. */

@@ -15,7 +15,7 @@ import { Claims } from '../tables/write-routes.js';
 
 export function requireCapture({ dialect, driver }: Database): Capture {
   if (dialect.capture && !driver.whyNoCapture) return dialect.capture;
-  const reason = driver.whyNoCapture ?? 'is only for PostgreSQL and SQLite';
+  const reason = driver.whyNoCapture ?? 'is not for this database';
   throw new WritegateError('INVALID_CONFIG', `Capture, which guarded drivers need, ${reason}.`);
 }
 
@@ -92,6 +92,8 @@ export async function planCapture(
       continue;
     }
     if (table.facts.isView) throw cannotCapture(object, 'is a view', 'its table');
+    if (table.facts.engineWithoutRollback)
+      throw cannotCapture(object, 'is in a table that cannot roll a write back', 'an InnoDB table');
     if (await capture.hasParent(rows, site.table))
       throw cannotCapture(object, 'is part of another table', 'that table');
     const columns = listColumns(table);
@@ -100,6 +102,7 @@ export async function planCapture(
       table: table.sql,
       name,
       terms: columns.map(termOf),
+      key: termOf(table.key),
       layout: columns.map(fingerprint).join(),
       stamps: findStampColumns(table),
       derived: [...table.columns.values()].filter(({ facts }) => facts.derived).map(({ sql }) => sql),

@@ -88,5 +88,5 @@ onEachDatabase(
       expect([await status(), await pathOf(engine, 'invoice', 'a')]).to.eql(['draft', ['>draft']]);
     });
   },
-  ({ name }) => ['PostgreSQL', 'better-sqlite3'].includes(name),
+  ({ name }) => ['PostgreSQL', 'MySQL', 'better-sqlite3'].includes(name),
 );

@@ -2,6 +2,7 @@
 import type { Connection } from '../../db/drivers/driver.js';
 import { clientOf } from '../knex/knex-internals.js';
 import type { CaptureGuard } from './capture-guard.js';
+import { borrowMysqlSession } from './mysql/session.js';
 import { borrowPgSession } from './pg.js';
 import { sessionsInUse, type BorrowedSession, type Session } from './session.js';
 import { borrowSqliteSession } from './sqlite/knex-session.js';
@@ -9,7 +10,11 @@ import { borrowSqliteSession } from './sqlite/knex-session.js';
 type Borrow = (guard: CaptureGuard, connection: Connection, isInTransaction: boolean) => BorrowedSession;
 
 /** By the name of knex's driver. */
-const BORROWERS: Record<string, Borrow> = { pg: borrowPgSession, 'better-sqlite3': borrowSqliteSession };
+const BORROWERS: Record<string, Borrow> = {
+  pg: borrowPgSession,
+  mysql2: borrowMysqlSession,
+  'better-sqlite3': borrowSqliteSession,
+};
 
 export async function withSession<T>(
   guard: CaptureGuard,

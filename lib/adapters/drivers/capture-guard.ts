@@ -22,7 +22,7 @@ const WRITTEN_TABLE = /^\s*(?:update|insert\s+into|delete\s+from)\s+(?:\S+\.)?["
 
 const REASONS: Record<Exclude<CaptureFault, 'broken'>, string> = {
   unwatched:
-    'it comes from a cursor, a COPY, a deferred trigger, a text that also begins or ends a transaction, or a connection whose transaction cannot be followed. Send it as a statement of its own.',
+    'it comes from a cursor, a COPY, a deferred trigger, a MySQL procedure, a text that also begins or ends a transaction, or a connection whose transaction cannot be followed. Send it as a statement of its own.',
   truncate: 'a truncate shows no rows. Use delete.',
   namesake:
     'it is in another schema than the one that the search path finds. Set the search path to that schema.',
@@ -38,7 +38,7 @@ export class CaptureGuard {
   constructor(readonly core: EngineCore) {
     const { dialect, knex } = core.database;
     this.capture = requireCapture(core.database);
-    this.kinds = new StatementKinds(dialect.lexicons[0]);
+    this.kinds = new StatementKinds(dialect);
     this.tables = [...core.objects.values()].map(({ compiled }) =>
       quoteTable(dialect, physicalTable(knex, compiled.object)),
     );

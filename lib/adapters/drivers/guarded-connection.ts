@@ -70,7 +70,7 @@ export class GuardedConnection implements ProbedConnection, Sender {
   }
 
   /** Statements go one at a time, and take turns with the engine calls that have joined their transaction. */
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
     const callback = UserScope.openOn(this.session.connection);
     if (callback) return callback.turns.take(work);
     return this.turns.take(() => this.transaction.scope?.turns.take(work) ?? work());

@@ -1,6 +1,8 @@
 // What a statement is likely to do. It only chooses how the statement is sent: one that writes though it looks like a
 // read is still caught, by the triggers.
-import { asKeyword, isSignificant, tokenize, type Lexicon } from '../../db/dialects/tokens.js';
+import type { Dialect } from '../../db/dialects/dialect.js';
+import { asKeyword, isSignificant, tokenize } from '../../db/dialects/tokens.js';
+import { classifyForMysql } from './mysql-statement-kinds.js';
 
 /** A `call` is a read that calls a function for its own sake, and so may well write. */
 export type DataKind = 'read' | 'call' | 'write';
@@ -12,6 +14,7 @@ const WRITES = ['insert', 'update', 'delete', 'merge', 'replace'];
 const MAY_WRITE = [...WRITES, 'truncate', 'do', 'call', 'execute'];
 const DATA_KINDS: readonly DataKind[] = ['read', 'call', 'write'];
 const PLAIN_WRITE = /^\s*(insert|update|delete)\b[^;]*;?\s*$/i;
+const PLAIN_READ = /^\s*select\b[^;]*;?\s*$/i;
 const MOST_KNOWN = 2000;
 const LONGEST_KNOWN = 10_000;
 
@@ -21,7 +24,7 @@ export const isDataKind = (kind: StatementKind): kind is DataKind => DATA_KINDS.
 export class StatementKinds {
   private readonly known = new Map<string, StatementKind>();
 
-  constructor(private readonly lexicon: Lexicon) {}
+  constructor(private readonly dialect: Dialect) {}
 
   of(sql: string): StatementKind {
     return this.known.get(sql) ?? this.remember(sql, PLAIN_WRITE.test(sql) ? 'write' : this.classify(sql));
@@ -34,13 +37,17 @@ export class StatementKinds {
   }
 
   private classify(sql: string): StatementKind {
+    // mysql2 puts the values into a statement's text, so few texts are seen twice.
+    if (this.dialect.ddlCommits && PLAIN_READ.test(sql)) return 'read';
     const statements: string[][] = [[]];
-    for (const token of tokenize(this.lexicon, sql).filter(isSignificant)) {
+    for (const token of tokenize(this.dialect.lexicons[0], sql).filter(isSignificant)) {
       const word = asKeyword(token);
       if (word === ';') statements.push([]);
       else statements.at(-1)!.push(word);
     }
-    const kinds = statements.filter((words) => words.length > 0).map(classifyOne);
+    const kinds = statements
+      .filter((words) => words.length > 0)
+      .map(this.dialect.ddlCommits ? classifyForMysql : classifyOne);
     if (kinds.length === 1) return kinds[0]!;
     if (!kinds.every(isDataKind)) return 'script';
     return DATA_KINDS.findLast((kind) => kinds.includes(kind)) ?? 'read';

@@ -36,7 +36,7 @@ export class RawStatements {
 
   constructor(private readonly core: EngineCore) {
     const { database } = core;
-    this.kinds = new StatementKinds(database.dialect.lexicons[0]);
+    this.kinds = new StatementKinds(database.dialect);
     this.known = database.untilStale(() => (database.dialect.capture ? {} : { isOn: false }));
   }
 

@@ -1,4 +1,6 @@
 import { queryRows } from '../steps.js';
+import { isCaptureTrigger } from './capture/capture.js';
+import { mysqlCapture } from './capture/mysql.js';
 import { findMysqlCaveats } from './caveats/mysql.js';
 import { CHARSETS, keepsMysqlText, parseMembers, ZONE_MAY_SHIFT } from './columns/mysql.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
@@ -123,6 +125,7 @@ export const mysql: Dialect = {
 
   requestIndex: mysqlRequestIndex,
   triggers: mysqlTriggers({ quote, literal }),
+  capture: mysqlCapture({ quote, literal }),
 
   types: {
     enforced: true,
@@ -206,7 +209,7 @@ export const mysql: Dialect = {
       })),
       ...(yield* findMysqlCaveats({ schema, name })),
       indexes: groupIndexes(indexes),
-      triggers: triggers.map(([trigger]) => String(trigger)),
+      triggers: triggers.map(([trigger]) => String(trigger)).filter((name) => !isCaptureTrigger(name)),
       isView: String(kind) === 'VIEW',
     };
   },

@@ -1,4 +1,5 @@
 import { and, eq } from 'drizzle-orm';
+import * as mysql from 'drizzle-orm/mysql-core';
 import { doublePrecision, numeric, pgTable, text } from 'drizzle-orm/pg-core';
 import * as sqlite from 'drizzle-orm/sqlite-core';
 
@@ -36,6 +37,25 @@ export const ON_SQLITE = {
   },
   countOf: (result) => result.changes,
   raw: async (client, sql) => client.run(sql),
+};
+
+export const ON_MYSQL = {
+  ...ON_POSTGRES,
+  tables: {
+    invoice: mysql.mysqlTable('invoice', {
+      id: mysql.text().primaryKey(),
+      status: mysql.text(),
+      credit_limit: mysql.decimal(),
+    }),
+    line: mysql.mysqlTable('line', {
+      id: mysql.text().primaryKey(),
+      invoice: mysql.text(),
+      quantity: mysql.double(),
+      price: mysql.decimal(),
+    }),
+  },
+  orUpdate: (insert, table, row) => insert.onDuplicateKeyUpdate({ set: row }),
+  countOf: ([result]) => result.affectedRows,
 };
 
 function callsOn(client, { tables, orUpdate, countOf, raw }) {

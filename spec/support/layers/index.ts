@@ -1,5 +1,6 @@
 import { invoice, line } from '../invoicing.js';
 import * as onBetterSqlite3 from './on-better-sqlite3.js';
+import * as onMysql2 from './on-mysql2.js';
 import * as onPg from './on-pg.js';
 import * as onPostgresJs from './on-postgres-js.js';
 
@@ -7,7 +8,12 @@ import * as onPostgresJs from './on-postgres-js.js';
  * For each driver, its `dialect` and the `layers` that run on it. `layers[name](url, engine)` gives the same calls, made as
  * a user of that layer would make them. Without an engine they are unguarded.
  */
-export const DRIVERS = { pg: onPg, 'postgres.js': onPostgresJs, 'better-sqlite3': onBetterSqlite3 };
+export const DRIVERS = {
+  pg: onPg,
+  'postgres.js': onPostgresJs,
+  'better-sqlite3': onBetterSqlite3,
+  mysql2: onMysql2,
+};
 
 /** The engine's own `sqlite3` has no guard. */
 export const suiting = (driver) => (database) =>

@@ -1,4 +1,4 @@
-import { Kysely, sql } from 'kysely';
+import { Kysely, MysqlAdapter, sql } from 'kysely';
 
 function callsOn(client) {
   const update = async (table, where, data) =>
@@ -15,7 +15,11 @@ function callsOn(client) {
     client
       .insertInto(table)
       .values(rows)
-      .onConflict((on) => on.column('id').doUpdateSet(data))
+      .$call((insert) =>
+        client.getExecutor().adapter instanceof MysqlAdapter
+          ? insert.onDuplicateKeyUpdate(data)
+          : insert.onConflict((on) => on.column('id').doUpdateSet(data)),
+      )
       .execute();
   return {
     client,

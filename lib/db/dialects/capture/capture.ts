@@ -16,6 +16,8 @@ export interface CaptureSpec {
   readonly name: string;
   /** An expression for each value of a row. */
   readonly terms: readonly string[];
+  /** The one of those that is its key. */
+  readonly key: string;
   /** Is sent with each report, so that its reader can tell which values those are. */
   readonly layout: string;
   /** Where a trigger can change a row, it stamps these. That spares the row a second UPDATE. */
@@ -40,6 +42,7 @@ export interface Report {
 /** A message or an error from the server, as a driver gives it. */
 export interface ServerMessage {
   readonly code?: string;
+  readonly sqlState?: string;
   readonly message?: string;
   readonly detail?: string;
   readonly hint?: string;

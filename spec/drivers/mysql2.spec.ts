@@ -1,0 +1,426 @@
+import { expect } from 'chai';
+import callbacks from 'mysql2';
+import promised from 'mysql2/promise';
+import { once } from 'node:events';
+import { Readable } from 'node:stream';
+import { defineEffect, Field } from 'writegate';
+import { guardMysql } from 'writegate/drivers';
+import { onEachDatabase } from '../support/databases.js';
+import { addInvoice, invoice, script } from '../support/invoicing.js';
+import { capturingEngine, suiting } from '../support/layers/index.js';
+import {
+  brokenRules,
+  codeOf,
+  failure,
+  fakeClock,
+  pathOf,
+  pick,
+  range,
+  refusal,
+} from '../support/outcomes.js';
+
+const note = (fields, more) => ({ name: 'note', fields: { title: Field.text(), ...fields }, ...more });
+const move = (status) => `update invoice set status = '${status}' where id = 'a'`;
+
+onEachDatabase(
+  'A guarded mysql2',
+  (db) => {
+    let engine;
+    let client;
+    let opened;
+    const query = async (...args) => (await client.query(...args))[0];
+    const as = (id, sql) => engine.withContext({ actor: { id } }, () => query(sql));
+    const status = async () => (await db.knex('invoice').where({ id: 'a' }).first()).status;
+    const migrate = async (...statements) => {
+      for (const sql of statements) await db.knex.raw(sql);
+    };
+    async function connect(settings) {
+      const connection = await guardMysql(engine, promised).createConnection({ uri: db.url, ...settings });
+      opened.push(connection);
+      return connection;
+    }
+    async function open(options, settings) {
+      engine = await capturingEngine(db, options);
+      client = await connect(settings);
+      if (!options?.objects) await addInvoice(engine, 'a', [60]);
+    }
+    beforeEach(() => (opened = []));
+    afterEach(() => Promise.all(opened.map((each) => each.end())));
+
+    describe('sends', () => {
+      it('through every method of a connection and a pool', async () => {
+        await open();
+        const mysql = guardMysql(engine, callbacks);
+        const pool = mysql.createPool(db.url);
+        const built = new mysql.Connection({ config: new mysql.ConnectionConfig(db.url) });
+        const leased = await pool.promise().getConnection();
+        opened.push(pool.promise(), built.promise());
+        const sql = 'update invoice set status = ?';
+        const statement = await client.prepare(sql);
+        const ways = [
+          ...[client, pool.promise(), leased, built.promise()].flatMap((each) => [
+            () => each.query(sql, ['paid']),
+            () => each.execute(sql, ['paid']),
+            () =>
+              each.execute(
+                { sql: 'update invoice set status = :to', namedPlaceholders: true },
+                { to: 'paid' },
+              ),
+          ]),
+          () => statement.execute(['paid']),
+          () => pool.query(sql, ['paid']).stream().toArray(),
+          () => once(built.query(sql, ['paid']), 'end'),
+          () => once(built.execute(sql, ['paid']), 'end'),
+        ];
+        for (const way of ways) expect(await brokenRules(way()), String(way)).to.eql(['flow']);
+        expect((await statement.execute(['sent']))[0].affectedRows).to.equal(1);
+        expect(await pool.query('select status from invoice').stream().toArray()).to.eql([
+          { status: 'sent' },
+        ]);
+        expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft', 'draft>sent']);
+        expect((await failure(client.execute('update nowhere set a = 1'))).code).to.equal('ER_NO_SUCH_TABLE');
+        expect(() => mysql.createPoolCluster()).to.throw('cannot be guarded');
+      });
+
+      it('in order, and before it ends', async () => {
+        await open();
+        const connection = guardMysql(engine, callbacks).createConnection(db.url);
+        connection.query("set sql_mode = 'NO_BACKSLASH_ESCAPES'");
+        connection.beginTransaction();
+        connection.query('insert into invoice (id) values (?)', ["b\\'"]);
+        connection.execute(move('sent'));
+        connection.commit();
+        await connection.promise().end();
+        expect(await db.knex('invoice').orderBy('id').pluck('id')).to.eql(['a', "b\\'"]);
+        expect(await status()).to.equal('sent');
+      });
+
+      it('under guard after a reset or a change of user, which end its transaction', async () => {
+        await open();
+        for (const start of [() => client.reset(), () => client.changeUser({})]) {
+          await client.beginTransaction();
+          await query(move('sent'));
+          await start();
+          expect(await brokenRules(query(move('paid')))).to.eql(['flow']);
+        }
+        await query(move('sent'));
+        expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft', 'draft>sent']);
+      });
+
+      it('several statements as one, unless some may commit', async () => {
+        await open({}, { multipleStatements: true });
+        expect(await brokenRules(query(`select 1; ${move('paid')}`))).to.eql(['flow']);
+        for (const last of ['commit', 'create table other (n int)', 'set autocommit = 1'])
+          expect(await codeOf(query(`${move('sent')}; ${last}`))).to.equal('UNSUPPORTED_WRITE');
+        expect(await query(`${move('paid')}; ${move('sent')}`)).to.have.length(2);
+        expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft', 'draft>sent']);
+      });
+    });
+
+    it("judges each of MySQL's own ways to write", async () => {
+      await open({}, { infileStreamFactory: () => Readable.from([Buffer.from('x\ta\t50\n')]) });
+      await migrate(
+        'create view lines_view as select * from line',
+        `create function raise_price() returns int deterministic begin update line set price = 101; return 1; end`,
+      );
+      const [{ allowed }] = await query('select @@local_infile as allowed');
+      const statements = [
+        "replace into line (id, invoice, quantity, price) values ('a0', 'a', 1, 101)",
+        "insert ignore into line (id, invoice, quantity, price) values ('a0', 'a', 1, 1), ('x', 'a', 1, 50)",
+        "insert into line (id, invoice) values ('a0', 'a') on duplicate key update price = 101",
+        'update ignore line join invoice on invoice.id = line.invoice set price = 80, credit_limit = 70',
+        'update lines_view set price = 101',
+        'select raise_price()',
+        'set @done = raise_price()',
+        ...(allowed
+          ? ["load data local infile 'lines' into table line (id, invoice, price) set quantity = 1"]
+          : []),
+      ];
+      for (const sql of statements) expect(await brokenRules(query(sql)), sql).to.include('within_limit');
+      expect((await engine.list('line')).map(({ price }) => Number(price))).to.eql([60]);
+    });
+
+    it('refuses a write that could commit before it is judged, or that shows no rows', async () => {
+      await open();
+      await migrate(
+        `create procedure send_it() begin ${move('sent')}; commit; end`,
+        'create procedure look() select 1 as one',
+      );
+      await query(`prepare sending from "${move('sent')}"`);
+      for (const sql of [
+        'call send_it()',
+        'execute sending',
+        'truncate table `line`',
+        `/*! ${move('sent')} */`,
+      ])
+        expect(await codeOf(query(sql)), sql).to.equal('UNSUPPORTED_WRITE');
+      expect([await status(), await db.count('line'), (await query('call look()'))[0]]).to.eql([
+        'draft',
+        1,
+        [{ one: 1 }],
+      ]);
+    });
+
+    describe('follows a transaction', () => {
+      const WAYS = {
+        'with autocommit off': ['set autocommit = 0', 'rollback'],
+        'of XA': ["xa start 'writegate'", "xa end 'writegate'", "xa rollback 'writegate'"],
+      };
+      for (const [name, [begin, ...endings]] of Object.entries(WAYS)) {
+        it(name, async () => {
+          await open();
+          await query(begin);
+          expect(await brokenRules(query(move('paid')))).to.eql(['flow']);
+          await query(move('sent'));
+          for (const sql of endings) await query(sql);
+          expect([await status(), await pathOf(engine, 'invoice', 'a')]).to.eql(['draft', ['>draft']]);
+        });
+      }
+
+      it('that DDL has committed', async () => {
+        await open();
+        await query('begin');
+        await query('create table other (n int)');
+        expect(await brokenRules(query(move('paid')))).to.eql(['flow']);
+        expect(await status()).to.equal('draft');
+      });
+
+      it('that a deadlock has rolled back', async () => {
+        await open({ objects: [note({ size: Field.number({ max: 5 }) })] });
+        await query("insert into note (id) values ('a'), ('b')");
+        const sides = [client, await connect()];
+        const write = (side, id, size = 1) => side.query('update note set size = ? where id = ?', [size, id]);
+        for (const side of sides) await side.beginTransaction();
+        await Promise.all([write(sides[0], 'a'), write(sides[1], 'b')]);
+        const outcomes = await Promise.allSettled([write(sides[0], 'b'), write(sides[1], 'a')]);
+        const lost = outcomes.findIndex(({ reason }) => reason?.code === 'ER_LOCK_DEADLOCK');
+        await sides[1 - lost].commit();
+        expect(await refusal(write(sides[lost], 'a', 6))).to.eql(['size:max_value']);
+        await write(sides[lost], 'a', 2);
+        expect(await db.knex('note').orderBy('id').pluck('size')).to.eql([2, 1]);
+      });
+
+      it('whose snapshot is older than the rows that its rules read', async () => {
+        await open();
+        await client.beginTransaction();
+        await query('select * from line');
+        await engine.insert('line', { id: 'later', invoice: 'a', price: 30 });
+        const adding = query("insert into line (id, invoice, quantity, price) values ('x', 'a', 1, 30)");
+        expect(await brokenRules(adding)).to.eql(['within_limit']);
+      });
+    });
+
+    it('keeps tables locked, and writes nothing without its history', async () => {
+      await open();
+      await query('lock tables invoice write');
+      expect((await failure(query(move('sent')))).message).to.include('LOCK TABLES');
+      await query('unlock tables');
+      expect(await status()).to.equal('draft');
+    });
+
+    it("leaves the insert's id, its count and its warnings as they are unguarded", async () => {
+      await migrate(
+        'create table note (id integer auto_increment primary key, title varchar(9) unique) auto_increment = 70',
+      );
+      const effect = defineEffect({ name: 'seen', on: { object: 'note' }, run() {} });
+      await open({ objects: [note()], effects: [effect] });
+      const result = await query("insert into note (title) values ('a'), ('b')");
+      expect(pick(result, 'insertId', 'affectedRows')).to.eql({ insertId: 70, affectedRows: 2 });
+      expect(await query('select last_insert_id() as id, row_count() as n')).to.eql([{ id: 70, n: 2 }]);
+      await query("insert ignore into note (title) values ('a'), ('c')");
+      expect((await query('show warnings')).map(({ Code }) => Code)).to.eql([1062]);
+      expect(await db.count('writegate_runs')).to.equal(3);
+    });
+
+    describe('fails closed', () => {
+      const listTriggers = async (table) =>
+        (await db.knex.raw('show triggers like ?', [table]))[0].map((each) => each.Trigger);
+
+      it('with a trigger missing, until a sync', async () => {
+        await open();
+        await migrate(
+          `drop trigger ${(await listTriggers('invoice')).find((name) => name.includes('after_update'))}`,
+        );
+        expect(await codeOf(query(move('paid')))).to.equal('MIGRATION_MISSING');
+        await engine.sync();
+        expect(await brokenRules(query(move('paid')))).to.eql(['flow']);
+        expect((await engine.sync({ dryRun: true })).statements).to.eql([]);
+        await engine.sync({ capture: false });
+        expect(await listTriggers('invoice')).to.eql([]);
+      });
+
+      it('once a column is renamed, while unguarded writes go on', async () => {
+        await open();
+        await migrate('alter table invoice rename column credit_limit to ceiling');
+        expect(await codeOf(query(move('sent')))).to.equal('MIGRATION_MISSING');
+        await migrate(
+          move('paid'),
+          "insert into invoice (id) values ('b')",
+          "delete from invoice where id = 'b'",
+        );
+        expect(await status()).to.equal('paid');
+      });
+
+      it('from another database', async () => {
+        await open();
+        const [{ home }] = await query('select database() as home');
+        await query('use mysql');
+        expect(await codeOf(query(`update ${home}.invoice set status = 'paid'`))).to.equal(
+          'UNSUPPORTED_WRITE',
+        );
+      });
+    });
+
+    describe("judges what a foreign key's action does", () => {
+      const rule = script('keep', 'record.title == "kept"', { events: ['delete'] });
+
+      it('from a table that is not registered, through another', async () => {
+        await migrate(
+          'create table shelf (id binary(2) primary key)',
+          'create table box (id bigint primary key, shelf binary(2), foreign key (shelf) references shelf (id) on delete cascade)',
+          'create table note (id varchar(9) primary key, box bigint, foreign key (box) references box (id) on delete cascade on update cascade)',
+          "insert into shelf values (x'ff01'), (x'ff02')",
+          "insert into box values (1, x'ff01'), (2, x'ff02')",
+        );
+        const effect = defineEffect({
+          name: 'seen',
+          on: { object: 'note', events: ['update', 'delete'] },
+          run() {},
+        });
+        await open({
+          objects: [note({ box: Field.number({ max: 5 }) }, { validations: [rule] })],
+          effects: [effect],
+        });
+        await query("insert into note (id, box, title) values ('a', 1, 'kept'), ('b', 2, 'other')");
+        expect(await brokenRules(query("delete from shelf where id = x'ff01'"))).to.eql(['keep']);
+        expect(await brokenRules(query("replace into box values (1, x'ff01')"))).to.eql(['keep']);
+        expect(await refusal(query('update box set id = 6 where id = 1'))).to.eql(['box:max_value']);
+        await query('update box set id = 5 where id = 1');
+        await query("delete from shelf where id = x'ff02'");
+        expect([await db.knex('note').pluck('box'), await db.count('writegate_runs')]).to.eql([[5], 2]);
+      });
+
+      it('within one table, once for each row', async () => {
+        await migrate(
+          'create table note (id varchar(9) primary key, above varchar(9), foreign key (above) references note (id) on delete cascade)',
+        );
+        const effect = defineEffect({ name: 'seen', on: { object: 'note', events: ['delete'] }, run() {} });
+        await open({ objects: [note({ above: Field.text() }, { validations: [rule] })], effects: [effect] });
+        await query(
+          "insert into note (id, above, title) values ('c', null, ''), ('b', 'c', ''), ('a', 'b', 'kept')",
+        );
+        await client.beginTransaction();
+        expect(await brokenRules(query("delete from note where id = 'c'"))).to.eql(['keep']);
+        await query("update note set title = ''");
+        await query("delete from note where id > 'a'");
+        await client.commit();
+        expect([await db.count('note'), await db.count('writegate_runs')]).to.eql([0, 3]);
+      });
+
+      it('that is newer than the triggers, by refusing until a sync', async () => {
+        await migrate(
+          'create table box (id int primary key)',
+          'create table note (id varchar(9) primary key, box int)',
+        );
+        await open({ objects: [note({ box: Field.number() }, { validations: [rule] })] });
+        await migrate('insert into box values (1)');
+        await query("insert into note (id, box, title) values ('a', 1, 'kept')");
+        await migrate('alter table note add foreign key (box) references box (id) on delete cascade');
+        expect(await codeOf(query('delete from box'))).to.equal('MIGRATION_MISSING');
+        await engine.sync();
+        expect(await brokenRules(query('delete from box'))).to.eql(['keep']);
+      });
+    });
+
+    describe('captures a row', () => {
+      it('just as the engine reads it', async () => {
+        await migrate(`create table note (id bigint primary key, exact decimal(30, 21), price decimal(8, 2), single float, flag bit(1), day date,
+          at timestamp(3) null, wall datetime(6), clock time, data json, old varchar(9) character set latin1, size enum('s', 'm'))`);
+        const fields = {
+          exact: Field.number({ exact: true }),
+          price: Field.currency(),
+          single: Field.number(),
+          flag: Field.boolean(),
+          day: Field.date(),
+          at: Field.datetime(),
+          wall: Field.datetime(),
+          clock: Field.time(),
+          data: Field.json(),
+          old: Field.text(),
+          size: Field.text(),
+        };
+        const seen = [];
+        const effect = defineEffect({
+          name: 'seen',
+          on: { object: 'note' },
+          run: ({ record }) => void seen.push(record),
+        });
+        await open(
+          { objects: [note(fields, { systemFields: false })], effects: [effect] },
+          { typeCast: () => 'odd' },
+        );
+        await query(
+          `insert into note (id, exact, price, single, flag, day, at, wall, clock, data, old, size, title) values (9007199254740993, 0.123456789012345678901,
+           1.5, 0.1, 1, '2030-02-01', '2030-02-01 10:00:00.123', '2030-02-01 10:00', '10:30', '{"n": [1, "x"]}', 'é', 'm', ?)`,
+          ['a\n\t"😀"'],
+        );
+        await engine.worker().drain();
+        expect(seen).to.eql(await engine.list('note'));
+      });
+
+      it("with its stamps, and without firing the table's own triggers twice", async () => {
+        const clock = fakeClock();
+        await open({ objects: [note()], clock });
+        await migrate(
+          'create table log (n int)',
+          'create trigger logs after update on note for each row insert into log values (1)',
+        );
+        const stamps = async () =>
+          Object.values(
+            pick(await engine.get('note', 'a'), 'created_at', 'created_by', 'updated_at', 'updated_by'),
+          );
+        await as('ann', "insert into note (id, created_at) values ('a', '2020-01-01')");
+        await as('bób', "update note set title = 'x'");
+        await as('eve', 'update note set title = title');
+        expect(await stamps()).to.eql(['2020-01-01T00:00:00.000Z', 'ann', clock().toISOString(), 'bób']);
+        expect(await db.count('log')).to.equal(2);
+      });
+
+      it('and tells a readonly value from its default', async () => {
+        await migrate(`create table note (id varchar(9) primary key, approved boolean default false, level varchar(9) default 'it''s()',
+          fee decimal(8, 2) default 1, made datetime default current_timestamp)`);
+        const readonly = { readonly: true };
+        const fields = {
+          approved: Field.boolean(readonly),
+          level: Field.text(readonly),
+          fee: Field.currency(readonly),
+          made: Field.datetime(readonly),
+        };
+        await open({ objects: [note(fields)] });
+        await query("insert into note (id) values ('a')");
+        for (const name of ['approved', 'level', 'fee'])
+          expect(await refusal(query(`insert into note (id, ${name}) values ('b', 2)`))).to.eql([
+            `${name}:field_locked`,
+          ]);
+      });
+
+      it('among thousands', async () => {
+        await open({
+          objects: [
+            {
+              ...invoice(),
+              fields: { status: Field.text() },
+              validations: invoice().validations.slice(0, 1),
+            },
+          ],
+        });
+        await query('insert into invoice (id, status) values ?', [range(2500).map((i) => [i, 'draft'])]);
+        const error = await failure(query("update invoice set status = if(id = '2100', 'paid', 'sent')"));
+        expect(error.fields.map(({ recordId }) => recordId)).to.eql(['2100']);
+        await query("update invoice set status = 'sent'");
+        expect(await db.count('writegate_history')).to.equal(5000);
+      });
+    });
+  },
+  suiting('mysql2'),
+);
