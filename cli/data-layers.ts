@@ -143,6 +143,42 @@ const ON_SQLITE: readonly DataLayer[] = [
   },
 ];
 
+const MYSQL = { driver: { name: 'mysql2', guard: 'guardMysql', binding: 'mysql' }, page: 'mysql2' };
+const MYSQL_POOL = 'const pool = guardMysql(engine, mysql).createPool(url);';
+
+const ON_MYSQL: readonly DataLayer[] = [
+  {
+    name: 'Drizzle',
+    ...MYSQL,
+    packages: ['drizzle-orm'],
+    imports: ["import { drizzle } from 'drizzle-orm/mysql2';"],
+    lines: [MYSQL_POOL, 'const db = drizzle(pool);'],
+  },
+  {
+    name: 'Kysely',
+    ...MYSQL,
+    packages: ['kysely'],
+    imports: ["import { Kysely, MysqlDialect } from 'kysely';"],
+    lines: [MYSQL_POOL, 'const db = new Kysely({ dialect: new MysqlDialect({ pool }) });'],
+  },
+  {
+    name: 'TypeORM',
+    ...MYSQL,
+    packages: ['typeorm'],
+    imports: ["import { DataSource } from 'typeorm';"],
+    lines: [
+      "const source = new DataSource({ type: 'mysql', url, driver: guardMysql(engine, mysql) }); // and your entities",
+    ],
+  },
+  {
+    name: 'Sequelize',
+    ...MYSQL,
+    packages: ['sequelize'],
+    imports: ["import { Sequelize } from 'sequelize';"],
+    lines: ['const sequelize = new Sequelize(url, { dialectModule: guardMysql(engine, mysql) });'],
+  },
+];
+
 /** The packages that the `package.json` nearest to a file depends on. */
 export function readDependencies(file: string): string[] {
   try {
@@ -160,7 +196,7 @@ export function findLayers(dependencies: readonly string[], guards: readonly str
   const isUsed = ({ packages }: DataLayer): boolean => packages.some((name) => dependencies.includes(name));
   const isOffered = (layer: DataLayer): boolean =>
     isUsed(layer) && guards.includes((layer.driver ?? PG).guard);
-  const layers = [...LAYERS, ...ON_SQLITE].filter(isOffered);
+  const layers = [...LAYERS, ...ON_SQLITE, ...ON_MYSQL].filter(isOffered);
   if (!isOffered(ON_POSTGRES_JS)) return layers;
   // The engine needs pg for itself, so a project that has both drivers is taken to write through postgres.js.
   const layer = isUsed(DRIZZLE_ON_POSTGRES_JS) ? DRIZZLE_ON_POSTGRES_JS : ON_POSTGRES_JS;

@@ -10,7 +10,6 @@ import { isPostgres } from '../support/layers/index.js';
 import { folder, writegate } from '../support/processes.js';
 
 const NOTE = { name: 'note', fields: { status: { type: 'select', options: ['open'] } } };
-const ONLY_POSTGRES = 'writegate: Capture, which guarded drivers need, is only for PostgreSQL and SQLite.\n';
 
 function migrate(url, ...args) {
   const schema = join(folder({ 'note.json': JSON.stringify(NOTE) }), 'note.json');
@@ -75,12 +74,18 @@ onEachDatabase(
 onEachDatabase(
   'migrate --capture',
   (db) => {
-    it('is refused before anything is made, while --no-capture does no harm', async () => {
-      const refused = { code: 2, stdout: '', stderr: ONLY_POSTGRES };
-      expect(await migrate(db.url, '--capture')).to.eql(refused);
-      expect(await migrate(db.url, '--capture', '--print')).to.eql(refused);
-      expect(await db.knex.schema.hasTable('writegate_meta')).to.equal(false);
-      expect((await migrate(db.url, '--no-capture')).code).to.equal(0);
+    it('prints a migration that makes the triggers, and --no-capture drops them', async () => {
+      const countTriggers = async () => (await db.knex.raw('show triggers'))[0].length;
+      await migrate(db.url);
+      const file = tempPath('.cjs');
+      writeFileSync(file, (await migrate(db.url, '--capture', '--print')).stdout);
+      await createRequire(import.meta.url)(file).up(db.knex);
+      expect([await countTriggers(), (await migrate(db.url, '--capture')).stdout]).to.eql([
+        6,
+        'The database is up to date.\n',
+      ]);
+      await migrate(db.url, '--no-capture');
+      expect(await countTriggers()).to.equal(0);
     });
   },
   ({ dialect }) => dialect === 'mysql',

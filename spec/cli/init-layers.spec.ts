@@ -55,6 +55,7 @@ onEachDatabase(
 
     for (const [name, packages, write] of CASES) {
       if (db.dialect === 'sqlite' && (name === 'Sequelize' || packages.includes('postgres'))) continue;
+      if (db.dialect === 'mysql' && (name === 'Prisma' || packages.includes('postgres'))) continue;
       it(`prints lines and commands that guard ${name}, given ${packages.join(' and ')}`, async () => {
         const cwd = appFolder(
           { dependencies: Object.fromEntries(packages.map((each) => [each, '*'])) },
@@ -72,7 +73,7 @@ onEachDatabase(
       });
     }
   },
-  ({ name }) => ['PostgreSQL', 'better-sqlite3'].includes(name),
+  ({ name }) => ['PostgreSQL', 'MySQL', 'better-sqlite3'].includes(name),
 );
 
 onEachDatabase(
@@ -97,16 +98,4 @@ onEachDatabase(
     });
   },
   isPostgres,
-);
-
-onEachDatabase(
-  'init --from-table',
-  (db) => {
-    const init = withTickets(db);
-
-    it('offers no guarded driver', async () => {
-      expect(textOf(await init(projectWith({ dependencies: { kysely: '*' } })))).to.equal(PLAIN);
-    });
-  },
-  ({ dialect }) => dialect === 'mysql',
 );

@@ -87,7 +87,7 @@ onEachDatabase(
         const connection = guardMysql(engine, callbacks).createConnection(db.url);
         connection.query("set sql_mode = 'NO_BACKSLASH_ESCAPES'");
         connection.beginTransaction();
-        connection.query('insert into invoice (id) values (?)', ["b\\'"]);
+        connection.query("insert into invoice (id, status, credit_limit) values (?, 'draft', 1)", ["b\\'"]);
         connection.execute(move('sent'));
         connection.commit();
         await connection.promise().end();
@@ -244,7 +244,7 @@ onEachDatabase(
         expect(await codeOf(query(move('paid')))).to.equal('MIGRATION_MISSING');
         await engine.sync();
         expect(await brokenRules(query(move('paid')))).to.eql(['flow']);
-        expect((await engine.sync({ dryRun: true })).statements).to.eql([]);
+        expect(await engine.sync({ dryRun: true })).to.eql([]);
         await engine.sync({ capture: false });
         expect(await listTriggers('invoice')).to.eql([]);
       });

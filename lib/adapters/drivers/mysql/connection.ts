@@ -1,7 +1,7 @@
 // Every way of sending on a mysql2 connection ends in `addCommand`, so that is where the guard stands.
 import type { CaptureGuard } from '../capture-guard.js';
 import { GuardedConnection } from '../guarded-connection.js';
-import type { Command, NativeConnection, OnResult } from './native.js';
+import { typeCast, type Command, type NativeConnection, type OnResult } from './native.js';
 import { MysqlSession } from './session.js';
 
 /** What a command is given after it is made. The last four are its text for another sql_mode. */
@@ -49,6 +49,7 @@ class CommandQueue {
     const forEngine = derive(native, {
       ...shared,
       addCommand: (command: Command) => {
+        if (native.config.typeCast !== true) Object.assign(command._queryOptions ?? {}, { typeCast });
         this.session.admitEngine();
         return this.pass(command);
       },

@@ -14,7 +14,7 @@ export interface Command extends EventEmitter {
 }
 
 export interface NativeConnection extends EventEmitter {
-  readonly config: object;
+  readonly config: { readonly typeCast?: unknown };
   /** The flags of the server's last answer. An older mysql2 does not keep them. */
   readonly serverStatus?: number;
   readonly _closing?: boolean;
@@ -26,9 +26,11 @@ export interface NativeConnection extends EventEmitter {
   destroy(): void;
 }
 
+/** Reads values as the driver does by default. Only a function takes the place of one in the connection's settings. */
+export const typeCast = (_: unknown, next: () => unknown): unknown => next();
+
 /** Sends a statement of our own, whatever the connection's settings for reading rows. */
 export function send<T = unknown[][]>(connection: NativeConnection, sql: string): Promise<T> {
-  const typeCast = (_: unknown, next: () => unknown): unknown => next();
   const options = { sql, rowsAsArray: true, nestTables: false, namedPlaceholders: false, typeCast };
   return new Promise((resolve, reject) => {
     connection.query(options, (error: Error | null, result: T) => (error ? reject(error) : resolve(result)));
