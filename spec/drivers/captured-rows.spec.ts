@@ -3,7 +3,16 @@ import { defineEffect, defineLifecycle, Field, SYSTEM_ACTOR } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { addInvoice, invoice, line, script } from '../support/invoicing.js';
 import { isPostgres, withGuardedClient } from '../support/layers/index.js';
-import { brokenRules, codeOf, failure, fakeClock, pathOf, pick, refusal } from '../support/outcomes.js';
+import {
+  brokenRules,
+  codeOf,
+  failure,
+  fakeClock,
+  pathOf,
+  pick,
+  range,
+  refusal,
+} from '../support/outcomes.js';
 
 const note = (fields, more) => ({ name: 'note', fields: { title: Field.text(), ...fields }, ...more });
 const ann = { actor: { id: 'ann', tenant: 'acme' } };
@@ -90,6 +99,18 @@ onEachDatabase(
       expect(await stamps()).to.eql([created, 'ann', own, 'bob']);
       await query("update note set title = 'y'");
       expect(await stamps()).to.eql([created, 'ann', clock().toISOString(), null]);
+    });
+
+    onPostgres('is stamped in a statement that lists thousands, which takes no connection long', async () => {
+      await site.open({ objects: [note()] });
+      const insert = (prefix) =>
+        `insert into note (id, title) values ${range(10_000).map((i) => `('${prefix}${i}', '${'x'.repeat(100)}')`)} returning created_by`;
+      const writers = ({ rows }) => [...new Set(rows.map((row) => row.created_by))];
+      // To search the text once for each row would take minutes.
+      await query("set statement_timeout = '20s'");
+      expect(writers(await as(ann, insert('a')))).to.eql(['ann']);
+      const unguarded = await db.knex.raw(insert('b')).timeout(20_000, { cancel: true });
+      expect(writers(unguarded)).to.eql([null]);
     });
 
     it('is refused for a readonly value, unless that is a default', async () => {

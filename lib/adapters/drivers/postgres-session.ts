@@ -24,6 +24,8 @@ import type { ControlKind } from './statement-kinds.js';
 import type { UsersTransaction } from './users-transaction.js';
 
 const SAVEPOINT = 'writegate_statement';
+/** Past this many characters, to search a statement for its marker once for each row costs more than a round trip. */
+const LONGEST_SEARCHED = 2000;
 
 /** A deferred trigger runs during the COMMIT, when it is too late to judge what it writes. So capture stops first. */
 const BOUNDARIES: Record<Boundary, Record<'open' | 'keep' | 'undo', readonly string[]>> = {
@@ -112,15 +114,18 @@ export class PostgresSession implements Session {
   }
 
   async write<T>(statement: Statement<T>, boundary: Boundary, { now, actorId }: Stamps): Promise<Sent<T>> {
+    const rows = statement.sql.length > LONGEST_SEARCHED ? 'all' : 'marked';
     this.wire.gather?.();
     const opening = this.wire.sendAll([
       ...BOUNDARIES[boundary].open,
       START,
-      startStamping(postgres, now, actorId),
+      startStamping(postgres, rows, now, actorId),
     ]);
     this.capture = 'on';
     try {
       const { result, reports } = await this.sendAndListen(statement, opening);
+      // The pipeline's own statements bring their own stamps.
+      if (rows === 'all') await this.wire.sendAll([STOP_STAMPING]);
       // Most writes are judged at once, and then their history goes with their COMMIT.
       this.wire.gather?.();
       return { result, reports: reports ?? new Reports() };

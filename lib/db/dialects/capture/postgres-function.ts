@@ -64,8 +64,8 @@ function buildStamping({ stamps, derived }: CaptureSpec): string {
   }
   // A generated column has no value yet, and gets its own afterwards.
   const copies = derived.map((column) => `new.${column} := old.${column}; `).join('');
-  return `stamps := nullif(current_setting('${STAMPS_SETTING}', true), '');
-    if stamps is null then return new; end if;
+  return `stamps := current_setting('${STAMPS_SETTING}');
+    stamps := substr(stamps, strpos(stamps, ' ') + 1);
     if tg_op = 'INSERT' then
       ${onInsert.join('\n      ')}
     else

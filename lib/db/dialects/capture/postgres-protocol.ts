@@ -5,7 +5,10 @@ import type { CapturedEvent, Report, ServerMessage } from './capture.js';
 export const COMMENT = '/*writegate*/';
 /** Holds the number of reports. It is unset or empty where capture has not been started. */
 export const SETTING = 'writegate.capture';
-/** Holds the time of a write and, if it has an actor, a space and that actor's id. While it is empty, nothing is stamped. */
+/**
+ * Holds which rows are stamped, the time of the write and any actor's id, with spaces between them. While it is empty,
+ * nothing is stamped.
+ */
 export const STAMPS_SETTING = 'writegate.stamps';
 export const REPORT_CODE = 'WG000';
 /** JSON can hold this character only as an escape. */
@@ -19,9 +22,13 @@ export const START = `set local ${SETTING} = '0'`;
 export const STOP = `set local ${SETTING} = ''`;
 export const STOP_STAMPING = `set local ${STAMPS_SETTING} = ''`;
 
-export function startStamping(sql: Quoting, now: Date, actorId: string | null): string {
-  const stamps = actorId === null ? now.toISOString() : `${now.toISOString()} ${actorId}`;
-  return `set local ${STAMPS_SETTING} = ${sql.literal(stamps)}`;
+/** The rows of `marked` statements, or `all` rows, which spares each a search of its statement's text. */
+export type StampedRows = 'marked' | 'all';
+
+export function startStamping(sql: Quoting, rows: StampedRows, now: Date, actorId: string | null): string {
+  const parts = [rows, now.toISOString()];
+  if (actorId !== null) parts.push(actorId);
+  return `set local ${STAMPS_SETTING} = ${sql.literal(parts.join(' '))}`;
 }
 
 /** Gives the number of reports that still stand. A message outlives the rollback of an EXCEPTION block, and a setting does not. */

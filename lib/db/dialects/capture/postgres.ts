@@ -5,7 +5,7 @@ import { quoteTable, type Quoting } from '../quoting.js';
 import type { TriggerSite } from '../triggers/triggers.js';
 import type { Capture, CaptureFault, CaptureSpec } from './capture.js';
 import { buildFunctionBody, parseRows } from './postgres-function.js';
-import { COMMENT, FAULT_CODES } from './postgres-protocol.js';
+import { COMMENT, FAULT_CODES, STAMPS_SETTING } from './postgres-protocol.js';
 
 /** A trigger that has transition tables can serve only one event. */
 const TRIGGERS = {
@@ -20,7 +20,10 @@ const STAMP_TRIGGER = 'writegate_capture_on_row';
 const IS_OURS = `tgname in (${Object.keys(TRIGGERS)
   .map((name) => `'${name}'`)
   .join(', ')})`;
-const IS_MARKED = `right(current_query(), ${COMMENT.length}) = '${COMMENT}'`;
+const IS_MARKED = `current_query() like '%${COMMENT}'`;
+/** It is asked for each row, and so must not read the text of an unguarded statement, which may list thousands of rows. */
+const IS_STAMPED = `case split_part(current_setting('${STAMPS_SETTING}', true), ' ', 1)
+  when 'marked' then ${IS_MARKED} when 'all' then true else false end`;
 
 /** Each named table with its partitions and heirs. A statement that names one of those fires only its own triggers. */
 const PARTS = `with recursive parts(name, id) as (
@@ -59,7 +62,7 @@ async function planStampTriggers(
   );
   return parts.flatMap(([part]) => {
     const drop = `drop trigger if exists ${STAMP_TRIGGER} on ${String(part)}`;
-    const create = `create trigger ${STAMP_TRIGGER} before insert or update on ${String(part)} for each row when (${IS_MARKED}) execute function ${routine}`;
+    const create = `create trigger ${STAMP_TRIGGER} before insert or update on ${String(part)} for each row when (${IS_STAMPED}) execute function ${routine}`;
     return isWanted ? [drop, create] : [drop];
   });
 }
