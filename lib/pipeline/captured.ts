@@ -46,6 +46,11 @@ export function prepareCaptured(call: ObjectCall, intent: Intent): RowDraft {
   }
   // History and runs know a record by its key, so not even `enforce: 'report'` lets that change.
   if (locked.includes(compiled.key)) draft.unwritable = true;
+  // SQLite lets most primary keys be null.
+  if (stored[compiled.key] === null) {
+    draft.problems.push({ field: compiled.key, code: 'required', message: `${compiled.key} is required.` });
+    draft.unwritable = true;
+  }
   return draft;
 }
 

@@ -363,6 +363,13 @@ onEachDatabase(
         expect(await db.count('card')).to.equal(1);
       });
 
+      it('refuses a write for as long as a TEMP table has the name of its table', async () => {
+        await openWithCard();
+        app.exec('create temp table card as select * from main.card');
+        expect(await codeOf(exec("update main.card set status = 'sent'"))).to.equal('UNSUPPORTED_WRITE');
+        app.exec(`drop table temp.card; ${move('sent')}`);
+      });
+
       it('refuses a DROP TABLE that would cascade to a registered table', async () => {
         await open({
           ddl: `create table box (id primary key); ${CARDS}; alter table card add box references box on delete cascade`,
@@ -509,6 +516,11 @@ onEachDatabase(
         expect(await brokenRules(exec(move('paid')))).to.eql(['flow']);
         app.exec('create temp trigger hides after update on card begin select raise(ignore); end');
         expect(await codeOf(exec(move('paid')))).to.equal('UNSUPPORTED_WRITE');
+      });
+
+      it('need a key, though SQLite would do without', async () => {
+        await open({ ddl: CARDS.replace('integer', 'text') });
+        expect(await refusal(exec("insert into card (title) values ('a')"))).to.eql(['id:required']);
       });
 
       it('are judged with the lines that a foreign key deletes', async () => {

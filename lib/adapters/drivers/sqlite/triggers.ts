@@ -211,8 +211,10 @@ export class Triggers {
     return (this.statement(sql).get(table) as unknown[] | undefined)?.[0];
   }
 
-  /** Our triggers fire before those of the table's own file, but in no set order among the TEMP ones. */
+  /** Why something of the user's in TEMP keeps a table from being judged, if it does. */
   private findRival(table: string): Error | undefined {
+    if (this.findKind('temp', table)) return cannotJudge(`a TEMP table or view is called ${table} too.`);
+    // Our triggers fire before those of the table's own file, but in no set order among the TEMP ones.
     const select =
       "select name, sql from temp.sqlite_master where type = 'trigger' and tbl_name = ? collate nocase";
     const rival = (this.statement(select).all(table) as [string, string][]).find(([, sql]) =>
