@@ -112,6 +112,20 @@ onEachDatabase(
         ]);
       });
 
+      it("give writes of one text that each have the driver's whole API, and settings of their own", async () => {
+        await openWithCard();
+        const sql = 'update card set title = ? returning id';
+        const [plain, bound] = [app.prepare(sql), app.prepare(sql)];
+        expect([bound.bind('b').pluck().get(), plain.get('c')]).to.eql([1, { id: 1 }]);
+        expect(app.defaultSafeIntegers().prepare(sql).get('d')).to.eql({ id: 1n });
+        const listNames = (statement) => {
+          const names = [];
+          for (const name in statement) names.push(name);
+          return names;
+        };
+        expect(listNames(plain)).to.have.members(listNames(connect().prepare(sql)));
+      });
+
       it('give the counters that they give with no guard', async () => {
         await open({ effects: [noticed] });
         const play = (database) =>

@@ -6,8 +6,16 @@ import { invalidInput } from '../../../schema/options.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { SqliteConnection } from './connection.js';
 import { isSameFile, listFiles } from './files.js';
-import { interceptRuns, keepNative, TRANSACTION_MODES, type NativeDatabase, type Work } from './native.js';
-import { classify, splitScript } from './statements.js';
+import {
+  interceptRuns,
+  keepNative,
+  TRANSACTION_MODES,
+  type NativeDatabase,
+  type NativeStatement,
+  type Work,
+} from './native.js';
+import { PreparedWrites } from './prepared-writes.js';
+import { classify, splitScript, type Kind } from './statements.js';
 
 const connections = new WeakMap<NativeDatabase, SqliteConnection>();
 
@@ -50,15 +58,26 @@ function buildMethods(
   native: NativeDatabase,
   connection: SqliteConnection,
 ): Partial<NativeDatabase> {
+  const guardStatement = (statement: NativeStatement, kind: Kind): NativeStatement =>
+    interceptRuns(statement, (run) => connection.run(statement.source, kind, run));
+  const writes = new PreparedWrites((sql) => guardStatement(native.prepare(sql), 'write'));
   return {
     prepare(sql) {
+      const known = writes.find(sql);
+      if (known) return known;
       const statement = native.prepare(sql);
       if (statement.reader && statement.readonly) {
         noteProbe(sql, connection);
         return statement;
       }
       const kind = classify(sql);
-      return interceptRuns(statement, (run) => connection.run(sql, kind, run));
+      guardStatement(statement, kind);
+      return kind === 'write' ? writes.keep(statement) : statement;
+    },
+
+    defaultSafeIntegers(...isOn) {
+      writes.forget();
+      return native.defaultSafeIntegers(...isOn);
     },
 
     exec(script) {
@@ -84,6 +103,7 @@ function buildMethods(
 
     close() {
       native.close();
+      writes.forget();
       connection.noteClosed();
       return db;
     },

@@ -1,6 +1,8 @@
 // What is used of better-sqlite3, which is the user's, and whose types are not ours to import.
 
 export interface NativeStatement {
+  readonly source: string;
+  readonly database: unknown;
   readonly reader: boolean;
   readonly readonly: boolean;
   run(...params: unknown[]): unknown;
@@ -26,6 +28,7 @@ export interface NativeDatabase {
   pragma(source: string): unknown;
   transaction(work: Work): Record<(typeof TRANSACTION_MODES)[number], Work>;
   function(name: string, options: object, work: (...values: never[]) => unknown): unknown;
+  defaultSafeIntegers(...isOn: unknown[]): unknown;
   close(): unknown;
 }
 
@@ -35,6 +38,7 @@ export function keepNative(db: NativeDatabase): NativeDatabase {
     prepare: db.prepare.bind(db),
     exec: db.exec.bind(db),
     transaction: db.transaction.bind(db),
+    defaultSafeIntegers: db.defaultSafeIntegers.bind(db),
     close: db.close.bind(db),
   });
 }
