@@ -626,11 +626,17 @@ onEachDatabase(
       it("fails at once while the engine holds the lock over the user's code", async () => {
         await openWithCard();
         app.pragma('busy_timeout = 600000');
-        await engine.transaction(async () => {
-          for (const sql of [move('sent'), 'begin immediate', 'create table other (n)'])
-            expect(await codeOf(exec(sql))).to.equal('CONFLICT');
-          expect(await codeOf(app.transaction(exec(move('sent'))))).to.equal('CONFLICT');
+        const [started, mayEnd] = [gate(), gate()];
+        const holding = engine.transaction(async () => {
+          started.open(await codeOf(exec(move('sent'))));
+          await mayEnd;
         });
+        expect(await started).to.equal('UNSUPPORTED_WRITE');
+        for (const sql of [move('sent'), 'begin immediate', 'create table other (n)'])
+          expect(await codeOf(exec(sql))).to.equal('CONFLICT');
+        expect(await codeOf(app.transaction(exec(move('sent'))))).to.equal('CONFLICT');
+        mayEnd.open();
+        await holding;
         app.exec(move('sent'));
         expect([await statuses(), app.pragma('busy_timeout', { simple: true })]).to.eql([['sent'], 600_000]);
       });

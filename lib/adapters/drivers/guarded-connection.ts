@@ -63,10 +63,7 @@ export class GuardedConnection implements ProbedConnection, Sender {
   }
 
   assertMayWrite(): void {
-    if (!this.transaction.isInsideAnother()) return;
-    const message =
-      "A data layer's write cannot join engine.transaction or a transition, since it has a connection of its own. Write through the engine, or begin the transaction in your layer and pass it as trx.";
-    throw new WritegateError('UNSUPPORTED_WRITE', message);
+    this.transaction.assertMayWrite();
   }
 
   /** Statements go one at a time, and take turns with the engine calls that have joined their transaction. */

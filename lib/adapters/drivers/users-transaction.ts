@@ -10,6 +10,7 @@ import {
   trackTransaction,
 } from '../../db/shared-connection.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
+import { WritegateError } from '../../schema/errors.js';
 
 /** Whether the user has a transaction open on one guarded connection, and what has joined it. */
 export class UsersTransaction {
@@ -78,9 +79,12 @@ export class UsersTransaction {
     return this.inOwnFrame(() => this.core.contexts.resolve());
   }
 
-  /** Whether the running code is inside a transaction of the engine's, on another connection. */
-  isInsideAnother(): boolean {
-    return this.inOwnFrame(() => UserScope.isOpenBeside(this.core.database.knex, this.connection));
+  /** Throws if the running code is inside a transaction of the engine's, on another connection. */
+  assertMayWrite(): void {
+    if (!this.inOwnFrame(() => UserScope.isOpenBeside(this.core.database.knex, this.connection))) return;
+    const message =
+      "A data layer's write cannot join engine.transaction or a transition, since it has a connection of its own. Write through the engine, or begin the transaction in your layer and pass it as trx.";
+    throw new WritegateError('UNSUPPORTED_WRITE', message);
   }
 
   /** A layer may send a transaction's statements from another request's code, so the context of its BEGIN counts. */

@@ -3,7 +3,7 @@ import { isKnexTransaction, type ProbedConnection } from '../../../db/layer-tran
 import { UserScope, type Scope } from '../../../db/scope.js';
 import { UnitOfWork } from '../../../db/unit-of-work.js';
 import { isStandIn } from '../../../pipeline/validators.js';
-import { WritegateError } from '../../../schema/errors.js';
+import { hasCode, WritegateError } from '../../../schema/errors.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { UsersTransaction } from '../users-transaction.js';
 import type { NativeDatabase } from './native.js';
@@ -100,10 +100,20 @@ export class SqliteConnection implements ProbedConnection {
       hasSucceeded = true;
       return result;
     } catch (error) {
-      throw this.guard.explain(error);
+      throw this.explain(error);
     } finally {
       if (transaction.isOpen && !db.inTransaction) transaction.noteEnd(hasSucceeded && kind !== 'rollback');
       if (kind === 'rollback' || kind === 'rollbackTo' || !hasSucceeded) this.restoreTriggers();
+    }
+  }
+
+  private explain(error: unknown): unknown {
+    try {
+      // To try again would not help code that is itself inside the transaction which has the lock.
+      if (hasCode(error, 'CONFLICT')) this.transaction.assertMayWrite();
+      return this.guard.explain(error);
+    } catch (refusal) {
+      return this.guard.explain(refusal);
     }
   }
 
