@@ -116,12 +116,6 @@ function toWire(client: any, connection: any): Wire {
       }
     },
     sendBehind: (running, send) => sendBehind(client, running, send),
-    gather() {
-      // Not every platform's socket can be corked.
-      const { stream } = client.connection ?? {};
-      stream?.cork?.();
-      process.nextTick(() => stream?.uncork?.());
-    },
     select: async (text) => (await connection.query({ text, rowMode: 'array' })).rows[0][0],
     isFromServer: (error: any) => typeof error?.severity === 'string',
     endIfTimedOut,

@@ -46,8 +46,6 @@ export interface Wire {
   sendAll(statements: readonly string[]): Promise<unknown[]>;
   /** Calls `send` without waiting for the statement that was sent last, and fails with the first of their errors. */
   sendBehind?<T>(running: Promise<unknown>, send: () => Promise<T>): Promise<T>;
-  /** What is sent before the next tick goes to the socket in one write. */
-  gather?(): void;
   /** Runs a SELECT of one value. */
   select(sql: string): Promise<unknown>;
   /** After an error that is the driver's own, the statement may have succeeded all the same. */
@@ -115,7 +113,6 @@ export class PostgresSession implements Session {
 
   async write<T>(statement: Statement<T>, boundary: Boundary, { now, actorId }: Stamps): Promise<Sent<T>> {
     const rows = statement.sql.length > LONGEST_SEARCHED ? 'all' : 'marked';
-    this.wire.gather?.();
     const opening = this.wire.sendAll([
       ...BOUNDARIES[boundary].open,
       START,
@@ -126,8 +123,6 @@ export class PostgresSession implements Session {
       const { result, reports } = await this.sendAndListen(statement, opening);
       // The pipeline's own statements bring their own stamps.
       if (rows === 'all') await this.wire.sendAll([STOP_STAMPING]);
-      // Most writes are judged at once, and then their history goes with their COMMIT.
-      this.wire.gather?.();
       return { result, reports: reports ?? new Reports() };
     } catch (error) {
       // What the database itself refuses fails the user's transaction, just as it does with no guard.
