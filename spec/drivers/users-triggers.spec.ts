@@ -41,6 +41,16 @@ onEachDatabase(
       expect([await db.count('log'), (await site.engine.get('note', 'a')).updated_by]).to.eql([2, 'ann']);
     });
 
+    it("leaves the layer's own stamps alone, and has its rows stamped, when the scope's values are set", async () => {
+      const scope = ({ object, actor }) => (object.name === 'note' ? { tenant: actor.tenant } : undefined);
+      await open("insert into card (id, status) values ('2', 'a')", { scope });
+      await db.knex.raw("alter table card add check (id = '1' or created_by is not null)");
+      const own = '2020-01-01T00:00:00.000Z';
+      await asAnn(`insert into note (id, updated_at) values ('a', '${own}')`);
+      const stored = await db.knex('note').first();
+      expect([stored.updated_at.toISOString(), await db.count('card')]).to.eql([own, 2]);
+    });
+
     it("has what it writes judged and recorded, when the scope's values are set", async () => {
       const scope = ({ object, actor }) => (object.name === 'note' ? { tenant: actor.tenant } : undefined);
       await open('update card set status = new.title', { scope });

@@ -62,6 +62,8 @@ export class PostgresSession implements Session {
   private reports: Reports | undefined;
   /** Whether an EXCEPTION block could have taken back a write that has been reported. */
   private mayBeTakenBack = false;
+  /** Those of the write that is under way. One that was sent as a read has none. */
+  private stamps: Stamps | undefined;
 
   constructor(
     private readonly wire: Wire,
@@ -103,6 +105,7 @@ export class PostgresSession implements Session {
     if (!isInTransaction) return { result: await statement.send(MARKER), reports: undefined };
     const opening = this.capture === 'on' ? undefined : this.wire.sendAll([START]);
     this.capture = 'on';
+    this.stamps = undefined;
     try {
       return await this.sendAndListen(statement, opening);
     } catch (error) {
@@ -111,7 +114,9 @@ export class PostgresSession implements Session {
     }
   }
 
-  async write<T>(statement: Statement<T>, boundary: Boundary, { now, actorId }: Stamps): Promise<Sent<T>> {
+  async write<T>(statement: Statement<T>, boundary: Boundary, stamps: Stamps): Promise<Sent<T>> {
+    const { now, actorId } = stamps;
+    this.stamps = stamps;
     const rows = statement.sql.length > LONGEST_SEARCHED ? 'all' : 'marked';
     const opening = this.wire.sendAll([
       ...BOUNDARIES[boundary].open,
@@ -134,7 +139,10 @@ export class PostgresSession implements Session {
   }
 
   *watch<T>(steps: Stage<T>): Stage<Sent<T>> {
-    yield* execute({ sql: START });
+    const { stamps } = this;
+    // The rows that these steps write have their stamps already, and some of those may be the layer's own.
+    const stamping = stamps ? startStamping(postgres, 'nested', stamps.now, stamps.actorId) : STOP_STAMPING;
+    yield* execute({ sql: `${START}; ${stamping}` });
     this.capture = 'on';
     const result = yield* relay(steps, function* (need) {
       return yield 'sql' in need ? { ...need, sql: need.sql + MARKER } : need;

@@ -22,8 +22,12 @@ export const START = `set local ${SETTING} = '0'`;
 export const STOP = `set local ${SETTING} = ''`;
 export const STOP_STAMPING = `set local ${STAMPS_SETTING} = ''`;
 
-/** The rows of `marked` statements, or `all` rows, which spares each a search of its statement's text. */
-export type StampedRows = 'marked' | 'all';
+/**
+ * - `marked`: the rows of marked statements.
+ * - `all`: every row, which spares each a search of its statement's text.
+ * - `nested`: the rows that the triggers of a marked statement write.
+ */
+export type StampedRows = 'marked' | 'all' | 'nested';
 
 export function startStamping(sql: Quoting, rows: StampedRows, now: Date, actorId: string | null): string {
   const parts = [rows, now.toISOString()];

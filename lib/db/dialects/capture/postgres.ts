@@ -23,7 +23,10 @@ const IS_OURS = `tgname in (${Object.keys(TRIGGERS)
 const IS_MARKED = `current_query() like '%${COMMENT}'`;
 /** It is asked for each row, and so must not read the text of an unguarded statement, which may list thousands of rows. */
 const IS_STAMPED = `case split_part(current_setting('${STAMPS_SETTING}', true), ' ', 1)
-  when 'marked' then ${IS_MARKED} when 'all' then true else false end`;
+  when 'marked' then ${IS_MARKED}
+  when 'all' then true
+  when 'nested' then pg_trigger_depth() > 0 and ${IS_MARKED}
+  else false end`;
 
 /** Each named table with its partitions and heirs. A statement that names one of those fires only its own triggers. */
 const PARTS = `with recursive parts(name, id) as (
