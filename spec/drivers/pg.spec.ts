@@ -128,6 +128,12 @@ onEachDatabase(
       }
     }
 
+    it("commits nothing if the server cannot read the actor's id", async () => {
+      const actor = { id: 'a\0b' };
+      await failure(site.engine.withContext({ actor }, () => query('insert into other values (1)')));
+      expect(await db.count('other')).to.equal(0);
+    });
+
     it('records nothing of what an EXCEPTION block took back', async () => {
       const undone = `begin ${move('c')}; raise exception 'no'; exception when others then null; end;`;
       await query(`do $$ begin ${undone} ${move('b')}; end $$`);

@@ -26,6 +26,8 @@ import type { UsersTransaction } from './users-transaction.js';
 const SAVEPOINT = 'writegate_statement';
 /** Past this many characters, to search a statement for its marker once for each row costs more than a round trip. */
 const LONGEST_SEARCHED = 2000;
+/** The server can read such a text whatever its encoding. */
+const PRINTABLE_ASCII = /^[ -~]*$/;
 
 /** A deferred trigger runs during the COMMIT, when it is too late to judge what it writes. So capture stops first. */
 const BOUNDARIES: Record<Boundary, Record<'open' | 'keep' | 'undo', readonly string[]>> = {
@@ -125,6 +127,8 @@ export class PostgresSession implements Session {
     ]);
     this.capture = 'on';
     try {
+      // If the server cannot read the opening, no transaction begins, and a statement right behind it would commit.
+      if (!PRINTABLE_ASCII.test(actorId ?? '')) await opening;
       const { result, reports } = await this.sendAndListen(statement, opening);
       // The pipeline's own statements bring their own stamps.
       if (rows === 'all') await this.wire.sendAll([STOP_STAMPING]);
