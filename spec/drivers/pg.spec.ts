@@ -57,6 +57,23 @@ onEachDatabase(
       ]);
     });
 
+    for (const options of [{ binary: true }, { types: { getTypeParser: () => String } }]) {
+      it(`judges writes whatever its option ${Object.keys(options)} does to results`, async () => {
+        const engine = createEngine({ knex: db.knex, objects: [card()] });
+        const client = new (guardPg(engine, pg).Client)({ connectionString: db.url, ...options });
+        const unguarded = new pg.Client({ connectionString: db.url, ...options });
+        const moveTo = (to) => client.query('update card set status = $1 returning true as done', [to]);
+        try {
+          await Promise.all([client.connect(), unguarded.connect()]);
+          expect(await brokenRules(moveTo('c'))).to.eql(['flow']);
+          const expected = await unguarded.query('select $1::boolean as done', [true]);
+          expect([(await moveTo('b')).rows, await path()]).to.eql([expected.rows, ['>a', 'a>b']]);
+        } finally {
+          await Promise.all([client.end(), unguarded.end()]);
+        }
+      });
+    }
+
     it('runs statements in the order that they were given, with none inside another', async () => {
       const outcomes = await Promise.allSettled([
         query(move('c')),

@@ -12,13 +12,13 @@ export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
   if (typeof pg?.Client !== 'function' || typeof pg.Pool !== 'function') {
     throw invalidInput("guardPg takes the pg module, as in import pg from 'pg'.");
   }
-  const Client = extendClient(guard, pg.Client);
+  const Client = extendClient(guard, pg.Client, pg.types);
 
   class Pool extends pg.Pool {
     constructor(options?: any) {
       super(options);
       this.Client =
-        options?.Client && options.Client !== Client ? extendClient(guard, options.Client) : Client;
+        options?.Client && options.Client !== Client ? extendClient(guard, options.Client, pg.types) : Client;
     }
 
     /** The pool would call back in the context of whoever freed a client, and that is another actor's. */
@@ -38,14 +38,16 @@ export function borrowPgSession(_: CaptureGuard, client: any, isInTransaction: b
   return { session, giveBack: () => client.off('notice', hear) };
 }
 
-function extendClient(guard: CaptureGuard, Base: any): any {
+function extendClient(guard: CaptureGuard, Base: any, types: unknown): any {
   return class Client extends Base {
     readonly #session: PostgresSession;
     readonly #guarded: GuardedConnection;
 
     constructor(config?: unknown) {
       super(config);
-      const unguarded = Object.assign(Object.create(this), { query: Base.prototype.query.bind(this) });
+      const query = (...args: unknown[]): unknown =>
+        withUsualResults(this, types, () => Base.prototype.query.apply(this, args));
+      const unguarded = Object.assign(Object.create(this), { query });
       this.#session = new PostgresSession(toWire(this, unguarded));
       this.#guarded = new GuardedConnection(guard, this.#session);
       this.once('end', () => this.#guarded.noteClosed());
@@ -96,6 +98,19 @@ function extendClient(guard: CaptureGuard, Base: any): any {
       return submittable;
     }
   };
+}
+
+/** The engine reads its results as it does on its own connections. A query takes these settings when it is made. */
+function withUsualResults<T>(client: any, types: unknown, makeQuery: () => T): T {
+  const { _types, binary } = client;
+  client._types = types;
+  client.binary = false;
+  try {
+    return makeQuery();
+  } finally {
+    client._types = _types;
+    client.binary = binary;
+  }
 }
 
 /** `connection` is the same client, with pg's own `query`. */
