@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { ValidationError } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { invoice, line } from '../support/invoicing.js';
-import { capturingEngine, createTables } from '../support/layers/index.js';
+import { capturingEngine, createTables, isPostgres } from '../support/layers/index.js';
 import { brokenRules, codeOf, failure, pathOf, range } from '../support/outcomes.js';
 
 const move = (knex, status, id = 'a') => knex.raw('update invoice set status = ? where id = ?', [status, id]);
@@ -80,6 +80,26 @@ onEachDatabase(
       await move(byHand, 'sent');
       expect(await status()).to.equal('sent');
     });
+
+    it('is refused on a connection that is named, though capture was started there', async () => {
+      const moving = guarded.transaction(async (trx) => {
+        await move(trx, 'draft');
+        await move(guarded, 'paid').connection(await trx.client.acquireConnection());
+      });
+      expect([await codeOf(moving), await status()]).to.eql(['UNSUPPORTED_WRITE', 'draft']);
+    });
+
+    if (isPostgres(db)) {
+      it('is judged in a COPY or an EXPLAIN', async () => {
+        const paying = "update invoice set status = 'paid' returning id";
+        const explaining = guarded.transaction(async (trx) => {
+          await trx.raw(`prepare pay as ${paying}`);
+          await trx.raw('explain analyze execute pay');
+        });
+        expect(await brokenRules(explaining)).to.eql(['flow']);
+        expect(await brokenRules(guarded.raw(`copy (${paying}) to stdout`))).to.eql(['flow']);
+      });
+    }
 
     it('leaves the unguarded instance alone, and is not judged once capture is off', async () => {
       await move(db.knex, 'paid');

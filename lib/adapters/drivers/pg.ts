@@ -31,8 +31,9 @@ export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
   return guarded;
 }
 
-export function borrowPgSession(_: CaptureGuard, client: any, isInTransaction: boolean): BorrowedSession {
-  const session = new PostgresSession(toWire(client, client), isInTransaction);
+export function borrowPgSession(_: CaptureGuard, client: any): BorrowedSession {
+  // An earlier borrower may have started capture, in a transaction that this one cannot see.
+  const session = new PostgresSession(toWire(client, client), 'unknown');
   const hear = (message: ServerMessage): boolean => session.hear(message);
   client.on('notice', hear);
   return { session, giveBack: () => client.off('notice', hear) };

@@ -60,7 +60,6 @@ export interface Wire {
 
 export class PostgresSession implements Session {
   readonly connection: Connection;
-  private capture: 'on' | 'off' | 'unknown';
   private reports: Reports | undefined;
   /** Whether an EXCEPTION block could have taken back a write that has been reported. */
   private mayBeTakenBack = false;
@@ -69,9 +68,8 @@ export class PostgresSession implements Session {
 
   constructor(
     private readonly wire: Wire,
-    isInTransaction = false,
+    private capture: 'on' | 'off' | 'unknown' = 'off',
   ) {
-    this.capture = isInTransaction ? 'unknown' : 'off';
     this.connection = wire.connection;
   }
 

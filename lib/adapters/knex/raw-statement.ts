@@ -17,7 +17,7 @@ import { throwDriversError, toDriversError } from './driver-errors.js';
 import { aroundQuery, checkBeforeConnecting, type Builder, type Runner } from './knex-internals.js';
 
 /** Any other read is a SET, a LOCK or the like, which may have to come before its transaction's first query. */
-const QUERIES = /\b(select|with|values)\b/i;
+const QUERIES = /\b(select|with|values|copy|execute|fetch)\b/i;
 
 /** Where a raw statement is about to be sent. */
 interface Place {
