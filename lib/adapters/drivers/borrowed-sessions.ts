@@ -7,7 +7,7 @@ import { borrowPgSession } from './pg.js';
 import { sessionsInUse, type BorrowedSession, type Session } from './session.js';
 import { borrowSqliteSession } from './sqlite/knex-session.js';
 
-type Borrow = (guard: CaptureGuard, connection: Connection, isInTransaction: boolean) => BorrowedSession;
+type Borrow = (guard: CaptureGuard, connection: Connection) => BorrowedSession;
 
 /** By the name of knex's driver. */
 const BORROWERS: Record<string, Borrow> = {
@@ -19,13 +19,12 @@ const BORROWERS: Record<string, Borrow> = {
 export async function withSession<T>(
   guard: CaptureGuard,
   connection: Connection,
-  isInTransaction: boolean,
   work: (session: Session) => Promise<T>,
 ): Promise<T> {
   const inUse = sessionsInUse.get(connection);
   if (inUse) return work(inUse);
   const borrow = BORROWERS[clientOf(guard.core.database.knex).driverName]!;
-  const { session, giveBack } = borrow(guard, connection, isInTransaction);
+  const { session, giveBack } = borrow(guard, connection);
   sessionsInUse.set(connection, session);
   try {
     return await work(session);

@@ -84,7 +84,7 @@ export class RawStatements {
     const isInTransaction = scope !== undefined;
     const mayBeInUnknownTransaction = place.isUsersOwn || this.begunByHand.has(connection);
     try {
-      return await withSession(guard, connection, isInTransaction, (session) =>
+      return await withSession(guard, connection, (session) =>
         !isDataKind(kind) || mayBeInUnknownTransaction || isBeingJudged(connection)
           ? session.sendUnwatched(statement)
           : new StatementJudge(guard, session, { isInTransaction, openUnit }).run(statement, kind),
