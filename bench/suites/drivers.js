@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { countOf, freshDatabase } from '../support/databases.js';
-import { LAYERS, openSide, SQLITE_LAYERS } from '../support/layers.js';
+import { LAYERS, MYSQL_LAYERS, openSide, SQLITE_LAYERS } from '../support/layers.js';
 import { interleave, millisecondsOf, printTable, range } from '../support/measure.js';
 
 const ROWS = 10_000;
@@ -36,6 +36,7 @@ async function compare(database, name) {
 /** Each database's layers, of which the first is its bare driver. */
 const GROUPS = {
   postgres: { title: 'pg or postgres.js', names: Object.keys(LAYERS) },
+  mysql: { title: 'mysql2', names: Object.keys(MYSQL_LAYERS) },
   sqlite: { title: 'better-sqlite3', names: Object.keys(SQLITE_LAYERS) },
 };
 

@@ -1,14 +1,17 @@
 import Database from 'better-sqlite3';
 import { eq } from 'drizzle-orm';
 import { drizzle as drizzleOnSqlite } from 'drizzle-orm/better-sqlite3';
+import { mysqlTable, text as mysqlText } from 'drizzle-orm/mysql-core';
+import { drizzle as drizzleOnMysql } from 'drizzle-orm/mysql2';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import { pgTable, text } from 'drizzle-orm/pg-core';
 import { drizzle as drizzleOnPostgresJs } from 'drizzle-orm/postgres-js';
 import { sqliteTable, text as sqliteText } from 'drizzle-orm/sqlite-core';
-import { Kysely, PostgresDialect, SqliteDialect } from 'kysely';
+import { Kysely, MysqlDialect, PostgresDialect, SqliteDialect } from 'kysely';
+import mysql from 'mysql2/promise';
 import pg from 'pg';
 import postgres from 'postgres';
-import { guardPg, guardPostgres, guardSqlite } from '../../dist/lib/drivers.js';
+import { guardMysql, guardPg, guardPostgres, guardSqlite } from '../../dist/lib/drivers.js';
 import { createEngine } from '../../dist/lib/index.js';
 import { connect } from './databases.js';
 import { ticket } from './subject.js';
@@ -71,15 +74,36 @@ export const SQLITE_LAYERS = {
   'Kysely on SQLite': (database) => throughKysely(new SqliteDialect({ database })),
 };
 
+/** The same on a pool of mysql2/promise. */
+export const MYSQL_LAYERS = {
+  mysql2: (pool) => ({
+    move: (id, status) => pool.query('update ticket set status = ? where id = ?', [status, id]),
+    moveAll: (status) => pool.query('update ticket set status = ?', [status]),
+    get: (id) => pool.query('select * from ticket where id = ?', [id]),
+  }),
+  'Drizzle on MySQL': (pool) =>
+    throughDrizzle(
+      drizzleOnMysql(pool),
+      mysqlTable('ticket', { id: mysqlText(), title: mysqlText(), status: mysqlText() }),
+    ),
+  'Kysely on MySQL': (pool) => throughKysely(new MysqlDialect({ pool: pool.pool })),
+};
+
 /** A layer over a table of this many open tickets. */
 export async function openSide(config, name, isGuarded, rows) {
   const db = await connect(config);
   const engine = createEngine({ knex: db, objects: [ticket()] });
   await engine.sync({ capture: isGuarded });
+  // MySQL limits how deep a query can recur, so the numbers are made of two halves.
   await db.raw(`insert into ticket (id, title, notes, email, amount, priority, status)
-    with recursive numbers(i) as (select 0 union all select i + 1 from numbers where i < ${rows - 1})
-    select 't' || i, 'Ticket ' || i, 'The printer on the second floor is jammed again.', 'user@example.com', i % 5000, 'normal', 'open'
+    with recursive half(n) as (select 0 union all select n + 1 from half where n < 999),
+      numbers(i) as (select high.n * 1000 + low.n from half high, half low where high.n < ${rows / 1000})
+    select concat('t', i), concat('Ticket ', i), 'The printer on the second floor is jammed again.', 'user@example.com', i % 5000, 'normal', 'open'
     from numbers`);
+  if (name in MYSQL_LAYERS) {
+    const pool = (isGuarded ? guardMysql(engine, mysql) : mysql).createPool(config.connection);
+    return { db, layer: MYSQL_LAYERS[name](pool), close: () => Promise.all([pool.end(), db.destroy()]) };
+  }
   if (name in SQLITE_LAYERS) {
     const database = new Database(config.connection.filename);
     database.pragma('synchronous = normal');

@@ -5,9 +5,11 @@ import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { defineEffect, Field } from 'writegate';
 import { guardMysql } from 'writegate/drivers';
-import { onEachDatabase } from '../support/databases.js';
+import { onEachDatabase, onOwnServers } from '../support/databases.js';
 import { addInvoice, invoice, script } from '../support/invoicing.js';
+import { appFolder, runInApp } from '../support/layers/app.js';
 import { capturingEngine, suiting } from '../support/layers/index.js';
+import { examplesOf, outputOf } from '../support/manual.js';
 import {
   brokenRules,
   codeOf,
@@ -169,6 +171,9 @@ onEachDatabase(
       for (const [name, [begin, ...endings]] of Object.entries(WAYS)) {
         it(name, async () => {
           await open();
+          // MySQL allows a temporary table in an XA transaction only so. MariaDB has no such setting.
+          if ((await query("show variables like 'xa_detach_on_prepare'")).length > 0)
+            await query('set xa_detach_on_prepare = off');
           await query(begin);
           expect(await brokenRules(query(move('paid')))).to.eql(['flow']);
           await query(move('sent'));
@@ -332,6 +337,15 @@ onEachDatabase(
       });
     });
 
+    it('prints what its page says', async () => {
+      const [{ code }] = examplesOf('docs/mysql2.md');
+      expect(await runInApp(appFolder(), code, db.url)).to.eql({
+        code: 0,
+        stdout: outputOf(code),
+        stderr: '',
+      });
+    });
+
     describe('captures a row', () => {
       it('just as the engine reads it', async () => {
         await migrate(`create table note (id bigint primary key, exact decimal(30, 21), price decimal(8, 2), single float, flag bit(1), day date,
@@ -423,4 +437,27 @@ onEachDatabase(
     });
   },
   suiting('mysql2'),
+);
+
+onOwnServers(
+  'A guarded mysql2',
+  (db) => {
+    it('refuses the writes of a user who cannot see whether the triggers are there', async () => {
+      const engine = await capturingEngine(db);
+      await db.connectAsApp();
+      const url = Object.assign(new URL(db.url), { username: 'app' });
+      const grant = (privilege) =>
+        db.knex.raw(`grant ${privilege} on ${url.pathname.slice(1)}.* to app@'127.0.0.1'`);
+      async function insert() {
+        await using client = await guardMysql(engine, promised).createConnection(url.href);
+        await client.query("insert into invoice (id, status, credit_limit) values ('a', 'draft', 1)");
+      }
+      await grant('create temporary tables');
+      expect((await failure(insert())).message).to.include('TRIGGER privilege');
+      await grant('trigger');
+      await insert();
+      expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft']);
+    });
+  },
+  ({ dialect }) => dialect === 'mysql',
 );

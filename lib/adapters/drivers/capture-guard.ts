@@ -92,7 +92,11 @@ export class CaptureGuard {
       this.tables,
     );
     if (tables.length > 0) {
-      throw captureMissing(`The capture triggers of ${formatList(tables)} are missing or disabled`, {
+      const { mayBeHidden } = this.core.database.dialect.triggers;
+      const state = mayBeHidden
+        ? 'missing, or hidden from a user without the TRIGGER privilege'
+        : 'missing or disabled';
+      throw captureMissing(`The capture triggers of ${formatList(tables)} are ${state}`, {
         tables,
       });
     }

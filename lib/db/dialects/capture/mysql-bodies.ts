@@ -13,6 +13,14 @@ const { mode, lines, pageCount, schema, now, actor } = VARIABLES;
 const PAGE_BYTES = 32_000;
 const UNKNOWN_COLUMN = 1054;
 const UNKNOWN_TABLE = 1146;
+const UNKNOWN_PROCEDURE = 1305;
+
+/** MySQL fails a statement if two of its triggers name one temporary table. So they all call this, which names it once. */
+export const PROCEDURE = 'writegate_store_page';
+export const PROCEDURE_BODY = `begin
+  replace into ${PAGES} values (${pageCount} + 1, ${lines});
+  set ${lines} = _binary '', ${pageCount} = ${pageCount} + 1;
+end`;
 
 const fail = (fault: keyof typeof FAULT_STATES, message: string): string =>
   `signal sqlstate '${FAULT_STATES[fault]}' set message_text = 'writegate: ${message}';`;
@@ -30,7 +38,7 @@ function listValues(terms: readonly string[], side: 'old' | 'new'): string {
 function ifGuarded(statements: string): string {
   const handler = fail('broken', 'the capture triggers no longer fit their table');
   return `if ${mode} is not null then begin
-  declare exit handler for ${UNKNOWN_COLUMN}, ${UNKNOWN_TABLE} ${handler}
+  declare exit handler for ${UNKNOWN_COLUMN}, ${UNKNOWN_TABLE}, ${UNKNOWN_PROCEDURE} ${handler}
   ${statements}
 end; end if`;
 }
@@ -48,13 +56,10 @@ function addLine(
   words: readonly string[],
   values: readonly string[],
 ): string {
-  const pages = quoteTable(sql, { schema: site.ownSchema, name: PAGES });
+  const procedure = quoteTable(sql, { schema: site.ownSchema, name: PROCEDURE });
   const head = `x'${Buffer.from(words.join('\t')).toString('hex')}'`;
   return `set ${lines} = concat(${lines}, ${[head, ...values].join(", x'09', ")}, x'0a');
-  if length(${lines}) > ${PAGE_BYTES} then
-    replace into ${pages} values (${pageCount} + 1, ${lines});
-    set ${lines} = _binary '', ${pageCount} = ${pageCount} + 1;
-  end if;`;
+  if length(${lines}) > ${PAGE_BYTES} then call ${procedure}(); end if;`;
 }
 
 /** Fills the audit columns that the statement has left alone, unless it changes nothing. */

@@ -7,7 +7,7 @@ import { quoteTable, type Quoting } from '../quoting.js';
 import { asName, tokenize } from '../tokens.js';
 import type { TriggerSite } from '../triggers/triggers.js';
 import { isCaptureTrigger, type Capture, type CaptureFault, type CaptureSpec } from './capture.js';
-import { buildAfter, buildBefore, buildParent } from './mysql-bodies.js';
+import { buildAfter, buildBefore, buildParent, PROCEDURE, PROCEDURE_BODY } from './mysql-bodies.js';
 import { FAULT_STATES, type Link } from './mysql-protocol.js';
 
 type FullName = Required<TableName>;
@@ -156,6 +156,38 @@ async function listInstalled(query: Query, owner: FullName, actions: readonly Ac
     );
 }
 
+async function planProcedure(query: Query, isWanted: boolean): Promise<string[]> {
+  const rows = await query(
+    'select 1 from information_schema.routines where routine_schema = database() and routine_name = ?',
+    [PROCEDURE],
+  );
+  if (rows.length > 0 === isWanted) return [];
+  // Each table plans this, before any of them has run it.
+  return [
+    isWanted
+      ? `create procedure if not exists ${PROCEDURE}() ${PROCEDURE_BODY}`
+      : `drop procedure if exists ${PROCEDURE}`,
+  ];
+}
+
+/** A FLOAT is read by its shortest text, but MySQL would put it into JSON with all the digits of a DOUBLE. */
+async function roundFloats(
+  sql: Quoting,
+  query: Query,
+  { schema, name }: FullName,
+  spec: CaptureSpec,
+): Promise<CaptureSpec> {
+  const rows = await query(
+    "select column_name from information_schema.columns where table_schema = ? and table_name = ? and data_type = 'float'",
+    [schema, name],
+  );
+  const floats = rows.map(([column]) => sql.quote(String(column)));
+  return {
+    ...spec,
+    terms: spec.terms.map((term) => (floats.includes(term) ? `(cast(${term} as char) + 0e0)` : term)),
+  };
+}
+
 export function mysqlCapture(sql: Quoting): Capture {
   const quoteTrigger = ({ table, name }: Trigger): string => quoteTable(sql, { schema: table.schema, name });
 
@@ -170,9 +202,10 @@ export function mysqlCapture(sql: Quoting): Capture {
       wanted.push({ table, name: prefixFor(owner) + purpose + hash(body), definition });
     };
     if (spec) {
+      const rounded = await roundFloats(sql, query, owner, spec);
       for (const { time, event } of ROW_TRIGGERS) {
         const build = time === 'before' ? buildBefore : buildAfter;
-        want(owner, `${time}_${event}_`, `${time} ${event}`, build(sql, site, spec, event));
+        want(owner, `${time}_${event}_`, `${time} ${event}`, build(sql, site, rounded, event));
       }
       for (const action of actions) {
         const { parent, event } = action;
@@ -194,6 +227,7 @@ export function mysqlCapture(sql: Quoting): Capture {
       list.some((each) => each.name === name && isSame(each.table, table));
     // Each of these commits, so the new triggers come before the old ones go.
     return [
+      ...(await planProcedure(query, spec !== undefined)),
       ...wanted
         .filter((trigger) => !isAmong(installed, trigger))
         .map((trigger) => `create trigger ${quoteTrigger(trigger)} ${trigger.definition}`),
