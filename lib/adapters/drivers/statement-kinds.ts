@@ -27,6 +27,8 @@ export class StatementKinds {
   constructor(private readonly dialect: Dialect) {}
 
   of(sql: string): StatementKind {
+    // mysql2 puts the values into the text, so few texts are seen twice. A read that writes is only sent again.
+    if (this.dialect.ddlCommits && PLAIN_READ.test(sql)) return 'read';
     return this.known.get(sql) ?? this.remember(sql, PLAIN_WRITE.test(sql) ? 'write' : this.classify(sql));
   }
 
@@ -37,8 +39,6 @@ export class StatementKinds {
   }
 
   private classify(sql: string): StatementKind {
-    // mysql2 puts the values into a statement's text, so few texts are seen twice.
-    if (this.dialect.ddlCommits && PLAIN_READ.test(sql)) return 'read';
     const statements: string[][] = [[]];
     for (const token of tokenize(this.dialect.lexicons[0], sql).filter(isSignificant)) {
       const word = asKeyword(token);

@@ -19,6 +19,10 @@ export class LastWrite {
 
   constructor(private readonly wire: NativeConnection) {}
 
+  get isForgotten(): boolean {
+    return this.count === undefined && this.warnings.length === 0;
+  }
+
   /** `result` is a list that starts with the outcome, from our guard and from knex alike. */
   async note(result: unknown, hasOwnTransaction: boolean): Promise<void> {
     const outcome = Array.isArray(result) ? (result[0] as Outcome | undefined) : undefined;
@@ -30,7 +34,7 @@ export class LastWrite {
 
   /** `next` is the statement that follows it, if one does. */
   forget(next = ''): void {
-    if (this.count === undefined && this.warnings.length === 0) return;
+    if (this.isForgotten) return;
     this.count = undefined;
     if (!SHOWS_WARNINGS.test(next)) this.warnings = [];
   }

@@ -108,7 +108,12 @@ export class MysqlSession implements Session {
   /** A statement that fails takes only itself back, so a read that writes can be sent again. */
   async read<T>(statement: Statement<T>, isInTransaction: boolean): Promise<Sent<T>> {
     try {
-      return { result: await this.sendGuarded(statement), reports: undefined };
+      // Most reads follow another, and need nothing done first. Only in a joined transaction can one be knex's.
+      const isReady = this.mode === 'guarded' && this.lastWrite.isForgotten && !this.transaction?.scope;
+      return {
+        result: await (isReady ? statement.send('') : this.sendGuarded(statement)),
+        reports: undefined,
+      };
     } catch (error) {
       if (isInTransaction) await this.followAfterFailure();
       throw error;
