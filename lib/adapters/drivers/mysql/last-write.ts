@@ -1,4 +1,4 @@
-import { mysql } from '../../../db/dialects/mysql.js';
+import type { Quoting } from '../../../db/dialects/quoting.js';
 import { asAutocommitted, send, type NativeConnection } from './native.js';
 
 const COUNTS_ROWS = /\brow_count\s*\(/i;
@@ -17,7 +17,10 @@ export class LastWrite {
   private count: number | undefined;
   private warnings: unknown[][] = [];
 
-  constructor(private readonly wire: NativeConnection) {}
+  constructor(
+    private readonly wire: NativeConnection,
+    private readonly sql: Quoting,
+  ) {}
 
   get isForgotten(): boolean {
     return this.count === undefined && this.warnings.length === 0;
@@ -56,7 +59,7 @@ export class LastWrite {
     if (this.warnings.length === 0 || !SHOWS_WARNINGS.test(sql)) return undefined;
     const selects = this.warnings.map(
       ([level, code, message]) =>
-        `select ${mysql.literal(String(level))} as Level, ${Number(code)} as Code, ${mysql.literal(String(message))} as Message`,
+        `select ${this.sql.literal(String(level))} as Level, ${Number(code)} as Code, ${this.sql.literal(String(message))} as Message`,
     );
     return selects.join(' union all ');
   }

@@ -11,7 +11,6 @@ import {
   START,
   type Mode,
 } from '../../../db/dialects/capture/mysql-protocol.js';
-import { mysql } from '../../../db/dialects/mysql.js';
 import type { Connection } from '../../../db/drivers/driver.js';
 import { translate } from '../../../db/failures.js';
 import { waitFor } from '../../../db/steps.js';
@@ -64,7 +63,7 @@ export class MysqlSession implements Session {
     readonly connection: Connection,
     private readonly resting: Mode,
   ) {
-    this.lastWrite = new LastWrite(wire);
+    this.lastWrite = new LastWrite(wire, guard.core.database.dialect);
   }
 
   /** The engine is about to queue a statement on a guarded connection, and its writes have been judged already. */
@@ -121,7 +120,7 @@ export class MysqlSession implements Session {
   }
 
   async write<T>(statement: Statement<T>, boundary: Boundary, stamps: Stamps): Promise<Sent<T>> {
-    const start = `${START}, ${assignStamps(mysql, stamps.now, stamps.actorId)}`;
+    const start = `${START}, ${assignStamps(this.guard.core.database.dialect, stamps.now, stamps.actorId)}`;
     this.insertId = undefined;
     await this.open(boundary);
     try {
@@ -134,7 +133,7 @@ export class MysqlSession implements Session {
       await this.undo();
       // Other writes hold their locks while they are judged, so one that loses a deadlock to them is sent again.
       const isDeadlock = (error as { errno?: number } | undefined)?.errno === DEADLOCK;
-      throw isDeadlock && this.ownsTransaction ? translate(mysql, error) : error;
+      throw isDeadlock && this.ownsTransaction ? translate(this.guard.core.database.dialect, error) : error;
     }
   }
 
@@ -254,7 +253,7 @@ export class MysqlSession implements Session {
 
   private async collect(): Promise<{ changes: Changes; insertId: string }> {
     const { wire } = this;
-    const [[rest, pageCount, insertId]] = (await send(wire, COLLECT)) as [[Buffer | null, unknown, string]];
+    const [[rest, pageCount, insertId]] = await send<[[Buffer | null, unknown, string]]>(wire, COLLECT);
     this.mode = 'unguarded';
     // MySQL gives null for a text that is too long to send.
     if (rest === null) throw unjudgeable("one of its rows is larger than the server's max_allowed_packet.");
