@@ -180,6 +180,18 @@ onEachDatabase(
       expect(await status()).to.equal('a');
     });
 
+    const itIfLarge = process.env.WRITEGATE_TEST_LARGE ? it : it.skip;
+    itIfLarge('refuses a write whose report is longer than a string can be', async () => {
+      await site.client.end();
+      await site.open({ objects: [card({ body: Field.textarea() })] });
+      // JSON has six characters for each of these.
+      await db.knex.raw(
+        'insert into card (id, body) select i, repeat(chr(1), 50000) from generate_series(2, 1000) i',
+      );
+      expect(await codeOf(query(move('b')))).to.equal('UNSUPPORTED_WRITE');
+      await query(`${move('b')} where id = '1'`);
+    });
+
     it('runs a migration, and follows a transaction that a script leaves open', async () => {
       await query('begin; alter table card add column extra text; insert into other values (1); commit');
       await query('create index concurrently on other (n)');

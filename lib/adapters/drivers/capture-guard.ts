@@ -26,6 +26,7 @@ const REASONS: Record<Exclude<CaptureFault, 'broken'>, string> = {
   truncate: 'a truncate shows no rows. Use delete.',
   namesake:
     'it is in another schema than the one that the search path finds. Set the search path to that schema.',
+  oversize: 'its rows are too large to be reported together. Write fewer at a time.',
 };
 
 /** What all the guarded connections of one engine share. */

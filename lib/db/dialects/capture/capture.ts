@@ -53,9 +53,10 @@ export interface ServerMessage {
  * - `unwatched`: a marked statement wrote while capture was not started.
  * - `truncate`: it truncated a table, which shows no rows.
  * - `namesake`: it wrote another schema's table than the one that its search path finds.
+ * - `oversize`: a page of its rows is too long to be read.
  * - `broken`: the triggers no longer fit the table.
  */
-export type CaptureFault = 'unwatched' | 'truncate' | 'namesake' | 'broken';
+export type CaptureFault = 'unwatched' | 'truncate' | 'namesake' | 'oversize' | 'broken';
 
 export interface Capture {
   /** The functions of `writegate/drivers` that are for this database. */

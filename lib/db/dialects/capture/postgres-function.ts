@@ -6,6 +6,8 @@ import { BETWEEN_SIDES, FAULT_CODES, REPORT_CODE, SETTING, STAMPS_SETTING } from
 type Side = Report['side'];
 
 const ROWS_PER_REPORT = 2000;
+/** A driver makes one string of a message, and one that is too long for that would crash the process. */
+const MOST_BYTES = 500_000_000;
 const ISO_TIME_LENGTH = 24;
 /** A term that is the text of a JSON string. In a report, which is JSON, that conversion is made anyway. */
 const TEXT_OF_JSON = /^\(to_json\((.*)\) #>> '\{\}'\)$/s;
@@ -83,12 +85,14 @@ function buildPage({ terms }: CaptureSpec, places: string): string {
 function buildRaise(
   sql: Quoting,
   { object, layout }: CaptureSpec,
-  sides: string,
+  sides: readonly Side[],
   page: string,
-  rows: string,
 ): string {
-  const head = `concat_ws(' ', ${sql.literal(object)}, lower(tg_op), '${sides}', reports, ${page})`;
-  return `raise info using errcode = '${REPORT_CODE}', message = ${head}, hint = ${sql.literal(layout)}, detail = ${rows};`;
+  const head = `concat_ws(' ', ${sql.literal(object)}, lower(tg_op), '${sides.join()}', reports, ${page})`;
+  const rows = sides.map((side) => `${side}_page`).join(` || chr(${BETWEEN_SIDES.charCodeAt(0)}) || `);
+  const bytes = sides.map((side) => `octet_length(${side}_page)`).join(' + ');
+  return `if ${bytes} > ${MOST_BYTES} then ${fail('oversize', 'these rows are too large to report')} end if;
+      raise info using errcode = '${REPORT_CODE}', message = ${head}, hint = ${sql.literal(layout)}, detail = ${rows};`;
 }
 
 /** Most statements change a few rows, and those go in one message, since each message is sent at once. */
@@ -97,18 +101,17 @@ function buildSending(sql: Quoting, spec: CaptureSpec, sides: readonly Side[]): 
     (side) => `select count(*), ${buildPage(spec, "'null'")} into total, ${side}_page
       from (select * from ${side}_rows limit ${ROWS_PER_REPORT + 1}) first_rows;`,
   );
-  const whole = sides.map((side) => `${side}_page`).join(` || chr(${BETWEEN_SIDES.charCodeAt(0)}) || `);
   const sendPages = sides.map(
     (side) => `for page_number, ${side}_page in
         select writegate_place / ${ROWS_PER_REPORT}, ${buildPage(spec, `json_agg(writegate_place % ${ROWS_PER_REPORT})::text`)}
         from (select *, row_number() over () - 1 as writegate_place from ${side}_rows) numbered
         group by 1 order by 1
-      loop ${buildRaise(sql, spec, side, 'page_number', `${side}_page`)} end loop;`,
+      loop ${buildRaise(sql, spec, [side], 'page_number')} end loop;`,
   );
   return `${readWhole.join('\n    ')}
     if total = 0 then return null; end if;
     if total <= ${ROWS_PER_REPORT} then
-      ${buildRaise(sql, spec, sides.join(), '0', whole)}
+      ${buildRaise(sql, spec, sides, '0')}
     else
       ${sendPages.join('\n      ')}
     end if;`;

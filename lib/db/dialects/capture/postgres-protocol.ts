@@ -13,7 +13,12 @@ export const STAMPS_SETTING = 'writegate.stamps';
 export const REPORT_CODE = 'WG000';
 /** JSON can hold this character only as an escape. */
 export const BETWEEN_SIDES = '\x1e';
-export const FAULT_CODES = { unwatched: 'WG001', truncate: 'WG002', namesake: 'WG004' } as const;
+export const FAULT_CODES = {
+  unwatched: 'WG001',
+  truncate: 'WG002',
+  namesake: 'WG004',
+  oversize: 'WG005',
+} as const;
 
 /** Ends each statement of a guarded driver, which may itself end in a `--` comment. No other statement is captured. */
 export const MARKER = `\n${COMMENT}`;
