@@ -34,14 +34,17 @@ export const termOf = ({ codec, sql }: Column): string => codec.select ?? sql;
 const fingerprint = (column: Column): string =>
   createHash('sha256').update(termOf(column)).digest('base64url').slice(0, 8);
 
-/** A time needs a column that keeps its zone or is known to hold UTC. Any other is stamped through its codec, afterwards. */
+/**
+ * A time needs a column that keeps its zone and its milliseconds, or is known to hold UTC. Any other is stamped through
+ * its codec, afterwards.
+ */
 function findStampColumns({ object, columns }: Table): StampColumns {
   if (object.systemFields === false) return {};
   const takes = (name: string, { type, utc, derived }: ColumnFacts): boolean =>
     !derived &&
     (name.endsWith('_by')
       ? /^(text|varchar|character varying)/.test(type)
-      : utc || / with time zone$/.test(type));
+      : utc || /^timestamp(\([3-6]\))? with time zone$/.test(type));
   const stamped = ['created_at', 'created_by', 'updated_at', 'updated_by']
     .map((name) => columns.get(name)!)
     .filter(({ name, facts }) => takes(name, facts));

@@ -101,6 +101,13 @@ onEachDatabase(
       expect(await stamps()).to.eql([created, 'ann', clock().toISOString(), null]);
     });
 
+    onPostgres('has its stamps shortened, not rounded up, by a column of whole seconds', async () => {
+      await db.knex.raw('create table note (id text primary key, created_at timestamptz(0))');
+      await site.open({ objects: [note()], clock: fakeClock('2030-01-15T12:00:00.900Z') });
+      await query("insert into note (id) values ('a')");
+      expect((await site.engine.get('note', 'a')).created_at).to.equal('2030-01-15T12:00:00.000Z');
+    });
+
     onPostgres('is stamped in a statement that lists thousands, which takes no connection long', async () => {
       await site.open({ objects: [note()] });
       const insert = (prefix) =>
