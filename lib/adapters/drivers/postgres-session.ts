@@ -133,9 +133,9 @@ export class PostgresSession implements Session {
       return { result, reports: reports ?? new Reports() };
     } catch (error) {
       // What the database itself refuses fails the user's transaction, just as it does with no guard.
-      const isDatabases =
+      const isRefusedByDatabase =
         this.wire.isFromServer(error) && !postgres.capture!.findFault(error as ServerMessage);
-      if (boundary === 'transaction' || !isDatabases) await this.undo(boundary);
+      if (boundary === 'transaction' || !isRefusedByDatabase) await this.undo(boundary);
       throw error;
     }
   }
