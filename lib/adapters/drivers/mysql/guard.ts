@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { AsyncResource } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
 import { WritegateError } from '../../../schema/errors.js';
 import { invalidInput } from '../../../schema/options.js';
@@ -70,5 +70,10 @@ function guardPool(guard: CaptureGuard, pool: NativePool): void {
     return emit.call(pool, event, ...args) as boolean;
   };
   // The pool would call back in the context of whoever freed a connection, and that is another actor's.
-  pool.getConnection = (callback) => getConnection.call(pool, AsyncLocalStorage.bind(callback));
+  pool.getConnection = (callback) => {
+    const context = new AsyncResource('writegate');
+    return getConnection.call(pool, (...args: unknown[]) =>
+      context.runInAsyncScope(callback, undefined, ...args),
+    );
+  };
 }
