@@ -31,9 +31,9 @@ export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
   return guarded;
 }
 
-export function borrowPgSession(_: CaptureGuard, client: any): BorrowedSession {
+export function borrowPgSession(guard: CaptureGuard, client: any): BorrowedSession {
   // An earlier borrower may have started capture, in a transaction that this one cannot see.
-  const session = new PostgresSession(toWire(client, client), 'unknown');
+  const session = new PostgresSession(guard.core.database.dialect, toWire(client, client), 'unknown');
   const hear = (message: ServerMessage): boolean => session.hear(message);
   client.on('notice', hear);
   return { session, giveBack: () => client.off('notice', hear) };
@@ -49,7 +49,7 @@ function extendClient(guard: CaptureGuard, Base: any, types: unknown): any {
       const query = (...args: unknown[]): unknown =>
         withUsualResults(this, types, () => Base.prototype.query.apply(this, args));
       const unguarded = Object.assign(Object.create(this), { query });
-      this.#session = new PostgresSession(toWire(this, unguarded));
+      this.#session = new PostgresSession(guard.core.database.dialect, toWire(this, unguarded));
       this.#guarded = new GuardedConnection(guard, this.#session);
       this.once('end', () => this.#guarded.noteClosed());
     }

@@ -14,7 +14,7 @@ import {
   STOP,
   STOP_STAMPING,
 } from '../../db/dialects/capture/postgres-protocol.js';
-import { postgres } from '../../db/dialects/postgres.js';
+import type { Dialect } from '../../db/dialects/dialect.js';
 import type { Connection } from '../../db/drivers/driver.js';
 import { execute, relay, waitFor } from '../../db/steps.js';
 import type { Stage } from '../../pipeline/stage.js';
@@ -67,6 +67,7 @@ export class PostgresSession implements Session {
   private stamps: Stamps | undefined;
 
   constructor(
+    private readonly dialect: Dialect,
     private readonly wire: Wire,
     private capture: 'on' | 'off' | 'unknown' = 'off',
   ) {
@@ -121,7 +122,7 @@ export class PostgresSession implements Session {
     const opening = this.wire.sendAll([
       ...BOUNDARIES[boundary].open,
       START,
-      startStamping(postgres, rows, now, actorId),
+      startStamping(this.dialect, rows, now, actorId),
     ]);
     this.capture = 'on';
     try {
@@ -134,7 +135,7 @@ export class PostgresSession implements Session {
     } catch (error) {
       // What the database itself refuses fails the user's transaction, just as it does with no guard.
       const isRefusedByDatabase =
-        this.wire.isFromServer(error) && !postgres.capture!.findFault(error as ServerMessage);
+        this.wire.isFromServer(error) && !this.dialect.capture!.findFault(error as ServerMessage);
       if (boundary === 'transaction' || !isRefusedByDatabase) await this.undo(boundary);
       throw error;
     }
@@ -143,7 +144,9 @@ export class PostgresSession implements Session {
   *watch<T>(steps: Stage<T>): Stage<Sent<T>> {
     const { stamps } = this;
     // The rows that these steps write have their stamps already, and some of those may be the layer's own.
-    const stamping = stamps ? startStamping(postgres, 'nested', stamps.now, stamps.actorId) : STOP_STAMPING;
+    const stamping = stamps
+      ? startStamping(this.dialect, 'nested', stamps.now, stamps.actorId)
+      : STOP_STAMPING;
     yield* execute({ sql: `${START}; ${stamping}` });
     this.capture = 'on';
     const result = yield* relay(steps, function* (need) {

@@ -40,7 +40,7 @@ export class LeasedConnection implements Listener {
   ) {
     const pg = requirePgModule(guard.core.database.knex);
     const client = new PgClient(pg, sql, this.sendUnguarded, raw.backend.pid);
-    this.session = new PostgresSession(this.toWire(sql, client));
+    this.session = new PostgresSession(guard.core.database.dialect, this.toWire(sql, client));
     this.guarded = new GuardedConnection(guard, this.session);
   }
 
