@@ -467,6 +467,54 @@ onEachDatabase(
         });
       });
 
+      describe('in a table that was empty', () => {
+        const NOON = Date.UTC(2030, 0, 1, 12);
+        const openEmpty = (type) =>
+          open({
+            ddl: `create table card (id integer primary key, status text default 'draft', due ${type}, updated_at ${type})`,
+            objects: [
+              card({
+                systemFields: true,
+                fields: { due: Field.datetime() },
+                validations: [script('recent', "record.due < timestamp('2000-01-01T00:00:00Z')")],
+              }),
+            ],
+            clock: () => NOON + 1000,
+            capture: true,
+          });
+        const INSERT = 'insert into card (id, due, updated_at) values (1, ?, ?)';
+        const writers = {
+          'the driver': (sql, values = []) => app.prepare(sql).run(values),
+          "knex's raw SQL": (sql, values = []) => engine.guard().raw(sql, values),
+        };
+
+        for (const [layer, type, noon, stamp] of [
+          ['Drizzle', 'integer', NOON / 1000, NOON / 1000 + 1],
+          ['Prisma', 'datetime', '2030-01-01T12:00:00.000+00:00', '2030-01-01T12:00:01.000Z'],
+          ['TypeORM', 'datetime', '2030-01-01 12:00:00', '2030-01-01 12:00:01'],
+        ]) {
+          for (const [writer, write] of Object.entries(writers)) {
+            it(`have times read and stamped as ${layer} stores them, through ${writer}`, async () => {
+              await openEmpty(type);
+              await write(INSERT, [noon, noon]);
+              await write(move('sent'));
+              expect(await db.knex('card').pluck('updated_at')).to.eql([stamp]);
+              expect((await engine.get('card', 1)).due).to.equal('2030-01-01T12:00:00.000Z');
+            });
+          }
+        }
+
+        for (const [writer, write] of Object.entries(writers)) {
+          it(`teach nothing of how times are stored if they are refused, through ${writer}`, async () => {
+            await openEmpty('integer');
+            expect(await brokenRules(async () => write(INSERT, [5, 5]))).to.eql(['recent']);
+            await engine.insert('card', { id: 2, due: new Date(NOON) });
+            await write(INSERT, [NOON, NOON]);
+            expect(await db.knex('card').pluck('due')).to.eql([NOON, NOON]);
+          });
+        }
+      });
+
       it('have a readonly value told from a default, however that is spelt', async () => {
         const defaults = ["'it''s now()'", '"low"', 'low', '0', '(-1 + 3)', 'false', 'null'];
         const fields = Object.fromEntries(

@@ -3,7 +3,7 @@ import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import type { CapturedEvent } from '../../../db/dialects/capture/capture.js';
 import type { RegisteredObject } from '../../../pipeline/registered-object.js';
 import type { Captured, RowChange } from '../../../records/captured.js';
-import type { Reader } from '../../../tables/table.js';
+import type { Table } from '../../../tables/table.js';
 
 /** The objects of a larger page outlive the young generation, and a million rows then take twice the memory. */
 const ROWS_PER_PAGE = 200;
@@ -14,25 +14,29 @@ const MOST_PLAIN_PAGES = 50;
 export interface Source {
   readonly registered: RegisteredObject;
   readonly event: CapturedEvent;
-  readonly reader: Reader;
+  /** It is replaced once the table's rows show how its times are stored. */
+  table: Table;
 }
 
 /** A row's old values and then its new ones, as far as it has either. Both begin with its key. */
 type Values = unknown[];
 
 /** The changes that one trigger has reported. */
-class Changes implements Captured {
+export class Changes implements Captured {
   readonly registered: RegisteredObject;
   readonly event: CapturedEvent;
   mayRepeatRows = false;
+  /** Whether any row has had a value in each column. */
+  readonly isFilled: boolean[];
   /** A million keys themselves would take as much memory as all the rest. */
   private readonly keyHashes: number[] = [];
   private readonly fullPages: (Values[] | Uint8Array)[] = [];
   private page: Values[] = [];
 
-  constructor(private readonly source: Source) {
+  constructor(readonly source: Source) {
     this.registered = source.registered;
     this.event = source.event;
+    this.isFilled = new Array<boolean>(source.table.whole.width).fill(false);
   }
 
   get isSingle(): boolean {
@@ -40,11 +44,12 @@ class Changes implements Captured {
   }
 
   add(values: Values): void {
-    const { fullPages, page } = this;
+    const { fullPages, page, isFilled } = this;
     if (page.length === ROWS_PER_PAGE) {
       fullPages.push(fullPages.length < MOST_PLAIN_PAGES ? page : compress(page));
       this.page = [];
     }
+    for (let i = 0; i < values.length; i++) if (values[i] !== null) isFilled[i % isFilled.length] = true;
     this.keyHashes.push(hash(String(values[0])));
     this.page.push(values);
   }
@@ -66,7 +71,8 @@ class Changes implements Captured {
   }
 
   private decode(values: Values): RowChange {
-    const { event, reader } = this.source;
+    const { event } = this;
+    const reader = this.source.table.whole;
     const first = reader.read(values);
     if (event === 'insert') return { previous: null, record: first };
     return { previous: first, record: event === 'update' ? reader.read(values.slice(reader.width)) : null };
@@ -97,7 +103,7 @@ export class ChangedRows {
   }
 
   /** Ends the gathering. */
-  finish(): Captured[] {
+  finish(): Changes[] {
     return [...this.bySource.values()].map((changes) => changes.finish());
   }
 }

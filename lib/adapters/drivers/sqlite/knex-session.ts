@@ -88,7 +88,9 @@ class KnexSession implements Session {
   async undo(): Promise<void> {
     const { pending, connection } = this;
     this.pending = undefined;
-    if (pending && connection.inTransaction) for (const sql of pending.bounds.undo) connection.exec(sql);
+    if (!pending) return;
+    triggersByConnection.get(connection)?.noteUndone();
+    if (connection.inTransaction) for (const sql of pending.bounds.undo) connection.exec(sql);
   }
 
   /** The write lock comes first, so that no other connection can change a table under the triggers. */

@@ -10,9 +10,10 @@ import { WritegateError } from '../../../schema/errors.js';
 import { cannotCapture } from '../../../system/capture.js';
 import { physicalTable } from '../../../tables/table-spec.js';
 import type { Table } from '../../../tables/table.js';
-import { ChangedRows, type Source } from './changed-rows.js';
+import { ChangedRows, type Changes, type Source } from './changed-rows.js';
 import { CREATE_COUNTERS } from './counters.js';
 import { isSameFile, listFiles } from './files.js';
+import { fillsGuessedColumn } from './guessed-times.js';
 import {
   cacheStatements,
   interceptRuns,
@@ -59,6 +60,8 @@ export class Triggers {
   private stamp: string | undefined;
   /** The part of that which is not TEMP's. Once it changes, so may what the engine knows of the tables. */
   private ofFiles: string | undefined;
+  /** Whether the last statement's rows have shown how some times are stored. */
+  private hasLearntTimes = false;
   private replacements!: Replacements;
   private rows: ChangedRows | undefined;
   private reporting!: Source & { readonly width: number };
@@ -151,6 +154,7 @@ export class Triggers {
    * then it must be rolled back. They are checked afterwards, since a transaction that has read cannot wait for the write lock.
    */
   watch<T>(sql: string, run: () => T): Watched<T> | undefined {
+    this.hasLearntTimes = false;
     if (this.stamp === undefined) return undefined;
     const replaces = mayReplace(sql);
     const rows = new ChangedRows();
@@ -171,6 +175,7 @@ export class Triggers {
     if (this.areStale) return undefined;
     const captured = rows.finish();
     this.replacements.assertNoneHidden(replaces, captured);
+    for (const changes of captured) this.learnTimes(changes);
     return { result, captured };
   }
 
@@ -185,6 +190,27 @@ export class Triggers {
     } finally {
       this.rows = undefined;
     }
+  }
+
+  /** The last statement has been taken back, so its rows say nothing of the table. */
+  noteUndone(): void {
+    if (!this.hasLearntTimes) return;
+    this.hasLearntTimes = false;
+    this.stamp = undefined;
+    this.core.database.forget();
+  }
+
+  /** Reads a table again if it has been given its first times, before they are decoded or any is stamped beside them. */
+  private learnTimes(changes: Changes): void {
+    const { registered, source } = changes;
+    const known = this.core.catalog.knownTable(registered.compiled.object);
+    if (!fillsGuessedColumn(changes, source.table) && !fillsGuessedColumn(changes, known)) return;
+    this.hasLearntTimes = true;
+    this.core.database.forget();
+    const table = this.openTable(registered);
+    if (table instanceof Error) throw table;
+    for (const trigger of this.triggers)
+      if ('table' in trigger && trigger.registered === registered) trigger.table = table;
   }
 
   private pass<T>(run: () => T): T {
@@ -246,9 +272,7 @@ export class Triggers {
       const isRefused = table instanceof Error;
       const terms = isRefused ? [] : listTerms(table, event);
       this.db.exec(buildTrigger(this.triggers.length, on, event, terms));
-      this.triggers.push(
-        isRefused ? { refusal: table } : { registered, event, reader: table.whole, width: terms.length },
-      );
+      this.triggers.push(isRefused ? { refusal: table } : { registered, event, table, width: terms.length });
     }
   }
 

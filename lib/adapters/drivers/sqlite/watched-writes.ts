@@ -92,6 +92,7 @@ export class WatchedWrites {
       return watched;
     } finally {
       this.isWriting = false;
+      if (!isKept) this.triggers.noteUndone();
       // After some errors SQLite has rolled the whole transaction back already.
       if (!isKept && db.inTransaction) for (const each of undo) statement(each).run();
     }
