@@ -7,7 +7,7 @@ import type { TriggerSite } from '../db/dialects/triggers/triggers.js';
 import { execute, type Statement, type Steps, type Wait } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 
-const MARKS = 'writegate_marks';
+export const MARKS = 'writegate_marks';
 
 /** The condition, for a trigger, that the write in progress to this object is marked. */
 export function bypassCondition(dialect: Dialect, { ownSchema }: TriggerSite, object: string): string {

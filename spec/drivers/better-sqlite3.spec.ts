@@ -68,6 +68,10 @@ onEachDatabase(
       return layer;
     }
     const exec = (sql) => () => app.exec(sql);
+    const writers = {
+      'the driver': (sql, values = []) => app.prepare(sql).run(values),
+      "knex's raw SQL": (sql, values = []) => engine.guard().raw(sql, values),
+    };
     const statuses = () => db.knex('card').orderBy('id').pluck('status');
     afterEach(async () => {
       for (const close of closings.splice(0).reverse()) await close();
@@ -326,6 +330,34 @@ onEachDatabase(
       });
     });
 
+    describe('and the triggers that hold outside SQL', () => {
+      for (const [writer, write] of Object.entries(writers)) {
+        it(`leave the verdict to the rules, through ${writer}`, async () => {
+          await openWithCard({ triggers: true, capture: true });
+          expect(await brokenRules(async () => write(move('paid')))).to.eql(['flow']);
+          await engine.withContext({ skipStateMachine: true }, () => write(move('paid')));
+          await write("insert into card (id, status) values (7, 'draft'), (8, 'draft')");
+          await write('update card set status = null where id = 8');
+          expect([await statuses(), await db.count('writegate_marks')]).to.eql([['paid', 'draft', null], 0]);
+          expect((await failure(db.knex.raw(move('paid', 7)))).message).to.include('cannot make that move');
+        });
+      }
+
+      it('leave no mark and the same counters, where rows are stamped under triggers of the user', async () => {
+        await open({
+          ddl: `${CARDS}; create table log (n); create trigger logs after update on card begin insert into log values (1); end`,
+          objects: [card({ systemFields: true })],
+          triggers: true,
+        });
+        const given = app.prepare('insert into card (id) values (7), (8)').run();
+        const counters = app
+          .prepare('select changes() as changes, last_insert_rowid() as lastInsertRowid')
+          .get();
+        const expected = { changes: 2, lastInsertRowid: 8 };
+        expect([given, counters, await db.count('writegate_marks')]).to.eql([expected, expected, 0]);
+      });
+    });
+
     describe('whose schema changes', () => {
       const REBUILD = `create table next (title text, id integer primary key, status text default 'draft');
         insert into next select title, id, status from card; drop table card; alter table next rename to card`;
@@ -483,10 +515,6 @@ onEachDatabase(
             capture: true,
           });
         const INSERT = 'insert into card (id, due, updated_at) values (1, ?, ?)';
-        const writers = {
-          'the driver': (sql, values = []) => app.prepare(sql).run(values),
-          "knex's raw SQL": (sql, values = []) => engine.guard().raw(sql, values),
-        };
 
         for (const [layer, type, noon, stamp] of [
           ['Drizzle', 'integer', NOON / 1000, NOON / 1000 + 1],

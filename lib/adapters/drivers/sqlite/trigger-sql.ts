@@ -28,11 +28,12 @@ export function buildTrigger(
   table: string,
   event: CapturedEvent,
   terms: readonly string[],
+  mark: string,
 ): string {
   const calls: string[] = [];
   for (let i = 0; i === 0 || i < terms.length; i += MOST_ARGUMENTS)
     calls.push(`select ${ADD_VALUES}(${terms.slice(i, i + MOST_ARGUMENTS).join(', ')});`);
   const timing = terms.length > 0 ? 'after' : 'before';
   return `create temp trigger writegate_capture_on_${event}_${number} ${timing} ${event} on ${table}
-    when ${START_ROW}(${number}) begin ${calls.join(' ')} end`;
+    when ${START_ROW}(${number}) begin ${calls.join(' ')} ${mark} end`;
 }

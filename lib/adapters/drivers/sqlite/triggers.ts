@@ -14,6 +14,7 @@ import { ChangedRows, type Changes, type Source } from './changed-rows.js';
 import { CREATE_COUNTERS } from './counters.js';
 import { isSameFile, listFiles } from './files.js';
 import { fillsGuessedColumn } from './guessed-times.js';
+import { buildMark, removeMarks } from './marks.js';
 import {
   cacheStatements,
   interceptRuns,
@@ -34,7 +35,12 @@ export interface Watched<T> {
 }
 
 /** A trigger either reports rows, each with this many values, or refuses them. */
-type Trigger = (Source & { readonly width: number }) | { readonly refusal: Error };
+type Trigger = Reporter | { readonly refusal: Error };
+
+interface Reporter extends Source {
+  readonly width: number;
+  readonly leavesMark: boolean;
+}
 
 export function cannotJudge(because: string): WritegateError {
   return new WritegateError(
@@ -64,7 +70,8 @@ export class Triggers {
   private hasLearntTimes = false;
   private replacements!: Replacements;
   private rows: ChangedRows | undefined;
-  private reporting!: Source & { readonly width: number };
+  private reporting!: Reporter;
+  private hasMarks = false;
   private values: unknown[] = [];
 
   constructor(
@@ -173,8 +180,7 @@ export class Triggers {
       conceal?.();
     }
     if (this.areStale) return undefined;
-    const captured = rows.finish();
-    this.replacements.assertNoneHidden(replaces, captured);
+    const captured = this.finish(rows, replaces);
     for (const changes of captured) this.learnTimes(changes);
     return { result, captured };
   }
@@ -184,9 +190,7 @@ export class Triggers {
     const rows = (this.rows = new ChangedRows());
     try {
       const result = yield* steps;
-      const captured = rows.finish();
-      this.replacements.assertNoneHidden(false, captured);
-      return { result, captured };
+      return { result, captured: this.finish(rows, false) };
     } finally {
       this.rows = undefined;
     }
@@ -198,6 +202,14 @@ export class Triggers {
     this.hasLearntTimes = false;
     this.stamp = undefined;
     this.core.database.forget();
+  }
+
+  private finish(rows: ChangedRows, statementMayReplace: boolean): Changes[] {
+    if (this.hasMarks) removeMarks(this.statement);
+    this.hasMarks = false;
+    const captured = rows.finish();
+    this.replacements.assertNoneHidden(statementMayReplace, captured);
+    return captured;
   }
 
   /** Reads a table again if it has been given its first times, before they are decoded or any is stamped beside them. */
@@ -267,12 +279,17 @@ export class Triggers {
     registered: RegisteredObject,
     table: Table | Error,
   ): void {
-    const on = quoteTable(this.core.database.dialect, { schema, name });
+    const { catalog, database } = this.core;
+    const on = quoteTable(database.dialect, { schema, name });
+    const isRefused = table instanceof Error;
     for (const event of EVENTS) {
-      const isRefused = table instanceof Error;
+      const leavesMark = !isRefused && event !== 'delete' && catalog.hasTriggers(table);
+      const mark = leavesMark ? buildMark(database.dialect, registered.name) : '';
       const terms = isRefused ? [] : listTerms(table, event);
-      this.db.exec(buildTrigger(this.triggers.length, on, event, terms));
-      this.triggers.push(isRefused ? { refusal: table } : { registered, event, table, width: terms.length });
+      this.db.exec(buildTrigger(this.triggers.length, on, event, terms, mark));
+      this.triggers.push(
+        isRefused ? { refusal: table } : { registered, event, table, width: terms.length, leavesMark },
+      );
     }
   }
 
@@ -288,6 +305,7 @@ export class Triggers {
     if (!trigger) return 0;
     if ('refusal' in trigger) throw trigger.refusal;
     this.reporting = trigger;
+    this.hasMarks ||= trigger.leavesMark;
     this.values = [];
     return 1;
   }
