@@ -7,6 +7,7 @@ import { DatabaseError } from '../db/failures.js';
 import { queryRows, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { activeMachines, blockingMachines } from '../rules/machines.js';
+import { messageOf } from '../schema/errors.js';
 import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
@@ -62,10 +63,15 @@ export function* findsTriggers({ facts, object, dialect }: Table): Steps<boolean
 
 export function isTriggerRefusal(error: unknown): boolean {
   return (
-    error instanceof DatabaseError &&
-    error.code === 'CONSTRAINT_VIOLATION' &&
-    error.message.includes(SIGNATURE)
+    error instanceof DatabaseError && error.code === 'CONSTRAINT_VIOLATION' && hasTriggersSignature(error)
   );
+}
+
+export const hasTriggersSignature = (error: unknown): boolean => messageOf(error).includes(SIGNATURE);
+
+/** Whether an error, of the driver's or of ours, comes from one of this object's triggers. */
+export function isRefusalOf({ name }: CheckedObject, error: unknown): boolean {
+  return messageOf(error).includes(`${SIGNATURE}${name.slice(0, LONGEST_NAME_IN_MESSAGE)}.`);
 }
 
 /**

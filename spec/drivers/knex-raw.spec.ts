@@ -60,6 +60,13 @@ onEachDatabase(
       });
     }
 
+    it('has the same verdicts and exemptions where the database has triggers too', async () => {
+      await engine.sync({ triggers: true });
+      expect(await brokenRules(move(guarded, 'paid'))).to.eql(['flow']);
+      await move(engine.guard({ skipStateMachine: true }), 'paid');
+      expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft', 'draft>paid']);
+    });
+
     it('has one winner in each race', async () => {
       for (const id of range(20).map(String)) {
         await guarded.raw('insert into invoice (id) values (?)', [id]);

@@ -134,6 +134,23 @@ for (const { driver, name, connect } of PAIRINGS) {
         expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft']);
       });
 
+      it('has the same verdicts and exemptions where the database has triggers too', async () => {
+        await open({ triggers: true });
+        await addInvoices('a', 'b');
+        await layer.transaction(async (tx) => {
+          expect(await rulesOf(tx.update('invoice', { id: 'a' }, { status: 'paid' }))).to.eql(['flow']);
+          await tx.update('invoice', { id: 'a' }, { status: 'sent' });
+        });
+        const exempt = { skipStateMachine: true };
+        const paying = () => layer.update('invoice', { id: 'b' }, { status: 'paid' });
+        expect(await engine.withContext(exempt, paying)).to.equal(1);
+        expect([await pathOf(engine, 'invoice', 'a'), await pathOf(engine, 'invoice', 'b')]).to.eql([
+          ['>draft', 'draft>sent'],
+          ['>draft', 'draft>paid'],
+        ]);
+        expect(await db.count('writegate_marks')).to.equal(0);
+      });
+
       it('has one winner in each of 200 races', async () => {
         await open();
         const ids = range(200).map(String);

@@ -10,6 +10,7 @@ import { acceptCaptured } from '../../records/captured.js';
 import { WritegateError } from '../../schema/errors.js';
 import { formatList } from '../../schema/wording.js';
 import { captureMissing, requireCapture } from '../../system/capture.js';
+import { isRefusalOf } from '../../system/triggers.js';
 import { physicalTable } from '../../tables/table-spec.js';
 import type { Gathered } from './reports.js';
 import type { Session } from './session.js';
@@ -72,6 +73,14 @@ export class CaptureGuard {
   seemsToWriteOurs(sql: string): boolean {
     const name = WRITTEN_TABLE.exec(sql)?.[1];
     return name !== undefined && this.core.catalog.claims.named(name).length > 0;
+  }
+
+  /**
+   * The object whose database triggers have refused a statement, if any have. They know of no exemption and give no
+   * `ValidationError`, so the statement is sent again under a bypass, for the pipeline to judge.
+   */
+  findRefusingObject(error: unknown): string | undefined {
+    return this.core.objects.values().find(({ compiled }) => isRefusalOf(compiled.object, error))?.name;
   }
 
   /** The error to give to the data layer. What the database itself has refused stays the driver's own. */

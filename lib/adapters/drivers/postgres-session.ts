@@ -18,6 +18,7 @@ import type { Dialect } from '../../db/dialects/dialect.js';
 import type { Connection } from '../../db/drivers/driver.js';
 import { execute, relay, waitFor } from '../../db/steps.js';
 import type { Stage } from '../../pipeline/stage.js';
+import { hasTriggersSignature } from '../../system/triggers.js';
 import { Reports } from './reports.js';
 import type { Boundary, Sent, Session, Stamps, Statement } from './session.js';
 import type { ControlKind } from './statement-kinds.js';
@@ -135,7 +136,9 @@ export class PostgresSession implements Session {
     } catch (error) {
       // What the database itself refuses fails the user's transaction, just as it does with no guard.
       const isRefusedByDatabase =
-        this.wire.isFromServer(error) && !this.dialect.capture!.findFault(error as ServerMessage);
+        this.wire.isFromServer(error) &&
+        !this.dialect.capture!.findFault(error as ServerMessage) &&
+        !hasTriggersSignature(error);
       if (boundary === 'transaction' || !isRefusedByDatabase) await this.undo(boundary);
       throw error;
     }

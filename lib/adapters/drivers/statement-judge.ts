@@ -1,10 +1,12 @@
 // Each write runs in a transaction or a savepoint, which is kept only once the rows that it reported have been judged.
 import type { Connection } from '../../db/drivers/driver.js';
 import { isStale, shouldRetry } from '../../db/retry.js';
+import { waitFor } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { Stage } from '../../pipeline/stage.js';
 import { Warnings } from '../../pipeline/warnings.js';
 import { actorIdOf } from '../../schema/actor.js';
+import { withTriggerBypass } from '../../system/trigger-bypass.js';
 import type { CaptureGuard } from './capture-guard.js';
 import type { Gathered } from './reports.js';
 import { sendingAhead } from './sending-ahead.js';
@@ -66,11 +68,16 @@ export class StatementJudge {
   private async write<T>(statement: Statement<T>, isSureToWrite: boolean): Promise<T> {
     const { guard, session, sender } = this;
     const boundary = sender.isInTransaction ? 'savepoint' : 'transaction';
+    let bypassed: string | undefined;
     for (let attempt = 1; ; attempt++) {
       const unit = await sender.openUnit();
       try {
         const stamps = { now: guard.core.now(), actorId: actorIdOf(unit.ctx.actor) };
-        const { result, reports } = await session.write(statement, boundary, stamps);
+        const { result, reports } = await session.write(
+          bypassed ? pastTriggers(unit, bypassed, statement) : statement,
+          boundary,
+          stamps,
+        );
         await this.settle(
           unit,
           isSureToWrite || reports!.count > 0 ? reports : undefined,
@@ -80,7 +87,9 @@ export class StatementJudge {
         return result;
       } catch (error) {
         await this.giveUp(unit, error);
-        if (!(await shouldRetry(unit, error, attempt))) throw error;
+        const refusing = bypassed || !unit.canRunAgain ? undefined : guard.findRefusingObject(error);
+        if (refusing) bypassed = refusing;
+        else if (!(await shouldRetry(unit, error, attempt))) throw error;
       }
     }
   }
@@ -128,4 +137,10 @@ export class StatementJudge {
     await unit.rollback(error);
     if (isStale(error)) this.guard.core.database.forget();
   }
+}
+
+function pastTriggers<T>(unit: UnitOfWork, object: string, statement: Statement<T>): Statement<T> {
+  const send = async (suffix: string): Promise<T> =>
+    unit.run(withTriggerBypass(unit, object, () => waitFor(() => statement.send(suffix))));
+  return { sql: statement.sql, send };
 }
