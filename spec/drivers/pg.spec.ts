@@ -242,6 +242,21 @@ onEachDatabase(
       expect([code, await status()]).to.eql(['UNSUPPORTED_WRITE', 'a']);
     });
 
+    it('refuses a write under a search path that is gone by the time it is judged', async () => {
+      await db.knex.raw('create schema other');
+      const tenant = await db.engine([card()], {
+        knex: db.connect({ searchPath: ['other'] }),
+        capture: true,
+      });
+      await tenant.insert('card', { id: '1', status: 'a' });
+      await db.knex.raw(`alter function move set search_path = other;
+        create function move_here() returns void language sql set search_path = '' as $$ update public.card set status = 'b' $$`);
+      for (const sql of [`set search_path = other; ${move('b')}; reset search_path`, "select move('b')"])
+        expect(await codeOf(query(sql)), sql).to.equal('UNSUPPORTED_WRITE');
+      await query('select move_here()');
+      expect([(await tenant.get('card', '1')).status, await path()]).to.eql(['a', ['>a', 'a>b']]);
+    });
+
     it('refuses to capture a table that can be written through its parent', async () => {
       await db.knex.raw('create table base (status text); alter table card inherit base');
       expect(await codeOf(query("update base set status = 'c'"))).to.equal('MIGRATION_MISSING');

@@ -2,6 +2,7 @@
 import type { ServerMessage } from '../../db/dialects/capture/capture.js';
 import {
   ABORT,
+  assertOnSearchPath,
   COUNT_REPORTS,
   hasFailedBefore,
   isFromFunction,
@@ -9,6 +10,7 @@ import {
   lacksTransaction,
   MARKER,
   readReports,
+  readTableId,
   START,
   startStamping,
   STOP,
@@ -24,6 +26,7 @@ import type { Boundary, Sent, Session, Stamps, Statement } from './session.js';
 import type { ControlKind } from './statement-kinds.js';
 import type { UsersTransaction } from './users-transaction.js';
 
+const SEVERAL_STATEMENTS = /;\s*\S/;
 const SAVEPOINT = 'writegate_statement';
 /** Past this many characters, to search a statement for its marker once for each row costs more than a round trip. */
 const LONGEST_SEARCHED = 2000;
@@ -62,8 +65,9 @@ export interface Wire {
 export class PostgresSession implements Session {
   readonly connection: Connection;
   private reports: Reports | undefined;
-  /** Whether an EXCEPTION block could have taken back a write that has been reported. */
-  private mayBeTakenBack = false;
+  /** Whether a function made a reported write. It may have had a search path of its own, or an EXCEPTION block that took the write back. */
+  private isFromFunction = false;
+  private readonly tableIds = new Set<string>();
   /** Those of the write that is under way. One that was sent as a read has none. */
   private stamps: Stamps | undefined;
 
@@ -80,7 +84,9 @@ export class PostgresSession implements Session {
     if (!isReport(message)) return false;
     this.reports ??= new Reports();
     for (const report of readReports(message)) this.reports.add(report);
-    this.mayBeTakenBack ||= isFromFunction(message);
+    this.isFromFunction ||= isFromFunction(message);
+    const tableId = readTableId(message);
+    if (tableId) this.tableIds.add(tableId);
     return true;
   }
 
@@ -186,6 +192,9 @@ export class PostgresSession implements Session {
     try {
       const send = (): Promise<T> => statement.send(MARKER);
       const result = await (opening ? this.sendBehind(opening, send) : send());
+      const mayHaveChangedPath = this.isFromFunction || SEVERAL_STATEMENTS.test(statement.sql);
+      if (mayHaveChangedPath && this.tableIds.size > 0)
+        await wire.sendAll([assertOnSearchPath(this.tableIds)]);
       return { result, reports: this.reports && (await this.takeReports()) };
     } catch (error) {
       wire.endIfTimedOut(error);
@@ -195,14 +204,15 @@ export class PostgresSession implements Session {
 
   private async takeReports(): Promise<Reports | undefined> {
     const { reports } = this;
-    if (this.mayBeTakenBack) reports!.keepFirst(Number(await this.wire.select(COUNT_REPORTS)));
+    if (this.isFromFunction) reports!.keepFirst(Number(await this.wire.select(COUNT_REPORTS)));
     this.forgetReports();
     return reports;
   }
 
   private forgetReports(): void {
     this.reports = undefined;
-    this.mayBeTakenBack = false;
+    this.isFromFunction = false;
+    this.tableIds.clear();
   }
 
   private async begin<T>({ sql }: Statement<T>, transaction: UsersTransaction): Promise<T> {

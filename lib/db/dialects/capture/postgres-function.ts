@@ -12,6 +12,8 @@ const ISO_TIME_LENGTH = 24;
 /** A term that is the text of a JSON string. In a report, which is JSON, that conversion is made anyway. */
 const TEXT_OF_JSON = /^\(to_json\((.*)\) #>> '\{\}'\)$/s;
 
+const HAS_NO_SCHEMA = /^"(?:[^"]|"")*"$/;
+
 const fail = (fault: keyof typeof FAULT_CODES, message: string): string =>
   `raise exception using errcode = '${FAULT_CODES[fault]}', message = 'writegate: ${message}';`;
 
@@ -84,11 +86,12 @@ function buildPage({ terms }: CaptureSpec, places: string): string {
 
 function buildRaise(
   sql: Quoting,
-  { object, layout }: CaptureSpec,
+  { object, table, layout }: CaptureSpec,
   sides: readonly Side[],
   page: string,
 ): string {
-  const head = `concat_ws(' ', ${sql.literal(object)}, lower(tg_op), '${sides.join()}', reports, ${page})`;
+  const tableId = HAS_NO_SCHEMA.test(table) ? 'tg_relid' : 'null';
+  const head = `concat_ws(' ', ${sql.literal(object)}, lower(tg_op), '${sides.join()}', reports, ${page}, ${tableId})`;
   const rows = sides.map((side) => `${side}_page`).join(` || chr(${BETWEEN_SIDES.charCodeAt(0)}) || `);
   const bytes = sides.map((side) => `octet_length(${side}_page)`).join(' + ');
   return `if ${bytes} > ${MOST_BYTES} then ${fail('oversize', 'these rows are too large to report')} end if;

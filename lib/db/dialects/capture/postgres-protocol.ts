@@ -68,6 +68,16 @@ export function readReports({ message = '', hint: layout = '', detail = '' }: Se
   }));
 }
 
+/** The id of a report's table, if that is to be found by the search path. */
+export const readTableId = ({ message = '' }: ServerMessage): string | undefined => message.split(' ')[5];
+
+/** Fails unless the search path still finds these tables. A function or an earlier statement may have had another. */
+export const assertOnSearchPath = (tableIds: Iterable<string>): string => `do $$ begin
+  if not (select bool_and(pg_table_is_visible(coalesce(pg_partition_root(id), id)))
+    from unnest(array[${Array.from(tableIds, Number).join(', ')}]::oid[]) id)
+  then raise exception using errcode = '${FAULT_CODES.namesake}', message = 'writegate: the search path has changed'; end if;
+end $$`;
+
 /** Whether a report is for a write that some function made. A message's context has a line for each function that is running. */
 export const isFromFunction = ({ where }: ServerMessage): boolean => where?.includes('\n') ?? true;
 
