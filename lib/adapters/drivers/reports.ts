@@ -10,9 +10,13 @@ import { captureMissing, findReportReader } from '../../system/capture.js';
 /** No page can be judged until the statement has ended. Past this many characters, they wait compressed. */
 const MOST_PLAIN = 8_000_000;
 
+/** The result is copied, since zlib gives a part of a larger buffer, which would stay in memory with it. */
+export const compress = (page: string | Buffer): Uint8Array =>
+  new Uint8Array(deflateRawSync(page, { level: 1 }));
+
 /** What one write to one table has reported. */
 interface Reported extends Pick<Report, 'object' | 'event' | 'layout'> {
-  readonly pages: Record<Report['side'], (string | Buffer)[]>;
+  readonly pages: Record<Report['side'], (string | Uint8Array)[]>;
 }
 
 /** What a statement has reported, however that was gathered. */
@@ -41,9 +45,7 @@ export class Reports {
       this.writes.push({ object, event, layout, pages: { old: [], new: [] } });
     }
     this.characters += rows.length;
-    this.writes
-      .at(-1)!
-      .pages[side].push(this.characters > MOST_PLAIN ? deflateRawSync(rows, { level: 1 }) : rows);
+    this.writes.at(-1)!.pages[side].push(this.characters > MOST_PLAIN ? compress(rows) : rows);
   }
 
   /** The changes, to be decoded a page at a time. */
@@ -58,7 +60,7 @@ export class Reports {
       const read = findReportReader(yield* core.catalog.table(unit, registered.compiled.object), layout);
       if (!read)
         throw captureMissing(`The capture triggers of ${object} were made for other fields`, { object });
-      const decode = (page: string | Buffer | undefined): Row[] =>
+      const decode = (page: string | Uint8Array | undefined): Row[] =>
         page === undefined ? [] : read(typeof page === 'string' ? page : inflateRawSync(page).toString());
       const readPage = (i: number): RowChange[] => pair(decode(pages.old[i]), decode(pages.new[i]));
       const first = readPage(0);

@@ -3,16 +3,17 @@ import type { Steps } from '../../../db/steps.js';
 import type { UnitOfWork } from '../../../db/unit-of-work.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
 import type { Captured } from '../../../records/captured.js';
+import { RepeatedKeys } from '../repeated-keys.js';
 import { Reports, type Gathered } from '../reports.js';
 
-const ROWS_PER_PAGE = 1000;
+/** The objects of a larger page outlive the young generation, and a million rows then take twice the memory. */
+const ROWS_PER_PAGE = 200;
 
 /** The rows of one object that have had one kind of change. */
 class Group {
   readonly reports = new Reports();
-  private readonly keys = new Set<string>();
+  readonly keys = new RepeatedKeys();
   private waiting: RowLine[] = [];
-  private number = 1;
   private page = 0;
 
   constructor(private readonly layout: string) {}
@@ -20,26 +21,18 @@ class Group {
   add(line: RowLine): void {
     // While a sync replaces the triggers, the old and the new both report.
     if (line.layout !== this.layout) return;
-    // No row may occur twice in one write, so one that does begins another.
-    if (this.keys.has(line.key)) {
-      this.flush();
-      this.keys.clear();
-      this.number++;
-      this.page = 0;
-    }
-    // A slice would keep the whole of its page alive.
-    this.keys.add(Buffer.from(line.key).toString());
+    this.keys.add(line.key);
     if (this.waiting.push(line) === ROWS_PER_PAGE) this.flush();
   }
 
   flush(): void {
-    const { waiting, number, page } = this;
+    const { waiting, page } = this;
     if (waiting.length === 0) return;
     const { object, event, layout } = waiting[0]!;
     for (const side of ['old', 'new'] as const) {
       if (waiting[0]![side] === '') continue;
       const rows = `[${waiting.map((line) => line[side]).join()}]`;
-      this.reports.add({ object, event, layout, side, number, page, rows });
+      this.reports.add({ object, event, layout, side, number: 1, page, rows });
     }
     this.waiting = [];
     this.page++;
@@ -80,12 +73,13 @@ export class Changes implements Gathered {
   }
 
   *read(core: EngineCore, unit: UnitOfWork): Steps<Captured[]> {
-    const captured: Captured[][] = [];
+    const captured: Captured[] = [];
     for (const group of this.groups.values()) {
       group.flush();
-      captured.push(yield* group.reports.read(core, unit));
+      const mayRepeatRows = group.keys.mayHaveAny();
+      for (const each of yield* group.reports.read(core, unit)) captured.push({ ...each, mayRepeatRows });
     }
-    return captured.flat();
+    return captured;
   }
 
   private addParent({ event, link, values }: ParentLine): void {

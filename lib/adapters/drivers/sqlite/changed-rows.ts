@@ -1,9 +1,11 @@
 import { deserialize, serialize } from 'node:v8';
-import { deflateRawSync, inflateRawSync } from 'node:zlib';
+import { inflateRawSync } from 'node:zlib';
 import type { CapturedEvent } from '../../../db/dialects/capture/capture.js';
 import type { RegisteredObject } from '../../../pipeline/registered-object.js';
 import type { Captured, RowChange } from '../../../records/captured.js';
 import type { Table } from '../../../tables/table.js';
+import { RepeatedKeys } from '../repeated-keys.js';
+import { compress } from '../reports.js';
 
 /** The objects of a larger page outlive the young generation, and a million rows then take twice the memory. */
 const ROWS_PER_PAGE = 200;
@@ -28,8 +30,7 @@ export class Changes implements Captured {
   mayRepeatRows = false;
   /** Whether any row has had a value in each column. */
   readonly isFilled: boolean[];
-  /** A million keys themselves would take as much memory as all the rest. */
-  private readonly keyHashes: number[] = [];
+  private readonly keys = new RepeatedKeys();
   private readonly fullPages: (Values[] | Uint8Array)[] = [];
   private page: Values[] = [];
 
@@ -46,20 +47,16 @@ export class Changes implements Captured {
   add(values: Values): void {
     const { fullPages, page, isFilled } = this;
     if (page.length === ROWS_PER_PAGE) {
-      fullPages.push(fullPages.length < MOST_PLAIN_PAGES ? page : compress(page));
+      fullPages.push(fullPages.length < MOST_PLAIN_PAGES ? page : compress(serialize(page)));
       this.page = [];
     }
     for (let i = 0; i < values.length; i++) if (values[i] !== null) isFilled[i % isFilled.length] = true;
-    this.keyHashes.push(hash(String(values[0])));
+    this.keys.add(String(values[0]));
     this.page.push(values);
   }
 
   finish(): this {
-    this.mayRepeatRows =
-      !this.isSingle &&
-      Float64Array.from(this.keyHashes)
-        .sort()
-        .some((each, i, all) => each === all[i + 1]);
+    this.mayRepeatRows = this.keys.mayHaveAny();
     return this;
   }
 
@@ -78,21 +75,6 @@ export class Changes implements Captured {
     return { previous: first, record: event === 'update' ? reader.read(values.slice(reader.width)) : null };
   }
 }
-
-/** It has 53 bits, so that two keys rarely share one. If they do, their statement only takes longer. */
-function hash(text: string): number {
-  let high = 1;
-  let low = 1;
-  for (let i = 0; i < text.length; i++) {
-    high = Math.imul(high ^ (high >>> 15) ^ text.charCodeAt(i), 0x2c1b3c6d);
-    low = Math.imul(low ^ (low >>> 13) ^ text.charCodeAt(i), 0x297a2d39);
-  }
-  return (high >>> 11) * 2 ** 32 + (low >>> 0);
-}
-
-/** It is copied, since zlib gives a part of a larger buffer, which would stay in memory with it. */
-const compress = (page: Values[]): Uint8Array =>
-  new Uint8Array(deflateRawSync(serialize(page), { level: 1 }));
 
 /** Gathers the rows that one statement changes, as its triggers report them. */
 export class ChangedRows {
