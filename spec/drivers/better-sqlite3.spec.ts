@@ -384,6 +384,30 @@ onEachDatabase(
         });
       }
 
+      const writersAfterDrop = {
+        'a new statement': () => app.prepare(move('sent')).run(),
+        'a known text with settings of its own': () => app.prepare(move('sent')).safeIntegers(true).run(),
+        'an engine call that joins': (layer) =>
+          layer.transaction((tx) => engine.update('card', 1, { status: 'sent' }, { trx: tx.client })),
+      };
+      for (const [name, write] of Object.entries(writersAfterDrop)) {
+        it(`takes ${name} after another connection has dropped a column`, async () => {
+          await openWithCard({
+            ddl: `${CARDS}; alter table card add extra`,
+            objects: [card({ additionalFields: true })],
+          });
+          const layer = await openLayer('Kysely');
+          if (name.includes('known')) app.prepare(move('sent'));
+          connect().exec('alter table card drop extra');
+          // A read makes a connection load the new schema.
+          app.prepare('select * from card').all();
+          await layer.raw('select * from card');
+          await write(layer);
+          expect(await brokenRules(exec(move('lost')))).to.eql(['flow']);
+          expect(await pathOf(engine, 'card', 1)).to.eql(['>draft', 'draft>sent']);
+        });
+      }
+
       it('judges once its triggers have been dropped', async () => {
         await openWithCard();
         for (const name of app

@@ -60,12 +60,12 @@ function buildMethods(
 ): Partial<NativeDatabase> {
   const guardStatement = (statement: NativeStatement, kind: Kind): NativeStatement =>
     interceptRuns(statement, (run) => connection.run(statement.source, kind, run));
-  const writes = new PreparedWrites((sql) => guardStatement(native.prepare(sql), 'write'));
+  const writes = new PreparedWrites((sql) => guardStatement(connection.triggers.prepare(sql), 'write'));
   return {
     prepare(sql) {
       const known = writes.find(sql);
       if (known) return known;
-      const statement = native.prepare(sql);
+      const statement = connection.triggers.prepare(sql);
       if (statement.reader && statement.readonly) {
         noteProbe(sql, connection);
         return statement;

@@ -63,5 +63,7 @@ export function cacheStatements(db: NativeDatabase): (sql: string) => NativeStat
   return (sql) => statements.getOrInsertComputed(sql, prepare);
 }
 
+export const isSqlError = (error: unknown): boolean => (error as { code?: unknown })?.code === 'SQLITE_ERROR';
+
 export const isBusy = (error: unknown): boolean =>
   String((error as { code?: unknown })?.code).startsWith('SQLITE_BUSY');

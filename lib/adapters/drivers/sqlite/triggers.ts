@@ -19,6 +19,7 @@ import {
   cacheStatements,
   interceptRuns,
   isBusy,
+  isSqlError,
   type NativeDatabase,
   type NativeStatement,
 } from './native.js';
@@ -79,10 +80,10 @@ export class Triggers {
     private readonly db: NativeDatabase,
   ) {
     this.statement = cacheStatements(db);
-    const pass = <T>(run: () => T): T => this.pass(run);
+    const pass = <T>(run: () => T): T => this.retryIfStale(() => this.pass(run));
     this.connection = Object.assign(Object.create(db) as NativeDatabase, {
-      prepare(sql: string): NativeStatement {
-        const statement = db.prepare(sql).safeIntegers(false);
+      prepare: (sql: string): NativeStatement => {
+        const statement = this.prepare(sql).safeIntegers(false);
         return statement.readonly ? statement : interceptRuns(statement, pass);
       },
     });
@@ -103,6 +104,21 @@ export class Triggers {
 
   refresh(): void {
     if (this.areStale) this.install();
+  }
+
+  prepare(sql: string): NativeStatement {
+    return this.retryIfStale(() => this.db.prepare(sql));
+  }
+
+  /** No write to a table can be compiled while one of its triggers names a column that another connection has dropped. */
+  private retryIfStale<T>(compile: () => T): T {
+    try {
+      return compile();
+    } catch (error) {
+      if (!isSqlError(error) || this.stamp === undefined || !this.areStale) throw error;
+    }
+    this.install();
+    return compile();
   }
 
   private install(): void {
