@@ -765,6 +765,19 @@ onEachDatabase(
         expect((await engine.get('invoice', 'a')).total).to.equal('1.00');
       });
 
+      it("ends a transaction of Prisma's whose commit it has refused", async () => {
+        connect().pragma('journal_mode = delete');
+        await createTables(db);
+        engine = await db.engine([invoice(), line()]);
+        const layer = await openLayer('Prisma');
+        const reader = guardSqlite(engine, connect());
+        reader.exec('begin; select * from invoice');
+        await failure(layer.transaction((tx) => tx.insert('invoice', [{ id: 'a' }])));
+        reader.exec('commit');
+        await layer.insert('invoice', [{ id: 'b' }]);
+        expect(connect({ timeout: 0 }).prepare('select id from invoice').pluck().all()).to.eql(['b']);
+      });
+
       it('lets the engine read, while a write of its own waits for an open transaction', async () => {
         await openWithCard();
         app.exec(`begin; ${move('sent')}`);

@@ -19,9 +19,14 @@ interface Queryable {
   onError: (error: unknown) => never;
 }
 
+interface Transaction extends Queryable {
+  /** It sends nothing, and only lets the next transaction begin. */
+  rollback: () => Promise<void>;
+}
+
 interface Adapter extends Queryable {
   readonly client: NativeDatabase;
-  startTransaction: (isolationLevel?: unknown) => Promise<Queryable>;
+  startTransaction: (isolationLevel?: unknown) => Promise<Transaction>;
   dispose(): Promise<unknown>;
 }
 
@@ -50,11 +55,24 @@ export function guardAdapterFactory(guard: CaptureGuard, factory: AdapterFactory
 function guardAdapter(adapter: Adapter, connection: SqliteConnection): void {
   guardQueryable(adapter, connection);
   const start = adapter.startTransaction.bind(adapter);
-  adapter.startTransaction = async (isolationLevel) =>
-    guardQueryable(await whenFree(connection, () => start(isolationLevel)), connection);
+  adapter.startTransaction = async (isolationLevel) => {
+    const transaction = await whenFree(connection, () => start(isolationLevel));
+    rollBackIfLeftOpen(transaction, adapter.client);
+    guardQueryable(transaction, connection);
+    return transaction;
+  };
 }
 
-function guardQueryable(queryable: Queryable, connection: SqliteConnection): Queryable {
+/** Prisma sends no ROLLBACK after a COMMIT that has failed. Every later write would join that transaction, and be lost. */
+function rollBackIfLeftOpen(transaction: Transaction, db: NativeDatabase): void {
+  const release = transaction.rollback.bind(transaction);
+  transaction.rollback = () => {
+    if (db.inTransaction) db.exec('rollback');
+    return release();
+  };
+}
+
+function guardQueryable(queryable: Queryable, connection: SqliteConnection): void {
   const onError = queryable.onError.bind(queryable);
   // The adapter would keep nothing of our error but its message.
   queryable.onError = (error) => {
@@ -66,7 +84,6 @@ function guardQueryable(queryable: Queryable, connection: SqliteConnection): Que
     queryable[method] = (query) =>
       classify(query.sql) === 'other' ? send(query) : whenFree(connection, () => send(query));
   }
-  return queryable;
 }
 
 /** Unlike the driver's other callers, Prisma can wait for the engine with the event loop free. */
