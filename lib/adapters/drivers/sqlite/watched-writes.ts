@@ -1,13 +1,10 @@
 // Each write runs in a transaction or a savepoint, which is kept only once the rows that it changed have been judged.
 import { isStale } from '../../../db/retry.js';
-import type { Steps } from '../../../db/steps.js';
 import type { UnitOfWork } from '../../../db/unit-of-work.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
 import { Warnings } from '../../../pipeline/warnings.js';
 import { acceptCaptured } from '../../../records/captured.js';
 import { WritegateError } from '../../../schema/errors.js';
-import { withTriggerBypass } from '../../../system/trigger-bypass.js';
-import { guardOf } from '../capture-guard.js';
 import { saveCounters } from './counters.js';
 import type { NativeDatabase } from './native.js';
 import type { Triggers } from './triggers.js';
@@ -41,22 +38,16 @@ export class WatchedWrites {
   ) {}
 
   run<T>(sql: string, run: () => T, openUnit: () => UnitOfWork): T {
-    let bypassed: string | undefined;
     for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
       const unit = openUnit();
       const warnings = new Warnings(unit.ctx.onWarning);
       let kept: { result: T } | undefined;
       try {
-        kept = this.attempt(sql, bypassed ? this.pastTriggers(unit, bypassed, run) : run, unit, warnings);
+        kept = this.attempt(sql, run, unit, warnings);
       } catch (error) {
         unit.noteRollback(error);
         if (isStale(error)) this.core.database.forget();
-        // OR ROLLBACK ends the user's transaction, and the statement must not then commit by itself.
-        const mayRepeat =
-          unit.canRunAgain && attempt < MOST_ATTEMPTS && this.db.inTransaction === unit.isJoined;
-        const refusing = bypassed ? undefined : guardOf(this.core).findRefusingObject(error);
-        if (!mayRepeat || !(refusing ?? isStale(error))) throw error;
-        bypassed ??= refusing;
+        if (!isStale(error) || !unit.canRunAgain || attempt === MOST_ATTEMPTS) throw error;
       }
       if (kept) {
         unit.noteCommit();
@@ -66,24 +57,6 @@ export class WatchedWrites {
       this.triggers.refresh();
     }
     throw new WritegateError('CONFLICT', 'The tables are being altered. Try again.');
-  }
-
-  /** The bypass takes writes of its own, which must not show in the user's counters. */
-  private pastTriggers<T>(unit: UnitOfWork, object: string, run: () => T): () => T {
-    const { statement } = this.triggers;
-    return () => {
-      let restoreCounters = saveCounters(statement);
-      // eslint-disable-next-line require-yield -- the user's statement needs nothing
-      const write = function* (): Steps<T> {
-        restoreCounters();
-        const result = run();
-        restoreCounters = saveCounters(statement);
-        return result;
-      };
-      const result = this.core.runSync(unit, withTriggerBypass(unit, object, write));
-      restoreCounters();
-      return result;
-    };
   }
 
   /** Gives nothing if the triggers were stale. */
