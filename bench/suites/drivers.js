@@ -9,26 +9,30 @@ import { interleave, millisecondsOf, printTable, range } from '../support/measur
 const ROWS = 10_000;
 const CALLS = 200;
 
-async function compare(database, name) {
+/** With `isDurable`, only the case that a commit's wait for the disk bears on is timed. */
+async function compare(database, name, isDurable) {
   const sides = [];
   for (const isGuarded of [false, true])
-    sides.push(await openSide(await freshDatabase(database), name, isGuarded, ROWS));
+    sides.push(await openSide(await freshDatabase(database, isDurable), name, isGuarded, ROWS));
   const flip = (side) => (side.status = side.status === 'working' ? 'open' : 'working');
   const each = (call) => async (side) => {
     const status = flip(side);
     for (const i of range(CALLS)) await call(side.layer, `t${i}`, status);
   };
-  const cases = [
-    ['update 10,000', 1, 4, (side) => side.layer.moveAll(flip(side))],
-    ['update by id', CALLS, 10, each((layer, id, status) => layer.move(id, status))],
-    ['read by id', CALLS, 20, each((layer, id) => layer.get(id))],
-  ];
+  const moveEach = each((layer, id, status) => layer.move(id, status));
+  const cases = isDurable
+    ? [['update by id, durable', CALLS, 10, moveEach]]
+    : [
+        ['update 10,000', 1, 4, (side) => side.layer.moveAll(flip(side))],
+        ['update by id', CALLS, 10, moveEach],
+        ['read by id', CALLS, 20, each((layer, id) => layer.get(id))],
+      ];
   const rows = [];
   for (const [title, calls, rounds, run] of cases) {
     const [plain, guarded] = await interleave(sides, rounds, (side) => millisecondsOf(() => run(side)));
     rows.push([`${name}, ${title}`, plain / calls, guarded / calls, guarded / plain]);
   }
-  assert.equal(await countOf(sides[1].db('writegate_history')), 5 * ROWS + 11 * CALLS);
+  assert.equal(await countOf(sides[1].db('writegate_history')), (isDurable ? 0 : 5 * ROWS) + 11 * CALLS);
   for (const side of sides) await side.close();
   return rows;
 }
@@ -44,7 +48,10 @@ export default async function drivers(databases) {
   for (const database of databases.filter((each) => each in GROUPS)) {
     const { title, names } = GROUPS[database];
     const rows = [];
-    for (const name of names) rows.push(...(await compare(database, name)));
+    for (const name of names) {
+      rows.push(...(await compare(database, name, false)));
+      if (database === 'postgres') rows.push(...(await compare(database, name, true)));
+    }
     printTable(`On a guarded ${title}, in ms`, ['', 'unguarded', 'guarded', 'times as long'], rows);
 
     const child = fork(new URL('../sides/captured-update.js', import.meta.url), [

@@ -26,8 +26,8 @@ async function administer(name, ...statements) {
   await admin.destroy();
 }
 
-/** The knex config of a new, empty database. */
-export async function freshDatabase(name) {
+/** The knex config of a new, empty database. PostgreSQL's commits do not wait for the disk, unless it `isDurable`. */
+export async function freshDatabase(name, isDurable = false) {
   const { client, variable } = DATABASES[name];
   if (!variable)
     return {
@@ -39,7 +39,7 @@ export async function freshDatabase(name) {
   await administer(
     name,
     `create database ${database}`,
-    ...(client === 'pg' ? [`alter database ${database} set synchronous_commit = off`] : []),
+    ...(client === 'pg' && !isDurable ? [`alter database ${database} set synchronous_commit = off`] : []),
   );
   cleanups.push(() => administer(name, `drop database ${database}${client === 'pg' ? ' with (force)' : ''}`));
   return {
