@@ -31,7 +31,7 @@ export class SqliteConnection implements ProbedConnection {
     const { core } = guard;
     this.triggers = new Triggers(core, db);
     triggersByConnection.set(this.triggers.connection, this.triggers);
-    this.triggers.refresh();
+    this.triggers.installed.refresh();
     this.lock = new WriteLock(core.database, db);
     this.writes = new WatchedWrites(core, db, this.triggers);
     this.transaction = new UsersTransaction(core, this.triggers.connection);
@@ -126,16 +126,16 @@ export class SqliteConnection implements ProbedConnection {
   }
 
   private changeSchema<T>(kind: Kind, run: () => T): T {
-    if (kind === 'reshape') this.triggers.remove();
+    if (kind === 'reshape') this.triggers.installed.remove();
     const result = run();
-    this.triggers.refresh();
+    this.triggers.installed.refresh();
     return result;
   }
 
   /** The next write would make them too, but until then a statement from before the guard would meet none. */
   private restoreTriggers(): void {
     try {
-      if (this.triggers.mayBeGone) this.triggers.refresh();
+      if (this.triggers.installed.mayBeGone) this.triggers.installed.refresh();
     } catch {
       // The caller is owed the outcome of its own statement, and the next write meets this error again.
     }

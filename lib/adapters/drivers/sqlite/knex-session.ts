@@ -11,9 +11,10 @@ import type { Captured } from '../../../records/captured.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import type { BorrowedSession, Boundary, Sent, Session, Statement } from '../session.js';
 import { saveCounters } from './counters.js';
+import { cannotJudge } from './installed-triggers.js';
 import type { NativeDatabase } from './native.js';
 import { classify } from './statements.js';
-import { cannotJudge, Triggers, triggersByConnection, type Watched } from './triggers.js';
+import { Triggers, triggersByConnection, type Watched } from './triggers.js';
 import { SAVEPOINT, TRANSACTION, type Bounds } from './watched-writes.js';
 
 /** It is better-sqlite3's own default. */
@@ -71,7 +72,7 @@ class KnexSession implements Session {
 
   *watch<T>(steps: Stage<T>): Stage<Sent<T>> {
     try {
-      this.triggers.refresh();
+      this.triggers.installed.refresh();
       return toSent(yield* this.triggers.watchSteps(steps));
     } finally {
       this.removeTriggers();
@@ -113,7 +114,7 @@ class KnexSession implements Session {
   private async sendAndWatch<T>(statement: Statement<T>): Promise<Watched<T>> {
     const { triggers } = this;
     try {
-      triggers.refresh();
+      triggers.installed.refresh();
       // knex runs the statement before it gives its promise. If it did not, the triggers would refuse the write.
       const { result: settling, captured } = triggers.watch(statement.sql, () =>
         Promise.allSettled([statement.send('')]),
@@ -134,7 +135,7 @@ class KnexSession implements Session {
 
   /** knex may have joined the transaction of a guarded database, which keeps its triggers. */
   private removeTriggers(): void {
-    if (this.triggers.connection !== this.connection) this.triggers.remove();
+    if (this.triggers.connection !== this.connection) this.triggers.installed.remove();
   }
 }
 

@@ -54,7 +54,7 @@ export class WatchedWrites {
         warnings.deliver(this.core.logger);
         return kept.result;
       }
-      this.triggers.refresh();
+      this.triggers.installed.refresh();
     }
     throw new WritegateError('CONFLICT', 'The tables are being altered. Try again.');
   }
