@@ -5,7 +5,8 @@ import { BETWEEN_SIDES, FAULT_CODES, REPORT_CODE, SETTING, STAMPS_SETTING } from
 
 type Side = Report['side'];
 
-const ROWS_PER_REPORT = 2000;
+/** With 2,000, a page's objects outlive the young generation, and a million rows take 480 MB in place of 280. */
+const ROWS_PER_REPORT = 500;
 /** A driver makes one string of a message, and one that is too long for that would crash the process. */
 const MOST_BYTES = 500_000_000;
 const ISO_TIME_LENGTH = 24;
