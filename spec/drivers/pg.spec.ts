@@ -186,7 +186,7 @@ onEachDatabase(
       await site.open({ objects: [card({ body: Field.textarea() })] });
       // JSON has six characters for each of these.
       await db.knex.raw(
-        'insert into card (id, body) select i, repeat(chr(1), 50000) from generate_series(2, 1000) i',
+        'insert into card (id, body) select i, repeat(chr(1), 100000) from generate_series(2, 500) i',
       );
       expect(await codeOf(query(move('b')))).to.equal('UNSUPPORTED_WRITE');
       await query(`${move('b')} where id = '1'`);
