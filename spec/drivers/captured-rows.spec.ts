@@ -24,6 +24,8 @@ onEachDatabase(
     const { query } = site;
     /** For what only PostgreSQL has. Each other driver's own spec has its counterpart. */
     const onPostgres = isPostgres(db) ? it : () => undefined;
+    const isMysql = db.dialect === 'mysql';
+    const time = (iso) => `'${isMysql ? iso.slice(0, -1) : iso}'`;
     const as = (ctx, sql) => site.engine.withContext(ctx, () => query(sql));
 
     onPostgres('reads just as the engine reads it, whatever its types and the session', async () => {
@@ -91,9 +93,9 @@ onEachDatabase(
           pick(await site.engine.get('note', 'a'), 'created_at', 'created_by', 'updated_at', 'updated_by'),
         );
       const [created, own] = ['2020-01-01T00:00:00.000Z', '2021-01-01T00:00:00.000Z'];
-      await as(ann, `insert into note (id, created_at) values ('a', '${created}')`);
+      await as(ann, `insert into note (id, created_at) values ('a', ${time(created)})`);
       expect(await stamps()).to.eql([created, 'ann', clock().toISOString(), 'ann']);
-      await as({ actor: { id: 'bob' } }, `update note set title = 'x', updated_at = '${own}'`);
+      await as({ actor: { id: 'bob' } }, `update note set title = 'x', updated_at = ${time(own)}`);
       expect(await stamps()).to.eql([created, 'ann', own, 'bob']);
       await as(ann, 'update note set title = title');
       expect(await stamps()).to.eql([created, 'ann', own, 'bob']);
@@ -121,9 +123,11 @@ onEachDatabase(
     });
 
     it('is refused for a readonly value, unless that is a default', async () => {
-      const random = isPostgres(db) ? 'gen_random_uuid()' : '(hex(randomblob(16)))';
+      const random = { postgres: 'gen_random_uuid()', mysql: '(uuid())', sqlite: '(hex(randomblob(16)))' }[
+        db.dialect
+      ];
       await db.knex.raw(
-        `create table note (id text primary key, approved boolean default false, level text default 'it''s low', token uuid default ${random})`,
+        `create table note (id varchar(9) primary key, approved boolean default false, level varchar(9) default 'it''s low', token ${isMysql ? 'char(36)' : 'uuid'} default ${random})`,
       );
       const readonly = { readonly: true };
       const fields = {
@@ -250,7 +254,7 @@ onEachDatabase(
         "update note set title = 'x'",
         'update note set title = title',
         'delete from note',
-        "insert into note (id) values ('theirs') on conflict (id) do update set title = 'x'",
+        `insert into note (id) values ('theirs') on ${isMysql ? 'duplicate key update' : 'conflict (id) do update set'} title = 'x'`,
       ])
         expect(await codeOf(as(ann, sql)), sql).to.equal('PERMISSION_DENIED');
       expect(await refusal(as(ann, "insert into note (id, tenant_id) values ('x', 'globex')"))).to.eql([
@@ -301,6 +305,8 @@ onEachDatabase(
           await db.knex.schema.alterTable('line', (table) =>
             table.foreign('invoice').references('invoice.id').onDelete('cascade'),
           );
+        // MySQL's triggers must know of each foreign key that has an action.
+        if (isMysql) await site.engine.sync();
         for (const [id, price] of [
           ['draft', 1],
           ['sent', 1],
@@ -317,9 +323,9 @@ onEachDatabase(
 
     describe('that a foreign key lets go of', () => {
       async function open({ team = {}, member = {}, lookup = {}, action = 'set null', scope }) {
-        await db.knex.raw('create table team (id text primary key)');
+        await db.knex.raw('create table team (id varchar(9) primary key)');
         await db.knex.raw(
-          `create table member (id text primary key, team text references team on delete ${action})`,
+          `create table member (id varchar(9) primary key, team varchar(9), foreign key (team) references team (id) on delete ${action})`,
         );
         const shared = { tenant_id: Field.text(), deleted_at: Field.datetime() };
         const link = Field.masterDetail('team', { required: false, deleteBehavior: 'set_null', ...lookup });
@@ -398,5 +404,5 @@ onEachDatabase(
       expect(await db.count('writegate_history')).to.equal(10_000);
     });
   },
-  ({ name }) => ['PostgreSQL', 'better-sqlite3'].includes(name),
+  ({ name, dialect }) => dialect === 'mysql' || ['PostgreSQL', 'better-sqlite3'].includes(name),
 );

@@ -18,6 +18,7 @@ const ON_UPDATE = {
     sql,
   ) => `create function act() returns trigger language plpgsql as $$ begin ${sql}; return null; end $$;
     create trigger act after update on note for each row execute function act()`,
+  mysql: (sql) => `create trigger act after update on note for each row ${sql}`,
 };
 
 onEachDatabase(
@@ -46,9 +47,11 @@ onEachDatabase(
       await open("insert into card (id, status) values ('2', 'a')", { scope });
       await db.knex.raw("alter table card add check (id = '1' or created_by is not null)");
       const own = '2020-01-01T00:00:00.000Z';
-      await asAnn(`insert into note (id, updated_at) values ('a', '${own}')`);
-      const stored = await db.knex('note').first();
-      expect([stored.updated_at.toISOString(), await db.count('card')]).to.eql([own, 2]);
+      await asAnn(
+        `insert into note (id, updated_at) values ('a', '${isPostgres(db) ? own : own.slice(0, -1)}')`,
+      );
+      const stored = await site.engine.withContext(ann, () => site.engine.get('note', 'a'));
+      expect([stored.updated_at, await db.count('card')]).to.eql([own, 2]);
     });
 
     it("has what it writes judged and recorded, when the scope's values are set", async () => {
@@ -58,7 +61,8 @@ onEachDatabase(
       expect(await db.count('note')).to.equal(0);
       await asAnn("insert into note (id, title) values ('a', 'b')");
       expect(await pathOf(site.engine, 'card', '1')).to.eql(['a>b']);
+      expect((await site.engine.get('card', '1')).updated_by).to.equal('ann');
     });
   },
-  isPostgres,
+  ({ dialect }) => dialect in ON_UPDATE,
 );

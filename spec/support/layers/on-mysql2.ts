@@ -6,6 +6,15 @@ const guard = (engine, module) => (engine ? guardMysql(engine, module) : module)
 
 export const dialect = 'mysql';
 
+/** A guarded connection whose `query` answers as pg's does. */
+export async function connect(url, engine) {
+  const connection = await guardMysql(engine, promised).createConnection(url);
+  return {
+    query: async (sql) => ({ rowCount: (await connection.query(sql))[0].affectedRows }),
+    end: () => connection.end(),
+  };
+}
+
 export const layers = {
   async Drizzle(url, engine) {
     const { drizzle } = await import('drizzle-orm/mysql2');

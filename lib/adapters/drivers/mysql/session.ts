@@ -9,6 +9,7 @@ import {
   FORGET_LINES,
   selectPages,
   START,
+  STOP_STAMPING_UPDATES,
   type Mode,
 } from '../../../db/dialects/capture/mysql-protocol.js';
 import type { Connection } from '../../../db/drivers/driver.js';
@@ -138,7 +139,7 @@ export class MysqlSession implements Session {
   }
 
   *watch<T>(steps: Stage<T>): Stage<Sent<T>> {
-    yield* waitFor(() => this.startCapturing(START));
+    yield* waitFor(() => this.startCapturing(`${START}, ${STOP_STAMPING_UPDATES}`));
     const result = yield* steps;
     const { changes } = yield* waitFor(() => this.collect());
     if (changes.hasParents)

@@ -7,7 +7,7 @@ import type { TriggerSite } from '../triggers/triggers.js';
 import type { CapturedEvent, CaptureSpec } from './capture.js';
 import { FAULT_STATES, MODES, PAGES, VARIABLES, type Link } from './mysql-protocol.js';
 
-const { mode, lines, pageCount, schema, now, actor } = VARIABLES;
+const { mode, lines, pageCount, schema, now, actor, stampsUpdates } = VARIABLES;
 
 /** Each line that is added copies those before it, so they are moved to the table at this size. */
 const PAGE_BYTES = 32_000;
@@ -75,7 +75,7 @@ function buildStamping({ stamps, terms, derived }: CaptureSpec, event: CapturedE
     .map(([name, column]) => fill(name, column, `new.${column} is null or new.${column} = old.${column}`));
   if (event === 'delete' || fills.length === 0) return '';
   const written = terms.filter((term) => !derived.some((column) => term.includes(column)));
-  return `if ${listValues(written, 'new')} <> ${listValues(written, 'old')} then ${fills.join(' ')} end if;`;
+  return `if ${stampsUpdates} and ${listValues(written, 'new')} <> ${listValues(written, 'old')} then ${fills.join(' ')} end if;`;
 }
 
 export function buildBefore(

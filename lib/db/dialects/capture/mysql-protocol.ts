@@ -10,8 +10,9 @@ export const VARIABLES = {
   schema: '@writegate_schema',
   now: '@writegate_now',
   actor: '@writegate_actor',
+  stampsUpdates: '@writegate_stamps_updates',
 } as const;
-const { mode, lines, pageCount, schema, now, actor } = VARIABLES;
+const { mode, lines, pageCount, schema, now, actor, stampsUpdates } = VARIABLES;
 
 /** A write to a registered table passes, fails, or is reported. A connection that has set nothing is unguarded. */
 export const MODES = { unguarded: 'null', guarded: '1', capturing: '2' } as const;
@@ -34,10 +35,12 @@ export const selectPages = (after: number): string =>
 /** These give assignments for a SET. */
 export const assignMode = (to: Mode): string => `${mode} = ${MODES[to]}`;
 export const START = `${assignMode('capturing')}, ${lines} = _binary '', ${pageCount} = 0, ${schema} = database()`;
+/** The pipeline's own update would pass for one that has left the stamps alone, and replace those that the layer wrote. */
+export const STOP_STAMPING_UPDATES = `${stampsUpdates} = false`;
 export const FORGET_LINES = `${lines} = null`;
 export function assignStamps(sql: Quoting, time: Date, actorId: string | null): string {
   const wallTime = time.toISOString().replace('T', ' ').slice(0, -1);
-  return `${now} = '${wallTime}', ${actor} = ${actorId === null ? 'null' : sql.literal(actorId)}`;
+  return `${now} = '${wallTime}', ${actor} = ${actorId === null ? 'null' : sql.literal(actorId)}, ${stampsUpdates} = true`;
 }
 
 /** It leaves the connection unguarded, for the pipeline's own statements. */
