@@ -278,6 +278,19 @@ onEachDatabase(
         expect(await status()).to.equal('paid');
       });
 
+      it('once a copy has taken the place of a table, until a sync', async () => {
+        await open();
+        await migrate(
+          'create table copy like invoice',
+          'insert into copy select * from invoice',
+          'rename table invoice to retired, copy to invoice',
+        );
+        expect(await codeOf(query(move('paid')))).to.equal('MIGRATION_MISSING');
+        await engine.sync({ capture: true });
+        expect(await brokenRules(query(move('paid')))).to.eql(['flow']);
+        expect(await listTriggers('retired')).to.eql([]);
+      });
+
       it('from another database', async () => {
         await open();
         const [{ home }] = await query('select database() as home');

@@ -136,7 +136,7 @@ async function findUncaptured(query: Query, quoted: readonly string[]): Promise<
   return lacking.map(({ name }) => name);
 }
 
-/** The triggers that serve a table, and those that served it under an earlier name. */
+/** The triggers that serve a table or served it under an earlier name, and those left on a table that once had its name. */
 async function listInstalled(query: Query, owner: FullName, actions: readonly Action[]): Promise<Trigger[]> {
   // A table that is no longer its parent may still have one.
   const schemas = [...new Set([owner.schema, ...actions.map(({ parent }) => parent.schema)])];
@@ -149,11 +149,12 @@ async function listInstalled(query: Query, owner: FullName, actions: readonly Ac
   ][];
   return rows
     .map(([schema, table, name]) => ({ table: { schema, name: table }, name }))
-    .filter(({ table, name }) =>
-      isCaptureTrigger(name) && /_(before|after)_/.test(name)
-        ? isSame(table, owner)
-        : name.startsWith(prefixFor(owner)),
-    );
+    .filter(({ table, name }) => {
+      const isNamedForIt = name.startsWith(prefixFor(owner));
+      const isRowTrigger = isCaptureTrigger(name) && /_(before|after)_/.test(name);
+      if (!isRowTrigger) return isNamedForIt;
+      return isSame(table, owner) || (isNamedForIt && table.schema === owner.schema);
+    });
 }
 
 async function planProcedure(query: Query, isWanted: boolean): Promise<string[]> {
@@ -225,15 +226,18 @@ export function mysqlCapture(sql: Quoting): Capture {
     const installed = await listInstalled(query, owner, actions);
     const isAmong = (list: readonly Trigger[], { table, name }: Trigger): boolean =>
       list.some((each) => each.name === name && isSame(each.table, table));
-    // Each of these commits, so the new triggers come before the old ones go.
+    const missing = wanted.filter((trigger) => !isAmong(installed, trigger));
+    const stale = installed.filter((trigger) => !isAmong(wanted, trigger));
+    // A renamed table takes its triggers with it, and a schema can have only one trigger of each name.
+    const isInTheWay = (trigger: Trigger): boolean =>
+      missing.some((each) => quoteTrigger(each) === quoteTrigger(trigger));
+    const drop = (trigger: Trigger): string => `drop trigger if exists ${quoteTrigger(trigger)}`;
+    // Each of these commits, so the new triggers come before the other old ones go.
     return [
       ...(await planProcedure(query, spec !== undefined)),
-      ...wanted
-        .filter((trigger) => !isAmong(installed, trigger))
-        .map((trigger) => `create trigger ${quoteTrigger(trigger)} ${trigger.definition}`),
-      ...installed
-        .filter((trigger) => !isAmong(wanted, trigger))
-        .map((trigger) => `drop trigger ${quoteTrigger(trigger)}`),
+      ...stale.filter(isInTheWay).map(drop),
+      ...missing.map((trigger) => `create trigger ${quoteTrigger(trigger)} ${trigger.definition}`),
+      ...stale.filter((trigger) => !isInTheWay(trigger)).map(drop),
     ];
   }
 
