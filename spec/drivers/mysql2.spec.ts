@@ -349,6 +349,24 @@ onEachDatabase(
         expect([await db.count('note'), await db.count('writegate_runs')]).to.eql([0, 3]);
       });
 
+      it('from a table that has been renamed, by refusing until a sync', async () => {
+        await migrate(
+          'create table box (id int primary key)',
+          'create table note (id varchar(9) primary key, box int, foreign key (box) references box (id) on delete cascade)',
+          'insert into box values (1)',
+        );
+        await open(
+          { objects: [note({ box: Field.number() }, { validations: [rule] })] },
+          { multipleStatements: true },
+        );
+        await query("insert into note (id, box, title) values ('a', 1, 'kept')");
+        await migrate('rename table box to crate');
+        for (const sql of ["insert into note (id) values ('b'); delete from crate", 'delete from crate'])
+          expect(await codeOf(query(sql)), sql).to.equal('MIGRATION_MISSING');
+        await engine.sync();
+        expect(await brokenRules(query('delete from crate'))).to.eql(['keep']);
+      });
+
       it('that is newer than the triggers, by refusing until a sync', async () => {
         await migrate(
           'create table box (id int primary key)',

@@ -69,6 +69,11 @@ export class CaptureGuard {
     });
   }
 
+  /** Has the triggers checked before the next write is kept. */
+  distrustTriggers(): void {
+    this.verifiedAt = -Infinity;
+  }
+
   /** Whether a statement plainly writes a registered table. One that does so in another way shows it by its reports. */
   seemsToWriteOurs(sql: string): boolean {
     const name = WRITTEN_TABLE.exec(sql)?.[1];

@@ -8,11 +8,13 @@ import type { Captured, RowChange } from '../../../records/captured.js';
 import { sameValue } from '../../../schema/row.js';
 import { inPages } from '../../../tables/chunks.js';
 import { setOffBy, type ParentChange } from '../../../tables/foreign-key-actions.js';
+import type { CaptureGuard } from '../capture-guard.js';
 import type { Gathered } from '../reports.js';
 import type { Changes } from './changes.js';
 
 /** Locks and reads the rows that a statement would reach. It has been sent once, and taken back. */
-export function* watchCascades(core: EngineCore, unit: UnitOfWork, { parents }: Changes): Steps<Watched> {
+export function* watchCascades(guard: CaptureGuard, unit: UnitOfWork, { parents }: Changes): Steps<Watched> {
+  const { core } = guard;
   const watched: Watched = new Map();
   for (const event of ['update', 'delete'] as const) {
     for (const [text, rows] of parents[event]) {
@@ -25,6 +27,8 @@ export function* watchCascades(core: EngineCore, unit: UnitOfWork, { parents }: 
         ),
       );
       const cascades = yield* findCascades(core, unit, link, cause);
+      // The foreign key has been dropped, which does no harm, or one of its tables has been renamed.
+      if (cascades.length === 0) guard.distrustTriggers();
       const starts = new Map(cascades.map((cascade) => [cascade, { columns, tuples }]));
       for (const [registered, reached] of yield* core.cascades.watch(unit, cause, starts)) {
         const all = [...(watched.get(registered) ?? []), ...reached];

@@ -242,7 +242,7 @@ export class MysqlSession implements Session {
     const { core } = this.guard;
     await this.rollBack();
     const unit = new UnitOfWork(core.database, this.connection, core.contexts.resolve(), 'autocommit');
-    const watched = await unit.run(watchCascades(core, unit, first));
+    const watched = await unit.run(watchCascades(this.guard, unit, first));
     await this.startCapturing(start);
     const { result, reports } = await this.sendAndCollect(statement);
     if (!reports.hasOnlyParentsOf(first))

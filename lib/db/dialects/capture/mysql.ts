@@ -36,8 +36,8 @@ const hash = (...parts: string[]): string =>
 
 /** A trigger's name says which registered table it serves, then what it is for, and ends in a hash of its body. */
 const prefixFor = (owner: FullName): string => `${PREFIX}${hash(owner.name)}_`;
-const nameAction = ({ child, constraint, event }: Action): string =>
-  `${event}_${hash(child.name, constraint)}_`;
+const nameAction = ({ child, constraint, parent, event }: Action): string =>
+  `${event}_${hash(child.name, constraint, parent.name)}_`;
 
 /** Asks about each table by its name, since only then does MariaDB not open every table that it has. */
 async function selectForEach(
