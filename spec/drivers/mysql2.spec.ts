@@ -227,6 +227,14 @@ onEachDatabase(
       });
     });
 
+    it('outlives a refusal, whatever its completion_type', async () => {
+      await open();
+      await query("set completion_type = 'RELEASE'");
+      expect(await brokenRules(query(move('paid')))).to.eql(['flow']);
+      await query(move('sent'));
+      expect(await status()).to.equal('sent');
+    });
+
     it('keeps tables locked, and writes nothing without its history', async () => {
       await open();
       await query('lock tables invoice write');

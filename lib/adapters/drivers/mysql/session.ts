@@ -28,6 +28,8 @@ import { LastWrite } from './last-write.js';
 import { send, sendForStatus, showsTransaction, type NativeConnection } from './native.js';
 
 const SAVEPOINT = 'writegate_statement';
+/** The session's completion_type could otherwise begin another transaction, or close the connection. */
+const ROLLBACK = 'rollback and no chain no release';
 const DEADLOCK = 1213;
 const TRUNCATES = /\btruncate\b(?!\s*\()/i;
 const MAY_ROLL_BACK = /\b(rollback|reset)\b/i;
@@ -160,7 +162,7 @@ export class MysqlSession implements Session {
       await this.rollBack().catch(async (error: unknown) => {
         // A deadlock has rolled the whole transaction back, and the savepoint with it.
         if (this.ownsTransaction) throw error;
-        await send(this.wire, 'rollback');
+        await send(this.wire, ROLLBACK);
         this.transaction?.noteEnd(false);
         await this.followAfterFailure();
       });
@@ -181,7 +183,7 @@ export class MysqlSession implements Session {
   }
 
   private rollBack(): Promise<unknown> {
-    return send(this.wire, this.ownsTransaction ? 'rollback' : `rollback to ${SAVEPOINT}`);
+    return send(this.wire, this.ownsTransaction ? ROLLBACK : `rollback to ${SAVEPOINT}`);
   }
 
   private async rest(): Promise<void> {
