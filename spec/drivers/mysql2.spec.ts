@@ -286,6 +286,18 @@ onEachDatabase(
         expect(await status()).to.equal('paid');
       });
 
+      it('once a column is renamed, though a function swallows the error', async () => {
+        await open();
+        await migrate(
+          'create table other (n int)',
+          `create function raise_price() returns int deterministic begin
+          declare continue handler for sqlexception begin end; update line set price = 101; return 1; end`,
+          'alter table line rename column note to remark',
+        );
+        expect(await codeOf(query('insert into other values (raise_price())'))).to.equal('UNSUPPORTED_WRITE');
+        expect((await db.knex('line').pluck('price')).map(Number)).to.eql([60]);
+      });
+
       it('once a copy has taken the place of a table, until a sync', async () => {
         await open();
         await migrate(

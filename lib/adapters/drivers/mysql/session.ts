@@ -258,8 +258,11 @@ export class MysqlSession implements Session {
     const { wire } = this;
     const [[rest, pageCount, insertId]] = await send<[[Buffer | null, unknown, string]]>(wire, COLLECT);
     this.mode = 'unguarded';
-    // MySQL gives null for a text that is too long to send.
-    if (rest === null) throw unjudgeable("one of its rows is larger than the server's max_allowed_packet.");
+    // MySQL gives null for a text that is too long to send, and a trigger that fails leaves null too.
+    if (rest === null)
+      throw unjudgeable(
+        "one of its rows is larger than the server's max_allowed_packet, or a function has hidden the failure of a capture trigger. If a migration has changed its table, sync again.",
+      );
     const changes = new Changes();
     const total = Number(pageCount);
     for (let count = 0; count < total;) {

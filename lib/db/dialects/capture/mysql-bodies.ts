@@ -5,7 +5,7 @@ import { quoteTable, type Quoting } from '../quoting.js';
 import { tokenize } from '../tokens.js';
 import type { TriggerSite } from '../triggers/triggers.js';
 import type { CapturedEvent, CaptureSpec } from './capture.js';
-import { FAULT_STATES, MODES, PAGES, VARIABLES, type Link } from './mysql-protocol.js';
+import { FAULT_STATES, FORGET_LINES, MODES, PAGES, VARIABLES, type Link } from './mysql-protocol.js';
 
 const { mode, lines, pageCount, schema, now, actor, stampsUpdates } = VARIABLES;
 
@@ -36,9 +36,12 @@ function listValues(terms: readonly string[], side: 'old' | 'new'): string {
 }
 
 function ifGuarded(statements: string): string {
-  const handler = fail('broken', 'the capture triggers no longer fit their table');
+  // A function's handler could swallow the error and keep the row. With its lines gone, the write is refused even so.
+  const spoilLines = `set ${FORGET_LINES};`;
+  const failAsBroken = fail('broken', 'the capture triggers no longer fit their table');
   return `if ${mode} is not null then begin
-  declare exit handler for ${UNKNOWN_COLUMN}, ${UNKNOWN_TABLE}, ${UNKNOWN_PROCEDURE} ${handler}
+  declare exit handler for ${UNKNOWN_COLUMN}, ${UNKNOWN_TABLE}, ${UNKNOWN_PROCEDURE} begin ${spoilLines} ${failAsBroken} end;
+  declare exit handler for sqlexception begin ${spoilLines} resignal; end;
   ${statements}
 end; end if`;
 }
