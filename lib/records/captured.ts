@@ -182,7 +182,7 @@ function assertInScope({ scope, registered, ctx }: ObjectWrite, row: Row): void 
  * A function, a trigger or an upsert may write one table several times, and its reports need not come in that order.
  * Each state that a row has both reached and left cancels out, which leaves where it started and where it ended.
  */
-function toNetChanges(alike: readonly Captured[]): Captured[] {
+export function toNetChanges(alike: readonly Captured[]): Captured[] {
   const { registered } = alike[0]!;
   const { key } = registered.compiled;
   const byKey = new Map<unknown, RowChange[]>();

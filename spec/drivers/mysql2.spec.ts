@@ -369,6 +369,25 @@ onEachDatabase(
         expect([await db.count('note'), await db.count('writegate_runs')]).to.eql([0, 3]);
       });
 
+      it('to a row that the same statement has put in its way', async () => {
+        await migrate(
+          'create table box (id int primary key)',
+          'create table note (id varchar(9) primary key, box int, foreign key (box) references box (id) on delete cascade)',
+          'insert into box values (1), (2)',
+        );
+        const effect = defineEffect({ name: 'seen', on: { object: 'note' }, run() {} });
+        await open(
+          { objects: [note({ box: Field.number() }, { validations: [rule] })], effects: [effect] },
+          { multipleStatements: true },
+        );
+        await query("insert into note (id, box, title) values ('a', 1, 'kept')");
+        const emptying = 'delete from box where id = 2';
+        expect(await brokenRules(query(`update note set box = 2; ${emptying}`))).to.eql(['keep']);
+        await query(`insert into note (id, box) values ('gone', 2), ('b', 1); ${emptying}`);
+        expect(await db.knex('note').orderBy('id').pluck('id')).to.eql(['a', 'b']);
+        expect(await db.count('writegate_runs')).to.equal(2);
+      });
+
       it('from a table that has been renamed, by refusing until a sync', async () => {
         await migrate(
           'create table box (id int primary key)',

@@ -4,8 +4,9 @@ import type { Steps } from '../../../db/steps.js';
 import type { UnitOfWork } from '../../../db/unit-of-work.js';
 import { readAgain, type Cascade, type Watched } from '../../../pipeline/cascades.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
-import type { Captured, RowChange } from '../../../records/captured.js';
-import { sameValue } from '../../../schema/row.js';
+import type { RegisteredObject } from '../../../pipeline/registered-object.js';
+import { toNetChanges, type Captured, type RowChange } from '../../../records/captured.js';
+import { sameValue, type Row } from '../../../schema/row.js';
 import { inPages } from '../../../tables/chunks.js';
 import { setOffBy, type ParentChange } from '../../../tables/foreign-key-actions.js';
 import type { CaptureGuard } from '../capture-guard.js';
@@ -64,8 +65,10 @@ export function withCascaded(changes: Changes, watched: Watched): Gathered {
   return {
     count: changes.count + watched.size,
     *read(core, unit) {
-      const captured = (yield* changes.read(core, unit)).flatMap((each) => leaveOut(each, watched));
-      for (const [registered, rows] of watched) {
+      const reported = (yield* changes.read(core, unit)).flatMap((each) => leaveOut(each, watched));
+      const captured = [...reported];
+      // The statement may itself have put a row within an action's reach, after the watched ones were read.
+      for (const [registered, rows] of [...watched, ...listWritten(reported)]) {
         const { deleted, kept } = yield* readAgain(
           yield* core.catalog.table(unit, registered.compiled.object),
           rows,
@@ -80,6 +83,14 @@ export function withCascaded(changes: Changes, watched: Watched): Gathered {
       return captured;
     },
   };
+}
+
+/** The rows that the triggers have seen written, each as it was last reported. */
+function listWritten(reported: readonly Captured[]): [RegisteredObject, Row[]][] {
+  return [...Map.groupBy(reported, ({ registered }) => registered)].map(([registered, alike]) => {
+    const changes = toNetChanges(alike).flatMap((each) => [...each.readPages()].flat());
+    return [registered, changes.flatMap(({ record }) => (record ? [record] : []))];
+  });
 }
 
 function leaveOut(captured: Captured, watched: Watched): Captured[] {
