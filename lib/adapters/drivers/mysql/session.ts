@@ -5,7 +5,6 @@ import {
   CLEAR_PAGES,
   COLLECT,
   CREATE_PAGES,
-  FAULT_STATES,
   FORGET_LINES,
   selectPages,
   START,
@@ -26,12 +25,12 @@ import { watchCascades, withCascaded } from './cascaded.js';
 import { Changes } from './changes.js';
 import { LastWrite } from './last-write.js';
 import { send, sendForStatus, showsTransaction, type NativeConnection } from './native.js';
+import { refuseTruncate } from './truncate.js';
 
 const SAVEPOINT = 'writegate_statement';
 /** The session's completion_type could otherwise begin another transaction, or close the connection. */
 const ROLLBACK = 'rollback and no chain no release';
 const DEADLOCK = 1213;
-const TRUNCATES = /\btruncate\b(?!\s*\()/i;
 const MAY_ROLL_BACK = /\b(rollback|reset)\b/i;
 
 /** The connections that have their temporary table. */
@@ -100,7 +99,7 @@ export class MysqlSession implements Session {
 
   async sendUnwatched<T>(statement: Statement<T>): Promise<T> {
     if (this.guard.kinds.of(statement.sql) === 'script') {
-      this.refuseTruncate(statement.sql);
+      refuseTruncate(this.guard.core, statement.sql);
       // It may choose another database.
       prepared.delete(this.wire);
     }
@@ -284,16 +283,5 @@ export class MysqlSession implements Session {
   private async followAfterFailure(): Promise<void> {
     if (showsTransaction(await sendForStatus(this.wire).catch(() => 0))) this.transaction?.noteOpen();
     else this.transaction?.noteEnd(false);
-  }
-
-  /** A truncate fires no trigger, so it can only be told by its text. */
-  private refuseTruncate(sql: string): void {
-    if (!TRUNCATES.test(sql)) return;
-    const { claims } = this.guard.core.catalog;
-    const names = [...sql.matchAll(/`([^`]+)`|[\w$\u0080-\uffff]+/g)].map(([word, quoted]) => quoted ?? word);
-    if (names.some((name) => claims.named(name).length > 0))
-      throw Object.assign(new Error('writegate: a truncate cannot be judged'), {
-        sqlState: FAULT_STATES.truncate,
-      });
   }
 }
