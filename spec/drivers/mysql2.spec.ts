@@ -154,6 +154,19 @@ onEachDatabase(
       expect(await status()).to.equal('draft');
     });
 
+    it("judges a row that a function has kept, though the table's own trigger failed", async () => {
+      await migrate(
+        'create table note (id varchar(9) primary key, size int)',
+        'create table other (n int)',
+        "create trigger fails after insert on note for each row signal sqlstate '45000'",
+        `create function add_note() returns int deterministic begin
+        declare continue handler for sqlexception begin end; insert into note (id, size) values ('a', 6); return 1; end`,
+      );
+      await open({ objects: [note({ size: Field.number({ max: 5 }) })] });
+      expect(await refusal(query('insert into other values (add_note())'))).to.eql(['size:max_value']);
+      expect(await db.count('note')).to.equal(0);
+    });
+
     it('refuses a write that could commit before it is judged, or that shows no rows', async () => {
       await open();
       await migrate(

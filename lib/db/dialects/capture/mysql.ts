@@ -67,6 +67,22 @@ async function listTriggers(query: Query, tables: readonly TableName[]): Promise
     .filter(({ name }) => isCaptureTrigger(name));
 }
 
+/** If an AFTER trigger of the table's own failed first, a function could swallow the error and keep a row unreported. */
+async function goFirst(
+  sql: Quoting,
+  query: Query,
+  { schema, name }: FullName,
+  event: string,
+): Promise<string> {
+  const rows = await query(
+    `select trigger_name from information_schema.triggers where event_object_schema = ? and event_object_table = ?
+     and action_timing = 'AFTER' and event_manipulation = ? order by action_order`,
+    [schema, name, event.toUpperCase()],
+  );
+  const first = rows.map(([trigger]) => String(trigger)).find((trigger) => !isCaptureTrigger(trigger));
+  return first === undefined ? '' : `precedes ${sql.quote(first)} `;
+}
+
 const isSame = (a: FullName, b: FullName): boolean => a.schema === b.schema && a.name === b.name;
 
 /** The actions that can reach some tables, directly or through others. */
@@ -198,15 +214,16 @@ export function mysqlCapture(sql: Quoting): Capture {
     if (!owner) return [];
     const actions = await readActions(query, [owner]);
     const wanted: (Trigger & { definition: string })[] = [];
-    const want = (table: FullName, purpose: string, when: string, body: string): void => {
-      const definition = `${when} on ${quoteTable(sql, table)} for each row ${body}`;
+    const want = (table: FullName, purpose: string, when: string, body: string, order = ''): void => {
+      const definition = `${when} on ${quoteTable(sql, table)} for each row ${order}${body}`;
       wanted.push({ table, name: prefixFor(owner) + purpose + hash(body), definition });
     };
     if (spec) {
       const rounded = await roundFloats(sql, query, owner, spec);
       for (const { time, event } of ROW_TRIGGERS) {
         const build = time === 'before' ? buildBefore : buildAfter;
-        want(owner, `${time}_${event}_`, `${time} ${event}`, build(sql, site, rounded, event));
+        const order = time === 'after' ? await goFirst(sql, query, owner, event) : '';
+        want(owner, `${time}_${event}_`, `${time} ${event}`, build(sql, site, rounded, event), order);
       }
       for (const action of actions) {
         const { parent, event } = action;
