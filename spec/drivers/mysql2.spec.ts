@@ -401,6 +401,25 @@ onEachDatabase(
         expect(await db.count('writegate_runs')).to.equal(2);
       });
 
+      it('through a row that the same text has moved, by refusing', async () => {
+        await migrate(
+          'create table shelf (id int primary key)',
+          'create table box (id int primary key, shelf int, foreign key (shelf) references shelf (id) on delete cascade)',
+          'create table note (id varchar(9) primary key, box int, foreign key (box) references box (id) on delete cascade)',
+          'insert into shelf values (1), (2)',
+          'insert into box values (1, 1)',
+        );
+        await open(
+          { objects: [note({ box: Field.number() }, { validations: [rule] })] },
+          { multipleStatements: true },
+        );
+        await query("insert into note (id, box, title) values ('a', 1, 'kept')");
+        const [moving, deleting] = ['update box set shelf = 2', 'delete from shelf where id = 2'];
+        expect(await codeOf(query(`${moving}; ${deleting}`))).to.equal('UNSUPPORTED_WRITE');
+        await query(moving);
+        expect(await brokenRules(query(deleting))).to.eql(['keep']);
+      });
+
       it('from a table that has been renamed, by refusing until a sync', async () => {
         await migrate(
           'create table box (id int primary key)',

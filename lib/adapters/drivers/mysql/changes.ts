@@ -1,4 +1,9 @@
-import { readLines, type ParentLine, type RowLine } from '../../../db/dialects/capture/mysql-protocol.js';
+import {
+  MOVE_LINE,
+  readLines,
+  type ParentLine,
+  type RowLine,
+} from '../../../db/dialects/capture/mysql-protocol.js';
 import type { Steps } from '../../../db/steps.js';
 import type { UnitOfWork } from '../../../db/unit-of-work.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
@@ -43,6 +48,8 @@ class Group {
 export class Changes implements Gathered {
   /** The values of the rows that have set off foreign keys' actions, by event and then by link. */
   readonly parents = { update: new Map<string, Set<string>>(), delete: new Map<string, Set<string>>() };
+  /** Whether a row that an action can pass through has been given another parent. */
+  hasMoves = false;
   private readonly groups = new Map<string, Group>();
 
   get count(): number {
@@ -55,7 +62,8 @@ export class Changes implements Gathered {
 
   addPage(page: string): void {
     for (const line of readLines(page)) {
-      if ('link' in line) this.addParent(line);
+      if (line === MOVE_LINE) this.hasMoves = true;
+      else if ('link' in line) this.addParent(line);
       else
         this.groups
           .getOrInsertComputed(`${line.event} ${line.object}`, () => new Group(line.layout))

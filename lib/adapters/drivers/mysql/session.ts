@@ -241,12 +241,17 @@ export class MysqlSession implements Session {
   /** Takes back a statement that has set off a foreign key's action, reads what that reaches, and sends it again. */
   private async sendAgain<T>(statement: Statement<T>, start: string, first: Changes): Promise<Sent<T>> {
     const { core } = this.guard;
+    // The rows below one that has moved would be looked for under its former parent.
+    if (first.hasMoves)
+      throw unjudgeable(
+        "it both moves a row to another parent and sets off a foreign key's action. Send the two separately.",
+      );
     await this.rollBack();
     const unit = new UnitOfWork(core.database, this.connection, core.contexts.resolve(), 'autocommit');
     const watched = await unit.run(watchCascades(this.guard, unit, first));
     await this.startCapturing(start);
     const { result, reports } = await this.sendAndCollect(statement);
-    if (!reports.hasOnlyParentsOf(first))
+    if (reports.hasMoves || !reports.hasOnlyParentsOf(first))
       throw unjudgeable(
         "it sets off a foreign key's action, and chose other rows when it was sent again. Try again.",
       );

@@ -5,7 +5,15 @@ import { quoteTable, type Quoting } from '../quoting.js';
 import { tokenize } from '../tokens.js';
 import type { TriggerSite } from '../triggers/triggers.js';
 import type { CapturedEvent, CaptureSpec } from './capture.js';
-import { FAULT_STATES, FORGET_LINES, MODES, PAGES, VARIABLES, type Link } from './mysql-protocol.js';
+import {
+  FAULT_STATES,
+  FORGET_LINES,
+  MODES,
+  MOVE_LINE,
+  PAGES,
+  VARIABLES,
+  type Link,
+} from './mysql-protocol.js';
 
 const { mode, lines, pageCount, schema, now, actor, stampsUpdates } = VARIABLES;
 
@@ -109,5 +117,13 @@ export function buildParent(sql: Quoting, site: TriggerSite, link: Link, event: 
   ${addLine(sql, site, ['parent', event, JSON.stringify(link)], [old])}`;
   return ifGuarded(
     event === 'delete' ? report : `if ${listValues(terms, 'new')} <> ${old} then ${report} end if;`,
+  );
+}
+
+/** For a BEFORE UPDATE trigger of a table that an action can pass through. `columns` are those of its foreign key. */
+export function buildMove(sql: Quoting, site: TriggerSite, columns: readonly string[]): string {
+  const isKept = columns.map((name) => `new.${sql.quote(name)} <=> old.${sql.quote(name)}`).join(' and ');
+  return ifGuarded(
+    `if ${mode} = ${MODES.capturing} and not (${isKept}) then ${addLine(sql, site, [MOVE_LINE], [])} end if;`,
   );
 }

@@ -73,10 +73,14 @@ export interface ParentLine {
   readonly values: string;
 }
 
+/** The whole of the line for a row that has been given another parent, and that an action can pass through. */
+export const MOVE_LINE = 'move';
+
 /** Tabs part a line's values, since JSON can hold one only as an escape. */
-export function* readLines(page: string): Generator<RowLine | ParentLine> {
+export function* readLines(page: string): Generator<RowLine | ParentLine | typeof MOVE_LINE> {
   for (const line of page.split('\n')) {
     const [kind, event, subject, ...rest] = line.split('\t') as [string, never, string, ...string[]];
+    if (kind === MOVE_LINE) yield MOVE_LINE;
     if (kind === 'parent') yield { event, link: subject, values: rest[0]! };
     if (kind === 'row')
       yield { event, object: subject, layout: rest[0]!, key: rest[1]!, old: rest[2]!, new: rest[3]! };

@@ -7,7 +7,14 @@ import { quoteTable, type Quoting } from '../quoting.js';
 import { asName, tokenize } from '../tokens.js';
 import type { TriggerSite } from '../triggers/triggers.js';
 import { isCaptureTrigger, type Capture, type CaptureFault, type CaptureSpec } from './capture.js';
-import { buildAfter, buildBefore, buildParent, PROCEDURE, PROCEDURE_BODY } from './mysql-bodies.js';
+import {
+  buildAfter,
+  buildBefore,
+  buildMove,
+  buildParent,
+  PROCEDURE,
+  PROCEDURE_BODY,
+} from './mysql-bodies.js';
 import { FAULT_STATES, type Link } from './mysql-protocol.js';
 
 type FullName = Required<TableName>;
@@ -38,6 +45,8 @@ const hash = (...parts: string[]): string =>
 const prefixFor = (owner: FullName): string => `${PREFIX}${hash(owner.name)}_`;
 const nameAction = ({ child, constraint, parent, event }: Action): string =>
   `${event}_${hash(child.name, constraint, parent.name)}_`;
+
+const nameMove = ({ child, constraint }: Action): string => `move_${hash(child.name, constraint)}_`;
 
 /** Asks about each table by its name, since only then does MariaDB not open every table that it has. */
 async function selectForEach(
@@ -117,6 +126,22 @@ function selectReaching(actions: readonly Action[], table: FullName): Action[] {
   return [...reaching];
 }
 
+/** Those whose child is the parent in another, each foreign key once. */
+function selectPassing(actions: readonly Action[]): Action[] {
+  const passing = actions.filter(({ child }) => actions.some(({ parent }) => isSame(parent, child)));
+  return [...new Map(passing.map((action) => [nameMove(action), action])).values()];
+}
+
+async function readOwnColumns(query: Query, { child, constraint }: Action): Promise<string[]> {
+  const rows = await query(
+    `select column_name from information_schema.key_column_usage
+     where table_schema = ? and table_name = ? and constraint_name = ? and referenced_table_name is not null
+     order by ordinal_position`,
+    [child.schema, child.name, constraint],
+  );
+  return rows.map(([name]) => String(name));
+}
+
 async function readLink(query: Query, { child, constraint, parent }: Action): Promise<Link> {
   const rows = await query(
     `select c.column_name, c.data_type regexp 'binary|blob' from information_schema.key_column_usage k
@@ -144,9 +169,11 @@ async function findUncaptured(query: Query, quoted: readonly string[]): Promise<
   const lacking = tables.filter((owner) => {
     const has = (table: FullName, purpose: string): boolean =>
       triggers.some((each) => isSame(each.table, table) && each.name.startsWith(prefixFor(owner) + purpose));
+    const reaching = selectReaching(actions, owner);
     return (
       !ROW_TRIGGERS.every(({ time, event }) => has(owner, `${time}_${event}_`)) ||
-      !selectReaching(actions, owner).every((action) => has(action.parent, nameAction(action)))
+      !reaching.every((action) => has(action.parent, nameAction(action))) ||
+      !selectPassing(reaching).every((action) => has(action.child, nameMove(action)))
     );
   });
   return lacking.map(({ name }) => name);
@@ -218,6 +245,8 @@ export function mysqlCapture(sql: Quoting): Capture {
       const definition = `${when} on ${quoteTable(sql, table)} for each row ${order}${body}`;
       wanted.push({ table, name: prefixFor(owner) + purpose + hash(body), definition });
     };
+    const siteOf = (table: FullName): TriggerSite =>
+      table.schema === owner.schema ? site : { table, ownSchema: site.ownSchema ?? owner.schema };
     if (spec) {
       const rounded = await roundFloats(sql, query, owner, spec);
       for (const { time, event } of ROW_TRIGGERS) {
@@ -227,16 +256,16 @@ export function mysqlCapture(sql: Quoting): Capture {
       }
       for (const action of actions) {
         const { parent, event } = action;
-        const parentSite =
-          parent.schema === owner.schema
-            ? site
-            : { table: parent, ownSchema: site.ownSchema ?? owner.schema };
         want(
           parent,
           nameAction(action),
           `before ${event}`,
-          buildParent(sql, parentSite, await readLink(query, action), event),
+          buildParent(sql, siteOf(parent), await readLink(query, action), event),
         );
+      }
+      for (const action of selectPassing(actions)) {
+        const body = buildMove(sql, siteOf(action.child), await readOwnColumns(query, action));
+        want(action.child, nameMove(action), 'before update', body);
       }
     }
 
