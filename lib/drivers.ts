@@ -1,6 +1,6 @@
 import { guardOf, type CaptureGuard } from './adapters/drivers/capture-guard.js';
 import { guardMysqlModule } from './adapters/drivers/mysql/guard.js';
-import { guardPgModule } from './adapters/drivers/pg.js';
+import { guardPgModule } from './adapters/drivers/postgres/pg.js';
 import { guardPostgresModule } from './adapters/drivers/postgres-js/guard.js';
 import { createPrismaExtension, type PrismaExtension } from './adapters/drivers/prisma.js';
 import { guardDatabase } from './adapters/drivers/sqlite/better-sqlite3.js';

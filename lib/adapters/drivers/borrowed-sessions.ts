@@ -3,7 +3,7 @@ import type { Connection } from '../../db/drivers/driver.js';
 import { clientOf } from '../knex/knex-internals.js';
 import type { CaptureGuard } from './capture-guard.js';
 import { borrowMysqlSession } from './mysql/session.js';
-import { borrowPgSession } from './pg.js';
+import { borrowPgSession } from './postgres/pg.js';
 import { sessionsInUse, type BorrowedSession, type Session } from './session.js';
 import { borrowSqliteSession } from './sqlite/knex-session.js';
 

@@ -2,7 +2,7 @@
 // read is still caught, by the triggers.
 import type { Dialect } from '../../db/dialects/dialect.js';
 import { asKeyword, isSignificant, tokenize } from '../../db/dialects/tokens.js';
-import { classifyForMysql } from './mysql-statement-kinds.js';
+import { classifyForMysql } from './mysql/statement-kinds.js';
 
 /** A `call` is a read that calls a function for its own sake, and so may well write. */
 export type DataKind = 'read' | 'call' | 'write';

@@ -3,7 +3,7 @@ import { UserScope } from '../../../db/scope.js';
 import { WritegateError } from '../../../schema/errors.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { GuardedConnection } from '../guarded-connection.js';
-import { PostgresSession, type Wire } from '../postgres-session.js';
+import { PostgresSession, type Wire } from '../postgres/session.js';
 import { sendBy, type Handler, type Lease, type RawConnection, type Sql } from './internals.js';
 import type { Listener, Listeners } from './notices.js';
 import { listResults, PgClient, requirePgModule } from './pg-client.js';

@@ -1,11 +1,11 @@
 /* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-assignment, @typescript-eslint/no-unsafe-member-access, @typescript-eslint/no-unsafe-call, @typescript-eslint/no-unsafe-return, @typescript-eslint/no-unsafe-argument -- pg is the user's, and its types are not ours to import */
-import { bindToFrame } from '../../db/ambient.js';
-import type { ServerMessage } from '../../db/dialects/capture/capture.js';
-import { invalidInput } from '../../schema/options.js';
-import type { CaptureGuard } from './capture-guard.js';
-import { GuardedConnection } from './guarded-connection.js';
-import { PostgresSession, type Wire } from './postgres-session.js';
-import type { BorrowedSession } from './session.js';
+import { bindToFrame } from '../../../db/ambient.js';
+import type { ServerMessage } from '../../../db/dialects/capture/capture.js';
+import { invalidInput } from '../../../schema/options.js';
+import type { CaptureGuard } from '../capture-guard.js';
+import { GuardedConnection } from '../guarded-connection.js';
+import { PostgresSession, type Wire } from './session.js';
+import type { BorrowedSession } from '../session.js';
 
 /** A copy of the `pg` module whose clients and pools are guarded. They are instances of pg's own classes. */
 export function guardPgModule(guard: CaptureGuard, pg: any): unknown {

@@ -1,5 +1,5 @@
 // Capture on one PostgreSQL connection, whichever driver has it. Statements are marked, and reports arrive as notices.
-import type { ServerMessage } from '../../db/dialects/capture/capture.js';
+import type { ServerMessage } from '../../../db/dialects/capture/capture.js';
 import {
   ABORT,
   assertOnSearchPath,
@@ -15,16 +15,16 @@ import {
   startStamping,
   STOP,
   STOP_STAMPING,
-} from '../../db/dialects/capture/postgres-protocol.js';
-import type { Dialect } from '../../db/dialects/dialect.js';
-import type { Connection } from '../../db/drivers/driver.js';
-import { execute, relay, waitFor } from '../../db/steps.js';
-import type { Stage } from '../../pipeline/stage.js';
-import { hasTriggersSignature } from '../../system/triggers.js';
-import { Reports } from './reports.js';
-import type { Boundary, Sent, Session, Stamps, Statement } from './session.js';
-import type { ControlKind } from './statement-kinds.js';
-import type { UsersTransaction } from './users-transaction.js';
+} from '../../../db/dialects/capture/postgres-protocol.js';
+import type { Dialect } from '../../../db/dialects/dialect.js';
+import type { Connection } from '../../../db/drivers/driver.js';
+import { execute, relay, waitFor } from '../../../db/steps.js';
+import type { Stage } from '../../../pipeline/stage.js';
+import { hasTriggersSignature } from '../../../system/triggers.js';
+import { Reports } from '../reports.js';
+import type { Boundary, Sent, Session, Stamps, Statement } from '../session.js';
+import type { ControlKind } from '../statement-kinds.js';
+import type { UsersTransaction } from '../users-transaction.js';
 
 const SEVERAL_STATEMENTS = /;\s*\S/;
 const SAVEPOINT = 'writegate_statement';
