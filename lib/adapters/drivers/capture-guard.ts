@@ -15,6 +15,7 @@ import { physicalTable } from '../../tables/table-spec.js';
 import type { Gathered } from './reports.js';
 import type { Session } from './session.js';
 import { StatementKinds } from './statement-kinds.js';
+import { unjudgeable } from './unjudgeable.js';
 
 /** How long the triggers are trusted to be there, for as long as writes are being reported. */
 const TRUSTED_MS = 1000;
@@ -121,8 +122,7 @@ export class CaptureGuard {
 
 function describeFault(fault: CaptureFault, cause: unknown): WritegateError {
   if (fault === 'broken') return captureMissing('The capture triggers no longer fit their table', {}, cause);
-  const message = `A write to a registered table cannot be judged, since ${REASONS[fault]}`;
-  return new WritegateError('UNSUPPORTED_WRITE', message, {}, { cause });
+  return unjudgeable(REASONS[fault], cause);
 }
 
 const guards = new WeakMap<EngineCore, CaptureGuard>();

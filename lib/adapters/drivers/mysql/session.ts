@@ -16,11 +16,11 @@ import { translate } from '../../../db/failures.js';
 import { waitFor } from '../../../db/steps.js';
 import { UnitOfWork } from '../../../db/unit-of-work.js';
 import type { Stage } from '../../../pipeline/stage.js';
-import { WritegateError } from '../../../schema/errors.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import type { BorrowedSession, Boundary, Sent, Session, Stamps, Statement } from '../session.js';
 import type { ControlKind } from '../statement-kinds.js';
 import type { UsersTransaction } from '../users-transaction.js';
+import { unjudgeable } from '../unjudgeable.js';
 import { watchCascades, withCascaded } from './cascaded.js';
 import { Changes } from './changes.js';
 import { LastWrite } from './last-write.js';
@@ -35,9 +35,6 @@ const MAY_ROLL_BACK = /\b(rollback|reset)\b/i;
 
 /** The connections that have their temporary table. */
 const prepared = new WeakSet<NativeConnection>();
-
-const unjudgeable = (reason: string): WritegateError =>
-  new WritegateError('UNSUPPORTED_WRITE', `A write to a registered table cannot be judged, since ${reason}`);
 
 /** For a connection of knex's, which is unguarded again after each statement. */
 export function borrowMysqlSession(guard: CaptureGuard, connection: Connection): BorrowedSession {

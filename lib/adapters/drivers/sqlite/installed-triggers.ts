@@ -7,6 +7,7 @@ import { WritegateError } from '../../../schema/errors.js';
 import { cannotCapture } from '../../../system/capture.js';
 import { physicalTable } from '../../../tables/table-spec.js';
 import type { Table } from '../../../tables/table.js';
+import { unjudgeable } from '../unjudgeable.js';
 import type { Source } from './changed-rows.js';
 import { CREATE_COUNTERS } from './counters.js';
 import { isSameFile, listFiles } from './files.js';
@@ -23,13 +24,6 @@ type Trigger = Reporter | { readonly refusal: Error };
 export interface Reporter extends Source {
   readonly width: number;
   readonly leavesMark: boolean;
-}
-
-export function cannotJudge(because: string): WritegateError {
-  return new WritegateError(
-    'UNSUPPORTED_WRITE',
-    `A write to a registered table cannot be judged, since ${because}`,
-  );
 }
 
 /** Makes one connection's TEMP triggers, and makes them again whenever a schema has changed. */
@@ -116,7 +110,7 @@ export class InstalledTriggers {
           alias,
           name,
           registered,
-          cannotJudge(`its file is attached a second time, as ${alias}.`),
+          unjudgeable(`its file is attached a second time, as ${alias}.`),
         );
       }
     }
@@ -153,14 +147,14 @@ export class InstalledTriggers {
 
   /** Why something of the user's in TEMP keeps a table from being judged, if it does. */
   private findRival(table: string): Error | undefined {
-    if (this.findKind('temp', table)) return cannotJudge(`a TEMP table or view is called ${table} too.`);
+    if (this.findKind('temp', table)) return unjudgeable(`a TEMP table or view is called ${table} too.`);
     // Our triggers fire before those of the table's own file, but in no set order among the TEMP ones.
     const select =
       "select name, sql from temp.sqlite_master where type = 'trigger' and tbl_name = ? collate nocase";
     const rival = (this.statement(select).all(table) as [string, string][]).find(([, sql]) =>
       SKIPS_OTHERS.test(sql),
     );
-    return rival && cannotJudge(`the TEMP trigger ${rival[0]} could hide it, by RAISE(IGNORE).`);
+    return rival && unjudgeable(`the TEMP trigger ${rival[0]} could hide it, by RAISE(IGNORE).`);
   }
 
   /** A table that does not fit its object gives an error, which is kept for the writes to that table alone. */

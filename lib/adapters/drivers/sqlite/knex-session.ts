@@ -10,8 +10,8 @@ import type { Stage } from '../../../pipeline/stage.js';
 import type { Captured } from '../../../records/captured.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import type { BorrowedSession, Boundary, Sent, Session, Statement } from '../session.js';
+import { unjudgeable } from '../unjudgeable.js';
 import { saveCounters } from './counters.js';
-import { cannotJudge } from './installed-triggers.js';
 import type { NativeDatabase } from './native.js';
 import { classify } from './statements.js';
 import { Triggers, triggersByConnection, type Watched } from './triggers.js';
@@ -50,7 +50,7 @@ class KnexSession implements Session {
     );
     if (reports!.count > 0) {
       await inner.undo();
-      throw cannotJudge(
+      throw unjudgeable(
         'it comes from a callback, or from a connection whose transaction cannot be followed.',
       );
     }

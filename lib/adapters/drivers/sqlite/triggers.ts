@@ -2,9 +2,10 @@ import type { Connection } from '../../../db/drivers/driver.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
 import type { Stage } from '../../../pipeline/stage.js';
 import type { Captured } from '../../../records/captured.js';
+import { unjudgeable } from '../unjudgeable.js';
 import { ChangedRows, type Changes } from './changed-rows.js';
 import { fillsGuessedColumn } from './guessed-times.js';
-import { cannotJudge, InstalledTriggers, type Reporter } from './installed-triggers.js';
+import { InstalledTriggers, type Reporter } from './installed-triggers.js';
 import { removeMarks } from './marks.js';
 import {
   cacheStatements,
@@ -145,7 +146,7 @@ export class Triggers {
   private startRow(number: number): number {
     if (!this.rows) {
       if (this.isPassing) return 0;
-      throw cannotJudge(
+      throw unjudgeable(
         'it comes from a DROP TABLE, or from a statement that was prepared before guardSqlite was called.',
       );
     }
