@@ -3,7 +3,7 @@ import callbacks from 'mysql2';
 import promised from 'mysql2/promise';
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
-import { defineEffect, Field } from 'writegate';
+import { createEngine, defineEffect, Field } from 'writegate';
 import { guardMysql } from 'writegate/drivers';
 import { onEachDatabase, onOwnServers } from '../support/databases.js';
 import { addInvoice, invoice, script } from '../support/invoicing.js';
@@ -463,6 +463,19 @@ onEachDatabase(
     });
 
     describe('captures a row', () => {
+      for (const dateStrings of [false, true]) {
+        it(`without teaching the engine its connection's zone, with dateStrings ${dateStrings}`, async () => {
+          await migrate('create table note (id varchar(9) primary key, title text, due datetime)');
+          const knex = db.connect({ connection: `${db.url}?timezone=-02:00` });
+          const objects = [note({ due: Field.datetime() })];
+          await capturingEngine(db, { objects });
+          engine = createEngine({ knex, objects });
+          client = await connect({ timezone: '+05:00', dateStrings });
+          await query("insert into note (id, due) values ('a', '2030-01-01 10:00:00')");
+          expect((await engine.get('note', 'a')).due).to.equal('2030-01-01T12:00:00.000Z');
+        });
+      }
+
       it('just as the engine reads it', async () => {
         await migrate(`create table note (id bigint primary key, exact decimal(30, 21), price decimal(8, 2), single float, flag bit(1), day date,
           at timestamp(3) null, wall datetime(6), clock time, data json, old varchar(9) character set latin1, size enum('s', 'm'))`);

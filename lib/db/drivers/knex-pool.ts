@@ -22,6 +22,10 @@ export const listBorrowed = (knex: Knex): Connection[] =>
 /** SQLite's file. Undefined if the settings come from a function, which has yet to be called. */
 export const configuredFile = (knex: Knex): string | undefined => knex.client.connectionSettings?.filename;
 
+/** The zone in which mysql2 reads and writes times that have none. A URL's `+` arrives as a space. */
+export const configuredZone = (knex: Knex): string =>
+  knex.client.connectionSettings?.timezone?.replace(' ', '+') ?? 'local';
+
 /** How many connections the pool may open. One of another kind than knex's own is taken to have knex's default. */
 export const poolSize = (knex: Knex): number => knex.client.pool?.max ?? 10;
 

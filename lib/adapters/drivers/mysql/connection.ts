@@ -1,4 +1,5 @@
 // Every way of sending on a mysql2 connection ends in `addCommand`, so that is where the guard stands.
+import { configuredZone } from '../../../db/drivers/knex-pool.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { GuardedConnection } from '../guarded-connection.js';
 import { typeCast, type Command, type NativeConnection, type OnResult } from './native.js';
@@ -43,13 +44,19 @@ class CommandQueue {
     private readonly native: NativeConnection,
   ) {
     this.addToDriver = native.addCommand;
-    const config: unknown = Object.create(native.config, { queryFormat: { value: undefined } });
+    // The engine learns its driver's zone from whichever connection it uses first, and that must not be the layer's zone.
+    const zone = (): string => configuredZone(guard.core.database.knex);
+    const config: unknown = Object.create(native.config, {
+      queryFormat: { value: undefined },
+      timezone: { get: zone },
+    });
     const shared = { config, query: native.query, destroy: () => native.destroy() };
     const wire = derive(native, { ...shared, addCommand: (command: Command) => this.pass(command) });
     const forEngine = derive(native, {
       ...shared,
       addCommand: (command: Command) => {
         if (native.config.typeCast !== true) Object.assign(command._queryOptions ?? {}, { typeCast });
+        Object.assign(command._queryOptions ?? {}, { timezone: zone() });
         this.session.admitEngine();
         return this.pass(command);
       },
