@@ -571,9 +571,9 @@ onEachDatabase(
 onOwnServers(
   'A guarded mysql2',
   (db) => {
-    it('refuses the writes of a user who cannot see whether the triggers are there', async () => {
+    it('takes the writes of a user only once that user can see that the triggers are there', async () => {
       const engine = await capturingEngine(db);
-      await db.connectAsApp();
+      const app = await db.connectAsApp();
       const url = Object.assign(new URL(db.url), { username: 'app' });
       const grant = (privilege) =>
         db.knex.raw(`grant ${privilege} on ${url.pathname.slice(1)}.* to app@'127.0.0.1'`);
@@ -582,8 +582,17 @@ onOwnServers(
         await client.query("insert into invoice (id, status, credit_limit) values ('a', 'draft', 1)");
       }
       await grant('create temporary tables');
-      expect((await failure(insert())).message).to.include('TRIGGER privilege');
-      await grant('trigger');
+      // MariaDB lists a table's triggers to anyone who may write it, and MySQL does not.
+      const [[{ version }]] = await app.raw('select version() as version');
+      if (!version.includes('MariaDB')) {
+        expect((await failure(insert())).message).to.include('TRIGGER privilege');
+        await grant('trigger');
+      }
+      expect(
+        await (
+          await db.connectAsApp()
+        )('information_schema.triggers').where({ event_object_table: 'invoice' }),
+      ).to.have.length(6);
       await insert();
       expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft']);
     });
