@@ -170,7 +170,10 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
     start: (trx: Transaction) => unknown,
   ): (trx: Transaction) => unknown {
     return (trx) => {
-      trx.raw(database.dialect.searchPaths!.set, [to]).catch(() => undefined);
+      const client = clientOf(trx);
+      // It takes knex's own runner, since the guard's may first ask whether capture is on.
+      const runner = base.runner.call(client, client.raw(database.dialect.searchPaths!.set, [to]));
+      runner.run().catch(() => undefined);
       return start(trx);
     };
   }
