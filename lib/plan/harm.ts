@@ -1,0 +1,20 @@
+export type HarmCode =
+  | 'state_removed'
+  | 'no_way_out'
+  | 'rows_refused'
+  | 'state_not_storable'
+  | 'leftover_constraint'
+  | 'orphaned_runs'
+  | 'orphaned_transitions';
+
+/** Something in the database that today's definitions would break or leave behind. */
+export interface Harm {
+  code: HarmCode;
+  object?: string;
+  field?: string;
+  state?: string;
+  /** How many rows, runs or transitions it bears on. */
+  count?: number;
+  /** What is wrong, and what to do about it. */
+  message: string;
+}
