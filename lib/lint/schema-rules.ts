@@ -1,6 +1,6 @@
 import type { CelScope } from '../rules/cel-uses.js';
 import { activeMachines, listStates, allowedTargets } from '../rules/machines.js';
-import { listOptions } from '../schema/field.js';
+import { listOptions, listRetired } from '../schema/field.js';
 import { reachable } from '../automation/lifecycle/definition.js';
 import { type CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
@@ -18,15 +18,15 @@ export interface SchemaWarning {
 type SchemaRule = (object: CheckedObject, scope: CelScope) => SchemaWarning[];
 
 /** A rule that looks at each machine, and at every state that it or its field declares. */
-function forEachMachine(look: (machine: StateMachineRule, states: string[]) => SchemaWarning[]): SchemaRule {
+function forEachMachine(
+  look: (machine: StateMachineRule, states: string[], retired: string[]) => SchemaWarning[],
+): SchemaRule {
   return (object) =>
     activeMachines(object).flatMap((machine) => {
-      const states = new Set([
-        ...listOptions(object.fields[machine.field]!).map(({ value }) => value),
-        ...listStates(machine),
-      ]);
+      const field = object.fields[machine.field]!;
+      const states = new Set([...listOptions(field).map(({ value }) => value), ...listStates(machine)]);
       const index = object.validations!.findIndex(({ name }) => name === machine.name);
-      return look(machine, [...states]).map((warning) => ({
+      return look(machine, [...states], listRetired(field)).map((warning) => ({
         ...warning,
         path: `validations[${index}].${warning.path}`,
       }));
@@ -44,8 +44,8 @@ export const SCHEMA_RULES: Readonly<Record<string, SchemaRule>> = {
       })),
   ),
 
-  'unreachable-state': forEachMachine(({ name, transitions, initialStates }, states) => {
-    const reached = reachable(transitions, initialStates ?? states);
+  'unreachable-state': forEachMachine(({ name, transitions, initialStates }, states, retired) => {
+    const reached = reachable(transitions, [...(initialStates ?? states), ...retired]);
     return states
       .filter((state) => !reached.has(state))
       .map((state) => ({

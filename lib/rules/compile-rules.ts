@@ -1,7 +1,7 @@
 import { Type } from '@sinclair/typebox';
 import { messageOf, type Problem, type SchemaProblem } from '../schema/errors.js';
 import { splitCondition, type Expression, type FieldCondition } from '../schema/expression.js';
-import { listOptions } from '../schema/field.js';
+import { listOptions, listRetired } from '../schema/field.js';
 import { RULE_SHAPES } from '../schema/object-shape.js';
 import type { StoredField } from '../schema/object.js';
 import type { Branch, Rule, WriteEvent } from '../schema/rule.js';
@@ -13,6 +13,7 @@ import type { ReadableFields } from './computed-field.js';
 import { withParents } from './draft.js';
 import { checkReadonlyWhen, checkRequiredWhen, checkVisibleWhen } from './field-conditions.js';
 import { findNeeds, mergeNeeds, type Needs } from './needs.js';
+import { checkRetired } from './retired.js';
 import { conditional } from './rule-types/conditional.js';
 import { format } from './rule-types/format.js';
 import { jsonSchema } from './rule-types/json-schema.js';
@@ -82,7 +83,8 @@ export class RuleCompiler {
         compiled.push({ ...this.withNeeds(check, programs), events, priority, blocks: severity === 'error' });
     });
     const conditions = [...this.fields.values()].flatMap((field) => this.fieldConditions(field));
-    return [...conditions, ...compiled.sort((a, b) => a.priority - b.priority)];
+    const retirements = [...this.fields.values()].flatMap((field) => this.retirements(field));
+    return [...conditions, ...compiled.sort((a, b) => a.priority - b.priority), ...retirements];
   }
 
   private isRule(given: unknown, path: string): given is Branch {
@@ -173,6 +175,12 @@ export class RuleCompiler {
         );
       },
     };
+  }
+
+  private retirements({ name, definition }: StoredField): CompiledRule[] {
+    const retired = listRetired(definition);
+    if (retired.length === 0) return [];
+    return [{ ...this.withNeeds(checkRetired(name, retired), []), events: BOTH, blocks: true }];
   }
 
   private fieldConditions({ name, definition }: StoredField): CompiledRule[] {

@@ -1,5 +1,5 @@
 import type { Row } from '../schema/row.js';
-import { kindOf, type FieldDefinition } from '../schema/field.js';
+import { kindOf, listRetired, type FieldDefinition } from '../schema/field.js';
 import type { CheckedObject } from '../schema/object.js';
 import type { State, StateMachineRule } from '../schema/rule.js';
 
@@ -19,10 +19,28 @@ export function withTextStates<M extends MoveTable<State>>(machine: M): WithText
   return { ...machine, transitions: Object.fromEntries(moves), initialStates: initialStates?.map(String) };
 }
 
+/** A machine with no way into its field's retired states, whether or not its definition still lists one. */
+export function withoutRetiredTargets<M extends MoveTable>(
+  machine: M,
+  field: FieldDefinition | undefined,
+): M {
+  const retired = field ? listRetired(field) : [];
+  if (retired.length === 0) return machine;
+  const isOpen = (state: string): boolean => !retired.includes(state);
+  const moves = Object.entries(machine.transitions).map(([from, targets]) => [from, targets.filter(isOpen)]);
+  return {
+    ...machine,
+    transitions: Object.fromEntries(moves),
+    initialStates: machine.initialStates?.filter(isOpen),
+  };
+}
+
 /** An object's active machines: those that govern a field outright, and not under a condition. */
 export function activeMachines(object: CheckedObject): StateMachineRule[] {
   return (object.validations ?? []).flatMap((rule) =>
-    rule.type === 'state_machine' && rule.active !== false ? [withTextStates(rule)] : [],
+    rule.type === 'state_machine' && rule.active !== false
+      ? [withoutRetiredTargets(withTextStates(rule), object.fields[rule.field])]
+      : [],
   );
 }
 

@@ -1,4 +1,4 @@
-import { listOptions } from '../schema/field.js';
+import { listOptions, listRetired } from '../schema/field.js';
 import type { FieldName, StateOf } from '../schema/infer.js';
 import type { CheckedObject, ObjectDefinition } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
@@ -33,7 +33,11 @@ export function legalNextStates<O extends ObjectDefinition, K extends FieldName<
 
 /** The states that a field with no value may take, given the one that it last held. */
 export function entryStates(object: CheckedObject, machine: StateMachineRule, last: string | null): string[] {
-  if (last !== null) return [...new Set([last, ...(allowedTargets(machine, last) ?? [])])];
-  const options = listOptions(object.fields[machine.field]!).map((option) => option.value);
-  return [...(enforcedInitialStates(machine) ?? (options.length > 0 ? options : listStates(machine)))];
+  const field = object.fields[machine.field]!;
+  const options = listOptions(field).map((option) => option.value);
+  const states =
+    last === null
+      ? (enforcedInitialStates(machine) ?? (options.length > 0 ? options : listStates(machine)))
+      : [last, ...(allowedTargets(machine, last) ?? [])];
+  return [...new Set(states).difference(new Set(listRetired(field)))];
 }

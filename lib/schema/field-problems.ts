@@ -1,5 +1,12 @@
 import type { SchemaProblem } from './errors.js';
-import { FIELD_KINDS, kindOf, listOptions, type FieldConfig, type FieldDefinition } from './field.js';
+import {
+  FIELD_KINDS,
+  kindOf,
+  listOptions,
+  listRetired,
+  type FieldConfig,
+  type FieldDefinition,
+} from './field.js';
 import { DESCRIPTIVE_PREFIX, FieldShape } from './object-shape.js';
 import {
   AUDIT_FIELDS,
@@ -96,6 +103,9 @@ function checkChoices(field: FieldDefinition, refuse: Refuse): void {
   if ((base === 'option' || base === 'options') && field.type !== 'tags' && values.length === 0) {
     refuse('options', 'must list at least one option.');
   }
+  const retired = listRetired(field);
+  const retiredDefault = [field.defaultValue].flat().find((value) => retired.includes(String(value)));
+  if (retiredDefault !== undefined) refuse('defaultValue', `is ${show(retiredDefault)}, which is retired.`);
   if (base === 'reference' && field.type !== 'user' && !field.reference) refuse('reference', 'is required.');
 }
 
@@ -130,6 +140,12 @@ function checkRole(object: ObjectDefinition, name: string, field: FieldDefinitio
   }
   if (field.lifecycle !== undefined && !hasLifecycleParts(object, name, field)) {
     refuse('lifecycle', 'is not for setting by hand. Use withLifecycle(object, lifecycle).');
+  }
+  if (field.retiredStates !== undefined && field.lifecycle === undefined) {
+    refuse(
+      'retiredStates',
+      "is not for setting by hand. Put retired: true on an option, or on a lifecycle's state.",
+    );
   }
   const audit = object.systemFields === false ? undefined : AUDIT_FIELDS[name];
   if (audit && kindOf(field) !== kindOf(audit) && !(audit.type === 'user' && base === 'text')) {

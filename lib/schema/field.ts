@@ -55,6 +55,8 @@ export interface Option {
   readonly description?: string;
   /** CEL on the record as it would be after the write. The option can be chosen only while this is true. */
   readonly visibleWhen?: Expression;
+  /** Records may hold it and leave it, and none may take it. */
+  readonly retired?: boolean;
 }
 
 /** Field keys that are kept and served, and have no effect on writes. */
@@ -127,6 +129,8 @@ export interface FieldDefinition extends FieldConfig {
   readonly type: FieldType;
   /** The name of the lifecycle that governs this field. `withLifecycle` sets it. */
   readonly lifecycle?: string;
+  /** The states that this lifecycle has retired. `withLifecycle` sets it. */
+  readonly retiredStates?: readonly string[];
 }
 
 export function kindOf(field: FieldDefinition): FieldKind {
@@ -143,6 +147,12 @@ export function listOptions(field: FieldDefinition): (Option & { label: string }
       ? { label: option, value: option }
       : { ...option, label: option.label ?? option.value },
   );
+}
+
+/** The options and the lifecycle's states that no record may enter. */
+export function listRetired(field: FieldDefinition): string[] {
+  const options = listOptions(field).filter(({ retired }) => retired);
+  return [...new Set([...options.map(({ value }) => value), ...(field.retiredStates ?? [])])];
 }
 
 type Built<T extends FieldType, C> = { readonly type: T } & C;

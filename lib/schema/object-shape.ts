@@ -19,7 +19,14 @@ const OptionShape = Type.Union(
     Word,
     keysShape(
       { value: Word },
-      { label: Text, default: Flag, color: Text, description: Text, visibleWhen: ExpressionShape },
+      {
+        label: Text,
+        default: Flag,
+        color: Text,
+        description: Text,
+        visibleWhen: ExpressionShape,
+        retired: Flag,
+      },
     ),
   ],
   { expected: 'text or { label, value }' },
@@ -62,6 +69,7 @@ export const FieldShape = keysShape(
     returnType: wordShape(RETURN_TYPES),
     summaryOperations: SummaryShape,
     lifecycle: Word,
+    retiredStates: Type.Array(Word),
   },
 );
 

@@ -82,6 +82,8 @@ export interface StateDefinition<S extends string = string> {
   readonly name: S;
   readonly title?: string;
   readonly final?: boolean;
+  /** Records may be in it and leave it, and none may enter it. */
+  readonly retired?: boolean;
 }
 
 export interface LifecycleDefinition<
@@ -129,9 +131,12 @@ const States = Type.Union([Title, Type.Array(Title, { minItems: 1 })], {
 });
 const EffectList = Type.Array(Mention);
 
-const StateShape = Type.Union([Title, keysShape({ name: Title }, { title: Text, final: Type.Boolean() })], {
-  expected: 'a name or { name, title, final }',
-});
+const StateShape = Type.Union(
+  [Title, keysShape({ name: Title }, { title: Text, final: Type.Boolean(), retired: Type.Boolean() })],
+  {
+    expected: 'a name or { name, title, final, retired }',
+  },
+);
 
 const TransitionShape = keysShape(
   { from: States, to: States },
@@ -173,6 +178,15 @@ const LifecycleShape = keysShape(
 
 export function statesIn({ states }: LifecycleDefinition): StateDefinition[] {
   return states.map((state) => (typeof state === 'string' ? { name: state } : state));
+}
+
+export function listRetiredStates(lifecycle: LifecycleDefinition): string[] {
+  return statesIn(lifecycle).flatMap(({ name, retired }) => (retired ? [name] : []));
+}
+
+/** Whether a transition from `state` is sure to enter one of `states`. One that stays where it is enters nothing. */
+export function leadsOnlyInto(states: readonly string[], { to }: Transition, state: string): boolean {
+  return [to].flat().every((target) => target !== state && states.includes(target));
 }
 
 /** Each state that a lifecycle has, with the other states that it can move to. */
@@ -271,8 +285,12 @@ function findProblems(lifecycle: LifecycleDefinition): SchemaProblem[] {
     problems.push(...findTimerProblems(lifecycle, name, timer));
   }
 
+  const retired = listRetiredStates(lifecycle);
+  if (retired.includes(initial)) problems.push({ path: 'initial', message: `${show(initial)} is retired.` });
+
   // A misspelt name would make other states seem out of reach, so that is asked only of a sound graph.
-  const reached = problems.length === 0 ? reachable(buildFlatTable(lifecycle), [initial]) : undefined;
+  const reached =
+    problems.length === 0 ? reachable(buildFlatTable(lifecycle), [initial, ...retired]) : undefined;
   const names = statesIn(lifecycle).map(({ name }) => name);
   for (const [i, name] of names.entries()) {
     const path = `states[${i}]`;

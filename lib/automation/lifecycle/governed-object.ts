@@ -8,7 +8,7 @@ import {
   toFieldValue,
 } from '../../rules/machines.js';
 import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
-import { listOptions } from '../../schema/field.js';
+import { listOptions, listRetired } from '../../schema/field.js';
 import {
   lifecycleColumnsFor,
   storedFields,
@@ -18,7 +18,14 @@ import {
 import type { Rule, StateMachineRule } from '../../schema/rule.js';
 import { didYouMean, show } from '../../schema/wording.js';
 import { nameOf } from '../runs/definition.js';
-import { buildFlatTable, defineLifecycle, statesIn, type LifecycleDefinition } from './definition.js';
+import {
+  buildFlatTable,
+  defineLifecycle,
+  leadsOnlyInto,
+  listRetiredStates,
+  statesIn,
+  type LifecycleDefinition,
+} from './definition.js';
 
 /** The columns in which a lifecycle keeps its place. */
 export interface LifecycleColumns {
@@ -58,12 +65,14 @@ export function withLifecycle<const O extends ObjectDefinition>(
   const indexes = [...(object.indexes ?? [])];
   const timed = Object.values(lifecycle.triggers ?? {}).map(({ at = changedAt }) => at);
   for (const name of new Set(timed)) indexes.push({ fields: [field, name] });
+  const retiredStates = listRetiredStates(lifecycle);
   const fields: ObjectDefinition['fields'] = {
     ...object.fields,
     [field]: {
       ...declared,
       defaultValue: toFieldValue(declared, lifecycle.initial),
       lifecycle: lifecycle.name,
+      ...(retiredStates.length > 0 && { retiredStates }),
     },
     [changedAt]: { type: 'datetime', system: true, hidden: true, column: lifecycle.columns?.changedAt },
     [version]: { type: 'number', system: true, hidden: true, column: lifecycle.columns?.version },
@@ -73,6 +82,12 @@ export function withLifecycle<const O extends ObjectDefinition>(
 
 function findMachine(object: CheckedObject, field: string): StateMachineRule | undefined {
   return activeMachines(object).find((rule) => rule.field === field);
+}
+
+/** A state may be retired by its option, or by the lifecycle. */
+function findRetired(object: CheckedObject, lifecycle: LifecycleDefinition): string[] {
+  const declared = object.fields[lifecycleColumns(lifecycle).field]!;
+  return listRetired({ ...declared, retiredStates: listRetiredStates(lifecycle) });
 }
 
 function buildMachine(lifecycle: LifecycleDefinition, field: string): StateMachineRule {
@@ -102,6 +117,7 @@ function findProblems(object: CheckedObject, lifecycle: LifecycleDefinition): Sc
     ...findMachineProblems(object, lifecycle),
     ...findAcceptProblems(object, lifecycle),
     ...findDeadlineProblems(object, lifecycle),
+    ...findStuckTimers(object, lifecycle),
   ];
 }
 
@@ -132,6 +148,7 @@ function findFieldProblems(object: CheckedObject, lifecycle: LifecycleDefinition
 function findMachineProblems(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
   const machine = findMachine(object, lifecycleColumns(lifecycle).field);
   if (!machine) return [];
+  const retired = findRetired(object, lifecycle);
   const problems: SchemaProblem[] = [];
   if (enforcedInitialStates(machine)?.includes(lifecycle.initial) === false) {
     problems.push({ path: 'initial', message: `is not among the initialStates of ${machine.name}.` });
@@ -139,13 +156,23 @@ function findMachineProblems(object: CheckedObject, lifecycle: LifecycleDefiniti
   for (const [name, transition] of Object.entries(lifecycle.transitions)) {
     for (const from of [transition.from].flat()) {
       for (const to of [transition.to].flat()) {
-        if (from === to || allowedTargets(machine, from)?.includes(to)) continue;
+        if (from === to || retired.includes(to) || allowedTargets(machine, from)?.includes(to)) continue;
         const message = `the move from ${show(from)} to ${show(to)} is not in the rule ${machine.name}.`;
         problems.push({ path: `transitions.${name}`, message });
       }
     }
   }
   return problems;
+}
+
+/** Where a timer's transition could only be refused, again and again. */
+function findStuckTimers(object: CheckedObject, lifecycle: LifecycleDefinition): SchemaProblem[] {
+  const retired = findRetired(object, lifecycle);
+  return Object.entries(lifecycle.triggers ?? {}).flatMap(([name, { transition, when }]) => {
+    const isStuck = when.some((state) => leadsOnlyInto(retired, lifecycle.transitions[transition]!, state));
+    const message = `${transition} leads only to a retired state.`;
+    return isStuck ? [{ path: `triggers.${name}.transition`, message }] : [];
+  });
 }
 
 function explainComputed(object: CheckedObject, name: string): string | undefined {

@@ -8,7 +8,7 @@ export interface LifecycleOutline {
   object: string;
   field: string;
   initial: string;
-  states: Required<StateDefinition>[];
+  states: (StateDefinition & { title: string; final: boolean })[];
   transitions: { name: string; title: string; from: string[]; to: string[]; manual: boolean }[];
 }
 
@@ -19,7 +19,12 @@ export function toOutline({ definition, object, columns, transitions }: Compiled
     object,
     field: columns.field,
     initial: definition.initial,
-    states: statesIn(definition).map(({ name, title = name, final = false }) => ({ name, title, final })),
+    states: statesIn(definition).map(({ name, title = name, final = false, retired }) => ({
+      name,
+      title,
+      final,
+      ...(retired && { retired }),
+    })),
     transitions: [...transitions].map(([name, { title = name, from, to, manual }]) => ({
       name,
       title,

@@ -6,13 +6,14 @@ import type { WriteContext } from '../../pipeline/write-context.js';
 import { asState } from '../../rules/machines.js';
 import type { Actor } from '../../schema/actor.js';
 import { messageOf, WritegateError, type Problem } from '../../schema/errors.js';
+import { listRetired } from '../../schema/field.js';
 import type { Key, Row } from '../../schema/row.js';
 import { readLatestEntries, type HistoryEntry } from '../../system/history.js';
 import type { RunTable } from '../../system/runs.js';
 import { findRunScope } from '../runs/run-scope.js';
 import { toRun, type Run } from '../runs/run.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
-import type { Transition } from './definition.js';
+import { leadsOnlyInto, type Transition } from './definition.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 import type { LifecycleTimer, PendingTimer } from './timers.js';
 import { hasMovedSince } from './visits.js';
@@ -63,10 +64,14 @@ export class Viewer {
       this.readSnapshot(read, id),
     );
     const state = asState(record[lifecycle.columns.field]);
+    const retired = listRetired(
+      core.registered(lifecycle.object).compiled.object.fields[lifecycle.columns.field]!,
+    );
     const available: Available[] = [];
     for (const [name, transition] of lifecycle.transitions) {
       const { from, to, title = name, accept = [], manual } = transition;
       if (!manual || state === null || ![from].flat().includes(state)) continue;
+      if (leadsOnlyInto(retired, transition, state)) continue;
       let blockers = await this.askGuard(ctx, id, name, record);
       if (blockers.length === 0 && !('route' in transition)) {
         blockers = await this.askRules(ctx, transition, record);

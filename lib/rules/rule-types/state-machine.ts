@@ -1,5 +1,5 @@
 import type { Problem } from '../../schema/errors.js';
-import { listOptions } from '../../schema/field.js';
+import { listOptions, listRetired } from '../../schema/field.js';
 import type { StoredField } from '../../schema/object.js';
 import { isIntegerText } from '../../schema/row.js';
 import type { State } from '../../schema/rule.js';
@@ -12,6 +12,7 @@ import {
   enforcedInitialStates,
   listStates,
   toFieldValue,
+  withoutRetiredTargets,
   withTextStates,
   type MoveTable,
 } from '../machines.js';
@@ -23,14 +24,17 @@ export const stateMachine: RuleType<'state_machine'> = (rule, site) => {
   const { field, strict } = rule;
   const stored = site.field('field', field);
   if (!stored) return undefined;
-  const machine = withTextStates(rule);
-  checkStates(machine, stored, site);
+  const declared = withTextStates(rule);
+  checkStates(declared, stored, site);
+  const machine = withoutRetiredTargets(declared, stored.definition);
+  const retired = listRetired(stored.definition);
+  const explainRetired = (to: string): string => (retired.includes(to) ? ', which is retired' : '');
   const initial = enforcedInitialStates({ ...machine, events: site.events });
   const asValue = (state: string): State => toFieldValue(stored.definition, state);
 
   const judgeStart = (to: string): Problem | undefined => {
     if (!initial || initial.includes(to)) return undefined;
-    const message = `${field} cannot start as ${show(asValue(to))}. Allowed: ${formatList(initial)}.`;
+    const message = `${field} cannot start as ${show(asValue(to))}${explainRetired(to)}. Allowed: ${formatList(initial)}.`;
     const constraint = { from: null, to: asValue(to), allowed: initial.map(asValue) };
     return site.violation(field, 'invalid_initial_state', message, constraint);
   };
@@ -46,7 +50,11 @@ export const stateMachine: RuleType<'state_machine'> = (rule, site) => {
     const targets = allowedTargets(machine, from);
     const isAllowed = targets ? targets.includes(to) : !strict;
     if (isAllowed || from === to) return undefined;
-    return refuseMove(from, to, `move from ${show(asValue(from))} to ${show(asValue(to))}`);
+    return refuseMove(
+      from,
+      to,
+      `move from ${show(asValue(from))} to ${show(asValue(to))}${explainRetired(to)}`,
+    );
   };
 
   const judgeClearing = (from: string, hasNoHistory: boolean): Problem | undefined => {
