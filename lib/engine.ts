@@ -116,6 +116,7 @@ const checkEngineOptions = optionsChecker<EngineOptions>(
 const checkSyncOptions = optionsChecker<SyncOptions>('the options', {
   triggers: Is.flag,
   capture: Is.flag,
+  replaceNewer: Is.flag,
   dryRun: Is.flag,
 });
 

@@ -32,7 +32,7 @@ function writeKnexMigration(statements: readonly string[], esm = false): string[
 
 /** The opening words of a statement, such as `create table ticket`. */
 function summarize(sql: string): string {
-  return sql.replace(/ (\(|after |before |returns ).*/s, '').replace(/["`]| if (not )?exists/g, '');
+  return sql.replace(/ (\(|after |before |returns |set ).*/s, '').replace(/["`]| if (not )?exists/g, '');
 }
 
 async function armAllTimers({ lifecycles }: Engine): Promise<number> {
@@ -45,6 +45,7 @@ async function runMigration(engine: Engine, config: Config, options: Options): P
   const statements = await engine.sync({
     triggers: options.triggers ?? config.triggers,
     capture: options.capture,
+    replaceNewer: true,
     dryRun: options.print,
   });
   if (options.print) {

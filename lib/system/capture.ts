@@ -65,12 +65,14 @@ export async function isCaptureOn(
 /**
  * The statements that give the objects' tables their capture triggers, or take them away. If `wanted` is left out,
  * capture stays on or off. The tables must be complete, but for a dry run, which passes over those that are not.
+ * The `outdated` objects keep the triggers that newer definitions have given them.
  */
 export async function planCapture(
   database: Database,
   unit: UnitOfWork,
   objects: readonly CheckedObject[],
   wanted: boolean | undefined,
+  outdated: ReadonlySet<CheckedObject>,
 ): Promise<string[]> {
   const { dialect, rows } = unit;
   const { capture } = dialect;
@@ -81,6 +83,7 @@ export async function planCapture(
   const statements: string[] = [];
   const claims = new Claims(database.knex, objects);
   for (const object of objects) {
+    if (outdated.has(object) && (await isCaptureOn(database, unit, [object]))) continue;
     const site = await dialect.triggers.locate(rows, physicalTable(database.knex, object));
     const name = boundedName(`writegate_capture_${site.table.name}`, site.table.name);
     if (!isOn) {

@@ -10,6 +10,7 @@ import { planMigrations, readVersions } from './format.js';
 import { planCapture, requireCapture } from './capture.js';
 import { findGaps } from './gaps.js';
 import { whileSyncing } from './named-lock.js';
+import { findStanding } from './synced-definitions.js';
 import { planMarkRemoval } from './trigger-bypass.js';
 import { planTriggers } from './triggers.js';
 
@@ -18,24 +19,33 @@ export interface SyncOptions {
   readonly triggers?: boolean;
   /** Whether the database reports the writes of guarded drivers. Left out, it stays as it is. */
   readonly capture?: boolean;
+  /** Lets definitions that others have since replaced put their own triggers back, as `writegate migrate` does. */
+  readonly replaceNewer?: boolean;
   /** Gives the statements without running them. */
   readonly dryRun?: boolean;
 }
+
+const KEEPS_NEWER =
+  'its triggers were made from newer definitions than these, and stay as they are. To go back to these, run `writegate migrate`.';
+const REPLACES_NEWER = 'its triggers were made from newer definitions than these, and this replaces them.';
 
 /** Creates what the database lacks, and gives the statements that did it. */
 export async function sync(
   database: Database,
   ctx: CallContext,
   objects: readonly CheckedObject[],
-  { triggers, capture, dryRun }: SyncOptions,
+  options: SyncOptions,
   logger: Logger,
 ): Promise<string[]> {
+  const { capture, dryRun } = options;
+  const outdated = new Set<CheckedObject>();
   const plan = async (unit: UnitOfWork): Promise<string[]> => {
     await logGaps(database, unit, objects, logger);
-    return planSync(database, unit, objects, triggers);
+    return planSync(database, unit, objects, options, outdated, logger);
   };
   // This is planned from the tables as the first plan leaves them.
-  const planLast = (unit: UnitOfWork): Promise<string[]> => planCapture(database, unit, objects, capture);
+  const planLast = (unit: UnitOfWork): Promise<string[]> =>
+    planCapture(database, unit, objects, capture, outdated);
   if (capture === true) requireCapture(database);
   if (dryRun) return database.read(ctx, async (unit) => [...(await plan(unit)), ...(await planLast(unit))]);
   try {
@@ -64,11 +74,14 @@ async function logGaps(
   }
 }
 
+/** Adds to `outdated` each object whose triggers were made from newer definitions, and stay as they are. */
 async function planSync(
   { knex }: Database,
   unit: UnitOfWork,
   objects: readonly CheckedObject[],
-  triggers: boolean | undefined,
+  { triggers, replaceNewer }: SyncOptions,
+  outdated: Set<CheckedObject>,
+  logger: Logger,
 ): Promise<string[]> {
   const versions = await unit.run(readVersions(unit));
   const hasOwnTables = versions.format !== undefined;
@@ -76,7 +89,15 @@ async function planSync(
   statements.push(...(await planMarkRemoval(unit)));
   for (const object of objects) {
     statements.push(...(await planTable(unit, buildTableSpec(knex, object, objects))));
-    statements.push(...(await planTriggers(unit, knex, object, { wanted: triggers, hasOwnTables })));
+    const standing = await findStanding(unit, knex, object);
+    const ofTriggers = await planTriggers(unit, knex, object, { wanted: triggers, hasOwnTables });
+    // Triggers that are switched on now replace none.
+    const isOutdated = standing.isOlder && !ofTriggers.switchesOn;
+    if (isOutdated && ofTriggers.statements.length > 0) {
+      logger.warn(`${object.name}: ${replaceNewer ? REPLACES_NEWER : KEEPS_NEWER}`, { object: object.name });
+    }
+    if (isOutdated && !replaceNewer) outdated.add(object);
+    else statements.push(...ofTriggers.statements, ...standing.statements);
   }
   return statements;
 }

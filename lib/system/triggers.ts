@@ -83,7 +83,7 @@ export async function planTriggers(
   knex: Knex,
   object: CheckedObject,
   { wanted, hasOwnTables }: { wanted: boolean | undefined; hasOwnTables: boolean },
-): Promise<string[]> {
+): Promise<{ statements: string[]; switchesOn: boolean }> {
   const { dialect } = unit;
   const table = physicalTable(knex, object);
   const existing = listOwnTriggers(await unit.run(dialect.describe(table)));
@@ -106,7 +106,7 @@ export async function planTriggers(
   }
   for (const name of stale) statements.push(...dialect.triggers.drop(site.table, name));
   if (wanted === false && isSet) statements.push(`delete from writegate_meta where name = ${setting}`);
-  return statements;
+  return { statements, switchesOn: isOn && !isSet && existing.length === 0 };
 }
 
 /** Null if the object's triggers are off. */

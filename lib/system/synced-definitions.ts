@@ -1,0 +1,107 @@
+// What `sync` remembers of an object's definitions: the newest that it has seen, and those that came before them.
+// `plan` compares against the newest, and a process that still runs earlier ones is known by them.
+import { createHash } from 'node:crypto';
+import type { Knex } from 'knex';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import { activeMachines, blockingMachines, enforcedInitialStates, listStates } from '../rules/machines.js';
+import { listOptions, listRetired } from '../schema/field.js';
+import { storedFields, type CheckedObject } from '../schema/object.js';
+import { physicalTable } from '../tables/table-spec.js';
+
+/** A machine as a sync found it. It has no move into a retired state. */
+export interface SyncedMachine {
+  readonly field: string;
+  readonly states: readonly string[];
+  readonly retired: readonly string[];
+  readonly initialStates?: readonly string[];
+  readonly transitions: Readonly<Record<string, readonly string[]>>;
+  readonly strict: boolean;
+}
+
+/** The value of an object's row in `writegate_meta`. */
+interface Synced {
+  readonly fingerprint: string;
+  readonly machines: readonly SyncedMachine[];
+  /** The fingerprints of the definitions that were synced before, latest first. */
+  readonly earlier: readonly string[];
+}
+
+/** How an object's definitions stand to those of the last sync. */
+export interface Standing {
+  /** Whether other definitions have been synced since these were. */
+  readonly isOlder: boolean;
+  /** What makes these the newest. It is empty if they are already. */
+  readonly statements: readonly string[];
+}
+
+const MOST_EARLIER = 200;
+
+export function describeMachines(object: CheckedObject): SyncedMachine[] {
+  return activeMachines(object).map((machine) => {
+    const { field, transitions, strict = false } = machine;
+    const definition = object.fields[field]!;
+    const options = listOptions(definition).map(({ value }) => value);
+    const states = [...new Set([...listStates(machine), ...options])];
+    const initialStates = enforcedInitialStates(machine);
+    return { field, states, retired: listRetired(definition), initialStates, transitions, strict };
+  });
+}
+
+/** It covers all that the triggers and capture are made from, and so leaves out labels and the other rules. */
+function takeFingerprint(object: CheckedObject): string {
+  const fields = [...storedFields(object).values()].map(({ name, kind, definition }) => [
+    name,
+    kind,
+    definition.column,
+    definition.lifecycle,
+  ]);
+  const blocking = blockingMachines(object).map(({ field, events }) => [field, events]);
+  const text = JSON.stringify([object.table, fields, describeMachines(object), blocking]);
+  return createHash('sha256').update(text).digest('hex').slice(0, 16);
+}
+
+/** Tenants may share Writegate's tables while each has a schema of its own, and is synced by itself. */
+async function findRowName(unit: UnitOfWork, knex: Knex, object: CheckedObject): Promise<string> {
+  const { tableSchema } = await unit.dialect.triggers.locate(unit.rows, physicalTable(knex, object));
+  return `definitions ${object.name}${tableSchema ? ` in ${tableSchema}` : ''}`;
+}
+
+async function readSynced(unit: UnitOfWork, rowName: string): Promise<Synced | undefined> {
+  if (!(await unit.run(unit.dialect.describe({ name: 'writegate_meta' })))) return undefined;
+  const [row] = await unit.rows('select value from writegate_meta where name = ?', [rowName]);
+  return row && (JSON.parse(row[0] as string) as Synced);
+}
+
+/** The object's machines as of the last sync. Undefined if no sync has recorded them. */
+export async function readSyncedMachines(
+  unit: UnitOfWork,
+  knex: Knex,
+  object: CheckedObject,
+): Promise<readonly SyncedMachine[] | undefined> {
+  return (await readSynced(unit, await findRowName(unit, knex, object)))?.machines;
+}
+
+export async function findStanding(unit: UnitOfWork, knex: Knex, object: CheckedObject): Promise<Standing> {
+  const { dialect } = unit;
+  const rowName = await findRowName(unit, knex, object);
+  const last = await readSynced(unit, rowName);
+  const fingerprint = takeFingerprint(object);
+  if (last?.fingerprint === fingerprint) return { isOlder: false, statements: [] };
+
+  const earlier = last ? [last.fingerprint, ...last.earlier] : [];
+  const synced: Synced = {
+    fingerprint,
+    machines: describeMachines(object),
+    earlier: earlier.filter((other) => other !== fingerprint).slice(0, MOST_EARLIER),
+  };
+  const name = dialect.literal(rowName);
+  const value = dialect.literal(JSON.stringify(synced));
+  const statement = last
+    ? `update writegate_meta set value = ${value} where name = ${name}`
+    : `insert into writegate_meta (name, value) values (${name}, ${value})${dialect.orIgnore('name')}`;
+  // A table that has been dropped starts afresh, with whatever definitions make it again.
+  const isOlder =
+    earlier.includes(fingerprint) &&
+    (await unit.run(dialect.describe(physicalTable(knex, object)))) !== undefined;
+  return { isOlder, statements: [statement] };
+}
