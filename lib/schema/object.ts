@@ -104,14 +104,19 @@ export function storedFields(object: ObjectDefinition): ReadonlyMap<string, Stor
   return fields;
 }
 
-/** The fields with an active machine, under a condition or not. */
-export function findStateFields(object: CheckedObject): string[] {
-  const within = (rule: Branch | undefined): string[] => {
+/** An object's active machines, under a condition or not. */
+export function findMachines(object: CheckedObject): Extract<Branch, { type: 'state_machine' }>[] {
+  const within = (rule: Branch | undefined): Extract<Branch, { type: 'state_machine' }>[] => {
     if (!rule || rule.active === false) return [];
     if (rule.type === 'conditional') return [...within(rule.then), ...within(rule.otherwise)];
-    return rule.type === 'state_machine' ? [rule.field] : [];
+    return rule.type === 'state_machine' ? [rule] : [];
   };
-  return [...new Set((object.validations ?? []).flatMap(within))];
+  return (object.validations ?? []).flatMap(within);
+}
+
+/** The fields with an active machine, under a condition or not. */
+export function findStateFields(object: CheckedObject): string[] {
+  return [...new Set(findMachines(object).map(({ field }) => field))];
 }
 
 /** The lists of fields that no two records may share, the key aside. */

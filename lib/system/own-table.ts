@@ -46,6 +46,20 @@ export class OwnTable<R extends object> {
     return rows.map((row) => this.read(row));
   }
 
+  /** Hands over some properties of the rows that meet a condition, as they come. `onRow` must not use the unit. */
+  async each<P extends keyof R & string>(
+    unit: UnitOfWork,
+    properties: readonly P[],
+    where: Condition,
+    onRow: (row: Pick<R, P>) => void,
+  ): Promise<void> {
+    const sql = `select ${properties.map(columnName).join(', ')} from ${this.name} where ${where.sql}`;
+    await unit.each(sql, where.params, (row) => {
+      const entries = properties.map((property, i) => [property, this.decode(property, row[i])]);
+      onRow(Object.fromEntries(entries) as Pick<R, P>);
+    });
+  }
+
   /** Sets properties on the rows that meet a condition, and gives their number. */
   async update(unit: UnitOfWork, changes: Partial<R>, where: Condition): Promise<number> {
     const set = this.assignments(changes);

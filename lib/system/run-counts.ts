@@ -10,11 +10,16 @@ export interface RunCount {
   readonly oldestMs: number;
 }
 
+/** A row has a pending transition if it meets any of these. */
+export const HAS_PENDING_TRANSITION = ['blocked', 'succeeded', 'failed'].map(
+  (status) => `status = '${status}' and due_ms is not null`,
+);
+
 const COUNTED = {
   queued: ["status = 'queued'"],
   running: ["status = 'running'"],
   failed: ["status = 'failed'"],
-  blocked: ['blocked', 'succeeded', 'failed'].map((status) => `status = '${status}' and due_ms is not null`),
+  blocked: HAS_PENDING_TRANSITION,
 };
 
 /** One statement, so that a run which moves on meanwhile is counted once. */

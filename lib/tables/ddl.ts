@@ -17,6 +17,11 @@ export function boundedName(readable: string, identity: unknown): string {
 
 type ExistingIndex = Pick<IndexFacts, 'columns' | 'unique'>;
 
+/** The name that `sync` gives an index whose definition has none. */
+export function nameIndex(table: string, { columns, unique = false }: IndexSpec): string {
+  return boundedName(`${table}_${columns.join('_')}`, [table, columns, unique]);
+}
+
 function covers(existing: ExistingIndex, { columns, unique }: IndexSpec): boolean {
   const have = existing.columns.map((name) => name.toLowerCase());
   const want = columns.map((name) => name.toLowerCase());
@@ -52,7 +57,7 @@ function planIndexes(dialect: Dialect, spec: TableSpec, existing: readonly Exist
   for (const index of spec.indexes ?? []) {
     if (indexes.some((other) => covers(other, index))) continue;
     const { columns, unique = false } = index;
-    const name = index.name ?? boundedName(`${spec.name}_${columns.join('_')}`, [spec.name, columns, unique]);
+    const name = index.name ?? nameIndex(spec.name, index);
     const on = dialect.indexOn(name, spec);
     statements.push(`create ${unique ? 'unique ' : ''}index ${on} (${quoteList(dialect, columns)})`);
     indexes.push({ columns, unique });

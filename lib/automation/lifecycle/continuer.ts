@@ -6,8 +6,10 @@ import { isRow, type Row } from '../../schema/row.js';
 import type { RunRow } from '../../system/run-row.js';
 import type { EffectPayload } from '../effects/effects.js';
 import type { Continued, Continuer } from '../runs/continuations.js';
+import { nameOf } from '../runs/definition.js';
 import type { QuietLog } from '../runs/quiet-log.js';
 import { errorText } from '../runs/storable.js';
+import type { LifecycleDefinition } from './definition.js';
 import { move } from './fire.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 import { hasLeftVisit } from './visits.js';
@@ -24,7 +26,8 @@ export class EffectContinuer implements Continuer {
     const id = run.recordId;
     if (id === null) return 'superseded';
     const payload = run.payload as unknown as EffectPayload;
-    const lifecycle = this.findLifecycle(run, payload, name);
+    const definitions = this.lifecycles.values().map(({ definition }) => definition);
+    const lifecycle = lookUp(this.lifecycles, 'lifecycle', nameLifecycle(definitions, run, name) ?? name);
     const cause = { runId: run.id, depth: run.depth };
     return this.core.write(lifecycle.object, { ...ctx, cause }, async (write) => {
       const previous = await findRecord(write, id, 'update');
@@ -38,14 +41,17 @@ export class EffectContinuer implements Continuer {
     const message = `What follows the ${handler} (run ${id}) is blocked, and will be tried again: ${errorText(error)}`;
     this.log.log('warn', handler, message, { runId: id, error });
   }
+}
 
-  /** A run that a change trigger queued names no lifecycle. It means the one of its object that has the transition. */
-  private findLifecycle(run: RunRow, payload: EffectPayload, transition: string): CompiledLifecycle {
-    const hasTransition = ({ object, transitions }: CompiledLifecycle): boolean =>
-      object === run.object && transitions.has(transition);
-    const name = payload.lifecycle ?? [...this.lifecycles.values()].find(hasTransition)?.definition.name;
-    return lookUp(this.lifecycles, 'lifecycle', name ?? transition);
-  }
+/** A run that a change trigger queued names no lifecycle. It means the one of its object that has the transition. */
+export function nameLifecycle(
+  lifecycles: Iterable<LifecycleDefinition>,
+  { object, payload }: Pick<RunRow, 'object' | 'payload'>,
+  transition: string,
+): string | undefined {
+  const hasTransition = (lifecycle: LifecycleDefinition): boolean =>
+    nameOf(lifecycle.object) === object && Object.hasOwn(lifecycle.transitions, transition);
+  return (payload as unknown as EffectPayload).lifecycle ?? [...lifecycles].find(hasTransition)?.name;
 }
 
 /** Its size is not checked. The result has been stored already, and refusing it would strand the record. */

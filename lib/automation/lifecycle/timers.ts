@@ -9,11 +9,13 @@ import type { Key, Row } from '../../schema/row.js';
 import type { RunRow } from '../../system/run-row.js';
 import type { RunTable } from '../../system/runs.js';
 import { afterRefusal, isWorthLogging, type Continued, type Continuer } from '../runs/continuations.js';
+import { nameOf } from '../runs/definition.js';
 import type { QuietLog } from '../runs/quiet-log.js';
 import { MOST_PER_SWEEP, type Sweep, type SweepTask } from '../runs/sweeper.js';
 import { OutOfTime, Stopped } from '../runs/time-limits.js';
-import type { Timer } from './definition.js';
+import type { LifecycleDefinition, Timer } from './definition.js';
 import { move } from './fire.js';
+import { lifecycleColumns } from './governed-object.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 import { findOverdue } from './overdue.js';
 import { TimerRows, toDeadline, toWait, type RefusedWait, type Wait } from './timer-rows.js';
@@ -25,6 +27,10 @@ export interface PendingTimer<T = string> {
   transition: T;
   /** An ISO time. It is in the past if the timer is blocked, or no worker has come to it. */
   dueAt: string;
+}
+
+export function timerHandler(lifecycle: LifecycleDefinition, name: string): string {
+  return `timer ${nameOf(lifecycle.object)}.${lifecycleColumns(lifecycle).field} ${name}`;
 }
 
 export class LifecycleTimer implements Continuer {
@@ -39,7 +45,7 @@ export class LifecycleTimer implements Continuer {
     private readonly name: string,
     private readonly timer: Timer,
   ) {
-    this.handler = `timer ${lifecycle.object}.${lifecycle.columns.field} ${name}`;
+    this.handler = timerHandler(lifecycle.definition, name);
     this.rows = new TimerRows(runs, this.handler);
   }
 

@@ -21,6 +21,8 @@ export interface Ending {
   readonly error?: string;
   /** Set where the steps are worth keeping beside the result. */
   readonly keepsSteps?: boolean;
+  /** Set where it fails only because its definition has changed since it was queued. */
+  readonly isOutdated?: boolean;
 }
 
 /** How the worker runs and settles the runs of one effect or one workflow. */

@@ -10,6 +10,7 @@ import type { InstructionRegistry, KnownInstruction } from './registry.js';
 import type { CompiledWorkflow, WorkflowPayload } from './workflow.js';
 
 const failed = (error: string): Ending => ({ status: 'failed', error, keepsSteps: true });
+const outdated = (error: string): Ending => ({ ...failed(error), isOutdated: true });
 
 /** Makes each node of a workflow a step of its run. */
 export class WorkflowRunner implements Runner {
@@ -44,7 +45,7 @@ export class WorkflowRunner implements Runner {
     if (typeof refused === 'string') return failed(refused);
     // The schema may have changed since the run was queued.
     const mismatch = run.steps ? undefined : this.workflow.findMismatches?.(input)[0];
-    if (mismatch) return failed(`The input${mismatch.path} ${mismatch.message}.`);
+    if (mismatch) return outdated(`The input${mismatch.path} ${mismatch.message}.`);
 
     let at = this.start;
     for (const step of run.steps ?? []) {
@@ -52,7 +53,7 @@ export class WorkflowRunner implements Runner {
       const link = at === key ? this.links.get(key) : undefined;
       if (link?.type !== type) {
         const fault = `its finished node ${key} is no longer where it was`;
-        return failed(`The workflow has changed since this run began at revision ${revision}: ${fault}.`);
+        return outdated(`The workflow has changed since this run began at revision ${revision}: ${fault}.`);
       }
       if (terminate === 'failure') {
         return failed(typeof result === 'string' ? result : `The node ${key} ended the run as a failure.`);

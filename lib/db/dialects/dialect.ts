@@ -2,6 +2,7 @@ import type { ErrorCode } from '../../schema/error-codes.js';
 import type { StoredField } from '../../schema/object.js';
 import type { Steps } from '../steps.js';
 import type { Capture } from './capture/capture.js';
+import type { Checks } from './checks/checks.js';
 import type { ColumnFacts, ForeignKey, Keeps, Query, Relation, TableFacts, TableName } from './facts.js';
 import type { Quoting } from './quoting.js';
 import type { RequestIndex } from './request-index.js';
@@ -254,8 +255,7 @@ export interface Syntax extends Quoting {
   readonly fastStart?: string;
   /** The `name on table` of a CREATE INDEX. */
   indexOn(index: string, table: TableName): string;
-  /** The statement that drops an index of one of Writegate's own tables. */
-  dropIndex(index: string, table: string): string;
+  dropIndex(index: string, table: TableName): string;
 }
 
 /** What the database's columns hold, and how values get in and out of them unchanged. */
@@ -321,6 +321,7 @@ export interface Catalog {
 /** Everything in which the databases differ. */
 export interface Dialect extends Concurrency, Features, Syntax, Catalog {
   readonly types: Types;
+  readonly checks: Checks;
   readonly triggers: Triggers;
   /** Set where the database can report the rows that a guarded driver changes. */
   readonly capture?: Capture;

@@ -2,6 +2,7 @@ import { queryRows } from '../steps.js';
 import { isCaptureTrigger } from './capture/capture.js';
 import { mysqlCapture } from './capture/mysql.js';
 import { findMysqlCaveats } from './caveats/mysql.js';
+import { mysqlChecks } from './checks/mysql.js';
 import { CHARSETS, keepsMysqlText, parseMembers, ZONE_MAY_SHIFT } from './columns/mysql.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
@@ -121,9 +122,10 @@ export const mysql: Dialect = {
   avoidPrimaryKey: ' ignore index (primary)',
   forceIndex: (index) => ` force index (${quote(index)})`,
   indexOn: (index, table) => `${mysql.quote(index)} on ${quoteTable(mysql, table)}`,
-  dropIndex: (index, table) => `drop index ${mysql.quote(index)} on ${mysql.quote(table)}`,
+  dropIndex: (index, table) => `drop index ${mysql.quote(index)} on ${quoteTable(mysql, table)}`,
 
   requestIndex: mysqlRequestIndex,
+  checks: mysqlChecks({ quote, literal }),
   triggers: mysqlTriggers({ quote, literal }),
   capture: mysqlCapture({ quote, literal }),
 

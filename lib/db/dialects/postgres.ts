@@ -2,6 +2,7 @@ import { queryRows } from '../steps.js';
 import { isCaptureTrigger } from './capture/capture.js';
 import { postgresCapture } from './capture/postgres.js';
 import { findPostgresCaveats } from './caveats/postgres.js';
+import { postgresChecks } from './checks/postgres.js';
 import { joinBaseType, keepsPostgresText } from './columns/postgres.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
@@ -140,9 +141,10 @@ export const postgres: Dialect = {
   // This is no limit, but the planner cannot know that, and plans for a tenth of the rows.
   fastStart: ' limit (select null::bigint)',
   indexOn: (index, table) => `${postgres.quote(index)} on ${quoteTable(postgres, table)}`,
-  dropIndex: (index) => `drop index ${postgres.quote(index)}`,
+  dropIndex: (index, { schema }) => `drop index ${quoteTable(postgres, { schema, name: index })}`,
 
   requestIndex: postgresRequestIndex,
+  checks: postgresChecks({ quote, literal }),
   triggers: postgresTriggers({ quote, literal }),
   capture: postgresCapture({ quote, literal }),
 

@@ -1,6 +1,7 @@
 import { queryRows } from '../steps.js';
 import { sqliteCapture } from './capture/sqlite.js';
 import { findSqliteCaveats } from './caveats/sqlite.js';
+import { sqliteChecks } from './checks/sqlite.js';
 import { keepsSqliteText } from './columns/sqlite.js';
 import type { ColumnSpec, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
@@ -80,9 +81,10 @@ export const sqlite: Dialect = {
   orFail: ' or abort',
   // The schema goes on the index's name, and not on the table's.
   indexOn: (index, { schema, name }) => `${quoteTable(sqlite, { schema, name: index })} on ${quote(name)}`,
-  dropIndex: (index) => `drop index ${quote(index)}`,
+  dropIndex: (index, { schema }) => `drop index ${quoteTable(sqlite, { schema, name: index })}`,
 
   requestIndex: sqliteRequestIndex,
+  checks: sqliteChecks({ quote, literal }),
   triggers: sqliteTriggers({ quote, literal }),
   capture: sqliteCapture({ quote, literal }),
 

@@ -61,7 +61,7 @@ export const extendRuns: Migration = async (unit) => {
   if (!isSorted) statements.push(`create index ${BY_RECORD} on ${RUNS} (record_id, id)`);
   // Until the new index is there, the first migration sees to it that the old one is.
   if (!isSorted || (await hasIndex(BY_RECORD_UNSORTED))) {
-    statements.push(dialect.dropIndex(BY_RECORD_UNSORTED, RUNS));
+    statements.push(dialect.dropIndex(BY_RECORD_UNSORTED, { name: RUNS }));
   }
   return statements;
 };

@@ -1,0 +1,63 @@
+import type { Knex } from 'knex';
+import type { Database } from '../db/database.js';
+import type { IndexFacts } from '../db/dialects/facts.js';
+import type { UnitOfWork } from '../db/unit-of-work.js';
+import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
+import { nameIndex } from '../tables/ddl.js';
+import { buildTableSpec, physicalColumn, type TableSpec } from '../tables/table-spec.js';
+import type { Harm } from './harm.js';
+import { findUnstorableStates } from './unstorable-states.js';
+
+/** Where the tables' own constraints disagree with the definitions. A table or a column that is missing has none. */
+export async function findConstraintHarm(
+  database: Database,
+  unit: UnitOfWork,
+  objects: readonly CheckedObject[],
+): Promise<Harm[]> {
+  const { knex } = database;
+  const harms: Harm[] = [];
+  for (const object of objects) {
+    const spec = buildTableSpec(knex, object, objects);
+    const facts = await unit.run(unit.dialect.describe(spec));
+    if (!facts) continue;
+    harms.push(...(await findUnstorableStates(database, unit, object, facts)));
+    const leftovers = facts.indexes.filter(
+      (index) => index.unique && hasOwnName(spec, index) && !isAskedFor(knex, object, spec, index),
+    );
+    harms.push(...leftovers.map((index) => describeLeftover(database, object, spec, index)));
+  }
+  return harms;
+}
+
+const isSameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
+
+/** The name's hash is of the columns as the definition spelt them, which may differ in case from the table's. */
+function hasOwnName(spec: TableSpec, { name, columns }: IndexFacts): boolean {
+  const asDefined = columns.map((column) => spec.columns.find((each) => isSameName(each.name, column))?.name);
+  const spellings = [columns, columns.map((column, i) => asDefined[i] ?? column)];
+  return spellings.some((spelling) => name === nameIndex(spec.name, { columns: spelling, unique: true }));
+}
+
+/** An index that holds all the columns of a unique key refuses nothing that the key allows. */
+function isAskedFor(knex: Knex, object: CheckedObject, spec: TableSpec, index: IndexFacts): boolean {
+  const uniqueKeys = (spec.indexes ?? []).filter(({ unique }) => unique).map(({ columns }) => columns);
+  return [[physicalColumn(knex, object, keyOf(object))], ...uniqueKeys].some((key) =>
+    key.every((column) => index.columns.some((other) => isSameName(column, other))),
+  );
+}
+
+function describeLeftover(
+  { knex, dialect }: Database,
+  object: CheckedObject,
+  table: TableSpec,
+  { name, columns }: IndexFacts,
+): Harm {
+  const [only, another] = columns;
+  const field = storedFields(object)
+    .keys()
+    .find((each) => another === undefined && isSameName(physicalColumn(knex, object, each), only!));
+  const message =
+    `The unique index ${name} on ${table.name} (${columns.join(', ')}) was made for a rule that is gone, and still ` +
+    `refuses duplicates. Put the rule back, or run: ${dialect.dropIndex(name, table)}`;
+  return { code: 'leftover_constraint', object: object.name, ...(field && { field }), message };
+}
