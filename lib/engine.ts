@@ -118,6 +118,7 @@ const checkSyncOptions = optionsChecker<SyncOptions>('the options', {
   capture: Is.flag,
   replaceNewer: Is.flag,
   dryRun: Is.flag,
+  beforeChanges: Is.callback,
 });
 
 /** A load of seeds spans several objects, so it does not pass `EngineCore.write`, which publishes other refusals. */

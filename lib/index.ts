@@ -21,3 +21,4 @@ export type { RunStats } from './automation/runs/stats.js';
 export type { RunMessage } from './automation/runs/tracing.js';
 export type { Worker } from './automation/runs/worker.js';
 export { defineConfig, type Config } from './config.js';
+export type { SyncOptions, TableChange } from './system/sync.js';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Config, Engine } from '../../lib/index.js';
+import type { Config, Engine, TableChange } from '../../lib/index.js';
 import { withEngine } from '../database.js';
 import { AS_SYSTEM, command, type Common } from '../options.js';
 import { print, warn } from '../output.js';
@@ -35,6 +35,16 @@ function summarize(sql: string): string {
   return sql.replace(/ (\(|after |before |returns |set ).*/s, '').replace(/["`]| if (not )?exists/g, '');
 }
 
+/** Changes that take the same lock on one table share a line. */
+function announce(changes: readonly TableChange[]): void {
+  for (const group of Map.groupBy(changes, ({ table, lock }) => `${table}\0${lock}`).values()) {
+    const { table, lock } = group[0]!;
+    warn(
+      `About to change the table ${table}: ${group.map(({ action }) => action).join(', ')}. This ${lock}.`,
+    );
+  }
+}
+
 async function armAllTimers({ lifecycles }: Engine): Promise<number> {
   let armed = 0;
   for (const { name } of lifecycles.list()) armed += await lifecycles.armTimers(name, AS_SYSTEM);
@@ -47,6 +57,7 @@ async function runMigration(engine: Engine, config: Config, options: Options): P
     capture: options.capture,
     replaceNewer: true,
     dryRun: options.print,
+    beforeChanges: announce,
   });
   if (options.print) {
     print(options, { statements }, () => writeKnexMigration(statements, options.esm));

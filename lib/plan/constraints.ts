@@ -3,7 +3,7 @@ import type { Database } from '../db/database.js';
 import type { IndexFacts } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
-import { nameIndex } from '../tables/ddl.js';
+import { isOwnUniqueIndex } from '../system/own-indexes.js';
 import { buildTableSpec, physicalColumn, type TableSpec } from '../tables/table-spec.js';
 import type { Harm } from './harm.js';
 import { findUnstorableStates } from './unstorable-states.js';
@@ -21,22 +21,15 @@ export async function findConstraintHarm(
     const facts = await unit.run(unit.dialect.describe(spec));
     if (!facts) continue;
     harms.push(...(await findUnstorableStates(database, unit, object, facts)));
-    const leftovers = facts.indexes.filter(
-      (index) => index.unique && hasOwnName(spec, index) && !isAskedFor(knex, object, spec, index),
-    );
-    harms.push(...leftovers.map((index) => describeLeftover(database, object, spec, index)));
+    for (const index of facts.indexes) {
+      if (isAskedFor(knex, object, spec, index) || !(await isOwnUniqueIndex(unit, spec, index))) continue;
+      harms.push(describeLeftover(database, object, spec, index));
+    }
   }
   return harms;
 }
 
 const isSameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
-
-/** The name's hash is of the columns as the definition spelt them, which may differ in case from the table's. */
-function hasOwnName(spec: TableSpec, { name, columns }: IndexFacts): boolean {
-  const asDefined = columns.map((column) => spec.columns.find((each) => isSameName(each.name, column))?.name);
-  const spellings = [columns, columns.map((column, i) => asDefined[i] ?? column)];
-  return spellings.some((spelling) => name === nameIndex(spec.name, { columns: spelling, unique: true }));
-}
 
 /** An index that holds all the columns of a unique key refuses nothing that the key allows. */
 function isAskedFor(knex: Knex, object: CheckedObject, spec: TableSpec, index: IndexFacts): boolean {

@@ -12,6 +12,7 @@ import { openTable } from '../tables/open-table.js';
 import { physicalTable } from '../tables/table-spec.js';
 import type { Column, Table } from '../tables/table.js';
 import { Claims } from '../tables/write-routes.js';
+import type { Placeholder } from './planned-statements.js';
 
 export function requireCapture({ dialect, driver }: Database): Capture {
   if (dialect.capture && !driver.whyNoCapture) return dialect.capture;
@@ -73,14 +74,14 @@ export async function planCapture(
   objects: readonly CheckedObject[],
   wanted: boolean | undefined,
   outdated: ReadonlySet<CheckedObject>,
-): Promise<string[]> {
+): Promise<(string | Placeholder)[]> {
   const { dialect, rows } = unit;
   const { capture } = dialect;
   if (!capture) return [];
   const isOn = wanted ?? (await isCaptureOn(database, unit, objects));
   if (!isOn && wanted === undefined) return [];
 
-  const statements: string[] = [];
+  const statements: (string | Placeholder)[] = [];
   const claims = new Claims(database.knex, objects);
   for (const object of objects) {
     if (outdated.has(object) && (await isCaptureOn(database, unit, [object]))) continue;
@@ -94,7 +95,8 @@ export async function planCapture(
       unlessIncomplete,
     );
     if (!table) {
-      statements.push(`-- The capture triggers of ${object.name} follow, once its table is complete.`);
+      const comment = `-- The capture triggers of ${object.name} follow, once its table is complete.`;
+      statements.push(...((await capture.planWithoutSpec?.(rows, site)) ?? [{ comment, table: site.table }]));
       continue;
     }
     if (table.facts.isView) throw cannotCapture(object, 'is a view', 'its table');

@@ -10,9 +10,20 @@ import { planMigrations, readVersions } from './format.js';
 import { planCapture, requireCapture } from './capture.js';
 import { findGaps } from './gaps.js';
 import { whileSyncing } from './named-lock.js';
+import { planIndexNotes } from './own-indexes.js';
+import {
+  createAnnouncer,
+  describeStatements,
+  toSql,
+  type Placeholder,
+  type PlannedStatement,
+  type TableChange,
+} from './planned-statements.js';
 import { findStanding } from './synced-definitions.js';
 import { planMarkRemoval } from './trigger-bypass.js';
 import { planTriggers } from './triggers.js';
+
+export type { PlannedStatement, TableChange };
 
 export interface SyncOptions {
   /** Whether the database enforces the machines too. Left out, it stays as the last sync had it. */
@@ -23,6 +34,8 @@ export interface SyncOptions {
   readonly replaceNewer?: boolean;
   /** Gives the statements without running them. */
   readonly dryRun?: boolean;
+  /** Is told what is about to be done to tables that exist, and is awaited. If it throws, that is not done. */
+  readonly beforeChanges?: (changes: TableChange[]) => unknown;
 }
 
 const KEEPS_NEWER =
@@ -37,29 +50,59 @@ export async function sync(
   options: SyncOptions,
   logger: Logger,
 ): Promise<string[]> {
-  const { capture, dryRun } = options;
-  const outdated = new Set<CheckedObject>();
-  const plan = async (unit: UnitOfWork): Promise<string[]> => {
-    await logGaps(database, unit, objects, logger);
-    return planSync(database, unit, objects, options, outdated, logger);
-  };
-  // This is planned from the tables as the first plan leaves them.
-  const planLast = (unit: UnitOfWork): Promise<string[]> =>
-    planCapture(database, unit, objects, capture, outdated);
+  const { capture, dryRun, beforeChanges } = options;
   if (capture === true) requireCapture(database);
-  if (dryRun) return database.read(ctx, async (unit) => [...(await plan(unit)), ...(await planLast(unit))]);
+  if (dryRun) {
+    return database.read(ctx, async (unit) => {
+      await logGaps(database, unit, objects, logger);
+      return (await planWithoutRunning(database, unit, objects, options, logger)).map(toSql);
+    });
+  }
   try {
     return await database.write(ctx, (unit) => {
       assertCanRunDdl(unit);
       return whileSyncing(unit, async () => {
-        const first = await apply(unit, await plan(unit));
-        const last = await planLast(unit);
-        return last.length > 0 ? [...first, ...(await apply(unit, last))] : first;
+        await logGaps(database, unit, objects, logger);
+        const outdated = new Set<CheckedObject>();
+        const announce = beforeChanges && createAnnouncer(unit, beforeChanges);
+        const first = await planTables(database, unit, objects, options, outdated, logger);
+        await announce?.(first);
+        await apply(unit, first);
+        // This is planned from the tables as the first plan leaves them.
+        const last = (await planCapture(database, unit, objects, capture, outdated)).map(toSql);
+        if (last.length === 0) return first;
+        await announce?.(last);
+        await apply(unit, last);
+        return [...first, ...last];
       });
     });
   } finally {
     database.forget();
   }
+}
+
+/** What a sync with these options would run, and what each statement would block. It only reads. */
+export async function planStatements(
+  database: Database,
+  unit: UnitOfWork,
+  objects: readonly CheckedObject[],
+  options: SyncOptions,
+  logger: Logger,
+): Promise<PlannedStatement[]> {
+  if (options.capture === true) requireCapture(database);
+  return describeStatements(unit, await planWithoutRunning(database, unit, objects, options, logger));
+}
+
+async function planWithoutRunning(
+  database: Database,
+  unit: UnitOfWork,
+  objects: readonly CheckedObject[],
+  options: SyncOptions,
+  logger: Logger,
+): Promise<(string | Placeholder)[]> {
+  const outdated = new Set<CheckedObject>();
+  const first = await planTables(database, unit, objects, options, outdated, logger);
+  return [...first, ...(await planCapture(database, unit, objects, options.capture, outdated))];
 }
 
 async function logGaps(
@@ -75,7 +118,7 @@ async function logGaps(
 }
 
 /** Adds to `outdated` each object whose triggers were made from newer definitions, and stay as they are. */
-async function planSync(
+async function planTables(
   { knex }: Database,
   unit: UnitOfWork,
   objects: readonly CheckedObject[],
@@ -88,7 +131,9 @@ async function planSync(
   const statements = await planMigrations(unit, versions);
   statements.push(...(await planMarkRemoval(unit)));
   for (const object of objects) {
-    statements.push(...(await planTable(unit, buildTableSpec(knex, object, objects))));
+    const spec = buildTableSpec(knex, object, objects);
+    const ddl = await planTable(unit, spec);
+    statements.push(...ddl, ...planIndexNotes(unit.dialect, spec, ddl));
     const standing = await findStanding(unit, knex, object);
     const ofTriggers = await planTriggers(unit, knex, object, { wanted: triggers, hasOwnTables });
     // Triggers that are switched on now replace none.
@@ -110,9 +155,8 @@ function assertCanRunDdl(unit: UnitOfWork): void {
   );
 }
 
-async function apply(unit: UnitOfWork, statements: string[]): Promise<string[]> {
+async function apply(unit: UnitOfWork, statements: readonly string[]): Promise<void> {
   for (const sql of statements) await unit.query(sql, undefined, false);
   // The next process to get the lock must see the rows that were written after the last DDL statement.
   if (unit.dialect.ddlCommits) await unit.query('commit');
-  return statements;
 }

@@ -51,6 +51,11 @@ function planColumns(dialect: Dialect, spec: TableSpec, facts: TableFacts, defin
   return missing.map((column) => `alter table ${quoteTable(dialect, spec)} add column ${define(column)}`);
 }
 
+/** A CREATE INDEX, up to its list of columns. */
+export function startIndex(dialect: Dialect, table: TableSpec, name: string, unique: boolean): string {
+  return `create ${unique ? 'unique ' : ''}index ${dialect.indexOn(name, table)}`;
+}
+
 function planIndexes(dialect: Dialect, spec: TableSpec, existing: readonly ExistingIndex[]): string[] {
   const indexes = [...existing];
   const statements: string[] = [];
@@ -58,8 +63,7 @@ function planIndexes(dialect: Dialect, spec: TableSpec, existing: readonly Exist
     if (indexes.some((other) => covers(other, index))) continue;
     const { columns, unique = false } = index;
     const name = index.name ?? nameIndex(spec.name, index);
-    const on = dialect.indexOn(name, spec);
-    statements.push(`create ${unique ? 'unique ' : ''}index ${on} (${quoteList(dialect, columns)})`);
+    statements.push(`${startIndex(dialect, spec, name, unique)} (${quoteList(dialect, columns)})`);
     indexes.push({ columns, unique });
   }
   return statements;

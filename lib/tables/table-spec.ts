@@ -4,6 +4,7 @@ import {
   columnOf,
   findStateFields,
   keyOf,
+  lifecycleColumnsFor,
   storedFields,
   uniqueKeys,
   type CheckedObject,
@@ -55,6 +56,8 @@ export function buildTableSpec(
   const physical = (names: readonly string[]): string[] =>
     names.map((name) => physicalColumn(knex, object, name));
   const stateFields = findStateFields(object);
+  const governed = fields.filter(({ definition }) => definition.lifecycle !== undefined);
+  const versions = governed.map(({ name }) => lifecycleColumnsFor(name).version);
   const declared = object.indexes ?? [];
   const indexes = [
     ...declared,
@@ -67,7 +70,8 @@ export function buildTableSpec(
     const { name, kind, definition } = field;
     if (kind === 'key') return { type: keyType(object, true) };
     if (kind === 'reference') return { type: keyType(target(field), false) };
-    if (kind === 'number' && stateFields.includes(name)) return { type: 'integer' };
+    if (kind === 'number' && (stateFields.includes(name) || versions.includes(name)))
+      return { type: 'integer' };
     if (kind === 'decimal' && stateFields.includes(name)) return { type: 'bigint' };
     if (kind === 'options' || kind === 'references') return { type: 'json' };
     if (kind === 'option') {

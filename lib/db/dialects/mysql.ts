@@ -4,6 +4,7 @@ import { mysqlCapture } from './capture/mysql.js';
 import { findMysqlCaveats } from './caveats/mysql.js';
 import { mysqlChecks } from './checks/mysql.js';
 import { CHARSETS, keepsMysqlText, parseMembers, ZONE_MAY_SHIFT } from './columns/mysql.js';
+import { mysqlDdlLocks } from './ddl-locks/mysql.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
@@ -126,6 +127,7 @@ export const mysql: Dialect = {
 
   requestIndex: mysqlRequestIndex,
   checks: mysqlChecks({ quote, literal }),
+  ddlLocks: mysqlDdlLocks,
   triggers: mysqlTriggers({ quote, literal }),
   capture: mysqlCapture({ quote, literal }),
 

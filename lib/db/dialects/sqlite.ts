@@ -3,6 +3,7 @@ import { sqliteCapture } from './capture/sqlite.js';
 import { findSqliteCaveats } from './caveats/sqlite.js';
 import { sqliteChecks } from './checks/sqlite.js';
 import { keepsSqliteText } from './columns/sqlite.js';
+import { sqliteDdlLocks } from './ddl-locks/sqlite.js';
 import type { ColumnSpec, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
 import { enclosedIn, quoteTable } from './quoting.js';
@@ -85,6 +86,7 @@ export const sqlite: Dialect = {
 
   requestIndex: sqliteRequestIndex,
   checks: sqliteChecks({ quote, literal }),
+  ddlLocks: sqliteDdlLocks({ quote, literal }),
   triggers: sqliteTriggers({ quote, literal }),
   capture: sqliteCapture({ quote, literal }),
 

@@ -75,6 +75,8 @@ export interface Capture {
   hasParent(query: Query, table: TableName): Promise<boolean>;
   /** The statements that give a table the triggers for a spec, if it lacks them. */
   planTable(query: Query, site: TriggerSite, spec: CaptureSpec): Promise<string[]>;
+  /** The same, where they do not depend on the table's columns, and so are known before it is complete. */
+  planWithoutSpec?(query: Query, site: TriggerSite): Promise<string[]>;
   planRemoval(query: Query, site: TriggerSite, name: string): Promise<string[]>;
 }
 

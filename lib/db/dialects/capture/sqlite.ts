@@ -2,6 +2,7 @@
 // each table, which says that the knex guard is to judge raw SQL.
 import type { Query, TableName } from '../facts.js';
 import type { Quoting } from '../quoting.js';
+import type { TriggerSite } from '../triggers/triggers.js';
 import type { Capture } from './capture.js';
 
 const settingOf = ({ schema = 'main', name }: TableName): string => `capture ${schema}.${name}`.toLowerCase();
@@ -11,6 +12,11 @@ async function isInstalled(query: Query, table: TableName): Promise<boolean> {
   return (
     hasSettings && (await query('select 1 from writegate_meta where name = ?', [settingOf(table)])).length > 0
   );
+}
+
+async function planSetting(sql: Quoting, query: Query, { table }: TriggerSite): Promise<string[]> {
+  if (await isInstalled(query, table)) return [];
+  return [`insert into writegate_meta (name, value) values (${sql.literal(settingOf(table))}, '{}')`];
 }
 
 export const sqliteCapture = (sql: Quoting): Capture => ({
@@ -29,10 +35,8 @@ export const sqliteCapture = (sql: Quoting): Capture => ({
   hasParent: () => Promise.resolve(false),
   isInstalled,
 
-  async planTable(query, { table }) {
-    if (await isInstalled(query, table)) return [];
-    return [`insert into writegate_meta (name, value) values (${sql.literal(settingOf(table))}, '{}')`];
-  },
+  planTable: (query, site) => planSetting(sql, query, site),
+  planWithoutSpec: (query, site) => planSetting(sql, query, site),
 
   async planRemoval(query, { table }) {
     if (!(await isInstalled(query, table))) return [];
