@@ -77,10 +77,7 @@ const checkImportOptions = optionsChecker<ImportOptions>('the options', {
   declaredOnly: Is.flag,
   treatAsHistorical: Is.flag,
   runAutomations: Is.flag,
-  signal: {
-    expected: 'an AbortSignal',
-    accepts: (value) => value === null || typeof (value as AbortSignal).aborted === 'boolean',
-  },
+  signal: Is.signal,
   lookupBy: oneOf(['id', 'natural-key']),
   mayRead: Is.callback,
   permit: Is.callback,

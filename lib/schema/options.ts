@@ -46,6 +46,10 @@ export const Is = {
   object: { expected: 'an object', accepts: isRow },
   list: { expected: 'a list', accepts: (value) => Array.isArray(value) },
   textList: { expected: 'a list of text', accepts: (value) => Array.isArray(value) && value.every(isText) },
+  signal: {
+    expected: 'an AbortSignal',
+    accepts: (value) => value === null || typeof (value as AbortSignal).aborted === 'boolean',
+  },
   logger: {
     expected: 'an object with a warn function',
     accepts: (value) => typeof (value as Row | null)?.warn === 'function',
