@@ -33,6 +33,8 @@ export interface WriteContext extends CallContext {
   readonly watchTriggers?: <T>(object: string, keys: readonly unknown[], steps: Stage<T>) => Stage<T>;
   /** Is given each record that the call deletes. */
   readonly noteDeleted?: (deleted: DeletedRecord) => unknown;
+  /** The field whose state this write renames. That is no move, and no edit of the record. */
+  readonly renamedField?: string;
   /** The named transition that this write makes. */
   readonly firing?: HistoryDetail & NonNullable<DraftContext['firing']>;
 }
@@ -42,4 +44,5 @@ export const forConsequences = (ctx: WriteContext): WriteContext => ({
   ...ctx,
   expect: undefined,
   firing: undefined,
+  renamedField: undefined,
 });

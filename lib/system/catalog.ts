@@ -23,6 +23,8 @@ export class Catalog {
   /** The units of work that have read each table, or have made sure that it is unchanged. */
   private readonly readers = new WeakMap<Table, WeakSet<UnitOfWork>>();
   private readonly withTriggers = new WeakSet<Table>();
+  /** Each object, field and state that newer triggers than this process's definitions have been seen to retire. */
+  private readonly retiredSince = new Set<string>();
   /** For a table whose writes would change another object's rows, why they are refused. */
   private readonly overlaps = new WeakMap<Table, string>();
 
@@ -81,6 +83,14 @@ export class Catalog {
   /** Whether the table had Writegate's triggers when it was read. */
   hasTriggers(table: Table): boolean {
     return this.withTriggers.has(table);
+  }
+
+  noteRetired({ object }: Table, field: string, state: string): void {
+    this.retiredSince.add(`${object.name} ${field} ${state}`);
+  }
+
+  isRetiredSince({ object }: Table, field: string, state: string): boolean {
+    return this.retiredSince.size > 0 && this.retiredSince.has(`${object.name} ${field} ${state}`);
   }
 
   /** Throws unless Writegate's own tables are there, in a format that this release can use. */

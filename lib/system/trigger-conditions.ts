@@ -15,6 +15,8 @@ export interface StateColumn {
   /** The field's column, quoted. */
   readonly sql: string;
   readonly isNumber: boolean;
+  /** Only `entersRetired` refuses these, so that the engine can tell that refusal from the others. */
+  readonly retired: readonly string[];
   /** The table's key column, quoted. */
   readonly keySql: string;
 }
@@ -44,6 +46,9 @@ export function breaksMachine(
     `case when ${from} = ${to} then ${NEVER}`,
     // Outside SQL leaves no history, so nothing could judge the move after a clearing.
     `when ${to} = '' then ${ALWAYS}`,
+    ...(column.retired.length > 0
+      ? [`when not (${isNoneOf(column, to, column.retired)}) then ${NEVER}`]
+      : []),
     // Clearing is no way round the table: a cleared field moves on from the state that it last held.
     `else case (case when ${from} = '' then ${lastState(column)} else ${from} end)`,
     `when ${to} then ${NEVER}`,
@@ -54,7 +59,13 @@ export function breaksMachine(
 }
 
 export function startsOutside(column: StateColumn, states: readonly string[]): string {
-  return isNoneOf(column, stateIn(column, 'new'), states);
+  return isNoneOf(column, stateIn(column, 'new'), [...states, ...column.retired]);
+}
+
+export function entersRetired(column: StateColumn, event: Event): string {
+  const to = stateIn(column, 'new');
+  const isRetired = `not (${isNoneOf(column, to, column.retired)})`;
+  return event === 'insert' ? isRetired : `${isRetired} and ${stateIn(column, 'old')} <> ${to}`;
 }
 
 /**

@@ -8,6 +8,7 @@ import { queryRows, type Steps } from '../db/steps.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { activeMachines, blockingMachines } from '../rules/machines.js';
 import { messageOf } from '../schema/errors.js';
+import { listRetired } from '../schema/field.js';
 import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
@@ -16,6 +17,7 @@ import type { Table } from '../tables/table.js';
 import { bypassCondition } from './trigger-bypass.js';
 import {
   breaksMachine,
+  entersRetired,
   movesWithoutTransition,
   startsOutside,
   type StateColumn,
@@ -25,6 +27,7 @@ const PREFIX = 'writegate_';
 /** How the message of each trigger starts. */
 const SIGNATURE = 'writegate: ';
 const EVENTS = ['insert', 'update'] as const;
+const ENTER_RETIRED = 'enter a retired state';
 /** MySQL takes a message of at most 128 characters. */
 const LONGEST_NAME_IN_MESSAGE = 40;
 
@@ -65,6 +68,10 @@ export function isTriggerRefusal(error: unknown): boolean {
   return (
     error instanceof DatabaseError && error.code === 'CONSTRAINT_VIOLATION' && hasTriggersSignature(error)
   );
+}
+
+export function isRetiredRefusal(error: unknown): boolean {
+  return isTriggerRefusal(error) && messageOf(error).includes(`cannot ${ENTER_RETIRED}`);
 }
 
 export const hasTriggersSignature = (error: unknown): boolean => messageOf(error).includes(SIGNATURE);
@@ -165,6 +172,7 @@ function buildChecks(dialect: Dialect, knex: Knex, site: TriggerSite, object: Ch
     field,
     sql: quoted(field),
     isNumber: ['number', 'decimal'].includes(storedFields(object).get(field)!.kind),
+    retired: listRetired(object.fields[field]!),
     keySql,
   }));
   const isMarked = bypassCondition(dialect, site, object.name);
@@ -210,15 +218,28 @@ function listLifecycleBans(column: StateColumn, initial: string): Ban[] {
       condition: movesWithoutTransition(column),
       action: 'move without a transition',
     },
+    ...listRetiredBans(column, ['insert']),
   ];
 }
 
 function listMachineBans(column: StateColumn, machine: StateMachineRule): Ban[] {
-  return EVENTS.flatMap((event) => {
+  const bans = EVENTS.flatMap((event) => {
     const condition = breaksMachine(column, machine, event);
     const action = event === 'insert' ? 'start in that state' : 'make that move';
     return condition === undefined ? [] : [{ field: column.field, event, condition, action }];
   });
+  return [...bans, ...listRetiredBans(column, EVENTS)];
+}
+
+function listRetiredBans(column: StateColumn, events: readonly Ban['event'][]): Ban[] {
+  const { field, retired } = column;
+  if (retired.length === 0) return [];
+  return events.map((event) => ({
+    field,
+    event,
+    condition: entersRetired(column, event),
+    action: ENTER_RETIRED,
+  }));
 }
 
 function describeBan(object: CheckedObject, { field, action }: Ban): string {
