@@ -10,6 +10,7 @@ import { init } from './commands/init.js';
 import { lint } from './commands/lint.js';
 import { migrate } from './commands/migrate.js';
 import { next } from './commands/next.js';
+import { renameState } from './commands/rename-state.js';
 import { runs } from './commands/runs.js';
 import { seed } from './commands/seed.js';
 import { serve } from './commands/serve.js';
@@ -24,6 +25,7 @@ const COMMANDS = [
   diagram,
   migrate,
   audit,
+  renameState,
   seed,
   importRows,
   undo,

@@ -24,12 +24,14 @@ import { registerObjects } from './pipeline/register-objects.js';
 import { RowScopes, type ScopeOption } from './pipeline/row-scope.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
 import { createRecords, type Records } from './records/records.js';
+import { renameState, type RenameOptions, type RenameReport } from './records/rename-state.js';
 import { SYSTEM_ACTOR } from './schema/actor.js';
 import { ValidationError } from './schema/errors.js';
 import { safeLogger, type Logger } from './schema/logger.js';
 import type { CheckedObject, ObjectDefinition } from './schema/object.js';
 import { Is, optionsChecker, type OptionTypes } from './schema/options.js';
 import type { Key } from './schema/row.js';
+import type { State } from './schema/rule.js';
 import type { SeedDataset } from './schema/seed.js';
 import { sync, type SyncOptions } from './system/sync.js';
 
@@ -75,6 +77,14 @@ export interface Engine<
   guard(ctx?: Context): Knex;
   /** Reports the stored rows that today's schema would refuse. */
   audit(object: O['name'], options?: AuditOptions): Promise<AuditReport>;
+  /** Gives a state's records its new name, in batches. Their timers, versions and audit values stay, and no effect runs. */
+  renameState(
+    object: O['name'],
+    field: string,
+    from: State,
+    to: State,
+    options?: RenameOptions,
+  ): Promise<RenameReport>;
   /** Loads datasets in one transaction. A replay touches only what has changed in them. */
   seed(datasets: readonly SeedDataset[], options?: SeedOptions): Promise<SeedReport>;
   /** Removes a record's values from Writegate's own tables, and cancels its unfinished runs. Its row and its moves stay. */
@@ -180,6 +190,7 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     guard,
     transaction,
     audit: (object, given) => audit(core, object, given),
+    renameState: (object, field, from, to, given) => renameState(core, { object, field, from, to }, given),
     async seed(datasets, given) {
       // Seeds are written as the system, which must be no way out of the caller's scope.
       const caller = core.contexts.resolve({ trx: given?.trx }).actor;

@@ -8,6 +8,7 @@ export type { ScopeOption } from './pipeline/row-scope.js';
 export type { WriteMessage } from './pipeline/write-channel.js';
 export type { Logger } from './schema/logger.js';
 export type { AuditReport } from './records/audit.js';
+export type { RenameOptions, RenameReport } from './records/rename-state.js';
 export { wrap, type DataLayer } from './adapters/wrap.js';
 export type { EraseReport } from './load/erase.js';
 export type { ImportOptions } from './load/import-options.js';

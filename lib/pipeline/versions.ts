@@ -36,10 +36,11 @@ export function* raiseMissedVersions(
 }
 
 /** A derived column follows from the others, or is a stamp that the database sets at every update. */
-function isEdit({ compiled, table }: ObjectCall, { previous, record }: MadeUpdate): boolean {
+function isEdit({ compiled, table, ctx }: ObjectCall, { previous, record }: MadeUpdate): boolean {
   return Object.keys(previous).some(
     (name) =>
       !compiled.isBookkeeping(name) &&
+      name !== ctx.renamedField &&
       !table.columns.get(name)?.facts.derived &&
       !isSameStoredValue(previous[name], record[name]),
   );

@@ -1,7 +1,7 @@
 // An entry of a record's history, and the row of `writegate_history` that holds it.
 import type { Row } from '../schema/row.js';
 
-export type Source = 'write' | 'seed' | 'import' | 'undo' | 'transition';
+export type Source = 'write' | 'seed' | 'import' | 'undo' | 'transition' | 'rename';
 
 /**
  * One move of a state, or one change of a field that has `trackHistory`. A state is text, and a tracked field's

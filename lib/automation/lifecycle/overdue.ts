@@ -1,8 +1,11 @@
 // Finds the records that a timer is to try: those that are due, and that have no row to say otherwise.
 import type { ObjectRead } from '../../pipeline/object-read.js';
+import { asState } from '../../rules/machines.js';
 import type { Key } from '../../schema/row.js';
 import type { TimerRow } from '../../system/runs.js';
+import { findByKeys } from '../../tables/select.js';
 import { MOST_PER_SWEEP } from '../runs/sweeper.js';
+import { statesIn } from './definition.js';
 import {
   describeDeadline,
   describeWait,
@@ -43,9 +46,33 @@ export async function findOverdue(read: ObjectRead, schedule: Schedule, rows: Ti
   if (!isWhole) return { untried, outdated: [] };
 
   // A host whose clock is ahead of ours may have fired for what is not yet due here.
-  const outdatedFired = [...unmetFired.values()].filter((row) => toDeadline(row).dueMs <= nowMs);
+  const dueFired = [...unmetFired.values()].filter((row) => toDeadline(row).dueMs <= nowMs);
+  const outdatedFired = await withoutUnknownStates(read, schedule, dueFired);
   const orphans = [...firedRows, ...blockedRows].filter((row) => !hasRecord(row));
   return { untried, outdated: [...outdatedFired, ...unmetBlocked.values(), ...orphans] };
+}
+
+/**
+ * A record in a state that these definitions lack may have been renamed for newer ones, in which it still waits.
+ * Without its row, their timer would fire for it again.
+ */
+async function withoutUnknownStates(
+  { unit, table }: ObjectRead,
+  { lifecycle }: Schedule,
+  fired: readonly TimerRow[],
+): Promise<readonly TimerRow[]> {
+  if (fired.length === 0) return fired;
+  const known = statesIn(lifecycle.definition).map(({ name }) => name);
+  const records = await unit.run(
+    findByKeys(
+      table,
+      fired.map((row) => toDeadline(row).id),
+    ),
+  );
+  return fired.filter((_, i) => {
+    const state = asState(records[i]?.[lifecycle.columns.field]);
+    return state === null || known.includes(state);
+  });
 }
 
 /** The row of a record that has been deleted says nothing of a new one with its key. */

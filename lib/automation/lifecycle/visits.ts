@@ -4,7 +4,7 @@ import type { ObjectRead } from '../../pipeline/object-read.js';
 import { findRecord } from '../../pipeline/read.js';
 import { asState } from '../../rules/machines.js';
 import { sameValue, type Key, type Row } from '../../schema/row.js';
-import { findLatestEntry, readLatestEntries } from '../../system/history.js';
+import { findLatestEntry, latest } from '../../system/history.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 
 /** Whether a locked record has left the visit of its state in which an effect was queued. */
@@ -17,7 +17,7 @@ export async function hasLeftVisit(
   const { field, changedAt } = lifecycle.columns;
   const queuedAt = lifecycle.versionOf(recordWhenQueued);
   if (lifecycle.versionOf(record) === queuedAt) return false;
-  if (hasPlainlyMoved(lifecycle, record, recordWhenQueued)) return true;
+  if (await hasPlainlyMoved(call, lifecycle, record, recordWhenQueued)) return true;
 
   // This transaction's own write could hide a move from `isInSnapshot`, but not the time of that move.
   const mayBeBehind =
@@ -46,9 +46,11 @@ export async function hasMovedSince(
   before: Row,
 ): Promise<boolean> {
   if (lifecycle.versionOf(record) === lifecycle.versionOf(before)) return false;
-  if (hasPlainlyMoved(lifecycle, record, before)) return true;
+  if (await hasPlainlyMoved(call, lifecycle, record, before)) return true;
   const key = record[call.compiled.key] as Key;
-  const [last] = await call.unit.run(readLatestEntries(call.table, key, lifecycle.columns.field, 1));
+  const last = await call.unit.run(
+    findLatestEntry(call.table, key, lifecycle.columns.field, ({ source }) => source !== 'rename', 'none'),
+  );
   return (last?.version ?? 0) > lifecycle.versionOf(before);
 }
 
@@ -65,9 +67,22 @@ export async function isInSnapshot(
   return seen !== undefined && lifecycle.versionOf(seen) === lifecycle.versionOf(record);
 }
 
-/** Versions only rise, so one that has fallen is that of another record under the same key. */
-function hasPlainlyMoved(lifecycle: CompiledLifecycle, record: Row, before: Row): boolean {
+async function hasPlainlyMoved(
+  { unit, table, compiled }: ObjectRead,
+  lifecycle: CompiledLifecycle,
+  record: Row,
+  before: Row,
+): Promise<boolean> {
   const { field } = lifecycle.columns;
-  const isAnotherRecord = lifecycle.versionOf(record) < lifecycle.versionOf(before);
-  return isAnotherRecord || asState(record[field]) !== asState(before[field]);
+  // Versions only rise, so one that has fallen is that of another record under the same key.
+  if (lifecycle.versionOf(record) < lifecycle.versionOf(before)) return true;
+  const state = asState(record[field]);
+  if (state === asState(before[field])) return false;
+
+  // A state that has been renamed is still the same state.
+  const key = record[compiled.key] as Key;
+  const last = await unit.run(
+    findLatestEntry(table, key, field, ({ from, to }) => from !== to, latest(table.dialect)),
+  );
+  return last?.source !== 'rename' || last.to !== state;
 }

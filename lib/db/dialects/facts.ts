@@ -28,6 +28,8 @@ export interface ColumnFacts {
   readonly auto: boolean;
   /** Whether the database sets it on every write: a generated or ON UPDATE column. */
   readonly derived: boolean;
+  /** Whether it is an ON UPDATE column, which an update can keep as it is by naming it. */
+  readonly stampsUpdates?: boolean;
   /** Whether it holds times with no zone that are known to be UTC. */
   readonly utc: boolean;
 }

@@ -209,6 +209,7 @@ export const mysql: Dialect = {
             : defaultSql(String(fallback), String(extra), isMariaDb),
         auto: /auto_increment/i.test(String(extra)),
         derived: /on update|(virtual|stored) generated/i.test(String(extra)),
+        stampsUpdates: /on update/i.test(String(extra)),
         utc: comment === UTC_MARK,
       })),
       ...(yield* findMysqlCaveats({ schema, name })),
