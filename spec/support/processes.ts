@@ -9,10 +9,14 @@ export const ROOT = fileURLToPath(new URL('../../', import.meta.url));
 export const CLI = join(ROOT, 'dist/cli/main.js');
 
 /** Another process with its own engine. `call` runs one of that engine's methods there. */
-export async function remoteEngine(config, objects) {
-  const child = fork(join(ROOT, 'spec/support/remote-engine.js'), [JSON.stringify({ config, objects })], {
-    execArgv: [],
-  });
+export async function remoteEngine(config, objects, lifecycles) {
+  const child = fork(
+    join(ROOT, 'spec/support/remote-engine.js'),
+    [JSON.stringify({ config, objects, lifecycles })],
+    {
+      execArgv: [],
+    },
+  );
   await once(child, 'message');
   const ask = async (request) => {
     child.send(request);
