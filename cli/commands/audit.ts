@@ -14,6 +14,15 @@ type Report = AuditReport & { unarmed: number };
 const countTriggerFaults = ({ triggers }: Report): number =>
   triggers ? triggers.missing.length + triggers.stale.length : 0;
 
+function formatMismatches({ history }: Report): string[] {
+  if (!history || history.mismatched === 0) return [];
+  const lines = history.mismatches.map(
+    ({ recordId, field, state, lastState }) =>
+      `${recordId}: ${field} is ${state ?? '(none)'}, but its history ends in ${lastState ?? '(none)'}.`,
+  );
+  return [`Rows whose state is not the last one in their history: ${history.mismatched}`, ...lines];
+}
+
 function formatReport(report: Report): string[] {
   const { object, rows, refused, problems, states, triggers, unarmed } = report;
   const counts = Object.entries(states).flatMap(([field, all]) =>
@@ -27,6 +36,7 @@ function formatReport(report: Report): string[] {
   const unlisted = refused - new Set(problems.map(({ recordId }) => recordId)).size;
   const details = [...table(counts), ...problems.map(({ recordId, message }) => `${recordId}: ${message}`)];
   if (unlisted > 0) details.push(`${unlisted} more are not listed. Pass --limit.`);
+  details.push(...formatMismatches(report));
   if (countTriggerFaults(report) > 0) {
     const { missing, stale } = triggers!;
     details.push(`Triggers: ${missing.length} missing, ${stale.length} stale. Run \`writegate migrate\`.`);

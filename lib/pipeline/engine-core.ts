@@ -6,7 +6,7 @@ import type { UnitOfWork } from '../db/unit-of-work.js';
 import { WritegateError } from '../schema/errors.js';
 import type { Logger } from '../schema/logger.js';
 import { lookUp } from '../schema/look-up.js';
-import { Catalog } from '../system/catalog.js';
+import { Catalog, PreviewCatalog } from '../system/catalog.js';
 import { Cascades } from './cascades.js';
 import type { ShortPath } from './choose-way.js';
 import { ObjectRead, type EngineParts } from './object-read.js';
@@ -32,12 +32,19 @@ export class EngineCore implements EngineParts {
     readonly logger: Required<Logger>,
     readonly shortPaths: ReadonlySet<ShortPath>,
     readonly scopes: RowScopes | undefined,
+    CatalogClass = Catalog,
   ) {
-    this.catalog = new Catalog(
+    this.catalog = new CatalogClass(
       database,
       [...objects.values()].map(({ compiled }) => compiled.object),
     );
     this.cascades = new Cascades(database, this.catalog, objects);
+  }
+
+  /** A core for reading a database that may not have been migrated. It shares none of this one's contexts. */
+  preview(database = this.database): EngineCore {
+    const { objects, clock, logger, shortPaths, scopes } = this;
+    return new EngineCore(database, objects, clock, logger, shortPaths, scopes, PreviewCatalog);
   }
 
   now(): Date {

@@ -6,9 +6,10 @@ import type { CheckedObject } from '../schema/object.js';
 import { isAltered } from '../tables/alterations.js';
 import { cannotJudge, explainMissingRollback } from '../tables/cannot-judge.js';
 import { openTable } from '../tables/open-table.js';
+import { previewTable } from '../tables/preview-table.js';
 import type { Table } from '../tables/table.js';
 import { Claims, findOverlap } from '../tables/write-routes.js';
-import { assertFormat } from './format.js';
+import { assertFormat, readVersions } from './format.js';
 import { findsTriggers } from './triggers.js';
 
 interface Known {
@@ -29,7 +30,7 @@ export class Catalog {
   private readonly overlaps = new WeakMap<Table, string>();
 
   constructor(
-    private readonly database: Database,
+    protected readonly database: Database,
     objects: readonly CheckedObject[],
   ) {
     this.claims = new Claims(database.knex, objects);
@@ -45,11 +46,7 @@ export class Catalog {
     const { tables } = this.known();
     let table = tables.get(object);
     if (!table) {
-      table = yield* openTable(this.database, object, this.claims);
-      yield* this.checkFormat(unit);
-      if (yield* findsTriggers(table)) this.withTriggers.add(table);
-      const overlap = yield* findOverlap(this.claims, table);
-      if (overlap) this.overlaps.set(table, overlap);
+      table = yield* this.open(unit, object);
       tables.set(object, table);
       this.readers.set(table, new WeakSet([unit]));
     }
@@ -98,5 +95,23 @@ export class Catalog {
     const known = this.known();
     if (!known.hasOwnTables) yield* assertFormat(unit);
     known.hasOwnTables = true;
+  }
+
+  protected *open(unit: UnitOfWork, object: CheckedObject): Steps<Table> {
+    const table = yield* openTable(this.database, object, this.claims);
+    yield* this.checkFormat(unit);
+    if (yield* findsTriggers(table)) this.withTriggers.add(table);
+    const overlap = yield* findOverlap(this.claims, table);
+    if (overlap) this.overlaps.set(table, overlap);
+    return table;
+  }
+}
+
+/** Shows each table as `sync` would leave it, whether or not Writegate's own are there. It is only for reading. */
+export class PreviewCatalog extends Catalog {
+  protected override *open(unit: UnitOfWork, object: CheckedObject): Steps<Table> {
+    // This refuses a format that is too new.
+    yield* readVersions(unit);
+    return yield* previewTable(this.database, object, this.claims);
   }
 }

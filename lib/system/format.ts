@@ -28,6 +28,12 @@ export function* readVersions(unit: UnitOfWork): Steps<Versions> {
   );
 }
 
+/** Whether Writegate's own tables have all that this release needs. */
+export function* isMigrated(unit: UnitOfWork): Steps<boolean> {
+  const { migrations = 0 } = yield* readVersions(unit);
+  return migrations >= MIGRATIONS.length;
+}
+
 /** Throws unless Writegate's own tables have all that this release needs. They may have more. */
 export function* assertFormat(unit: UnitOfWork): Steps<void> {
   const { format, migrations: applied = 1 } = yield* readVersions(unit);

@@ -113,18 +113,27 @@ export function* findKeysWithHistory(table: Table, keys: readonly Key[]): Steps<
 const ROWS_PER_KEY = 8;
 
 /** The state that each of these records last held in a field, by key. */
-export function* readLastStates(
+export function readLastStates(
   table: Table,
   field: string,
   keys: readonly Key[],
 ): Steps<Map<string, string | null>> {
+  return readOfLastEntries(table, field, keys, 'coalesce(to_state, from_state)');
+}
+
+/** By key, the text that an expression gives for each record's last entry of a field, or for a later mark of a delete. */
+export function* readOfLastEntries(
+  table: Table,
+  field: string,
+  keys: readonly Key[],
+  selected: string,
+): Steps<Map<string, string | null>> {
   const { object, dialect } = table;
-  const held = 'coalesce(to_state, from_state)';
   const params = [object.name, field, DELETED];
   let unread = keys.map(String);
   if (dialect.listed) {
     const { rows } = yield* execute({
-      sql: `select value, (${selectLatest(table, held, dialect.exactText('value'), 1)}) from ${dialect.listed}`,
+      sql: `select value, (${selectLatest(table, selected, dialect.exactText('value'), 1)}) from ${dialect.listed}`,
       params: [...params, dialect.list(unread)],
       keep: false,
     });
@@ -139,7 +148,7 @@ export function* readLastStates(
     // MariaDB sorts every row if the order names a column that has only one value: 90 ms for 50,000, against 1.
     const order = unread.length === 1 ? 'id desc' : 'record_id desc, id desc';
     const { rows } = yield* execute({
-      sql: `select record_id, ${held} from writegate_history${dialect.avoidPrimaryKey ?? ''}
+      sql: `select record_id, ${selected} from writegate_history${dialect.avoidPrimaryKey ?? ''}
         where ${dialect.among('record_id')} and ${isOfField} order by ${order} limit ${limit}`,
       params: [dialect.list(unread), ...params],
       lock: latest(dialect),

@@ -14,6 +14,7 @@ import type { StateMachineRule } from '../schema/rule.js';
 import { boundedName } from '../tables/ddl.js';
 import { physicalColumn, physicalTable } from '../tables/table-spec.js';
 import type { Table } from '../tables/table.js';
+import { readVersions } from './format.js';
 import { bypassCondition } from './trigger-bypass.js';
 import {
   breaksMachine,
@@ -125,7 +126,8 @@ export async function auditTriggers(
   const { dialect } = unit;
   const table = physicalTable(knex, object);
   const existing = listOwnTriggers(await unit.run(dialect.describe(table)));
-  if (existing.length === 0 && !(await unit.run(hasSetting(object)))) return null;
+  const hasOwnTables = (await unit.run(readVersions(unit))).format !== undefined;
+  if (existing.length === 0 && !(hasOwnTables && (await unit.run(hasSetting(object))))) return null;
   const site = await dialect.triggers.locate(unit.rows, table);
   return compare(buildTriggers(dialect, knex, site, object), existing);
 }

@@ -1,5 +1,5 @@
 import type { Knex } from 'knex';
-import type { ColumnFacts, TableFacts } from '../db/dialects/facts.js';
+import type { ColumnFacts, TableFacts, TableName } from '../db/dialects/facts.js';
 import { quoteTable } from '../db/dialects/quoting.js';
 import type { Driver } from '../db/drivers/driver.js';
 import { physicalName } from '../db/drivers/knex-pool.js';
@@ -15,17 +15,34 @@ import { physicalColumn, physicalTable } from './table-spec.js';
 import { findColumn, Table, type Column } from './table.js';
 import { RouteSearch, type Claims } from './write-routes.js';
 
+export interface TableSource {
+  readonly knex: Knex;
+  readonly driver: Driver;
+}
+
 /** Asks the database what an object's table is like, and gives each of its columns a codec. */
-export function* openTable(
-  { knex, driver }: { knex: Knex; driver: Driver },
+export function* openTable(source: TableSource, object: CheckedObject, claims: Claims): Steps<Table> {
+  const facts = yield* describeObjectTable(source, object, claims);
+  if (!facts) throw tableMissing(physicalTable(source.knex, object));
+  return yield* buildTable(source, object, facts);
+}
+
+export function describeObjectTable(
+  { knex, driver: { dialect } }: TableSource,
   object: CheckedObject,
   claims: Claims,
+): Steps<TableFacts | undefined> {
+  const name = physicalTable(knex, object);
+  return describeTable(dialect, name, () => new RouteSearch(claims, dialect).passesOnTo(name));
+}
+
+export function* buildTable(
+  { knex, driver }: TableSource,
+  object: CheckedObject,
+  facts: TableFacts,
 ): Steps<Table> {
   const { dialect } = driver;
   const name = physicalTable(knex, object);
-  const facts = yield* describeTable(dialect, name, () => new RouteSearch(claims, dialect).passesOnTo(name));
-  if (!facts) throw missing('TABLE_MISSING', `The table ${name.name} does not exist.`, { table: name.name });
-
   let zone: Zone | undefined;
   function* driverZone(): Steps<Zone> {
     zone ??= yield* askDriverZone(dialect);
@@ -45,6 +62,12 @@ export function* openTable(
       const message = `The column ${name.name}.${wanted} belongs to ${field.name} and to another field. Give each its own.`;
       throw new WritegateError('INVALID_CONFIG', message);
     }
+    unclaimed.delete(column);
+    if (column.isMissing) {
+      const codec = { encode: String, keeps: false };
+      columns.set(field.name, { name: field.name, sql: dialect.asText('null'), facts: column, field, codec });
+      continue;
+    }
     if (field.kind === 'key') assertUsableKey(name.name, facts, column);
     const sql = dialect.quote(column.name);
     const someValues = `select ${sql} from ${quoteTable(dialect, name)} where ${sql} is not null limit 100`;
@@ -53,7 +76,6 @@ export function* openTable(
     };
     const codec = yield* codecFor({ field, column, sql, dialect, driverZone, sample });
     columns.set(field.name, { name: field.name, sql, facts: column, field, codec });
-    unclaimed.delete(column);
   }
   for (const column of unclaimed) {
     // A field that is kept in another column has taken this one's name, and the two must not be confused.
@@ -88,6 +110,10 @@ function assertUsableKey(
     'INVALID_CONFIG',
     `The key ${table}.${name} ${fault}. Name a unique column of text or integers in primaryKey.`,
   );
+}
+
+export function tableMissing({ name }: TableName): DatabaseError {
+  return missing('TABLE_MISSING', `The table ${name} does not exist.`, { table: name });
 }
 
 function missing(code: 'TABLE_MISSING' | 'COLUMN_MISSING', message: string, details: Row): DatabaseError {

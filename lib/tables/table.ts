@@ -42,6 +42,9 @@ export interface Spelling {
 
 const MOST_CACHED = 300;
 
+/** What is read in place of a table that is missing. */
+const NO_ROWS = '(select 1 as one limit 0) writegate_missing';
+
 /** An object's table as it really is: its columns, and what each can hold. */
 export class Table {
   readonly dialect: Dialect;
@@ -94,7 +97,7 @@ export class Table {
     const all = [...columns.values()];
     const visible = all.filter(({ field }) => field ?? object.additionalFields);
     this.dialect = spelling.dialect;
-    this.sql = quoteTable(this.dialect, name);
+    this.sql = facts.isMissing ? NO_ROWS : quoteTable(this.dialect, name);
     const schemaSql = this.dialect.schemaUnlessBeside?.(this.sql, 'writegate_history');
     // A table whose definition names its schema is the same one under every search path.
     this.schemaSql = schemaSql !== undefined && name.schema !== undefined ? "''" : schemaSql;

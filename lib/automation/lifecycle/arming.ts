@@ -30,7 +30,9 @@ export async function countUnarmed(
   given?: Context,
 ): Promise<number> {
   if (listTimedStates(lifecycle).length === 0) return 0;
-  return core.read(lifecycle.object, core.contexts.resolve(given), async ({ unit, table, scope }) => {
+  const ctx = core.contexts.resolve(given);
+  // `writegate audit` asks before the lifecycle's columns exist.
+  return core.preview().read(lifecycle.object, ctx, async ({ unit, table, scope }) => {
     const { sql, params } = within(scope, isUnarmed(table, lifecycle));
     const [row] = await unit.rows(`select count(*) from ${table.sql} where ${sql}`, params);
     return Number(row![0]);

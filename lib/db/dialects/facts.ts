@@ -32,6 +32,8 @@ export interface ColumnFacts {
   readonly stampsUpdates?: boolean;
   /** Whether it holds times with no zone that are known to be UTC. */
   readonly utc: boolean;
+  /** Set in a preview, for a column that `sync` has yet to add. It reads as null. */
+  readonly isMissing?: boolean;
 }
 
 /** Which values a column is known to store just as they are given: all, none, or those that pass a test. */
@@ -77,6 +79,8 @@ export interface TableFacts extends Caveats {
   /** The names of the triggers that are switched on. On PostgreSQL, its rules and its partitions' triggers too. */
   readonly triggers: readonly string[];
   readonly isView: boolean;
+  /** Set in a preview, for a table that `sync` has yet to create. It has no rows. */
+  readonly isMissing?: boolean;
 }
 
 /** A table or a view, and the other tables that a write to it can change. What a table's own triggers do is not known. */
