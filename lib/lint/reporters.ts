@@ -1,6 +1,6 @@
+import { plural } from '../schema/wording.js';
 import type { Finding } from './finding.js';
 
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 const sentence = ({ message, hint }: Finding): string => (hint === null ? message : `${message} ${hint}`);
 
 function text(findings: readonly Finding[]): string {
@@ -14,28 +14,30 @@ function text(findings: readonly Finding[]): string {
   return [
     ...lines,
     '',
-    `${counted(findings.length, 'problem')} (${counted(errors, 'error')}, ${counted(findings.length - errors, 'warning')})`,
+    `${plural(findings.length, 'problem')} (${plural(errors, 'error')}, ${plural(findings.length - errors, 'warning')})`,
   ].join('\n');
 }
 
-/** Workflow commands, which GitHub shows beside the lines of a pull request. */
-function github(findings: readonly Finding[]): string {
+/** A workflow command, which GitHub shows on a pull request. A property that is null is left out. */
+export function annotate(
+  level: Finding['severity'] | 'notice',
+  properties: Record<string, string | number | null>,
+  message: string,
+): string {
   const escape = (value: string | number, special: RegExp): string =>
     String(value).replace(special, encodeURIComponent);
+  const given = Object.entries(properties).flatMap(([name, value]) =>
+    value === null ? [] : [`${name}=${escape(value, /[%\r\n:,]/g)}`],
+  );
+  return `::${level} ${given.join(',')}::${escape(message, /[%\r\n]/g)}`;
+}
+
+function github(findings: readonly Finding[]): string {
   return findings
     .map((found) => {
-      const properties = Object.entries({
-        file: found.file,
-        line: found.line,
-        col: found.column,
-        title: found.rule,
-      });
-      const given = properties.flatMap(([name, value]) =>
-        value === null ? [] : [`${name}=${escape(value, /[%\r\n:,]/g)}`],
-      );
-      const message =
-        found.line === null && found.path ? `${found.path}: ${sentence(found)}` : sentence(found);
-      return `::${found.severity} ${given.join(',')}::${escape(message, /[%\r\n]/g)}`;
+      const { file, line, column, path, rule, severity } = found;
+      const message = line === null && path ? `${path}: ${sentence(found)}` : sentence(found);
+      return annotate(severity, { file, line, col: column, title: rule }, message);
     })
     .join('\n');
 }

@@ -9,13 +9,12 @@ import { isStep } from '../automation/runs/runner.js';
 import { WorkflowRunner } from '../automation/workflow/runner.js';
 import { workflowHandler } from '../automation/workflow/workflow.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
+import { plural } from '../schema/wording.js';
 import { countRuns, HAS_PENDING_TRANSITION, type RunCount } from '../system/run-counts.js';
 import { RUNS, type RunRow } from '../system/run-row.js';
 import type { Harm } from './harm.js';
 
 const IS_UNFINISHED = "status in ('queued', 'running')";
-
-const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 export async function findOrphanedWork(unit: UnitOfWork, project: Project): Promise<Harm[]> {
   if (!(await unit.run(unit.dialect.describe({ name: RUNS.name })))) return [];

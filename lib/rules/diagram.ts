@@ -15,12 +15,23 @@ function chooseId(state: string, position: number, prefix: string): string {
   return isSafe ? state : `s${prefix}${position}`;
 }
 
+export function chooseIds(states: readonly string[], prefix = ''): Map<string, string> {
+  return new Map(states.map((state, i) => [state, chooseId(state, i, prefix)]));
+}
+
+/** The line that gives a state its label. `remark` is Writegate's own text, and is not escaped. */
+export const labelState = (id: string, state: string, remark = ''): string =>
+  `state "${escapeLabel(state)}${remark}" as ${id}`;
+
+export const toDiagram = (lines: readonly string[]): string =>
+  ['stateDiagram-v2', ...lines.map(indent)].join('\n');
+
 function drawMachine(given: Machine, prefix: string): string[] {
   const machine = withTextStates(given);
-  const ids = new Map(listStates(machine).map((state, i) => [state, chooseId(state, i, prefix)]));
+  const ids = chooseIds(listStates(machine), prefix);
   const lines: string[] = [];
   for (const [state, id] of ids) {
-    if (id !== state) lines.push(`state "${escapeLabel(state)}" as ${id}`);
+    if (id !== state) lines.push(labelState(id, state));
   }
   for (const state of machine.initialStates ?? []) lines.push(`[*] --> ${ids.get(state)}`);
   for (const [state, id] of ids) {
@@ -38,6 +49,5 @@ function drawInBox(machine: Machine, position: number): string[] {
 
 /** One machine, or several side by side, as a Mermaid state diagram. */
 export function toMermaid(...machines: readonly Machine[]): string {
-  const lines = machines.length === 1 ? drawMachine(machines[0]!, '') : machines.flatMap(drawInBox);
-  return ['stateDiagram-v2', ...lines.map(indent)].join('\n');
+  return toDiagram(machines.length === 1 ? drawMachine(machines[0]!, '') : machines.flatMap(drawInBox));
 }

@@ -12,6 +12,8 @@ export function show(value: unknown): string {
   return Array.isArray(value) ? 'a list' : 'an object';
 }
 
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
 /** Names for a message, cut short when there are many. */
 export function formatList(names: readonly string[]): string {
   if (names.length === 0) return 'none';
