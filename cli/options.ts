@@ -6,7 +6,7 @@ import { Is } from '../lib/schema/options.js';
 /** The options that every command has. */
 export interface Common {
   readonly config?: string;
-  readonly format: 'text' | 'json';
+  readonly format: 'text' | 'json' | 'github';
   readonly db?: string;
   readonly schema?: string[];
 }

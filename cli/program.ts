@@ -10,6 +10,7 @@ import { init } from './commands/init.js';
 import { lint } from './commands/lint.js';
 import { migrate } from './commands/migrate.js';
 import { next } from './commands/next.js';
+import { plan } from './commands/plan.js';
 import { renameState } from './commands/rename-state.js';
 import { runs } from './commands/runs.js';
 import { seed } from './commands/seed.js';
@@ -23,6 +24,7 @@ const COMMANDS = [
   lint,
   next,
   diagram,
+  plan,
   migrate,
   audit,
   renameState,

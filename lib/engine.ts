@@ -22,6 +22,7 @@ import { coresByEngine, EngineCore } from './pipeline/engine-core.js';
 import { publishRefusal } from './pipeline/refusal-channel.js';
 import { registerObjects } from './pipeline/register-objects.js';
 import { RowScopes, type ScopeOption } from './pipeline/row-scope.js';
+import { plan, type PlanOptions, type PlanReport } from './plan/plan.js';
 import { audit, type AuditOptions, type AuditReport } from './records/audit.js';
 import { createRecords, type Records } from './records/records.js';
 import { renameState, type RenameOptions, type RenameReport } from './records/rename-state.js';
@@ -73,6 +74,8 @@ export interface Engine<
   readonly logger: Required<Logger>;
   /** Creates missing tables, columns and indexes, and gives the statements that it ran. */
   sync(options?: SyncOptions): Promise<string[]>;
+  /** Reports what a sync would run, how the machines have changed, and the harm to what is stored. It only reads. */
+  plan(options?: PlanOptions): Promise<PlanReport>;
   /** A knex instance on the same pool, whose writes to registered tables are checked. */
   guard(ctx?: Context): Knex;
   /** Reports the stored rows that today's schema would refuse. */
@@ -187,6 +190,7 @@ export function buildEngine<const O extends ObjectDefinition, L extends Lifecycl
     logger,
     sync: async (given) =>
       sync(database, core.contexts.resolve(), objects, checkSyncOptions(given), core.logger),
+    plan: (given) => plan(core, project, given),
     guard,
     transaction,
     audit: (object, given) => audit(core, object, given),

@@ -9,6 +9,8 @@ export type { WriteMessage } from './pipeline/write-channel.js';
 export type { Logger } from './schema/logger.js';
 export type { AuditReport } from './records/audit.js';
 export type { RenameOptions, RenameReport } from './records/rename-state.js';
+export type { Harm } from './plan/harm.js';
+export type { PlanReport } from './plan/plan.js';
 export { wrap, type DataLayer } from './adapters/wrap.js';
 export type { EraseReport } from './load/erase.js';
 export type { ImportOptions } from './load/import-options.js';

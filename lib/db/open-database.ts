@@ -1,8 +1,10 @@
 // Reads the `database` of an engine's options or of the CLI's config.
 // knex is imported here and now, since an engine is made synchronously and Jest cannot compile `import.meta`.
+import { existsSync } from 'node:fs';
 import createKnex, { type Knex } from 'knex';
 import { messageOf, WritegateError } from '../schema/errors.js';
 import { isRow } from '../schema/row.js';
+import { configuredFile } from './drivers/knex-pool.js';
 
 /** A SQLite file, a `postgres://` or `mysql://` URL, a knex config or a knex instance. */
 export type DatabaseOption = string | Knex.Config | Knex;
@@ -45,6 +47,14 @@ export function openDatabase(database: DatabaseOption): OpenDatabase {
   const knex = createPool(toKnexConfig(database));
   let closing: Promise<void> | undefined;
   return { knex, close: () => (closing ??= knex.destroy()) };
+}
+
+/** An empty database in memory, in place of a SQLite file that is not there and that connecting would create. */
+export function openStandIn(knex: Knex): OpenDatabase | undefined {
+  const file = configuredFile(knex);
+  if (!file || /^(:memory:$|file:)/.test(file) || existsSync(file)) return undefined;
+  const { config } = knex.client as Knex.Client;
+  return openDatabase({ ...config, connection: { filename: ':memory:' }, pool: undefined });
 }
 
 function borrow(knex: Knex): OpenDatabase {

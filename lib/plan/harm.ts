@@ -2,6 +2,7 @@ export type HarmCode =
   | 'state_removed'
   | 'no_way_out'
   | 'rows_refused'
+  | 'duplicate_values'
   | 'state_not_storable'
   | 'leftover_constraint'
   | 'orphaned_runs'
@@ -17,4 +18,10 @@ export interface Harm {
   count?: number;
   /** What is wrong, and what to do about it. */
   message: string;
+}
+
+export interface Findings {
+  harm: Harm[];
+  /** What would be harm, were it not that its rule only warns. */
+  warnings: Harm[];
 }
