@@ -45,7 +45,10 @@ function formatObject({ object, baseline, rows, machines }: ObjectPlan): string[
 }
 
 function formatStatements(statements: PlanReport['statements']): string[] {
-  return statements.flatMap(({ sql, lock }) => [...(lock ? [`-- ${lock}`] : []), ...sql.split('\n')]);
+  return statements.flatMap(({ sql, table: name, lock }) => [
+    ...(lock ? [`-- On ${showName(name)}, this ${lock}.`] : []),
+    ...sql.split('\n'),
+  ]);
 }
 
 /** Refused rows are followed by the problems of the first of them. */

@@ -7,7 +7,7 @@ import { assertMayActForAll } from '../pipeline/actor-scopes.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import { LIMIT_OPTION, toJudgingContext } from '../records/stored-rows.js';
 import { Is, optionsChecker } from '../schema/options.js';
-import { sync, type SyncOptions } from '../system/sync.js';
+import { planStatements, type PlannedStatement, type SyncOptions } from '../system/sync.js';
 import { findConstraintHarm } from './constraints.js';
 import type { Findings } from './harm.js';
 import { planObject, type ObjectPlan } from './object-plan.js';
@@ -21,7 +21,7 @@ export interface PlanOptions extends Pick<SyncOptions, 'triggers' | 'capture'> {
 
 export interface PlanReport extends Findings {
   /** What `writegate migrate` would run. */
-  statements: { sql: string; table?: string; lock?: string }[];
+  statements: PlannedStatement[];
   objects: ObjectPlan[];
 }
 
@@ -55,19 +55,11 @@ async function buildReport(
   const { triggers, capture } = options;
   const ctx = toJudgingContext(caller, undefined);
   const objects = [...core.objects.values()].map(({ compiled }) => compiled.object);
-  const sqls = await sync(
-    database,
-    ctx,
-    objects,
-    { triggers, capture, dryRun: true, replaceNewer: true },
-    core.logger,
+  const asMigrate = { triggers, capture, replaceNewer: true };
+  const statements = await database.read(ctx, (unit) =>
+    planStatements(database, unit, objects, asMigrate, core.logger),
   );
-  const report: PlanReport = {
-    statements: sqls.map((sql) => ({ sql })),
-    objects: [],
-    harm: [],
-    warnings: [],
-  };
+  const report: PlanReport = { statements, objects: [], harm: [], warnings: [] };
   for (const { name } of objects) {
     const planned = await planObject(core, name, ctx, options);
     report.objects.push(planned.plan);

@@ -22,6 +22,7 @@ const tryCalls = (engine, their, ctx) => ({
     () => engine.check('invoice', null, { customer: their.customer }, ctx),
   ],
   audit: [() => engine.audit('invoice', ctx), () => engine.withContext(ctx, () => engine.audit('invoice'))],
+  plan: [() => engine.withContext(ctx, () => engine.plan())],
   insert: [() => engine.insert('invoice', { customer: their.customer }, ctx)],
   insertMany: [() => engine.insertMany('invoice', [{ copies: [their.customer] }], ctx)],
   update: [() => engine.update('invoice', their.invoice, { total: 1 }, { ...ctx, expect: { total: 0 } })],
