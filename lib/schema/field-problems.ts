@@ -141,6 +141,9 @@ function checkRole(object: ObjectDefinition, name: string, field: FieldDefinitio
   if (field.lifecycle !== undefined && !hasLifecycleParts(object, name, field)) {
     refuse('lifecycle', 'is not for setting by hand. Use withLifecycle(object, lifecycle).');
   }
+  if (field.lifecycleMoves !== undefined && field.lifecycle === undefined) {
+    refuse('lifecycleMoves', 'is not for setting by hand. Use withLifecycle(object, lifecycle).');
+  }
   if (field.retiredStates !== undefined && field.lifecycle === undefined) {
     refuse(
       'retiredStates',

@@ -131,6 +131,8 @@ export interface FieldDefinition extends FieldConfig {
   readonly lifecycle?: string;
   /** The states that this lifecycle has retired. `withLifecycle` sets it. */
   readonly retiredStates?: readonly string[];
+  /** The moves that this lifecycle makes, where the field has a machine of its own. `withLifecycle` sets it. */
+  readonly lifecycleMoves?: Readonly<Record<string, readonly string[]>>;
 }
 
 export function kindOf(field: FieldDefinition): FieldKind {

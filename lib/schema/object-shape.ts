@@ -70,6 +70,7 @@ export const FieldShape = keysShape(
     summaryOperations: SummaryShape,
     lifecycle: Word,
     retiredStates: Type.Array(Word),
+    lifecycleMoves: Type.Record(Text, Type.Array(Word)),
   },
 );
 

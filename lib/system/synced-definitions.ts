@@ -3,7 +3,13 @@
 import { createHash } from 'node:crypto';
 import type { Knex } from 'knex';
 import type { UnitOfWork } from '../db/unit-of-work.js';
-import { activeMachines, blockingMachines, enforcedInitialStates, listStates } from '../rules/machines.js';
+import {
+  activeMachines,
+  blockingMachines,
+  enforcedInitialStates,
+  listStates,
+  withoutRetiredTargets,
+} from '../rules/machines.js';
 import { listOptions, listRetired } from '../schema/field.js';
 import { storedFields, type CheckedObject } from '../schema/object.js';
 import { physicalTable } from '../tables/table-spec.js';
@@ -38,8 +44,13 @@ const MOST_EARLIER = 200;
 
 export function describeMachines(object: CheckedObject): SyncedMachine[] {
   return activeMachines(object).map((machine) => {
-    const { field, transitions, strict = false } = machine;
+    const { field } = machine;
     const definition = object.fields[field]!;
+    // A governed field makes only its lifecycle's moves, however many more its own machine lists.
+    const { lifecycleMoves } = definition;
+    const { transitions, strict = false } = lifecycleMoves
+      ? withoutRetiredTargets({ transitions: lifecycleMoves, strict: true }, definition)
+      : machine;
     const options = listOptions(definition).map(({ value }) => value);
     const states = [...new Set([...listStates(machine), ...options])];
     const initialStates = enforcedInitialStates(machine);

@@ -61,7 +61,8 @@ export function withLifecycle<const O extends ObjectDefinition>(
   if (declared.lifecycle === lifecycle.name) return object as Governed<O>;
 
   const validations = [...(object.validations ?? [])];
-  if (!findMachine(object, field)) validations.unshift(buildMachine(lifecycle, field));
+  const hasOwnMachine = findMachine(object, field) !== undefined;
+  if (!hasOwnMachine) validations.unshift(buildMachine(lifecycle, field));
   const indexes = [...(object.indexes ?? [])];
   const timed = Object.values(lifecycle.triggers ?? {}).map(({ at = changedAt }) => at);
   for (const name of new Set(timed)) indexes.push({ fields: [field, name] });
@@ -73,6 +74,7 @@ export function withLifecycle<const O extends ObjectDefinition>(
       defaultValue: toFieldValue(declared, lifecycle.initial),
       lifecycle: lifecycle.name,
       ...(retiredStates.length > 0 && { retiredStates }),
+      ...(hasOwnMachine && { lifecycleMoves: buildFlatTable(lifecycle) }),
     },
     [changedAt]: { type: 'datetime', system: true, hidden: true, column: lifecycle.columns?.changedAt },
     [version]: { type: 'number', system: true, hidden: true, column: lifecycle.columns?.version },
