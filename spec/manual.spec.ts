@@ -13,7 +13,7 @@ const PAGES = [
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];
-const RUN = ['README.md', 'docs/quick-start.md'];
+const RUN = ['README.md', 'docs/quick-start.md', 'docs/changing.md'];
 
 /** What the shorter examples take for granted. */
 const GIVEN = `
@@ -37,7 +37,7 @@ declare global {
 describe('The manual', () => {
   for (const page of RUN) {
     it(`prints what it says in ${page}`, async () => {
-      const [{ code }] = examplesOf(page);
+      const { code } = examplesOf(page).find((example) => example.code.startsWith('import '));
       const said = outputOf(code);
       expect(said).to.not.equal('');
       expect(await run(process.execPath, ['--input-type=module', '-e', code])).to.eql({
