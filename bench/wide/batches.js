@@ -37,6 +37,7 @@ export default function batches({
     'unchecked knex: update by filter': onFull(() => db(name).update(MOVE), moved),
     insertMany: onEmpty((engine) => engine.insertMany(name, rows)),
     updateMany: onFull((engine) => engine.updateMany(name, { batch: 0 }, MOVE), moved),
+    renameState: onFull((engine) => engine.renameState(name, 'status', 'open', MOVE.status), moved),
     'upsert, each row its own values': onFull(
       (engine) => engine.upsert(name, edited, { on: ['title'] }),
       moved,
