@@ -109,10 +109,13 @@ export async function planTriggers(
       `insert into writegate_meta (name, value) values (${setting}, '')${dialect.orIgnore('name')}`,
     );
   }
-  for (const trigger of needed) {
-    if (missing.includes(trigger.name)) statements.push(...trigger.statements);
-  }
-  for (const name of stale) statements.push(...dialect.triggers.drop(site.table, name));
+  const creates = needed
+    .filter(({ name }) => missing.includes(name))
+    .flatMap((trigger) => trigger.statements);
+  const drops = stale.flatMap((name) => dialect.triggers.drop(site.table, name));
+  // A drop takes a stronger lock. Asked for second, it would deadlock with a transaction that has read the table and
+  // now waits to write it.
+  statements.push(...(dialect.ddlCommits ? [...creates, ...drops] : [...drops, ...creates]));
   if (wanted === false && isSet) statements.push(`delete from writegate_meta where name = ${setting}`);
   return { statements, switchesOn: isOn && !isSet && existing.length === 0 };
 }

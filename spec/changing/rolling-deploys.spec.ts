@@ -78,6 +78,28 @@ onEachDatabase('A rolling deploy', (db) => {
   }
 
   if (db.dialect === 'postgres') {
+    afterEach(() => db.knex.raw('drop schema if exists acme cascade'));
+
+    it('lets a transaction that has read the table write it while the triggers wait to be replaced', async () => {
+      const old = await db.engine([oldTicket()], { triggers: true });
+      const { id } = await old.insert('ticket', { status: 'open' });
+      const trx = await db.connect().transaction();
+      await trx('ticket').select();
+      const syncing = db.engine([Stricter]);
+      const locks = () =>
+        db
+          .knex('pg_locks')
+          .whereRaw("relation = 'ticket'::regclass")
+          .whereNot('mode', 'AccessShareLock')
+          .pluck('mode');
+      await until(async () => (await locks()).includes('AccessExclusiveLock'));
+      const whileWaiting = await locks();
+      await old.update('ticket', id, { status: 'review' }, { trx });
+      await trx.commit();
+      await syncing;
+      expect(whileWaiting).to.eql(['AccessExclusiveLock']);
+    });
+
     it("takes each tenant's schema by itself", async () => {
       await db.engine([oldTicket()], { triggers: true });
       await db.engine([Stricter]);
