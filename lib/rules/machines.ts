@@ -27,7 +27,9 @@ export function withoutRetiredTargets<M extends MoveTable>(
   const retired = field ? listRetired(field) : [];
   if (retired.length === 0) return machine;
   const isOpen = (state: string): boolean => !retired.includes(state);
-  const moves = Object.entries(machine.transitions).map(([from, targets]) => [from, targets.filter(isOpen)]);
+  const moves = Object.entries(machine.transitions).map(
+    ([from, targets]) => [from, targets.filter(isOpen)] as const,
+  );
   return {
     ...machine,
     transitions: Object.fromEntries(moves),
