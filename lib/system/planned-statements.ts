@@ -83,12 +83,17 @@ async function describeAll(
   };
 
   const described: Partial<TableChange>[] = [];
+  const droppedTriggers = new Set<string>();
   for (const statement of statements) {
     const facts: StatementFacts =
       typeof statement === 'string'
         ? readStatement(dialect, statement)
         : { table: statement.table, alteration: 'add trigger' };
-    described.push(await describe(facts));
+    const { dropped } = facts;
+    if (dropped?.kind === 'trigger') droppedTriggers.add(dropped.name);
+    // A function has its trigger's name, and no table uses it once that has been dropped.
+    const isUnused = dropped?.kind === 'function' && droppedTriggers.has(dropped.name);
+    described.push(isUnused ? {} : await describe(facts));
   }
   return described;
 }

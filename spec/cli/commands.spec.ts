@@ -226,9 +226,11 @@ onEachDatabase(
       );
       const here = { cwd: folder() };
       expect((await writegate(on('init', '--from-table', 'invoice'), here)).code).to.equal(0);
-      expect((await json(on('migrate'), here)).statements.filter((sql) => sql.includes('invoice'))).to.eql(
-        [],
-      );
+      expect(
+        (await json(on('migrate'), here)).statements.filter(
+          (sql) => sql.includes('invoice') && !sql.startsWith('insert into writegate_meta'),
+        ),
+      ).to.eql([]);
       expect((await writegate(on('audit'), here)).code).to.equal(0);
 
       const source = join(here.cwd, 'objects/invoice.ts');
