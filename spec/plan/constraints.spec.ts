@@ -92,6 +92,13 @@ onEachDatabase('A plan, on the states that a column can hold,', (db) => {
     expect(await findRefused(withOptions('2', '10'))).to.eql(['10']);
   });
 
+  it('tries the type of a column that is reached through a view', async () => {
+    await create('status varchar(4)');
+    await db.knex.raw('create view shown as select * from ticket');
+    const refused = await findRefused({ ...withOptions('open', 'waiting'), table: 'shown' });
+    expect(refused).to.eql(db.dialect === 'sqlite' ? [] : ['waiting']);
+  });
+
   it('lets a column drop a retired option', async () => {
     await create("status varchar(20) check (status in ('open'))");
     expect(await findRefused(withOptions('open', { value: 'held', retired: true }))).to.eql([]);
