@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { ValidationError } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
@@ -96,7 +97,40 @@ onEachDatabase(
       expect([await codeOf(moving), await status()]).to.eql(['UNSUPPORTED_WRITE', 'draft']);
     });
 
+    it('is judged in schema.raw, among statements of the schema builder', async () => {
+      const migrate = (to) =>
+        guarded.schema
+          .createTable(`before_${to}`, (table) => table.integer('n'))
+          .raw(`update invoice set status = '${to}'`);
+      expect(await brokenRules(migrate('paid'))).to.eql(['flow']);
+      await migrate('sent');
+      expect(await pathOf(engine, 'invoice', 'a')).to.eql(['>draft', 'draft>sent']);
+      const streaming = guarded.schema.raw("update invoice set status = 'draft'").stream().toArray();
+      expect(await codeOf(streaming)).to.equal('UNSUPPORTED_WRITE');
+    });
+
+    it('is judged within a second, once another process has switched capture on', async () => {
+      await engine.sync({ capture: false });
+      const other = await db.engine([invoice(), line()], { knex: db.connect() });
+      await move(guarded, 'draft');
+      await other.sync({ capture: true });
+      await sleep(1050);
+      expect(await brokenRules(guarded.transaction((trx) => move(trx, 'paid')))).to.eql(['flow']);
+    });
+
     if (isPostgres(db)) {
+      it('gives a read a savepoint, once it has been seen to write', async () => {
+        await db.knex.raw(`create function move(target text) returns void language sql
+          as 'update invoice set status = target'`);
+        const moveBy = (knex, to) => knex.raw('select move(?) from line', [to]);
+        await moveBy(guarded, 'draft');
+        await guarded.transaction(async (trx) => {
+          expect(await brokenRules(moveBy(trx, 'paid'))).to.eql(['flow']);
+          await moveBy(trx, 'sent');
+        });
+        expect(await status()).to.equal('sent');
+      });
+
       it('is judged in a COPY or an EXPLAIN', async () => {
         const paying = "update invoice set status = 'paid' returning id";
         const explaining = guarded.transaction(async (trx) => {

@@ -1,7 +1,7 @@
 import type { Capture, CaptureFault } from '../../db/dialects/capture/capture.js';
 import { quoteTable } from '../../db/dialects/quoting.js';
 import { DatabaseError } from '../../db/failures.js';
-import { waitFor } from '../../db/steps.js';
+import { waitFor, type Steps } from '../../db/steps.js';
 import type { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import type { Stage } from '../../pipeline/stage.js';
@@ -14,11 +14,11 @@ import { isRefusalOf } from '../../system/triggers.js';
 import { physicalTable } from '../../tables/table-spec.js';
 import type { Gathered } from './reports.js';
 import type { Session } from './session.js';
-import { StatementKinds } from './statement-kinds.js';
+import { kindsOf, type StatementKinds } from './statement-kinds.js';
 import { unjudgeable } from './unjudgeable.js';
 
-/** How long the triggers are trusted to be there, for as long as writes are being reported. */
-const TRUSTED_MS = 1000;
+/** How long what is known of the triggers and their tables is trusted, since another process may change them. */
+export const TRUSTED_MS = 1000;
 
 const WRITTEN_TABLE = /^\s*(?:update|insert\s+into|delete\s+from)\s+(?:\S+\.)?["`]?([^\s"`(]+)/i;
 
@@ -37,14 +37,29 @@ export class CaptureGuard {
   readonly kinds: StatementKinds;
   private readonly tables: readonly string[];
   private verifiedAt = -Infinity;
+  private rollbackVerifiedAt = -Infinity;
 
   constructor(readonly core: EngineCore) {
     const { dialect, knex } = core.database;
     this.capture = requireCapture(core.database);
-    this.kinds = new StatementKinds(dialect);
+    this.kinds = kindsOf(core.database);
     this.tables = [...core.objects.values()].map(({ compiled }) =>
       quoteTable(dialect, physicalTable(knex, compiled.object)),
     );
+  }
+
+  /** It comes before a write, since afterwards it would be too late to refuse one. */
+  *assertCanRollBack(unit: UnitOfWork): Steps<void> {
+    const { findWithoutRollback } = this.capture;
+    if (!findWithoutRollback || performance.now() - this.rollbackVerifiedAt < TRUSTED_MS) return;
+    const found = yield* waitFor(() => findWithoutRollback(unit.rows, this.tables));
+    if (found) {
+      const [table, engine] = found;
+      throw unjudgeable(
+        `the engine of ${table}, ${engine}, cannot roll a write back. Convert the table to InnoDB.`,
+      );
+    }
+    this.rollbackVerifiedAt = performance.now();
   }
 
   /** Judges and records what a statement has reported, and throws if it must be rolled back. */

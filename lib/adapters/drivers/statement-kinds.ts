@@ -1,5 +1,6 @@
 // What a statement is likely to do. It only chooses how the statement is sent: one that writes though it looks like a
 // read is still caught, by the triggers.
+import type { Database } from '../../db/database.js';
 import type { Dialect } from '../../db/dialects/dialect.js';
 import { asKeyword, isSignificant, tokenize } from '../../db/dialects/tokens.js';
 import { classifyForMysql } from './mysql/statement-kinds.js';
@@ -53,6 +54,12 @@ export class StatementKinds {
     return DATA_KINDS.findLast((kind) => kinds.includes(kind)) ?? 'read';
   }
 }
+
+const kindsByDatabase = new WeakMap<Database, StatementKinds>();
+
+/** The guarded drivers and the knex guard share these, so that each learns of a read that wrote. */
+export const kindsOf = (database: Database): StatementKinds =>
+  kindsByDatabase.getOrInsertComputed(database, () => new StatementKinds(database.dialect));
 
 function classifyOne(words: readonly string[]): StatementKind {
   const [first = '', second] = words;

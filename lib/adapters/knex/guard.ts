@@ -12,6 +12,7 @@ import { Interceptor } from './intercept.js';
 import {
   checkBeforeConnecting,
   clientOf,
+  hasRawStatement,
   instanceOn,
   override,
   type Builder,
@@ -137,7 +138,7 @@ export function createKnexGuard(core: EngineCore): KnexGuard {
       const ctx = contexts.resolve(this.ctx);
       const runnerIn = (trx: Transaction | undefined): Runner => {
         const runner = super.runner.call(trx ? clientOf(trx) : this, builder);
-        return builder.isRawInstance ? rawStatements.watch(runner, builder, ctx, trx) : runner;
+        return hasRawStatement(builder) ? rawStatements.watch(runner, builder, ctx, trx) : runner;
       };
       if (ctx.searchPath && !this.transacting) return runnerInOwnTransaction(ctx, runnerIn);
       if (ctx.trx && !isKnexTransaction(ctx.trx)) return runnerInOwnTransaction(ctx, runnerIn);

@@ -28,6 +28,8 @@ export interface Builder {
   /** A raw is run like a builder. It has these two, and neither `_statements` nor `_single`. */
   isRawInstance?: boolean;
   bindings?: unknown;
+  /** The calls that a schema builder has been given. It has no clauses either. */
+  _sequence?: readonly { readonly method: string }[];
   _single: {
     table?: unknown;
     schema?: string;
@@ -107,6 +109,21 @@ export const isWrite = (builder: Builder): boolean => WRITES.has(builder._method
 /** A schema builder is run like any other, and has no clauses. */
 export const hasClause = ({ _statements: clauses = [] }: Builder, grouping: string): boolean =>
   clauses.some((clause) => clause.grouping === grouping);
+
+export const hasRawStatement = ({ isRawInstance, _sequence: calls }: Builder): boolean =>
+  isRawInstance === true || calls?.some(({ method }) => method === 'raw') === true;
+
+/** A statement that a runner is about to send. Its method is `raw` if its text is the user's own. */
+interface SentQuery {
+  readonly sql: string;
+  readonly method?: string;
+}
+
+/** A schema builder compiles to a list of statements. */
+export const compileRawStatements = (builder: Builder): string[] =>
+  [builder.toSQL() as SentQuery | SentQuery[]]
+    .flat()
+    .flatMap(({ sql, method }) => (method === 'raw' ? sql : []));
 
 /** The builders among a raw's bindings, and among those of the raws that it is bound to. */
 export function findBoundBuilders({ bindings }: Builder): Builder[] {
@@ -239,11 +256,11 @@ export function checkBeforeConnecting(runner: Runner, check: () => Promise<void>
 /** Puts `around` in the place of the runner's step that sends a compiled query, by which time it has its connection. */
 export function aroundQuery(
   runner: Runner,
-  around: (query: { sql: string }, connection: object, run: () => Promise<unknown>) => Promise<unknown>,
+  around: (query: SentQuery, connection: object, run: () => Promise<unknown>) => Promise<unknown>,
 ): void {
   const sending = runner as Runner & {
     connection: object;
-    query: (query: { sql: string }) => Promise<unknown>;
+    query: (query: SentQuery) => Promise<unknown>;
   };
   const send = sending.query.bind(runner);
   sending.query = (query) => around(query, sending.connection, () => send(query));

@@ -7,14 +7,20 @@ import { joinTransaction, shareConnections } from '../../db/shared-connection.js
 import { UnitOfWork } from '../../db/unit-of-work.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { WritegateError } from '../../schema/errors.js';
-import { isCaptureOn } from '../../system/capture.js';
 import { withSession } from '../drivers/borrowed-sessions.js';
 import { guardOf } from '../drivers/capture-guard.js';
 import type { Statement } from '../drivers/session.js';
 import { isBeingJudged, StatementJudge } from '../drivers/statement-judge.js';
-import { isDataKind, StatementKinds, type StatementKind } from '../drivers/statement-kinds.js';
+import { isDataKind, kindsOf, type StatementKind, type StatementKinds } from '../drivers/statement-kinds.js';
+import { CaptureSetting } from './capture-setting.js';
 import { throwDriversError, toDriversError } from './driver-errors.js';
-import { aroundQuery, checkBeforeConnecting, type Builder, type Runner } from './knex-internals.js';
+import {
+  aroundQuery,
+  checkBeforeConnecting,
+  compileRawStatements,
+  type Builder,
+  type Runner,
+} from './knex-internals.js';
 
 /** Any other read is a SET, a LOCK or the like, which may have to come before its transaction's first query. */
 const QUERIES = /\b(select|with|values|copy|execute|fetch)\b/i;
@@ -30,33 +36,34 @@ interface Place {
 
 export class RawStatements {
   private readonly kinds: StatementKinds;
-  private readonly known: () => { isOn?: boolean };
+  private readonly setting: CaptureSetting;
   /** The connections on which a raw statement has begun a transaction. */
   private readonly begunByHand = new WeakSet<Connection>();
 
   constructor(private readonly core: EngineCore) {
-    const { database } = core;
-    this.kinds = new StatementKinds(database.dialect);
-    this.known = database.untilStale(() => (database.dialect.capture ? {} : { isOn: false }));
+    this.kinds = kindsOf(core.database);
+    this.setting = new CaptureSetting(core);
   }
 
-  /** Has the runner of a raw send its statement through capture, unless that is known to be off. */
-  watch(runner: Runner, raw: Builder, ctx: CallContext, trx: Transaction | undefined): Runner {
-    if (this.known().isOn === false) return runner;
+  /** Has the runner of a raw or a schema builder send its raw statements through capture, unless that is off. */
+  watch(runner: Runner, builder: Builder, ctx: CallContext, trx: Transaction | undefined): Runner {
     const { knex, dialect } = this.core.database;
-    shareConnections(trx ?? knex, dialect);
     aroundQuery(runner, async (query, connection, run) => {
-      const kind = this.kinds.of(query.sql);
+      if (query.method !== 'raw') return run();
+      // knex is about to replace its placeholders with the driver's, and a statement's kind is known by this text.
+      const { sql } = query;
+      const kind = this.kinds.of(sql);
       if (!trx && kind === 'begin') this.begunByHand.add(connection);
       if (kind === 'commit' || kind === 'rollback') this.begunByHand.delete(connection);
-      if (!mayWrite(query.sql, kind)) return run();
+      if (this.setting.isKnownOff(kind) || !mayWrite(sql, kind)) return run();
 
       // From here on, the transaction's statements take turns.
+      shareConnections(trx ?? knex, dialect);
       const scope = trx && joinTransaction(trx, connection);
-      const place = { connection, ctx, scope, isUsersOwn: !trx && raw._connection !== undefined };
+      const place = { connection, ctx, scope, isUsersOwn: !trx && builder._connection !== undefined };
       let refusal: { error: WritegateError; message: string } | undefined;
       wrapSending(query, (sendAs) =>
-        this.send({ sql: query.sql, send: (suffix) => sendAs(query.sql + suffix) }, kind, place).catch(
+        this.send({ sql, send: (suffix) => sendAs(query.sql + suffix) }, kind, place).catch(
           (error: unknown) => {
             if (error instanceof WritegateError) refusal = { error, message: error.message };
             throw error;
@@ -68,7 +75,8 @@ export class RawStatements {
     });
     return {
       run: () => runner.run(),
-      stream: (...args) => checkBeforeConnecting(runner, () => this.refuseStream(raw, ctx)).stream(...args),
+      stream: (...args) =>
+        checkBeforeConnecting(runner, () => this.refuseStream(builder, ctx)).stream(...args),
     };
   }
 
@@ -78,11 +86,12 @@ export class RawStatements {
     const openUnit = (): UnitOfWork => new UnitOfWork(core.database, connection, ctx, 'autocommit', scope);
     // With a driver that cannot capture, only a write needs to be refused.
     if (kind !== 'write' && core.database.driver.whyNoCapture) return statement.send('');
-    if (!(await this.isOn(openUnit()).catch(throwDriversError))) return statement.send('');
-
-    const guard = guardOf(core);
     const isInTransaction = scope !== undefined;
     const mayBeInUnknownTransaction = place.isUsersOwn || this.begunByHand.has(connection);
+    const needsLock = kind === 'write' && (isInTransaction || mayBeInUnknownTransaction);
+    if (!(await this.setting.isOn(openUnit(), needsLock).catch(throwDriversError))) return statement.send('');
+
+    const guard = guardOf(core);
     try {
       return await withSession(guard, connection, (session) =>
         !isDataKind(kind) || mayBeInUnknownTransaction || isBeingJudged(connection)
@@ -94,20 +103,11 @@ export class RawStatements {
     }
   }
 
-  private async isOn(unit: UnitOfWork): Promise<boolean> {
-    const { database, objects } = this.core;
-    const known = this.known();
-    known.isOn ??= await isCaptureOn(
-      database,
-      unit,
-      [...objects.values()].map(({ compiled }) => compiled.object),
-    );
-    return known.isOn;
-  }
-
-  private async refuseStream(raw: Builder, ctx: CallContext): Promise<void> {
-    if (this.kinds.of(raw.toSQL().sql) === 'read') return;
-    if (!(await this.core.database.read(ctx, (unit) => this.isOn(unit)))) return;
+  private async refuseStream(builder: Builder, ctx: CallContext): Promise<void> {
+    const { setting } = this;
+    const kinds = compileRawStatements(builder).map((sql) => this.kinds.of(sql));
+    if (kinds.every((kind) => kind === 'read' || setting.isKnownOff(kind))) return;
+    if (!(await this.core.database.read(ctx, (unit) => setting.isOn(unit)))) return;
     const message = 'A raw statement that may write cannot be judged as a stream. Await it.';
     throw new WritegateError('UNSUPPORTED_WRITE', message);
   }

@@ -70,6 +70,11 @@ export interface Capture {
   readonly selectDefault?: (column: ColumnFacts) => string;
   /** Those of some tables, named as in SQL, whose writes may go unreported. One that does not exist has none. */
   findUncaptured(query: Query, tables: readonly string[]): Promise<string[]>;
+  /** One of those tables that cannot take a write back, and its storage engine. It is left out where every table can. */
+  readonly findWithoutRollback?: (
+    query: Query,
+    tables: readonly string[],
+  ) => Promise<[table: string, engine: string] | undefined>;
   isInstalled(query: Query, table: TableName): Promise<boolean>;
   /** Whether its rows can be written through another table, which would fire none of its own triggers. */
   hasParent(query: Query, table: TableName): Promise<boolean>;

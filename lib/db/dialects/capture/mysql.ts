@@ -179,6 +179,16 @@ async function findUncaptured(query: Query, quoted: readonly string[]): Promise<
   return lacking.map(({ name }) => name);
 }
 
+async function findWithoutRollback(
+  query: Query,
+  quoted: readonly string[],
+): Promise<[string, string] | undefined> {
+  const select = `select table_name, engine from information_schema.tables
+    where table_schema = coalesce(?, database()) and table_name = ?
+    and engine not in (select engine from information_schema.engines where transactions = 'YES')`;
+  return (await selectForEach(query, select, quoted.map(parseName)))[0] as [string, string] | undefined;
+}
+
 /** The triggers that serve a table or served it under an earlier name, and those left on a table that once had its name. */
 async function listInstalled(query: Query, owner: FullName, actions: readonly Action[]): Promise<Trigger[]> {
   // A table that is no longer its parent may still have one.
@@ -299,6 +309,7 @@ export function mysqlCapture(sql: Quoting): Capture {
       return /^(\w*int|float|double)\b/.test(type) ? defaultSql!.replace(/^'(.*)'$/, '$1') : defaultSql!;
     },
     findUncaptured,
+    findWithoutRollback,
     isInstalled: async (query, table) => (await listTriggers(query, [table])).length > 0,
     hasParent: () => Promise.resolve(false),
     planTable: plan,
