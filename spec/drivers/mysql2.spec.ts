@@ -1,8 +1,10 @@
 import { expect } from 'chai';
+import { drizzle } from 'drizzle-orm/mysql2';
 import callbacks from 'mysql2';
 import promised from 'mysql2/promise';
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createEngine, defineEffect, Field } from 'writegate';
 import { guardMysql } from 'writegate/drivers';
 import { onEachDatabase, onOwnServers } from '../support/databases.js';
@@ -270,7 +272,53 @@ onEachDatabase(
       expect(await db.count('writegate_runs')).to.equal(3);
     });
 
+    describe("is judged and recorded whatever the session's", () => {
+      const SETTINGS =
+        'select @@sql_select_limit, @@character_set_client, @@character_set_results, @@collation_connection limit 1';
+      const actors = async (id) => (await engine.history('invoice', id)).map(({ actorId }) => actorId);
+      const SESSIONS = {
+        'character set': [{ charset: 'latin1' }, 'do 0'],
+        'SET NAMES': [{}, 'set names utf8mb3'],
+        'sql_select_limit of 0': [{}, 'set sql_select_limit = 0'],
+        'sql_select_limit of 1': [{}, 'set sql_select_limit = 1'],
+      };
+      for (const [name, [settings, setUp]] of Object.entries(SESSIONS)) {
+        it(`${name}, which stays as it is`, async () => {
+          await open({}, settings);
+          await addInvoice(engine, '李😀', [40, 40]);
+          await query(setUp);
+          const before = await query(SETTINGS);
+          expect(await brokenRules(query('update line set price = 51'))).to.eql(['within_limit']);
+          await as('Łucja😀', "update invoice set status = 'sent'");
+          await drizzle(client).transaction(async (trx) => {
+            const paid = await engine.update(
+              'invoice',
+              '李😀',
+              { status: 'paid' },
+              { trx, actor: { id: '李' } },
+            );
+            expect([paid.id, paid.total, await query(SETTINGS)]).to.eql(['李😀', '80.00', before]);
+          });
+          await query("insert into invoice (id, status, credit_limit) values ('é', 'draft', 1)");
+          expect([await actors('李😀'), await actors('é')]).to.eql([[null, 'Łucja😀', '李'], [null]]);
+          expect(await query(SETTINGS)).to.eql(before);
+        });
+      }
+    });
+
     describe('fails closed', () => {
+      it('within a second, once a table cannot roll back', async () => {
+        await migrate('create table note (id varchar(9) primary key)');
+        await open({ objects: [note({ size: Field.number({ max: 5 }) })] });
+        await query("insert into note (id, size) values ('a', 1)");
+        await migrate('alter table note engine = MyISAM');
+        await sleep(1050);
+        expect((await failure(query('update note set size = 6'))).message).to.include('MyISAM');
+        expect(await db.knex('note').pluck('size')).to.eql([1]);
+        await query('alter table note engine = InnoDB');
+        expect(await refusal(query('update note set size = 6'))).to.eql(['size:max_value']);
+      });
+
       const listTriggers = async (table) =>
         (await db.knex.raw('show triggers like ?', [table]))[0].map((each) => each.Trigger);
 

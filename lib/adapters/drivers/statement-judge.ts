@@ -72,6 +72,7 @@ export class StatementJudge {
     for (let attempt = 1; ; attempt++) {
       const unit = await sender.openUnit();
       try {
+        await unit.run(guard.assertCanRollBack(unit));
         const stamps = { now: guard.core.now(), actorId: actorIdOf(unit.ctx.actor) };
         const { result, reports } = await session.write(
           bypassed ? pastTriggers(unit, bypassed, statement) : statement,

@@ -1,14 +1,9 @@
 // Capture on one MySQL connection. A write takes five round trips: opening, the statement, its lines, history and commit.
 import {
-  assignMode,
   assignStamps,
-  CLEAR_PAGES,
-  COLLECT,
   CREATE_PAGES,
   FORGET_LINES,
-  selectPages,
   START,
-  STOP_STAMPING_UPDATES,
   type Mode,
 } from '../../../db/dialects/capture/mysql-protocol.js';
 import type { Connection } from '../../../db/drivers/driver.js';
@@ -22,10 +17,12 @@ import type { ControlKind } from '../statement-kinds.js';
 import type { UsersTransaction } from '../users-transaction.js';
 import { unjudgeable } from '../unjudgeable.js';
 import { watchCascades, withCascaded } from './cascaded.js';
-import { Changes } from './changes.js';
+import type { Changes } from './changes.js';
+import { collect } from './collect.js';
 import { LastWrite } from './last-write.js';
 import { send, sendForStatus, showsTransaction, type NativeConnection } from './native.js';
 import { refuseTruncate } from './truncate.js';
+import { SessionVariables } from './variables.js';
 
 const SAVEPOINT = 'writegate_statement';
 /** The session's completion_type could otherwise begin another transaction, or close the connection. */
@@ -46,8 +43,7 @@ export function borrowMysqlSession(guard: CaptureGuard, connection: Connection):
 
 export class MysqlSession implements Session {
   readonly lastWrite: LastWrite;
-  /** What it will be once the statements in the driver's queue have run. Undefined if that is not known. */
-  private mode: Mode | undefined = 'unguarded';
+  private readonly variables: SessionVariables;
   /** Whether the write that is under way has a transaction to itself. Otherwise it has a savepoint. */
   private ownsTransaction = false;
   /** What LAST_INSERT_ID() gave after the user's statement, and before history was added. */
@@ -63,18 +59,19 @@ export class MysqlSession implements Session {
     private readonly resting: Mode,
   ) {
     this.lastWrite = new LastWrite(wire, guard.core.database.dialect);
+    this.variables = new SessionVariables(wire);
   }
 
   /** The engine is about to queue a statement on a guarded connection, and its writes have been judged already. */
   admitEngine(): void {
-    if (this.mode === 'unguarded' || this.mode === 'capturing' || this.isSendingUsers) return;
+    if (this.variables.areReadyForEngine || this.isSendingUsers) return;
     // If this fails, the triggers refuse the engine's write.
-    this.switchTo('unguarded').catch(() => undefined);
+    this.variables.switchForEngine().catch(() => undefined);
   }
 
   /** The connection is about to lose its variables and its temporary tables. */
   noteReset(): void {
-    this.mode = undefined;
+    this.variables.noteReset();
   }
 
   async control<T>(statement: Statement<T>, kind: ControlKind, transaction: UsersTransaction): Promise<T> {
@@ -107,7 +104,8 @@ export class MysqlSession implements Session {
   async read<T>(statement: Statement<T>, isInTransaction: boolean): Promise<Sent<T>> {
     try {
       // Most reads follow another, and need nothing done first. Only in a joined transaction can one be knex's.
-      const isReady = this.mode === 'guarded' && this.lastWrite.isForgotten && !this.transaction?.scope;
+      const isReady =
+        this.variables.mode === 'guarded' && this.lastWrite.isForgotten && !this.transaction?.scope;
       return {
         result: await (isReady ? statement.send('') : this.sendGuarded(statement)),
         reports: undefined,
@@ -123,9 +121,11 @@ export class MysqlSession implements Session {
     this.insertId = undefined;
     await this.open(boundary);
     try {
-      this.mode = 'capturing';
       // START TRANSACTION would be one more round trip, and would let go of the tables that the user has locked.
-      await send(this.wire, `set ${this.ownsTransaction ? 'autocommit = 0, ' : ''}${start}`);
+      await this.variables.switchForUser(
+        'capturing',
+        this.ownsTransaction ? `autocommit = 0, ${start}` : start,
+      );
       const first = await this.sendAndCollect(statement);
       return first.reports.hasParents ? await this.sendAgain(statement, start, first.reports) : first;
     } catch (error) {
@@ -137,9 +137,9 @@ export class MysqlSession implements Session {
   }
 
   *watch<T>(steps: Stage<T>): Stage<Sent<T>> {
-    yield* waitFor(() => this.startCapturing(`${START}, ${STOP_STAMPING_UPDATES}`));
+    yield* waitFor(() => this.variables.captureEngine());
     const result = yield* steps;
-    const { changes } = yield* waitFor(() => this.collect());
+    const { changes } = yield* waitFor(() => collect(this.wire, this.variables));
     if (changes.hasParents)
       throw unjudgeable("a trigger set off a foreign key's action as its rows were being stamped.");
     return { result, reports: changes };
@@ -183,23 +183,22 @@ export class MysqlSession implements Session {
   }
 
   private async rest(): Promise<void> {
-    const assignments = [assignMode(this.resting), FORGET_LINES];
+    const assignments = [FORGET_LINES];
     if (this.insertId !== undefined) assignments.push(`last_insert_id = ${this.insertId}`);
     if (this.ownsTransaction) assignments.push('autocommit = 1');
-    this.mode = undefined;
-    await send(this.wire, `set ${assignments.join(', ')}`);
-    this.mode = this.resting;
+    await this.variables.switchForUser(this.resting, ...assignments);
   }
 
   private async sendGuarded<T>(statement: Statement<T>): Promise<T> {
     if (this.lastWrite.isCountedBy(statement.sql)) await this.lastWrite.restoreCount();
     this.lastWrite.forget(statement.sql);
     // The engine may queue a statement of its own in the meantime.
-    while (this.mode !== 'guarded') await this.switchTo('guarded');
+    while (this.variables.mode !== 'guarded') await this.variables.switchForUser('guarded');
     try {
       return await this.sendUsers(statement);
     } finally {
-      if (this.resting === 'unguarded') await this.switchTo('unguarded').catch(() => this.wire.destroy());
+      if (this.resting === 'unguarded')
+        await this.variables.switchForUser('unguarded').catch(() => this.wire.destroy());
     }
   }
 
@@ -212,25 +211,10 @@ export class MysqlSession implements Session {
     }
   }
 
-  private async switchTo(mode: Mode): Promise<void> {
-    this.mode = mode;
-    try {
-      await send(this.wire, `set ${assignMode(mode)}`);
-    } catch (error) {
-      this.mode = undefined;
-      throw error;
-    }
-  }
-
-  private async startCapturing(assignments: string): Promise<void> {
-    this.mode = 'capturing';
-    await send(this.wire, `set ${assignments}`);
-  }
-
   private async sendAndCollect<T>(statement: Statement<T>): Promise<{ result: T; reports: Changes }> {
     const result = await this.sendUsers(statement);
     await this.lastWrite.note(result, this.ownsTransaction);
-    const { changes, insertId } = await this.collect();
+    const { changes, insertId } = await collect(this.wire, this.variables);
     this.insertId = insertId;
     return { result, reports: changes };
   }
@@ -246,35 +230,13 @@ export class MysqlSession implements Session {
     await this.rollBack();
     const unit = new UnitOfWork(core.database, this.connection, core.contexts.resolve(), 'autocommit');
     const watched = await unit.run(watchCascades(this.guard, unit, first));
-    await this.startCapturing(start);
+    await this.variables.switchForUser('capturing', start);
     const { result, reports } = await this.sendAndCollect(statement);
     if (reports.hasMoves || !reports.hasOnlyParentsOf(first))
       throw unjudgeable(
         "it sets off a foreign key's action, and chose other rows when it was sent again. Try again.",
       );
     return { result, reports: withCascaded(reports, watched) };
-  }
-
-  private async collect(): Promise<{ changes: Changes; insertId: string }> {
-    const { wire } = this;
-    const [[rest, pageCount, insertId]] = await send<[[Buffer | null, unknown, string]]>(wire, COLLECT);
-    this.mode = 'unguarded';
-    // MySQL gives null for a text that is too long to send, and a trigger that fails leaves null too.
-    if (rest === null)
-      throw unjudgeable(
-        "one of its rows is larger than the server's max_allowed_packet, or a function has hidden the failure of a capture trigger. If a migration has changed its table, sync again.",
-      );
-    const changes = new Changes();
-    const total = Number(pageCount);
-    for (let count = 0; count < total;) {
-      const pages = (await send(wire, selectPages(count))).slice(0, total - count);
-      if (pages.length === 0) throw unjudgeable('some of its rows went unreported.');
-      for (const [page] of pages) changes.addPage(String(page));
-      count += pages.length;
-    }
-    if (total > 0) await send(wire, CLEAR_PAGES);
-    changes.addPage(String(rest));
-    return { changes, insertId };
   }
 
   private async readStatus(): Promise<number> {

@@ -34,7 +34,7 @@ export const selectPages = (after: number): string =>
 
 /** These give assignments for a SET. */
 export const assignMode = (to: Mode): string => `${mode} = ${MODES[to]}`;
-export const START = `${assignMode('capturing')}, ${lines} = _binary '', ${pageCount} = 0, ${schema} = database()`;
+export const START = `${lines} = _binary '', ${pageCount} = 0, ${schema} = database()`;
 /** The pipeline's own update would pass for one that has left the stamps alone, and replace those that the layer wrote. */
 export const STOP_STAMPING_UPDATES = `${stampsUpdates} = false`;
 export const FORGET_LINES = `${lines} = null`;
@@ -43,8 +43,30 @@ export function assignStamps(sql: Quoting, time: Date, actorId: string | null): 
   return `${now} = '${wallTime}', ${actor} = ${actorId === null ? 'null' : sql.literal(actorId)}, ${stampsUpdates} = true`;
 }
 
-/** It leaves the connection unguarded, for the pipeline's own statements. */
-export const COLLECT = `select ${lines}, ${pageCount}, cast(last_insert_id() as char), ${mode} := null`;
+/** The engine's statements need every row, and every character. A user's session may be set to give them neither. */
+const ENGINE_SETTINGS = {
+  sql_select_limit: '18446744073709551615',
+  character_set_client: "'utf8mb4'",
+  character_set_results: "'utf8mb4'",
+  character_set_connection: "'utf8mb4'",
+};
+/** To set a connection's character set resets its collation, and to set the collation gives back both. */
+const SAVED_SETTINGS = [
+  'sql_select_limit',
+  'character_set_client',
+  'character_set_results',
+  'collation_connection',
+];
+const engineSettings = Object.entries(ENGINE_SETTINGS);
+const SUITS_ENGINE = engineSettings.map(([name, value]) => `@@${name} <=> ${value}`).join(' and ');
+export const REPLACE_SETTINGS = [
+  ...SAVED_SETTINGS.map((name) => `@writegate_${name} = @@${name}`),
+  ...engineSettings.map(([name, value]) => `${name} = ${value}`),
+].join(', ');
+export const RESTORE_SETTINGS = SAVED_SETTINGS.map((name) => `${name} = @writegate_${name}`).join(', ');
+
+/** It leaves the connection unguarded, for the pipeline's own statements. Its LIMIT overrides the session's. */
+export const COLLECT = `select ${lines}, ${pageCount}, cast(last_insert_id() as char), ${SUITS_ENGINE}, ${mode} := null limit 1`;
 
 /** One changed row of a registered table. A side is JSON for a list of values, and is empty if the row is not there. */
 export interface RowLine {
