@@ -21,6 +21,25 @@ const PROBE = 'select 1 as writegate_probe_';
 const answers = new Map<string, ProbedConnection | undefined>();
 const handles = new WeakMap<object, Promise<Transaction>>();
 let probeCount = 0;
+/** By connection, the object that its pool last gave out for it. */
+const leases = new WeakMap<object, object>();
+const endedLeases = new WeakSet<object>();
+
+/**
+ * Drizzle's transaction goes on sending after its end, through the object that it had from the pool. So a guarded pool
+ * gives it a new object each time, and tells of that here.
+ */
+export function noteLease(connection: object, lease: object): void {
+  const last = leases.get(connection);
+  if (last) endedLeases.add(last);
+  endedLeases.delete(lease);
+  leases.set(connection, lease);
+}
+
+function hasEndedLease(trx: { session?: { client?: object } }): boolean {
+  const lease = trx.session?.client;
+  return lease !== undefined && endedLeases.has(lease);
+}
 
 /** A guarded connection calls this with each read that it is given. */
 export function noteProbe(sql: string, connection: ProbedConnection): void {
@@ -36,10 +55,14 @@ export function toKnexTransaction(trx: Transaction | LayerTransaction): Transact
 }
 
 async function probe(trx: object): Promise<Transaction> {
+  if (hasEndedLease(trx)) throw transactionClosed();
   const sql = PROBE + probeCount++;
   answers.set(sql, undefined);
   try {
-    await send(trx as LayerTransaction, sql);
+    await send(trx as LayerTransaction, sql).then(undefined, (error: unknown) => {
+      // The other layers refuse to send anything for a transaction that has ended.
+      throw answers.get(sql) ? error : Object.assign(transactionClosed(), { cause: error });
+    });
     const connection = answers.get(sql);
     if (!connection)
       throw invalidInput('trx in ctx must be on a guarded driver, such as a pool from guardPg.');

@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import type { EventEmitter } from 'node:events';
+import { noteLease } from '../../../db/layer-transactions.js';
 import { WritegateError } from '../../../schema/errors.js';
 import { invalidInput } from '../../../schema/options.js';
 import type { CaptureGuard } from '../capture-guard.js';
@@ -10,6 +11,11 @@ type Maker = (...args: unknown[]) => unknown;
 
 interface NativePool extends EventEmitter {
   getConnection(callback: Maker): unknown;
+  promise: Maker;
+}
+
+interface PromisePool {
+  getConnection(): Promise<{ readonly connection: object }>;
 }
 
 /** What `mysql2` and `mysql2/promise` have that gives a connection or a pool. */
@@ -55,6 +61,7 @@ function guardMade(guard: CaptureGuard, made: unknown): unknown {
   if (given.then) return given.then((connection) => guardMade(guard, connection));
   // The promise API wraps the other.
   const native = given.pool ?? given.connection ?? given;
+  if (given.pool && 'getConnection' in given) followLeases(given as PromisePool);
   if (guarded.has(native)) return made;
   guarded.add(native);
   if ('getConnection' in native) guardPool(guard, native as NativePool);
@@ -62,8 +69,22 @@ function guardMade(guard: CaptureGuard, made: unknown): unknown {
   return made;
 }
 
+/** A pool of the promise API wraps a connection anew each time that it gives it out. */
+function followLeases(pool: PromisePool): void {
+  const getConnection = pool.getConnection.bind(pool);
+  pool.getConnection = () =>
+    getConnection().then((lease) => {
+      noteLease(lease.connection, lease);
+      return lease;
+    });
+}
+
 function guardPool(guard: CaptureGuard, pool: NativePool): void {
-  const { emit, getConnection } = Object.getPrototypeOf(pool) as { emit: Maker; getConnection: Maker };
+  const { emit, getConnection, promise } = Object.getPrototypeOf(pool) as Record<
+    'emit' | 'getConnection' | 'promise',
+    Maker
+  >;
+  pool.promise = (...args) => guardMade(guard, promise.apply(pool, args));
   // A listener of ours could be removed, or have one of the user's put ahead of it.
   pool.emit = (event, ...args: unknown[]) => {
     if (event === 'connection') guardMade(guard, args[0]);

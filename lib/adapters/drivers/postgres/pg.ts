@@ -4,6 +4,7 @@ import type { ServerMessage } from '../../../db/dialects/capture/capture.js';
 import { invalidInput } from '../../../schema/options.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { GuardedConnection } from '../guarded-connection.js';
+import { lend, noteIfDrizzles } from './leases.js';
 import { PostgresSession, type Wire } from './session.js';
 import type { BorrowedSession } from '../session.js';
 
@@ -23,7 +24,7 @@ export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
 
     /** The pool would call back in the context of whoever freed a client, and that is another actor's. */
     connect(callback?: any): any {
-      return super.connect(callback && bindToFrame(callback));
+      return callback ? super.connect(bindToFrame(callback)) : super.connect().then(lend);
     }
   }
   const guarded = { ...pg, Client, Pool, native: null };
@@ -66,6 +67,7 @@ function extendClient(guard: CaptureGuard, Base: any, types: unknown): any {
       const sql: unknown = config?.text ?? (config?.name === undefined ? undefined : '');
       if (typeof sql !== 'string') return super.query(given, values, callback);
 
+      noteIfDrizzles(this, given);
       const onDone = [callback, values, config.callback].find((each) => typeof each === 'function');
       const params = Array.isArray(values) || (values && typeof values === 'object') ? values : config.values;
       const send = (suffix: string): Promise<unknown> => {
