@@ -126,9 +126,11 @@ const ON_SQLITE: readonly DataLayer[] = [
     name: 'Kysely',
     ...SQLITE,
     packages: ['kysely'],
+    helpers: ['kyselyDialect'],
     imports: ["import { Kysely, SqliteDialect } from 'kysely';"],
     lines: [
-      'const db = new Kysely({ dialect: new SqliteDialect({ database: guardSqlite(engine, new Database(url)) }) });',
+      'const database = guardSqlite(engine, new Database(url));',
+      'const db = new Kysely({ dialect: kyselyDialect(engine, new SqliteDialect({ database })) });',
     ],
   },
   {

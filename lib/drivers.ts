@@ -4,6 +4,7 @@ import { guardPgModule } from './adapters/drivers/postgres/pg.js';
 import { guardPostgresModule } from './adapters/drivers/postgres-js/guard.js';
 import { createPrismaExtension, type PrismaExtension } from './adapters/drivers/prisma.js';
 import { guardDatabase } from './adapters/drivers/sqlite/better-sqlite3.js';
+import { giveWayInKysely, type KyselyDialect } from './adapters/drivers/sqlite/giving-way.js';
 import type { NativeDatabase } from './adapters/drivers/sqlite/native.js';
 import { guardAdapterFactory, isAdapterFactory } from './adapters/drivers/sqlite/prisma-adapter.js';
 import { coreOf } from './pipeline/engine-core.js';
@@ -44,6 +45,12 @@ export function guardSqlite<D extends object>(engine: AnyEngine, database: D): D
   if (isAdapterFactory(database)) guardAdapterFactory(guard, database);
   else guardDatabase(guard, database as NativeDatabase);
   return database;
+}
+
+/** For Kysely's `SqliteDialect` on a guarded database. Its transactions then take turns with the engine's writes. */
+export function kyselyDialect<D extends KyselyDialect>(engine: AnyEngine, dialect: D): D {
+  giveWayInKysely(findGuard(engine, 'guardSqlite').core.database, dialect);
+  return dialect;
 }
 
 /** `mysql2` or `mysql2/promise`, with pools and connections whose writes to the engine's tables are judged. It needs capture. */

@@ -17,6 +17,7 @@ interface Neighbour {
 /** The guarded synchronous connections to one engine's database. They are held weakly, since some are never closed. */
 export class Neighbours {
   private readonly all = new Set<WeakRef<Neighbour>>();
+  private readonly waiting = new Set<symbol>();
 
   get isEmpty(): boolean {
     return this.all.size === 0;
@@ -40,11 +41,22 @@ export class Neighbours {
     return false;
   }
 
+  /** The engine's writes that are waiting for a gap between transactions. */
+  get waitingWrites(): ReadonlySet<symbol> {
+    return this.waiting;
+  }
+
   /**
    * A connection to write on, at the start of a turn of the event loop. No other code is then waiting to run, so a write
    * that awaits nothing but the synchronous driver takes the lock and lets it go unseen.
    */
-  async acquireBetweenWrites(knex: Knex): Promise<Connection> {
+  acquireBetweenWrites(knex: Knex): Promise<Connection> {
+    const write = Symbol();
+    this.waiting.add(write);
+    return this.waitForGap(knex).finally(() => this.waiting.delete(write));
+  }
+
+  private async waitForGap(knex: Knex): Promise<Connection> {
     const start = performance.now();
     for (;;) {
       const connection = await acquire(knex);

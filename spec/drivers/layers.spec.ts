@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'chai';
 import { defineEffect, defineLifecycle, ValidationError } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
@@ -191,6 +192,21 @@ for (const { driver, name, connect } of PAIRINGS) {
 
       // Drizzle's transactions on SQLite are synchronous.
       if (['Prisma', 'Kysely'].includes(name) || (name === 'Drizzle' && db.dialect !== 'sqlite')) {
+        it("keeps a transaction that has ended out of its connection's next one", async () => {
+          await open();
+          const insertIn = (id, { client }) => engine.insert('invoice', { id }, { trx: client });
+          let ended = await layer.transaction(async (tx) => tx);
+          for (const id of ['a', 'b']) {
+            ended = await layer.transaction(async (tx) => {
+              expect(await codeOf(insertIn('late', ended))).to.equal('TRANSACTION_CLOSED');
+              await tx.insert('invoice', [{ id }]);
+              return tx;
+            });
+          }
+          await layer.transaction((tx) => insertIn('c', tx));
+          expect(await db.knex('invoice').orderBy('id').pluck('id')).to.eql(['a', 'b', 'c']);
+        });
+
         it('lets a transition join its transaction', async () => {
           const billing = defineLifecycle({
             name: 'billing',
@@ -230,6 +246,31 @@ for (const { driver, name, connect } of PAIRINGS) {
           expect(await codeOf(engine.lifecycles.fire('billing', 'kept', 'pay', { trx: ended }))).to.equal(
             'TRANSACTION_CLOSED',
           );
+        });
+      }
+
+      if (db.dialect === 'sqlite' && name !== 'Drizzle') {
+        it('lets the worker in between transactions that follow one another with no gap', async () => {
+          await open({ effects: [noticed] });
+          await addInvoices('a');
+          await layer.updateOne('invoice', 'a', { status: 'sent' });
+          let isDrained = false;
+          const draining = engine
+            .worker()
+            .drain()
+            .then(() => (isDrained = true));
+          async function keepWriting(side) {
+            for (let i = 0; i < 100 && !isDrained; i++) {
+              await layer.transaction(async (tx) => {
+                await tx.insert('invoice', [{ id: side + i }]);
+                await sleep(2);
+              });
+            }
+          }
+          await Promise.all(['x', 'y', 'z'].map(keepWriting));
+          const wasDrained = isDrained;
+          await draining;
+          expect([wasDrained, db.logged]).to.eql([true, []]);
         });
       }
 

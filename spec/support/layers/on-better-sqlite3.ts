@@ -1,5 +1,5 @@
 import Database from 'better-sqlite3';
-import { guardSqlite } from 'writegate/drivers';
+import { guardSqlite, kyselyDialect } from 'writegate/drivers';
 
 const guard = (engine, database) => (engine ? guardSqlite(engine, database) : database);
 
@@ -53,7 +53,8 @@ export const layers = {
   async Kysely(url, engine) {
     const { SqliteDialect } = await import('kysely');
     const { useKysely } = await import('./kysely.js');
-    return useKysely(new SqliteDialect({ database: guard(engine, new Database(url)) }));
+    const dialect = new SqliteDialect({ database: guard(engine, new Database(url)) });
+    return useKysely(engine ? kyselyDialect(engine, dialect) : dialect);
   },
   async TypeORM(url, engine) {
     const { useTypeOrm } = await import('./typeorm.js');

@@ -6,6 +6,7 @@ import { invalidInput } from '../../../schema/options.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { SqliteConnection } from './connection.js';
 import { isSameFile, listFiles } from './files.js';
+import { giveWayIfAwaited } from './giving-way.js';
 import {
   interceptRuns,
   keepNative,
@@ -72,6 +73,7 @@ function buildMethods(
       }
       const kind = classify(sql);
       guardStatement(statement, kind);
+      if (kind === 'begin') giveWayIfAwaited(connection.guard.core.database, statement);
       return kind === 'write' ? writes.keep(statement) : statement;
     },
 

@@ -12,13 +12,11 @@ import type { CaptureGuard } from '../capture-guard.js';
 import type { BorrowedSession, Boundary, Sent, Session, Statement } from '../session.js';
 import { unjudgeable } from '../unjudgeable.js';
 import { saveCounters } from './counters.js';
+import { PATIENCE_MS } from './giving-way.js';
 import type { NativeDatabase } from './native.js';
 import { classify } from './statements.js';
 import { Triggers, triggersByConnection, type Watched } from './triggers.js';
 import { SAVEPOINT, TRANSACTION, type Bounds } from './watched-writes.js';
-
-/** It is better-sqlite3's own default. */
-const PATIENCE_MS = 5000;
 
 export function borrowSqliteSession({ core }: CaptureGuard, connection: Connection): BorrowedSession {
   return { session: new KnexSession(core, connection as NativeDatabase), giveBack: () => undefined };

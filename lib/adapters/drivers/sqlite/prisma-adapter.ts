@@ -1,14 +1,11 @@
 // Prisma's adapter opens its database itself, and does not publish it. A spec pins what is used of it here.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { WritegateError } from '../../../schema/errors.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { guardDatabase } from './better-sqlite3.js';
 import type { SqliteConnection } from './connection.js';
+import { giveWay, isEngineWriting, waitWhile } from './giving-way.js';
 import type { NativeDatabase } from './native.js';
 import { classify } from './statements.js';
-
-/** It is better-sqlite3's own default. */
-const PATIENCE_MS = 5000;
 
 type Send = (query: { readonly sql: string }) => Promise<unknown>;
 
@@ -20,7 +17,8 @@ interface Queryable {
 }
 
 interface Transaction extends Queryable {
-  /** It sends nothing, and only lets the next transaction begin. */
+  /** These send nothing, and only let the next transaction begin. */
+  commit: () => Promise<void>;
   rollback: () => Promise<void>;
 }
 
@@ -57,10 +55,22 @@ function guardAdapter(adapter: Adapter, connection: SqliteConnection): void {
   const start = adapter.startTransaction.bind(adapter);
   adapter.startTransaction = async (isolationLevel) => {
     const transaction = await whenFree(connection, () => start(isolationLevel));
+    giveWayAtEnd(transaction, connection);
     rollBackIfLeftOpen(transaction, adapter.client);
     guardQueryable(transaction, connection);
     return transaction;
   };
+}
+
+/** Other transactions may be queued inside the adapter already, so it is the one which ends that holds them back. */
+function giveWayAtEnd(transaction: Transaction, { guard }: SqliteConnection): void {
+  for (const method of ['commit', 'rollback'] as const) {
+    const release = transaction[method].bind(transaction);
+    transaction[method] = () => {
+      void giveWay(guard.core.database).then(release);
+      return Promise.resolve();
+    };
+  }
 }
 
 /** Prisma sends no ROLLBACK after a COMMIT that has failed. Every later write would join that transaction, and be lost. */
@@ -89,10 +99,6 @@ function guardQueryable(queryable: Queryable, connection: SqliteConnection): voi
 /** Unlike the driver's other callers, Prisma can wait for the engine with the event loop free. */
 async function whenFree<T>(connection: SqliteConnection, send: () => Promise<T>): Promise<T> {
   const { database } = connection.guard.core;
-  // Code inside the engine's transaction would be waiting for itself.
-  const mustWait = (): boolean =>
-    connection.isInEngineCall || (connection.lock.isHeldByEngine && database.ambientScope() === undefined);
-  for (const start = performance.now(); mustWait() && performance.now() - start < PATIENCE_MS;)
-    await sleep(1);
+  await waitWhile(() => connection.isInEngineCall || isEngineWriting(database));
   return send();
 }

@@ -6,6 +6,10 @@ import { isBusy, type NativeDatabase } from './native.js';
 const HELD_HERE =
   'The database is locked by an open transaction of this same process, which cannot end while a synchronous write waits for it. Write through that transaction, or after it.';
 
+/** Whether one of the engine's own connections is in a transaction. */
+export const isHeldByEngine = ({ knex }: Database): boolean =>
+  (listBorrowed(knex) as NativeDatabase[]).some(({ inTransaction }) => inTransaction);
+
 /** Keeps a guarded connection from blocking the event loop over a lock whose holder needs that loop to let it go. */
 export class WriteLock {
   constructor(
@@ -15,15 +19,10 @@ export class WriteLock {
     database.neighbours.add(db);
   }
 
-  /** Whether one of the engine's own connections is in a transaction. */
-  get isHeldByEngine(): boolean {
-    return (listBorrowed(this.database.knex) as NativeDatabase[]).some(({ inTransaction }) => inTransaction);
-  }
-
   /** Runs what may need the lock. */
   take<T>(run: () => T): T {
     const { database, db } = this;
-    if (!this.isHeldByEngine && !database.neighbours.hasTransaction(db)) return run();
+    if (!isHeldByEngine(database) && !database.neighbours.hasTransaction(db)) return run();
     const timeout = db.prepare('pragma busy_timeout').pluck().get() as number;
     db.exec('pragma busy_timeout = 0');
     try {
