@@ -18,18 +18,18 @@ interface FailedUnit {
   readonly dialect: Dialect;
   readonly canRunAgain: boolean;
   readonly isJoined: boolean;
+  readonly isSynchronous: boolean;
 }
 
 /** Decides whether to try again, and waits if that gives the next attempt a better chance. */
-export async function shouldRetry(unit: FailedUnit, error: unknown, attempt: number): Promise<boolean> {
+export function shouldRetry(unit: FailedUnit, error: unknown, attempt: number): boolean | Promise<boolean> {
   if (!unit.canRunAgain) return false;
   if (error instanceof NeedsLocks) return true;
   if (isStale(error)) return attempt < MOST_STALE_ATTEMPTS;
   if (!(error instanceof DatabaseError) || error.code !== 'CONFLICT') return false;
   // A deadlock in the caller's transaction is theirs to retry, and a lock that timed out has been waited for.
   if (unit.isJoined || error.diagnosis.hasWaited || attempt >= MOST_ATTEMPTS) return false;
-  await sleep(Math.random() * 2 ** Math.min(attempt, 8));
-  return true;
+  return !unit.isSynchronous && sleep(Math.random() * 2 ** Math.min(attempt, 8), true);
 }
 
 /** Waits for SQLite's lock with the event loop free, since its holder may be in this very process. */

@@ -103,6 +103,33 @@ onEachDatabase(
       expect(await stamps()).to.eql([created, 'ann', clock().toISOString(), null]);
     });
 
+    describe('in a table that was empty', () => {
+      const NOON = Date.UTC(2030, 0, 1, 12);
+      const insert = (due) => query(`insert into note (id, due, updated_at) values ('a', ${due}, ${due})`);
+      beforeEach(async () => {
+        await db.knex.raw('create table note (id varchar(9) primary key, due bigint, updated_at bigint)');
+        const validations = [script('recent', "record.due < timestamp('2000-01-01T00:00:00Z')")];
+        await site.open({
+          objects: [note({ due: Field.datetime() }, { validations })],
+          clock: () => NOON + 1000,
+        });
+        await site.engine.list('note');
+      });
+
+      it('shows that its times are in seconds', async () => {
+        await insert(NOON / 1000);
+        await query("update note set title = 'x'");
+        expect((await db.knex('note').pluck('updated_at')).map(Number)).to.eql([NOON / 1000 + 1]);
+        expect((await site.engine.get('note', 'a')).due).to.equal('2030-01-01T12:00:00.000Z');
+      });
+
+      it('shows nothing of its times if it is refused', async () => {
+        expect(await brokenRules(insert(5))).to.eql(['recent']);
+        await site.engine.insert('note', { id: 'b', due: new Date(NOON) });
+        expect((await db.knex('note').pluck('due')).map(Number)).to.eql([NOON]);
+      });
+    });
+
     onPostgres('has its stamps shortened, not rounded up, by a column of whole seconds', async () => {
       await db.knex.raw('create table note (id text primary key, created_at timestamptz(0))');
       await site.open({ objects: [note()], clock: fakeClock('2030-01-15T12:00:00.900Z') });

@@ -12,8 +12,9 @@ import { formatList } from '../../schema/wording.js';
 import { captureMissing, requireCapture } from '../../system/capture.js';
 import { isRefusalOf } from '../../system/triggers.js';
 import { physicalTable } from '../../tables/table-spec.js';
+import { readLearningTimes, unlearnTimes } from './guessed-times.js';
 import type { Gathered } from './reports.js';
-import type { Session } from './session.js';
+import type { Writer } from './session.js';
 import { kindsOf, type StatementKinds } from './statement-kinds.js';
 import { unjudgeable } from './unjudgeable.js';
 
@@ -66,23 +67,27 @@ export class CaptureGuard {
   *judge(
     unit: UnitOfWork,
     reports: Gathered,
-    session: Session,
+    session: Writer,
     warnings: Warnings,
     now: Date | undefined,
   ): Stage<void> {
     const { core } = this;
     // A write that reports nothing may have changed no row of ours, or have met no trigger.
-    if (reports.count === 0 || performance.now() - this.verifiedAt > TRUSTED_MS)
-      yield* waitFor(() => this.verify(unit));
-    const captured = yield* reports.read(core, unit);
-    yield* acceptCaptured(core, unit, captured, {
-      warnings,
-      now,
-      *watch(steps) {
-        const { result, reports: later } = yield* session.watch(steps);
-        return { result, captured: later ? yield* later.read(core, unit) : [] };
-      },
-    });
+    if (reports.count === 0 || performance.now() - this.verifiedAt > TRUSTED_MS) yield* this.verify(unit);
+    const captured = yield* readLearningTimes(core, unit, reports);
+    try {
+      yield* acceptCaptured(core, unit, captured, {
+        warnings,
+        now,
+        *watch(steps) {
+          const { result, reports: later } = yield* session.watch(steps);
+          return { result, captured: later ? yield* later.read(core, unit) : [] };
+        },
+      });
+    } catch (error) {
+      unlearnTimes(core, unit, captured);
+      throw error;
+    }
   }
 
   /** Has the triggers checked before the next write is kept. */
@@ -116,11 +121,12 @@ export class CaptureGuard {
     return error;
   }
 
-  private async verify(unit: UnitOfWork): Promise<void> {
+  private *verify(unit: UnitOfWork): Steps<void> {
+    const { findUncaptured } = this.capture;
+    if (!findUncaptured) return;
     this.verifiedAt = -Infinity;
-    const tables = await this.capture.findUncaptured(
-      async (sql, params) => (await unit.query(sql, params)).rows,
-      this.tables,
+    const tables = yield* waitFor(() =>
+      findUncaptured(async (sql, params) => (await unit.query(sql, params)).rows, this.tables),
     );
     if (tables.length > 0) {
       const { mayBeHidden } = this.core.database.dialect.triggers;

@@ -6,9 +6,10 @@ import { UnitOfWork } from '../../db/unit-of-work.js';
 import { WritegateError } from '../../schema/errors.js';
 import type { CaptureGuard } from './capture-guard.js';
 import { sessionsInUse, type Session, type Statement } from './session.js';
-import { isBeingJudged, StatementJudge, type Sender } from './statement-judge.js';
+import { StatementJudge } from './statement-judge.js';
 import { isDataKind, type ControlKind, type StatementKind } from './statement-kinds.js';
 import { UsersTransaction } from './users-transaction.js';
+import { isBeingJudged, type Sender } from './write-judge.js';
 
 /** One connection of a guarded driver. It sends the user's statements one at a time, and follows their transaction. */
 export class GuardedConnection implements ProbedConnection, Sender {

@@ -5,9 +5,14 @@ import type { ControlKind } from './statement-kinds.js';
 import type { UsersTransaction } from './users-transaction.js';
 
 /** A statement of the user's, which the driver has yet to send. */
-export interface Statement<T> {
+export interface Sendable<T> {
   readonly sql: string;
   /** Sends it, with this text at its end. */
+  send(suffix: string): T | Promise<T>;
+}
+
+/** The same on an asynchronous driver. */
+export interface Statement<T> extends Sendable<T> {
   send(suffix: string): Promise<T>;
 }
 
@@ -27,25 +32,29 @@ export interface Stamps {
   readonly actorId: string | null;
 }
 
-/** Sends one connection's statements in the way that capture needs on its database. It judges nothing. */
-export interface Session {
+/** Sends one connection's writes in the way that capture needs on its database. It judges nothing. */
+export interface Writer {
   /** The unguarded connection, in the form that the engine's own driver takes. */
   readonly connection: Connection;
+  /** Opens the boundary and sends a write. Unless that fails, it must be followed by `keep` or `undo`. */
+  write<T>(statement: Sendable<T>, boundary: Boundary, stamps: Stamps): Sent<T> | Promise<Sent<T>>;
+  /** Runs steps of the pipeline's own, while a write is being judged, and has what they change reported. */
+  watch<T>(steps: Stage<T>): Stage<Sent<T>>;
+  keep(boundary: Boundary): void | Promise<void>;
+  /** `keep`, sent while another statement is running. A session has it only if that one's failure is sure to fail it too. */
+  keepBehind?(running: Promise<unknown>, boundary: Boundary): Promise<void>;
+  /** It never fails. If the write cannot be taken back, it ends the connection. */
+  undo(boundary: Boundary): void | Promise<void>;
+}
+
+/** On an asynchronous driver, it sends every other statement too. */
+export interface Session extends Writer {
   /** Sends a statement that may begin or end the user's transaction, and tells `transaction` what it did. */
   control<T>(statement: Statement<T>, kind: ControlKind, transaction: UsersTransaction): Promise<T>;
   /** Sends a statement that fails, with the fault `unwatched`, if it writes a registered table. */
   sendUnwatched<T>(statement: Statement<T>): Promise<T>;
   /** Sends what seems to be a read. If it writes, it either gives reports, or fails as `unwatched` and can be sent again. */
   read<T>(statement: Statement<T>, isInTransaction: boolean): Promise<Sent<T>>;
-  /** Opens the boundary and sends a write. Unless that fails, it must be followed by `keep` or `undo`. */
-  write<T>(statement: Statement<T>, boundary: Boundary, stamps: Stamps): Promise<Sent<T>>;
-  /** Runs steps of the pipeline's own, while a write is being judged, and has what they change reported. */
-  watch<T>(steps: Stage<T>): Stage<Sent<T>>;
-  keep(boundary: Boundary): Promise<void>;
-  /** `keep`, sent while another statement is running. A session has it only if that one's failure is sure to fail it too. */
-  keepBehind?(running: Promise<unknown>, boundary: Boundary): Promise<void>;
-  /** It never fails. If the write cannot be taken back, it ends the connection. */
-  undo(boundary: Boundary): Promise<void>;
 }
 
 export interface BorrowedSession {

@@ -10,8 +10,9 @@ import { WritegateError } from '../../schema/errors.js';
 import { withSession } from '../drivers/borrowed-sessions.js';
 import { guardOf } from '../drivers/capture-guard.js';
 import type { Statement } from '../drivers/session.js';
-import { isBeingJudged, StatementJudge } from '../drivers/statement-judge.js';
+import { StatementJudge } from '../drivers/statement-judge.js';
 import { isDataKind, kindsOf, type StatementKind, type StatementKinds } from '../drivers/statement-kinds.js';
+import { isBeingJudged } from '../drivers/write-judge.js';
 import { CaptureSetting } from './capture-setting.js';
 import { throwDriversError, toDriversError } from './driver-errors.js';
 import {

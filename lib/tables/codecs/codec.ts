@@ -19,6 +19,8 @@ export interface Codec {
   readonly form?: string;
   /** Whether that form is certain, and does not only follow what the driver would do. */
   readonly settled?: boolean;
+  /** Where that form is told from the column's values, how many there were. With none, it is a guess. */
+  readonly sampleSize?: number;
 }
 
 /** What a codec is made for. */

@@ -129,6 +129,7 @@ export function* instantCodec(site: CodecSite): Steps<Codec> {
   return {
     form: form.name,
     settled: isOurs || values.length > 0 || (hasZone(type) && !isDay),
+    sampleSize: isNative || isOurs ? undefined : values.length,
     select: form.select,
     fit: isDay ? undefined : buildFit(site, form),
     encode,

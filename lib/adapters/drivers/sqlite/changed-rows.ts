@@ -1,11 +1,15 @@
 import { deserialize, serialize } from 'node:v8';
 import { inflateRawSync } from 'node:zlib';
 import type { CapturedEvent } from '../../../db/dialects/capture/capture.js';
+import type { Steps } from '../../../db/steps.js';
+import type { UnitOfWork } from '../../../db/unit-of-work.js';
+import type { EngineCore } from '../../../pipeline/engine-core.js';
 import type { RegisteredObject } from '../../../pipeline/registered-object.js';
 import type { Captured, RowChange } from '../../../records/captured.js';
+import { listColumns, termOf } from '../../../system/capture.js';
 import type { Table } from '../../../tables/table.js';
 import { RepeatedKeys } from '../repeated-keys.js';
-import { compress } from '../reports.js';
+import { compress, type Gathered } from '../reports.js';
 
 /** The objects of a larger page outlive the young generation, and a million rows then take twice the memory. */
 const ROWS_PER_PAGE = 200;
@@ -16,28 +20,30 @@ const MOST_PLAIN_PAGES = 50;
 export interface Source {
   readonly registered: RegisteredObject;
   readonly event: CapturedEvent;
-  /** It is replaced once the table's rows show how its times are stored. */
-  table: Table;
+  /** As it was known when the trigger was made. */
+  readonly table: Table;
 }
 
 /** A row's old values and then its new ones, as far as it has either. Both begin with its key. */
 type Values = unknown[];
+
+const listSelected = (table: Table): string =>
+  table.cached('selected', () => listColumns(table).map(termOf).join());
 
 /** The changes that one trigger has reported. */
 export class Changes implements Captured {
   readonly registered: RegisteredObject;
   readonly event: CapturedEvent;
   mayRepeatRows = false;
-  /** Whether any row has had a value in each column. */
-  readonly isFilled: boolean[];
+  private table: Table;
   private readonly keys = new RepeatedKeys();
   private readonly fullPages: (Values[] | Uint8Array)[] = [];
   private page: Values[] = [];
 
-  constructor(readonly source: Source) {
+  constructor(source: Source) {
     this.registered = source.registered;
     this.event = source.event;
-    this.isFilled = new Array<boolean>(source.table.whole.width).fill(false);
+    this.table = source.table;
   }
 
   get isSingle(): boolean {
@@ -45,12 +51,11 @@ export class Changes implements Captured {
   }
 
   add(values: Values): void {
-    const { fullPages, page, isFilled } = this;
+    const { fullPages, page } = this;
     if (page.length === ROWS_PER_PAGE) {
       fullPages.push(fullPages.length < MOST_PLAIN_PAGES ? page : compress(serialize(page)));
       this.page = [];
     }
-    for (let i = 0; i < values.length; i++) if (values[i] !== null) isFilled[i % isFilled.length] = true;
     this.keys.add(String(values[0]));
     this.page.push(values);
   }
@@ -58,6 +63,11 @@ export class Changes implements Captured {
   finish(): this {
     this.mayRepeatRows = this.keys.mayHaveAny();
     return this;
+  }
+
+  /** The engine may have learnt since how the table's times are stored. */
+  decodeAs(table: Table): void {
+    if (listSelected(table) === listSelected(this.table)) this.table = table;
   }
 
   *readPages(): Iterable<RowChange[]> {
@@ -69,7 +79,7 @@ export class Changes implements Captured {
 
   private decode(values: Values): RowChange {
     const { event } = this;
-    const reader = this.source.table.whole;
+    const reader = this.table.whole;
     const first = reader.read(values);
     if (event === 'insert') return { previous: null, record: first };
     return { previous: first, record: event === 'update' ? reader.read(values.slice(reader.width)) : null };
@@ -77,8 +87,12 @@ export class Changes implements Captured {
 }
 
 /** Gathers the rows that one statement changes, as its triggers report them. */
-export class ChangedRows {
+export class ChangedRows implements Gathered {
   private readonly bySource = new Map<Source, Changes>();
+
+  get count(): number {
+    return this.bySource.size;
+  }
 
   add(source: Source, values: Values): void {
     this.bySource.getOrInsertComputed(source, () => new Changes(source)).add(values);
@@ -87,5 +101,12 @@ export class ChangedRows {
   /** Ends the gathering. */
   finish(): Changes[] {
     return [...this.bySource.values()].map((changes) => changes.finish());
+  }
+
+  *read({ catalog }: EngineCore, unit: UnitOfWork): Steps<Captured[]> {
+    const captured = [...this.bySource.values()];
+    for (const changes of captured)
+      changes.decodeAs(yield* catalog.table(unit, changes.registered.compiled.object));
+    return captured;
   }
 }

@@ -6,23 +6,26 @@ import { isStandIn } from '../../../pipeline/validators.js';
 import { hasCode, WritegateError } from '../../../schema/errors.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { UsersTransaction } from '../users-transaction.js';
+import { isBeingJudged, WriteJudge, type Sender } from '../write-judge.js';
 import type { NativeDatabase } from './native.js';
+import { SqliteSession } from './session.js';
 import type { Kind } from './statements.js';
 import { Triggers, triggersByConnection } from './triggers.js';
-import { WatchedWrites } from './watched-writes.js';
 import { WriteLock } from './write-lock.js';
 
 const IN_CALLBACK = 'A callback can only read through the connection whose write it judges.';
 const IN_ENGINE_CALL = 'An engine call is under way in this transaction. Await it before the next statement.';
 
 /** One guarded connection of better-sqlite3. It runs the user's statements, and follows their transaction. */
-export class SqliteConnection implements ProbedConnection {
+export class SqliteConnection implements ProbedConnection, Sender {
   readonly triggers: Triggers;
-  readonly lock: WriteLock;
-  readonly writes: WatchedWrites;
+  private readonly lock: WriteLock;
+  private readonly judge: WriteJudge;
   private readonly transaction: UsersTransaction;
   /** How many of the driver's own transaction functions are running. */
   private depth = 0;
+  /** Set while a write runs, which may call the user's own SQL functions. */
+  private isSending = false;
 
   constructor(
     readonly guard: CaptureGuard,
@@ -33,8 +36,12 @@ export class SqliteConnection implements ProbedConnection {
     triggersByConnection.set(this.triggers.connection, this.triggers);
     this.triggers.installed.refresh();
     this.lock = new WriteLock(core.database, db);
-    this.writes = new WatchedWrites(core, db, this.triggers);
+    this.judge = new WriteJudge(guard, new SqliteSession(this.triggers), this);
     this.transaction = new UsersTransaction(core, this.triggers.connection);
+  }
+
+  get isInTransaction(): boolean {
+    return this.db.inTransaction;
   }
 
   /** Whether an engine call has joined the transaction and has yet to end, and the running code is not its callback. */
@@ -47,7 +54,7 @@ export class SqliteConnection implements ProbedConnection {
   run<T>(sql: string, kind: Kind, run: () => T): T {
     if (kind === 'other') return this.lock.take(run);
     return this.follow(kind, () => {
-      if (kind === 'write') return this.writes.run(sql, run, () => this.openUnit());
+      if (kind === 'write') return this.write(sql, run);
       if (kind === 'define' || kind === 'reshape') return this.changeSchema(kind, run);
       const wasOpen = this.db.inTransaction;
       const result = run();
@@ -79,6 +86,18 @@ export class SqliteConnection implements ProbedConnection {
     return this.transaction.join();
   }
 
+  openUnit(): UnitOfWork {
+    const { core } = this.guard;
+    // Several requests share this one connection, so a statement's own context comes before that of the BEGIN.
+    const ctx = currentFrame() ? core.contexts.resolve() : this.transaction.resolveContext();
+    if (ctx.trx && isKnexTransaction(ctx.trx) && isStandIn(ctx.trx))
+      throw new WritegateError('UNSUPPORTED_WRITE', IN_CALLBACK);
+    const outer = this.db.inTransaction ? (this.callbackScope ?? this.transaction.joinAtOnce()) : undefined;
+    const unit = new UnitOfWork(core.database, this.triggers.connection, ctx, 'autocommit', outer);
+    unit.isSynchronous = true;
+    return unit;
+  }
+
   noteClosed(): void {
     this.transaction.noteEnd(false);
     this.lock.leave();
@@ -86,6 +105,18 @@ export class SqliteConnection implements ProbedConnection {
 
   private get callbackScope(): Scope | undefined {
     return UserScope.openOn(this.triggers.connection);
+  }
+
+  private write<T>(sql: string, run: () => T): T {
+    const send = (): T => {
+      this.isSending = true;
+      try {
+        return run();
+      } finally {
+        this.isSending = false;
+      }
+    };
+    return this.judge.write({ sql, send }) as T;
   }
 
   /** Any statement may end the transaction, as OR ROLLBACK does, and as the RELEASE of its first savepoint does. */
@@ -119,7 +150,8 @@ export class SqliteConnection implements ProbedConnection {
 
   /** A synchronous statement cannot wait for its turn. Only a ROLLBACK may go out of turn, and fails the call that has it. */
   private assertFree(kind: Kind): void {
-    if (this.writes.isWriting || (kind === 'commit' && this.callbackScope))
+    const isInsideWrite = this.isSending || isBeingJudged(this.triggers.connection);
+    if (isInsideWrite || (kind === 'commit' && this.callbackScope))
       throw new WritegateError('UNSUPPORTED_WRITE', IN_CALLBACK);
     if (kind !== 'rollback' && this.isInEngineCall)
       throw new WritegateError('UNSUPPORTED_WRITE', IN_ENGINE_CALL);
@@ -139,15 +171,5 @@ export class SqliteConnection implements ProbedConnection {
     } catch {
       // The caller is owed the outcome of its own statement, and the next write meets this error again.
     }
-  }
-
-  private openUnit(): UnitOfWork {
-    const { core } = this.guard;
-    // Several requests share this one connection, so a statement's own context comes before that of the BEGIN.
-    const ctx = currentFrame() ? core.contexts.resolve() : this.transaction.resolveContext();
-    if (ctx.trx && isKnexTransaction(ctx.trx) && isStandIn(ctx.trx))
-      throw new WritegateError('UNSUPPORTED_WRITE', IN_CALLBACK);
-    const outer = this.db.inTransaction ? (this.callbackScope ?? this.transaction.joinAtOnce()) : undefined;
-    return new UnitOfWork(core.database, this.triggers.connection, ctx, 'autocommit', outer);
   }
 }

@@ -64,11 +64,6 @@ export class InstalledTriggers {
     if (this.areStale) this.install();
   }
 
-  /** Has the triggers made again before the next write. */
-  noteStale(): void {
-    this.stamp = undefined;
-  }
-
   /** No write to a table can be compiled while one of its triggers names a column that another connection has dropped. */
   retryIfStale<T>(compile: () => T): T {
     try {
@@ -158,7 +153,7 @@ export class InstalledTriggers {
   }
 
   /** A table that does not fit its object gives an error, which is kept for the writes to that table alone. */
-  openTable({ compiled }: RegisteredObject): Table | Error {
+  private openTable({ compiled }: RegisteredObject): Table | Error {
     const { core } = this;
     const unit = new UnitOfWork(core.database, this.connection, NO_CONTEXT, 'autocommit');
     try {

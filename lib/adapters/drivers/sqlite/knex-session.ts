@@ -7,16 +7,16 @@ import { retryWhileBusy } from '../../../db/retry.js';
 import { TAKE_WRITE_LOCK } from '../../../db/unit-of-work.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
 import type { Stage } from '../../../pipeline/stage.js';
-import type { Captured } from '../../../records/captured.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import type { BorrowedSession, Boundary, Sent, Session, Statement } from '../session.js';
 import { unjudgeable } from '../unjudgeable.js';
+import { ChangedRows } from './changed-rows.js';
 import { saveCounters } from './counters.js';
 import { PATIENCE_MS } from './giving-way.js';
 import type { NativeDatabase } from './native.js';
+import { SAVEPOINT, TRANSACTION, type Bounds } from './session.js';
 import { classify } from './statements.js';
-import { Triggers, triggersByConnection, type Watched } from './triggers.js';
-import { SAVEPOINT, TRANSACTION, type Bounds } from './watched-writes.js';
+import { Triggers, triggersByConnection } from './triggers.js';
 
 export function borrowSqliteSession({ core }: CaptureGuard, connection: Connection): BorrowedSession {
   return { session: new KnexSession(core, connection as NativeDatabase), giveBack: () => undefined };
@@ -58,10 +58,10 @@ class KnexSession implements Session {
 
   async write<T>(statement: Statement<T>, boundary: Boundary): Promise<Sent<T>> {
     if (classify(statement.sql) !== 'write')
-      return toSent({ result: await statement.send(''), captured: [] });
+      return { result: await statement.send(''), reports: new ChangedRows() };
     try {
       await this.open(boundary);
-      return toSent(await this.sendAndWatch(statement));
+      return await this.sendAndWatch(statement);
     } catch (error) {
       await this.undo();
       throw error;
@@ -71,7 +71,7 @@ class KnexSession implements Session {
   *watch<T>(steps: Stage<T>): Stage<Sent<T>> {
     try {
       this.triggers.installed.refresh();
-      return toSent(yield* this.triggers.watchSteps(steps));
+      return yield* this.triggers.watchSteps(steps);
     } finally {
       this.removeTriggers();
     }
@@ -88,7 +88,6 @@ class KnexSession implements Session {
     const { pending, connection } = this;
     this.pending = undefined;
     if (!pending) return;
-    triggersByConnection.get(connection)?.noteUndone();
     if (connection.inTransaction) for (const sql of pending.bounds.undo) connection.exec(sql);
   }
 
@@ -109,18 +108,18 @@ class KnexSession implements Session {
     this.pending = { bounds: isOwn ? TRANSACTION : SAVEPOINT };
   }
 
-  private async sendAndWatch<T>(statement: Statement<T>): Promise<Watched<T>> {
+  private async sendAndWatch<T>(statement: Statement<T>): Promise<Sent<T>> {
     const { triggers } = this;
     try {
       triggers.installed.refresh();
       // knex runs the statement before it gives its promise. If it did not, the triggers would refuse the write.
-      const { result: settling, captured } = triggers.watch(statement.sql, () =>
+      const { result: settling, reports } = triggers.watch(statement.sql, () =>
         Promise.allSettled([statement.send('')]),
       )!;
       const [outcome] = await settling;
       if (outcome.status === 'rejected') throw outcome.reason;
       this.pending!.restoreCounters = saveCounters(triggers.statement);
-      return { result: outcome.value, captured };
+      return { result: outcome.value, reports };
     } finally {
       this.removeTriggers();
     }
@@ -135,12 +134,4 @@ class KnexSession implements Session {
   private removeTriggers(): void {
     if (this.triggers.connection !== this.connection) this.triggers.installed.remove();
   }
-}
-
-function toSent<T>({ result, captured }: Watched<T>): Sent<T> {
-  // eslint-disable-next-line require-yield -- the rows have been gathered already
-  const read = function* (): Generator<never, Captured[]> {
-    return captured;
-  };
-  return { result, reports: { count: captured.length, read } };
 }

@@ -1,10 +1,9 @@
 import type { Connection } from '../../../db/drivers/driver.js';
 import type { EngineCore } from '../../../pipeline/engine-core.js';
 import type { Stage } from '../../../pipeline/stage.js';
-import type { Captured } from '../../../records/captured.js';
+import type { Sent } from '../session.js';
 import { unjudgeable } from '../unjudgeable.js';
-import { ChangedRows, type Changes } from './changed-rows.js';
-import { fillsGuessedColumn } from './guessed-times.js';
+import { ChangedRows } from './changed-rows.js';
 import { InstalledTriggers, type Reporter } from './installed-triggers.js';
 import { removeMarks } from './marks.js';
 import {
@@ -17,12 +16,6 @@ import {
 import { mayReplace } from './statements.js';
 import { ADD_VALUES, START_ROW } from './trigger-sql.js';
 
-/** What some work gave, and the rows that it changed. */
-export interface Watched<T> {
-  readonly result: T;
-  readonly captured: Captured[];
-}
-
 /** By the connection as the engine has it. A connection can have only one set, since their functions have fixed names. */
 export const triggersByConnection = new WeakMap<Connection, Triggers>();
 
@@ -34,15 +27,13 @@ export class Triggers {
   /** Set while the engine's own write runs. */
   private isPassing = false;
   readonly statement: (sql: string) => NativeStatement;
-  /** Whether the last statement's rows have shown how some times are stored. */
-  private hasLearntTimes = false;
   private rows: ChangedRows | undefined;
   private reporting!: Reporter;
   private hasMarks = false;
   private values: unknown[] = [];
 
   constructor(
-    private readonly core: EngineCore,
+    core: EngineCore,
     private readonly db: NativeDatabase,
   ) {
     this.statement = cacheStatements(db);
@@ -67,8 +58,7 @@ export class Triggers {
    * Runs a statement, and gives the rows that it changed. That is undefined if the triggers turn out to be stale, and
    * then it must be rolled back. They are checked afterwards, since a transaction that has read cannot wait for the write lock.
    */
-  watch<T>(sql: string, run: () => T): Watched<T> | undefined {
-    this.hasLearntTimes = false;
+  watch<T>(sql: string, run: () => T): Sent<T> | undefined {
     if (!this.installed.areInPlace) return undefined;
     const replaces = mayReplace(sql);
     const rows = new ChangedRows();
@@ -88,49 +78,25 @@ export class Triggers {
       conceal?.();
     }
     if (this.installed.areStale) return undefined;
-    const captured = this.finish(rows, replaces);
-    for (const changes of captured) this.learnTimes(changes);
-    return { result, captured };
+    return { result, reports: this.finish(rows, replaces) };
   }
 
   /** The same for steps of the pipeline's own, inside a write that has been watched. */
-  *watchSteps<T>(steps: Stage<T>): Stage<Watched<T>> {
+  *watchSteps<T>(steps: Stage<T>): Stage<Sent<T>> {
     const rows = (this.rows = new ChangedRows());
     try {
       const result = yield* steps;
-      return { result, captured: this.finish(rows, false) };
+      return { result, reports: this.finish(rows, false) };
     } finally {
       this.rows = undefined;
     }
   }
 
-  /** The last statement has been taken back, so its rows say nothing of the table. */
-  noteUndone(): void {
-    if (!this.hasLearntTimes) return;
-    this.hasLearntTimes = false;
-    this.installed.noteStale();
-    this.core.database.forget();
-  }
-
-  private finish(rows: ChangedRows, statementMayReplace: boolean): Changes[] {
+  private finish(rows: ChangedRows, statementMayReplace: boolean): ChangedRows {
     if (this.hasMarks) removeMarks(this.statement);
     this.hasMarks = false;
-    const captured = rows.finish();
-    this.installed.replacements.assertNoneHidden(statementMayReplace, captured);
-    return captured;
-  }
-
-  /** Reads a table again if it has been given its first times, before they are decoded or any is stamped beside them. */
-  private learnTimes(changes: Changes): void {
-    const { registered, source } = changes;
-    const known = this.core.catalog.knownTable(registered.compiled.object);
-    if (!fillsGuessedColumn(changes, source.table) && !fillsGuessedColumn(changes, known)) return;
-    this.hasLearntTimes = true;
-    this.core.database.forget();
-    const table = this.installed.openTable(registered);
-    if (table instanceof Error) throw table;
-    for (const trigger of this.installed.list)
-      if ('table' in trigger && trigger.registered === registered) trigger.table = table;
+    this.installed.replacements.assertNoneHidden(statementMayReplace, rows.finish());
+    return rows;
   }
 
   private pass<T>(run: () => T): T {

@@ -68,8 +68,11 @@ export interface Capture {
   isComputed(defaultSql: string): boolean;
   /** An expression for a column's constant default, if a cast of it to the column's type will not do. */
   readonly selectDefault?: (column: ColumnFacts) => string;
-  /** Those of some tables, named as in SQL, whose writes may go unreported. One that does not exist has none. */
-  findUncaptured(query: Query, tables: readonly string[]): Promise<string[]>;
+  /**
+   * Those of some tables, named as in SQL, whose writes may go unreported. One that does not exist has none. It is left
+   * out where each connection makes its own triggers.
+   */
+  readonly findUncaptured?: (query: Query, tables: readonly string[]) => Promise<string[]>;
   /** One of those tables that cannot take a write back, and its storage engine. It is left out where every table can. */
   readonly findWithoutRollback?: (
     query: Query,

@@ -31,7 +31,6 @@ export const sqliteCapture = (sql: Quoting): Capture => ({
     return name ? sql.literal(name[2] ?? name[1]!.replaceAll('""', '"')) : `(${defaultSql})`;
   },
 
-  findUncaptured: () => Promise.resolve([]),
   hasParent: () => Promise.resolve(false),
   isInstalled,
 
