@@ -13,6 +13,7 @@ const SUITES = [
   'effects',
   'wide',
   'large',
+  'plan',
   'history',
   'queue',
   'documents',

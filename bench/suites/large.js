@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -7,24 +6,9 @@ import { createEngine } from '../../dist/lib/index.js';
 import { connect, freshDatabase, scratchFolder } from '../support/databases.js';
 import { median, millisecondsOf, printTable, range } from '../support/measure.js';
 import { rowOf, ticket } from '../support/subject.js';
+import { CLI, measured } from '../support/whole-process.js';
 
-const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
-const CLI = path('../../dist/cli/main.js');
-
-/** Runs a program, and gives its JSON, its seconds and its peak memory. */
-function measured(cwd, ...args) {
-  const start = performance.now();
-  const { output } = spawnSync(process.execPath, ['--import', path('../support/peak-memory.js'), ...args], {
-    cwd,
-    stdio: ['ignore', 'pipe', 'inherit', 'pipe'],
-    maxBuffer: 1e9,
-  });
-  return {
-    result: JSON.parse(output[1]),
-    seconds: (performance.now() - start) / 1000,
-    megabytes: Number(output[3]),
-  };
-}
+const ALL_ROWS = fileURLToPath(new URL('../sides/all-rows.js', import.meta.url));
 
 function writeRows(file, count, badEvery) {
   const rowAt = (i) => ({ ...rowOf(i), ...(badEvery && i % badEvery === 0 && { amount: -1 }) });
@@ -74,9 +58,8 @@ async function bulk(database, cwd) {
       ({ created, errors }) => created + (badEvery ? errors : 0),
     );
     if (badEvery) continue;
-    add('audit', cli('audit'), ({ objects }) => objects[0].rows);
     for (const write of ['updateMany', 'guarded update', 'guarded delete'])
-      add(write, [path('../sides/all-rows.js'), JSON.stringify(config), write], Number);
+      add(write, [ALL_ROWS, JSON.stringify(config), write], Number);
   }
   const db = await connect(await freshDatabase(database));
   await createEngine({ knex: db, objects: [ticket()] }).sync();
