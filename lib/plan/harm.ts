@@ -3,6 +3,7 @@ export type HarmCode =
   | 'no_way_out'
   | 'rows_refused'
   | 'duplicate_values'
+  | 'rows_hidden'
   | 'state_not_storable'
   | 'leftover_constraint'
   | 'orphaned_runs'
@@ -22,6 +23,6 @@ export interface Harm {
 
 export interface Findings {
   harm: Harm[];
-  /** What would be harm, were it not that its rule only warns. */
+  /** What would be harm, were it not that its rule only warns, and what the plan could not see. */
   warnings: Harm[];
 }

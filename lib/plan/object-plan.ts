@@ -1,5 +1,6 @@
 // What today's definition of one object does to its rows, found in one pass over its table.
 import type { EngineCore } from '../pipeline/engine-core.js';
+import type { ObjectRead } from '../pipeline/object-read.js';
 import type { WriteContext } from '../pipeline/write-context.js';
 import { judgeStoredRows, RefusedRows, StateCounts } from '../records/stored-rows.js';
 import type { CompiledObject } from '../rules/compile.js';
@@ -73,7 +74,10 @@ export async function planObject(
   const findings = [
     ...fields.map((field) => findStrandedRows(object, field)),
     describeRefused(object, refused.count),
-    { harm: await core.read(name, ctx, findDuplicates), warnings: [] },
+    {
+      harm: await core.read(name, ctx, findDuplicates),
+      warnings: await core.read(name, ctx, findHiddenRows),
+    },
   ];
   return { plan: { object: name, baseline, rows, machines, problems: refused.problems }, findings };
 }
@@ -115,4 +119,15 @@ function describeRefused({ name, enforce }: CheckedObject, count: number): Findi
         harm: describe('that its rules would refuse. Correct the rows first, or loosen the rules.'),
         warnings: [],
       };
+}
+
+/** A table whose rows this role cannot all see must not pass for one with no harm in it. */
+async function findHiddenRows({ unit, table }: ObjectRead): Promise<Harm[]> {
+  const { arePoliciesActive } = unit.dialect;
+  if (!table.facts.hasPolicies || arePoliciesActive === undefined) return [];
+  const [row] = await unit.rows(arePoliciesActive, [table.sql]);
+  if (row![0] !== true) return [];
+  const { name } = table.object;
+  const message = `Row-level security may hide rows of ${name} from this role, and those were not judged. Plan as a role that sees them all.`;
+  return [{ code: 'rows_hidden', object: name, message }];
 }

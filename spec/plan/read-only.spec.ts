@@ -90,6 +90,17 @@ onOwnServers(
         expect(locks).to.eql([{ mode: 'AccessShareLock' }]);
       });
     });
+
+    it('warns if a policy may hide rows from it', async () => {
+      await setUp(db);
+      await db.knex.raw('alter table ticket enable row level security');
+      const warningsOf = async (knex) =>
+        (await createEngine({ knex, objects: AFTER }).plan()).warnings.map(({ code }) => code);
+      expect([await warningsOf(db.knex), await warningsOf(await db.connectAsApp())]).to.eql([
+        [],
+        ['rows_hidden'],
+      ]);
+    });
   },
   ({ dialect }) => dialect === 'postgres',
 );
