@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import type { Command } from 'commander';
 import { withEngine } from '../database.js';
 import { command, wholeNumber, type Common } from '../options.js';
@@ -11,6 +12,8 @@ interface Options extends Common {
 }
 
 function planDatabase(options: Options): Promise<void> {
+  // A scan holds one page, but left to itself V8 lets the garbage of a million rows take the process to 290 MB.
+  setFlagsFromString('--optimize-for-size');
   return withEngine(options, 'in-memory empty', async (engine, config) => {
     const report = await engine.plan({
       triggers: options.triggers ?? config.triggers,
