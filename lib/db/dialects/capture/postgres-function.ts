@@ -99,11 +99,14 @@ function buildRaise(
       raise info using errcode = '${REPORT_CODE}', message = ${head}, hint = ${sql.literal(layout)}, detail = ${rows};`;
 }
 
-/** Most statements change a few rows, and those go in one message, since each message is sent at once. */
+/**
+ * Most statements change a few rows, and those go in one message, since each message is sent at once. If there are more
+ * than a page, that first query encodes none of them.
+ */
 function buildSending(sql: Quoting, spec: CaptureSpec, sides: readonly Side[]): string {
   const readWhole = sides.map(
     (side) => `select count(*), ${buildPage(spec, "'null'")} into total, ${side}_page
-      from (select * from ${side}_rows limit ${ROWS_PER_REPORT + 1}) first_rows;`,
+      from ${side}_rows where not exists (select from ${side}_rows offset ${ROWS_PER_REPORT});`,
   );
   const sendPages = sides.map(
     (side) => `for page_number, ${side}_page in
@@ -113,11 +116,11 @@ function buildSending(sql: Quoting, spec: CaptureSpec, sides: readonly Side[]): 
       loop ${buildRaise(sql, spec, [side], 'page_number')} end loop;`,
   );
   return `${readWhole.join('\n    ')}
-    if total = 0 then return null; end if;
-    if total <= ${ROWS_PER_REPORT} then
+    if total > 0 then
       ${buildRaise(sql, spec, sides, '0')}
     else
       ${sendPages.join('\n      ')}
+      if not found then return null; end if;
     end if;`;
 }
 
