@@ -3,7 +3,8 @@ import { UserScope } from '../../../db/scope.js';
 import { WritegateError } from '../../../schema/errors.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { GuardedConnection } from '../guarded-connection.js';
-import { PostgresSession, type Wire } from '../postgres/session.js';
+import { PostgresSession } from '../postgres/session.js';
+import type { Wire } from '../postgres/wire.js';
 import { sendBy, type Handler, type Lease, type RawConnection, type Sql } from './internals.js';
 import type { Listener, Listeners } from './notices.js';
 import { listResults, PgClient, requirePgModule } from './pg-client.js';
@@ -90,7 +91,7 @@ export class LeasedConnection implements Listener {
   }
 
   hear(message: ServerMessage): void {
-    this.session.hear(message);
+    this.session.listener.hear(message);
   }
 
   end(): void {

@@ -5,7 +5,8 @@ import { invalidInput } from '../../../schema/options.js';
 import type { CaptureGuard } from '../capture-guard.js';
 import { GuardedConnection } from '../guarded-connection.js';
 import { lend, noteIfDrizzles } from './leases.js';
-import { PostgresSession, type Wire } from './session.js';
+import { PostgresSession } from './session.js';
+import type { Wire } from './wire.js';
 import type { BorrowedSession } from '../session.js';
 
 /** A copy of the `pg` module whose clients and pools are guarded. They are instances of pg's own classes. */
@@ -35,7 +36,7 @@ export function guardPgModule(guard: CaptureGuard, pg: any): unknown {
 export function borrowPgSession(guard: CaptureGuard, client: any): BorrowedSession {
   // An earlier borrower may have started capture, in a transaction that this one cannot see.
   const session = new PostgresSession(guard.core.database.dialect, toWire(client, client), 'unknown');
-  const hear = (message: ServerMessage): boolean => session.hear(message);
+  const hear = (message: ServerMessage): boolean => session.listener.hear(message);
   client.on('notice', hear);
   return { session, giveBack: () => client.off('notice', hear) };
 }
@@ -57,7 +58,7 @@ function extendClient(guard: CaptureGuard, Base: any, types: unknown): any {
 
     /** A report holds whole rows, so it is kept from the user's listeners, which often log what they hear. */
     emit(event: string, ...args: any[]): boolean {
-      return (event === 'notice' && this.#session.hear(args[0])) || super.emit(event, ...args);
+      return (event === 'notice' && this.#session.listener.hear(args[0])) || super.emit(event, ...args);
     }
 
     query(given: any, values?: any, callback?: any): any {

@@ -2,15 +2,9 @@
 import type { ServerMessage } from '../../../db/dialects/capture/capture.js';
 import {
   ABORT,
-  assertOnSearchPath,
-  COUNT_REPORTS,
   hasFailedBefore,
-  isFromFunction,
-  isReport,
   lacksTransaction,
   MARKER,
-  readReports,
-  readTableId,
   START,
   startStamping,
   STOP,
@@ -25,8 +19,9 @@ import { Reports } from '../reports.js';
 import type { Boundary, Sent, Session, Stamps, Statement } from '../session.js';
 import type { ControlKind } from '../statement-kinds.js';
 import type { UsersTransaction } from '../users-transaction.js';
+import { ReportListener } from './report-listener.js';
+import type { Wire } from './wire.js';
 
-const SEVERAL_STATEMENTS = /;\s*\S/;
 const SAVEPOINT = 'writegate_statement';
 /** Past this many characters, to search a statement for its marker once for each row costs more than a round trip. */
 const LONGEST_SEARCHED = 2000;
@@ -44,30 +39,9 @@ const BOUNDARIES: Record<Boundary, Record<'open' | 'keep' | 'undo', readonly str
   none: { open: [], keep: [START], undo: [ABORT] },
 };
 
-/** The unguarded connection. */
-export interface Wire {
-  /** In the form that the engine's own driver takes. */
-  readonly connection: Connection;
-  /** Sends statements that have no parameters in one round trip, and gives the driver's result for each. */
-  sendAll(statements: readonly string[]): Promise<unknown[]>;
-  /** Calls `send` without waiting for the statement that was sent last, and fails with the first of their errors. */
-  sendBehind?<T>(running: Promise<unknown>, send: () => Promise<T>): Promise<T>;
-  /** Runs a SELECT of one value. */
-  select(sql: string): Promise<unknown>;
-  /** After an error that is the driver's own, the statement may have succeeded all the same. */
-  isFromServer(error: unknown): boolean;
-  /** Ends the connection if the error leaves a statement running, so that nothing which that writes can commit. */
-  endIfTimedOut(error: unknown): void;
-  /** Ends the connection, and with it any transaction. */
-  end(): void;
-}
-
 export class PostgresSession implements Session {
   readonly connection: Connection;
-  private reports: Reports | undefined;
-  /** Whether a function made a reported write. It may have had a search path of its own, or an EXCEPTION block that took the write back. */
-  private isFromFunction = false;
-  private readonly tableIds = new Set<string>();
+  readonly listener: ReportListener;
   /** Those of the write that is under way. One that was sent as a read has none. */
   private stamps: Stamps | undefined;
 
@@ -77,17 +51,7 @@ export class PostgresSession implements Session {
     private capture: 'on' | 'off' | 'unknown' = 'off',
   ) {
     this.connection = wire.connection;
-  }
-
-  /** Takes a message from the server, and answers whether it was meant for us. */
-  hear(message: ServerMessage): boolean {
-    if (!isReport(message)) return false;
-    this.reports ??= new Reports();
-    for (const report of readReports(message)) this.reports.add(report);
-    this.isFromFunction ||= isFromFunction(message);
-    const tableId = readTableId(message);
-    if (tableId) this.tableIds.add(tableId);
-    return true;
+    this.listener = new ReportListener(wire);
   }
 
   async control<T>(statement: Statement<T>, kind: ControlKind, transaction: UsersTransaction): Promise<T> {
@@ -117,7 +81,7 @@ export class PostgresSession implements Session {
     try {
       return await this.sendAndListen(statement, opening);
     } catch (error) {
-      if (this.reports) await this.undo('none');
+      if (this.listener.hasReports) await this.undo('none');
       throw error;
     }
   }
@@ -161,7 +125,7 @@ export class PostgresSession implements Session {
     const result = yield* relay(steps, function* (need) {
       return yield 'sql' in need ? { ...need, sql: need.sql + MARKER } : need;
     });
-    return { result, reports: yield* waitFor(() => this.takeReports()) };
+    return { result, reports: yield* waitFor(() => this.listener.take()) };
   }
 
   async keep(boundary: Boundary): Promise<void> {
@@ -187,32 +151,18 @@ export class PostgresSession implements Session {
   }
 
   private async sendAndListen<T>(statement: Statement<T>, opening?: Promise<unknown>): Promise<Sent<T>> {
-    const { wire } = this;
-    this.forgetReports();
+    const { wire, listener } = this;
+    listener.forget();
     try {
       const send = (): Promise<T> => statement.send(MARKER);
       const result = await (opening ? this.sendBehind(opening, send) : send());
-      const mayHaveChangedPath = this.isFromFunction || SEVERAL_STATEMENTS.test(statement.sql);
-      if (mayHaveChangedPath && this.tableIds.size > 0)
-        await wire.sendAll([assertOnSearchPath(this.tableIds)]);
-      return { result, reports: this.reports && (await this.takeReports()) };
+      if (!listener.hasReports) return { result, reports: undefined };
+      await listener.assertOnSearchPath(statement.sql);
+      return { result, reports: await listener.take() };
     } catch (error) {
       wire.endIfTimedOut(error);
       throw error;
     }
-  }
-
-  private async takeReports(): Promise<Reports | undefined> {
-    const { reports } = this;
-    if (this.isFromFunction) reports!.keepFirst(Number(await this.wire.select(COUNT_REPORTS)));
-    this.forgetReports();
-    return reports;
-  }
-
-  private forgetReports(): void {
-    this.reports = undefined;
-    this.isFromFunction = false;
-    this.tableIds.clear();
   }
 
   private async begin<T>({ sql }: Statement<T>, transaction: UsersTransaction): Promise<T> {
