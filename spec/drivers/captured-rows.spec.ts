@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import { defineEffect, defineLifecycle, Field, SYSTEM_ACTOR } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
 import { addInvoice, invoice, line, script } from '../support/invoicing.js';
-import { isPostgres, withGuardedClient } from '../support/layers/index.js';
+import { isPostgres, note, withGuardedClient } from '../support/layers/index.js';
 import {
   brokenRules,
   codeOf,
@@ -14,7 +14,6 @@ import {
   refusal,
 } from '../support/outcomes.js';
 
-const note = (fields, more) => ({ name: 'note', fields: { title: Field.text(), ...fields }, ...more });
 const ann = { actor: { id: 'ann', tenant: 'acme' } };
 
 onEachDatabase(
@@ -154,13 +153,16 @@ onEachDatabase(
         db.dialect
       ];
       await db.knex.raw(
-        `create table note (id varchar(9) primary key, approved boolean default false, level varchar(9) default 'it''s low', token ${isMysql ? 'char(36)' : 'uuid'} default ${random})`,
+        `create table note (id varchar(9) primary key, approved boolean default false, level varchar(9) default 'it''s low', token ${isMysql ? 'char(36)' : 'uuid'} default ${random},
+        fee decimal(8, 2) default 1, made timestamp default current_timestamp)`,
       );
       const readonly = { readonly: true };
       const fields = {
         approved: Field.boolean(readonly),
         level: Field.text(readonly),
         token: Field.text(readonly),
+        fee: Field.currency(readonly),
+        made: Field.datetime(readonly),
         score: Field.number({ system: true }),
       };
       await site.open({ objects: [note(fields)] });
@@ -168,6 +170,7 @@ onEachDatabase(
       const changes = {
         approved: 'true',
         level: "'high'",
+        fee: '2',
         score: '1',
         created_by: "'eve'",
         updated_by: "'eve'",
@@ -413,22 +416,47 @@ onEachDatabase(
       ]);
     });
 
-    onPostgres('is judged among thousands, and in a partition', async () => {
-      await db.knex.raw(`create table invoice (id integer primary key, status text) partition by range (id);
-        create table low partition of invoice for values from (0) to (3000); create table high partition of invoice default`);
-      await site.open({
-        objects: [
-          { ...invoice(), fields: { status: Field.text() }, validations: invoice().validations.slice(0, 1) },
-        ],
+    describe('of many', () => {
+      const open = () =>
+        site.open({
+          objects: [
+            {
+              ...invoice(),
+              fields: { status: Field.text() },
+              validations: invoice().validations.slice(0, 1),
+            },
+          ],
+        });
+      const insertDrafts = (count) =>
+        query(`insert into invoice (id, status) values ${range(count).map((i) => `(${i}, 'draft')`)}`);
+
+      // PostgreSQL reports up to 500 rows in one message.
+      for (const count of [500, 501, 2500]) {
+        it(`is judged and recorded among ${count}`, async () => {
+          await db.knex.raw('create table invoice (id integer primary key, status text)');
+          await open();
+          await insertDrafts(count);
+          const error = await failure(
+            query(`update invoice set status = case when id = ${count - 1} then 'paid' else 'sent' end`),
+          );
+          expect(error.fields.map(({ recordId }) => recordId)).to.eql([count - 1]);
+          await query("update invoice set status = 'sent'");
+          expect(await db.count('writegate_history')).to.equal(2 * count);
+        });
+      }
+
+      onPostgres('is judged in a partition, whichever table the statement names', async () => {
+        await db.knex.raw(`create table invoice (id integer primary key, status text) partition by range (id);
+          create table low partition of invoice for values from (0) to (300); create table high partition of invoice default`);
+        await open();
+        await insertDrafts(600);
+        for (const table of ['invoice', 'high'])
+          expect(await brokenRules(query(`update ${table} set status = 'paid' where id = 400`))).to.eql([
+            'flow',
+          ]);
+        await query("update invoice set status = 'sent'");
+        expect(await db.count('writegate_history')).to.equal(1200);
       });
-      await query("insert into invoice select i, 'draft' from generate_series(1, 5000) i");
-      const error = await failure(
-        query("update invoice set status = case when id = 4500 then 'paid' else 'sent' end"),
-      );
-      expect(error.fields.map(({ recordId }) => recordId)).to.eql([4500]);
-      expect(await brokenRules(query("update high set status = 'paid' where id = 4000"))).to.eql(['flow']);
-      await query("update invoice set status = 'sent'");
-      expect(await db.count('writegate_history')).to.equal(10_000);
     });
   },
   ({ name, dialect }) => dialect === 'mysql' || ['PostgreSQL', 'better-sqlite3'].includes(name),

@@ -1,3 +1,4 @@
+import { Field } from 'writegate';
 import { invoice, line } from '../invoicing.js';
 import * as onBetterSqlite3 from './on-better-sqlite3.js';
 import * as onMysql2 from './on-mysql2.js';
@@ -20,6 +21,8 @@ export const suiting = (driver) => (database) =>
   database.dialect === DRIVERS[driver].dialect && database.name !== 'sqlite3';
 
 export const isPostgres = ({ dialect }) => dialect === 'postgres';
+
+export const note = (fields, more) => ({ name: 'note', fields: { title: Field.text(), ...fields }, ...more });
 
 /** The tables as an application's own migration would have made them. */
 export async function createTables(db) {
