@@ -23,11 +23,12 @@ const LAYERS = {
   'core.ts': ['automation'],
   'engine.ts': ['adapters', 'automation', 'load', 'plan'],
   'drivers.ts': ['adapters'],
-  http: ['engine.ts'],
+  operations: ['engine.ts'],
+  http: ['operations'],
   'config.ts': ['http'],
   'index.ts': ['config.ts', 'core.ts'],
   // The types of what the server sends.
-  react: ['rules', 'http/wire.ts'],
+  react: ['rules', 'operations/wire.ts'],
   console: ['react'],
 };
 

@@ -1,4 +1,4 @@
-import type { LifecycleOutline, Panel } from '../http/wire.js';
+import type { LifecycleOutline, Panel } from '../operations/wire.js';
 import { request, type ClientOptions } from '../react/client.js';
 import { useResource, type Resource } from '../react/use-resource.js';
 import type { CheckedObject } from '../schema/object.js';

@@ -1,4 +1,4 @@
-import type { LifecycleOutline } from '../http/wire.js';
+import type { LifecycleOutline } from '../operations/wire.js';
 import { route } from '../react/client.js';
 import { asState } from '../rules/machines.js';
 import { listOptions } from '../schema/field.js';

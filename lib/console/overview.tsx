@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { CountsBody } from '../http/wire.js';
+import type { CountsBody } from '../operations/wire.js';
 import { route } from '../react/client.js';
 import type { CheckedObject } from '../schema/object.js';
 import { useGet, type Meta } from './api.js';

@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { PageBody } from '../http/wire.js';
+import type { PageBody } from '../operations/wire.js';
 import { route } from '../react/client.js';
 import { findStateFields, keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key } from '../schema/row.js';

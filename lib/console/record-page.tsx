@@ -1,5 +1,5 @@
 import { useMemo, useState, type ReactElement, type ReactNode } from 'react';
-import type { LifecycleOutline, RecordBody, Run } from '../http/wire.js';
+import type { LifecycleOutline, RecordBody, Run } from '../operations/wire.js';
 import { route } from '../react/client.js';
 import { LifecycleDiagram, type DiagramProps } from '../react/diagram.js';
 import { createLifecycleHook } from '../react/lifecycle-hook.js';

@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { Run } from '../http/wire.js';
+import type { Run } from '../operations/wire.js';
 import { linkTo, formatTime } from './names.js';
 
 interface Props {

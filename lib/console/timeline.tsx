@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { HistoryEntry } from '../http/wire.js';
+import type { HistoryEntry } from '../operations/wire.js';
 import { listOptions } from '../schema/field.js';
 import { findStateFields, type CheckedObject } from '../schema/object.js';
 import type { Meta } from './api.js';

@@ -1,5 +1,5 @@
 import type { ReactElement } from 'react';
-import type { Run, WorkflowState } from '../http/wire.js';
+import type { Run, WorkflowState } from '../operations/wire.js';
 import { route } from '../react/client.js';
 import { call, POLL_MS, useGet } from './api.js';
 import { formatValue } from './names.js';

@@ -8,11 +8,11 @@ import { invalidInput } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { parsePageSize, readJson } from './body.js';
-import { assertDeclared, declaredPart, type Call, type Env, type ObjectNamed } from './call.js';
-import { CascadeApprovals } from './cascade.js';
+import { assertDeclared, declaredPart, type Call, type Env, type ObjectNamed } from '../operations/call.js';
+import { CascadeApprovals } from '../operations/cascade.js';
 import { answer } from './errors.js';
-import type { CountsBody, PageBody, RecordBody } from './wire.js';
-import { assertAsSeen } from './expected.js';
+import type { CountsBody, PageBody, RecordBody } from '../operations/wire.js';
+import { assertAsSeen } from '../operations/expected.js';
 import { findByName } from './parsed-body.js';
 
 /** A request's query parameters, by name. */

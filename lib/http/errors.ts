@@ -1,7 +1,7 @@
 import type { ErrorCode } from '../schema/error-codes.js';
 import { messageOf, ValidationError, WritegateError } from '../schema/errors.js';
 import type { Logger } from '../schema/logger.js';
-import type { ErrorBody } from './wire.js';
+import type { ErrorBody } from '../operations/wire.js';
 
 const STATUSES: Readonly<Record<ErrorCode, number>> = {
   VALIDATION_FAILED: 400,

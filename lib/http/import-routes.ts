@@ -6,7 +6,7 @@ import type { CheckedObject } from '../schema/object.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { readBytes, readJson, readMediaType, parsePageSize } from './body.js';
-import { denied, type Call, type Env, type ObjectNamed } from './call.js';
+import { denied, type Call, type Env, type ObjectNamed } from '../operations/call.js';
 import { answer } from './errors.js';
 import { findForImport } from './parsed-body.js';
 

@@ -1,3 +1,3 @@
-export { allowUsers, type AccessRequest, type Action } from './access.js';
+export { allowUsers, type AccessRequest, type Action } from '../operations/access.js';
 export { createHandler, type HandlerOptions } from './handler.js';
 export { toNodeListener } from './node.js';

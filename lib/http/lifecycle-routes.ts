@@ -7,11 +7,18 @@ import { keyOf, type CheckedObject } from '../schema/object.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { readJson, required } from './body.js';
-import { assertDeclared, declaredPart, denied, type Call, type Env, type ObjectNamed } from './call.js';
+import {
+  assertDeclared,
+  declaredPart,
+  denied,
+  type Call,
+  type Env,
+  type ObjectNamed,
+} from '../operations/call.js';
 import { answer } from './errors.js';
-import { findConflict } from './expected.js';
+import { findConflict } from '../operations/expected.js';
 import { recover, RECOVERIES } from './manage-routes.js';
-import type { View } from './wire.js';
+import type { View } from '../operations/wire.js';
 import { findByName } from './parsed-body.js';
 
 interface FireBody {

@@ -4,7 +4,7 @@ import type { Engine } from '../engine.js';
 import { lookUp } from '../schema/look-up.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import { parsePageSize, readJson, required } from './body.js';
-import type { Call, Env } from './call.js';
+import type { Call, Env } from '../operations/call.js';
 import { answer } from './errors.js';
 
 export const RECOVERIES = '(?:retry|continue|cancel)';

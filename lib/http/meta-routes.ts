@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import type { Engine } from '../engine.js';
 import { legalNextStates } from '../rules/next-states.js';
-import type { ObjectNamed } from './call.js';
+import type { ObjectNamed } from '../operations/call.js';
 import { answer } from './errors.js';
 
 /** What the schemas say. These read no record. */

@@ -8,12 +8,12 @@ import { dirname, join } from 'node:path';
 import type { Engine } from '../engine.js';
 import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import { messageOf, WritegateError } from '../schema/errors.js';
-import { allowUsers, type Authenticate } from './access.js';
-import { denied } from './call.js';
+import { allowUsers, type Authenticate } from '../operations/access.js';
+import { denied } from '../operations/call.js';
 import { answer, errorAnswer } from './errors.js';
 import { createHandler, type HandlerOptions } from './handler.js';
 import { toNodeListener } from './node.js';
-import type { Panel } from './wire.js';
+import type { Panel } from '../operations/wire.js';
 
 /** What a config may say of its server. */
 export interface ServerSettings extends Pick<HandlerOptions, 'authenticate' | 'authorize'> {

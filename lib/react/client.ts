@@ -1,4 +1,4 @@
-import type { ErrorBody } from '../http/wire.js';
+import type { ErrorBody } from '../operations/wire.js';
 import type { Problem } from '../schema/errors.js';
 
 export interface ClientOptions {

@@ -1,5 +1,5 @@
 import untypedDagre from '@dagrejs/dagre';
-import type { LifecycleOutline } from '../http/wire.js';
+import type { LifecycleOutline } from '../operations/wire.js';
 import { listStates, withTextStates, type MoveTable } from '../rules/machines.js';
 import type { State } from '../schema/rule.js';
 

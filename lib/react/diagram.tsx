@@ -1,5 +1,5 @@
 import { useId, useMemo, type ReactElement } from 'react';
-import type { HistoryEntry, LifecycleOutline } from '../http/wire.js';
+import type { HistoryEntry, LifecycleOutline } from '../operations/wire.js';
 import { asState, type MoveTable } from '../rules/machines.js';
 import type { State } from '../schema/rule.js';
 import { HEIGHT, layOut, toOutline, type Layout, type Point } from './diagram-layout.js';

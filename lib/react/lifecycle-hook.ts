@@ -1,5 +1,5 @@
 import { useRef } from 'react';
-import type { View } from '../http/wire.js';
+import type { View } from '../operations/wire.js';
 import type { Key, Row } from '../schema/row.js';
 import { request, route, withQuery, type ApiError, type ClientOptions, type WriteOptions } from './client.js';
 import { useResource, type Resource } from './use-resource.js';

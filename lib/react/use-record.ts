@@ -1,4 +1,4 @@
-import type { HistoryEntry, NextState, RecordBody } from '../http/wire.js';
+import type { HistoryEntry, NextState, RecordBody } from '../operations/wire.js';
 import { asState } from '../rules/machines.js';
 import { sameValue, type Key, type Row } from '../schema/row.js';
 import type { State } from '../schema/rule.js';
