@@ -1,18 +1,18 @@
 import { Hono } from 'hono';
 import type { Lifecycle } from '../automation/lifecycle/definition.js';
 import type { Engine } from '../engine.js';
-import { compileAll } from '../rules/link-objects.js';
+import type { Authenticate, Authorize } from '../operations/access.js';
+import { Api, Call, denied } from '../operations/call.js';
 import { WritegateError } from '../schema/errors.js';
-import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
 import { invalidInput, Is, optionsChecker } from '../schema/options.js';
-import type { Authenticate, Authorize } from '../operations/access.js';
 import { readMediaType } from './body.js';
-import { Call, denied, type Env, type ObjectNamed } from '../operations/call.js';
-import { counts, dataRoutes } from './data-routes.js';
-import { answer, errorAnswer } from './errors.js';
+import { dataRoutes } from './data-routes.js';
+import type { Env } from './env.js';
+import { errorAnswer } from './errors.js';
 import { importRoutes } from './import-routes.js';
 import { lifecycleRoutes } from './lifecycle-routes.js';
+import { listRoutes } from './list-routes.js';
 import { manageRoutes } from './manage-routes.js';
 import { metaRoutes } from './meta-routes.js';
 
@@ -62,8 +62,6 @@ export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
     );
   }
   const engine = typed as unknown as Engine;
-  const objects = new Map(engine.objects.map((object) => [object.name, object]));
-  const named: ObjectNamed = (name) => lookUp(objects, 'object', name);
   const app = new Hono<Env>({ strict: false }).basePath(basePath);
   app.onError((error) => errorAnswer(error, engine.logger));
   app.notFound(() =>
@@ -71,7 +69,7 @@ export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
   );
 
   if (authenticate && authorize) {
-    const api = { engine, authorize, objects: compileAll(engine.objects) };
+    const api = new Api(engine, authorize);
     app.use(async (c, next) => {
       const actor = await authenticate(c.req.raw);
       if (!actor) throw new WritegateError('UNAUTHENTICATED', 'Sign in first.');
@@ -79,13 +77,13 @@ export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
       c.set('call', new Call(api, actor, readReason(c.req.raw)));
       await next();
     });
-    app.route('/data', importRoutes(named));
-    app.route('/data', dataRoutes(named));
-    app.get('/counts/:object', async (c) => answer(await counts(c.var.call, named(c.req.param('object')))));
-    app.route('/lifecycle', lifecycleRoutes(engine, named));
+    app.route('/data', importRoutes());
+    app.route('/data', dataRoutes());
+    app.route('/', listRoutes());
+    app.route('/lifecycle', lifecycleRoutes());
     app.route('/manage', manageRoutes(engine));
   }
-  app.route('/meta', metaRoutes(engine, named));
+  app.route('/meta', metaRoutes(engine));
   // Hono passes on what is thrown and is not an Error.
   return async (request) =>
     Promise.resolve(app.fetch(request)).catch((error: unknown) => errorAnswer(error, engine.logger));

@@ -2,13 +2,15 @@ import { Hono } from 'hono';
 import { READ_OPTION_TYPES, type ReadOptions } from '../files/options.js';
 import type { ImportOptions } from '../load/import-options.js';
 import type { ImportReport } from '../load/jobs.js';
+import { denied, type Call } from '../operations/call.js';
 import type { CheckedObject } from '../schema/object.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { readBytes, readJson, readMediaType, parsePageSize } from './body.js';
-import { denied, type Call, type Env, type ObjectNamed } from '../operations/call.js';
+import type { Env } from './env.js';
 import { answer } from './errors.js';
 import { findForImport } from './parsed-body.js';
+import { takes } from './query.js';
 
 const LARGEST_IMPORT = 20_000_000;
 const FLAGS = ['dryRun', 'atomic', 'treatAsHistorical', 'runAutomations'] as const;
@@ -94,11 +96,11 @@ async function readImportOptions(
 
 const summarize = (job: ImportReport): Row => ({ ...job, results: undefined });
 
-export function importRoutes(named: ObjectNamed): Hono<Env> {
+export function importRoutes(): Hono<Env> {
   /** A job's results quote its rows, so they are for the one who ran it, and for managers. */
   const maySee = async (call: Call, job: ImportReport): Promise<boolean> => {
     const isOwn = job.actorId === String(call.actor.id);
-    return call.can(isOwn ? 'import' : 'manage', { object: named(job.object) });
+    return call.can(isOwn ? 'import' : 'manage', { object: call.object(job.object) });
   };
   const findPermittedJob = async (call: Call, id: string): Promise<ImportReport> => {
     const job = await call.engine.imports.get(id, call.ctx);
@@ -107,7 +109,7 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
   };
 
   return new Hono<Env>()
-    .get('/import/jobs', async ({ req, var: { call } }) => {
+    .get('/import/jobs', takes('limit', 'object'), async ({ req, var: { call } }) => {
       const limit = parsePageSize(req.query('limit'));
       const actorId = (await call.can('manage')) ? undefined : String(call.actor.id);
       const jobs: Row[] = [];
@@ -118,28 +120,28 @@ export function importRoutes(named: ObjectNamed): Hono<Env> {
       }
       return answer({ jobs });
     })
-    .get('/import/jobs/:id', async ({ req, var: { call } }) =>
+    .get('/import/jobs/:id', takes(), async ({ req, var: { call } }) =>
       answer(summarize(await findPermittedJob(call, req.param('id')))),
     )
-    .get('/import/jobs/:id/results', async ({ req, var: { call } }) =>
+    .get('/import/jobs/:id/results', takes(), async ({ req, var: { call } }) =>
       answer(await findPermittedJob(call, req.param('id'))),
     )
-    .post('/import/jobs/:id/cancel', async ({ req, var: { call } }) => {
+    .post('/import/jobs/:id/cancel', takes(), async ({ req, var: { call } }) => {
       await findPermittedJob(call, req.param('id'));
       return answer(summarize(await call.engine.imports.cancel(req.param('id'), call.ctx)));
     })
-    .post('/import/jobs/:id/undo', async ({ req, var: { call } }) => {
+    .post('/import/jobs/:id/undo', takes('reason'), async ({ req, var: { call } }) => {
       const job = await call.engine.imports.get(req.param('id'), call.ctx);
-      await call.allow('undo', { object: named(job.object) });
+      await call.allow('undo', { object: call.object(job.object) });
       return answer(await call.engine.imports.undo(req.param('id'), call.writeCtx));
     })
     .post('/:object/import', async ({ req, var: { call } }) => {
-      const object = named(req.param('object'));
+      const object = call.object(req.param('object'));
       const options = await readImportOptions(call, object, req.raw);
       return answer(await call.engine.imports.run(object.name, options, call.writeCtx));
     })
     .post('/:object/import/jobs', async ({ req, var: { call } }) => {
-      const object = named(req.param('object'));
+      const object = call.object(req.param('object'));
       const options = await readImportOptions(call, object, req.raw);
       const job = await call.engine.imports.start(object.name, options, call.writeCtx);
       return answer(summarize(job), 202);

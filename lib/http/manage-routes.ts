@@ -1,11 +1,13 @@
 import { Hono } from 'hono';
 import { runNotFound, type Run } from '../automation/runs/run.js';
 import type { Engine } from '../engine.js';
+import type { Call } from '../operations/call.js';
 import { lookUp } from '../schema/look-up.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import { parsePageSize, readJson, required } from './body.js';
-import type { Call, Env } from '../operations/call.js';
+import type { Env } from './env.js';
 import { answer } from './errors.js';
+import { readQuery, takes } from './query.js';
 
 export const RECOVERIES = '(?:retry|continue|cancel)';
 
@@ -39,26 +41,26 @@ export function manageRoutes(engine: Engine): Hono<Env> {
     })
     .get('/runs', async ({ req, var: { call } }) =>
       answer({
-        data: await runs.list({ ...req.query(), limit: parsePageSize(req.query('limit')) }, call.ctx),
+        data: await runs.list({ ...readQuery(req), limit: parsePageSize(req.query('limit')) }, call.ctx),
       }),
     )
-    .get('/runs/stats', async ({ var: { call } }) => answer({ data: await runs.stats(call.ctx) }))
-    .post('/runs/prune', async ({ req, var: { call } }) => {
+    .get('/runs/stats', takes(), async ({ var: { call } }) => answer({ data: await runs.stats(call.ctx) }))
+    .post('/runs/prune', takes(), async ({ req, var: { call } }) => {
       const { olderThan } = checkPruneBody(await readJson(req.raw));
       const options = { olderThan: required(olderThan, 'olderThan') };
       return answer({ data: { pruned: await runs.prune(options, call.ctx) } });
     })
-    .get('/runs/:id', async ({ req, var: { call } }) =>
+    .get('/runs/:id', takes(), async ({ req, var: { call } }) =>
       answer({ data: (await runs.get(req.param('id'), call.ctx)) ?? runNotFound(req.param('id')) }),
     )
-    .post(`/runs/:id/:recovery{${RECOVERIES}}`, async ({ req, var: { call } }) =>
+    .post(`/runs/:id/:recovery{${RECOVERIES}}`, takes(), async ({ req, var: { call } }) =>
       answer({ data: await recover(call, req.param('id'), req.param('recovery'), req.raw) }),
     )
-    .get('/workflows', async () => answer({ data: await workflows.list() }))
-    .patch('/workflows/:key', async ({ req, var: { call } }) =>
+    .get('/workflows', takes(), async () => answer({ data: await workflows.list() }))
+    .patch('/workflows/:key', takes(), async ({ req, var: { call } }) =>
       answer({ data: await workflows.configure(req.param('key'), await readJson(req.raw), call.ctx) }),
     )
-    .post('/workflows/:key/runs', async ({ req, var: { call } }) => {
+    .post('/workflows/:key/runs', takes(), async ({ req, var: { call } }) => {
       const known = new Map((await workflows.list()).map((state) => [state.key, state]));
       const { key } = lookUp(known, 'workflow', req.param('key'));
       const { input, eventKey } = checkTriggerBody(await readJson(req.raw));

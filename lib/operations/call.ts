@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { LifecycleOutline } from '../automation/lifecycle/outline.js';
 import type { Engine } from '../engine.js';
 import { compile, type CompiledObject } from '../rules/compile.js';
+import { compileAll } from '../rules/link-objects.js';
 import { SYSTEM_ACTOR, type Actor } from '../schema/actor.js';
 import { hasCode, ValidationError, WritegateError } from '../schema/errors.js';
+import { lookUp } from '../schema/look-up.js';
 import type { CheckedObject } from '../schema/object.js';
 import { Refusal, sameValue, type Key, type Row } from '../schema/row.js';
 import type { HistoryEntry } from '../system/history.js';
@@ -59,12 +62,19 @@ function asRead(object: CheckedObject, values: Row): Row {
   return read;
 }
 
-/** What the requests to one handler share. */
-export interface Api {
-  readonly engine: Engine;
-  readonly authorize: Authorize;
+/** What the calls to one handler share. */
+export class Api {
   /** The engine's objects, compiled together so that each summary knows its children. */
-  readonly objects: Readonly<Record<string, CompiledObject>>;
+  readonly objects: ReadonlyMap<string, CompiledObject>;
+  readonly lifecycles: ReadonlyMap<string, LifecycleOutline>;
+
+  constructor(
+    readonly engine: Engine,
+    readonly authorize: Authorize,
+  ) {
+    this.objects = new Map(Object.entries(compileAll(engine.objects)));
+    this.lifecycles = new Map(engine.lifecycles.list().map((outline) => [outline.name, outline]));
+  }
 }
 
 /** One authenticated request. */
@@ -72,15 +82,23 @@ export class Call {
   readonly engine: Engine;
 
   constructor(
-    private readonly api: Api,
+    readonly api: Api,
     readonly actor: Actor,
-    private readonly reason: string | undefined,
+    private readonly reason?: string,
   ) {
     this.engine = api.engine;
   }
 
   compiled(object: string): CompiledObject {
-    return this.api.objects[object]!;
+    return lookUp(this.api.objects, 'object', object);
+  }
+
+  object(name: string): CheckedObject {
+    return this.compiled(name).object;
+  }
+
+  lifecycle(name: string): LifecycleOutline {
+    return lookUp(this.api.lifecycles, 'lifecycle', name);
   }
 
   /** Every engine call takes this, since the actor decides which records the call reaches. */
@@ -105,7 +123,7 @@ export class Call {
   }
 
   /** A stored record, if the actor may do this to it. */
-  async record(action: Action, object: CheckedObject, id: string, about?: About): Promise<Row> {
+  async record(action: Action, object: CheckedObject, id: Key, about?: About): Promise<Row> {
     const record = (await this.engine.get(object.name, id, this.ctx)) ?? notFound(object.name, id);
     await this.allow(action, { ...about, object, record });
     return record;
@@ -118,7 +136,7 @@ export class Call {
   async change<T>(
     action: Action,
     object: CheckedObject,
-    id: string,
+    id: Key,
     about: About,
     write: (expect: Row, record: Row) => Promise<T>,
   ): Promise<T> {
@@ -151,9 +169,9 @@ export class Call {
 
   private async mayRead(name: string, id: Key): Promise<boolean> {
     // A transition's callback may have thrown the error of another engine.
-    if (!Object.hasOwn(this.api.objects, name)) return false;
+    if (!this.api.objects.has(name)) return false;
     const record = await this.engine.get(name, id, this.ctx);
-    return record !== null && this.can('read', { object: this.compiled(name).object, record });
+    return record !== null && this.can('read', { object: this.object(name), record });
   }
 
   /** The history of a record's declared fields. What the system fed to a transition may be a handler's result, which takes `recover` to see. */
@@ -170,10 +188,3 @@ export class Call {
     return (await this.can('read', { object, record })) ? declaredPart(object, record) : null;
   }
 }
-
-/** What the routes share. */
-export interface Env {
-  Variables: { call: Call };
-}
-
-export type ObjectNamed = (name: string) => CheckedObject;

@@ -13,17 +13,24 @@ function isSpellingOf({ computed }: CompiledObject, name: string, text: unknown,
   return field?.kind === 'decimal' && compareValues(field, text, value) === 0;
 }
 
-/** `?expect.status=open` makes a write conditional on what the caller last saw. */
-export function assertAsSeen(query: Row, compiled: CompiledObject, record: Row): void {
-  const conflict = findConflict(query, compiled, record);
+/** What a caller last saw of a record. The write is a `CONFLICT` if that is no longer so. */
+export interface Expected {
+  /** By field, its value as text. Empty text is null. */
+  readonly values?: Readonly<Record<string, string>>;
+}
+
+export function assertAsSeen(expected: Expected, compiled: CompiledObject, record: Row): void {
+  const conflict = findConflict(expected, compiled, record);
   if (conflict) throw conflict;
 }
 
-export function findConflict(query: Row, compiled: CompiledObject, record: Row): WritegateError | undefined {
+export function findConflict(
+  { values = {} }: Expected,
+  compiled: CompiledObject,
+  record: Row,
+): WritegateError | undefined {
   const { object } = compiled;
-  const given = Object.entries(query).filter(([key]) => key.startsWith('expect.'));
-  const expect = Object.fromEntries(given.map(([key, text]) => [key.slice('expect.'.length), text]));
-  const field = findUnexpectedField(object.name, declaredPart(object, record), expect, (name, text, value) =>
+  const field = findUnexpectedField(object.name, declaredPart(object, record), values, (name, text, value) =>
     isSpellingOf(compiled, name, text, value),
   );
   if (field === undefined) return undefined;

@@ -1,7 +1,10 @@
-// What the routes answer. Only types, so that the React hooks and the console can share them.
+// What the operations answer. Only types, so that the React hooks and the console can share them.
+import type { NextState } from '../records/check.js';
 import type { ErrorCode } from '../schema/error-codes.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
+import type { State } from '../schema/rule.js';
+import type { HistoryEntry } from '../system/history.js';
 
 export type { LifecycleOutline } from '../automation/lifecycle/outline.js';
 export type { Available, View } from '../automation/lifecycle/view.js';
@@ -26,6 +29,32 @@ export interface RecordBody<R = Row> {
   record: R | null;
   /** In the answer to a GET, the names of its formulas and summaries, if it has any. */
   computed?: string[];
+}
+
+export interface WrittenBody<R = Row> extends RecordBody<R> {
+  warnings: Problem[];
+}
+
+export interface DeletedBody {
+  object: string;
+  id: Key;
+  success: true;
+  warnings: Problem[];
+}
+
+export interface HistoryBody {
+  object: string;
+  id: Key;
+  history: HistoryEntry[];
+}
+
+export interface MovesBody<S = State> {
+  object: string;
+  id: Key;
+  field: string;
+  from: unknown;
+  /** Null if no machine governs the field. */
+  next: NextState<S>[] | null;
 }
 
 export interface PageBody<R = Row> {

@@ -1,0 +1,6 @@
+import type { Call } from '../operations/call.js';
+
+/** What the routes share. */
+export interface Env {
+  Variables: { call: Call };
+}

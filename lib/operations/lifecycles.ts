@@ -1,0 +1,103 @@
+// A lifecycle's views and transitions, each put to `authorize`.
+import { hasCode } from '../schema/errors.js';
+import { keyOf, type CheckedObject } from '../schema/object.js';
+import type { Key, Row } from '../schema/row.js';
+import { assertDeclared, declaredPart, denied, type Call } from './call.js';
+import { findConflict, type Expected } from './expected.js';
+import type { View } from './wire.js';
+
+export interface FireRequest {
+  readonly transition: string;
+  readonly input?: Row;
+  readonly requestId?: string;
+  readonly expectVersion?: number;
+}
+
+/** After a write, the rest of the view is there only if the actor may read the record. */
+type ViewAfterWrite = Partial<View> & Pick<View, 'version'>;
+
+/** A request that finds its record changed may still be a replay. With this version, it can be nothing else. */
+const NO_VERSION = -1;
+
+/** A record's view as the actor may see it, or undefined. */
+async function readPermittedView(
+  call: Call,
+  name: string,
+  object: CheckedObject,
+  id: Key,
+): Promise<View | undefined> {
+  const view = await call.engine.lifecycles.view(name, id, call.actor);
+  const { record, available, history } = view;
+  if (!(await call.can('read', { object, record }))) return undefined;
+  for (const move of available) {
+    move.blockers = await call.disclosure(object).problems(move.blockers);
+    if (await call.can('fire', { object, record, transition: move.name })) continue;
+    move.allowed = false;
+    move.blockers = [{ field: '_record', code: 'PERMISSION_DENIED', message: 'You may not do this.' }];
+  }
+  // What a handler gave may be a secret of the application's.
+  if (!(await call.can('recover', { object, record })))
+    for (const run of history.effectRuns) run.result = null;
+  history.transitions = await call.historyFor(object, record, history.transitions);
+  return { ...view, record: declaredPart(object, record) };
+}
+
+/** A write that has taken its record out of the actor's scope, as a soft delete does, has still succeeded. */
+async function readViewAfterWrite(
+  call: Call,
+  name: string,
+  object: CheckedObject,
+  id: Key,
+): Promise<View | undefined> {
+  try {
+    return await readPermittedView(call, name, object, id);
+  } catch (error) {
+    if (hasCode(error, 'RECORD_NOT_FOUND')) return undefined;
+    throw error;
+  }
+}
+
+export const objectOf = (call: Call, lifecycle: string): CheckedObject =>
+  call.object(call.lifecycle(lifecycle).object);
+
+export async function readView(call: Call, name: string, id: Key): Promise<View> {
+  const view = await readPermittedView(call, name, objectOf(call, name), id);
+  if (!view) throw denied('You may not read this.');
+  return view;
+}
+
+export async function createInLifecycle(
+  call: Call,
+  name: string,
+  values: Row,
+): Promise<ViewAfterWrite & { id: Key }> {
+  const object = objectOf(call, name);
+  await call.allow('write', { object, record: values, operation: 'create' });
+  assertDeclared(object, values);
+  const { record, version } = await call.write(object, () =>
+    call.engine.lifecycles.create(name, values, call.writeCtx),
+  );
+  const id = record[keyOf(object)] as Key;
+  return { id, version, ...(await readViewAfterWrite(call, name, object, id)) };
+}
+
+/** Fires a manual transition, whoever the actor is. */
+export async function fireTransition(
+  call: Call,
+  name: string,
+  id: Key,
+  { transition, input, requestId, expectVersion }: FireRequest,
+  expected: Expected = {},
+): Promise<ViewAfterWrite & { replayed: boolean }> {
+  const object = objectOf(call, name);
+  const { version, replayed } = await call.change('fire', object, id, { transition }, (values, seen) => {
+    const conflict = findConflict(expected, call.compiled(object.name), seen);
+    const expect = { version: conflict ? NO_VERSION : expectVersion, values };
+    return call.engine.lifecycles
+      .fire(name, id, transition, { ...call.writeCtx, input, requestId, expect, manual: true })
+      .catch((error: unknown) => {
+        throw conflict && hasCode(error, 'CONFLICT') ? conflict : error;
+      });
+  });
+  return { version, ...(await readViewAfterWrite(call, name, object, id)), replayed };
+}
