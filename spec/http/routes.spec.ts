@@ -197,9 +197,32 @@ onEachDatabase('The HTTP API', (db) => {
     ).to.equal('400 INVALID_INPUT');
   });
 
+  it('refuses a query parameter that a route does not use, or that is given twice', async () => {
+    const { id } = await engine.insert('request', { status: 'draft' });
+    const requests = [
+      'POST /data/request?isSystem=true',
+      `PATCH /data/request/${id}?skipStateMachine=true`,
+      `PATCH /data/request/${id}?expect.status=draft&expect.status=pending`,
+      `GET /data/request/${id}?expect.status=draft`,
+      `GET /data/request/${id}/history?limit=1`,
+      'POST /lifecycle/docs?expect.status=a',
+      'GET /meta/object?name=doc',
+      'GET /data/import/jobs?status=done',
+      'GET /manage/runs?nonsense=1',
+      'POST /manage/runs/prune?dryRun=true',
+    ];
+    for (const line of requests) {
+      expect(outcome(await send('system', ...line.split(' '))), line).to.equal('400 INVALID_INPUT');
+    }
+    expect((await asUser('DELETE', `/data/request/${id}?reasn=a`)).body.error).to.equal(
+      'This route has no parameter "reasn". Did you mean "reason"?',
+    );
+    expect([await db.count('request'), await db.count('doc')]).to.eql([1, 0]);
+  });
+
   it('takes no exemption and no actor from a request, and answers a refusal with its fields', async () => {
     const { id } = (
-      await asUser('POST', '/data/request?isSystem=true', {
+      await asUser('POST', '/data/request', {
         status: 'draft',
         created_by: 'x',
         closed_at: '2020-01-01T00:00:00Z',
@@ -208,7 +231,7 @@ onEachDatabase('The HTTP API', (db) => {
     expect(await engine.get('request', id)).to.include({ created_by: 'u1', closed_at: null });
     const { status, body } = await asUser(
       'PATCH',
-      `/data/request/${id}?skipStateMachine=true`,
+      `/data/request/${id}`,
       { status: 'approved' },
       { 'x-skip-state-machine': 'true' },
     );
