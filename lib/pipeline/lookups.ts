@@ -110,7 +110,10 @@ function respell({ values }: RowDraft, { field }: Link, given: string, stored: s
     : replace(value as Key);
 }
 
-export function missingTarget({ field, to }: Link, id: string): Problem {
+export function missingTarget(
+  { field, to }: { field: { name: string }; to: { name: string } },
+  id: string,
+): Problem {
   const message = `${field.name} points to ${to.name} ${show(id)}, which does not exist.`;
   return { field: field.name, code: 'reference_not_found', message, constraint: { object: to.name, id } };
 }

@@ -29,6 +29,7 @@ import type { WriteContext } from './write-context.js';
 
 /** What a call uses of its engine. */
 export interface EngineParts {
+  readonly objects: ReadonlyMap<string, RegisteredObject>;
   readonly database: Database;
   readonly contexts: Contexts;
   readonly catalog: Catalog;

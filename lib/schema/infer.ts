@@ -99,6 +99,26 @@ export type InputOf<O extends ObjectDefinition> = string extends keyof Fields<O>
         OpenPart<O>
     >;
 
+type Having<Fs, Shape> = { [K in keyof Fs]: Fs[K] extends Shape ? K : never }[keyof Fs];
+type Defaulted<Fs> = Having<Fs, { defaultValue: unknown }>;
+type Needed<Fs> = Having<Fs, { required: true }>;
+/** The keys `Sure` are there, and the others may be missing or null. */
+type OnlySure<Values, Sure extends keyof Values> = Flat<
+  Pick<Values, Sure> & { [K in Exclude<keyof Values, Sure>]?: Values[K] | null }
+>;
+
+/** What a caller gives for the fields of a transition's input. */
+export type GivenInputOf<Fs> = OnlySure<
+  { [K in keyof Fs]: Accepts<Fs[K]>[KindOf<Fs[K]>] },
+  Exclude<Needed<Fs>, Defaulted<Fs>>
+>;
+
+/** The same once it has been checked, and has its defaults. */
+export type CheckedInputOf<Fs> = OnlySure<
+  { [K in keyof Fs]: Reads<Fs[K]>[KindOf<Fs[K]>] },
+  Needed<Fs> | Defaulted<Fs>
+>;
+
 /** The names of an object's declared fields. */
 export type FieldName<O extends ObjectDefinition> = keyof Fields<O> & string;
 

@@ -57,6 +57,32 @@ const flow = defineLifecycle({ name: 'flow', object: B, initial: 'a', states: ['
 // @ts-expect-error a misspelt state
 defineLifecycle({ name: 'flow', object: B, initial: 'a', states: ['a'], transitions: { go: { from: 'a', to: 'z' } } });
 
+const asking = defineLifecycle({ name: 'asking', object: B, initial: 'a', states: ['a', 'b'], transitions: {
+  go: {
+    from: 'a', to: 'b',
+    input: { reason: Field.text({ required: true }), size: Field.select(['s', 'm'], { defaultValue: 's' }), days: Field.number() },
+    // @ts-expect-error a view asks a guard with no input
+    guard: ({ input }) => input.reason.length > 0,
+    set({ input }) {
+      const checked: { reason: string; size: 's' | 'm'; days?: number | null } = input;
+      // @ts-expect-error a misspelt field of the input
+      return { title: checked.reason + input.resaon };
+    },
+  },
+  back: { from: 'b', to: 'a', validate: ({ input }) => input.anything === 1 },
+} });
+const asked = createEngine({ knex, objects: [B], lifecycles: [asking] }).lifecycles;
+await asked.fire('asking', 1, 'go', { input: { reason: 'a', size: 'm' }, dryRun: true });
+await asked.fire('asking', 1, 'back', { input: { anything: 1 } });
+// @ts-expect-error required input is missing
+await asked.fire('asking', 1, 'go', { input: { size: 'm' } });
+// @ts-expect-error no such option
+await asked.fire('asking', 1, 'go', { input: { reason: 'a', size: 'l' } });
+// @ts-expect-error no such field
+await asked.fire('asking', 1, 'go', { input: { reason: 'a', dys: 1 } });
+// @ts-expect-error a misspelt key of a transition
+defineLifecycle({ name: 'flow', object: B, initial: 'a', states: ['a'], transitions: { go: { from: 'a', to: 'a', gaurd: () => true } } });
+
 const Governed = withLifecycle(B, flow);
 const governedNext: ('a' | 'b')[] | null = legalNextStates(Governed, 'status', 'a');
 const wrapped = wrap(Governed, { get: () => ({}), insert: () => 1, update: () => true });

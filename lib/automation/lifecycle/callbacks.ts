@@ -7,7 +7,7 @@ import type { CallbackContext, LifecycleDefinition, Objections } from './definit
 
 declare module './definition.js' {
   // eslint-disable-next-line @typescript-eslint/no-unused-vars -- an augmentation must repeat the type parameters
-  interface CallbackContext<R, P> {
+  interface CallbackContext<R, P, I> {
     /** The write's transaction, guarded. In `view`, which writes nothing, it may be the knex instance itself. */
     readonly trx: Knex;
   }

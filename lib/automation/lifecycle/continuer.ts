@@ -32,7 +32,7 @@ export class EffectContinuer implements Continuer {
     return this.core.write(lifecycle.object, { ...ctx, cause }, async (write) => {
       const previous = await findRecord(write, id, 'update');
       if (!previous || (await hasLeftVisit(write, lifecycle, previous, payload.record))) return 'superseded';
-      await move(write, { lifecycle, id, name, input: toInput(run) }, { previous });
+      await move(write, { lifecycle, id, name, input: toInput(run), followsEffect: true }, { previous });
       return 'applied';
     });
   }

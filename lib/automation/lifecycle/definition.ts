@@ -2,7 +2,7 @@ import { Type } from '@sinclair/typebox';
 import type { Actor } from '../../schema/actor.js';
 import type { SchemaProblem } from '../../schema/errors.js';
 import { findReachable } from '../../schema/graphs.js';
-import type { InputOf, RecordOf } from '../../schema/infer.js';
+import type { CheckedInputOf, InputOf, RecordOf } from '../../schema/infer.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 import type { Row } from '../../schema/row.js';
 import { Callback, ColumnShape, keysShape, NameShape } from '../../schema/shape.js';
@@ -10,11 +10,12 @@ import { didYouMean, show } from '../../schema/wording.js';
 import type { EffectDefinition } from '../effects/definition.js';
 import type { Services } from '../runs/definition.js';
 import { assertNoProblems, assertShape, Mention, Title } from '../runs/shapes.js';
+import { findInputProblems, type InputFields } from './input.js';
 
 /** What a lifecycle's callbacks get. `writegate` adds `trx`, the write's transaction. */
-export interface CallbackContext<R = Row, P = Row> {
+export interface CallbackContext<R = Row, P = Row, I = Row> {
   readonly record: R;
-  readonly input: Row;
+  readonly input: I;
   readonly actor: Actor | undefined;
   readonly parameters: P;
   readonly services: Services;
@@ -29,25 +30,34 @@ export type Objections =
 
 type Maybe<T> = T | PromiseLike<T>;
 type Effects = readonly (string | EffectDefinition)[];
+/** The input as a callback gets it. A field of the record that is only in `accept` has not been checked yet. */
+type Input<O extends ObjectDefinition, I> = I extends InputFields
+  ? CheckedInputOf<I> & Partial<Record<Exclude<keyof InputOf<O>, keyof I>, unknown>>
+  : Row;
 
 export interface Transition<
   S extends string = string,
   O extends ObjectDefinition = ObjectDefinition,
   P = Row,
+  I = unknown,
 > {
   readonly from: S | readonly S[];
   readonly to: S | readonly S[];
   readonly title?: string;
+  /** What it does and when to fire it, for a person or an agent. */
+  readonly description?: string;
+  /** The fields of its input. With these, any other key is refused, unless it is in `accept`. */
+  readonly input?: I & InputFields;
   /** Gives the reasons why this cannot be fired now. */
-  guard?(context: CallbackContext<RecordOf<O>, P>): Maybe<Objections>;
+  guard?(context: CallbackContext<RecordOf<O>, P, Partial<Input<O, I>>>): Maybe<Objections>;
   /** Gives what is wrong with the input. */
-  validate?(context: CallbackContext<RecordOf<O>, P>): Maybe<Objections>;
+  validate?(context: CallbackContext<RecordOf<O>, P, Input<O, I>>): Maybe<Objections>;
   /** Picks one of several `to` states. */
-  route?(context: CallbackContext<RecordOf<O>, P>): Maybe<S>;
+  route?(context: CallbackContext<RecordOf<O>, P, Input<O, I>>): Maybe<S>;
   /** The fields of the input to save on the record. The rest goes only to its history. */
   readonly accept?: readonly (keyof InputOf<O> & string)[];
   /** Gives more fields to save. */
-  set?(context: CallbackContext<RecordOf<O>, P>): Maybe<InputOf<O>>;
+  set?(context: CallbackContext<RecordOf<O>, P, Input<O, I>>): Maybe<InputOf<O>>;
   readonly effects?: Effects;
   /** False keeps it for the system. That is the default where an effect or a timer fires it. */
   readonly manual?: boolean;
@@ -92,6 +102,7 @@ export interface LifecycleDefinition<
   T extends string = string,
   O extends ObjectDefinition = ObjectDefinition,
   P = Row,
+  I = Record<T, unknown>,
 > {
   readonly name: N;
   readonly title?: string;
@@ -106,7 +117,9 @@ export interface LifecycleDefinition<
   readonly create?: {
     validate?(context: CallbackContext<RecordOf<NoInfer<O>>, NoInfer<P>>): Maybe<Objections>;
   };
-  readonly transitions: Readonly<Record<T, Transition<NoInfer<S>, NoInfer<O>, NoInfer<P>>>>;
+  readonly transitions: Readonly<Record<T, unknown>> & {
+    readonly [K in keyof I]: Transition<NoInfer<S>, NoInfer<O>, NoInfer<P>, I[K]>;
+  };
   /** The effects to queue when a record comes into a state. */
   readonly onEnter?: Readonly<Partial<Record<NoInfer<S>, Effects>>>;
   readonly triggers?: Readonly<
@@ -120,9 +133,10 @@ export type Lifecycle<
   S extends string = string,
   T extends string = string,
   O extends ObjectDefinition = ObjectDefinition,
+  I = unknown,
 > = LifecycleDefinition<N> & {
   /** Only a type: it is never there. */
-  readonly types?: { readonly state: S; readonly transition: T; readonly object: O };
+  readonly types?: { readonly state: S; readonly transition: T; readonly object: O; readonly inputs: I };
 };
 
 const Text = Type.String();
@@ -142,6 +156,8 @@ const TransitionShape = keysShape(
   { from: States, to: States },
   {
     title: Text,
+    description: Text,
+    input: Type.Record(Text, Type.Object({}, { expected: 'a field, such as Field.text()' })),
     guard: Callback,
     validate: Callback,
     route: Callback,
@@ -231,6 +247,9 @@ function findTransitionProblems(
     ...findUnknownStates(lifecycle, `${path}.from`, transition.from),
     ...findUnknownStates(lifecycle, `${path}.to`, transition.to),
   ];
+  for (const problem of transition.input ? findInputProblems(transition.input) : []) {
+    problems.push({ ...problem, path: `${path}.${problem.path}` });
+  }
   if (name.startsWith('$')) problems.push({ path, message: 'cannot start with "$".' });
   if ([transition.to].flat().length > 1 && !('route' in transition)) {
     problems.push({ path: `${path}.route`, message: 'is required, to pick among several states.' });
@@ -247,6 +266,12 @@ function findTimerProblems(lifecycle: LifecycleDefinition, name: string, timer: 
   const path = `triggers.${name}`;
   const problems: SchemaProblem[] = [];
   if (Object.hasOwn(transitions, timer.transition)) {
+    const { input = {} } = transitions[timer.transition]!;
+    for (const [field, { required, defaultValue }] of Object.entries(input)) {
+      if (!required || defaultValue !== undefined) continue;
+      const message = `${timer.transition} requires the input ${field}, and a timer gives none. Give it a defaultValue.`;
+      problems.push({ path: `${path}.transition`, message });
+    }
     const from = [transitions[timer.transition]!.from].flat();
     for (const state of timer.when) {
       if (from.includes(state)) continue;
@@ -309,7 +334,8 @@ export function defineLifecycle<
   T extends string,
   O extends ObjectDefinition = ObjectDefinition,
   P = Row,
->(definition: LifecycleDefinition<N, S, T, O, P>): Lifecycle<N, S, T, O> {
+  const I = Record<T, unknown>,
+>(definition: LifecycleDefinition<N, S, T, O, P, I>): Lifecycle<N, S, T, O, I> {
   assertShape('lifecycle', LifecycleShape, definition);
   const lifecycle = definition as unknown as LifecycleDefinition<N>;
   assertNoProblems(`the lifecycle ${definition.name}`, findProblems(lifecycle));

@@ -1,9 +1,13 @@
 // Makes a named transition. It is an update like any other, once the steps here have decided what it writes.
 import type { Intent } from '../../pipeline/change.js';
 import { namesComputed } from '../../pipeline/complete.js';
+import type { EngineCore } from '../../pipeline/engine-core.js';
 import { assertExpected } from '../../pipeline/expect.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { findRecord, notFound, readForUpdate } from '../../pipeline/read.js';
+import { Warnings } from '../../pipeline/warnings.js';
+import type { WriteContext } from '../../pipeline/write-context.js';
+import { rehearse } from '../../records/check.js';
 import { asState } from '../../rules/machines.js';
 import { WritegateError } from '../../schema/errors.js';
 import type { Row } from '../../schema/row.js';
@@ -40,6 +44,21 @@ export async function fire(write: ObjectWrite, request: FireRequest): Promise<Fi
     noteRequest(error, request);
     throw error;
   }
+}
+
+/** Fires for real, and rolls that back. Only so can a callback, a parent and the database all give their verdicts. */
+export function rehearseFire(core: EngineCore, ctx: WriteContext, request: FireRequest): Promise<Fired> {
+  return rehearse(
+    (work) => core.write(request.lifecycle.object, ctx, work),
+    async (write: ObjectWrite) => {
+      await write.unit.ensureOpen();
+      const fired = await fire(write, request);
+      await write.run(write.judgeResult());
+      // The caller is told of the warnings, and the log is not.
+      write.warnings.passTo(new Warnings());
+      return fired;
+    },
+  );
 }
 
 /** The second half of `fire`. A timer and an effect's continuation start here, with a record that they have locked. */

@@ -4,15 +4,24 @@ import { nameOf } from '../runs/definition.js';
 import type { CallbackHost } from './callbacks.js';
 import type { LifecycleDefinition, Transition } from './definition.js';
 import { lifecycleColumns, type LifecycleColumns } from './governed-object.js';
+import { TransitionInput, type InputFields } from './input.js';
 import { listQueuedEffects } from './queued-effects.js';
 
 export type CompiledTransition = Transition & { readonly manual: boolean };
+
+export interface TransitionDescription {
+  title: string;
+  description?: string;
+  input?: InputFields;
+}
 
 /** A lifecycle, with what follows from its definition and from the project's effects. */
 export class CompiledLifecycle {
   readonly object: string;
   readonly columns: LifecycleColumns;
   readonly transitions: ReadonlyMap<string, CompiledTransition>;
+  /** By the name of each transition that declares its input. */
+  readonly inputs = new Map<string, TransitionInput>();
 
   constructor(
     readonly definition: LifecycleDefinition,
@@ -28,6 +37,16 @@ export class CompiledLifecycle {
         { ...transition, manual: transition.manual ?? !automatic.has(name) },
       ]),
     );
+    for (const [name, { input, accept = [] }] of this.transitions) {
+      if (input) this.inputs.set(name, new TransitionInput(input, accept));
+    }
+  }
+
+  /** What a transition says of itself. A key that its definition leaves out is left out. */
+  describe(name: string): TransitionDescription {
+    const { title = name, description } = this.transitions.get(name)!;
+    const input = this.inputs.get(name)?.fields;
+    return { title, ...(description !== undefined && { description }), ...(input && { input }) };
   }
 
   /** A row that was there before its lifecycle has no version yet. */

@@ -3,13 +3,15 @@ import type { Context } from '../../db/context.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
 import { insertOne } from '../../records/insert.js';
 import type { Actor } from '../../schema/actor.js';
-import type { InputOf, RecordOf } from '../../schema/infer.js';
+import type { GivenInputOf, InputOf, RecordOf } from '../../schema/infer.js';
 import { lookUp } from '../../schema/look-up.js';
-import type { Key } from '../../schema/row.js';
+import type { ObjectDefinition } from '../../schema/object.js';
+import type { Key, Row } from '../../schema/row.js';
 import type { RunTable } from '../../system/runs.js';
 import { armTimers, countUnarmed } from './arming.js';
 import type { Lifecycle } from './definition.js';
-import { fire, toFired, type Fired } from './fire.js';
+import { fire, rehearseFire, toFired, type Fired } from './fire.js';
+import type { InputFields } from './input.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 import { toOutline, type LifecycleOutline } from './outline.js';
 import { checkRequest, type FireOptions } from './request.js';
@@ -22,6 +24,12 @@ type Types<L extends Lifecycle, N> = L extends unknown
     : never
   : never;
 type Out<L extends Lifecycle, N> = RecordOf<Types<L, N>['object']>;
+/** The input of the transition `T`. Its `accept` may add any field of the record. */
+type In<Inputs, T, O extends ObjectDefinition> = T extends keyof Inputs
+  ? Inputs[T] extends InputFields
+    ? GivenInputOf<Inputs[T]> & Omit<InputOf<O>, keyof Inputs[T]>
+    : Row
+  : Row;
 
 export interface Lifecycles<L extends Lifecycle = Lifecycle> {
   /** Inserts a record in the initial state. A plain insert does the same. */
@@ -31,11 +39,11 @@ export interface Lifecycles<L extends Lifecycle = Lifecycle> {
     ctx?: Context,
   ): Promise<Fired<Out<L, N>>>;
   /** Makes a named transition. The record, its history and its runs commit together. */
-  fire<N extends L['name']>(
+  fire<N extends L['name'], T extends Types<L, N>['transition']>(
     name: N,
     id: Key,
-    transition: Types<L, N>['transition'],
-    options?: FireOptions,
+    transition: T,
+    options?: FireOptions<In<Types<L, N>['inputs'], T, Types<L, N>['object']>>,
   ): Promise<Fired<Out<L, N>>>;
   /** A record, what this actor can do to it, and what has happened to it. */
   view<N extends L['name']>(
@@ -68,6 +76,7 @@ export function createLifecycles(
     async fire(name, id, transition, options) {
       const lifecycle = named(name);
       const { request, ctx } = checkRequest(core, lifecycle, id, transition, options);
+      if (ctx.isDryRun) return rehearseFire(core, ctx, request);
       return core.write(lifecycle.object, ctx, (write) => fire(write, request));
     },
     view: async (name, id, actor) => new Viewer(core, runs, named(name), timers).view(id, actor),

@@ -1,5 +1,5 @@
 import { statesIn, type StateDefinition } from './definition.js';
-import type { CompiledLifecycle } from './lifecycle.js';
+import type { CompiledLifecycle, TransitionDescription } from './lifecycle.js';
 
 /** A lifecycle as data, for a UI. */
 export interface LifecycleOutline {
@@ -9,10 +9,11 @@ export interface LifecycleOutline {
   field: string;
   initial: string;
   states: (StateDefinition & { title: string; final: boolean })[];
-  transitions: { name: string; title: string; from: string[]; to: string[]; manual: boolean }[];
+  transitions: (TransitionDescription & { name: string; from: string[]; to: string[]; manual: boolean })[];
 }
 
-export function toOutline({ definition, object, columns, transitions }: CompiledLifecycle): LifecycleOutline {
+export function toOutline(lifecycle: CompiledLifecycle): LifecycleOutline {
+  const { definition, object, columns, transitions } = lifecycle;
   return {
     name: definition.name,
     title: definition.title ?? definition.name,
@@ -25,9 +26,9 @@ export function toOutline({ definition, object, columns, transitions }: Compiled
       final,
       ...(retired && { retired }),
     })),
-    transitions: [...transitions].map(([name, { title = name, from, to, manual }]) => ({
+    transitions: [...transitions].map(([name, { from, to, manual }]) => ({
       name,
-      title,
+      ...lifecycle.describe(name),
       from: [from].flat(),
       to: [to].flat(),
       manual,

@@ -1,11 +1,14 @@
 // Works out what a transition writes. Its callbacks may refuse it, choose its state and add values.
 import type { Transaction } from '../../db/drivers/knex-transactions.js';
+import { missingTarget } from '../../pipeline/lookups.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
+import { findRecord } from '../../pipeline/read.js';
 import { WritegateError, type Problem } from '../../schema/errors.js';
-import type { Row } from '../../schema/row.js';
+import type { Key, Row } from '../../schema/row.js';
 import { formatList, show } from '../../schema/wording.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
 import type { CallbackContext, Transition } from './definition.js';
+import type { InputFields, TransitionInput } from './input.js';
 import { describeRequest, type FireRequest } from './request.js';
 
 export function hasCallbacks(transition: Transition | undefined): boolean {
@@ -19,7 +22,9 @@ export async function buildPatch(
   transition: Transition,
   record: Row,
 ): Promise<Row> {
-  const { lifecycle, input } = request;
+  const { lifecycle } = request;
+  const declared = lifecycle.inputs.get(request.name);
+  const input = declared ? await checkDeclaredInput(write, request, declared) : request.input;
   const { field } = lifecycle.columns;
   const accepted = pickAccepted(transition, input);
   if (!hasCallbacks(transition)) return { ...accepted, [field]: [transition.to].flat()[0] };
@@ -31,7 +36,7 @@ export async function buildPatch(
       actor: write.ctx.actor,
       trx: lifecycle.host.guardTransaction(trx),
     });
-    await validateInput(request, transition, context);
+    assertValidInput(request, toProblems(await transition.validate?.(context), 'invalid_input'));
     await askGuard(request, transition, context);
     const to = await chooseState(request, transition, context);
     const computed = await transition.set?.(context);
@@ -42,17 +47,39 @@ export async function buildPatch(
   return writesValues ? write.runCallbacks(ask) : write.core.runCallbacks(write.unit, ask);
 }
 
+async function checkDeclaredInput(
+  write: ObjectWrite,
+  request: FireRequest,
+  declared: TransitionInput,
+): Promise<Row> {
+  const { input, problems } = declared.check(request.input, write.hookContext);
+  // An effect's result may hold more than the transition needs, and refusing it would strand the record.
+  if (!request.followsEffect) problems.push(...declared.findUnknown(request.input));
+  assertValidInput(request, problems);
+  assertValidInput(request, await findMissingTargets(write, declared.fields, input));
+  return input;
+}
+
+async function findMissingTargets(write: ObjectWrite, fields: InputFields, input: Row): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  for (const [field, { reference }] of Object.entries(fields)) {
+    const target = reference === undefined ? undefined : write.core.objects.get(reference);
+    if (!target || input[field] == null) continue;
+    const read = await write.run(write.forObject(target));
+    for (const id of [input[field]].flat() as Key[]) {
+      if (await findRecord(read, id, 'none')) continue;
+      problems.push(missingTarget({ field: { name: field }, to: target }, String(id)));
+    }
+  }
+  return problems;
+}
+
 function pickAccepted({ accept = [] }: Transition, input: Row): Row {
   const given = accept.filter((name) => Object.hasOwn(input, name));
   return Object.fromEntries(given.map((name) => [name, input[name]]));
 }
 
-async function validateInput(
-  request: FireRequest,
-  transition: Transition,
-  context: CallbackContext,
-): Promise<void> {
-  const fields = toProblems(await transition.validate?.(context), 'invalid_input');
+function assertValidInput(request: FireRequest, fields: Problem[]): void {
   if (fields.length > 0) throw new WritegateError('INVALID_INPUT', explain(request, fields), { fields });
 }
 

@@ -15,17 +15,19 @@ interface Expected {
   readonly values?: Readonly<Row>;
 }
 
-export interface FireOptions extends Pick<
+export interface FireOptions<I = Row> extends Pick<
   Context,
   'actor' | 'trx' | 'reason' | 'onWarning' | 'skipAutomations'
 > {
-  readonly input?: Readonly<Row>;
+  readonly input?: Readonly<I>;
   /** Firing again with the same one changes nothing, and gives the record. */
   readonly requestId?: string;
   /** It is a `CONFLICT` unless the record is at this version, and has these values. */
   readonly expect?: Expected;
   /** Refuses a transition that is not manual, even to the system. */
   readonly manual?: boolean;
+  /** Gives or throws what the transition would, and then takes back all that it and its callbacks have written. */
+  readonly dryRun?: boolean;
 }
 
 /** One transition of one record, as a caller, a timer or an effect asks for it. */
@@ -39,6 +41,8 @@ export interface FireRequest {
   readonly expect?: Expected;
   /** Whether the record starts to wait for its timers anew, even if its state stays the same. */
   readonly restartsWait?: boolean;
+  /** Whether the input is an effect's result. */
+  readonly followsEffect?: boolean;
 }
 
 // A caller may pass the context of their other writes whole. Its values are checked when it is resolved.
@@ -47,6 +51,7 @@ const checkFireOptions = optionsChecker<FireOptions & Omit<Context, 'expect'>>('
   requestId: Is.identifier,
   expect: Is.object,
   manual: Is.flag,
+  dryRun: Is.flag,
   actor: Is.anything,
   trx: Is.anything,
   reason: Is.anything,
@@ -84,8 +89,9 @@ export function checkRequest(
   name: string,
   options: FireOptions | undefined,
 ): { request: FireRequest; ctx: WriteContext } {
-  const { input = {}, requestId, expect, manual, ...given } = checkFireOptions(options);
-  const ctx = contexts.resolve(given);
+  const { input = {}, requestId, expect, manual, dryRun, ...given } = checkFireOptions(options);
+  const resolved = contexts.resolve(given);
+  const ctx = dryRun ? { ...resolved, isDryRun: true } : resolved;
   const mayFireAny = ctx.actor?.isSystem === true && manual !== true;
   if (lifecycle.transitions.get(name)?.manual === false && !mayFireAny) {
     const message = `${describeRequest({ lifecycle, id, name })}: only the system fires this transition.`;

@@ -14,14 +14,13 @@ import { findRunScope } from '../runs/run-scope.js';
 import { toRun, type Run } from '../runs/run.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
 import { leadsOnlyInto, type Transition } from './definition.js';
-import type { CompiledLifecycle } from './lifecycle.js';
+import type { CompiledLifecycle, TransitionDescription } from './lifecycle.js';
 import type { LifecycleTimer, PendingTimer } from './timers.js';
 import { hasMovedSince } from './visits.js';
 
 /** A manual transition that starts from a record's state. */
-export interface Available<S = string, T = string> {
+export interface Available<S = string, T = string> extends TransitionDescription {
   name: T;
-  title: string;
   to: S | readonly S[];
   /** The fields of its input that are saved. */
   accept: readonly string[];
@@ -69,14 +68,21 @@ export class Viewer {
     );
     const available: Available[] = [];
     for (const [name, transition] of lifecycle.transitions) {
-      const { from, to, title = name, accept = [], manual } = transition;
+      const { from, to, accept = [], manual } = transition;
       if (!manual || state === null || ![from].flat().includes(state)) continue;
       if (leadsOnlyInto(retired, transition, state)) continue;
       let blockers = await this.askGuard(ctx, id, name, record);
       if (blockers.length === 0 && !('route' in transition)) {
         blockers = await this.askRules(ctx, transition, record);
       }
-      available.push({ name, title, to, accept, allowed: blockers.length === 0, blockers });
+      available.push({
+        name,
+        ...lifecycle.describe(name),
+        to,
+        accept,
+        allowed: blockers.length === 0,
+        blockers,
+      });
     }
     return { record, state, version: lifecycle.versionOf(record), available, timers, history };
   }
