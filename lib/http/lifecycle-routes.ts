@@ -21,6 +21,7 @@ const checkFireBody = optionsChecker<FireRequest>('the body', {
   input: Is.anything,
   requestId: Is.anything,
   expectVersion: { expected: 'a whole number', accepts: Number.isInteger },
+  dryRun: Is.flag,
 });
 
 export function lifecycleRoutes(): Hono<Env> {

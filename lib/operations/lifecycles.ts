@@ -1,4 +1,5 @@
 // A lifecycle's views and transitions, each put to `authorize`.
+import { asState } from '../rules/machines.js';
 import { hasCode } from '../schema/errors.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
@@ -11,6 +12,7 @@ export interface FireRequest {
   readonly input?: Row;
   readonly requestId?: string;
   readonly expectVersion?: number;
+  readonly dryRun?: boolean;
 }
 
 /** After a write, the rest of the view is there only if the actor may read the record. */
@@ -81,23 +83,38 @@ export async function createInLifecycle(
   return { id, version, ...(await readViewAfterWrite(call, name, object, id)) };
 }
 
+/** A dry run leaves no trace, so it must not show a record that the actor could read only after the transition. */
+async function showRehearsed(call: Call, name: string, id: Key, result: Row): Promise<Partial<View>> {
+  const object = objectOf(call, name);
+  const stored = await call.engine.get(object.name, id, call.ctx);
+  const record = stored && (await call.visible(object, stored)) && (await call.visible(object, result));
+  return record ? { record, state: asState(record[call.lifecycle(name).field]) } : {};
+}
+
 /** Fires a manual transition, whoever the actor is. */
 export async function fireTransition(
   call: Call,
   name: string,
   id: Key,
-  { transition, input, requestId, expectVersion }: FireRequest,
+  { transition, input, requestId, expectVersion, dryRun }: FireRequest,
   expected: Expected = {},
-): Promise<ViewAfterWrite & { replayed: boolean }> {
+): Promise<ViewAfterWrite & { replayed: boolean; dryRun?: true }> {
   const object = objectOf(call, name);
-  const { version, replayed } = await call.change('fire', object, id, { transition }, (values, seen) => {
-    const conflict = findConflict(expected, call.compiled(object.name), seen);
-    const expect = { version: conflict ? NO_VERSION : expectVersion, values };
-    return call.engine.lifecycles
-      .fire(name, id, transition, { ...call.writeCtx, input, requestId, expect, manual: true })
-      .catch((error: unknown) => {
-        throw conflict && hasCode(error, 'CONFLICT') ? conflict : error;
-      });
-  });
+  const { record, version, replayed } = await call.change(
+    'fire',
+    object,
+    id,
+    { transition },
+    (values, seen) => {
+      const conflict = findConflict(expected, call.compiled(object.name), seen);
+      const expect = { version: conflict ? NO_VERSION : expectVersion, values };
+      return call.engine.lifecycles
+        .fire(name, id, transition, { ...call.writeCtx, input, requestId, expect, dryRun, manual: true })
+        .catch((error: unknown) => {
+          throw conflict && hasCode(error, 'CONFLICT') ? conflict : error;
+        });
+    },
+  );
+  if (dryRun) return { dryRun, version, ...(await showRehearsed(call, name, id, record)), replayed };
   return { version, ...(await readViewAfterWrite(call, name, object, id)), replayed };
 }

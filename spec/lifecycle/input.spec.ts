@@ -159,7 +159,8 @@ onEachDatabase("A transition's input", (db) => {
       const { engine, id } = await setUp();
       const answers = [];
       for (const mayRead of [true, false]) {
-        const authorize = (asked) => allowUsers(asked) && (asked.action !== 'read' || mayRead);
+        const authorize = (asked) =>
+          allowUsers(asked) && (asked.action !== 'read' || mayRead || asked.record.status === 'held');
         const handler = createHandler(engine, { authenticate: () => actor, authorize });
         const body = JSON.stringify({ transition: 'hold', input: { reason: 'a' }, dryRun: true });
         const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body };
