@@ -26,7 +26,7 @@ export {
 } from './automation/workflow/instructions.js';
 export { defineEffect, type EffectContext } from './automation/effects/definition.js';
 export type { Services } from './automation/runs/definition.js';
-export { defineLifecycle } from './automation/lifecycle/definition.js';
+export { defineLifecycle } from './automation/lifecycle/define.js';
 export { withLifecycle } from './automation/lifecycle/governed-object.js';
 export {
   defineWorkflow,

@@ -18,9 +18,9 @@ import {
 import type { Rule, StateMachineRule } from '../../schema/rule.js';
 import { didYouMean, show } from '../../schema/wording.js';
 import { nameOf } from '../runs/definition.js';
+import { defineLifecycle } from './define.js';
 import {
   buildFlatTable,
-  defineLifecycle,
   leadsOnlyInto,
   listRetiredStates,
   statesIn,
