@@ -1,5 +1,7 @@
 // What the operations answer. Only types, so that the React hooks and the console can share them.
+import type { Available } from '../automation/lifecycle/view.js';
 import type { NextState } from '../records/check.js';
+import type { StateStats } from '../records/stays.js';
 import type { ErrorCode } from '../schema/error-codes.js';
 import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
@@ -12,6 +14,7 @@ export type { Run } from '../automation/runs/run.js';
 export type { HistoryEntry } from '../system/history.js';
 export type { WorkflowState } from '../automation/workflow/workflows.js';
 export type { NextState } from '../records/check.js';
+export type { StateStats } from '../records/stays.js';
 
 export interface ErrorBody {
   error: string;
@@ -57,9 +60,22 @@ export interface MovesBody<S = State> {
   next: NextState<S>[] | null;
 }
 
+/** What `include=next` tells of one listed record. */
+export interface RecordDetails {
+  id: Key;
+  /** By the field of each plain machine, its moves. */
+  next: Record<string, NextState<State>[]>;
+  /** By the name of each lifecycle, its manual transitions. */
+  available: Record<string, Available[]>;
+  /** By lookup, the title of its target, or of each. Null where there is none that the actor may read. */
+  titles: Record<string, string | null | (string | null)[]>;
+}
+
 export interface PageBody<R = Row> {
   object: string;
   records: R[];
+  /** With `include=next`, one for each record, in the same order. */
+  details?: RecordDetails[];
   nextCursor: string | null;
 }
 
@@ -69,6 +85,14 @@ export interface CountsBody {
   /** False if there were too many records to count them all. */
   complete: boolean;
   states: Record<string, { state: string | null; count: number }[]>;
+}
+
+export interface StatsBody {
+  object: string;
+  field: string;
+  /** False if there were too many records to put them all to `authorize`. */
+  complete: boolean;
+  states: StateStats[];
 }
 
 /** A page of the application's own that the console shows beside an object's records. */
