@@ -7,6 +7,7 @@ import type { CheckedObject } from '../schema/object.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import { readBytes, readJson, readMediaType, parsePageSize } from './body.js';
+import { assertHonoured } from './conditions.js';
 import type { Env } from './env.js';
 import { answer } from './errors.js';
 import { findForImport } from './parsed-body.js';
@@ -136,11 +137,13 @@ export function importRoutes(): Hono<Env> {
       return answer(await call.engine.imports.undo(req.param('id'), call.writeCtx));
     })
     .post('/:object/import', async ({ req, var: { call } }) => {
+      assertHonoured(req);
       const object = call.object(req.param('object'));
       const options = await readImportOptions(call, object, req.raw);
       return answer(await call.engine.imports.run(object.name, options, call.writeCtx));
     })
     .post('/:object/import/jobs', async ({ req, var: { call } }) => {
+      assertHonoured(req);
       const object = call.object(req.param('object'));
       const options = await readImportOptions(call, object, req.raw);
       const job = await call.engine.imports.start(object.name, options, call.writeCtx);

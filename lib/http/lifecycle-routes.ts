@@ -10,8 +10,9 @@ import {
 import { keyOf } from '../schema/object.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import { readJson, required } from './body.js';
+import { IF_MATCH } from './conditions.js';
 import type { Env } from './env.js';
-import { answer } from './errors.js';
+import { answer, etagHeader } from './errors.js';
 import { recover, RECOVERIES } from './manage-routes.js';
 import { findByName } from './parsed-body.js';
 import { EXPECTATIONS, readExpected, takes } from './query.js';
@@ -24,6 +25,9 @@ const checkFireBody = optionsChecker<FireRequest>('the body', {
   dryRun: Is.flag,
 });
 
+const viewAnswer = (data: { etag?: string }, status = 200): Response =>
+  answer({ data }, status, etagHeader(data));
+
 export function lifecycleRoutes(): Hono<Env> {
   return new Hono<Env>()
     .get('/:name/lifecycle', takes(), ({ req, var: { call } }) =>
@@ -32,16 +36,16 @@ export function lifecycleRoutes(): Hono<Env> {
     .post('/:name', takes('reason'), async ({ req, var: { call } }) => {
       const name = req.param('name');
       const values = await readJson(req.raw, findByName(objectOf(call, name)));
-      return answer({ data: await createInLifecycle(call, name, values) }, 201);
+      return viewAnswer(await createInLifecycle(call, name, values), 201);
     })
     .get('/:name/:id', takes(), async ({ req, var: { call } }) =>
-      answer({ data: await readView(call, req.param('name'), req.param('id')) }),
+      viewAnswer(await readView(call, req.param('name'), req.param('id'))),
     )
-    .post('/:name/:id/fire', takes('reason', EXPECTATIONS), async ({ req, var: { call } }) => {
+    .post('/:name/:id/fire', takes('reason', EXPECTATIONS, IF_MATCH), async ({ req, var: { call } }) => {
       const { name, id } = req.param();
       const body = checkFireBody(await readJson(req.raw, findByName(objectOf(call, name))));
       const request = { ...body, transition: required(body.transition, 'transition') };
-      return answer({ data: await fireTransition(call, name, id, request, readExpected(req)) });
+      return viewAnswer(await fireTransition(call, name, id, request, readExpected(req)));
     })
     .post(`/:name/:id/runs/:run/:recovery{${RECOVERIES}}`, takes(), async ({ req, var: { call } }) => {
       const { name, id, run: runId, recovery } = req.param();

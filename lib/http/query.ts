@@ -3,6 +3,7 @@ import type { HonoRequest, MiddlewareHandler } from 'hono';
 import type { Expected } from '../operations/expected.js';
 import { invalidInput } from '../schema/options.js';
 import { didYouMean, formatList, show } from '../schema/wording.js';
+import { assertHonoured, IF_MATCH, isConditionHeader } from './conditions.js';
 import type { Env } from './env.js';
 
 const EXPECT_PREFIX = 'expect.';
@@ -18,11 +19,13 @@ export function readQuery(request: HonoRequest): Record<string, string> {
   return Object.fromEntries(entries.map(([name, values]) => [name, values![0]!]));
 }
 
-/** The middleware for a route that takes these parameters, and no others. */
-export function takes<Path extends string>(...names: string[]): MiddlewareHandler<Env, Path> {
+/** The middleware for a route that takes these parameters and conditional headers, and no others. */
+export function takes<Path extends string>(...taken: string[]): MiddlewareHandler<Env, Path> {
+  const names = taken.filter((name) => !isConditionHeader(name));
   const isTaken = (name: string): boolean =>
     names.includes(name.startsWith(EXPECT_PREFIX) ? EXPECTATIONS : name);
   return async ({ req }, next) => {
+    assertHonoured(req, taken);
     const unknown = Object.keys(readQuery(req)).find((name) => !isTaken(name));
     if (unknown === undefined) return next();
     const hint = didYouMean(unknown, names) || ` It takes ${names.length > 0 ? formatList(names) : 'none'}.`;
@@ -30,10 +33,11 @@ export function takes<Path extends string>(...names: string[]): MiddlewareHandle
   };
 }
 
-/** `?expect.status=open` makes a write conditional on what the caller last saw. */
+/** `If-Match` and `?expect.status=open` make a write conditional on what the caller last saw. */
 export function readExpected(request: HonoRequest): Expected {
   const given = Object.entries(readQuery(request)).filter(([name]) => name.startsWith(EXPECT_PREFIX));
   return {
     values: Object.fromEntries(given.map(([name, text]) => [name.slice(EXPECT_PREFIX.length), text])),
+    ifMatch: request.header(IF_MATCH),
   };
 }

@@ -2,6 +2,7 @@
 import type { ErrorCode } from '../schema/error-codes.js';
 import { messageOf, ValidationError, WritegateError } from '../schema/errors.js';
 import type { Logger } from '../schema/logger.js';
+import { StaleTag } from './expected.js';
 import type { ErrorBody } from './wire.js';
 
 /** The HTTP status of each code. From 500 on, it is not the caller's fault. */
@@ -86,7 +87,7 @@ export function describeFailure(error: unknown, logger: Required<Logger>): Failu
     return withhold({ error: SERVER_FAULT, code: 'INTERNAL_ERROR' }, 500);
   const { code } = error;
   // A program without types may have made an error with a code of its own.
-  const status = STATUSES[code] ?? 500;
+  const status = error instanceof StaleTag ? 412 : (STATUSES[code] ?? 500);
   const safeMessage = SAFE_MESSAGES[code] ?? (status >= 500 ? SERVER_FAULT : undefined);
   return safeMessage ? withhold({ error: safeMessage, code }, status) : { body: toBody(error), status };
 }

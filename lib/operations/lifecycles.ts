@@ -1,11 +1,13 @@
 // A lifecycle's views and transitions, each put to `authorize`.
 import { asState } from '../rules/machines.js';
-import { hasCode } from '../schema/errors.js';
+import { hasCode, type Problem } from '../schema/errors.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { assertDeclared, declaredPart, denied, type Call } from './call.js';
+import { computeEtag } from './etag.js';
 import { findConflict, type Expected } from './expected.js';
-import type { View } from './wire.js';
+import { GatheredWarnings } from './warnings.js';
+import type { ViewBody } from './wire.js';
 
 export interface FireRequest {
   readonly transition: string;
@@ -16,7 +18,7 @@ export interface FireRequest {
 }
 
 /** After a write, the rest of the view is there only if the actor may read the record. */
-type ViewAfterWrite = Partial<View> & Pick<View, 'version'>;
+type ViewAfterWrite = Partial<ViewBody> & Pick<ViewBody, 'version'> & { warnings: Problem[] };
 
 /** A request that finds its record changed may still be a replay. With this version, it can be nothing else. */
 const NO_VERSION = -1;
@@ -27,7 +29,7 @@ async function readPermittedView(
   name: string,
   object: CheckedObject,
   id: Key,
-): Promise<View | undefined> {
+): Promise<ViewBody | undefined> {
   const view = await call.engine.lifecycles.view(name, id, call.actor);
   const { record, available, history } = view;
   if (!(await call.can('read', { object, record }))) return undefined;
@@ -41,7 +43,11 @@ async function readPermittedView(
   if (!(await call.can('recover', { object, record })))
     for (const run of history.effectRuns) run.result = null;
   history.transitions = await call.historyFor(object, record, history.transitions);
-  return { ...view, record: declaredPart(object, record) };
+  return {
+    ...view,
+    record: declaredPart(object, record),
+    etag: computeEtag(call.compiled(object.name), record),
+  };
 }
 
 /** A write that has taken its record out of the actor's scope, as a soft delete does, has still succeeded. */
@@ -50,7 +56,7 @@ async function readViewAfterWrite(
   name: string,
   object: CheckedObject,
   id: Key,
-): Promise<View | undefined> {
+): Promise<ViewBody | undefined> {
   try {
     return await readPermittedView(call, name, object, id);
   } catch (error) {
@@ -62,7 +68,7 @@ async function readViewAfterWrite(
 export const objectOf = (call: Call, lifecycle: string): CheckedObject =>
   call.object(call.lifecycle(lifecycle).object);
 
-export async function readView(call: Call, name: string, id: Key): Promise<View> {
+export async function readView(call: Call, name: string, id: Key): Promise<ViewBody> {
   const view = await readPermittedView(call, name, objectOf(call, name), id);
   if (!view) throw denied('You may not read this.');
   return view;
@@ -76,15 +82,21 @@ export async function createInLifecycle(
   const object = objectOf(call, name);
   await call.allow('write', { object, record: values, operation: 'create' });
   assertDeclared(object, values);
+  const warnings = new GatheredWarnings(call, object);
   const { record, version } = await call.write(object, () =>
-    call.engine.lifecycles.create(name, values, call.writeCtx),
+    call.engine.lifecycles.create(name, values, { ...call.writeCtx, onWarning: warnings.add }),
   );
   const id = record[keyOf(object)] as Key;
-  return { id, version, ...(await readViewAfterWrite(call, name, object, id)) };
+  return {
+    id,
+    version,
+    ...(await readViewAfterWrite(call, name, object, id)),
+    warnings: await warnings.disclose(),
+  };
 }
 
 /** A dry run leaves no trace, so it must not show a record that the actor could read only after the transition. */
-async function showRehearsed(call: Call, name: string, id: Key, result: Row): Promise<Partial<View>> {
+async function showRehearsed(call: Call, name: string, id: Key, result: Row): Promise<Partial<ViewBody>> {
   const object = objectOf(call, name);
   const stored = await call.engine.get(object.name, id, call.ctx);
   const record = stored && (await call.visible(object, stored)) && (await call.visible(object, result));
@@ -100,21 +112,32 @@ export async function fireTransition(
   expected: Expected = {},
 ): Promise<ViewAfterWrite & { replayed: boolean; dryRun?: true }> {
   const object = objectOf(call, name);
+  const warnings = new GatheredWarnings(call, object);
   const { record, version, replayed } = await call.change(
     'fire',
     object,
     id,
     { transition },
-    (values, seen) => {
-      const conflict = findConflict(expected, call.compiled(object.name), seen);
+    async (values, seen) => {
+      const conflict = await findConflict(call, object, seen, expected);
       const expect = { version: conflict ? NO_VERSION : expectVersion, values };
       return call.engine.lifecycles
-        .fire(name, id, transition, { ...call.writeCtx, input, requestId, expect, dryRun, manual: true })
+        .fire(name, id, transition, {
+          ...call.writeCtx,
+          input,
+          requestId,
+          expect,
+          onWarning: warnings.add,
+          dryRun,
+          manual: true,
+        })
         .catch((error: unknown) => {
           throw conflict && hasCode(error, 'CONFLICT') ? conflict : error;
         });
     },
   );
-  if (dryRun) return { dryRun, version, ...(await showRehearsed(call, name, id, record)), replayed };
-  return { version, ...(await readViewAfterWrite(call, name, object, id)), replayed };
+  const view = dryRun
+    ? { dryRun, ...(await showRehearsed(call, name, id, record)) }
+    : await readViewAfterWrite(call, name, object, id);
+  return { version, ...view, replayed, warnings: await warnings.disclose() };
 }

@@ -1,11 +1,12 @@
 // The reads and writes of one record, each put to `authorize`.
 import { compile } from '../rules/compile.js';
-import type { Problem } from '../schema/errors.js';
 import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { assertDeclared, declaredPart, type Call } from './call.js';
 import { CascadeApprovals } from './cascade.js';
+import { computeEtag } from './etag.js';
 import { assertAsSeen, type Expected } from './expected.js';
+import { GatheredWarnings } from './warnings.js';
 import type { DeletedBody, HistoryBody, MovesBody, RecordBody, WrittenBody } from './wire.js';
 
 /** How every answer about one record starts. */
@@ -17,29 +18,31 @@ async function describeWritten(
   call: Call,
   object: CheckedObject,
   record: Row,
-  warnings: Problem[],
+  warnings: GatheredWarnings,
 ): Promise<WrittenBody> {
+  const visible = await call.visible(object, record);
   return {
     ...identify(object, record),
-    record: await call.visible(object, record),
-    warnings: await call.disclosure(object).problems(warnings),
+    record: visible,
+    ...(visible && { etag: computeEtag(call.compiled(object.name), record) }),
+    warnings: await warnings.disclose(),
   };
 }
 
 export async function createRecord(call: Call, object: CheckedObject, values: Row): Promise<WrittenBody> {
   await call.allow('write', { object, record: values, operation: 'create' });
   assertDeclared(object, values);
-  const warnings: Problem[] = [];
-  const onWarning = (warning: Problem): number => warnings.push(warning);
+  const warnings = new GatheredWarnings(call, object);
   const record = await call.write(object, () =>
-    call.engine.insert(object.name, values, { ...call.writeCtx, onWarning }),
+    call.engine.insert(object.name, values, { ...call.writeCtx, onWarning: warnings.add }),
   );
   return describeWritten(call, object, record, warnings);
 }
 
 export async function readRecord(call: Call, object: CheckedObject, id: Key): Promise<RecordBody> {
   const record = await call.record('read', object, id);
-  const body = { ...identify(object, record), record: declaredPart(object, record) };
+  const etag = computeEtag(call.compiled(object.name), record);
+  const body = { ...identify(object, record), record: declaredPart(object, record), etag };
   const { computed } = compile(object);
   return computed.size > 0 ? { ...body, computed: [...computed.keys()] } : body;
 }
@@ -51,13 +54,22 @@ export async function updateRecord(
   changes: Row,
   expected: Expected = {},
 ): Promise<WrittenBody> {
-  const warnings: Problem[] = [];
-  const onWarning = (warning: Problem): number => warnings.push(warning);
-  const record = await call.change('write', object, id, { operation: 'update', changes }, (expect, seen) => {
-    assertDeclared(object, changes);
-    assertAsSeen(expected, call.compiled(object.name), seen);
-    return call.engine.update(object.name, id, changes, { ...call.writeCtx, expect, onWarning });
-  });
+  const warnings = new GatheredWarnings(call, object);
+  const record = await call.change(
+    'write',
+    object,
+    id,
+    { operation: 'update', changes },
+    async (expect, seen) => {
+      assertDeclared(object, changes);
+      await assertAsSeen(call, object, seen, expected);
+      return call.engine.update(object.name, id, changes, {
+        ...call.writeCtx,
+        expect,
+        onWarning: warnings.add,
+      });
+    },
+  );
   return describeWritten(call, object, record, warnings);
 }
 
@@ -68,17 +80,16 @@ export async function deleteRecord(
   expected: Expected = {},
 ): Promise<DeletedBody> {
   const approvals = new CascadeApprovals(call);
-  const warnings: Problem[] = [];
-  const onWarning = (warning: Problem): number => warnings.push(warning);
-  const record = await call.change('write', object, id, { operation: 'delete' }, (expect, seen) => {
-    assertAsSeen(expected, call.compiled(object.name), seen);
-    const ctx = { ...call.writeCtx, expect, onWarning, onCascade: approvals.assertApproved };
+  const warnings = new GatheredWarnings(call, object);
+  const record = await call.change('write', object, id, { operation: 'delete' }, async (expect, seen) => {
+    await assertAsSeen(call, object, seen, expected);
+    const ctx = { ...call.writeCtx, expect, onWarning: warnings.add, onCascade: approvals.assertApproved };
     return approvals.run(() => call.engine.delete(object.name, id, ctx));
   });
   return {
     ...identify(object, record),
     success: true,
-    warnings: await call.disclosure(object).problems(warnings),
+    warnings: await warnings.disclose(),
   };
 }
 

@@ -1,5 +1,6 @@
 // What the operations answer. Only types, so that the React hooks and the console can share them.
 import type { Available } from '../automation/lifecycle/view.js';
+import type { View } from '../automation/lifecycle/view.js';
 import type { NextState } from '../records/check.js';
 import type { StateStats } from '../records/stays.js';
 import type { ErrorCode } from '../schema/error-codes.js';
@@ -30,12 +31,24 @@ export interface RecordBody<R = Row> {
   id: Key;
   /** Null after a write, if the actor may not read the result. */
   record: R | null;
+  /** For `If-Match`, with its quotes. It is left out where `record` is null. */
+  etag?: string;
   /** In the answer to a GET, the names of its formulas and summaries, if it has any. */
   computed?: string[];
 }
 
 export interface WrittenBody<R = Row> extends RecordBody<R> {
   warnings: Problem[];
+}
+
+export interface CreatedBody<R = Row> extends WrittenBody<R> {
+  /** Where there was an idempotency key, whether an earlier request made the record. */
+  replayed?: boolean;
+}
+
+export interface ViewBody<R = Row, S = string, T = string> extends View<R, S, T> {
+  /** The tag of `record`, for `If-Match`. */
+  etag: string;
 }
 
 export interface DeletedBody {

@@ -48,6 +48,15 @@ export function sameValue(a: unknown, b: unknown): boolean {
   );
 }
 
+/** A value as JSON, in which the order of keys does not count, and unset is null. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_, item: unknown) => {
+    if (!isRow(item)) return typeof item === 'bigint' ? String(item) : (item ?? null);
+    const keys = Object.keys(item).sort();
+    return Object.fromEntries(keys.map((key) => [key, item[key]]));
+  });
+}
+
 /** One text for a list of values, by which they can be looked up. */
 export function tupleKey(values: readonly unknown[]): string {
   return values.length === 1 ? String(values[0]) : JSON.stringify(values.map(String));

@@ -174,6 +174,7 @@ onEachDatabase('Formulas and summaries over HTTP', (db) => {
       id: 'a',
       record: { id: 'a', status: 'draft', credit_limit: '100.00', total: '1.50', line_count: 1 },
       computed: ['total', 'line_count'],
+      etag: '"53d39ce23993954da5e58dd5c898bcc9"',
     });
     const statuses = [];
     for (const query of ['total=1.50', 'total=1.5', 'line_count=1', 'total=1.51', 'total=', 'total=x'])
