@@ -1,5 +1,6 @@
 // The headers that make a write safe. A write that cannot honour one refuses it, since its sender counts on it.
 import type { HonoRequest } from 'hono';
+import type { CreateOptions } from '../operations/create.js';
 import { invalidInput } from '../schema/options.js';
 
 export const IF_MATCH = 'If-Match';
@@ -24,4 +25,15 @@ export function assertHonoured(request: HonoRequest, honoured: readonly string[]
     if (request.header(name) === undefined || honoured.includes(name)) continue;
     throw invalidInput(`This route cannot honour the header ${name}. ${advice}`);
   }
+}
+
+export const readCreateOptions = (request: HonoRequest): CreateOptions => ({
+  idempotencyKey: request.header(IDEMPOTENCY_KEY),
+});
+
+/** A fire's `Idempotency-Key` is another way to give its `requestId`. */
+export function readRequestId(request: HonoRequest, inBody: string | undefined): string | undefined {
+  const key = request.header(IDEMPOTENCY_KEY);
+  if (key === undefined || inBody === undefined || key === inBody) return key ?? inBody;
+  throw invalidInput(`requestId and ${IDEMPOTENCY_KEY} differ. Give only one of them.`);
 }

@@ -9,7 +9,7 @@ import {
 } from '../operations/records.js';
 import type { RecordBody } from '../operations/wire.js';
 import { readJson } from './body.js';
-import { IF_MATCH } from './conditions.js';
+import { IDEMPOTENCY_KEY, IF_MATCH, readCreateOptions } from './conditions.js';
 import type { Env } from './env.js';
 import { answer, etagHeader } from './errors.js';
 import { findByName } from './parsed-body.js';
@@ -19,9 +19,10 @@ const recordAnswer = (body: RecordBody, status = 200): Response => answer(body, 
 
 export function dataRoutes(): Hono<Env> {
   return new Hono<Env>()
-    .post('/:object', takes('reason'), async ({ req, var: { call } }) => {
+    .post('/:object', takes('reason', IDEMPOTENCY_KEY), async ({ req, var: { call } }) => {
       const object = call.object(req.param('object'));
-      return recordAnswer(await createRecord(call, object, await readJson(req.raw, findByName(object))), 201);
+      const values = await readJson(req.raw, findByName(object));
+      return recordAnswer(await createRecord(call, object, values, readCreateOptions(req)), 201);
     })
     .get('/:object/:id', takes(), async ({ req, var: { call } }) =>
       recordAnswer(await readRecord(call, call.object(req.param('object')), req.param('id'))),

@@ -10,7 +10,7 @@ import {
 import { keyOf } from '../schema/object.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import { readJson, required } from './body.js';
-import { IF_MATCH } from './conditions.js';
+import { IDEMPOTENCY_KEY, IF_MATCH, readCreateOptions, readRequestId } from './conditions.js';
 import type { Env } from './env.js';
 import { answer, etagHeader } from './errors.js';
 import { recover, RECOVERIES } from './manage-routes.js';
@@ -33,20 +33,28 @@ export function lifecycleRoutes(): Hono<Env> {
     .get('/:name/lifecycle', takes(), ({ req, var: { call } }) =>
       answer({ data: call.lifecycle(req.param('name')) }),
     )
-    .post('/:name', takes('reason'), async ({ req, var: { call } }) => {
+    .post('/:name', takes('reason', IDEMPOTENCY_KEY), async ({ req, var: { call } }) => {
       const name = req.param('name');
       const values = await readJson(req.raw, findByName(objectOf(call, name)));
-      return viewAnswer(await createInLifecycle(call, name, values), 201);
+      return viewAnswer(await createInLifecycle(call, name, values, readCreateOptions(req)), 201);
     })
     .get('/:name/:id', takes(), async ({ req, var: { call } }) =>
       viewAnswer(await readView(call, req.param('name'), req.param('id'))),
     )
-    .post('/:name/:id/fire', takes('reason', EXPECTATIONS, IF_MATCH), async ({ req, var: { call } }) => {
-      const { name, id } = req.param();
-      const body = checkFireBody(await readJson(req.raw, findByName(objectOf(call, name))));
-      const request = { ...body, transition: required(body.transition, 'transition') };
-      return viewAnswer(await fireTransition(call, name, id, request, readExpected(req)));
-    })
+    .post(
+      '/:name/:id/fire',
+      takes('reason', EXPECTATIONS, IF_MATCH, IDEMPOTENCY_KEY),
+      async ({ req, var: { call } }) => {
+        const { name, id } = req.param();
+        const body = checkFireBody(await readJson(req.raw, findByName(objectOf(call, name))));
+        const request = {
+          ...body,
+          transition: required(body.transition, 'transition'),
+          requestId: readRequestId(req, body.requestId),
+        };
+        return viewAnswer(await fireTransition(call, name, id, request, readExpected(req)));
+      },
+    )
     .post(`/:name/:id/runs/:run/:recovery{${RECOVERIES}}`, takes(), async ({ req, var: { call } }) => {
       const { name, id, run: runId, recovery } = req.param();
       const object = objectOf(call, name);

@@ -1,13 +1,14 @@
 // A lifecycle's views and transitions, each put to `authorize`.
 import { asState } from '../rules/machines.js';
 import { hasCode, type Problem } from '../schema/errors.js';
-import { keyOf, type CheckedObject } from '../schema/object.js';
+import { lifecycleColumnsFor, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
-import { assertDeclared, declaredPart, denied, type Call } from './call.js';
+import { declaredPart, denied, type Call } from './call.js';
+import { create, type CreateOptions } from './create.js';
 import { computeEtag } from './etag.js';
 import { findConflict, type Expected } from './expected.js';
 import { GatheredWarnings } from './warnings.js';
-import type { ViewBody } from './wire.js';
+import type { CreatedBody, ViewBody } from './wire.js';
 
 export interface FireRequest {
   readonly transition: string;
@@ -74,25 +75,18 @@ export async function readView(call: Call, name: string, id: Key): Promise<ViewB
   return view;
 }
 
+/** A replay is a read, so to an actor who may not read the record it gives no version either. */
 export async function createInLifecycle(
   call: Call,
   name: string,
   values: Row,
-): Promise<ViewAfterWrite & { id: Key }> {
+  options: CreateOptions = {},
+): Promise<Partial<ViewBody> & Pick<CreatedBody, 'id' | 'warnings' | 'replayed'>> {
   const object = objectOf(call, name);
-  await call.allow('write', { object, record: values, operation: 'create' });
-  assertDeclared(object, values);
-  const warnings = new GatheredWarnings(call, object);
-  const { record, version } = await call.write(object, () =>
-    call.engine.lifecycles.create(name, values, { ...call.writeCtx, onWarning: warnings.add }),
-  );
-  const id = record[keyOf(object)] as Key;
-  return {
-    id,
-    version,
-    ...(await readViewAfterWrite(call, name, object, id)),
-    warnings: await warnings.disclose(),
-  };
+  const { id, record, ...outcome } = await create(call, object, values, options);
+  const versionColumn = lifecycleColumnsFor(call.lifecycle(name).field).version;
+  const made = record && !outcome.replayed && { version: Number(record[versionColumn] ?? 0) };
+  return { id, ...made, ...(await readViewAfterWrite(call, name, object, id)), ...outcome };
 }
 
 /** A dry run leaves no trace, so it must not show a record that the actor could read only after the transition. */

@@ -4,39 +4,35 @@ import { keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
 import { assertDeclared, declaredPart, type Call } from './call.js';
 import { CascadeApprovals } from './cascade.js';
+import { create, type CreateOptions } from './create.js';
 import { computeEtag } from './etag.js';
 import { assertAsSeen, type Expected } from './expected.js';
 import { GatheredWarnings } from './warnings.js';
-import type { DeletedBody, HistoryBody, MovesBody, RecordBody, WrittenBody } from './wire.js';
+import type { CreatedBody, DeletedBody, HistoryBody, MovesBody, RecordBody, WrittenBody } from './wire.js';
 
 /** How every answer about one record starts. */
 function identify(object: CheckedObject, record: Row): { object: string; id: Key } {
   return { object: object.name, id: record[keyOf(object)] as Key };
 }
 
-async function describeWritten(
+/** A record that has been written and its tag, if the actor may read it. */
+async function showWritten(
   call: Call,
   object: CheckedObject,
-  record: Row,
-  warnings: GatheredWarnings,
-): Promise<WrittenBody> {
-  const visible = await call.visible(object, record);
-  return {
-    ...identify(object, record),
-    record: visible,
-    ...(visible && { etag: computeEtag(call.compiled(object.name), record) }),
-    warnings: await warnings.disclose(),
-  };
+  written: Row | null,
+): Promise<Pick<RecordBody, 'record' | 'etag'>> {
+  const record = written && (await call.visible(object, written));
+  return record ? { record, etag: computeEtag(call.compiled(object.name), record) } : { record };
 }
 
-export async function createRecord(call: Call, object: CheckedObject, values: Row): Promise<WrittenBody> {
-  await call.allow('write', { object, record: values, operation: 'create' });
-  assertDeclared(object, values);
-  const warnings = new GatheredWarnings(call, object);
-  const record = await call.write(object, () =>
-    call.engine.insert(object.name, values, { ...call.writeCtx, onWarning: warnings.add }),
-  );
-  return describeWritten(call, object, record, warnings);
+export async function createRecord(
+  call: Call,
+  object: CheckedObject,
+  values: Row,
+  options: CreateOptions = {},
+): Promise<CreatedBody> {
+  const { id, record, ...outcome } = await create(call, object, values, options);
+  return { object: object.name, id, ...(await showWritten(call, object, record)), ...outcome };
 }
 
 export async function readRecord(call: Call, object: CheckedObject, id: Key): Promise<RecordBody> {
@@ -70,7 +66,11 @@ export async function updateRecord(
       });
     },
   );
-  return describeWritten(call, object, record, warnings);
+  return {
+    ...identify(object, record),
+    ...(await showWritten(call, object, record)),
+    warnings: await warnings.disclose(),
+  };
 }
 
 export async function deleteRecord(

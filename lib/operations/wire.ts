@@ -1,6 +1,5 @@
 // What the operations answer. Only types, so that the React hooks and the console can share them.
-import type { Available } from '../automation/lifecycle/view.js';
-import type { View } from '../automation/lifecycle/view.js';
+import type { Available, View } from '../automation/lifecycle/view.js';
 import type { NextState } from '../records/check.js';
 import type { StateStats } from '../records/stays.js';
 import type { ErrorCode } from '../schema/error-codes.js';

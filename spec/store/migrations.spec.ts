@@ -6,9 +6,16 @@ import { Request } from '../support/objects.js';
 import { codeOf, failure, pathOf, pick, range } from '../support/outcomes.js';
 import { remoteEngine } from '../support/processes.js';
 
-const OWN_TABLES = ['meta', 'marks', 'seeds', 'imports', 'import_steps', 'runs', 'history'].map(
-  (name) => `writegate_${name}`,
-);
+const OWN_TABLES = [
+  'meta',
+  'marks',
+  'seeds',
+  'imports',
+  'import_steps',
+  'runs',
+  'history',
+  'idempotency_keys',
+].map((name) => `writegate_${name}`);
 
 onEachDatabase("Migrations of Writegate's own tables", (db) => {
   const start = (objects = []) => createEngine({ knex: db.knex, objects });
@@ -57,9 +64,9 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
     expect(pick(await failure(engine.insert('request', {})), 'code', 'message', 'details')).to.eql({
       code: 'MIGRATION_MISSING',
       message:
-        "Writegate's own tables have had 1 of the 5 migrations that this release needs. " +
+        "Writegate's own tables have had 1 of the 6 migrations that this release needs. " +
         'Run engine.sync() or `writegate migrate`.',
-      details: { applied: 1, needed: 5 },
+      details: { applied: 1, needed: 6 },
     });
     await start().sync();
     await engine.insert('request', {});

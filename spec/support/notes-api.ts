@@ -29,8 +29,9 @@ export const notes = defineLifecycle({
   name: 'notes',
   object: Note,
   initial: 'new',
+  onEnter: { new: [greet] },
   states: ['new', 'open', 'closed'],
-  transitions: { open: { from: 'new', to: 'open', effects: [greet] }, close: { from: 'open', to: 'closed' } },
+  transitions: { open: { from: 'new', to: 'open' }, close: { from: 'open', to: 'closed' } },
 });
 
 /** Calls an engine's API as the actor `ann`, or as the one that `x-actor` gives in JSON. */

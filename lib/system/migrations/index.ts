@@ -3,6 +3,7 @@ import { addTableSchema } from './002-add-table-schema.js';
 import { extendRuns } from './003-extend-runs.js';
 import { indexRequests } from './004-index-requests.js';
 import { addScopeMarks } from './005-add-scope-marks.js';
+import { createIdempotencyKeys } from './006-create-idempotency-keys.js';
 import type { Migration } from './migration.js';
 
 /** In the order of their numbers. A new one goes at the end. */
@@ -12,6 +13,7 @@ export const MIGRATIONS: readonly Migration[] = [
   extendRuns,
   indexRequests,
   addScopeMarks,
+  createIdempotencyKeys,
 ];
 
 /**
