@@ -1,5 +1,6 @@
 import type { ReactElement } from 'react';
 import type { ApiError } from '../react/client.js';
+import type { Problem } from '../schema/errors.js';
 
 /** An error, with a way to load the record again where someone else has changed it. */
 export function Notice({
@@ -17,6 +18,15 @@ export function Notice({
     <p className="notice" role="alert">
       {isConflict ? 'Someone else changed this record first, so nothing was done.' : reasons}
       {isConflict && <button onClick={() => void refresh()}>Refresh</button>}
+    </p>
+  );
+}
+
+export function Warnings({ warnings }: { warnings: readonly Problem[] }): ReactElement | null {
+  if (warnings.length === 0) return null;
+  return (
+    <p className="notice" role="alert">
+      Done, with a warning: {warnings.map(({ message }) => message).join(' ')}
     </p>
   );
 }

@@ -3,6 +3,7 @@ import type { LifecycleOutline, RecordBody, Run } from '../operations/wire.js';
 import { route } from '../react/client.js';
 import { LifecycleDiagram, type DiagramProps } from '../react/diagram.js';
 import { createLifecycleHook } from '../react/lifecycle-hook.js';
+import { findOverwritten } from '../react/seen-record.js';
 import { useRecord, type RecordHook } from '../react/use-record.js';
 import { useResource } from '../react/use-resource.js';
 import { asState, activeMachines } from '../rules/machines.js';
@@ -12,10 +13,13 @@ import type { StateMachineRule } from '../schema/rule.js';
 import { call, client, POLL_MS, useGet, type Meta } from './api.js';
 import { Moves } from './moves.js';
 import { fieldLabel, linkTo, stateTitle, recordTitle } from './names.js';
-import { Notice } from './notice.js';
+import { Notice, Warnings } from './notice.js';
 import { buildPatch, RecordForm, type Edits } from './record-form.js';
 import { RunList } from './run-list.js';
 import { Timeline } from './timeline.js';
+
+/** No record has this version, so a fire at it is a conflict. */
+const UNSEEN_VERSION = -1;
 
 interface Props {
   readonly meta: Meta;
@@ -26,6 +30,13 @@ interface Props {
 /** What a state field's card shares with the form: a move takes the unsaved edits with it. */
 interface StateProps extends Props {
   readonly edits: Row;
+  /** The form's copy of the record. */
+  readonly shown: Row;
+  /** What each edited field held when the user began to edit it. */
+  readonly base: Row;
+  readonly isSaving: boolean;
+  /** After a conflict: loads the form's record again, and lets its edits replace what is there. */
+  readonly reconsider: () => Promise<void>;
   readonly moved: (savedEdits: boolean) => Promise<void>;
 }
 
@@ -80,27 +91,35 @@ function MachineCard({
   id,
   edits,
   moved,
+  shown,
+  shownTag,
+  reconsider,
+  base,
+  isSaving,
   ...rest
-}: StateProps & { machine: StateMachineRule }): ReactNode {
+}: StateProps & { machine: StateMachineRule; shownTag: string | undefined }): ReactNode {
   const { field } = machine;
-  const { record, moves, history, move, busy, error, refresh } = useRecord(rest.object.name, id, {
+  const { record, moves, history, move, busy, error, warnings, refresh } = useRecord(rest.object.name, id, {
     ...client,
     field,
     pollMs: POLL_MS,
   });
   // Unsaved edits may be just what a blocked move needs, so then the server is left to judge.
   const hasEdits = Object.keys(edits).length > 0;
+  // As with a lifecycle, the user approves the form's copy, unless that is in another state than the buttons are for.
+  const etag = shown[field] === record?.[field] ? shownTag : undefined;
   const buttons = moves.map(({ to, allowed, blockers }) => ({
     title: stateTitle(rest.object, [], field, to),
     allowed: allowed || hasEdits,
     blockers,
-    make: () => move(to, edits).then(moved),
+    make: () => move(to, edits, { etag, base }).then(moved),
   }));
   return (
     record && (
       <StateCard {...rest} field={field} lifecycle={machine} state={asState(record[field])} history={history}>
-        <Notice error={error} refresh={refresh} />
-        <Moves moves={buttons} busy={busy} />
+        <Notice error={error} refresh={() => Promise.all([refresh(), reconsider()])} />
+        <Warnings warnings={warnings} />
+        <Moves moves={buttons} busy={busy || isSaving} />
       </StateCard>
     )
   );
@@ -112,14 +131,16 @@ function LifecycleCards({
   edits,
   moved,
   shown,
+  base,
   isSaving,
+  reconsider,
   ...rest
-}: StateProps & { outline: LifecycleOutline; shown: Row; isSaving: boolean }): ReactNode {
+}: StateProps & { outline: LifecycleOutline }): ReactNode {
   const useLifecycle = useMemo(
     () => createLifecycleHook(outline.name, { ...client, pollMs: POLL_MS }),
     [outline],
   );
-  const { view, fire, recover, busy, error, refresh } = useLifecycle(id);
+  const { view, fire, recover, busy, error, warnings, refresh } = useLifecycle(id);
   // The user approves the values in the form, their own saves among them. But the form and this card load by
   // turns, and while they disagree about the state, the buttons are for the card's.
   const isSameState = asState(shown[outline.field]) === view?.state;
@@ -127,7 +148,9 @@ function LifecycleCards({
   const buttons = (view?.available ?? []).map((move) => {
     const input = Object.fromEntries(Object.entries(edits).filter(([name]) => move.accept.includes(name)));
     const takesAllEdits = Object.keys(input).length === Object.keys(edits).length;
-    return { ...move, make: async () => moved((await fire(move.name, input, { version })) && takesAllEdits) };
+    // An edit hides what a poll has brought to its field, so the user has not seen that version.
+    const seen = { version: findOverwritten(input, base, shown).length > 0 ? UNSEEN_VERSION : version };
+    return { ...move, make: async () => moved((await fire(move.name, input, seen)) && takesAllEdits) };
   });
   return (
     view && (
@@ -139,7 +162,8 @@ function LifecycleCards({
           state={view.state}
           history={view.history.transitions}
         >
-          <Notice error={error} refresh={() => Promise.all([refresh(), moved(false)])} />
+          <Notice error={error} refresh={() => Promise.all([refresh(), reconsider()])} />
+          <Warnings warnings={warnings} />
           <Moves moves={buttons} busy={busy || isSaving} />
           {view.history.hasEarlierTransitions && (
             <p className="quiet">The diagram shows the latest {view.history.transitions.length} moves.</p>
@@ -179,12 +203,17 @@ function ManagedRuns({ object, id }: Props): ReactNode {
 
 export function RecordPage(props: Props): ReactElement {
   const { meta, object, id } = props;
-  const { record, history, save, busy, error, refresh }: RecordHook = useRecord(object.name, id, {
-    ...client,
-    field: null,
-    pollMs: POLL_MS,
-  });
+  const { record, etag, history, save, busy, error, warnings, refresh }: RecordHook = useRecord(
+    object.name,
+    id,
+    {
+      ...client,
+      field: null,
+      pollMs: POLL_MS,
+    },
+  );
   const [edits, setEdits] = useState<Edits>({});
+  const [started, setStarted] = useState<Row>({});
   if (!record) return <Notice error={error} />;
 
   const outlines = meta.lifecycles.filter((outline) => outline.object === object.name);
@@ -192,7 +221,28 @@ export function RecordPage(props: Props): ReactElement {
     await refresh();
     if (savedEdits) setEdits({});
   };
-  const shared = { ...props, edits: buildPatch(object, edits), moved };
+  const findBase = (of: Edits): Row =>
+    Object.fromEntries(
+      Object.keys(of).map((name) => [name, name in edits && name in started ? started[name] : record[name]]),
+    );
+  const edit = (next: Edits): void => {
+    setStarted(findBase(next));
+    setEdits(next);
+  };
+  const reconsider = async (): Promise<void> => {
+    setStarted({});
+    await refresh();
+  };
+  const base = findBase(edits);
+  const shared = {
+    ...props,
+    edits: buildPatch(object, edits),
+    shown: record,
+    base,
+    isSaving: busy,
+    moved,
+    reconsider,
+  };
   return (
     <>
       <p className="quiet">{object.label ?? object.name}</p>
@@ -201,15 +251,9 @@ export function RecordPage(props: Props): ReactElement {
         {activeMachines(object).map((machine) => {
           const outline = outlines.find(({ field }) => field === machine.field);
           return outline ? (
-            <LifecycleCards
-              key={machine.field}
-              {...shared}
-              outline={outline}
-              shown={record}
-              isSaving={busy}
-            />
+            <LifecycleCards key={machine.field} {...shared} outline={outline} />
           ) : (
-            <MachineCard key={machine.field} {...shared} machine={machine} />
+            <MachineCard key={machine.field} {...shared} machine={machine} shownTag={etag} />
           );
         })}
         {meta.panels
@@ -220,14 +264,15 @@ export function RecordPage(props: Props): ReactElement {
             </Card>
           ))}
         <Card title="Fields">
-          <Notice error={error} refresh={refresh} />
+          <Notice error={error} refresh={reconsider} />
+          <Warnings warnings={warnings} />
           <RecordForm
             object={object}
             record={record}
             edits={edits}
-            setEdits={setEdits}
+            setEdits={edit}
             error={error}
-            submit={() => save(shared.edits).then((saved) => saved && setEdits({}))}
+            submit={() => save(shared.edits, { base }).then((saved) => saved && setEdits({}))}
           />
         </Card>
         <Card title="Timeline">

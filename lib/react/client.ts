@@ -50,11 +50,16 @@ export async function request<T>(
   method: string,
   path: string,
   body?: unknown,
+  headers?: Record<string, string>,
 ): Promise<T> {
   const init =
     method === 'GET'
       ? { method }
-      : { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body ?? {}) };
+      : {
+          method,
+          headers: { 'content-type': 'application/json', ...headers },
+          body: JSON.stringify(body ?? {}),
+        };
   let status = 0;
   let answer: unknown;
   try {

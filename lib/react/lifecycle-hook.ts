@@ -1,5 +1,6 @@
 import { useRef } from 'react';
 import type { View } from '../operations/wire.js';
+import type { Problem } from '../schema/errors.js';
 import type { Key, Row } from '../schema/row.js';
 import { request, route, withQuery, type ApiError, type ClientOptions, type WriteOptions } from './client.js';
 import { useResource, type Resource } from './use-resource.js';
@@ -11,7 +12,7 @@ export interface LifecycleHookOptions extends ClientOptions {
 
 export interface LifecycleHook<R = Row, S = string, T = string> extends Pick<
   Resource<unknown>,
-  'busy' | 'error' | 'refresh'
+  'busy' | 'error' | 'warnings' | 'refresh'
 > {
   readonly view: View<R, S, T> | undefined;
   /**
@@ -55,6 +56,7 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
   options: LifecycleHookOptions = {},
 ): (id: Key | null | undefined) => LifecycleHook<R, S, T> {
   type Answer = { data: View<R, S, T> };
+  type Fired = View<R, S, T> & { warnings: Problem[] };
 
   return function useLifecycle(id) {
     const path = id === null || id === undefined ? null : route`/lifecycle/${name}/${id}`;
@@ -68,7 +70,7 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
       input: Row | undefined,
       expectVersion: number | undefined,
       reason: string | undefined,
-    ): Promise<View<R, S, T> | undefined> => {
+    ): Promise<Fired> => {
       const asked = JSON.stringify([path, transition, input]);
       if (unanswered.current?.asked !== asked) {
         const body = { transition, input, requestId: newRequestId(), expectVersion };
@@ -76,10 +78,9 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
       }
       try {
         const url = withQuery(`${path}/fire`, { reason });
-        const { data } = await postUntilAnswered<Answer>(options, url, unanswered.current.body);
+        const { data } = await postUntilAnswered<{ data: Fired }>(options, url, unanswered.current.body);
         unanswered.current = undefined;
-        // An actor who may no longer read the record gets no view of it.
-        return data.record ? data : undefined;
+        return data;
       } catch (error) {
         if (!isUnanswered(error)) unanswered.current = undefined;
         throw error;
@@ -89,7 +90,17 @@ export function createLifecycleHook<R = Row, S = string, T extends string = stri
       ...rest,
       view,
       fire: (transition, input, given) =>
-        act(() => send(transition, input, given?.version ?? view?.version, given?.reason)),
+        act(async (warn) => {
+          const { warnings, ...after } = await send(
+            transition,
+            input,
+            given?.version ?? view?.version,
+            given?.reason,
+          );
+          warn(warnings);
+          // An actor who may no longer read the record gets no view of it.
+          return after.record ? after : undefined;
+        }),
       recover: (runId, how) =>
         act(async () => {
           await request(options, 'POST', path! + route`/runs/${runId}/${how}`);

@@ -1,16 +1,24 @@
 import { useCallback, useEffect, useRef, useState } from 'react';
+import type { Problem } from '../schema/errors.js';
 import type { ApiError } from './client.js';
+
+/** It hands the warnings of its write to `warn`. */
+type Action<T> = (warn: (warnings: readonly Problem[]) => void) => Promise<T | void>;
+
+const NO_WARNINGS: readonly Problem[] = [];
 
 export interface Resource<T> {
   readonly data: T | undefined;
   /** Of the last action, or else of the last load. */
   readonly error: ApiError | undefined;
+  /** Of the last action. They do not keep a write from being made. */
+  readonly warnings: readonly Problem[];
   /** Whether an action is under way. */
   readonly busy: boolean;
-  /** Loads it again, and clears the error. */
+  /** Loads it again, and clears the error and the warnings. */
   readonly refresh: () => Promise<void>;
   /** Runs an action, and shows what it gives or else loads again. Answers whether it succeeded. */
-  readonly act: (action: () => Promise<T | void>) => Promise<boolean>;
+  readonly act: (action: Action<T>) => Promise<boolean>;
 }
 
 interface State<T> {
@@ -18,6 +26,7 @@ interface State<T> {
   readonly data?: T;
   readonly loadError?: ApiError;
   readonly actError?: ApiError;
+  readonly warnings?: readonly Problem[];
   readonly acting?: number;
 }
 
@@ -68,10 +77,10 @@ export function useResource<T>(key: string | null, load: () => Promise<T>, pollM
   }, [reload, pollMs]);
 
   const act = useCallback(
-    async (action: () => Promise<T | void>): Promise<boolean> => {
-      update(({ acting = 0 }) => ({ acting: acting + 1, actError: undefined }));
+    async (action: Action<T>): Promise<boolean> => {
+      update(({ acting = 0 }) => ({ acting: acting + 1, actError: undefined, warnings: undefined }));
       try {
-        const data = await action();
+        const data = await action((warnings) => update(() => ({ warnings })));
         if (data === undefined) await reload();
         else if (latest.key === key) {
           latest.shown = ++latest.asked;
@@ -91,6 +100,12 @@ export function useResource<T>(key: string | null, load: () => Promise<T>, pollM
     await act(async () => {});
   }, [act]);
 
-  const { data, actError, loadError, acting = 0 } = state.key === key ? state : ({} as State<T>);
-  return { data, error: actError ?? loadError, busy: acting > 0, refresh, act };
+  const {
+    data,
+    actError,
+    loadError,
+    warnings = NO_WARNINGS,
+    acting = 0,
+  } = state.key === key ? state : ({} as State<T>);
+  return { data, error: actError ?? loadError, warnings, busy: acting > 0, refresh, act };
 }

@@ -131,6 +131,10 @@ describe('The CLI', () => {
         status('data/ticket', { origin: 'null' }),
       ];
       expect(await Promise.all(asked)).to.eql([200, 403, 200, 401, 403, 403, 403]);
+      const refused = await fetch(`${url}/api/v1/data/ticket`, {
+        headers: { authorization: 'Bearer wrong' },
+      });
+      expect(refused.headers.get('www-authenticate')).to.equal('Bearer realm="writegate"');
     } finally {
       expect(await stop()).to.equal(0);
     }

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { build } from 'esbuild';
-import { chromium, launch } from '../support/browser.js';
+import { chromium, launch, runInPage } from '../support/browser.js';
 import { tempPath } from '../support/databases.js';
 import { gate, until } from '../support/outcomes.js';
 import { CLI, folder, ROOT, serving } from '../support/processes.js';
@@ -32,17 +31,6 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
     await inState(page, 'Awaiting payment');
     await button(page.frameLocator('iframe'), 'Customer pays').click();
     await inState(page, 'Paid');
-  }
-  /** Runs a script in the page, bundled as an application would bundle it. */
-  async function runInPage(page, contents) {
-    const { outputFiles } = await build({
-      stdin: { contents, resolveDir: ROOT, loader: 'jsx' },
-      tsconfigRaw: {},
-      jsx: 'automatic',
-      bundle: true,
-      write: false,
-    });
-    await page.evaluate(outputFiles[0].text);
   }
 
   before(async () => {
@@ -199,6 +187,27 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
     await button(other, 'Pay').click();
     await other.getByRole('alert').getByText('Someone else changed this record').waitFor();
     formPolls.open();
+  });
+
+  it('an edit does not overwrite one that a poll has brought under it, until the user has been told', async () => {
+    const id = await create('purchase_request', { name: 'Server', amount: 10 });
+    const path = `/data/purchase_request/${id}`;
+    const page = await open(path);
+    await page.getByLabel('Budget code').fill('Mine');
+    await api('PATCH', path, { name: 'Rack', budget_code: 'Theirs' });
+    await page.getByRole('heading', { name: 'Rack' }).waitFor();
+    await page.keyboard.press('Enter');
+    await page.getByRole('alert').getByText('Someone else changed this record').waitFor();
+    expect((await api('GET', path)).record.budget_code).to.equal('Theirs');
+    await button(page, 'Refresh').click();
+    const cardPolls = gate();
+    await page.route(`**${path}/state/status`, (route) => cardPolls.then(() => route.continue()));
+    await page.getByLabel('Budget code').press('Enter');
+    await until(async () => (await api('GET', path)).record.budget_code === 'Mine');
+    await page.locator('button.primary:disabled').waitFor();
+    await button(page, 'submitted').click();
+    await until(async () => (await api('GET', path)).record.status === 'submitted');
+    cardPolls.open();
   });
 
   it('a refund that fails needs attention, and is retried', async () => {

@@ -132,6 +132,19 @@ onEachDatabase('The HTTP API', (db) => {
     await until(async () => (await engine.imports.list()).every(({ status }) => status !== 'running'));
   });
 
+  it('says how to authenticate in a 401, and in no other answer', async () => {
+    const challenge = async (caller) => {
+      const response = await handler(
+        new Request('http://localhost/api/v1/manage/runs', { headers: { 'x-caller': caller } }),
+      );
+      return [response.status, response.headers.get('www-authenticate')];
+    };
+    expect([await challenge('nobody'), await challenge('user')]).to.eql([
+      [401, 'Bearer realm="writegate"'],
+      [403, null],
+    ]);
+  });
+
   it('serves only introspection without authenticate, and needs authorize with it', async () => {
     handler = createHandler(engine);
     const state = async (path) => (await asUser('GET', `/meta/object/request/state/${path}`)).body;

@@ -1,0 +1,113 @@
+// Works out which of a form's values are its user's changes, and which of those would overwrite someone else's.
+// A poll can replace the record under a form, so the form may hold values of any version that has been shown.
+import { sameValue, type Row } from '../schema/row.js';
+
+/** Forgetting a version can only turn a save into a conflict. */
+const MOST_VERSIONS = 50;
+
+export interface Plan {
+  readonly changes: Row;
+  /** The fields that someone else has changed, and that this write would change again. */
+  readonly conflicts: string[];
+}
+
+/** An input hands back a number or a flag as text, and no value as empty text. */
+function isUnedited(given: unknown, stored: unknown): boolean {
+  if (sameValue(given, stored)) return true;
+  if (stored === null) return given === '';
+  return typeof stored !== 'object' && given === String(stored);
+}
+
+/** The fields whose change would overwrite a value that has replaced the one in `base`. */
+export function findOverwritten(changes: Row, base: Row, current: Row): string[] {
+  return Object.keys(changes).filter(
+    (name) => !sameValue(base[name], current[name]) && !isUnedited(changes[name], current[name]),
+  );
+}
+
+const without = (values: Row, isLeftOut: (name: string) => boolean): Row =>
+  Object.fromEntries(Object.entries(values).filter(([name]) => !isLeftOut(name)));
+
+/** What one hook has seen of one record. */
+export class SeenRecord {
+  /** Oldest first. They are copies, since a form may edit a list in place. */
+  private readonly versions: Row[] = [];
+  /** The fields that someone else has changed, perhaps after the user began to edit them. */
+  private readonly contested = new Set<string>();
+  private reported: readonly string[] = [];
+  /** The tag of the latest version. Undefined until there is one. */
+  etag: string | undefined;
+
+  get latest(): Row {
+    return this.versions.at(-1) ?? {};
+  }
+
+  /** Whatever differs in a record that has been read is someone else's change. */
+  noteRead(record: Row, etag: string): void {
+    if (etag === this.etag) return;
+    if (this.etag !== undefined) {
+      for (const name in record) if (!sameValue(record[name], this.latest[name])) this.contested.add(name);
+    }
+    this.add(record, etag);
+  }
+
+  /** The form holds what it has saved, so the earlier values of those fields are no longer a stale copy's. */
+  noteWritten(record: Row, etag: string, savedFields: readonly string[]): void {
+    for (const name of savedFields) {
+      this.contested.delete(name);
+      for (const version of this.versions) version[name] = structuredClone(record[name]);
+    }
+    this.add(record, etag);
+  }
+
+  noteReported(conflicts: readonly string[]): void {
+    this.reported = conflicts;
+  }
+
+  /** The user has been told of a conflict and has looked again, so their next value for those fields is meant. */
+  acceptReported(): void {
+    for (const name of this.reported) {
+      this.contested.delete(name);
+      for (const version of this.versions) version[name] = this.latest[name];
+    }
+    this.reported = [];
+  }
+
+  /** `base` holds the values that the user started from, where the caller knows them. */
+  plan(values: Row, base?: Row): Plan {
+    const { latest } = this;
+    if (base) {
+      const start = { ...latest, ...base };
+      const changes = without(values, (name) => name in start && isUnedited(values[name], start[name]));
+      return { changes, conflicts: findOverwritten(changes, start, latest) };
+    }
+    const differing = without(values, (name) => name in latest && isUnedited(values[name], latest[name]));
+    const stale = this.findStale(values, Object.keys(differing));
+    const changes = without(differing, (name) => stale.includes(name));
+    // A form that differs in just one field may as well have been set back on purpose.
+    const meant = Object.keys(differing).length === 1 ? differing : changes;
+    return { changes, conflicts: Object.keys(meant).filter((name) => this.contested.has(name)) };
+  }
+
+  /** Of the fields that differ from the latest version, those that a copy of an earlier one has merely handed back. */
+  private findStale(values: Row, differing: readonly string[]): string[] {
+    const { versions } = this;
+    const names = Object.keys(values).filter((name) => name in this.latest);
+    const holds = (version: Row, name: string): boolean => isUnedited(values[name], version[name]);
+    // A patch has only edits, while a copy has values that nobody has touched.
+    const isCopy = names.some((name) => versions.every((version) => holds(version, name)));
+    if (!isCopy) return [];
+    // A copy is no older than the version that first had one of its values.
+    const firstSeen = names.map((name) => versions.findIndex((version) => holds(version, name)));
+    const possible = versions.slice(Math.max(0, ...firstSeen));
+    return differing.filter(
+      (name) => names.includes(name) && possible.some((version) => holds(version, name)),
+    );
+  }
+
+  private add(record: Row, etag: string): void {
+    this.etag = etag;
+    // The first stays, since a form is most often filled in from that.
+    if (this.versions.push(structuredClone(record)) > MOST_VERSIONS) this.versions.splice(1, 1);
+  }
+}
