@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { createDriver } from '../../lib/db/drivers/index.js';
 import { isUrl, openDatabase } from '../../lib/db/open-database.js';
 import { compile } from '../../lib/index.js';
-import { draftObject } from '../../lib/tables/draft-object.js';
+import { draftObject } from '../../lib/draft/draft-object.js';
 import { explainSetUp, findLayers, readDependencies } from '../data-layers.js';
 import { command, type Common } from '../options.js';
 import { print } from '../output.js';

@@ -12,8 +12,8 @@ import { invalidInput } from '../schema/options.js';
 import { isIntegerText } from '../schema/row.js';
 import type { State, StateMachineRule } from '../schema/rule.js';
 import { didYouMean, show } from '../schema/wording.js';
-import { parseSizes } from './codecs/codec.js';
-import { countValues } from './select.js';
+import { parseSizes } from '../tables/codecs/codec.js';
+import { countValues } from '../tables/select.js';
 
 const MOST_STATES = 50;
 const INTEGER_TYPE = /^(tiny|small|medium|big)?int(eger)?\b/;
