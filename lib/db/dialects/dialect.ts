@@ -8,6 +8,7 @@ import type { ColumnFacts, ForeignKey, Keeps, Query, Relation, TableFacts, Table
 import type { Quoting } from './quoting.js';
 import type { RequestIndex } from './request-index.js';
 import type { Triggers } from './triggers/triggers.js';
+import type { OutgoingKey } from './foreign-keys-from.js';
 import type { Lexicon } from './tokens.js';
 
 /** A column that `sync` can create. `name` is short text, compared byte for byte. */
@@ -313,6 +314,7 @@ export interface Catalog {
   /** A statement that is far cheaper than `describe`, and whose rows change whenever the table's columns do. */
   columnsStamp(table: TableName): { readonly sql: string; readonly params: readonly unknown[] };
   foreignKeysTo(table: TableName): Steps<ForeignKey[]>;
+  foreignKeysFrom(table: TableName): Steps<OutgoingKey[]>;
   /** The tables and views of this name: in its schema, or in every schema if it names none. */
   findRelations(table: TableName): Steps<Relation[]>;
   /** Whether two names, which differ at most in case and schema, mean one table. */

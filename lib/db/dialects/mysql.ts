@@ -7,6 +7,7 @@ import { CHARSETS, keepsMysqlText, parseMembers, ZONE_MAY_SHIFT } from './column
 import { mysqlDdlLocks } from './ddl-locks/mysql.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
+import { findMysqlKeysFrom } from './foreign-keys-from.js';
 import { enclosedIn, quoteTable } from './quoting.js';
 import { MYSQL_LEXICONS } from './lexicons.js';
 import { findMysqlRelations } from './relations/mysql.js';
@@ -238,6 +239,8 @@ export const mysql: Dialect = {
     );
     return groupForeignKeys(rows);
   },
+
+  foreignKeysFrom: findMysqlKeysFrom,
 
   findRelations: (table) => findMysqlRelations(mysql, table),
 

@@ -7,6 +7,7 @@ import { joinBaseType, keepsPostgresText } from './columns/postgres.js';
 import { postgresDdlLocks } from './ddl-locks/postgres.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
+import { findPostgresKeysFrom, spellPostgresAction } from './foreign-keys-from.js';
 import { enclosedIn, quoteTable } from './quoting.js';
 import { postgresKeyLocks } from './postgres-key-locks.js';
 import { advanceSequence } from './postgres-sequences.js';
@@ -244,11 +245,9 @@ export const postgres: Dialect = {
   }),
 
   *foreignKeysTo(table) {
-    const action = (column: string): string =>
-      `case ${column} when 'c' then 'CASCADE' when 'n' then 'SET NULL' when 'd' then 'SET DEFAULT' end`;
     const rows = yield* queryRows(
       `select k.oid::text, case when not pg_table_is_visible(c.oid) then n.nspname::text end, c.relname::text,
-         a.attname::text, b.attname::text, ${action('k.confdeltype')}, ${action('k.confupdtype')}
+         a.attname::text, b.attname::text, ${spellPostgresAction('k.confdeltype')}, ${spellPostgresAction('k.confupdtype')}
        from pg_constraint k join pg_class c on c.oid = k.conrelid join pg_namespace n on n.oid = c.relnamespace
        cross join unnest(k.conkey, k.confkey) with ordinality pair(own, other, place)
        join pg_attribute a on a.attrelid = k.conrelid and a.attnum = pair.own
@@ -258,6 +257,8 @@ export const postgres: Dialect = {
     );
     return groupForeignKeys(rows);
   },
+
+  foreignKeysFrom: (table) => findPostgresKeysFrom(quoteTable(postgres, table)),
 
   findRelations: (table) => findPostgresRelations(postgres, table),
 

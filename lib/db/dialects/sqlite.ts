@@ -6,6 +6,7 @@ import { keepsSqliteText } from './columns/sqlite.js';
 import { sqliteDdlLocks } from './ddl-locks/sqlite.js';
 import type { ColumnSpec, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
+import { findSqliteKeysFrom } from './foreign-keys-from.js';
 import { enclosedIn, quoteTable } from './quoting.js';
 import { SQLITE_LEXICONS } from './lexicons.js';
 import { findSqliteRelations } from './relations/sqlite.js';
@@ -183,6 +184,8 @@ export const sqlite: Dialect = {
     // Where there is no primary key, SQLite accepts such a foreign key but can never match it.
     return groupForeignKeys(rows.filter((row) => row[4] !== null));
   },
+
+  foreignKeysFrom: findSqliteKeysFrom,
 
   findRelations: (table) => findSqliteRelations(sqlite, table),
 

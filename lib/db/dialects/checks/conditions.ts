@@ -17,7 +17,7 @@ export function findCloser(tokens: readonly Token[], opener: number): number {
 }
 
 /** The operands of the outermost uses of an operator. */
-function splitAt(operator: string, tokens: readonly Token[]): Token[][] {
+export function splitAt(operator: string, tokens: readonly Token[]): Token[][] {
   const operands: Token[][] = [[]];
   const awaited: string[] = [];
   for (const token of tokens) {
