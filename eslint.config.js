@@ -11,6 +11,7 @@ const LAYERS = {
   rules: ['schema'],
   db: ['schema'],
   tables: ['db'],
+  draft: ['tables'],
   system: ['tables', 'rules'],
   pipeline: ['system'],
   records: ['pipeline'],

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { findPackageJSON } from 'node:module';
 import { pathToFileURL } from 'node:url';
-import { constantFor } from './templates.js';
+import { importLine, listConstants } from './templates.js';
 
 interface Driver {
   /** Its package. */
@@ -205,8 +205,21 @@ export function findLayers(dependencies: readonly string[], guards: readonly str
   return [...layers.filter(({ name }) => name !== layer.name), layer];
 }
 
-export function explainSetUp(layer: DataLayer, object: string, dependencies: readonly string[]): string[] {
-  const constant = constantFor(object);
+/** Advice for each layer that the project uses, and that is not among those which can be `guarded` on its database. */
+export function explainUnguarded(dependencies: readonly string[], guarded: readonly DataLayer[]): string[] {
+  return LAYERS.filter(({ packages }) => packages.some((name) => dependencies.includes(name)))
+    .filter(({ name }) => !guarded.some((layer) => layer.name === name))
+    .flatMap(({ name }) => [
+      '',
+      `${name}'s driver for this database cannot be guarded. Use wrap, as node_modules/writegate/docs/adopting.md shows.`,
+    ]);
+}
+
+export function explainSetUp(
+  layer: DataLayer,
+  objects: readonly string[],
+  dependencies: readonly string[],
+): string[] {
   const driver = layer.driver ?? PG;
   const { binding = driver.name } = driver;
   const isImported = layer.lines.some((line) => new RegExp(`\\b${binding}\\b`).test(line));
@@ -217,9 +230,9 @@ export function explainSetUp(layer: DataLayer, object: string, dependencies: rea
     ...(isImported ? [`import ${binding} from '${driver.name}';`] : []),
     "import { createEngine } from 'writegate';",
     `import { ${[driver.guard, ...(layer.helpers ?? [])].join(', ')} } from 'writegate/drivers';`,
-    `import { ${constant} } from './objects/${object}.js';`,
+    ...objects.map(importLine),
     'const url = process.env.DATABASE_URL!;',
-    `const engine = createEngine({ database: url, objects: [${constant}] });`,
+    `const engine = createEngine({ database: url, objects: [${listConstants(objects)}] });`,
     ...layer.lines,
   ];
   const install = missing.length > 0 ? `install ${missing.join(' and ')}, and ` : '';

@@ -1,136 +1,157 @@
-import type { Knex } from 'knex';
-import { NO_CONTEXT } from '../db/context.js';
-import { Database } from '../db/database.js';
+// Puts one table's object together, in such a way that `sync` has no column to add to that table.
 import type { Dialect } from '../db/dialects/dialect.js';
-import { isTextType, type ColumnFacts, type TableFacts } from '../db/dialects/facts.js';
-import { quoteTable } from '../db/dialects/quoting.js';
-import { WritegateError } from '../schema/errors.js';
-import { isReservedName } from '../schema/field-problems.js';
-import type { FieldDefinition } from '../schema/field.js';
-import type { ObjectDefinition } from '../schema/object.js';
-import { invalidInput } from '../schema/options.js';
-import { isIntegerText } from '../schema/row.js';
-import type { State, StateMachineRule } from '../schema/rule.js';
-import { didYouMean, show } from '../schema/wording.js';
-import { parseSizes } from '../tables/codecs/codec.js';
-import { countValues } from '../tables/select.js';
+import { isOwnTrigger, type TableFacts } from '../db/dialects/facts.js';
+import { FIELD_KINDS, type FieldDefinition } from '../schema/field.js';
+import type { IndexDefinition, ObjectDefinition } from '../schema/object.js';
+import type { Rule, State, StateMachineRule } from '../schema/rule.js';
+import { draftFieldType, holdsLimits } from './field-types.js';
+import { draftKeyField } from './keys.js';
+import type { KeyedTable } from './lookups.js';
+import { isNameable, nameFields, nameRule } from './names.js';
+import type { StateColumn } from './states.js';
+import type { SurveyedColumn } from './survey.js';
 
-const MOST_STATES = 50;
-const INTEGER_TYPE = /^(tiny|small|medium|big)?int(eger)?\b/;
-const isUsableName = (name: string): boolean => /^[A-Za-z_]\w{0,62}$/.test(name) && !isReservedName(name);
-
-/** The field that a column would be, or undefined where it is better left to pass through. */
-function fieldFor(
-  { name, type, nullable, defaultSql, derived }: ColumnFacts,
-  dialect: Dialect,
-): FieldDefinition | undefined {
-  if (derived || !isUsableName(name) || type.endsWith('[]')) return undefined;
-  const [size, scale] = parseSizes(type);
-  const required = !nullable && defaultSql === undefined ? { required: true } : {};
-  if (/^(bool|tinyint\(1\))/.test(type)) return { type: 'boolean', ...required };
-  if (/^(datetime|timestamp)/.test(type)) return { type: 'datetime', ...required };
-  if (/^date(_text)?$/.test(type)) return { type: 'date', ...required };
-  if (/^time(\(\d\))?( without time zone)?$/.test(type)) return { type: 'time', ...required };
-  if (type.startsWith('json')) return { type: 'json' };
-  if (/^(numeric|decimal|bigint)/.test(type))
-    return { type: 'number', exact: true, ...(scale ? { scale } : {}), ...required };
-  if (/^((tiny|small|medium)?int(eger)?\b|real|float|double)/.test(type))
-    return { type: 'number', ...required };
-  // NOT NULL lets text be empty, and `required` does not.
-  return isTextType(type)
-    ? { type: 'text', ...(size && dialect.types.enforced ? { maxLength: size } : {}) }
-    : undefined;
+/** All that was found out about a table. */
+export interface Findings extends KeyedTable {
+  readonly states: readonly StateColumn[];
+  readonly lookups: ReadonlyMap<SurveyedColumn, FieldDefinition>;
 }
 
-function findKey({ indexes }: TableFacts, table: string): string {
-  const columns = indexes.find((index) => index.primary)?.columns ?? [];
-  if (columns.length !== 1) throw invalidInput(`The table ${table} needs a primary key of one column.`);
-  return columns[0]!;
+interface DraftedColumn {
+  readonly column: SurveyedColumn;
+  readonly name: string;
+  readonly field: FieldDefinition;
 }
 
-function findStateColumn({ columns }: TableFacts, table: string, wanted: string | undefined): ColumnFacts {
-  const names = columns.map((column) => column.name);
-  const name =
-    wanted ??
-    names.find((each) => /^(status|state|stage)$/i.test(each)) ??
-    names.find((each) => /_(status|state)$/i.test(each));
-  if (name === undefined) {
-    throw invalidInput(
-      `No column of ${table} is named like a state. Pass --field with one of: ${names.join(', ')}.`,
-    );
-  }
-  const column = columns.find((each) => each.name === name);
-  if (!column)
-    throw invalidInput(`The table ${table} has no column ${show(name)}.${didYouMean(name, names)}`);
-  return column;
+/** The databases take a UUID in braces, or with other hyphens than the usual ones. */
+const UUID = '^[{]?[0-9a-fA-F](-?[0-9a-fA-F]){31}[}]?$';
+/** CEL cannot have these after a dot. */
+const CEL_WORDS =
+  /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;
+
+/** Such a table may put a value where a write has none. */
+const mayFillNulls = ({ triggers, replacesNulls }: TableFacts): boolean =>
+  replacesNulls === true || !triggers.every(isOwnTrigger);
+
+const canBeUnique = ({ type }: FieldDefinition): boolean => !['json', 'options'].includes(FIELD_KINDS[type]);
+
+/** `required` says more than NOT NULL where a value can be empty, or can be left to the column's default. */
+function draftNotNull({ column, name, field }: DraftedColumn, facts: TableFacts): Partial<FieldDefinition> {
+  if (column.nullable || column.auto || column.derived || facts.isView || mayFillNulls(facts)) return {};
+  const canBeEmpty = ['text', 'json', 'options'].includes(FIELD_KINDS[field.type]) && column.type !== 'uuid';
+  if (!canBeEmpty && column.defaultSql === undefined) return { required: true };
+  const isNull = `${CEL_WORDS.test(name) ? `record["${name}"]` : `record.${name}`} == null`;
+  // `wrap` and the lint of seeds see no table, so they would take a value that is left to its default for null.
+  return { requiredWhen: column.defaultSql === undefined ? isNull : `event == "update" && ${isNull}` };
 }
 
-/** The field for a state column that holds these values, and its states in order. */
-function draftStateField(column: ColumnFacts, values: string[]): { field: FieldDefinition; states: State[] } {
-  if (values.length > MOST_STATES) {
-    throw invalidInput(
-      `${column.name} holds ${values.length} different values, which is too many for states. Pass --field.`,
-    );
-  }
-  // SQLite lets an integer column hold text too, so the type alone does not settle it.
-  if (INTEGER_TYPE.test(column.type) && values.every(isIntegerText)) {
-    return { field: { type: 'number' }, states: values.map(Number).sort((a, b) => a - b) };
-  }
-  const states = values.toSorted();
-  return { field: states.length > 0 ? { type: 'select', options: states } : { type: 'text' }, states };
+function chooseField(table: Findings, column: SurveyedColumn, dialect: Dialect): FieldDefinition | undefined {
+  const lookup = table.lookups.get(column);
+  if (column === table.key) return lookup ? { ...lookup, required: true } : draftKeyField(column);
+  const state = table.states.find((each) => each.column === column);
+  return lookup ?? state?.field ?? draftFieldType(column, dialect);
 }
 
-function draftPlainField(
-  column: ColumnFacts,
-  { indexes }: TableFacts,
-  dialect: Dialect,
-): FieldDefinition | undefined {
-  const field = fieldFor(column, dialect);
-  const isUnique = indexes.some(({ unique, columns }) => unique && columns.join() === column.name);
-  return field && isUnique && field.type !== 'json' ? { ...field, unique: true } : field;
-}
-
-/** A table shows its states and not its moves, so every move between them is allowed. */
-function draftMachine(name: string, field: string, states: readonly State[]): StateMachineRule<State> {
-  const transitions = Object.fromEntries(states.map((from) => [from, states.filter((to) => to !== from)]));
-  const machine = { type: 'state_machine', name, field, transitions } as const;
-  return states.length > 0 ? { ...machine, strict: true } : machine;
-}
-
-/** Drafts an object from an existing table, in such a way that `sync` has nothing to add to that table. */
-export function draftObject(knex: Knex, table: string, stateField?: string): Promise<ObjectDefinition> {
-  const database = new Database(knex);
-  const [name, schema] = table.split('.').reverse() as [string, string?];
-  return database.read(NO_CONTEXT, async (unit) => {
-    const { dialect } = database;
-    const facts = await unit.run(dialect.describe({ name, schema }));
-    if (!facts) throw new WritegateError('TABLE_MISSING', `The table ${table} does not exist.`, { table });
-    const key = findKey(facts, table);
-    const stateColumn = findStateColumn(facts, table, stateField);
-    const counts = await countValues(
-      unit,
-      quoteTable(dialect, { name, schema }),
-      dialect.quote(stateColumn.name),
-    );
-    const values = counts.flatMap(({ value }) => value || []);
-    const { field, states } = draftStateField(stateColumn, values);
-
-    const fields: Record<string, FieldDefinition> = {};
-    for (const column of facts.columns) {
-      if (column.name === key && column !== stateColumn) continue;
-      const drafted = column === stateColumn ? field : draftPlainField(column, facts, dialect);
-      if (drafted) fields[column.name] = drafted;
-    }
-    const objectName = isUsableName(name) ? name : `_${name.replace(/\W/g, '_')}`.slice(0, 63);
-    return {
-      name: objectName,
-      ...(objectName !== table && { table }),
-      ...(key !== 'id' && { primaryKey: key }),
-      ...(facts.columns.some((column) => column.name === key && column.auto) && { idType: 'increments' }),
-      systemFields: false,
-      additionalFields: true,
-      fields,
-      validations: [draftMachine(`${objectName}_flow`, stateColumn.name, states)],
-    };
+function draftColumns(table: Findings, dialect: Dialect, notes: string[]): DraftedColumn[] {
+  const names = nameFields(table.columns.map(({ name }) => name));
+  return table.columns.flatMap((column) => {
+    const field = chooseField(table, column, dialect);
+    if (field && isNameable(column.name)) return [{ column, name: names.get(column.name)!, field }];
+    const reason = field
+      ? 'its name has a dot, a quote or a question mark'
+      : `no field holds ${column.type === '' ? 'a column with no type' : `its type, ${column.type}`}`;
+    notes.push(`Skipped the column ${column.name}: ${reason}. It passes through unchecked.`);
+    return [];
   });
+}
+
+/** The lists of fields that the table keeps unique, the key aside. */
+function findUniqueLists(table: Findings, drafted: readonly DraftedColumn[], notes: string[]): string[][] {
+  const lists = new Map<string, string[]>();
+  for (const { columns } of table.facts.indexes.filter(({ unique }) => unique)) {
+    if (columns.includes(table.key.name) && columns.length === 1) continue;
+    const parts = columns.map((name) => drafted.find(({ column }) => column.name === name));
+    if (parts.every((part) => part && canBeUnique(part.field))) {
+      const names = parts.map((part) => part!.name);
+      lists.set(names.toSorted().join(), names);
+    } else notes.push(`The unique index on (${columns.join(', ')}) is left to the database.`);
+  }
+  return [...lists.values()];
+}
+
+function completeField(table: Findings, drafted: DraftedColumn, isUnique: boolean): FieldDefinition {
+  const { column, name, field } = drafted;
+  const renamed = name !== column.name && { column: column.name };
+  if (column === table.key) return { ...field, ...renamed };
+  return {
+    ...field,
+    ...renamed,
+    ...draftNotNull(drafted, table.facts),
+    ...(isUnique && { unique: true }),
+    ...(column.derived && !column.stampsUpdates && { readonly: true }),
+  };
+}
+
+/** A table shows its states and not its moves, so every move is allowed, and clearing too if the column takes null. */
+function draftMachine(name: string, field: string, { column, states }: StateColumn): StateMachineRule<State> {
+  const transitions = Object.fromEntries(states.map((from) => [from, states.filter((to) => to !== from)]));
+  return { type: 'state_machine', name, field, transitions, ...(!column.nullable && { strict: true }) };
+}
+
+function draftRules(table: Findings, drafted: readonly DraftedColumn[], dialect: Dialect): Rule[] {
+  const rules: Rule[] = [];
+  for (const state of table.states) {
+    const { name } = drafted.find(({ column }) => column === state.column)!;
+    const subject = table.states.length > 1 ? name : table.objectName;
+    rules.push(draftMachine(nameRule(subject, 'flow', rules), name, state) as Rule);
+  }
+  for (const { column, name, field } of drafted) {
+    // The engine holds a key or a lookup to its column's type by itself.
+    if (column.type !== 'uuid' || field.type !== 'text' || column === table.key || !dialect.types.enforced)
+      continue;
+    const message = `${name} must be a UUID.`;
+    rules.push({ type: 'format', name: nameRule(name, 'is_uuid', rules), field: name, regex: UUID, message });
+  }
+  return rules;
+}
+
+function noteWhatIsLeft(table: Findings, drafted: readonly DraftedColumn[], notes: string[]): void {
+  const { facts, checks, key } = table;
+  const held = drafted.filter(({ column, field }) => holdsLimits(field, column));
+  for (const check of checks.filter((each) => !held.some(({ column }) => column.limitedBy.includes(each)))) {
+    const subject = check.name ?? `(${check.condition.replace(/\s+/g, ' ')})`;
+    notes.push(`The check ${subject} is left to the database.`);
+  }
+  if (mayFillNulls(facts) && drafted.some(({ column }) => !column.nullable && column !== key)) {
+    notes.push('NOT NULL is left to the database, as a trigger or a conflict clause may fill in a value.');
+  }
+  if (facts.engineWithoutRollback) {
+    notes.push(`It can only be read, as ${facts.engineWithoutRollback} cannot take a write back.`);
+  }
+}
+
+/** What the object leaves out goes in `notes`. */
+export function draftObject(table: Findings, dialect: Dialect, notes: string[]): ObjectDefinition {
+  const drafted = draftColumns(table, dialect, notes);
+  const uniqueLists = findUniqueLists(table, drafted, notes);
+  noteWhatIsLeft(table, drafted, notes);
+  const fields = drafted.map((each) => {
+    const isUnique = uniqueLists.some((names) => names.join() === each.name);
+    return [each.name, completeField(table, each, isUnique)] as const;
+  });
+  const indexes = uniqueLists
+    .filter((names) => names.length > 1)
+    .map((names): IndexDefinition => ({ fields: names, unique: true }));
+  const primaryKey = drafted.find(({ column }) => column === table.key)!.name;
+  return {
+    name: table.objectName,
+    ...(table.objectName !== table.given && { table: table.given }),
+    ...(primaryKey !== 'id' && { primaryKey }),
+    ...(table.key.auto && { idType: 'increments' }),
+    systemFields: false,
+    additionalFields: true,
+    ...(indexes.length > 0 && { indexes }),
+    fields: Object.fromEntries(fields),
+    validations: draftRules(table, drafted, dialect),
+  };
 }
