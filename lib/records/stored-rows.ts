@@ -84,16 +84,15 @@ async function judgePage(read: ObjectRead, rows: readonly Row[]): Promise<Proble
     await read.run(others.addSummaries(read.registered, updates));
     await read.run(others.addRelated(read.registered, updates, compiled.needs.update.related));
   }
+  // An option that is unknown has been refused by its field already.
+  const machines = activeMachines(compiled.object)
+    .filter(({ field }) => compiled.fields.get(field)!.kind !== 'option')
+    .map((machine) => ({ machine, states: new Set(listStates(machine)) }));
   return updates.map((judged, i) => {
     compiled.judgeAsItStands(judged);
-    for (const machine of activeMachines(compiled.object)) {
+    for (const { machine, states } of machines) {
       const state = asState(rows[i]![machine.field]);
-      if (
-        state === null ||
-        compiled.fields.get(machine.field)!.kind === 'option' ||
-        listStates(machine).includes(state)
-      )
-        continue;
+      if (state === null || states.has(state)) continue;
       const message = `${machine.field} holds ${show(state)}, which its machine does not name.`;
       judged.problems.push({ field: machine.field, code: 'unknown_state', message, rule: machine.name });
     }
