@@ -11,9 +11,14 @@ interface Options extends Common {
   readonly capture?: boolean;
 }
 
-function planDatabase(options: Options): Promise<void> {
-  // A scan holds one page, but left to itself V8 lets the garbage of a million rows take the process to 290 MB.
+/** A scan holds one page at a time, but V8 would let the garbage of a million rows take the process to 290 MB. */
+function keepHeapSmall(): void {
+  setFlagsFromString('--semi-space-growth-factor=1');
   setFlagsFromString('--optimize-for-size');
+}
+
+function planDatabase(options: Options): Promise<void> {
+  keepHeapSmall();
   return withEngine(options, 'in-memory empty', async (engine, config) => {
     const report = await engine.plan({
       triggers: options.triggers ?? config.triggers,
