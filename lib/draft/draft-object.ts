@@ -103,7 +103,7 @@ function draftRules(table: Findings, drafted: readonly DraftedColumn[], dialect:
   for (const state of table.states) {
     const { name } = drafted.find(({ column }) => column === state.column)!;
     const subject = table.states.length > 1 ? name : table.objectName;
-    rules.push(draftMachine(nameRule(subject, 'flow', rules), name, state) as Rule);
+    rules.push(draftMachine(nameRule(subject, 'flow', rules), name, state));
   }
   for (const { column, name, field } of drafted) {
     // The engine holds a key or a lookup to its column's type by itself.

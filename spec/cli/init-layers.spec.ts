@@ -27,6 +27,8 @@ const tryIllegal = (write) => `
 
 const PLAIN = `Wrote objects/ticket.ts
 Wrote writegate.config.ts
+ticket:
+  status has only the states that its rows and its default show. Add any others.
 The draft allows every move between the states that were found. Take out the illegal ones.
 Next:
   npx writegate migrate
@@ -98,4 +100,19 @@ onEachDatabase(
     });
   },
   isPostgres,
+);
+
+onEachDatabase(
+  'init --from-table',
+  (db) => {
+    const init = withTickets(db);
+
+    it('says so if a layer cannot be guarded on this database', async () => {
+      const { stdout } = await init(projectWith({ dependencies: { prisma: '*', sequelize: '*' } }));
+      expect(stdout.match(/^\w+(?='s driver for this database cannot be guarded)/gm)).to.eql([
+        db.dialect === 'sqlite' ? 'Sequelize' : 'Prisma',
+      ]);
+    });
+  },
+  ({ name }) => ['MySQL', 'better-sqlite3'].includes(name),
 );
