@@ -1,9 +1,10 @@
-// A data layer on a guarded driver, beside the same layer with no guard and no triggers.
+// A data layer on a guarded driver, beside the same layer with no guard and no triggers, and beside the floor:
+// that unguarded layer writing history by hand.
 import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { countOf, freshDatabase } from '../support/databases.js';
-import { LAYERS, MYSQL_LAYERS, openSide, SQLITE_LAYERS } from '../support/layers.js';
+import { byHand, LAYERS, MYSQL_LAYERS, openSide, SQLITE_LAYERS } from '../support/layers.js';
 import { interleave, millisecondsOf, printTable, range } from '../support/measure.js';
 
 const ROWS = 10_000;
@@ -12,8 +13,9 @@ const CALLS = 200;
 /** With `isDurable`, only the case that a commit's wait for the disk bears on is timed. */
 async function compare(database, name, isDurable) {
   const sides = [];
-  for (const isGuarded of [false, true])
+  for (const isGuarded of [false, false, true])
     sides.push(await openSide(await freshDatabase(database, isDurable), name, isGuarded, ROWS));
+  sides[1].layer = { ...sides[1].layer, ...byHand(sides[1].layer) };
   const flip = (side) => (side.status = side.status === 'working' ? 'open' : 'working');
   const each = (call) => async (side) => {
     const status = flip(side);
@@ -29,10 +31,21 @@ async function compare(database, name, isDurable) {
       ];
   const rows = [];
   for (const [title, calls, rounds, run] of cases) {
-    const [plain, guarded] = await interleave(sides, rounds, (side) => millisecondsOf(() => run(side)));
-    rows.push([`${name}, ${title}`, plain / calls, guarded / calls, guarded / plain]);
+    const [plain, floor, guarded] = await interleave(sides, rounds, (side) =>
+      millisecondsOf(() => run(side)),
+    );
+    rows.push([
+      `${name}, ${title}`,
+      plain / calls,
+      floor / calls,
+      guarded / calls,
+      floor / plain,
+      guarded / plain,
+      guarded / floor,
+    ]);
   }
-  assert.equal(await countOf(sides[1].db('writegate_history')), (isDurable ? 0 : 5 * ROWS) + 11 * CALLS);
+  for (const { db } of sides.slice(1))
+    assert.equal(await countOf(db('writegate_history')), (isDurable ? 0 : 5 * ROWS) + 11 * CALLS);
   for (const side of sides) await side.close();
   return rows;
 }
@@ -52,7 +65,11 @@ export default async function drivers(databases) {
       rows.push(...(await compare(database, name, false)));
       if (database === 'postgres') rows.push(...(await compare(database, name, true)));
     }
-    printTable(`On a guarded ${title}, in ms`, ['', 'unguarded', 'guarded', 'times as long'], rows);
+    printTable(
+      `On a guarded ${title}, in ms`,
+      ['', 'unguarded', 'floor', 'guarded', 'floor ÷ unguarded', 'guarded ÷ unguarded', 'guarded ÷ floor'],
+      rows,
+    );
 
     const child = fork(new URL('../sides/captured-update.js', import.meta.url), [
       JSON.stringify(await freshDatabase(database)),
