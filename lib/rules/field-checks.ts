@@ -3,7 +3,7 @@ import { formatDecimal, isBelow, parseDecimal, toExactNumber } from '../schema/d
 import { listOptions, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { integerAsText, isDate, Refusal } from '../schema/row.js';
-import { DAY_MS, formatInstant, toDay, parseIso, parseTimeOfDay } from '../schema/time.js';
+import { DAY_MS, reformatInstant, toDay, parseIso, parseTimeOfDay } from '../schema/time.js';
 import { didYouMean, formatList, show } from '../schema/wording.js';
 import { checkJson, isStorableText } from './json-value.js';
 import { FORMATS } from './patterns.js';
@@ -123,7 +123,7 @@ const datetime: ValueCheck = (value) => {
   if (time.hasTime && !time.hasZone) {
     return new Refusal('invalid_date', `has no time zone in ${show(value)}. Add Z or an offset.`);
   }
-  return formatInstant(time.ms, time.micros);
+  return reformatInstant(value as string, time);
 };
 
 const time: ValueCheck = (value) => {

@@ -73,6 +73,15 @@ export function formatInstant(ms: number, micros: number): string {
   return micros === 0 ? iso : `${iso.slice(0, -1)}${String(micros).padStart(3, '0')}Z`;
 }
 
+const IN_MILLISECONDS = /^[\d-]{10}[T ][\d:]{8}\.\d{3}Z?$/;
+
+/** `formatInstant` for text that has just been parsed as `time`. Most needs only its letters, which is far quicker. */
+export function reformatInstant(text: string, { ms, micros }: IsoTime): string {
+  return IN_MILLISECONDS.test(text)
+    ? `${text.slice(0, 10)}T${text.slice(11, 23)}Z`
+    : formatInstant(ms, micros);
+}
+
 /** A record's datetime or time as it is seen by what keeps only milliseconds. Any other value is given back as it is. */
 export function withoutMicros(value: unknown): unknown {
   if (typeof value !== 'string') return value;

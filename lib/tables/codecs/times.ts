@@ -2,7 +2,14 @@ import { isTextType, type Keeps } from '../../db/dialects/facts.js';
 import type { Steps } from '../../db/steps.js';
 import type { ProblemCode } from '../../schema/error-codes.js';
 import { Refusal } from '../../schema/row.js';
-import { epochMs, formatInstant, parseIso, parseTimeOfDay, toDay } from '../../schema/time.js';
+import {
+  epochMs,
+  formatInstant,
+  parseIso,
+  parseTimeOfDay,
+  reformatInstant,
+  toDay,
+} from '../../schema/time.js';
 import { keepsAsText, type Codec, type CodecSite } from './codec.js';
 import { keepsWhole } from './numbers.js';
 import {
@@ -87,6 +94,7 @@ function buildDecoder(form: Form, isDay: boolean): (raw: unknown) => unknown {
     if (typeof raw === 'string' && isDecoded(raw)) return raw;
     if (raw === '') return null;
     const time = typeof raw === 'string' ? parseIso(raw) : undefined;
+    if (time && !zone && !isDay) return reformatInstant(raw as string, time);
     let ms = time ? time.ms : fromNumber(Number(raw));
     if (zone && time && !time.hasZone) ms = zone.fromWall(ms);
     // What is no time at all, such as MySQL's zero date, is shown as it is stored.
