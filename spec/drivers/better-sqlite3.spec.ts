@@ -3,7 +3,7 @@ import Database from 'better-sqlite3';
 import { expect } from 'chai';
 import { drizzle } from 'drizzle-orm/better-sqlite3';
 import { createEngine, defineEffect, defineLifecycle, Field, SYSTEM_ACTOR } from 'writegate';
-import { guardSqlite } from 'writegate/drivers';
+import { guardSqlite, kyselyDialect } from 'writegate/drivers';
 import { onEachDatabase, tempPath } from '../support/databases.js';
 import { addInvoice, invoice, line, script } from '../support/invoicing.js';
 import { appFolder, runInApp } from '../support/layers/app.js';
@@ -776,6 +776,11 @@ onEachDatabase(
         reader.exec('commit');
         await layer.insert('invoice', [{ id: 'b' }]);
         expect(connect({ timeout: 0 }).prepare('select id from invoice').pluck().all()).to.eql(['b']);
+      });
+
+      it('takes only a dialect in kyselyDialect', async () => {
+        await open();
+        expect(await codeOf(() => kyselyDialect(engine, app))).to.equal('INVALID_INPUT');
       });
 
       it('lets the engine read, while a write of its own waits for an open transaction', async () => {

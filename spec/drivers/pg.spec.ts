@@ -216,7 +216,8 @@ onEachDatabase(
 
       await site.client.end();
       await site.open({ objects: [card({ size: Field.number() })] });
-      await db.engine([card()]);
+      await site.engine.sync({ capture: false });
+      await db.engine([card()], { capture: true });
       expect(await complaint()).to.equal(
         'MIGRATION_MISSING: The capture triggers of card were made for other fields',
       );
