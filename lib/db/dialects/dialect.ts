@@ -3,6 +3,7 @@ import type { StoredField } from '../../schema/object.js';
 import type { Steps } from '../steps.js';
 import type { Capture } from './capture/capture.js';
 import type { Checks } from './checks/checks.js';
+import type { Comparisons } from './comparisons.js';
 import type { DdlLocks } from './ddl-locks/ddl-locks.js';
 import type { ColumnFacts, ForeignKey, Keeps, Query, Relation, TableFacts, TableName } from './facts.js';
 import type { Quoting } from './quoting.js';
@@ -325,6 +326,7 @@ export interface Catalog {
 export interface Dialect extends Concurrency, Features, Syntax, Catalog {
   readonly types: Types;
   readonly checks: Checks;
+  readonly comparisons: Comparisons;
   readonly ddlLocks: DdlLocks;
   readonly triggers: Triggers;
   /** Set where the database can report the rows that a guarded driver changes. */

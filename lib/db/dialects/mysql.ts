@@ -4,6 +4,7 @@ import { mysqlCapture } from './capture/mysql.js';
 import { findMysqlCaveats } from './caveats/mysql.js';
 import { mysqlChecks } from './checks/mysql.js';
 import { CHARSETS, keepsMysqlText, parseMembers, ZONE_MAY_SHIFT } from './columns/mysql.js';
+import { mysqlComparisons } from './comparisons.js';
 import { mysqlDdlLocks } from './ddl-locks/mysql.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
@@ -128,6 +129,7 @@ export const mysql: Dialect = {
 
   requestIndex: mysqlRequestIndex,
   checks: mysqlChecks({ quote, literal }),
+  comparisons: mysqlComparisons,
   ddlLocks: mysqlDdlLocks,
   triggers: mysqlTriggers({ quote, literal }),
   capture: mysqlCapture({ quote, literal }),

@@ -4,6 +4,7 @@ import { postgresCapture } from './capture/postgres.js';
 import { findPostgresCaveats } from './caveats/postgres.js';
 import { postgresChecks } from './checks/postgres.js';
 import { joinBaseType, keepsPostgresText } from './columns/postgres.js';
+import { postgresComparisons } from './comparisons.js';
 import { postgresDdlLocks } from './ddl-locks/postgres.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
@@ -147,6 +148,7 @@ export const postgres: Dialect = {
 
   requestIndex: postgresRequestIndex,
   checks: postgresChecks({ quote, literal }),
+  comparisons: postgresComparisons,
   ddlLocks: postgresDdlLocks({ quote, literal }),
   triggers: postgresTriggers({ quote, literal }),
   capture: postgresCapture({ quote, literal }),

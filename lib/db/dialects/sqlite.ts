@@ -2,7 +2,8 @@ import { queryRows } from '../steps.js';
 import { sqliteCapture } from './capture/sqlite.js';
 import { findSqliteCaveats } from './caveats/sqlite.js';
 import { sqliteChecks } from './checks/sqlite.js';
-import { keepsSqliteText } from './columns/sqlite.js';
+import { keepsSqliteText, selectSqliteExactly } from './columns/sqlite.js';
+import { sqliteComparisons } from './comparisons.js';
 import { sqliteDdlLocks } from './ddl-locks/sqlite.js';
 import type { ColumnSpec, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes, isTextType } from './facts.js';
@@ -87,6 +88,7 @@ export const sqlite: Dialect = {
 
   requestIndex: sqliteRequestIndex,
   checks: sqliteChecks({ quote, literal }),
+  comparisons: sqliteComparisons,
   ddlLocks: sqliteDdlLocks({ quote, literal }),
   triggers: sqliteTriggers({ quote, literal }),
   capture: sqliteCapture({ quote, literal }),
@@ -103,11 +105,7 @@ export const sqlite: Dialect = {
     infersParameters: false,
     keyTypeIds: {},
     mayRound: (type) => type.includes('int'),
-    selectExact(column) {
-      const safe = Number.MAX_SAFE_INTEGER;
-      const isLarge = `typeof(${column}) = 'integer' and ${column} not between -${safe} and ${safe}`;
-      return `case when ${isLarge} then cast(${column} as text) else ${column} end`;
-    },
+    selectExact: selectSqliteExactly,
     selectPortable: (expression, { type }) =>
       isTextType(type) ? sqlite.asText(`(${expression})`) : `(${expression})`,
     selectTime: (expression) => expression,

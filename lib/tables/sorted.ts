@@ -1,0 +1,177 @@
+// Reads a page of rows in any order. What follows a position is split into ranges, each of which an index can go
+// straight to. One condition with ORs in it would have the database walk past all the pages before.
+import { execute, type Steps } from '../db/steps.js';
+import type { Row } from '../schema/row.js';
+import { compareWith, inFieldOrder } from './compare.js';
+import { allOf, type Condition } from './select.js';
+import type { Column, Reader, Table } from './table.js';
+
+/** A field to sort by. Null is below every value. */
+export interface SortKey {
+  readonly name: string;
+  readonly direction: 'asc' | 'desc';
+}
+
+/** A row's place in an order: its values as the database has them, since a record's may have lost something. */
+export type Position = readonly (string | number | null)[];
+
+export interface PlacedRow {
+  readonly row: Row;
+  readonly position: Position;
+}
+
+export interface SortedOptions {
+  readonly where?: Condition;
+  /** The parameters that stand for the position to start after. */
+  readonly after?: readonly unknown[];
+  readonly limit: number;
+  readonly reader?: Reader;
+}
+
+/** Long text is sorted by this many characters. That keeps a position short, and is within what MySQL sorts by. */
+const SORTED_LENGTH = 250;
+const LONG_TYPES = ['textarea', 'markdown', 'html', 'richtext', 'code'];
+
+interface Term {
+  readonly column: Column;
+  readonly direction: SortKey['direction'];
+  readonly isLong: boolean;
+  readonly isNullable: boolean;
+  /** The column's value, as far as it counts. */
+  readonly sql: string;
+}
+
+/** Rows that are next to each other in the order. They are alike in the terms before `from`. */
+interface Range {
+  readonly conditions: readonly Condition[];
+  readonly from: number;
+  /** Whether the term at `from` is null in all of them or in none. */
+  readonly isSplit: boolean;
+}
+
+function toTerm(table: Table, { name, direction }: SortKey): Term {
+  const { dialect } = table;
+  const column = table.columns.get(name)!;
+  const { facts, field } = column;
+  const isCut = dialect.comparisons.sortsByPrefix && facts.type.endsWith('text');
+  const isLong = field!.kind === 'text' && (isCut || LONG_TYPES.includes(field!.definition.type));
+  // MySQL sorts an enum by its list, and compares it as text.
+  const whole = facts.members || isLong ? asTextIfTyped(table, column) : column.sql;
+  const sql = isLong ? `substr(${whole}, 1, ${SORTED_LENGTH})` : whole;
+  return { column, direction, isLong, isNullable: facts.nullable && column !== table.key, sql };
+}
+
+function asTextIfTyped({ dialect }: Table, { sql, codec, facts }: Column): string {
+  return facts.members || codec.select !== undefined ? dialect.asText(sql) : sql;
+}
+
+const isNull = ({ column }: Term): Condition => ({ sql: `${column.sql} is null`, params: [] });
+const isNotNull = ({ column }: Term): Condition => ({ sql: `${column.sql} is not null`, params: [] });
+
+/** One order of one table's rows. Its last key must be the table's. */
+export class SortedRows {
+  private readonly terms: readonly Term[];
+
+  constructor(
+    private readonly table: Table,
+    readonly keys: readonly SortKey[],
+  ) {
+    this.terms = keys.map((key) => toTerm(table, key));
+  }
+
+  /** A position as `after`. */
+  bindPosition(position: Position): unknown[] {
+    const { comparisons } = this.table.dialect;
+    return position.map((value, i) =>
+      value === null ? null : comparisons.fromPosition(value, this.terms[i]!.column.facts),
+    );
+  }
+
+  /** A record's values, which must fit their columns, as `after`. */
+  bindValues(values: readonly unknown[]): unknown[] {
+    return this.terms.map(({ column, isLong }, i) => {
+      const value = this.table.encode(column, values[i]);
+      return isLong && typeof value === 'string' ? [...value].slice(0, SORTED_LENGTH).join('') : value;
+    });
+  }
+
+  *read({ where, after, limit, reader = this.table.whole }: SortedOptions): Steps<PlacedRow[]> {
+    const found = new Map<unknown, PlacedRow>();
+    for (const range of after ? this.listRangesAfter(after) : this.listAllRanges()) {
+      const condition = allOf([where, ...range.conditions]);
+      for (const placed of yield* this.select(reader, condition, this.orderBy(range), limit)) {
+        // A write between two statements may have moved a row on into the next range.
+        const key = placed.position.at(-1);
+        if (!found.has(key)) found.set(key, placed);
+        if (found.size === limit) return [...found.values()];
+      }
+    }
+    return [...found.values()];
+  }
+
+  /** The one row that meets a condition, with only the fields that are sorted by. */
+  *find(where: Condition): Steps<PlacedRow | undefined> {
+    const reader = this.table.reader(this.keys.map(({ name }) => name));
+    return (yield* this.select(reader, where, this.table.key.sql, 1))[0];
+  }
+
+  private *select(reader: Reader, where: Condition, order: string, limit: number): Steps<PlacedRow[]> {
+    const { table, terms } = this;
+    const { comparisons } = table.dialect;
+    const places = terms.map(
+      ({ sql, column }, i) => `${comparisons.selectPosition(sql, column.facts)} as writegate_place_${i}`,
+    );
+    const { rows } = yield* execute({
+      sql: `select ${reader.sql}, ${places.join(', ')} from ${table.sql} where ${where.sql} order by ${order} limit ${limit}`,
+      params: where.params,
+      keep: false,
+    });
+    return rows.map((row) => ({ row: reader.read(row), position: row.slice(reader.width) as Position }));
+  }
+
+  /** Where an ordinary index has its nulls at the wrong end, they are a range of their own. */
+  private listAllRanges(): Range[] {
+    const first = this.terms[0]!;
+    if (!first.isNullable || !this.table.dialect.comparisons.nullsLowest)
+      return [{ conditions: [], from: 0, isSplit: false }];
+    const parts = first.direction === 'asc' ? [isNull, isNotNull] : [isNotNull, isNull];
+    return parts.map((part) => ({ conditions: [part(first)], from: 0, isSplit: true }));
+  }
+
+  /** Nearest first: the rows that differ from the position only in the last term, then in the one before, and so on. */
+  private listRangesAfter(after: readonly unknown[]): Range[] {
+    const { table, terms } = this;
+    const ranges: Range[] = [];
+    const alike: Condition[] = [];
+    for (const [i, term] of terms.entries()) {
+      const { column, sql, direction, isNullable } = term;
+      const value = after[i];
+      const toRange = (condition: Condition, from = i): Range => ({
+        conditions: [...alike, condition],
+        from,
+        isSplit: from === i,
+      });
+      if (value === null) {
+        if (direction === 'asc') ranges.unshift(toRange(isNotNull(term)));
+        alike.push(isNull(term));
+        continue;
+      }
+      if (direction === 'desc' && isNullable) ranges.unshift(toRange(isNull(term), i + 1));
+      ranges.unshift(toRange(compareWith(table, column, sql, direction === 'asc' ? '>' : '<', value)));
+      alike.push(compareWith(table, column, sql, '=', value));
+    }
+    return ranges;
+  }
+
+  private orderBy({ from, isSplit }: Range): string {
+    const { table, terms } = this;
+    const { nullsLowest } = table.dialect.comparisons;
+    const parts = terms.map(({ column, sql, direction, isNullable }, i) => {
+      const mayMix = isNullable && (i > from || (i === from && !isSplit));
+      const nulls = mayMix ? (nullsLowest?.[direction] ?? '') : '';
+      return `${inFieldOrder(table, column, sql)} ${direction}${nulls}`;
+    });
+    // To follow an index, PostgreSQL must be told of a column that is null throughout, and MariaDB must not.
+    return parts.slice(nullsLowest ? 0 : from).join(', ');
+  }
+}
