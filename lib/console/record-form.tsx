@@ -9,8 +9,9 @@ import {
   type StoredField,
 } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
+import { formatValue } from '../schema/titles.js';
 import { listFields, type ShownField } from './fields.js';
-import { fieldLabel, formatValue } from './names.js';
+import { fieldLabel } from './names.js';
 
 /** What has been typed, by field. */
 export type Edits = Readonly<Record<string, string>>;

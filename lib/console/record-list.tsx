@@ -3,17 +3,10 @@ import type { PageBody } from '../operations/wire.js';
 import { route } from '../react/client.js';
 import { findStateFields, keyOf, type CheckedObject } from '../schema/object.js';
 import type { Key } from '../schema/row.js';
+import { formatValue, titleField, recordTitle } from '../schema/titles.js';
 import { POLL_MS, useGet, type Meta } from './api.js';
 import { listFields } from './fields.js';
-import {
-  fieldLabel,
-  linkTo,
-  pluralLabel,
-  stateTitle,
-  formatValue,
-  titleField,
-  recordTitle,
-} from './names.js';
+import { fieldLabel, linkTo, pluralLabel, stateTitle } from './names.js';
 import { Notice } from './notice.js';
 import { Counts } from './overview.js';
 

@@ -2,8 +2,9 @@ import type { ReactElement } from 'react';
 import type { HistoryEntry } from '../operations/wire.js';
 import { listOptions } from '../schema/field.js';
 import { findStateFields, type CheckedObject } from '../schema/object.js';
+import { formatValue } from '../schema/titles.js';
 import type { Meta } from './api.js';
-import { fieldLabel, formatTime, formatValue, stateTitle } from './names.js';
+import { fieldLabel, formatTime, stateTitle } from './names.js';
 
 interface Props {
   readonly meta: Meta;

@@ -1,8 +1,8 @@
 import type { ReactElement } from 'react';
 import type { Run, WorkflowState } from '../operations/wire.js';
 import { route } from '../react/client.js';
+import { formatValue } from '../schema/titles.js';
 import { call, POLL_MS, useGet } from './api.js';
-import { formatValue } from './names.js';
 import { Notice } from './notice.js';
 import { RunList } from './run-list.js';
 
