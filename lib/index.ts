@@ -3,6 +3,8 @@ export { createEngine, type Engine, type EngineOptions } from './engine.js';
 export type { HistoryEntry } from './system/history.js';
 export type { Context } from './db/context.js';
 export type { CheckResult, NextState } from './records/check.js';
+export type { ListOptions } from './records/list.js';
+export type { StateStats } from './records/stays.js';
 export type { RefusalMessage } from './pipeline/refusal-channel.js';
 export type { ScopeOption } from './pipeline/row-scope.js';
 export type { WriteMessage } from './pipeline/write-channel.js';

@@ -12,6 +12,8 @@ export interface Intent {
   readonly index?: number;
   /** The version of `previous`, if it was read with no lock. */
   readonly version?: string;
+  /** For a cleared state field, the state that it last held, if that has been read already. */
+  readonly lastState?: Draft['lastState'];
   /** `previous` with its formulas and summaries, where the caller has named any. */
   readonly record?: Row;
   /** The row as another data layer has stored it already. `data` is then what that has changed. */

@@ -3,6 +3,7 @@
 // all keep to that order cannot deadlock.
 import type { Lock } from '../db/steps.js';
 import { isStorableText } from '../rules/json-value.js';
+import type { Children } from '../rules/summarize.js';
 import { addTo } from '../schema/groups.js';
 import type { Key, Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
@@ -35,9 +36,15 @@ function lockFor({ from, to }: Link): Lock {
   return from.lookups.some((link) => link.to === to && isParent(link)) ? 'update' : 'read';
 }
 
+/** By the kind of child and the fields that were read, each parent's stored children. */
+export type KnownChildren = Map<string, Map<string, Children[]>>;
+
 /** The records that one verdict has locked. They are good only until something else is written. */
 export class HeldRecords {
   private readonly byObject = new Map<RegisteredObject, Map<string, Held>>();
+
+  /** Where nothing is written between the verdicts that share these records, they can share `children` too. */
+  constructor(readonly children?: KnownChildren) {}
 
   /** A record that has been asked for by this spelling of its key, or null if there is none. */
   get(registered: RegisteredObject, key: Key): Row | null {

@@ -107,9 +107,8 @@ export class ObjectRead implements ObjectCall {
   }
 
   /** The verdict on each of some writes that are only asked about, as if it were the only one: its parents' too. */
-  *foresee(intents: readonly Intent[]): Stage<RowDraft[]> {
+  *foresee(intents: readonly Intent[], held = new HeldRecords()): Stage<RowDraft[]> {
     if (!this.registered.spansRecords) return yield* this.judge(intents);
-    const held = new HeldRecords();
     const drafts: RowDraft[] = [];
     for (const intent of intents) {
       const [draft] = (yield* this.judge([intent], { held })) as [RowDraft];

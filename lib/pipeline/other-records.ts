@@ -32,7 +32,7 @@ export class OtherRecords {
     private readonly call: ObjectCall,
     readonly held = new HeldRecords(),
   ) {
-    this.summaries = new SummaryReader(call);
+    this.summaries = new SummaryReader(call, call.isWrite, held.children);
   }
 
   /** Locks the records that the drafts' rules read, and those whose summaries the drafts may change. */

@@ -18,6 +18,7 @@ export function prepare(call: ObjectCall, intent: Intent): RowDraft {
   if (scope) checkGivenStamps(call, scope, draft, data);
   draft.index = index;
   draft.version = version;
+  if (intent.lastState) draft.lastState = intent.lastState;
   for (const extension of call.registered.extensions) extension.beforeValidate?.(draft, call.ctx);
   fitToColumns(call, draft);
   if (previous) {

@@ -13,7 +13,7 @@ import {
 import { inPages } from '../tables/chunks.js';
 import type { Table } from '../tables/table.js';
 import { findLink } from './feeds.js';
-import { findRows } from './held-records.js';
+import { findRows, type KnownChildren } from './held-records.js';
 import type { ObjectCall } from './object-call.js';
 import type { Overlay } from './overlay.js';
 import type { Link, RegisteredObject } from './registered-object.js';
@@ -31,8 +31,6 @@ export interface RowTurn {
  * something is written. It takes no account of scopes: a record's total is the same for everyone.
  */
 export class SummaryReader {
-  /** By the kind of child and the fields that were read, each parent's stored children. */
-  private readonly known = new Map<string, Map<string, Children[]>>();
   /** For each overlay, and for none. Once an overlay has been read through, it may change only by `replace`. */
   private readonly tallies = new Map<Overlay | undefined, Tallies>();
 
@@ -40,6 +38,7 @@ export class SummaryReader {
     private readonly call: ObjectCall,
     /** Whether a write's verdict will rest on them, so that no snapshot will do. Their records must be locked. */
     private readonly mustBeCurrent = call.isWrite,
+    private readonly known: KnownChildren = new Map(),
   ) {}
 
   /** For each key, those summaries of its record. */

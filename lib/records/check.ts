@@ -2,7 +2,8 @@ import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, notFound } from '../pipeline/read.js';
-import type { RowDraft } from '../pipeline/change.js';
+import type { Intent, RowDraft } from '../pipeline/change.js';
+import { foreseeMany } from '../pipeline/foresee-many.js';
 import { checkUnique } from '../pipeline/unique.js';
 import { Warnings } from '../pipeline/warnings.js';
 import type { WriteContext } from '../pipeline/write-context.js';
@@ -10,7 +11,7 @@ import { allowedTargets, asState, toFieldValue } from '../rules/machines.js';
 import { entryStates, findMachine } from '../rules/next-states.js';
 import { hasCode, ValidationError, type Problem } from '../schema/errors.js';
 import { lookUp } from '../schema/look-up.js';
-import type { Key, Row } from '../schema/row.js';
+import type { Row } from '../schema/row.js';
 import type { State } from '../schema/rule.js';
 import { readLastStates } from '../system/history.js';
 import { deleteOne } from './delete.js';
@@ -131,33 +132,40 @@ function toDeleteProblems(error: unknown): Problem[] {
   throw error;
 }
 
-/** The verdict on each move that the table allows from a record's state. Null if no machine governs the field. */
+/** For each record, the verdict on each move that the table allows from its state. Null if no machine governs the field. */
 export async function nextStates(
   read: ObjectRead,
-  record: Row,
+  records: readonly Row[],
   field: string,
-): Promise<NextState<State>[] | null> {
+): Promise<NextState<State>[][] | null> {
   const { compiled, unit, table } = read;
-  lookUp(compiled.fields, 'field', field);
+  const { definition } = lookUp(compiled.fields, 'field', field);
   const machine = findMachine(compiled.object, field);
   if (!machine) return null;
-  const key = record[compiled.key] as Key;
-  const from = asState(record[field]);
-  const last = from === null ? await unit.run(readLastStates(table, field, [key])) : undefined;
-  const targets = last
-    ? entryStates(compiled.object, machine, last.get(String(key)) ?? null)
-    : (allowedTargets(machine, from!) ?? []);
-  const drafts = await read.run(
-    read.foresee(targets.map((to) => ({ previous: record, data: { [field]: to } }))),
-  );
-  return drafts.map(({ problems, warnings, values }, i) => {
-    // A readonly state field would be stripped, so the move would not happen.
-    const blockers =
-      values[field] === undefined ? [...problems, ...warnings.filter((w) => w.field === field)] : problems;
-    return {
-      to: toFieldValue(compiled.object.fields[field], targets[i]!),
-      allowed: blockers.length === 0,
-      blockers,
-    };
+  const keyOf = (record: Row): string => String(record[compiled.key]);
+  const cleared = records.filter((record) => asState(record[field]) === null).map(keyOf);
+  const last = cleared.length > 0 ? await unit.run(readLastStates(table, field, cleared)) : undefined;
+  const intents = records.map((previous): (Intent & { data: Row })[] => {
+    const from = asState(previous[field]);
+    if (from !== null)
+      return (allowedTargets(machine, from) ?? []).map((to) => ({ previous, data: { [field]: to } }));
+    const held = last!.get(keyOf(previous)) ?? null;
+    const targets = entryStates(compiled.object, machine, held);
+    return targets.map((to) => ({ previous, data: { [field]: to }, lastState: { [field]: held } }));
   });
+  const drafts = await read.run(foreseeMany(read, field, intents.flat()));
+  let next = 0;
+  return intents.map((own) =>
+    own.map(({ data }) => {
+      const { problems, warnings, values } = drafts[next++]!;
+      // A readonly state field would be stripped, so the move would not happen.
+      const blockers =
+        values[field] === undefined ? [...problems, ...warnings.filter((w) => w.field === field)] : problems;
+      return {
+        to: toFieldValue(definition, data[field] as string),
+        allowed: blockers.length === 0,
+        blockers,
+      };
+    }),
+  );
 }

@@ -4,33 +4,21 @@ import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { findRecord, keyFor, notFound } from '../pipeline/read.js';
-import { within } from '../pipeline/row-scope.js';
 import type { FieldName, HistoryValue, InputOf, Named, RecordOf, StateOf } from '../schema/infer.js';
-import { lookUp } from '../schema/look-up.js';
 import type { ObjectDefinition } from '../schema/object.js';
-import { assertFunction, invalidInput, Is, oneOf, optionsChecker } from '../schema/options.js';
+import { assertFunction, Is, optionsChecker } from '../schema/options.js';
 import { isRow, type Key, type Row } from '../schema/row.js';
-import { show } from '../schema/wording.js';
 import { readHistory, type HistoryEntry } from '../system/history.js';
 import { keepsHistory } from '../system/tracked-fields.js';
-import { countValues, findWhere } from '../tables/select.js';
 import { check, checkDelete, nextStates, type CheckResult, type NextState } from './check.js';
 import { deleteAndTell, deleteOne, type OnCascade } from './delete.js';
 import { insertMany, insertOne } from './insert.js';
+import { checkListOptions, checkSelection, count, countBy, readPage, type ListOptions } from './list.js';
+import { checkStatsOptions, stateStats, type StatsOptions } from './state-stats.js';
+import type { StateStats } from './stays.js';
 import { updateMany, updateOne } from './update.js';
 import { requireUniqueKey, upsert } from './upsert.js';
-import { conditionFor, type Where } from './where.js';
-
-export interface ListOptions<R = Row> {
-  /** Left out, every record is listed. */
-  readonly where?: Where<R>;
-  /** The id of the last record of the page before. */
-  readonly after?: Key;
-  /** The default is 100. */
-  readonly limit?: number;
-  /** Records come in the order of their keys, which for generated keys is oldest first. */
-  readonly order?: 'asc' | 'desc';
-}
+import { conditionFor, type Selection, type Where } from './where.js';
 
 export interface DeleteContext extends Context {
   /** Is given the other records that go with this one, before the commit. If it throws, nothing is deleted. */
@@ -67,12 +55,19 @@ export interface Records<O extends ObjectDefinition> {
   get<N extends O['name']>(object: N, id: Key, ctx?: Context): Promise<Out<O, N> | null>;
   /** One page of records. */
   list<N extends O['name']>(object: N, options?: ListOptions<In<O, N>>, ctx?: Context): Promise<Out<O, N>[]>;
+  count<N extends O['name']>(object: N, selection?: Selection<In<O, N>>, ctx?: Context): Promise<number>;
   /** How many records hold each value of a field. */
   countBy<N extends O['name']>(
     object: N,
     field: FieldName<Named<O, N>>,
-    ctx?: Context,
+    options?: Selection<In<O, N>> & Context,
   ): Promise<{ value: string | null; count: number }[]>;
+  /** For each state of a field: how many records are in it, how long they stay, and which have waited longest. */
+  stateStats<N extends O['name']>(
+    object: N,
+    field: FieldName<Named<O, N>>,
+    options?: StatsOptions<In<O, N>> & Context,
+  ): Promise<StateStats[]>;
   /** A record's moves, and the changes of its tracked fields, oldest first. */
   history<N extends O['name']>(
     object: N,
@@ -101,21 +96,14 @@ export interface Records<O extends ObjectDefinition> {
 
 const checkUpsertOptions = optionsChecker<{ on: unknown }>('the options', { on: Is.anything });
 
-const checkListOptions = optionsChecker<ListOptions>('the options', {
-  where: Is.anything,
-  after: Is.anything,
-  limit: Is.positiveCount,
-  order: oneOf(['asc', 'desc']),
-});
-
-async function list(read: ObjectRead, options: ListOptions | undefined): Promise<Row[]> {
-  const { where, after, limit = 100, order = 'asc' } = checkListOptions(options);
-  const from = after === undefined ? undefined : keyFor(read, after);
-  if (from === undefined && after !== undefined)
-    throw invalidInput(`after must be the id of a record, not ${show(after)}.`);
-  const condition = where === undefined ? undefined : conditionFor(read, where);
-  const page = { after: from, limit, descending: order === 'desc' };
-  return read.complete(await read.unit.run(findWhere(read.table, within(read.scope, condition), page)));
+/** Parts a call's own options from the context that they came in. */
+function takeOptions(given: unknown, names: readonly string[]): { options?: Row; ctx?: Context } {
+  if (!isRow(given) || !names.some((name) => name in given)) return { ctx: given as Context | undefined };
+  const entries = Object.entries(given);
+  return {
+    options: Object.fromEntries(entries.filter(([name]) => names.includes(name))),
+    ctx: Object.fromEntries(entries.filter(([name]) => !names.includes(name))),
+  };
 }
 
 /** The record that some work gives, with its formulas and summaries. An object that has none is spared a promise. */
@@ -189,25 +177,29 @@ export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>,
       );
     },
     get: (object, id, ctx) => reading(object, ctx, (read) => completed(read, get(read, id))),
-    list: (object, options, ctx) => reading(object, ctx, (read) => list(read, options)),
-    countBy: (object, field, ctx) =>
-      reading(object, ctx, ({ unit, table, compiled, scope }) =>
-        countValues(
-          unit,
-          table.sql,
-          table.columns.get(lookUp(compiled.fields, 'field', field).name)!.sql,
-          scope?.condition,
-        ),
+    list: (object, options, ctx) =>
+      reading(object, ctx, async (read) =>
+        (await readPage(read, checkListOptions(options))).map(({ row }) => row),
       ),
+    count: (object, selection, ctx) => reading(object, ctx, (read) => count(read, checkSelection(selection))),
+    async countBy(object, field, given) {
+      const { options, ctx } = takeOptions(given, ['where', 'search']);
+      return reading(object, ctx, (read) => countBy(read, field, checkSelection(options)));
+    },
+    async stateStats(object, field, given) {
+      const { options, ctx } = takeOptions(given, ['where', 'search', 'longest']);
+      return reading(object, ctx, (read) => stateStats(read, field, checkStatsOptions(options)));
+    },
     history: (object, id, ctx) => reading(object, ctx, (read) => history(read, id)),
     check: async (object, id, data, ctx) =>
       data === 'delete'
         ? checkDelete(core, object, id, core.contexts.resolve(ctx))
         : check(core, object, id, data, core.contexts.resolve(ctx)),
     nextStates: (object, id, field, ctx) =>
-      reading(object, ctx, async (read) =>
-        nextStates(read, (await findRecord(read, id, 'none')) ?? notFound(object, id), field),
-      ),
+      reading(object, ctx, async (read) => {
+        const record = (await findRecord(read, id, 'none')) ?? notFound(object, id);
+        return (await nextStates(read, [record], field))?.[0] ?? null;
+      }),
     withContext: (ctx, work) => core.contexts.withContext(ctx, work),
   } as Omit<Records<ObjectDefinition>, 'transaction'>;
 }

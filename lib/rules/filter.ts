@@ -24,13 +24,20 @@ export interface CompiledFilter {
 
 type Test = (value: unknown) => boolean;
 
-const ORDER_TESTS: Record<string, (order: number) => boolean> = {
+export type OrderOperator = '$gt' | '$gte' | '$lt' | '$lte';
+
+/** One test of a field. Null is a value like any other in a list, and is neither above nor below a bound. */
+export type ParsedTest =
+  | { readonly operator: '$in' | '$nin'; readonly values: readonly unknown[] }
+  | { readonly operator: OrderOperator; readonly bound: unknown };
+
+const ORDER_TESTS: Record<OrderOperator, (order: number) => boolean> = {
   $gt: (order) => order > 0,
   $gte: (order) => order >= 0,
   $lt: (order) => order < 0,
   $lte: (order) => order <= 0,
 };
-const OPERATORS: (keyof FieldTests)[] = ['$eq', '$ne', '$in', '$nin', '$gt', '$gte', '$lt', '$lte'];
+export const OPERATORS: (keyof FieldTests)[] = ['$eq', '$ne', '$in', '$nin', '$gt', '$gte', '$lt', '$lte'];
 
 /** Below zero if `a` comes first, and NaN if either is not a value of the field's kind. Neither is null. */
 export function compareValues({ kind }: StoredField, a: unknown, b: unknown): number {
@@ -61,9 +68,8 @@ export function compileFilter(filter: Filter, object: ReadableFields): CompiledF
     // Its own fault is reported, and what reads it is not blamed too.
     if (isUntyped(field)) return { field, tests: [] };
     if (holdsJson(field.kind)) throw new Error(`names ${name}, whose values are lists or JSON.`);
-    const tests = Object.entries(isRow(given) ? given : { $eq: given });
-    if (tests.length === 0) throw new Error(`has no test for ${name}.`);
-    return { field, tests: tests.map(([operator, operand]) => compileTest(field, operator, operand)) };
+    const tests = parseTests(name, isOrdered(field), given, (operand) => checkOperand(field, operand));
+    return { field, tests: tests.map((test) => compileTest(field, test)) };
   });
   return {
     fields: parts.map(({ field }) => field),
@@ -75,29 +81,45 @@ export function compileFilter(filter: Filter, object: ReadableFields): CompiledF
   };
 }
 
-function compileTest(field: StoredField, operator: string, operand: unknown): Test {
-  if (!(OPERATORS as string[]).includes(operator)) {
-    throw new Error(`tests ${field.name} by ${show(operator)}. There are: ${formatList(OPERATORS)}.`);
-  }
-  const holds = ORDER_TESTS[operator];
-  if (holds) {
-    const bound = checkOperand(field, operand);
-    if (!isOrdered(field) || bound === null) {
-      throw new Error(`tests ${field.name} by ${operator}, which compares only numbers, dates and times.`);
+/** What a filter gives for one field, as tests of what `readOperand` makes of each operand. Throws as `compileFilter` does. */
+export function parseTests(
+  name: string,
+  hasOrder: boolean,
+  given: unknown,
+  readOperand: (operand: unknown) => unknown,
+): ParsedTest[] {
+  const tests = Object.entries(isRow(given) ? given : { $eq: given });
+  if (tests.length === 0) throw new Error(`has no test for ${name}.`);
+  return tests.map(([operator, operand]) => {
+    if (!(OPERATORS as string[]).includes(operator)) {
+      throw new Error(`tests ${name} by ${show(operator)}. There are: ${formatList(OPERATORS)}.`);
     }
-    return (value) => value !== null && holds(compareValues(field, value, bound));
-  }
+    if (operator in ORDER_TESTS) {
+      const bound = readOperand(operand);
+      if (!hasOrder || bound === null) {
+        throw new Error(`tests ${name} by ${operator}, which compares only numbers, dates and times.`);
+      }
+      return { operator: operator as OrderOperator, bound };
+    }
+    const takesList = operator === '$in' || operator === '$nin';
+    if (takesList !== Array.isArray(operand)) {
+      throw new Error(`must give ${operator} on ${name} ${takesList ? 'a list' : 'one value'}.`);
+    }
+    const values = Array.from(takesList ? (operand as unknown[]) : [operand], (item) => readOperand(item));
+    return { operator: operator === '$eq' || operator === '$in' ? '$in' : '$nin', values };
+  });
+}
 
-  const takesList = operator === '$in' || operator === '$nin';
-  if (takesList !== Array.isArray(operand)) {
-    throw new Error(`must give ${operator} on ${field.name} ${takesList ? 'a list' : 'one value'}.`);
+function compileTest(field: StoredField, test: ParsedTest): Test {
+  if ('bound' in test) {
+    const holds = ORDER_TESTS[test.operator];
+    return (value) => value !== null && holds(compareValues(field, value, test.bound));
   }
-  const listed = [operand].flat().map((item) => checkOperand(field, item));
   const isListed: Test = (value) =>
-    listed.some((item) =>
+    test.values.some((item) =>
       item === null || value === null ? item === value : compareValues(field, value, item) === 0,
     );
-  return operator === '$eq' || operator === '$in' ? isListed : (value) => !isListed(value);
+  return test.operator === '$in' ? isListed : (value) => !isListed(value);
 }
 
 /** An operand must be of its field's type, and among its options. It need not be within its limits. */

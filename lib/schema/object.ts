@@ -104,6 +104,22 @@ export function storedFields(object: ObjectDefinition): ReadonlyMap<string, Stor
   return fields;
 }
 
+export const isSortable = ({ kind, definition }: StoredField): boolean =>
+  definition.sortable !== false && !holdsJson(kind);
+
+/** The stored fields that a search looks in: those that are marked for it or, if none is, those of text that are not hidden. */
+export function listSearchable(object: ObjectDefinition): string[] {
+  const named: unknown[] = Array.isArray(object.searchableFields) ? object.searchableFields : [];
+  const fields = [...storedFields(object).values()].filter(
+    ({ definition }) => definition.searchable !== false,
+  );
+  const marked = fields.filter(
+    ({ name, definition }) => definition.searchable === true || named.includes(name),
+  );
+  const texts = fields.filter(({ kind, definition }) => kind === 'text' && !definition.hidden);
+  return (marked.length > 0 ? marked : texts).map(({ name }) => name);
+}
+
 /** An object's active machines, under a condition or not. */
 export function findMachines(object: CheckedObject): Extract<Branch, { type: 'state_machine' }>[] {
   const within = (rule: Branch | undefined): Extract<Branch, { type: 'state_machine' }>[] => {

@@ -6,15 +6,15 @@ export const SUMMARY_FUNCTIONS = ['count', 'sum', 'min', 'max', 'avg'] as const;
 type FilterValue = string | number | boolean | null;
 
 /** The tests that one field must all pass. */
-export interface FieldTests {
-  readonly $eq?: FilterValue;
-  readonly $ne?: FilterValue;
-  readonly $in?: readonly FilterValue[];
-  readonly $nin?: readonly FilterValue[];
-  readonly $gt?: string | number;
-  readonly $gte?: string | number;
-  readonly $lt?: string | number;
-  readonly $lte?: string | number;
+export interface FieldTests<Value = FilterValue, Bound = string | number> {
+  readonly $eq?: Value;
+  readonly $ne?: Value;
+  readonly $in?: readonly Value[];
+  readonly $nin?: readonly Value[];
+  readonly $gt?: Bound;
+  readonly $gte?: Bound;
+  readonly $lt?: Bound;
+  readonly $lte?: Bound;
 }
 
 /** For each field, the value that it must have, or the tests that it must pass. */

@@ -78,11 +78,18 @@ export function allOf(conditions: readonly (Condition | undefined)[]): Condition
   };
 }
 
+export function anyOf(conditions: readonly (Condition | undefined)[]): Condition {
+  const given = conditions.filter((condition) => condition !== undefined);
+  return {
+    sql: given.map(({ sql }) => `(${sql})`).join(' or ') || '1 = 0',
+    params: given.flatMap(({ params }) => params),
+  };
+}
+
 export interface PageOptions extends ReadOptions {
   /** Start after this key. */
   readonly after?: Key;
   readonly limit?: number;
-  readonly descending?: boolean;
   /** Set where one plan suits all values, as for a unique key, so that the statement is worth keeping. */
   readonly keep?: boolean;
 }
@@ -91,15 +98,13 @@ export interface PageOptions extends ReadOptions {
 function selectWhere(
   table: Table,
   where: Condition | undefined,
-  { reader = table.whole, after, limit, descending }: PageOptions,
+  { reader = table.whole, after, limit }: PageOptions,
 ): Condition {
   const { key } = table;
   const beyond =
-    after === undefined
-      ? undefined
-      : { sql: `${key.sql} ${descending ? '<' : '>'} ?`, params: [table.encode(key, after)] };
+    after === undefined ? undefined : { sql: `${key.sql} > ?`, params: [table.encode(key, after)] };
   const { sql, params } = allOf([where, beyond]);
-  const tail = `order by ${key.sql}${descending ? ' desc' : ''}${limit === undefined ? '' : ` limit ${limit}`}`;
+  const tail = `order by ${key.sql}${limit === undefined ? '' : ` limit ${limit}`}`;
   return { sql: `select ${reader.sql} from ${table.sql} where ${sql} ${tail}`, params };
 }
 

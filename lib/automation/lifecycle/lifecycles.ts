@@ -58,6 +58,9 @@ export interface Lifecycles<L extends Lifecycle = Lifecycle> {
   armTimers(name: L['name'], ctx?: Context): Promise<number>;
 }
 
+/** By engine, the viewer of each lifecycle. A list asks it about records that have been read already. */
+export const viewersByCore = new WeakMap<EngineCore, (lifecycle: string) => Viewer>();
+
 export function createLifecycles(
   core: EngineCore,
   runs: RunTable,
@@ -65,6 +68,8 @@ export function createLifecycles(
   timers: readonly LifecycleTimer[],
 ): Lifecycles {
   const named = (name: string): CompiledLifecycle => lookUp(lifecycles, 'lifecycle', name);
+  const viewerOf = (name: string): Viewer => new Viewer(core, runs, named(name), timers);
+  viewersByCore.set(core, viewerOf);
   return {
     async create(name, values, given) {
       const lifecycle = named(name);
@@ -79,7 +84,7 @@ export function createLifecycles(
       if (ctx.isDryRun) return rehearseFire(core, ctx, request);
       return core.write(lifecycle.object, ctx, (write) => fire(write, request));
     },
-    view: async (name, id, actor) => new Viewer(core, runs, named(name), timers).view(id, actor),
+    view: async (name, id, actor) => viewerOf(name).view(id, actor),
     list: () => [...lifecycles.values()].map(toOutline),
     countUnarmed: async (name, ctx) => countUnarmed(core, named(name), ctx),
     armTimers: async (name, ctx) => armTimers(core, named(name), ctx),

@@ -1,5 +1,7 @@
 import { toKnexTransaction } from '../../db/layer-transactions.js';
+import type { RowDraft } from '../../pipeline/change.js';
 import type { EngineCore } from '../../pipeline/engine-core.js';
+import { foreseeMany } from '../../pipeline/foresee-many.js';
 import type { ObjectRead } from '../../pipeline/object-read.js';
 import { findRecord, notFound } from '../../pipeline/read.js';
 import type { WriteContext } from '../../pipeline/write-context.js';
@@ -63,28 +65,44 @@ export class Viewer {
       this.readSnapshot(read, id),
     );
     const state = asState(record[lifecycle.columns.field]);
-    const retired = listRetired(
-      core.registered(lifecycle.object).compiled.object.fields[lifecycle.columns.field]!,
-    );
-    const available: Available[] = [];
+    const [available] = (await this.listAvailable([record], actor)) as [Available[]];
+    return { record, state, version: lifecycle.versionOf(record), available, timers, history };
+  }
+
+  /** For each of some whole records, the manual transitions from its state. The rules are asked about them all at once. */
+  async listAvailable(records: readonly Row[], actor: Actor | undefined): Promise<Available[][]> {
+    const { core, lifecycle } = this;
+    const { field } = lifecycle.columns;
+    const ctx = { ...core.contexts.resolve({ actor }), expect: undefined };
+    const retired = listRetired(core.registered(lifecycle.object).compiled.object.fields[field]!);
+    const available = new Map(records.map((record) => [record, [] as Available[]]));
     for (const [name, transition] of lifecycle.transitions) {
       const { from, to, accept = [], manual } = transition;
-      if (!manual || state === null || ![from].flat().includes(state)) continue;
-      if (leadsOnlyInto(retired, transition, state)) continue;
-      let blockers = await this.askGuard(ctx, id, name, record);
-      if (blockers.length === 0 && !('route' in transition)) {
-        blockers = await this.askRules(ctx, transition, record);
+      if (!manual) continue;
+      const sources = [from].flat().filter((state) => !leadsOnlyInto(retired, transition, state));
+      const starting = records.filter((record) => sources.includes(asState(record[field])!));
+      for (const [record, blockers] of await this.findBlockers(ctx, name, starting)) {
+        const allowed = blockers.length === 0;
+        available.get(record)!.push({ name, ...lifecycle.describe(name), to, accept, allowed, blockers });
       }
-      available.push({
-        name,
-        ...lifecycle.describe(name),
-        to,
-        accept,
-        allowed: blockers.length === 0,
-        blockers,
-      });
     }
-    return { record, state, version: lifecycle.versionOf(record), available, timers, history };
+    return [...available.values()];
+  }
+
+  private async findBlockers(
+    ctx: WriteContext,
+    name: string,
+    records: readonly Row[],
+  ): Promise<Map<Row, Problem[]>> {
+    const transition = this.lifecycle.transitions.get(name)!;
+    const blockers = new Map<Row, Problem[]>();
+    for (const record of records)
+      blockers.set(record, 'guard' in transition ? await this.askGuard(ctx, name, record) : []);
+    const passed = records.filter((record) => blockers.get(record)!.length === 0);
+    if (passed.length === 0 || 'route' in transition) return blockers;
+    const drafts = await this.askRules(ctx, transition, passed);
+    for (const [i, record] of passed.entries()) blockers.set(record, drafts[i]!.problems);
+    return blockers;
   }
 
   /** Reads a record and its past, and again if it moved in the meantime. */
@@ -139,7 +157,7 @@ export class Viewer {
     };
   }
 
-  private async askGuard(ctx: WriteContext, id: Key, name: string, record: Row): Promise<Problem[]> {
+  private async askGuard(ctx: WriteContext, name: string, record: Row): Promise<Problem[]> {
     const { lifecycle } = this;
     const { database, logger } = this.core;
     const trx = ctx.trx
@@ -150,23 +168,27 @@ export class Viewer {
       return toProblems(await lifecycle.transitions.get(name)!.guard?.(context), 'guard_rejected');
     } catch (error) {
       // One guard's fault must not hide the whole record.
+      const id = String(record[this.core.registered(lifecycle.object).compiled.key]);
       logger.error(`The guard of ${name} threw on ${lifecycle.object} ${id}: ${messageOf(error)}`, { error });
       return [{ field: '_record', code: 'guard_failed', message: 'Its guard could not be evaluated.' }];
     }
   }
 
   /** Asks the rules whose verdict cannot depend on the transition's input. */
-  private async askRules(ctx: WriteContext, transition: Transition, previous: Row): Promise<Problem[]> {
+  private async askRules(
+    ctx: WriteContext,
+    transition: Transition,
+    records: readonly Row[],
+  ): Promise<RowDraft[]> {
     const { object, columns } = this.lifecycle;
     const { field } = columns;
     const others = [...this.core.registered(object).compiled.fields.keys()].filter((name) => name !== field);
     const unknown = 'set' in transition ? others : (transition.accept ?? []);
-    const intents = [{ previous, data: { [field]: [transition.to].flat()[0] } }];
+    const intents = records.map((previous) => ({ previous, data: { [field]: [transition.to].flat()[0] } }));
     const asIfFiring = { ...ctx, trusted: [field], firing: { field, unknown } };
     // What its parents would say may depend on any of its values.
-    const [draft] = await this.core.read(object, asIfFiring, async (read) =>
-      read.run(unknown.length > 0 ? read.judge(intents) : read.foresee(intents)),
+    return this.core.read(object, asIfFiring, async (read) =>
+      read.run(foreseeMany(read, field, intents, unknown.length === 0)),
     );
-    return draft!.problems;
   }
 }
