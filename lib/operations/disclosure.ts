@@ -3,12 +3,12 @@
 import { hasCode, ValidationError, WritegateError, type Problem } from '../schema/errors.js';
 import type { Key } from '../schema/row.js';
 
-export type MayRead = (object: string, id: Key) => Promise<boolean>;
+export type MayRead = (object: string, id: Key) => boolean | Promise<boolean>;
 
 const REFUSED_ELSEWHERE = 'A related record does not allow this.';
 
 /** The parent whose rule has found a problem. A missing lookup's target is named in the same way, but under its field. */
-function findParent({ field, constraint }: Problem): { object: string; id: Key } | undefined {
+export function findParent({ field, constraint }: Problem): { object: string; id: Key } | undefined {
   const { object, id } = constraint ?? {};
   const isParent = field === '_record' && typeof object === 'string' && id !== undefined;
   return isParent ? { object, id: id as Key } : undefined;

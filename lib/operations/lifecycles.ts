@@ -7,6 +7,7 @@ import { declaredPart, denied, type Call } from './call.js';
 import { create, type CreateOptions } from './create.js';
 import { computeEtag } from './etag.js';
 import { findConflict, type Expected } from './expected.js';
+import { vetTransitions } from './moves.js';
 import { GatheredWarnings } from './warnings.js';
 import type { CreatedBody, ViewBody } from './wire.js';
 
@@ -34,12 +35,7 @@ async function readPermittedView(
   const view = await call.engine.lifecycles.view(name, id, call.actor);
   const { record, available, history } = view;
   if (!(await call.can('read', { object, record }))) return undefined;
-  for (const move of available) {
-    move.blockers = await call.disclosure(object).problems(move.blockers);
-    if (await call.can('fire', { object, record, transition: move.name })) continue;
-    move.allowed = false;
-    move.blockers = [{ field: '_record', code: 'PERMISSION_DENIED', message: 'You may not do this.' }];
-  }
+  await vetTransitions(call, object, record, available);
   // What a handler gave may be a secret of the application's.
   if (!(await call.can('recover', { object, record })))
     for (const run of history.effectRuns) run.result = null;

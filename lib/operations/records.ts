@@ -7,6 +7,7 @@ import { CascadeApprovals } from './cascade.js';
 import { create, type CreateOptions } from './create.js';
 import { computeEtag } from './etag.js';
 import { assertAsSeen, type Expected } from './expected.js';
+import { vetMoves } from './moves.js';
 import { GatheredWarnings } from './warnings.js';
 import type { CreatedBody, DeletedBody, HistoryBody, MovesBody, RecordBody, WrittenBody } from './wire.js';
 
@@ -108,12 +109,6 @@ export async function readMoves(
 ): Promise<MovesBody> {
   const record = await call.record('read', object, id);
   const next = await call.engine.nextStates(object.name, id, field, call.ctx);
-  for (const move of next ?? []) {
-    move.blockers = await call.disclosure(object).problems(move.blockers);
-    const changes = { [field]: move.to };
-    if (await call.can('write', { object, record, operation: 'update', changes })) continue;
-    move.allowed = false;
-    move.blockers = [{ field, code: 'PERMISSION_DENIED', message: 'You may not make this move.' }];
-  }
+  await vetMoves(call, object, record, field, next ?? []);
   return { ...identify(object, record), field, from: record[field], next };
 }

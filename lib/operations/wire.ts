@@ -75,6 +75,8 @@ export interface MovesBody<S = State> {
 /** What `include=next` tells of one listed record. */
 export interface RecordDetails {
   id: Key;
+  /** For the `If-Match` of a write. */
+  etag: string;
   /** By the field of each plain machine, its moves. */
   next: Record<string, NextState<State>[]>;
   /** By the name of each lifecycle, its manual transitions. */

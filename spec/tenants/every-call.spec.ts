@@ -13,7 +13,11 @@ const nextYear = { olderThan: new Date('2031-01-01') };
 /** For each call of the engine, the ways in which `ctx` tries it on `their` ids. */
 const tryCalls = (engine, their, ctx) => ({
   get: [() => engine.get('invoice', their.invoice, ctx)],
-  list: [() => engine.list('invoice', {}, ctx), () => engine.list('invoice', { where: anyRow }, ctx)],
+  list: [{}, { where: anyRow }, { search: 'secret' }, { sort: 'total', after: their.invoice }].map(
+    (options) => () => engine.list('invoice', options, ctx),
+  ),
+  count: [() => engine.count('invoice', { where: anyRow }, ctx)],
+  stateStats: [() => engine.stateStats('invoice', 'status', ctx)],
   countBy: [() => engine.countBy('invoice', 'number', ctx)],
   history: [their.invoice, their.deleted].map((id) => () => engine.history('invoice', id, ctx)),
   nextStates: [() => engine.nextStates('invoice', their.invoice, 'status', ctx)],
@@ -114,8 +118,9 @@ const recoveriesOf = (their, path) =>
 
 /** For each route, the paths and bodies to send it. */
 const listRequests = (their) => ({
-  'GET /data/:object': [['/data/invoice'], ['/data/invoice?tenant_id=ACME']],
-  'GET /counts/:object': [['/counts/invoice']],
+  'GET /data/:object': [['/data/invoice'], ['/data/invoice?tenant_id=ACME'], ['/data/invoice?q=secret&sort=-total&include=next']],
+  'GET /counts/:object': [['/counts/invoice'], ['/counts/invoice?total.gt=0']],
+  'GET /stats/:object/:field': [['/stats/invoice/status']],
   'GET /data/:object/:id': [[`/data/invoice/${their.invoice}`]],
   'GET /data/:object/:id/history': [their.invoice, their.deleted].map((id) => [
     `/data/invoice/${id}/history`,
