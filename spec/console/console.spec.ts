@@ -190,7 +190,7 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
   });
 
   it('an edit does not overwrite one that a poll has brought under it, until the user has been told', async () => {
-    const id = await create('purchase_request', { name: 'Server', amount: 10 });
+    const id = await create('purchase_request', { name: 'Server', amount: 9000 });
     const path = `/data/purchase_request/${id}`;
     const page = await open(path);
     await page.getByLabel('Budget code').fill('Mine');
@@ -246,7 +246,7 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
       page,
       `import { createRoot } from 'react-dom/client';
        import { createLifecycleHook, useLegalNextStates } from 'writegate/react';
-       const useOrder = createLifecycleHook('orders', { pollMs: 20, fetch: (url, init) => fetch(url + '?own', init) });
+       const useOrder = createLifecycleHook('orders', { pollMs: 20, fetch: (url, init) => fetch(url.replace('elsewhere', 'api'), init), baseUrl: '/elsewhere/v1' });
        function Probe() {
          window.hook = useOrder(${JSON.stringify(id)});
          window.legal = useLegalNextStates('order', 'status', hook.view?.state).next;
@@ -258,7 +258,7 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
     await until(() => page.evaluate('window.legal?.join() === "opening,cancelled"'));
     const [polled, slow, bodies] = [gate(), gate(), []];
     await page.route(
-      `**/orders/${id}?own`,
+      `**/orders/${id}`,
       async (route) => {
         const response = await route.fetch();
         polled.open();
@@ -267,7 +267,7 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
       },
       { times: 1 },
     );
-    await page.route('**/fire?own', async (route) => {
+    await page.route('**/fire', async (route) => {
       const response = await route.fetch();
       await (bodies.push(route.request().postDataJSON()) <= 3 ? route.abort() : route.fulfill({ response }));
     });
@@ -280,7 +280,7 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
       [0, 1, 2, 3].map(() => ({ transition: 'cancel', requestId: bodies[0].requestId, expectVersion: 1 })),
     );
     slow.open();
-    await page.waitForRequest(`**/orders/${id}?own`);
+    await page.waitForRequest(`**/orders/${id}`);
     expect(await page.evaluate('[seen, hook.view.version, hook.busy]')).to.eql([
       ['new', 'cancelled'],
       2,

@@ -39,7 +39,7 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
     await loadFrozen(db, 1);
     await start().sync();
     expect(await layout()).to.eql(fresh);
-    expect(fresh.versions).to.eql({ format: '1', migrations: '5' });
+    expect(fresh.versions).to.eql({ format: '1', migrations: '6' });
   });
 
   it('are shown by a dry run, which applies none', async () => {
@@ -51,6 +51,7 @@ onEachDatabase("Migrations of Writegate's own tables", (db) => {
       'writegate_history',
       'writegate_runs',
       'writegate_imports',
+      'writegate_idempotency',
       'writegate_meta',
     ]);
     expect(await layout()).to.eql(before);
