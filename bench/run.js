@@ -15,6 +15,7 @@ const SUITES = [
   'large',
   'plan',
   'history',
+  'lists',
   'queue',
   'documents',
   'drivers',
