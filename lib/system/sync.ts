@@ -134,10 +134,11 @@ async function planTables(
     const spec = buildTableSpec(knex, object, objects);
     const ddl = await planTable(unit, spec);
     statements.push(...ddl, ...planIndexNotes(unit.dialect, spec, ddl));
-    const standing = await findStanding(unit, knex, object);
     const ofTriggers = await planTriggers(unit, knex, object, { wanted: triggers, hasOwnTables });
-    // Triggers that are switched on now replace none.
-    const isOutdated = standing.isOlder && !ofTriggers.switchesOn;
+    const standing = await findStanding(unit, knex, object, ofTriggers.wereOn);
+    // A table's first triggers replace none. But those that newer definitions have switched off stay off.
+    const getsFirstTriggers = ofTriggers.areOn && !standing.hasHadTriggers;
+    const isOutdated = standing.isOlder && !getsFirstTriggers;
     if (isOutdated && ofTriggers.statements.length > 0) {
       logger.warn(`${object.name}: ${replaceNewer ? REPLACES_NEWER : KEEPS_NEWER}`, { object: object.name });
     }

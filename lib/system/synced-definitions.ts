@@ -30,12 +30,16 @@ interface Synced {
   readonly machines: readonly SyncedMachine[];
   /** The fingerprints of the definitions that were synced before, latest first. */
   readonly earlier: readonly string[];
+  /** Whether any of those was replaced while triggers were on. */
+  readonly hasHadTriggers: boolean;
 }
 
 /** How an object's definitions stand to those of the last sync. */
 export interface Standing {
   /** Whether other definitions have been synced since these were. */
   readonly isOlder: boolean;
+  /** Whether triggers are on, or were when earlier definitions were replaced. */
+  readonly hasHadTriggers: boolean;
   /** What makes these the newest. It is empty if they are already. */
   readonly statements: readonly string[];
 }
@@ -92,18 +96,25 @@ export async function readSyncedMachines(
   return (await readSynced(unit, await findRowName(unit, knex, object)))?.machines;
 }
 
-export async function findStanding(unit: UnitOfWork, knex: Knex, object: CheckedObject): Promise<Standing> {
+export async function findStanding(
+  unit: UnitOfWork,
+  knex: Knex,
+  object: CheckedObject,
+  hasTriggers: boolean,
+): Promise<Standing> {
   const { dialect } = unit;
   const rowName = await findRowName(unit, knex, object);
   const last = await readSynced(unit, rowName);
   const fingerprint = takeFingerprint(object);
-  if (last?.fingerprint === fingerprint) return { isOlder: false, statements: [] };
+  const hasHadTriggers = hasTriggers || last?.hasHadTriggers === true;
+  if (last?.fingerprint === fingerprint) return { isOlder: false, hasHadTriggers, statements: [] };
 
   const earlier = last ? [last.fingerprint, ...last.earlier] : [];
   const synced: Synced = {
     fingerprint,
     machines: describeMachines(object),
     earlier: earlier.filter((other) => other !== fingerprint).slice(0, MOST_EARLIER),
+    hasHadTriggers,
   };
   const name = dialect.literal(rowName);
   const value = dialect.literal(JSON.stringify(synced));
@@ -114,5 +125,5 @@ export async function findStanding(unit: UnitOfWork, knex: Knex, object: Checked
   const isOlder =
     earlier.includes(fingerprint) &&
     (await unit.run(dialect.describe(physicalTable(knex, object)))) !== undefined;
-  return { isOlder, statements: [statement] };
+  return { isOlder, hasHadTriggers, statements: [statement] };
 }

@@ -91,14 +91,15 @@ export async function planTriggers(
   knex: Knex,
   object: CheckedObject,
   { wanted, hasOwnTables }: { wanted: boolean | undefined; hasOwnTables: boolean },
-): Promise<{ statements: string[]; switchesOn: boolean }> {
+): Promise<{ statements: string[]; wereOn: boolean; areOn: boolean }> {
   const { dialect } = unit;
   const table = physicalTable(knex, object);
   const existing = listOwnTriggers(await unit.run(dialect.describe(table)));
   const isSet = hasOwnTables && (await unit.run(hasSetting(object)));
-  const isOn = wanted ?? (isSet || existing.length > 0);
+  const wereOn = isSet || existing.length > 0;
+  const areOn = wanted ?? wereOn;
   const site = await dialect.triggers.locate(unit.rows, table);
-  const needed = isOn ? buildTriggers(dialect, knex, site, object) : [];
+  const needed = areOn ? buildTriggers(dialect, knex, site, object) : [];
   const { missing, stale } = compare(needed, existing);
 
   // On MySQL each statement commits, so the order keeps the table guarded, and the setting there while any trigger is.
@@ -117,7 +118,7 @@ export async function planTriggers(
   // now waits to write it.
   statements.push(...(dialect.ddlCommits ? [...creates, ...drops] : [...drops, ...creates]));
   if (wanted === false && isSet) statements.push(`delete from writegate_meta where name = ${setting}`);
-  return { statements, switchesOn: isOn && !isSet && existing.length === 0 };
+  return { statements, wereOn, areOn };
 }
 
 /** Null if the object's triggers are off. */

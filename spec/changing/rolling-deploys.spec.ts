@@ -44,6 +44,13 @@ onEachDatabase('A rolling deploy', (db) => {
     expect(await mayReopen()).to.equal(true);
   });
 
+  it('keeps triggers off once newer definitions have switched them off', async () => {
+    const old = await db.engine([Stricter], { triggers: true });
+    await db.engine([oldTicket()], { triggers: false });
+    expect(await old.sync({ triggers: true })).to.eql([]);
+    expect([await mayReopen(), db.logged.length]).to.eql([true, 1]);
+  });
+
   it('goes back with migrate, which says so', async () => {
     await db.engine([oldTicket()], { triggers: true });
     const newer = await db.engine([Stricter]);
