@@ -40,6 +40,8 @@ interface ControlProps {
   readonly object: CheckedObject;
   readonly field: StoredField;
   readonly value: string;
+  /** What the record holds, which stays a choice even if it is retired. */
+  readonly stored: unknown;
   readonly problem: string;
   readonly edit: (text: string) => void;
 }
@@ -54,6 +56,7 @@ function Control({
   object,
   field: { name, kind, definition },
   value,
+  stored,
   problem,
   edit,
 }: ControlProps): ReactElement {
@@ -61,7 +64,8 @@ function Control({
   const locked = definition.readonly === true || definition.system === true;
   const onChange = ({ target }: ChangeEvent<{ value: string } & Element>): void => edit(target.value);
   const shared = { id, value, onChange, 'aria-invalid': problem !== '', 'aria-describedby': `${id}-problem` };
-  const choices = kind === 'boolean' ? BOOLEAN_CHOICES : listOptions(definition);
+  const options = listOptions(definition).filter((option) => !option.retired || option.value === stored);
+  const choices = kind === 'boolean' ? BOOLEAN_CHOICES : options;
   let control = (
     <input
       {...shared}
@@ -130,6 +134,7 @@ export function RecordForm({ object, record, edits, setEdits, error, submit }: F
             object={object}
             field={field}
             value={edits[field.name] ?? formatValue(record?.[field.name])}
+            stored={record?.[field.name]}
             problem={(error?.fields ?? [])
               .flatMap((problem) => (problem.field === field.name ? problem.message : []))
               .join(' ')}

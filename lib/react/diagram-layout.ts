@@ -40,7 +40,9 @@ export function toOutline(lifecycle: LifecycleOutline | MoveTable<State>): Outli
     const moves = lifecycle.transitions.flatMap((transition) =>
       transition.from.flatMap((from) => transition.to.map((to) => ({ from, to }))),
     );
-    return { states: lifecycle.states, moves };
+    const retired = lifecycle.states.filter((state) => state.retired).map(({ name }) => name);
+    const possible = moves.filter(({ from, to }) => from === to || !retired.includes(to));
+    return { states: lifecycle.states, moves: possible };
   }
   const machine = withTextStates(lifecycle);
   return {

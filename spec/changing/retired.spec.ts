@@ -1,5 +1,17 @@
 import { expect } from 'chai';
-import { compile, defineLifecycle, Field, legalNextStates, ObjectSchema, withLifecycle } from 'writegate';
+import { createElement } from 'react';
+import { renderToStaticMarkup } from 'react-dom/server';
+import {
+  compile,
+  createEngine,
+  defineLifecycle,
+  Field,
+  legalNextStates,
+  ObjectSchema,
+  withLifecycle,
+} from 'writegate';
+import { LifecycleDiagram } from 'writegate/react';
+import { RecordForm } from '../../lib/console/record-form.js';
 import { onEachDatabase } from '../support/databases.js';
 import { EXEMPT } from '../support/objects.js';
 import { failure, refusal } from '../support/outcomes.js';
@@ -43,6 +55,33 @@ describe('A retired option', () => {
     const patch = { tags: ['open', 'review'] };
     expect(beforeUpdate({ id: '1', tags: ['review'] }, patch).values.tags).to.eql(patch.tags);
     expect(await refusal(() => beforeUpdate({ id: '1', tags: [] }, patch))).to.eql(['tags:invalid_option']);
+  });
+
+  it("is a choice in the console's form only for a record that holds it", () => {
+    const { object } = compile({ name: 'note', fields: { stage: Field.select(OPTIONS) } });
+    const listChoices = (record) => {
+      const form = renderToStaticMarkup(createElement(RecordForm, { object, record, edits: {} }));
+      return [...form.matchAll(/<option value="(\w+)"/g)].map(([, value]) => value);
+    };
+    expect([undefined, { stage: 'open' }, { stage: 'review' }].map(listChoices)).to.eql([
+      ['open', 'closed'],
+      ['open', 'closed'],
+      ['open', 'review', 'closed'],
+    ]);
+  });
+
+  it("is retired in its lifecycle's outline too, whose diagram has no arrow into it", async () => {
+    const object = { name: 'claim', fields: { status: Field.select(OPTIONS) } };
+    const engine = createEngine({
+      database: ':memory:',
+      objects: [],
+      lifecycles: [claims(['review'], { object })],
+    });
+    const [lifecycle] = engine.lifecycles.list();
+    await engine.close();
+    expect(lifecycle.states.map(({ retired }) => retired)).to.eql([undefined, true, undefined]);
+    const svg = renderToStaticMarkup(createElement(LifecycleDiagram, { lifecycle }));
+    expect(svg.match(/data-taken/g)).to.have.length(1);
   });
 
   it('cannot be a default, an initial state or the only end of a timer', async () => {

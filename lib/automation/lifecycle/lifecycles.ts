@@ -85,7 +85,10 @@ export function createLifecycles(
       return core.write(lifecycle.object, ctx, (write) => fire(write, request));
     },
     view: async (name, id, actor) => viewerOf(name).view(id, actor),
-    list: () => [...lifecycles.values()].map(toOutline),
+    list: () =>
+      [...lifecycles.values()].map((lifecycle) =>
+        toOutline(lifecycle, core.registered(lifecycle.object).compiled.object),
+      ),
     countUnarmed: async (name, ctx) => countUnarmed(core, named(name), ctx),
     armTimers: async (name, ctx) => armTimers(core, named(name), ctx),
   };

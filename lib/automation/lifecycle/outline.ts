@@ -1,3 +1,5 @@
+import { listRetired } from '../../schema/field.js';
+import type { CheckedObject } from '../../schema/object.js';
 import { statesIn, type StateDefinition } from './definition.js';
 import type { CompiledLifecycle, TransitionDescription } from './lifecycle.js';
 
@@ -12,19 +14,20 @@ export interface LifecycleOutline {
   transitions: (TransitionDescription & { name: string; from: string[]; to: string[]; manual: boolean })[];
 }
 
-export function toOutline(lifecycle: CompiledLifecycle): LifecycleOutline {
+export function toOutline(lifecycle: CompiledLifecycle, governed: CheckedObject): LifecycleOutline {
   const { definition, object, columns, transitions } = lifecycle;
+  const retired = listRetired(governed.fields[columns.field]!);
   return {
     name: definition.name,
     title: definition.title ?? definition.name,
     object,
     field: columns.field,
     initial: definition.initial,
-    states: statesIn(definition).map(({ name, title = name, final = false, retired }) => ({
+    states: statesIn(definition).map(({ name, title = name, final = false }) => ({
       name,
       title,
       final,
-      ...(retired && { retired }),
+      ...(retired.includes(name) && { retired: true }),
     })),
     transitions: [...transitions].map(([name, { from, to, manual }]) => ({
       name,
