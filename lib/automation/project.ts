@@ -9,7 +9,7 @@ import { defineEffect, type EffectDefinition } from './effects/definition.js';
 import type { CompiledEffect } from './effects/effects.js';
 import { defineLifecycle } from './lifecycle/define.js';
 import { type LifecycleDefinition } from './lifecycle/definition.js';
-import { withLifecycle } from './lifecycle/governed-object.js';
+import { findRetired, withLifecycle } from './lifecycle/governed-object.js';
 import { findEffectProblems, listQueuedEffects } from './lifecycle/queued-effects.js';
 import type { CompiledChangeTrigger } from './runs/change-triggers.js';
 import { nameOf, type ChangeTrigger } from './runs/definition.js';
@@ -148,7 +148,8 @@ export class Project {
   }
 
   private requireEffects(lifecycle: LifecycleDefinition): void {
-    assertNoProblems(`the lifecycle ${lifecycle.name}`, findEffectProblems(lifecycle, this.effects));
+    const retired = findRetired(this.objects.get(nameOf(lifecycle.object))!.object, lifecycle);
+    assertNoProblems(`the lifecycle ${lifecycle.name}`, findEffectProblems(lifecycle, this.effects, retired));
   }
 
   private addWorkflow(definition: WorkflowDefinition): void {

@@ -4,6 +4,7 @@ import { renderToStaticMarkup } from 'react-dom/server';
 import {
   compile,
   createEngine,
+  defineEffect,
   defineLifecycle,
   Field,
   legalNextStates,
@@ -82,6 +83,23 @@ describe('A retired option', () => {
     expect(lifecycle.states.map(({ retired }) => retired)).to.eql([undefined, true, undefined]);
     const svg = renderToStaticMarkup(createElement(LifecycleDiagram, { lifecycle }));
     expect(svg.match(/data-taken/g)).to.have.length(1);
+  });
+
+  it('cannot be the only end of what follows an effect', async () => {
+    const effects = [defineEffect({ name: 'assess', onSuccess: 'back', run() {} })];
+    const lifecycle = claims(['review', 'in_review'], {
+      transitions: { back: { from: 'in_review', to: 'review' } },
+      onEnter: { in_review: effects },
+    });
+    const { problems } = await failure(() =>
+      createEngine({ database: ':memory:', objects: [], lifecycles: [lifecycle] }),
+    );
+    expect(problems).to.eql([
+      {
+        path: 'onEnter.in_review',
+        message: 'assess continues with back, which leads only to a retired state.',
+      },
+    ]);
   });
 
   it('cannot be a default, an initial state or the only end of a timer', async () => {

@@ -87,7 +87,7 @@ function findMachine(object: CheckedObject, field: string): StateMachineRule | u
 }
 
 /** A state may be retired by its option, or by the lifecycle. */
-function findRetired(object: CheckedObject, lifecycle: LifecycleDefinition): string[] {
+export function findRetired(object: CheckedObject, lifecycle: LifecycleDefinition): string[] {
   const declared = object.fields[lifecycleColumns(lifecycle).field]!;
   return listRetired({ ...declared, retiredStates: listRetiredStates(lifecycle) });
 }

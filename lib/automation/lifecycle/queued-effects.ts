@@ -4,7 +4,7 @@ import { didYouMean, show } from '../../schema/wording.js';
 import type { EffectDefinition } from '../effects/definition.js';
 import type { CompiledEffect } from '../effects/effects.js';
 import { nameOf } from '../runs/definition.js';
-import type { LifecycleDefinition } from './definition.js';
+import { leadsOnlyInto, type LifecycleDefinition } from './definition.js';
 
 export interface QueuedEffect {
   readonly effect: string | EffectDefinition;
@@ -29,6 +29,7 @@ export function listQueuedEffects({ onEnter = {}, transitions }: LifecycleDefini
 export function findEffectProblems(
   lifecycle: LifecycleDefinition,
   effects: ReadonlyMap<string, CompiledEffect>,
+  retired: readonly string[],
 ): SchemaProblem[] {
   const problems: SchemaProblem[] = [];
   for (const { effect, states, path } of listQueuedEffects(lifecycle)) {
@@ -40,7 +41,7 @@ export function findEffectProblems(
       continue;
     }
     for (const next of [definition.onSuccess, definition.onFailure]) {
-      const fault = next === undefined ? undefined : findContinuationFault(lifecycle, next, states);
+      const fault = next === undefined ? undefined : findContinuationFault(lifecycle, next, states, retired);
       if (fault) problems.push({ path, message: `${name} continues with ${fault}` });
     }
   }
@@ -51,11 +52,15 @@ function findContinuationFault(
   { transitions }: LifecycleDefinition,
   next: string,
   states: readonly string[],
+  retired: readonly string[],
 ): string | undefined {
   if (!Object.hasOwn(transitions, next)) {
     return `${show(next)}, which is not a transition.${didYouMean(next, Object.keys(transitions))}`;
   }
-  const from = [transitions[next]!.from].flat();
+  const transition = transitions[next]!;
+  const from = [transition.from].flat();
   const stuckIn = states.find((state) => !from.includes(state));
-  return stuckIn === undefined ? undefined : `${next}, which does not start from ${show(stuckIn)}.`;
+  if (stuckIn !== undefined) return `${next}, which does not start from ${show(stuckIn)}.`;
+  const isDeadEnd = states.some((state) => leadsOnlyInto(retired, transition, state));
+  return isDeadEnd ? `${next}, which leads only to a retired state.` : undefined;
 }
