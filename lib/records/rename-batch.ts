@@ -6,6 +6,7 @@ import type { ObjectRead } from '../pipeline/object-read.js';
 import type { ObjectWrite } from '../pipeline/object-write.js';
 import { lockParentsOfKeys, locksParents } from '../pipeline/parents-first.js';
 import { within } from '../pipeline/row-scope.js';
+import { checkUnique } from '../pipeline/unique.js';
 import { emptyDraft, toProblem } from '../rules/draft.js';
 import { asState, toFieldValue } from '../rules/machines.js';
 import { ValidationError } from '../schema/errors.js';
@@ -57,6 +58,8 @@ export async function renameBatch(
     ...emptyDraft(row, write.hookContext),
     values: { ...patch },
   }));
+  // The database's own refusal would not say which records are in the way.
+  await write.run(checkUnique(write, drafts));
   await inBatch(write, async (batch) => write.run(batch.accept(drafts)));
   // A cleared record stays as it is. Its history gains the clearing again, under the new name.
   const clearings = cleared.map((record): Change => ({

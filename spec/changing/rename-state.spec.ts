@@ -154,6 +154,20 @@ onEachDatabase('renameState', (db) => {
     expect(pick(await engine.get('box', id), 'step', 'size')).to.eql({ step: 2, size: 'big' });
   });
 
+  it('names the record that a unique index keeps from the new name', async () => {
+    const engine = await db.engine([newTicket({ indexes: [{ fields: ['title', 'status'], unique: true }] })]);
+    const rows = [
+      { id: 'a', title: 'free', status: 'review' },
+      { id: 'b', title: 'taken', status: 'review' },
+      { id: 'c', title: 'taken', status: 'in_review' },
+    ];
+    await engine.insertMany('ticket', rows, EXEMPT);
+    const { message } = await failure(engine.renameState('ticket', ...RENAME));
+    expect(message).to.equal('ticket: [b] Another ticket has the same title and status.');
+    await engine.delete('ticket', 'c');
+    expect(await engine.renameState('ticket', ...RENAME)).to.eql({ renamed: 2, remaining: 0 });
+  });
+
   it("stays within its actor's scope", async () => {
     const scope = ({ actor }) => (actor.isSystem ? undefined : { title: actor.id });
     const engine = await db.engine([newTicket()], { scope });
