@@ -73,14 +73,14 @@ export async function renameState(
 
   const atFirst = await countRemaining();
   let renamed = 0;
-  for await (const keys of findBatches(core, object, ctx, rename, batchSize)) {
+  for await (const keys of findBatches(core, object, ctx, rename, batchSize, signal)) {
     if (signal?.aborted) break;
     // A batch that waited for one row while it held others could deadlock with the application's transactions.
     const batch = await core.write(object, ctx, (write) => renameBatch(write, rename, keys, 'skip'));
     renamed += batch.renamed;
     for (const key of batch.skipped) {
-      renamed += (await core.write(object, ctx, (write) => renameBatch(write, rename, [key], 'update')))
-        .renamed;
+      const single = await core.write(object, ctx, (write) => renameBatch(write, rename, [key], 'update'));
+      renamed += single.renamed;
     }
     await onProgress?.({ renamed, remaining: Math.max(0, atFirst - renamed) });
   }
@@ -122,11 +122,14 @@ async function* findBatches(
   ctx: WriteContext,
   rename: Rename,
   batchSize: number,
+  signal: AbortSignal | undefined,
 ): AsyncGenerator<Key[]> {
   const limit = 5 * PAGE_SIZE;
   const found: Key[] = [];
   let after: Key | undefined;
   do {
+    // A long stretch of the table may hold no batch.
+    if (signal?.aborted) return;
     const page = await core.read(object, ctx, async (read) => {
       const { key } = read.compiled;
       const reader = read.table.reader([key, rename.field]);

@@ -4,6 +4,7 @@ import { onEachDatabase } from '../support/databases.js';
 import { EXEMPT } from '../support/objects.js';
 import { codeOf, failure, fakeClock, pathOf, pick, range, refusal, until } from '../support/outcomes.js';
 import { folder, writegate } from '../support/processes.js';
+import { watched } from '../support/statements.js';
 import { claims, newTicket, oldTicket, ticket } from '../support/tickets.js';
 
 const RENAME = ['status', 'review', 'in_review'];
@@ -63,6 +64,17 @@ onEachDatabase('renameState', (db) => {
     ]);
     expect(await engine.renameState('ticket', ...RENAME)).to.eql({ renamed: 1, remaining: 0 });
     expect(await db.count('writegate_history')).to.equal(10);
+  });
+
+  it('stops when asked, though it has found nothing to rename', async () => {
+    const { knex, verbsOf } = watched(db);
+    const engine = await db.engine([newTicket()], { knex });
+    const countReads = async (signal) => {
+      const verbs = await verbsOf(() => engine.renameState('ticket', ...RENAME, { signal }));
+      return verbs.filter((verb) => verb === 'select').length;
+    };
+    await countReads();
+    expect([await countReads(), await countReads(AbortSignal.abort())]).to.eql([3, 2]);
   });
 
   it('keeps the version and the stamps on a table that writes by itself', async () => {
