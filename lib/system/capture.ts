@@ -63,6 +63,15 @@ export async function isCaptureOn(
   return false;
 }
 
+/** Whether an object's table has capture triggers that were made from definitions, and not only a setting. */
+export async function hasCaptureTriggers(
+  database: Database,
+  unit: UnitOfWork,
+  object: CheckedObject,
+): Promise<boolean> {
+  return !database.dialect.capture?.planWithoutSpec && (await isCaptureOn(database, unit, [object]));
+}
+
 /**
  * The statements that give the objects' tables their capture triggers, or take them away. If `wanted` is left out,
  * capture stays on or off. The tables must be complete, but for a dry run, which passes over those that are not.

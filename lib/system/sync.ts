@@ -7,7 +7,7 @@ import type { CheckedObject } from '../schema/object.js';
 import { planTable } from '../tables/ddl.js';
 import { buildTableSpec } from '../tables/table-spec.js';
 import { planMigrations, readVersions } from './format.js';
-import { planCapture, requireCapture } from './capture.js';
+import { hasCaptureTriggers, planCapture, requireCapture } from './capture.js';
 import { findGaps } from './gaps.js';
 import { whileSyncing } from './named-lock.js';
 import { planIndexNotes } from './own-indexes.js';
@@ -119,13 +119,14 @@ async function logGaps(
 
 /** Adds to `outdated` each object whose triggers were made from newer definitions, and stay as they are. */
 async function planTables(
-  { knex }: Database,
+  database: Database,
   unit: UnitOfWork,
   objects: readonly CheckedObject[],
   { triggers, replaceNewer }: SyncOptions,
   outdated: Set<CheckedObject>,
   logger: Logger,
 ): Promise<string[]> {
+  const { knex } = database;
   const versions = await unit.run(readVersions(unit));
   const hasOwnTables = versions.format !== undefined;
   const statements = await planMigrations(unit, versions);
@@ -139,7 +140,10 @@ async function planTables(
     // A table's first triggers replace none. But those that newer definitions have switched off stay off.
     const getsFirstTriggers = ofTriggers.areOn && !standing.hasHadTriggers;
     const isOutdated = standing.isOlder && !getsFirstTriggers;
-    if (isOutdated && ofTriggers.statements.length > 0) {
+    if (
+      isOutdated &&
+      (ofTriggers.statements.length > 0 || (await hasCaptureTriggers(database, unit, object)))
+    ) {
       logger.warn(`${object.name}: ${replaceNewer ? REPLACES_NEWER : KEEPS_NEWER}`, { object: object.name });
     }
     if (isOutdated && !replaceNewer) outdated.add(object);

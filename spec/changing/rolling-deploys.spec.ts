@@ -77,10 +77,12 @@ onEachDatabase('A rolling deploy', (db) => {
   });
 
   if (db.dialect !== 'sqlite') {
-    it('keeps the capture triggers that report a newer field', async () => {
+    it('keeps the capture triggers that report a newer field, and says so', async () => {
       const old = await db.engine([oldTicket()], { capture: true });
       const newer = await db.engine([oldTicket({ fields: { size: Field.number() } })]);
       expect([await old.sync({ capture: true }), await newer.sync()]).to.eql([[], []]);
+      expect(db.logged).to.have.length(1);
+      expect(db.logged[0]).to.include('ticket: its triggers were made from newer definitions');
     });
   }
 
