@@ -1,4 +1,5 @@
 // Renames a state in a whole table. Each batch commits by itself, so a rename that is stopped goes on when it is run again.
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Context } from '../db/context.js';
 import type { EngineCore } from '../pipeline/engine-core.js';
 import type { ObjectRead } from '../pipeline/object-read.js';
@@ -74,7 +75,7 @@ export async function renameState(
   const atFirst = await countRemaining();
   let renamed = 0;
   for await (const keys of findBatches(core, object, ctx, rename, batchSize, signal)) {
-    if (signal?.aborted) break;
+    if (await isStopped(signal)) break;
     // A batch that waited for one row while it held others could deadlock with the application's transactions.
     const batch = await core.write(object, ctx, (write) => renameBatch(write, rename, keys, 'skip'));
     renamed += batch.renamed;
@@ -85,6 +86,12 @@ export async function renameState(
     await onProgress?.({ renamed, remaining: Math.max(0, atFirst - renamed) });
   }
   return { renamed, remaining: await countRemaining() };
+}
+
+/** A synchronous driver never gives up the event loop, so without a pause no signal or request would be heard. */
+async function isStopped(signal: AbortSignal | undefined): Promise<boolean> {
+  await nextTurn();
+  return signal?.aborted === true;
 }
 
 function checkRequest({ object, fields }: CompiledObject, { field, ...states }: Request): Rename {
@@ -129,7 +136,7 @@ async function* findBatches(
   let after: Key | undefined;
   do {
     // A long stretch of the table may hold no batch.
-    if (signal?.aborted) return;
+    if (await isStopped(signal)) return;
     const page = await core.read(object, ctx, async (read) => {
       const { key } = read.compiled;
       const reader = read.table.reader([key, rename.field]);

@@ -77,6 +77,15 @@ onEachDatabase('renameState', (db) => {
     expect([await countReads(), await countReads(AbortSignal.abort())]).to.eql([3, 2]);
   });
 
+  it('lets the rest of the process run between two batches', async () => {
+    const engine = await db.engine([newTicket()]);
+    await engine.insertMany('ticket', inReview(2), EXEMPT);
+    const stop = new AbortController();
+    const onProgress = () => setImmediate(() => stop.abort());
+    const options = { batchSize: 1, onProgress, signal: stop.signal };
+    expect(await engine.renameState('ticket', ...RENAME, options)).to.eql({ renamed: 1, remaining: 1 });
+  });
+
   it('keeps the version and the stamps on a table that writes by itself', async () => {
     const engine = await db.engine([], { lifecycles: [claims(['review', 'in_review'])], clock: fakeClock() });
     const { id } = await engine.insert('claim', { status: 'review' }, EXEMPT);
