@@ -64,6 +64,18 @@ onEachDatabase('A rolling deploy', (db) => {
     expect([code, await mayReopen()]).to.eql([0, true]);
   });
 
+  it('gets the same triggers from a printed migration, whatever the states are called', async () => {
+    const odd = ['sure?', "it's", 'a\\?"'];
+    const objects = [ticket(['open', ...odd], { open: odd })];
+    const statements = await createEngine({ knex: db.knex, objects }).sync({ triggers: true, dryRun: true });
+    for (const sql of statements) await db.knex.raw(sql);
+    for (const status of odd) {
+      await db.knex('ticket').insert({ id: status, status: 'open' });
+      await db.knex('ticket').where({ id: status }).update({ status });
+    }
+    expect(await db.knex('ticket').pluck('status')).to.have.members(odd);
+  });
+
   it('lets earlier definitions switch triggers on, and make a dropped table again', async () => {
     await db.engine([Stricter]);
     await db.engine([oldTicket()]);

@@ -66,7 +66,9 @@ const STATES: Record<string, Diagnosis> = {
 };
 
 const quote = enclosedIn('"');
-const literal = (text: string): string => `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''")}'`;
+/** A printed migration is run by knex, which takes every question mark for a parameter, even one in a string. */
+const literal = (text: string): string =>
+  `E'${text.replaceAll('\\', '\\\\').replaceAll("'", "''").replaceAll('?', '\\x3f')}'`;
 
 /** A prepared statement finds the table anew when the search path has changed. */
 function schemaOf(table: string, mayBeMissing = false): string {
