@@ -11,12 +11,15 @@ const EXPECT_PREFIX = 'expect.';
 /** Stands for each parameter such as `expect.status`. */
 export const EXPECTATIONS = `${EXPECT_PREFIX}FIELD`;
 
-/** All the parameters, of which each must be given only once. */
+/** Many clients write a list by repeating its parameter, and not with commas. */
+const isList = (name: string): boolean => /^sort$|\.n?in$/.test(name);
+
+/** All the parameters, of which each but a list must be given only once. */
 export function readQuery(request: HonoRequest): Record<string, string> {
   const entries = Object.entries(request.queries());
-  const repeated = entries.find(([, values]) => values!.length > 1);
+  const repeated = entries.find(([name, values]) => values!.length > 1 && !isList(name));
   if (repeated) throw invalidInput(`${show(repeated[0])} is given more than once.`);
-  return Object.fromEntries(entries.map(([name, values]) => [name, values![0]!]));
+  return Object.fromEntries(entries.map(([name, values]) => [name, values!.join()]));
 }
 
 /** The middleware for a route that takes these parameters and conditional headers, and no others. */

@@ -151,6 +151,7 @@ onEachDatabase('Filters', (db) => {
       'title.in=a,b': [2],
       'title.in=a\\,b,b\\\\': [1, 3],
       'title.in=a,': [2, 4],
+      'title.in=a&title.in=': [2, 4],
       'title.nin=a': [1, 3, 4],
       'title.ne=': [1, 2, 3],
       'size.gt=1&size.lte=2': [2],
