@@ -5,6 +5,13 @@ import { show } from '../schema/wording.js';
 
 export const ROW_FORMATS = ['csv', 'tsv', 'json', 'jsonl', 'xlsx'] as const;
 
+export const FORMATS_BY_MEDIA_TYPE: Readonly<Record<string, (typeof ROW_FORMATS)[number]>> = {
+  'text/csv': 'csv',
+  'text/tab-separated-values': 'tsv',
+  'application/x-ndjson': 'jsonl',
+  'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet': 'xlsx',
+};
+
 /** What settles the things that a file leaves open. */
 export interface ReadOptions {
   /** Column to field. Mapping a column to `''` or null leaves it out. */

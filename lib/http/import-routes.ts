@@ -1,5 +1,5 @@
 import { Hono } from 'hono';
-import { READ_OPTION_TYPES, type ReadOptions } from '../files/options.js';
+import { FORMATS_BY_MEDIA_TYPE, READ_OPTION_TYPES, type ReadOptions } from '../files/options.js';
 import type { ImportOptions } from '../load/import-options.js';
 import type { ImportReport } from '../load/jobs.js';
 import { denied, type Call } from '../operations/call.js';
@@ -15,12 +15,6 @@ import { takes } from './query.js';
 
 const LARGEST_IMPORT = 20_000_000;
 const FLAGS = ['dryRun', 'atomic', 'treatAsHistorical', 'runAutomations'] as const;
-const FORMATS: Record<string, ImportOptions['format']> = {
-  'text/csv': 'csv',
-  'text/tab-separated-values': 'tsv',
-  'application/x-ndjson': 'jsonl',
-  'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet': 'xlsx',
-};
 
 type RequestedKey =
   keyof ReadOptions | (typeof FLAGS)[number] | 'csv' | 'rows' | 'writeMode' | 'matchFields' | 'lookupBy';
@@ -64,7 +58,7 @@ function assertNoExemption({ actor }: Call, entries: Iterable<[string, unknown]>
 
 function parseQueryOption(key: string, text: string): unknown {
   if (key === 'matchFields') return text.split(',');
-  const isFlag = FLAGS.some((flag) => flag === key) && (text === 'true' || text === 'false');
+  const isFlag = [...FLAGS, 'allRows'].includes(key) && (text === 'true' || text === 'false');
   return isFlag ? text === 'true' : text;
 }
 
@@ -78,7 +72,9 @@ async function readImportOptions(
   assertNoExemption(call, [...query, ...request.headers]);
   // The body is either the file itself, with the options in the query, or JSON that holds both.
   const mediaType = readMediaType(request);
-  const format = Object.hasOwn(FORMATS, mediaType) ? FORMATS[mediaType] : undefined;
+  const format = Object.hasOwn(FORMATS_BY_MEDIA_TYPE, mediaType)
+    ? FORMATS_BY_MEDIA_TYPE[mediaType]
+    : undefined;
   const body = format ? { format } : await readJson(request, findForImport(object), LARGEST_IMPORT);
   assertNoExemption(call, Object.entries(body));
 
