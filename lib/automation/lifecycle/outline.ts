@@ -3,6 +3,15 @@ import type { CheckedObject } from '../../schema/object.js';
 import { statesIn, type StateDefinition } from './definition.js';
 import type { CompiledLifecycle, TransitionDescription } from './lifecycle.js';
 
+interface TransitionOutline extends TransitionDescription {
+  name: string;
+  from: string[];
+  to: string[];
+  manual: boolean;
+  /** The fields of its input that are saved, if there are any. */
+  accept?: readonly string[];
+}
+
 /** A lifecycle as data, for a UI. */
 export interface LifecycleOutline {
   name: string;
@@ -11,7 +20,7 @@ export interface LifecycleOutline {
   field: string;
   initial: string;
   states: (StateDefinition & { title: string; final: boolean })[];
-  transitions: (TransitionDescription & { name: string; from: string[]; to: string[]; manual: boolean })[];
+  transitions: TransitionOutline[];
 }
 
 export function toOutline(lifecycle: CompiledLifecycle, governed: CheckedObject): LifecycleOutline {
@@ -29,12 +38,13 @@ export function toOutline(lifecycle: CompiledLifecycle, governed: CheckedObject)
       final,
       ...(retired.includes(name) && { retired: true }),
     })),
-    transitions: [...transitions].map(([name, { from, to, manual }]) => ({
+    transitions: [...transitions].map(([name, { from, to, manual, accept }]) => ({
       name,
       ...lifecycle.describe(name),
       from: [from].flat(),
       to: [to].flat(),
       manual,
+      ...(accept && { accept }),
     })),
   };
 }
