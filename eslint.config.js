@@ -25,7 +25,8 @@ const LAYERS = {
   'engine.ts': ['adapters', 'automation', 'load', 'plan'],
   'drivers.ts': ['adapters'],
   operations: ['engine.ts'],
-  http: ['operations'],
+  openapi: ['operations'],
+  http: ['openapi'],
   'config.ts': ['http'],
   'index.ts': ['config.ts', 'core.ts'],
   // The types of what the server sends.

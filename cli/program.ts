@@ -10,6 +10,7 @@ import { init } from './commands/init.js';
 import { lint } from './commands/lint.js';
 import { migrate } from './commands/migrate.js';
 import { next } from './commands/next.js';
+import { openapi } from './commands/openapi.js';
 import { plan } from './commands/plan.js';
 import { renameState } from './commands/rename-state.js';
 import { runs } from './commands/runs.js';
@@ -24,6 +25,7 @@ const COMMANDS = [
   lint,
   next,
   diagram,
+  openapi,
   plan,
   migrate,
   audit,

@@ -1,9 +1,10 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect } from 'chai';
+import openapiTS, { astToString } from 'openapi-typescript';
 import { generatePrisma } from './support/layers/prisma.js';
 import { examplesOf, outputOf, textOf } from './support/manual.js';
-import { ROOT, run } from './support/processes.js';
+import { ROOT, run, writegate } from './support/processes.js';
 import { complaintsAbout } from './support/typecheck.js';
 
 const PAGES = [
@@ -48,7 +49,9 @@ describe('The manual', () => {
     });
   }
 
-  it('has examples that compile under strict', () => {
+  it('has examples that compile under strict', async () => {
+    const { stdout } = await writegate(['openapi', '--config', 'schemas/writegate.config.ts']);
+    const api = astToString(await openapiTS(JSON.parse(stdout)));
     const prismaClient = generatePrisma();
     const sources = PAGES.flatMap((page) =>
       examplesOf(page).map(({ extension, code }, i) => [
@@ -58,7 +61,12 @@ describe('The manual', () => {
     );
     const quickStart = `${examplesOf('docs/quick-start.md')[0].code}\nexport { Ticket };`;
     expect(
-      complaintsAbout({ ...Object.fromEntries(sources), 'given.ts': GIVEN, 'quick-start.ts': quickStart }),
+      complaintsAbout({
+        ...Object.fromEntries(sources),
+        'given.ts': GIVEN,
+        'api.ts': api,
+        'quick-start.ts': quickStart,
+      }),
     ).to.eql([]);
   });
 
@@ -75,7 +83,10 @@ describe('The manual', () => {
   it('links only to pages and headings that exist', () => {
     const anchorsOf = (page) =>
       [...textOf(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
-        heading.toLowerCase().replaceAll(' ', '-'),
+        heading
+          .toLowerCase()
+          .replaceAll(/[^\w -]/g, '')
+          .replaceAll(' ', '-'),
       );
     for (const page of PAGES) {
       for (const [link, file, anchor] of textOf(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]*))?\)/g)) {

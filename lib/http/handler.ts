@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
 import type { Lifecycle } from '../automation/lifecycle/definition.js';
 import type { Engine } from '../engine.js';
+import { buildOpenApi } from '../openapi/document.js';
 import type { Authenticate, Authorize } from '../operations/access.js';
 import { Api, Call, denied } from '../operations/call.js';
 import { WritegateError } from '../schema/errors.js';
@@ -9,12 +10,13 @@ import { invalidInput, Is, optionsChecker } from '../schema/options.js';
 import { readMediaType } from './body.js';
 import { dataRoutes } from './data-routes.js';
 import type { Env } from './env.js';
-import { errorAnswer } from './errors.js';
+import { answer, errorAnswer } from './errors.js';
 import { importRoutes } from './import-routes.js';
 import { lifecycleRoutes } from './lifecycle-routes.js';
 import { listRoutes } from './list-routes.js';
 import { manageRoutes } from './manage-routes.js';
 import { metaRoutes } from './meta-routes.js';
+import { takes } from './query.js';
 
 export type Handler = (request: Request) => Promise<Response>;
 
@@ -84,6 +86,10 @@ export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
     app.route('/manage', manageRoutes(engine));
   }
   app.route('/meta', metaRoutes(engine));
+  let document: object | undefined;
+  app.get('/openapi.json', takes(), () =>
+    answer((document ??= buildOpenApi(engine, { serverUrl: basePath || '/', onlyMeta: !authenticate }))),
+  );
   // Hono passes on what is thrown and is not an Error.
   return async (request) =>
     Promise.resolve(app.fetch(request)).catch((error: unknown) => errorAnswer(error, engine.logger));

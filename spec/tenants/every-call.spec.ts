@@ -26,6 +26,7 @@ const tryCalls = (engine, their, ctx) => ({
     () => engine.check('invoice', null, { customer: their.customer }, ctx),
   ],
   audit: [() => engine.audit('invoice', ctx), () => engine.withContext(ctx, () => engine.audit('invoice'))],
+  renameState: [() => engine.renameState('invoice', 'status', 'draft', 'sent', ctx)],
   plan: [() => engine.withContext(ctx, () => engine.plan())],
   insert: [() => engine.insert('invoice', { customer: their.customer }, ctx)],
   insertMany: [() => engine.insertMany('invoice', [{ copies: [their.customer] }], ctx)],
@@ -118,7 +119,11 @@ const recoveriesOf = (their, path) =>
 
 /** For each route, the paths and bodies to send it. */
 const listRequests = (their) => ({
-  'GET /data/:object': [['/data/invoice'], ['/data/invoice?tenant_id=ACME'], ['/data/invoice?q=secret&sort=-total&include=next']],
+  'GET /data/:object': [
+    ['/data/invoice'],
+    ['/data/invoice?tenant_id=ACME'],
+    ['/data/invoice?q=secret&sort=-total&include=next'],
+  ],
   'GET /counts/:object': [['/counts/invoice'], ['/counts/invoice?total.gt=0']],
   'GET /stats/:object/:field': [['/stats/invoice/status']],
   'GET /data/:object/:id': [[`/data/invoice/${their.invoice}`]],
@@ -162,6 +167,7 @@ const ROUTES_FOR_NO_TENANT = [
   'GET /meta/object/:name',
   'GET /meta/object/:name/state/:field',
   'GET /meta/lifecycle',
+  'GET /openapi.json',
 ];
 
 function tryRoutes(engine, their, ctx) {
@@ -284,7 +290,8 @@ onEachDatabase("A tenant with another's ids", (db) => {
     const their = { runs: [] };
     const calls = [...Object.keys(tryCalls(engine, their, asAcme)), ...CALLS_FOR_NO_TENANT];
     expect(listCallNames(engine)).to.have.members(calls);
-    expect(listRouteNames(engine)).to.have.members([
+    // A route is listed once for its handler, and once for each middleware.
+    expect([...new Set(listRouteNames(engine))]).to.have.members([
       ...Object.keys(listRequests(their)),
       ...ROUTES_FOR_NO_TENANT,
     ]);
