@@ -3,7 +3,7 @@ import type { Actor, RenameReport } from '../../lib/index.js';
 import { show } from '../../lib/schema/wording.js';
 import { withEngine } from '../database.js';
 import { actorOption, command, wholeNumber, type Common } from '../options.js';
-import { interruption, print, progress } from '../output.js';
+import { interruption, print, progress, warn } from '../output.js';
 
 interface Options extends Common {
   readonly batchSize?: number;
@@ -33,17 +33,20 @@ export function renameState(program: Command): void {
     .action((object: string, field: string, from: string, to: string, options: Options) =>
       withEngine(options, 'refuse', async (engine) => {
         const { batchSize, actor, reason } = options;
+        const signal = interruption();
         const report = await engine.renameState(object, field, from, to, {
           batchSize,
           actor,
           reason,
-          signal: interruption(),
+          signal,
           onProgress: ({ renamed, remaining }) =>
             progress(`${object}: ${renamed} renamed, ${remaining} to go`),
         });
         progress();
         print(options, report, () => formatReport(report, from, to));
-        if (report.remaining > 0) process.exitCode = 1;
+        // Records that were cleared from the old state are not counted, and some may not have been reached.
+        if (signal.aborted) warn('Stopped before the end. Run this again to finish.');
+        if (report.remaining > 0 || signal.aborted) process.exitCode = 1;
       }),
     );
 }
