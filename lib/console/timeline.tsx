@@ -50,8 +50,13 @@ function Change({ meta, object, entry }: EntryProps): ReactElement {
 }
 
 function Entry(props: EntryProps): ReactElement {
-  const { actorId, at, source, transition, reason } = props.entry;
-  const origin = [formatTime(at), transition && source === 'transition' ? transition : source, actorId];
+  const { actorId, at, source, transition, reason, via } = props.entry;
+  const origin = [
+    formatTime(at),
+    transition && source === 'transition' ? transition : source,
+    actorId,
+    via && `via ${via}`,
+  ];
   return (
     <li>
       <Change {...props} />

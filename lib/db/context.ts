@@ -14,6 +14,8 @@ export interface Context {
   readonly trx?: Transaction | LayerTransaction;
   /** Why the write is made. It is stored with each entry that the write adds to history. Empty text is no reason. */
   readonly reason?: string;
+  /** What makes the write for the actor, such as `mcp`. It is stored with each entry that the write adds to history. */
+  readonly via?: string;
   /** Skips `state_machine` rules, and nothing else. */
   readonly skipStateMachine?: boolean;
   /** Keeps supplied audit and readonly values on an update. */
@@ -64,10 +66,16 @@ const REASON: OptionType = {
   accepts: (value) => Is.text.accepts(value) && value.length <= LONGEST_REASON,
 };
 
+const VIA: OptionType = {
+  expected: 'a name of 1 to 32 letters, digits, "_" and "-"',
+  accepts: (value) => typeof value === 'string' && /^[\w-]{1,32}$/.test(value),
+};
+
 const checkContext = optionsChecker<Context>('ctx', {
   actor: Is.actor,
   trx: Is.transaction,
   reason: REASON,
+  via: VIA,
   skipStateMachine: Is.flag,
   preserveAudit: Is.flag,
   skipAutomations: Is.flag,

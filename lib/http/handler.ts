@@ -76,7 +76,7 @@ export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
       const actor = await authenticate(c.req.raw);
       if (!actor) throw new WritegateError('UNAUTHENTICATED', 'Sign in first.');
       if (isForged(c.req.raw)) throw denied('A request from another site must be sent as application/json.');
-      c.set('call', new Call(api, actor, readReason(c.req.raw)));
+      c.set('call', new Call(api, actor, { reason: readReason(c.req.raw) }));
       await next();
     });
     app.route('/data', importRoutes());

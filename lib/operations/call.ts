@@ -8,6 +8,7 @@ import { hasCode, ValidationError, WritegateError } from '../schema/errors.js';
 import { lookUp } from '../schema/look-up.js';
 import type { CheckedObject } from '../schema/object.js';
 import { Refusal, sameValue, type Key, type Row } from '../schema/row.js';
+import type { WriteNote } from '../system/history-entry.js';
 import type { HistoryEntry } from '../system/history.js';
 import { notFound } from '../pipeline/read.js';
 import type { AccessRequest, Action, Authorize } from './access.js';
@@ -84,7 +85,7 @@ export class Call {
   constructor(
     readonly api: Api,
     readonly actor: Actor,
-    private readonly reason?: string,
+    private readonly note: WriteNote = {},
   ) {
     this.engine = api.engine;
   }
@@ -107,8 +108,8 @@ export class Call {
   }
 
   /** The context of a call that may add to history. */
-  get writeCtx(): { actor: Actor; reason?: string } {
-    return this.reason === undefined ? this.ctx : { ...this.ctx, reason: this.reason };
+  get writeCtx(): { actor: Actor } & WriteNote {
+    return { ...this.ctx, ...this.note };
   }
 
   async can(action: Action, about: About = {}): Promise<boolean> {

@@ -146,11 +146,11 @@ export class EngineCore implements EngineParts {
     return this.database.write(ctx, (unit) => this.withOwnTables(unit, work));
   }
 
-  /** Runs the user's callbacks in the middle of a write. Their own calls join it, and have its actor, reason and cause. */
+  /** Runs the user's callbacks in the middle of a write. Their own calls join it, and have its actor, reason, `via` and cause. */
   runCallbacks<T>(unit: UnitOfWork, work: (trx: Transaction) => Promise<T>): Promise<T> {
-    const { actor, reason, cause } = unit.ctx;
+    const { actor, reason, via, cause } = unit.ctx;
     return unit.runUserCode(({ trx }) =>
-      this.contexts.within({ actor, reason, cause }, () => work(trx), trx),
+      this.contexts.within({ actor, reason, via, cause }, () => work(trx), trx),
     );
   }
 

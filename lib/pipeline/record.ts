@@ -18,13 +18,10 @@ export function* recordChanges(
 ): Steps<Append[]> {
   const { compiled, ctx, registered, table, hookContext } = call;
   const reason = ctx.reason === '' ? undefined : ctx.reason;
-  const history = new HistoryRows(
-    table,
-    actorIdOf(ctx.actor),
-    hookContext.now,
-    ctx.source ?? 'write',
+  const history = new HistoryRows(table, actorIdOf(ctx.actor), hookContext.now, ctx.source ?? 'write', {
     reason,
-  );
+    via: ctx.via,
+  });
   const keyOf = ({ record }: Change): Key => record[compiled.key] as Key;
   const appends: Append[] = [];
 

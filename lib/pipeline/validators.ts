@@ -48,9 +48,11 @@ function runWithoutWaiting({ core, unit, registered }: Caller, validation: Valid
     // The code may have caught the refusal, and then its answer rests on a query that was never made.
     return refusal || isThenable(answer) ? refuse() : answer;
   };
-  const { actor, reason, cause } = unit.ctx;
+  const { actor, reason, via, cause } = unit.ctx;
   unit.noteUserCode();
-  void core.contexts.withinSync({ actor, reason, cause, trx }, () => runSteps(validation(trx), takeAnswer));
+  void core.contexts.withinSync({ actor, reason, via, cause, trx }, () =>
+    runSteps(validation(trx), takeAnswer),
+  );
 }
 
 function cannotWait(object: string): WritegateError {

@@ -31,15 +31,15 @@ export async function eraseFromHistory(
 ): Promise<number> {
   const ofRecord = 'record_id = ? and object = ?';
   const params = [key, table.object.name];
-  // A tracked field's values may be long, and nothing of them is kept, so they are not read.
+  // A tracked field's values may be long, and nothing of them is kept, so only the start of its detail is read.
   const rows = await unit.rows(
-    `select id, field, case when ${IS_TRACKED} then null else detail end from writegate_history
+    `select id, field, case when ${IS_TRACKED} then substr(detail, 1, 48) else detail end from writegate_history
       where ${ofRecord} and id > ? and ${inTableSchema(table)} and ${HAS_ANYTHING_TO_ERASE}${unit.lock('update')}`,
     [...params, afterId],
   );
   for (const [id, stored, detail] of rows as [unknown, string, string][]) {
     const field = trackedFieldIn(stored);
-    const kept = field === undefined ? eraseFromMove(detail) : JSON.stringify({ erased: true, field });
+    const kept = field === undefined ? eraseFromMove(detail) : eraseFromValue(field, detail);
     await unit.query(`update writegate_history set detail = ? where ${ofRecord} and id = ?`, [
       kept,
       ...params,
@@ -47,6 +47,10 @@ export async function eraseFromHistory(
     ]);
   }
   return rows.length;
+}
+
+function eraseFromValue(field: string, start: string): string {
+  return JSON.stringify({ erased: true, field, via: /^\{"via":"([^"]+)"/.exec(start)?.[1] });
 }
 
 /** The keys stay in their order, since a request is looked up by this text. */

@@ -17,6 +17,8 @@ export interface HistoryEntry<Value = string | null> {
   source: Source;
   /** The `ctx.reason` of the write. */
   reason?: string;
+  /** The `ctx.via` of the write. It is `mcp` where an agent wrote. */
+  via?: string;
   /** Set where `engine.erase` has removed a tracked field's values. Both are then null. */
   erased?: true;
   /** For a lifecycle: the transition's name or `$create`, what it was given, and the version that it made. */
@@ -25,6 +27,9 @@ export interface HistoryEntry<Value = string | null> {
   requestId?: string;
   version?: number;
 }
+
+/** What a write's context adds to each of its entries. */
+export type WriteNote = Pick<HistoryEntry, 'reason' | 'via'>;
 
 export type HistoryDetail = Pick<HistoryEntry, 'transition' | 'input' | 'requestId' | 'version'>;
 
@@ -46,14 +51,17 @@ export function trackedFieldIn(stored: string): string | undefined {
  * The `detail` of a move. The reason goes first, since the index of requests relies on the keys that end the text,
  * and an erasure finds a reason by the key that starts it.
  */
-export function toMoveDetail(reason: string | undefined, detail: HistoryDetail | undefined): string | null {
-  if (reason !== undefined) return JSON.stringify({ reason, ...detail });
+export function toMoveDetail({ reason, via }: WriteNote, detail: HistoryDetail | undefined): string | null {
+  if (reason !== undefined || via !== undefined) return JSON.stringify({ reason, via, ...detail });
   return detail ? JSON.stringify(detail) : null;
 }
 
-/** The `detail` of a tracked field's change. Every release lays a detail over its row, and so reads this rightly. */
-export function toValueDetail(reason: string | undefined, field: string, from: unknown, to: unknown): string {
-  return JSON.stringify({ reason, field, from, to });
+/**
+ * The `detail` of a tracked field's change. Every release lays a detail over its row, and so reads this rightly.
+ * `via` goes first, since an erasure keeps it, and reads only the start of the text.
+ */
+export function toValueDetail({ reason, via }: WriteNote, field: string, from: unknown, to: unknown): string {
+  return JSON.stringify({ via, reason, field, from, to });
 }
 
 export const ENTRY_COLUMNS = 'field, from_state, to_state, actor_id, at_ms, source, detail';

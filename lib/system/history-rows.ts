@@ -7,6 +7,7 @@ import {
   DELETED,
   toMoveDetail,
   toValueDetail,
+  type WriteNote,
   TRACKED_PREFIX,
   type HistoryDetail,
   type Source,
@@ -60,7 +61,7 @@ export class HistoryRows {
     private readonly actorId: string | null,
     private readonly at: Date,
     private readonly source: Source,
-    private readonly reason?: string,
+    private readonly note: WriteNote,
   ) {}
 
   /** Adds a move of a state. */
@@ -70,7 +71,7 @@ export class HistoryRows {
       last.keys.push(String(key));
       return;
     }
-    const json = toMoveDetail(this.reason, detail);
+    const json = toMoveDetail(this.note, detail);
     const name = `${field}\0${from ?? ''}\0${to ?? ''}\0${json}`;
     const move = this.moves.get(name) ?? this.addGroup([], field, from, to, json);
     this.moves.set(name, move);
@@ -80,7 +81,7 @@ export class HistoryRows {
 
   /** Adds a change of a tracked field. */
   addValue(key: Key, field: string, from: unknown, to: unknown): void {
-    const json = toValueDetail(this.reason, field, from, to);
+    const json = toValueDetail(this.note, field, from, to);
     this.addGroup([String(key)], TRACKED_PREFIX + field, null, null, json);
   }
 

@@ -17,7 +17,7 @@ interface Expected {
 
 export interface FireOptions<I = Row> extends Pick<
   Context,
-  'actor' | 'trx' | 'reason' | 'onWarning' | 'skipAutomations'
+  'actor' | 'trx' | 'reason' | 'via' | 'onWarning' | 'skipAutomations'
 > {
   readonly input?: Readonly<I>;
   /** Firing again with the same one changes nothing, and gives the record. */
@@ -55,6 +55,7 @@ const checkFireOptions = optionsChecker<FireOptions & Omit<Context, 'expect'>>('
   actor: Is.anything,
   trx: Is.anything,
   reason: Is.anything,
+  via: Is.anything,
   onWarning: Is.anything,
   skipAutomations: Is.anything,
   skipStateMachine: Is.anything,
