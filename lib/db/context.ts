@@ -48,6 +48,8 @@ export interface CallContext extends Context {
   readonly cause: Cause | undefined;
   /** Set where the call will be rolled back whatever happens. */
   readonly isDryRun?: boolean;
+  /** Set for an agent, whose update of one of these objects may not be carried out of them by a foreign key. */
+  readonly writable?: ReadonlySet<string>;
   /** Set in the calls for a run of another tenant than the pool's. */
   readonly searchPath?: SearchPath;
   /** Set for a builder that has a `.timeout()`, and for a transition that a worker fires. */

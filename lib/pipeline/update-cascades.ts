@@ -58,6 +58,12 @@ function* saveWatching(
   return records;
 }
 
+function assertWritable({ ctx: { writable }, registered }: Write, reached: string): void {
+  if (!writable?.has(registered.name) || writable.has(reached)) return;
+  const message = `A foreign key would carry this change into ${reached}, which is read-only here.`;
+  throw new WritegateError('PERMISSION_DENIED', message, { object: reached });
+}
+
 /** `written` are the rows that the update itself stored. One that a foreign key reached as well is brought up to date. */
 export function* acceptUpdateCascades(
   first: Write,
@@ -77,6 +83,8 @@ export function* acceptUpdateCascades(
       const message = `A foreign key would change the key of a ${registered.name}, and a record keeps its key for good.`;
       throw new WritegateError('UNSUPPORTED_WRITE', message, { object: registered.name });
     }
+    if (kept.some(({ previous, record }) => !sameValue(previous, record)))
+      assertWritable(first, registered.name);
     yield* write.acceptMade(kept);
     for (const { record } of kept) {
       const own = asWritten(record);
