@@ -27,6 +27,7 @@ const LAYERS = {
   operations: ['engine.ts'],
   openapi: ['operations'],
   http: ['openapi'],
+  mcp: ['http'],
   'config.ts': ['http'],
   'index.ts': ['config.ts', 'core.ts'],
   // The types of what the server sends.

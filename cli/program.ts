@@ -8,6 +8,7 @@ import { erase } from './commands/erase.js';
 import { importRows } from './commands/import.js';
 import { init } from './commands/init.js';
 import { lint } from './commands/lint.js';
+import { mcp } from './commands/mcp.js';
 import { migrate } from './commands/migrate.js';
 import { next } from './commands/next.js';
 import { openapi } from './commands/openapi.js';
@@ -35,6 +36,7 @@ const COMMANDS = [
   undo,
   erase,
   serve,
+  mcp,
   work,
   runs,
 ];

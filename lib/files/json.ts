@@ -8,12 +8,17 @@ export function exactNumber(text: string): number | string {
   return decimal && toExactNumber(decimal) === undefined ? text : Number(text);
 }
 
-/** `JSON.parse`, with numbers read by `exactNumber`. */
-export function parseExactJson(text: string): unknown {
-  if (!/[\d.]{16}/.test(text)) return JSON.parse(text);
+/** JSON text, with quotes round each number that a float would round. */
+export function quoteLongNumbers(text: string): string {
+  if (!/[\d.]{16}/.test(text)) return text;
   const keep = (token: string): string =>
     token[0] === '"' || typeof exactNumber(token) === 'number' ? token : `"${token}"`;
-  return JSON.parse(text.replace(STRING_OR_LONG_NUMBER, keep));
+  return text.replace(STRING_OR_LONG_NUMBER, keep);
+}
+
+/** `JSON.parse`, with numbers read by `exactNumber`. */
+export function parseExactJson(text: string): unknown {
+  return JSON.parse(quoteLongNumbers(text));
 }
 
 /** About how many values JSON text holds, told without making them. An empty list or object counts twice. */

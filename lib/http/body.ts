@@ -5,8 +5,8 @@ import { isRow, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
 import { assertDigitsKept, type FieldFinder } from './parsed-body.js';
 
-const LARGEST_BODY = 1_000_000;
-const DEEPEST_BODY = 32;
+export const LARGEST_BODY = 1_000_000;
+export const DEEPEST_BODY = 32;
 const LARGEST_PAGE = 500;
 
 export const readMediaType = ({ headers }: Request): string =>
@@ -27,7 +27,7 @@ export async function readBytes(request: Request, limit: number): Promise<Uint8A
   return Buffer.concat(chunks);
 }
 
-const isDeeperThan = (value: unknown, depth: number): boolean =>
+export const isDeeperThan = (value: unknown, depth: number): boolean =>
   typeof value === 'object' &&
   value !== null &&
   (depth === 0 || Object.values(value).some((item) => isDeeperThan(item, depth - 1)));

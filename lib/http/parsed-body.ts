@@ -22,7 +22,7 @@ const countDigits = (value: number): number =>
     .replace(/^0+/, '').length;
 
 /** Whether a number that a parser gave may stand for another that the field would have told from it. */
-function mayBeRounded(value: number, spareBytes: number, field: StoredField | undefined): boolean {
+export function mayBeRounded(value: number, spareBytes: number, field: StoredField | undefined): boolean {
   if (!Number.isFinite(value)) return true;
   const digits = countDigits(value);
   const mayHaveBeenLong = digits + spareBytes > SAFE_DIGITS;
@@ -38,7 +38,7 @@ function mayBeRounded(value: number, spareBytes: number, field: StoredField | un
 }
 
 /** Each number in a value, with the key that it stands under. */
-function* listNumbers(value: unknown, key: string): Generator<[string, number]> {
+export function* listNumbers(value: unknown, key: string): Generator<[string, number]> {
   if (typeof value === 'number') yield [key, value];
   if (typeof value !== 'object' || value === null) return;
   for (const [name, item] of Object.entries(value))
