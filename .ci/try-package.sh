@@ -30,11 +30,15 @@ curl -sSf "$url/" | grep console.js
 curl -sSf -o /dev/null "$url/console.js"
 curl -sSf "$url/api/v1/data/ticket" | grep -c 'The printer is jammed'
 
+node "$root/.ci/try-mcp.js" node_modules/.bin/writegate
+
 node "$root/.ci/extract-example.js" "$root/docs/quick-start.md" ts >example.mts
 # Neither pg nor any data layer is installed, and this entry must load and compile without them.
 echo "import { guardPg, prismaExtension } from 'writegate/drivers'; console.log(guardPg.name, prismaExtension.name);" >drivers.mts
-npx tsc --strict --noEmit --module nodenext --target es2025 --types node example.mts drivers.mts writegate.config.ts
+echo "import { createMcpHandler } from 'writegate/mcp'; console.log(createMcpHandler.name);" >mcp.mts
+npx tsc --strict --noEmit --module nodenext --target es2025 --types node example.mts drivers.mts mcp.mts writegate.config.ts
 node example.mts | grep 'open > working'
+node mcp.mts | grep createMcpHandler
 node drivers.mts | grep 'guardPg prismaExtension'
 
 cat >refusal.cjs <<'JS'
