@@ -117,7 +117,15 @@ const SCHEMAS: Schemas = {
       at: INSTANT,
       source: oneOfWords(['write', 'transition', 'seed', 'import', 'undo', 'rename']),
     },
-    { reason: TEXT, erased: FLAG, transition: TEXT, input: ANY_OBJECT, requestId: TEXT, version: INTEGER },
+    {
+      reason: TEXT,
+      via: TEXT,
+      erased: FLAG,
+      transition: TEXT,
+      input: ANY_OBJECT,
+      requestId: TEXT,
+      version: INTEGER,
+    },
   ),
   Lifecycle: objectOf({
     name: TEXT,

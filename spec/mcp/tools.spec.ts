@@ -102,6 +102,7 @@ onEachDatabase('the MCP tools', (db) => {
   });
 
   it('write only the objects that are named, even through a foreign key', async () => {
+    if (db.name === 'sqlite3') await db.knex.raw('pragma foreign_keys = on');
     await db.knex.schema.createTable('team', (table) => {
       table.string('id').primary();
       table.string('code').unique();
