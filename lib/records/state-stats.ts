@@ -19,7 +19,10 @@ export interface StatsOptions<R = Row> extends Selection<R> {
   readonly longest?: number;
 }
 
-export const MOST_WAITING = 100;
+const MOST_WAITING = 100;
+
+/** Given 2,000 keys, PostgreSQL reads the whole of a history of 150,000 rows for each page. */
+const KEYS_AT_ONCE = 250;
 
 export const checkStatsOptions = optionsChecker<StatsOptions>('the options', {
   ...SELECTION_OPTIONS,
@@ -50,7 +53,7 @@ export async function addStays(
   field: string,
   records: readonly Row[],
 ): Promise<void> {
-  for (const page of inPages(records)) {
+  for (const page of inPages(records, KEYS_AT_ONCE)) {
     const keys = page.map((record) => record[read.compiled.key] as Key);
     await read.unit.run(readMoves(read.table, field, keys, (move) => stays.addMove(move)));
     for (const [i, record] of page.entries()) stays.addRecord(keys[i]!, asState(record[field]));

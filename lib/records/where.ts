@@ -121,7 +121,10 @@ export function checkType({ compiled }: ObjectRead, column: Column, value: unkno
   const kind = field.kind === 'option' ? 'text' : field.kind;
   const takesIntegers = field.kind === 'option' || compiled.stateFields.includes(field.name);
   const given = takesIntegers ? integerAsText(value) : value;
-  const checked = valueCheck({ ...field, kind, definition: { type: 'text' } }, takesIntegers)(given);
+  const checked = valueCheck(
+    { ...field, kind, definition: { type: 'text' } },
+    field.kind === 'option',
+  )(given);
   if (kind !== 'decimal' || typeof checked !== 'string') return checked;
   // A text column holds a decimal with all of its field's places.
   return formatDecimal(parseDecimal(checked)!, field.definition.scale);

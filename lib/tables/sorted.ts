@@ -140,38 +140,49 @@ export class SortedRows {
 
   /** Nearest first: the rows that differ from the position only in the last term, then in the one before, and so on. */
   private listRangesAfter(after: readonly unknown[]): Range[] {
-    const { table, terms } = this;
     const ranges: Range[] = [];
-    const alike: Condition[] = [];
-    for (const [i, term] of terms.entries()) {
+    for (const [i, term] of this.terms.entries()) {
       const { column, sql, direction, isNullable } = term;
       const value = after[i];
-      const toRange = (condition: Condition, from = i): Range => ({
-        conditions: [...alike, condition],
-        from,
-        isSplit: from === i,
-      });
+      const tied = after.slice(0, i);
       if (value === null) {
-        if (direction === 'asc') ranges.unshift(toRange(isNotNull(term)));
-        alike.push(isNull(term));
+        if (direction === 'asc') ranges.unshift(this.toRange(tied, isNotNull(term)));
         continue;
       }
-      if (direction === 'desc' && isNullable) ranges.unshift(toRange(isNull(term), i + 1));
-      ranges.unshift(toRange(compareWith(table, column, sql, direction === 'asc' ? '>' : '<', value)));
-      alike.push(compareWith(table, column, sql, '=', value));
+      if (direction === 'desc' && isNullable) ranges.unshift(this.toRange([...tied, null]));
+      ranges.unshift(
+        this.toRange(tied, compareWith(this.table, column, sql, direction === 'asc' ? '>' : '<', value)),
+      );
     }
     return ranges;
   }
 
+  /** The rows that have these values in the first terms, and whose next term passes a test if one is given. */
+  private toRange(tied: readonly unknown[], next?: Condition): Range {
+    const ties = tied.map((value, i) => this.isTied(this.terms[i]!, value, i === tied.length - 1));
+    return { conditions: next ? [...ties, next] : ties, from: tied.length, isSplit: next !== undefined };
+  }
+
+  /** Only the last of some tied terms may be a range, since an index scan does not stop at the end of a second one. */
+  private isTied(term: Term, value: unknown, isLast: boolean): Condition {
+    const { table } = this;
+    const { needsTiesAsRange, nullAsRange } = table.dialect.comparisons;
+    if (value === null)
+      return isLast && nullAsRange ? { sql: nullAsRange(term.column.sql), params: [] } : isNull(term);
+    const operators = isLast && needsTiesAsRange ? (['>=', '<='] as const) : (['='] as const);
+    return allOf(operators.map((operator) => compareWith(table, term.column, term.sql, operator, value)));
+  }
+
   private orderBy({ from, isSplit }: Range): string {
     const { table, terms } = this;
-    const { nullsLowest } = table.dialect.comparisons;
+    const { nullsLowest, needsTiesAsRange } = table.dialect.comparisons;
     const parts = terms.map(({ column, sql, direction, isNullable }, i) => {
       const mayMix = isNullable && (i > from || (i === from && !isSplit));
       const nulls = mayMix ? (nullsLowest?.[direction] ?? '') : '';
       return `${inFieldOrder(table, column, sql)} ${direction}${nulls}`;
     });
-    // To follow an index, PostgreSQL must be told of a column that is null throughout, and MariaDB must not.
-    return parts.slice(nullsLowest ? 0 : from).join(', ');
+    // To follow an index, PostgreSQL must be told of every tied term, and MariaDB of only the one that is a range.
+    const first = nullsLowest ? 0 : Math.max(0, needsTiesAsRange ? from - 1 : from);
+    return parts.slice(first).join(', ');
   }
 }

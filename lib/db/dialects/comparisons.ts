@@ -7,6 +7,13 @@ export interface Comparisons {
   readonly nullsLowest?: Readonly<Record<'asc' | 'desc', string>>;
   /** Whether ORDER BY looks at only the start of a value of a `text` type, while `>` looks at all of it. */
   readonly sortsByPrefix: boolean;
+  /**
+   * Whether `a = ?` is better said as a range from a value to itself, for the rows that follow a key. Given the equality,
+   * PostgreSQL may walk the key's index past every other `a`, and MariaDB may start at the far end of the ties.
+   */
+  readonly needsTiesAsRange: boolean;
+  /** Where `is null` counts as such an equality: a test that means the same, and does not. */
+  readonly nullAsRange?: (column: string) => string;
   /** A placeholder for a number that the column which it is compared with could not hold. */
   readonly anyNumber: string;
   /** Text that spells a number, as something that sorts as the number does. It may name `text` several times. */
@@ -31,6 +38,7 @@ function toRegularExpression(characters: readonly (readonly string[])[]): string
 export const postgresComparisons: Comparisons = {
   nullsLowest: { asc: ' nulls first', desc: ' nulls last' },
   sortsByPrefix: false,
+  needsTiesAsRange: true,
   anyNumber: 'cast(? as numeric)',
   textAsNumber: (text) => `cast(nullif(${text}, '') as numeric)`,
   // A cast of a time to text would follow the session's DateStyle.
@@ -45,6 +53,8 @@ const MYSQL_NUMBER = /^(\w*int|decimal|double|float|bit)\b/;
 
 export const mysqlComparisons: Comparisons = {
   sortsByPrefix: true,
+  needsTiesAsRange: true,
+  nullAsRange: (column) => `${column} is null or ${column} < null`,
   anyNumber: '?',
   textAsNumber: (text, isExact) => (isExact ? `cast(${text} as decimal(65,30))` : `(${text} + 0e0)`),
   selectPosition(expression, { type }) {
@@ -68,13 +78,17 @@ export const mysqlComparisons: Comparisons = {
 function toSortableDigits(text: string): string {
   const unsigned = `ltrim(${text}, '+-0')`;
   const size = `printf('%03d', instr(${unsigned} || '.', '.') - 1) || rtrim(replace(${unsigned}, '.', ''), '0')`;
-  const reversed = [...'jihgfedcba'].reduce((sql, letter, digit) => `replace(${sql}, '${digit}', '${letter}')`, size);
+  const reversed = [...'jihgfedcba'].reduce(
+    (sql, letter, digit) => `replace(${sql}, '${digit}', '${letter}')`,
+    size,
+  );
   const sign = `substr(${text}, 1, 1)`;
   return `(case when ${sign} = '-' then '-' || ${reversed} || '~' else ${size} end)`;
 }
 
 export const sqliteComparisons: Comparisons = {
   sortsByPrefix: false,
+  needsTiesAsRange: false,
   anyNumber: '?',
   textAsNumber: (text, isExact) => (isExact ? toSortableDigits(text) : `cast(${text} as real)`),
   // A large integer is selected as text, which its column turns back into a number.
