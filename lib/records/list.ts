@@ -9,7 +9,7 @@ import { show } from '../schema/wording.js';
 import { among, countValues } from '../tables/select.js';
 import { SortedRows, type PlacedRow, type Position } from '../tables/sorted.js';
 import { parseSort, type Sort } from './sort.js';
-import { checkType, conditionForSelection, SELECTION_OPTIONS, type Selection } from './where.js';
+import { checkType, conditionForSelection, listFixed, SELECTION_OPTIONS, type Selection } from './where.js';
 
 export interface ListOptions<R = Row> extends Selection<R> {
   readonly sort?: Sort<R>;
@@ -45,7 +45,9 @@ export async function readPage(
   const where = conditionForSelection(read, options);
   const start =
     after === undefined ? position && sorted.bindPosition(position) : await locate(read, sorted, after);
-  const page = await read.unit.run(sorted.read({ where, after: start, limit }));
+  const page = await read.unit.run(
+    sorted.read({ where, after: start, limit, fixed: listFixed(read, options) }),
+  );
   const records = await read.complete(page.map(({ row }) => row));
   return page.map((placed, i) => ({ row: records[i]!, position: placed.position }));
 }

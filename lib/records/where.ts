@@ -58,6 +58,14 @@ export function conditionForSelection(read: ObjectRead, { where, search }: Selec
   return within(read.scope, allOf(conditions));
 }
 
+/** The fields that the scope and a filter hold to one value each. Undefined if the filter does anything else. */
+export function listFixed(read: ObjectRead, { where = {} }: Selection): string[] | undefined {
+  if (typeof where === 'function') return undefined;
+  const tests = Object.entries(where).flatMap(([name, given]) => parseField(read, name, given));
+  if (!tests.every(({ test }) => test.operator === '$in' && test.values.length === 1)) return undefined;
+  return [...Object.keys(read.scope?.values ?? {}), ...Object.keys(where)];
+}
+
 function searchCondition({ table }: ObjectRead, words: readonly string[]): Condition {
   const fields = listSearchable(table.object);
   if (fields.length === 0) throw invalidFilter(table, 'none of its stored fields is searchable.');

@@ -25,7 +25,8 @@ export interface SortedOptions {
   /** The parameters that stand for the position to start after. */
   readonly after?: readonly unknown[];
   readonly limit: number;
-  readonly reader?: Reader;
+  /** If all that `where` does is to hold some fields to one value each, those fields. */
+  readonly fixed?: readonly string[];
 }
 
 /** Long text is sorted by this many characters. That keeps a position short, and is within what MySQL sorts by. */
@@ -95,11 +96,18 @@ export class SortedRows {
     });
   }
 
-  *read({ where, after, limit, reader = this.table.whole }: SortedOptions): Steps<PlacedRow[]> {
+  *read({ where, after, limit, fixed }: SortedOptions): Steps<PlacedRow[]> {
+    const hint = after && fixed ? this.chooseIndex(fixed) : '';
     const found = new Map<unknown, PlacedRow>();
     for (const range of after ? this.listRangesAfter(after) : this.listAllRanges()) {
       const condition = allOf([where, ...range.conditions]);
-      for (const placed of yield* this.select(reader, condition, this.orderBy(range), limit)) {
+      for (const placed of yield* this.select(
+        this.table.whole,
+        condition,
+        this.orderBy(range),
+        limit,
+        hint,
+      )) {
         // A write between two statements may have moved a row on into the next range.
         const key = placed.position.at(-1);
         if (!found.has(key)) found.set(key, placed);
@@ -115,18 +123,40 @@ export class SortedRows {
     return (yield* this.select(reader, where, this.table.key.sql, 1))[0];
   }
 
-  private *select(reader: Reader, where: Condition, order: string, limit: number): Steps<PlacedRow[]> {
+  private *select(
+    reader: Reader,
+    where: Condition,
+    order: string,
+    limit: number,
+    hint = '',
+  ): Steps<PlacedRow[]> {
     const { table, terms } = this;
     const { comparisons } = table.dialect;
     const places = terms.map(
       ({ sql, column }, i) => `${comparisons.selectPosition(sql, column.facts)} as writegate_place_${i}`,
     );
     const { rows } = yield* execute({
-      sql: `select ${reader.sql}, ${places.join(', ')} from ${table.sql} where ${where.sql} order by ${order} limit ${limit}`,
+      sql: `select ${reader.sql}, ${places.join(', ')} from ${table.sql}${hint} where ${where.sql} order by ${order} limit ${limit}`,
       params: where.params,
       keep: false,
     });
     return rows.map((row) => ({ row: reader.read(row), position: row.slice(reader.width) as Position }));
+  }
+
+  /** Left to itself, MariaDB finds the fixed values in an index, and walks from there past all the pages before. */
+  private chooseIndex(fixed: readonly string[]): string {
+    const { table, terms } = this;
+    const { forceIndex } = table.dialect;
+    if (!forceIndex || fixed.length === 0 || table.facts.isView) return '';
+    const leading = new Set(fixed.map((name) => table.columns.get(name)!.facts.name));
+    const sorted = terms.map(({ column }) => column.facts.name).join();
+    const index = table.facts.indexes.find(({ columns }) => {
+      const rest = columns.slice(leading.size);
+      // Each index ends with the key, whether or not it says so.
+      const isInOrder = [rest, [...rest, table.key.facts.name]].some((names) => names.join() === sorted);
+      return isInOrder && new Set(columns.slice(0, leading.size)).isSupersetOf(leading);
+    });
+    return index ? forceIndex(index.name) : '';
   }
 
   /** Where an ordinary index has its nulls at the wrong end, they are a range of their own. */

@@ -2,7 +2,7 @@ import { expect } from 'chai';
 import * as fc from 'fast-check';
 import { createEngine, Field, ObjectSchema } from 'writegate';
 import { onEachDatabase } from '../support/databases.js';
-import { codeOf, failure, range } from '../support/outcomes.js';
+import { codeOf, failure, pick, range } from '../support/outcomes.js';
 import { getterFor, idsOf } from './support.js';
 
 const fields = {
@@ -203,7 +203,7 @@ onEachDatabase('Search', (db) => {
       'item',
       Object.keys(all).map((name) => ({ [name]: 'x' })),
     );
-    const { e: _undeclared, ...declared } = all;
+    const declared = pick(all, 'a', 'b', 'c', 'd');
     const open = (more) =>
       createEngine({
         knex: db.knex,

@@ -160,6 +160,17 @@ onEachDatabase('Sorted lists', (db) => {
     ]).to.eql([[ids[3]], [ids[1]]]);
   });
 
+  it('go through the records that have one value, by an index that starts with it', async () => {
+    const engine = await db.engine([{ ...Item, indexes: [{ fields: ['done', 'size', 'id'] }] }]);
+    await engine.insertMany(
+      'item',
+      [1, null, 2, 2, 3, null].map((size, i) => ({ size, done: i !== 4 })),
+    );
+    expect(idsOf(await readAll(getterFor(engine), '/data/item?done=true&sort=-size&limit=1'))).to.eql([
+      4, 3, 1, 6, 2,
+    ]);
+  });
+
   it('refuse a field that cannot be sorted by, and a cursor that is not theirs', async () => {
     const engine = await db.engine([Item]);
     await engine.insertMany('item', [{}, {}]);
