@@ -30,8 +30,7 @@ const checkOptions = optionsChecker<McpHandlerOptions>(
     origins: {
       expected: 'a list of origins, such as https://app.example.com',
       accepts: (value) =>
-        Is.textList.accepts(value) &&
-        (value as string[]).every((origin) => URL.parse(origin)?.origin === origin),
+        Is.textList.accepts(value) && value.every((origin) => URL.parse(origin)?.origin === origin),
     },
   },
   'INVALID_CONFIG',

@@ -2,7 +2,7 @@
 import type { ToolAnnotations } from '@modelcontextprotocol/server';
 import { DEEPEST_BODY, isDeeperThan } from '../http/body.js';
 import type { Call } from '../operations/call.js';
-import { invalidInput, Is, optionsChecker, type OptionType, type OptionTypes } from '../schema/options.js';
+import { invalidInput, Is, optionsChecker, type OptionType } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import type { AgentApi } from './agent-api.js';
 
@@ -68,7 +68,7 @@ export function defineTool<A extends CommonArguments>({
   required,
   ...tool
 }: ToolDefinition<A>): Tool {
-  const checkTypes = optionsChecker<A>(`the arguments of ${tool.name}`, parameters as OptionTypes<A>);
+  const checkTypes = optionsChecker<A>(`the arguments of ${tool.name}`, parameters);
   const schemas = Object.entries<Parameter>(parameters).map(([name, { schema }]) => [name, schema] as const);
   const inputSchema = {
     type: 'object' as const,

@@ -32,6 +32,12 @@ describe('A history with tracked fields', () => {
     ]);
   });
 
+  it('shows in the timeline that an agent wrote', () => {
+    const history = [{ field: 'status', from: 'draft', to: 'pending', ...rest, actorId: 'ann', via: 'mcp' }];
+    const props = { meta: { lifecycles: [] }, object: request(), history };
+    expect(renderToStaticMarkup(createElement(Timeline, props))).to.include('ann · via mcp');
+  });
+
   it("gives a diagram only its own field's moves", () => {
     const history = [
       { field: 'status', from: null, to: 'draft' },
