@@ -122,6 +122,9 @@ function noteWhatIsLeft(table: Findings, drafted: readonly DraftedColumn[], note
     const subject = check.name ?? `(${check.condition.replace(/\s+/g, ' ')})`;
     notes.push(`The check ${subject} is left to the database.`);
   }
+  for (const name of table.otherUniqueIndexes) {
+    notes.push(`The unique index ${name} is left to the database: it is partial, or is on an expression.`);
+  }
   if (mayFillNulls(facts) && drafted.some(({ column }) => !column.nullable && column !== key)) {
     notes.push('NOT NULL is left to the database, as a trigger or a conflict clause may fill in a value.');
   }

@@ -32,6 +32,8 @@ export interface Survey {
   readonly columns: readonly SurveyedColumn[];
   readonly checks: readonly Check[];
   readonly foreignKeys: readonly OutgoingKey[];
+  /** The names of its unique indexes that are partial, or are on an expression. */
+  readonly otherUniqueIndexes: readonly string[];
 }
 
 function parseTableName(given: string): TableName {
@@ -101,5 +103,9 @@ export async function surveyTable(unit: UnitOfWork, given: string): Promise<Surv
     });
   }
   const foreignKeys = await unit.run(dialect.foreignKeysFrom(table));
-  return { given, table, sql, facts, columns, checks, foreignKeys };
+  const uniqueIndexes = await unit.run(dialect.listUniqueIndexes(table));
+  const otherUniqueIndexes = uniqueIndexes.filter(
+    (name) => !facts.indexes.some((index) => index.name === name),
+  );
+  return { given, table, sql, facts, columns, checks, foreignKeys, otherUniqueIndexes };
 }

@@ -283,6 +283,24 @@ onEachDatabase(
       expect(skipped.map(({ table }) => table)).to.eql(['log', 'total']);
     });
 
+    // MariaDB has neither kind.
+    if (db.dialect !== 'mysql') {
+      it('names the unique indexes that are partial or on an expression', async () => {
+        await sql(
+          'create table account (id integer primary key, email text, code text unique)',
+          'create unique index any_case on account (lower(email))',
+          'create unique index while_coded on account (email) where code is not null',
+          'create index for_speed on account (upper(email))',
+        );
+        const { objects, notes } = await draft('account');
+        expect(objects.account.fields.email).to.eql({ type: 'text' });
+        expect(notes).to.eql([
+          'The unique index any_case is left to the database: it is partial, or is on an expression.',
+          'The unique index while_coded is left to the database: it is partial, or is on an expression.',
+        ]);
+      });
+    }
+
     if (db.dialect === 'sqlite') {
       it("gives way to rows that their columns' types do not describe, and says so", async () => {
         await sql(

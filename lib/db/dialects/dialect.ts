@@ -316,6 +316,8 @@ export interface Catalog {
   columnsStamp(table: TableName): { readonly sql: string; readonly params: readonly unknown[] };
   foreignKeysTo(table: TableName): Steps<ForeignKey[]>;
   foreignKeysFrom(table: TableName): Steps<OutgoingKey[]>;
+  /** Their names, including those that `describe` leaves out. */
+  listUniqueIndexes(table: TableName): Steps<string[]>;
   /** The tables and views of this name: in its schema, or in every schema if it names none. */
   findRelations(table: TableName): Steps<Relation[]>;
   /** Whether two names, which differ at most in case and schema, mean one table. */

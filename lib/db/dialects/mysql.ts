@@ -14,6 +14,7 @@ import { MYSQL_LEXICONS } from './lexicons.js';
 import { findMysqlRelations } from './relations/mysql.js';
 import { mysqlRequestIndex } from './request-index.js';
 import { mysqlTriggers } from './triggers/mysql.js';
+import { listMysqlUniqueIndexes } from './unique-indexes.js';
 
 const UTC_MARK = 'UTC';
 
@@ -243,6 +244,7 @@ export const mysql: Dialect = {
   },
 
   foreignKeysFrom: findMysqlKeysFrom,
+  listUniqueIndexes: listMysqlUniqueIndexes,
 
   findRelations: (table) => findMysqlRelations(mysql, table),
 

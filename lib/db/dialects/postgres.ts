@@ -18,6 +18,7 @@ import { POSTGRES_LEXICONS } from './lexicons.js';
 import { findPostgresRelations } from './relations/postgres.js';
 import { postgresRequestIndex } from './request-index.js';
 import { postgresTriggers } from './triggers/postgres.js';
+import { listPostgresUniqueIndexes } from './unique-indexes.js';
 
 const TYPES: Record<ColumnSpec['type'], string> = {
   name: 'text collate "C"',
@@ -263,6 +264,7 @@ export const postgres: Dialect = {
   },
 
   foreignKeysFrom: (table) => findPostgresKeysFrom(quoteTable(postgres, table)),
+  listUniqueIndexes: (table) => listPostgresUniqueIndexes(quoteTable(postgres, table)),
 
   findRelations: (table) => findPostgresRelations(postgres, table),
 

@@ -14,6 +14,7 @@ import { findSqliteRelations } from './relations/sqlite.js';
 import { findIntendedType, isStrict, spellStrictly } from './sqlite-strict.js';
 import { sqliteRequestIndex } from './request-index.js';
 import { sqliteTriggers } from './triggers/sqlite.js';
+import { listSqliteUniqueIndexes } from './unique-indexes.js';
 
 // A type's name decides how SQLite stores values. Times are ISO text, and decimals text that nothing rounds.
 const TYPES: Record<ColumnSpec['type'], string> = {
@@ -184,6 +185,7 @@ export const sqlite: Dialect = {
   },
 
   foreignKeysFrom: findSqliteKeysFrom,
+  listUniqueIndexes: listSqliteUniqueIndexes,
 
   findRelations: (table) => findSqliteRelations(sqlite, table),
 
