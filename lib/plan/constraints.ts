@@ -4,6 +4,7 @@ import type { IndexFacts } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import { isOwnUniqueIndex } from '../system/own-indexes.js';
+import { covers } from '../tables/ddl.js';
 import { buildTableSpec, physicalColumn, type TableSpec } from '../tables/table-spec.js';
 import type { Harm } from './harm.js';
 import { findUnstorableStates } from './unstorable-states.js';
@@ -21,6 +22,7 @@ export async function findConstraintHarm(
     const facts = await unit.run(unit.dialect.describe(spec));
     if (!facts) continue;
     harms.push(...(await findUnstorableStates(database, unit, object, facts)));
+    harms.push(...findTakenNames(database, object, spec, facts.indexes));
     for (const index of facts.indexes) {
       if (isAskedFor(knex, object, spec, index) || !(await isOwnUniqueIndex(unit, spec, index))) continue;
       harms.push(describeLeftover(database, object, spec, index));
@@ -30,6 +32,23 @@ export async function findConstraintHarm(
 }
 
 const isSameName = (a: string, b: string): boolean => a.toLowerCase() === b.toLowerCase();
+
+/** `sync` never changes an index, so it fails on a named one whose definition has changed. */
+function findTakenNames(
+  { dialect }: Database,
+  object: CheckedObject,
+  table: TableSpec,
+  existing: readonly IndexFacts[],
+): Harm[] {
+  return (table.indexes ?? []).flatMap((wanted) => {
+    const holder = existing.find(({ name }) => name === wanted.name);
+    if (!holder || existing.some((index) => covers(index, wanted))) return [];
+    const message =
+      `The index ${holder.name} on ${table.name} (${holder.columns.join(', ')}) differs from its definition, so migrate would fail. ` +
+      `Give the new index another name, or run: ${dialect.dropIndex(holder.name, table)}`;
+    return { code: 'index_name_taken', object: object.name, message };
+  });
+}
 
 /** An index that holds all the columns of a unique key refuses nothing that the key allows. */
 function isAskedFor(knex: Knex, object: CheckedObject, spec: TableSpec, index: IndexFacts): boolean {

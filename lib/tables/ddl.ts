@@ -22,7 +22,7 @@ export function nameIndex(table: string, { columns, unique = false }: IndexSpec)
   return boundedName(`${table}_${columns.join('_')}`, [table, columns, unique]);
 }
 
-function covers(existing: ExistingIndex, { columns, unique }: IndexSpec): boolean {
+export function covers(existing: ExistingIndex, { columns, unique }: IndexSpec): boolean {
   const have = existing.columns.map((name) => name.toLowerCase());
   const want = columns.map((name) => name.toLowerCase());
   if (!unique) return want.every((name, i) => have[i] === name);

@@ -194,6 +194,18 @@ onEachDatabase('A plan, on unique indexes,', (db) => {
     ]);
   });
 
+  it('names an index whose definition has changed under the same name, until it is dropped', async () => {
+    const indexed = (index) => ticket(plain, { indexes: [{ name: 'by_code', fields: ['code'], ...index }] });
+    await db.engine([indexed()]);
+    const findHarm = async (index) =>
+      (await createEngine({ knex: db.knex, objects: [indexed(index)] }).plan()).harm;
+    expect(await findHarm()).to.eql([]);
+    const harm = [...(await findHarm({ unique: true })), ...(await findHarm({ fields: ['shop'] }))];
+    expect(harm.map(({ code }) => code)).to.eql(['index_name_taken', 'index_name_taken']);
+    await db.knex.raw(harm[0].message.split('run: ')[1]);
+    expect(await findHarm({ unique: true })).to.eql([]);
+  });
+
   it('passes over one that a narrower key implies', async () => {
     await db.engine([ticket(plain, { indexes: [{ fields: ['code', 'shop'], unique: true }] })]);
     expect(await findLeftovers(ticket({ ...plain, code: Field.text({ unique: true }) }))).to.eql([]);
