@@ -22,6 +22,10 @@ export class FieldMachine {
     return this.machine !== undefined;
   }
 
+  get isStrict(): boolean {
+    return this.machine?.strict === true;
+  }
+
   listMoves(): Move[] {
     return [null, ...this.states].flatMap((from) =>
       (this.findTargets(from) ?? [null]).map((to) => ({ from, to })),

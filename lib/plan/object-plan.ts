@@ -10,6 +10,7 @@ import type { CheckedObject } from '../schema/object.js';
 import type { Row } from '../schema/row.js';
 import { plural } from '../schema/wording.js';
 import { describeMachines, readSyncedMachines, type SyncedMachine } from '../system/synced-definitions.js';
+import { ClearedRows } from './cleared-rows.js';
 import { findDuplicates } from './duplicates.js';
 import { FieldMachine } from './field-machine.js';
 import type { Findings, Harm } from './harm.js';
@@ -37,6 +38,7 @@ export interface ObjectPlanOptions {
 
 interface CountedField extends FieldVersions {
   readonly counter: StateCounts | undefined;
+  readonly cleared: ClearedRows;
 }
 
 /** `core` is a preview, so that what the table lacks reads as null. */
@@ -66,13 +68,16 @@ export async function planObject(
         problems.filter((problem) => isRefusal(problem, row)),
       );
     }
+    for (const { cleared } of fields) {
+      if (cleared.canBeStranded) await core.read(name, ctx, (read) => cleared.add(read, page));
+    }
     rows += page.length;
     onProgress?.(name, rows);
   }
 
   const machines = baseline === 'no record' ? [] : fields.flatMap((field) => findMachineChanges(field) ?? []);
   const findings = [
-    ...fields.map((field) => findStrandedRows(object, field)),
+    ...fields.map((field) => findStrandedRows(object, field, field.cleared.byState)),
     describeRefused(object, refused.count),
     {
       harm: await core.read(name, ctx, findDuplicates),
@@ -89,7 +94,8 @@ function pairMachines({ object, fields }: CompiledObject, synced: readonly Synce
     const before = new FieldMachine(synced.find((machine) => machine.field === field));
     const after = new FieldMachine(current.find((machine) => machine.field === field));
     const counter = fields.has(field) ? new StateCounts(field, before.states.union(after.states)) : undefined;
-    return { field, before, after, counter, counts: counter?.byState };
+    const versions = { field, before, after, counts: counter?.byState };
+    return { ...versions, counter, cleared: new ClearedRows(versions) };
   });
 }
 

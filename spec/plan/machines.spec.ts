@@ -135,6 +135,20 @@ onEachDatabase("A plan's machines", (db) => {
     expect([harm, objects[0].machines[0].states.map(({ rows }) => rows)]).to.eql([[], [null, null, null]]);
   });
 
+  it('finds the rows that were cleared from a state which they could no longer move on from', async () => {
+    const engine = await db.engine([ticket()]);
+    await engine.insert('ticket', {});
+    for (const status of ['open', 'review', 'review']) {
+      const { id } = await engine.insert('ticket', { status });
+      await engine.update('ticket', id, { status: null });
+    }
+    const findHarm = async (after) => briefly((await unsynced(db, [ticket(after)]).plan()).harm);
+    const moves = { open: ['closed'], closed: [] };
+    expect(await findHarm({ moves })).to.eql([]);
+    expect(await findHarm({ moves, machine: STRICT })).to.eql(['state_removed review 2']);
+    expect(await findHarm({ moves: { ...MOVES, review: [] } })).to.eql(['no_way_out review 2']);
+  });
+
   it('compares states that are numbers', async () => {
     const status = { type: 'number' };
     const plan = await startFrom({ status, moves: { 0: [1], 1: [2], 2: [] } }, [0, 1, 2, 2]);
