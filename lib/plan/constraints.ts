@@ -6,6 +6,7 @@ import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import { isOwnUniqueIndex } from '../system/own-indexes.js';
 import { covers } from '../tables/ddl.js';
 import { buildTableSpec, physicalColumn, type TableSpec } from '../tables/table-spec.js';
+import { findChangedTypes } from './changed-types.js';
 import type { Harm } from './harm.js';
 import { findUnstorableStates } from './unstorable-states.js';
 
@@ -22,6 +23,7 @@ export async function findConstraintHarm(
     const facts = await unit.run(unit.dialect.describe(spec));
     if (!facts) continue;
     harms.push(...(await findUnstorableStates(database, unit, object, facts)));
+    harms.push(...(await findChangedTypes(database, unit, object, facts)));
     harms.push(...findTakenNames(database, object, spec, facts.indexes));
     for (const index of facts.indexes) {
       if (isAskedFor(knex, object, spec, index) || !(await isOwnUniqueIndex(unit, spec, index))) continue;

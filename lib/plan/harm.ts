@@ -5,6 +5,7 @@ export type HarmCode =
   | 'duplicate_values'
   | 'rows_hidden'
   | 'state_not_storable'
+  | 'type_changed'
   | 'leftover_constraint'
   | 'index_name_taken'
   | 'orphaned_runs'

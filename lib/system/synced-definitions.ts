@@ -28,6 +28,7 @@ export interface SyncedMachine {
 interface Synced {
   readonly fingerprint: string;
   readonly machines: readonly SyncedMachine[];
+  readonly kinds: readonly (readonly [field: string, kind: string])[];
   /** The fingerprints of the definitions that were synced before, latest first. */
   readonly earlier: readonly string[];
   /** Whether any of those was replaced while triggers were on. */
@@ -96,6 +97,15 @@ export async function readSyncedMachines(
   return (await readSynced(unit, await findRowName(unit, knex, object)))?.machines;
 }
 
+/** The kind of each stored field as of the last sync. It is empty if no sync has recorded them. */
+export async function readSyncedKinds(
+  unit: UnitOfWork,
+  knex: Knex,
+  object: CheckedObject,
+): Promise<Map<string, string>> {
+  return new Map((await readSynced(unit, await findRowName(unit, knex, object)))?.kinds);
+}
+
 export async function findStanding(
   unit: UnitOfWork,
   knex: Knex,
@@ -113,6 +123,7 @@ export async function findStanding(
   const synced: Synced = {
     fingerprint,
     machines: describeMachines(object),
+    kinds: [...storedFields(object).values()].map(({ name, kind }) => [name, kind]),
     earlier: earlier.filter((other) => other !== fingerprint).slice(0, MOST_EARLIER),
     hasHadTriggers,
   };
