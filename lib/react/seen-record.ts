@@ -82,27 +82,21 @@ export class SeenRecord {
       return { changes, conflicts: findOverwritten(changes, start, latest) };
     }
     const differing = without(values, (name) => name in latest && isUnedited(values[name], latest[name]));
-    const stale = this.findStale(values, Object.keys(differing));
-    const changes = without(differing, (name) => stale.includes(name));
-    // A form that differs in just one field may as well have been set back on purpose.
-    const meant = Object.keys(differing).length === 1 ? differing : changes;
-    return { changes, conflicts: Object.keys(meant).filter((name) => this.contested.has(name)) };
+    const origins = this.findOrigins(values);
+    const holds = (name: string) => (version: Row) => isUnedited(values[name], version[name]);
+    const changes = without(differing, (name) => origins.length > 0 && origins.every(holds(name)));
+    // A patch has only edits, while a copy has values that nobody has touched.
+    const isCopy = Object.keys(values).some((name) => this.versions.every(holds(name)));
+    // Such a value may be an old copy's, or may have been set back on purpose. Either guess could lose an edit.
+    const mayBeStale = (name: string): boolean =>
+      isCopy && (origins.length > 0 ? origins : this.versions).some(holds(name));
+    const conflicts = Object.keys(changes).filter((name) => this.contested.has(name) || mayBeStale(name));
+    return { changes, conflicts };
   }
 
-  /** Of the fields that differ from the latest version, those that a copy of an earlier one has merely handed back. */
-  private findStale(values: Row, differing: readonly string[]): string[] {
-    const { versions } = this;
-    const names = Object.keys(values).filter((name) => name in this.latest);
-    const holds = (version: Row, name: string): boolean => isUnedited(values[name], version[name]);
-    // A patch has only edits, while a copy has values that nobody has touched.
-    const isCopy = names.some((name) => versions.every((version) => holds(version, name)));
-    if (!isCopy) return [];
-    // A copy is no older than the version that first had one of its values.
-    const firstSeen = names.map((name) => versions.findIndex((version) => holds(version, name)));
-    const possible = versions.slice(Math.max(0, ...firstSeen));
-    return differing.filter(
-      (name) => names.includes(name) && possible.some((version) => holds(version, name)),
-    );
+  /** The versions that the values may be a copy of. Only their `updated_at` can tell, since no user edits that. */
+  private findOrigins({ updated_at: stamp }: Row): Row[] {
+    return stamp == null ? [] : this.versions.filter((version) => sameValue(stamp, version.updated_at));
   }
 
   private add(record: Row, etag: string): void {

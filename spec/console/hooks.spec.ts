@@ -140,6 +140,24 @@ const START = {
     expect(await stored()).to.eql({ ...START, title: 'Mine' });
   });
 
+  it('refuse an old value that may be left over or set back on purpose, and then save it', async () => {
+    await mount(30);
+    await editElsewhere({ title: 'Theirs' });
+    await polled('Theirs');
+    const save = `hook.save({ ...hook.record, updated_at: undefined, title: 'One', size: 2 })`;
+    expect([await act(save), await stored()]).to.eql(['CONFLICT title', { ...START, title: 'Theirs' }]);
+    await page.evaluate('hook.refresh()');
+    expect([await act(save), await stored()]).to.eql([true, { ...START, size: 2 }]);
+  });
+
+  it("refuse a copy that may or may not be meant to undo the user's own move", async () => {
+    await mount();
+    expect(await act(`hook.move('open')`)).to.equal(true);
+    expect(await act(`hook.save({ title: 'One', status: 'new', size: 2 })`)).to.equal('CONFLICT status');
+    expect(await act(`hook.save({ status: 'new', size: 2 })`)).to.equal(true);
+    expect(await stored()).to.eql({ ...START, size: 2 });
+  });
+
   it("refuse a move after anyone else's change, and not after the user's own", async () => {
     await mount();
     await editElsewhere({ team: 'b' });
