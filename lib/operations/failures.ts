@@ -88,6 +88,9 @@ export function describeFailure(error: unknown, logger: Required<Logger>): Failu
   const { code } = error;
   // A program without types may have made an error with a code of its own.
   const status = error instanceof StaleTag ? 412 : (STATUSES[code] ?? 500);
+  // One that names no fields, such as that of a deferred constraint, is in the database's own words.
+  if (code === 'UNIQUE_VIOLATION' && !error.details.fields)
+    return withhold({ error: 'Another record has the same unique key.', code }, status);
   const safeMessage = SAFE_MESSAGES[code] ?? (status >= 500 ? SERVER_FAULT : undefined);
   return safeMessage ? withhold({ error: safeMessage, code }, status) : { body: toBody(error), status };
 }
