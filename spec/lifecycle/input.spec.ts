@@ -2,6 +2,7 @@ import { expect } from 'chai';
 import { defineEffect, defineLifecycle, Field, ObjectSchema } from 'writegate';
 import { allowUsers, createHandler } from 'writegate/http';
 import { onEachDatabase } from '../support/databases.js';
+import { clientOf, outcome } from '../support/notes-api.js';
 import { codeOf, failure, pathOf, pick, refusal } from '../support/outcomes.js';
 
 const Person = ObjectSchema.create({ name: 'person', fields: { name: Field.text() } });
@@ -145,6 +146,27 @@ onEachDatabase("A transition's input", (db) => {
         expect([await engine.lifecycles.view('claims', id), await db.count('person')]).to.eql([before, 0]);
       }
     });
+
+    if (db.dialect === 'postgres') {
+      it('is refused by a constraint that waits for the commit, as the fire is', async () => {
+        const { engine, id, hold } = await setUp({ guard: () => true });
+        await db.knex.raw('alter table claim add unique (note) deferrable initially deferred');
+        await engine.insert('claim', { note: 'taken' });
+        const input = { reason: 'a', note: 'taken' };
+        const send = clientOf(engine);
+        const fire = (dryRun) =>
+          send('POST', `/lifecycle/claims/${id}/fire`, { transition: 'hold', input, dryRun });
+        expect([await fire(true), await fire(false)].map(outcome)).to.eql(
+          Array(2).fill('409 UNIQUE_VIOLATION'),
+        );
+
+        await engine.transaction(async () => {
+          const { id: twin } = await engine.insert('claim', { note: 'taken' });
+          expect((await hold({ reason: 'a' }, { dryRun: true })).record.status).to.equal('held');
+          await engine.delete('claim', twin);
+        });
+      });
+    }
 
     it("leaves its caller's transaction as it was", async () => {
       const { engine, id, hold } = await setUp();

@@ -54,11 +54,22 @@ export function rehearseFire(core: EngineCore, ctx: WriteContext, request: FireR
       await write.unit.ensureOpen();
       const fired = await fire(write, request);
       await write.run(write.judgeResult());
+      await checkDeferred(write);
       // The caller is told of the warnings, and the log is not.
       write.warnings.passTo(new Warnings());
       return fired;
     },
   );
+}
+
+/** A dry run never reaches the commit that would check these. In a caller's transaction, a real fire leaves them too. */
+async function checkDeferred({ unit, table }: ObjectWrite): Promise<void> {
+  if (!unit.dialect.checkDeferred || unit.isJoined) return;
+  try {
+    await unit.query(unit.dialect.checkDeferred);
+  } catch (error) {
+    throw table.explain(error);
+  }
 }
 
 /** The second half of `fire`. A timer and an effect's continuation start here, with a record that they have locked. */
