@@ -7,6 +7,7 @@ import {
   readView,
   type FireRequest,
 } from '../operations/lifecycles.js';
+import { toInputObject } from '../schema/input-object.js';
 import { keyOf } from '../schema/object.js';
 import { Is, optionsChecker } from '../schema/options.js';
 import { readJson, required } from './body.js';
@@ -14,7 +15,7 @@ import { IDEMPOTENCY_KEY, IF_MATCH, readCreateOptions, readRequestId } from './c
 import type { Env } from './env.js';
 import { answer, etagHeader } from './errors.js';
 import { recover, RECOVERIES } from './manage-routes.js';
-import { findByName } from './parsed-body.js';
+import { assertDigitsKept, findByName } from './parsed-body.js';
 import { EXPECTATIONS, readExpected, takes } from './query.js';
 
 const checkFireBody = optionsChecker<FireRequest>('the body', {
@@ -47,6 +48,10 @@ export function lifecycleRoutes(): Hono<Env> {
       async ({ req, var: { call } }) => {
         const { name, id } = req.param();
         const body = checkFireBody(await readJson(req.raw, findByName(objectOf(call, name))));
+        const declared = call
+          .lifecycle(name)
+          .transitions.find((each) => each.name === body.transition)?.input;
+        if (declared) assertDigitsKept(req.raw, findByName(toInputObject(declared)));
         const request = {
           ...body,
           transition: required(body.transition, 'transition'),

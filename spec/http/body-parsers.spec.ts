@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { expect } from 'chai';
 import express from 'express';
-import { Field, ObjectSchema } from 'writegate';
+import { defineLifecycle, Field, ObjectSchema } from 'writegate';
 import { allowUsers, createHandler, toNodeListener } from 'writegate/http';
 import { onEachDatabase } from '../support/databases.js';
 
@@ -15,6 +15,13 @@ const Bill = ObjectSchema.create({
     owner: Field.user(),
   },
 });
+const payments = defineLifecycle({
+  name: 'payments',
+  object: { name: 'payment', fields: { status: Field.text() } },
+  initial: 'due',
+  states: ['due', 'paid'],
+  transitions: { pay: { from: 'due', to: 'paid', input: { sum: Field.number({ exact: true }) } } },
+});
 const keepAs = (convert) =>
   express.json({ verify: (request, _, bytes) => Object.assign(request, { rawBody: convert(bytes) }) });
 
@@ -26,12 +33,12 @@ onEachDatabase('The HTTP listener behind a body parser', (db) => {
   });
 
   async function setUp(parser) {
-    const engine = await db.engine([Bill]);
+    const engine = await db.engine([Bill], { lifecycles: [payments] });
     const handler = createHandler(engine, { authenticate: () => ({ id: 'u' }), authorize: allowUsers });
     server = express().use(parser).use(toNodeListener(handler)).listen(0, '127.0.0.1');
     await once(server, 'listening');
-    return async (body, path = '', method = 'POST') => {
-      const url = `http://127.0.0.1:${server.address().port}/api/v1/data/bill${path}`;
+    return async (body, path = '', method = 'POST', base = '/data/bill') => {
+      const url = `http://127.0.0.1:${server.address().port}/api/v1${base}${path}`;
       return (await fetch(url, { method, headers: { 'content-type': 'application/json' }, body })).json();
     };
   }
@@ -70,6 +77,15 @@ onEachDatabase('The HTTP listener behind a body parser', (db) => {
       expect((await send(...request)).error, request[0]).to.include('may have lost digits');
     }
     expect((await send(undefined, '', 'GET')).records.map(({ amount }) => amount)).to.eql([null]);
+  });
+
+  it("refuses such a number in a transition's input", async () => {
+    const send = await setUp(express.json());
+    const post = (body, path) => send(body, path, 'POST', '/lifecycle/payments');
+    const { id } = (await post('{}')).data;
+    const pay = (sum) => post(`{"transition":"pay","input":{"sum":${sum}}}`, `/${id}/fire`);
+    expect((await pay('1.000000000000000001')).error).to.include('sum may have lost digits');
+    expect((await pay('19.99')).data.state).to.equal('paid');
   });
 
   it('takes strings, and numbers that arrive whole', async () => {

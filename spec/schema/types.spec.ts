@@ -69,11 +69,18 @@ const asking = defineLifecycle({ name: 'asking', object: B, initial: 'a', states
       return { title: checked.reason + input.resaon };
     },
   },
+  stay: { from: 'b', to: 'b', input: { days: Field.number({ required: true, defaultValue: 1 }) } },
   back: { from: 'b', to: 'a', validate: ({ input }) => input.anything === 1 },
 } });
 const asked = createEngine({ knex, objects: [B], lifecycles: [asking] }).lifecycles;
 await asked.fire('asking', 1, 'go', { input: { reason: 'a', size: 'm' }, dryRun: true });
 await asked.fire('asking', 1, 'back', { input: { anything: 1 } });
+await asked.fire('asking', 1, 'back');
+await asked.fire('asking', 1, 'stay');
+// @ts-expect-error required input is left out with the options
+await asked.fire('asking', 1, 'go');
+// @ts-expect-error required input is left out of the options
+await asked.fire('asking', 1, 'go', { dryRun: true });
 // @ts-expect-error required input is missing
 await asked.fire('asking', 1, 'go', { input: { size: 'm' } });
 // @ts-expect-error no such option

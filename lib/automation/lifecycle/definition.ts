@@ -1,11 +1,11 @@
 import type { Actor } from '../../schema/actor.js';
 import { findReachable } from '../../schema/graphs.js';
 import type { CheckedInputOf, InputOf, RecordOf } from '../../schema/infer.js';
+import type { InputFields } from '../../schema/input-object.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 import type { Row } from '../../schema/row.js';
 import type { EffectDefinition } from '../effects/definition.js';
 import type { Services } from '../runs/definition.js';
-import type { InputFields } from './input.js';
 
 /** What a lifecycle's callbacks get. `writegate` adds `trx`, the write's transaction. */
 export interface CallbackContext<R = Row, P = Row, I = Row> {

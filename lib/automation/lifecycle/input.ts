@@ -2,11 +2,10 @@
 import { compile, type CompiledObject } from '../../rules/compile.js';
 import type { DraftContext } from '../../rules/hook-context.js';
 import { SchemaError, type Problem, type SchemaProblem } from '../../schema/errors.js';
-import { FIELD_KINDS, type FieldConfig, type FieldDefinition } from '../../schema/field.js';
+import { FIELD_KINDS, type FieldConfig } from '../../schema/field.js';
+import { toInputObject, type InputFields } from '../../schema/input-object.js';
 import type { Row } from '../../schema/row.js';
 import { didYouMean, show } from '../../schema/wording.js';
-
-export type InputFields = Readonly<Record<string, FieldDefinition>>;
 
 /** These keys are about a stored value, and input is not stored in a column. */
 const NOT_FOR_INPUT: readonly (keyof FieldConfig)[] = [
@@ -18,10 +17,6 @@ const NOT_FOR_INPUT: readonly (keyof FieldConfig)[] = [
   'deleteBehavior',
   'trackHistory',
 ];
-
-/** Every object has a key. This one keeps the name `id` free for a field. */
-const compileFields = (fields: InputFields): CompiledObject =>
-  compile({ name: 'input', primaryKey: 'input_key', systemFields: false, fields });
 
 /** The paths start at `input`. */
 export function findInputProblems(fields: InputFields): SchemaProblem[] {
@@ -39,7 +34,7 @@ export function findInputProblems(fields: InputFields): SchemaProblem[] {
   }
   if (problems.length > 0) return problems;
   try {
-    compileFields(fields);
+    compile(toInputObject(fields));
     return [];
   } catch (error) {
     if (!(error instanceof SchemaError)) throw error;
@@ -55,7 +50,7 @@ export class TransitionInput {
     fields: InputFields,
     private readonly accepted: readonly string[],
   ) {
-    this.compiled = compileFields(fields);
+    this.compiled = compile(toInputObject(fields));
   }
 
   get fields(): InputFields {

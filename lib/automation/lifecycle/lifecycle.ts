@@ -1,10 +1,11 @@
+import type { InputFields } from '../../schema/input-object.js';
 import type { Row } from '../../schema/row.js';
 import type { CompiledEffect } from '../effects/effects.js';
 import { nameOf } from '../runs/definition.js';
 import type { CallbackHost } from './callbacks.js';
 import type { LifecycleDefinition, Transition } from './definition.js';
 import { lifecycleColumns, type LifecycleColumns } from './governed-object.js';
-import { TransitionInput, type InputFields } from './input.js';
+import { TransitionInput } from './input.js';
 import { listQueuedEffects } from './queued-effects.js';
 
 export type CompiledTransition = Transition & { readonly manual: boolean };

@@ -4,6 +4,7 @@ import type { EngineCore } from '../../pipeline/engine-core.js';
 import { insertOne } from '../../records/insert.js';
 import type { Actor } from '../../schema/actor.js';
 import type { GivenInputOf, InputOf, RecordOf } from '../../schema/infer.js';
+import type { InputFields } from '../../schema/input-object.js';
 import { lookUp } from '../../schema/look-up.js';
 import type { ObjectDefinition } from '../../schema/object.js';
 import type { Key, Row } from '../../schema/row.js';
@@ -11,7 +12,6 @@ import type { RunTable } from '../../system/runs.js';
 import { armTimers, countUnarmed } from './arming.js';
 import type { Lifecycle } from './definition.js';
 import { fire, rehearseFire, toFired, type Fired } from './fire.js';
-import type { InputFields } from './input.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 import { toOutline, type LifecycleOutline } from './outline.js';
 import { checkRequest, type FireOptions } from './request.js';
@@ -31,6 +31,12 @@ type In<Inputs, T, O extends ObjectDefinition> = T extends keyof Inputs
     : Row
   : Row;
 
+/** The options may be left out only if the input may. */
+type OptionsFor<I> =
+  Record<never, never> extends I
+    ? [options?: FireOptions<I>]
+    : [options: FireOptions<I> & { readonly input: I }];
+
 export interface Lifecycles<L extends Lifecycle = Lifecycle> {
   /** Inserts a record in the initial state. A plain insert does the same. */
   create<N extends L['name']>(
@@ -43,7 +49,7 @@ export interface Lifecycles<L extends Lifecycle = Lifecycle> {
     name: N,
     id: Key,
     transition: T,
-    options?: FireOptions<In<Types<L, N>['inputs'], T, Types<L, N>['object']>>,
+    ...options: OptionsFor<In<Types<L, N>['inputs'], T, Types<L, N>['object']>>
   ): Promise<Fired<Out<L, N>>>;
   /** A record, what this actor can do to it, and what has happened to it. */
   view<N extends L['name']>(
@@ -78,7 +84,7 @@ export function createLifecycles(
         toFired(write, lifecycle, await insertOne(write, values), false),
       );
     },
-    async fire(name, id, transition, options) {
+    async fire(name, id, transition, ...[options]) {
       const lifecycle = named(name);
       const { request, ctx } = checkRequest(core, lifecycle, id, transition, options);
       if (ctx.isDryRun) return rehearseFire(core, ctx, request);

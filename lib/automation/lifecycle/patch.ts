@@ -4,11 +4,12 @@ import { missingTarget } from '../../pipeline/lookups.js';
 import type { ObjectWrite } from '../../pipeline/object-write.js';
 import { findRecord } from '../../pipeline/read.js';
 import { WritegateError, type Problem } from '../../schema/errors.js';
+import type { InputFields } from '../../schema/input-object.js';
 import type { Key, Row } from '../../schema/row.js';
 import { formatList, show } from '../../schema/wording.js';
 import { toCallbackContext, toProblems } from './callbacks.js';
 import type { CallbackContext, Transition } from './definition.js';
-import type { InputFields, TransitionInput } from './input.js';
+import type { TransitionInput } from './input.js';
 import { describeRequest, type FireRequest } from './request.js';
 
 export function hasCallbacks(transition: Transition | undefined): boolean {
