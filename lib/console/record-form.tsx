@@ -105,11 +105,21 @@ interface FormProps {
   readonly edits: Edits;
   readonly setEdits: (edits: Edits) => void;
   readonly error: ApiError | undefined;
+  /** What the button says. */
+  readonly action: string;
   readonly submit: () => unknown;
 }
 
 /** A record's fields, but for its states, each with its own errors beside it. */
-export function RecordForm({ object, record, edits, setEdits, error, submit }: FormProps): ReactElement {
+export function RecordForm({
+  object,
+  record,
+  edits,
+  setEdits,
+  error,
+  action,
+  submit,
+}: FormProps): ReactElement {
   const states = findStateFields(object);
   const isShown = ({ name, kind, audit, definition, isComputed }: ShownField): boolean => {
     if (audit || definition.hidden || (kind === 'key' && (record !== undefined || !definition.required)))
@@ -142,7 +152,7 @@ export function RecordForm({ object, record, edits, setEdits, error, submit }: F
           />
         ))}
       <button className="primary" disabled={record && Object.keys(edits).length === 0}>
-        {record ? 'Save' : 'Create'}
+        {action}
       </button>
     </form>
   );

@@ -12,6 +12,7 @@ import type { Row } from '../schema/row.js';
 import type { StateMachineRule } from '../schema/rule.js';
 import { recordTitle } from '../schema/titles.js';
 import { call, client, POLL_MS, useGet, type Meta } from './api.js';
+import { InputForm } from './input-form.js';
 import { Moves } from './moves.js';
 import { fieldLabel, linkTo, stateTitle } from './names.js';
 import { Notice, Warnings } from './notice.js';
@@ -142,6 +143,7 @@ function LifecycleCards({
     [outline],
   );
   const { view, fire, recover, busy, error, warnings, refresh } = useLifecycle(id);
+  const [asking, setAsking] = useState<string>();
   // The user approves the values in the form, their own saves among them. But the form and this card load by
   // turns, and while they disagree about the state, the buttons are for the card's.
   const isSameState = asState(shown[outline.field]) === view?.state;
@@ -151,8 +153,16 @@ function LifecycleCards({
     const takesAllEdits = Object.keys(input).length === Object.keys(edits).length;
     // An edit hides what a poll has brought to its field, so the user has not seen that version.
     const seen = { version: findOverwritten(input, base, shown).length > 0 ? UNSEEN_VERSION : version };
-    return { ...move, make: async () => moved((await fire(move.name, input, seen)) && takesAllEdits) };
+    const send = async (declared?: Row): Promise<void> => {
+      const hasMoved = await fire(move.name, { ...input, ...declared }, seen);
+      if (hasMoved) setAsking(undefined);
+      await moved(hasMoved && takesAllEdits);
+    };
+    const asksForInput = Object.keys(move.input ?? {}).length > 0;
+    const toggleForm = (): void => setAsking(asking === move.name ? undefined : move.name);
+    return { ...move, send, make: asksForInput ? toggleForm : () => send() };
   });
+  const asked = buttons.find(({ name }) => name === asking);
   return (
     view && (
       <>
@@ -166,6 +176,14 @@ function LifecycleCards({
           <Notice error={error} refresh={() => Promise.all([refresh(), reconsider()])} />
           <Warnings warnings={warnings} />
           <Moves moves={buttons} busy={busy || isSaving} />
+          {asked && (
+            <InputForm
+              key={asked.name}
+              transition={asked}
+              error={error}
+              submit={(input) => busy || isSaving || asked.send(input)}
+            />
+          )}
           {view.history.hasEarlierTransitions && (
             <p className="quiet">The diagram shows the latest {view.history.transitions.length} moves.</p>
           )}
@@ -273,6 +291,7 @@ export function RecordPage(props: Props): ReactElement {
             edits={edits}
             setEdits={edit}
             error={error}
+            action="Save"
             submit={() => save(shared.edits, { base }).then((saved) => saved && setEdits({}))}
           />
         </Card>
@@ -302,6 +321,7 @@ export function NewRecord({ object }: Omit<Props, 'id'>): ReactElement {
           edits={edits}
           setEdits={setEdits}
           error={error}
+          action="Create"
           submit={() => act(create)}
         />
       </div>

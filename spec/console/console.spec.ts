@@ -288,6 +288,36 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
     ]);
   });
 
+  it('a transition asks for its input, and says what is wrong with it', async () => {
+    const cwd = folder({
+      'writegate.config.mjs': `import { defineLifecycle } from '${import.meta.resolve('writegate')}';
+        const claim = { name: 'claim', fields: { status: { type: 'text' }, days: { type: 'number' } } };
+        const input = { why: { type: 'text', required: true }, days: { type: 'number' } };
+        const hold = { from: 'open', to: 'held', title: 'Hold', description: 'Puts it aside.', input, accept: ['days'] };
+        const claims = { name: 'claims', object: claim, initial: 'open', states: ['open', 'held'], transitions: { hold } };
+        export default { objects: [claim], lifecycles: [defineLifecycle(claims)] };`,
+    });
+    const claims = await serving([CLI, 'serve', '--db', 'claims.sqlite'], { cwd });
+    try {
+      const page = await context.newPage();
+      await page.goto(`${claims.url}/#/new/claim`);
+      await button(page, 'Create').click();
+      await button(page, 'Hold').click();
+      const form = page.getByRole('region', { name: 'Hold' });
+      await form.getByText('Puts it aside.').waitFor();
+      await button(form, 'Confirm: Hold').click();
+      await form.getByText('why is required.').waitFor();
+      await form.getByLabel('why').fill('Ill');
+      await form.getByLabel('days').fill('3');
+      await button(form, 'Confirm: Hold').click();
+      await inState(page, 'held');
+      const { records } = await (await fetch(`${claims.url}/api/v1/data/claim`)).json();
+      expect(records.map(({ status, days }) => [status, days])).to.eql([['held', 3]]);
+    } finally {
+      await claims.stop();
+    }
+  });
+
   it('a record whose states are integers is created at 0 and moved', async () => {
     const machine = { type: 'state_machine', name: 'flow', field: 'status', transitions: { 0: [1], 1: [] } };
     const card = { name: 'card', fields: { status: { type: 'number' } }, validations: [machine] };
