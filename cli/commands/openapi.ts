@@ -1,15 +1,18 @@
 import type { Command } from 'commander';
-import { buildOpenApi } from '../../lib/openapi/document.js';
+import { OpenApiDocuments } from '../../lib/openapi/document.js';
+import type { Actor } from '../../lib/schema/actor.js';
 import { withEngine } from '../database.js';
-import { command, type Common } from '../options.js';
+import { actorOption, AS_SYSTEM, command, type Common } from '../options.js';
 
 export function openapi(program: Command): void {
   command(program, 'openapi', 'print the OpenAPI 3.1 document of the HTTP API', 'schemas')
     .option('--server <url>', 'where the routes are', '/api/v1')
-    .action((options: Common & { server: string }) =>
+    .addOption(actorOption('whose client it is for'))
+    .action((options: Common & { server: string; actor?: Actor }) =>
       // Only the definitions are read, so the project's own database need not be there.
       withEngine({ ...options, db: ':memory:' }, 'in-memory empty', async (engine) => {
-        console.log(JSON.stringify(buildOpenApi(engine, { serverUrl: options.server }), null, 2));
+        const { server: serverUrl, actor = AS_SYSTEM.actor } = options;
+        console.log(JSON.stringify(new OpenApiDocuments(engine).get({ serverUrl, actor }), null, 2));
       }),
     );
 }

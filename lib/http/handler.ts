@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import type { Lifecycle } from '../automation/lifecycle/definition.js';
 import type { Engine } from '../engine.js';
-import { buildOpenApi } from '../openapi/document.js';
+import { OpenApiDocuments } from '../openapi/document.js';
 import type { Authenticate, Authorize } from '../operations/access.js';
 import { Api, Call, denied } from '../operations/call.js';
 import { WritegateError } from '../schema/errors.js';
@@ -34,6 +34,8 @@ const checkHandlerOptions = optionsChecker<HandlerOptions>(
   { authenticate: Is.callback, authorize: Is.callback, basePath: Is.text },
   'INVALID_CONFIG',
 );
+
+const DOCUMENT_PATH = '/openapi.json';
 
 const SENT_BY_FORMS = ['', 'text/plain', 'application/x-www-form-urlencoded', 'multipart/form-data'];
 
@@ -86,10 +88,13 @@ export function createHandler<O extends ObjectDefinition, L extends Lifecycle>(
     app.route('/manage', manageRoutes(engine));
   }
   app.route('/meta', metaRoutes(engine));
-  let document: object | undefined;
-  app.get('/openapi.json', takes(), () =>
-    answer((document ??= buildOpenApi(engine, { serverUrl: basePath || '/', onlyMeta: !authenticate }))),
-  );
+  const documents = new OpenApiDocuments(engine);
+  app.get(DOCUMENT_PATH, takes(), (c) => {
+    // `basePath` may have parameters or stray slashes, so the request says where the routes are.
+    const { pathname } = new URL(c.req.url);
+    const serverUrl = pathname.slice(0, pathname.lastIndexOf(DOCUMENT_PATH)) || '/';
+    return answer(documents.get({ serverUrl, actor: authenticate && c.var.call.actor }));
+  });
   // Hono passes on what is thrown and is not an Error.
   return async (request) =>
     Promise.resolve(app.fetch(request)).catch((error: unknown) => errorAnswer(error, engine.logger));

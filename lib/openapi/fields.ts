@@ -3,6 +3,7 @@ import type { CompiledObject } from '../rules/compile.js';
 import { activeMachines, listStates, toFieldValue } from '../rules/machines.js';
 import { isProtected } from '../rules/readonly.js';
 import { kindOf, listOptions, listRetired, type FieldDefinition } from '../schema/field.js';
+import type { InputFields } from '../schema/input-object.js';
 import type { StoredField } from '../schema/object.js';
 import {
   ANYTHING,
@@ -66,6 +67,14 @@ export function valueOf(compiled: CompiledObject, field: StoredField): Schema {
   return VALUES[field.kind](field.definition);
 }
 
+const onlyReports = ({ object }: CompiledObject): boolean => object.enforce === 'report';
+
+/** A value that is read. An object that only reports its refusals stores states and options that it does not list. */
+export function storedValueOf(compiled: CompiledObject, field: StoredField): Schema {
+  if (!onlyReports(compiled)) return valueOf(compiled, field);
+  return VALUES[field.kind]({ ...field.definition, options: [] });
+}
+
 /** A default is only named, since a generated client would take a field that has a `default` for a required one. */
 function annotate(
   schema: Schema,
@@ -103,8 +112,8 @@ export function describeRecord(compiled: CompiledObject): Schema {
   const properties: Record<string, Schema> = {};
   for (const field of [...compiled.fields.values(), ...compiled.computed.values()]) {
     const { name, kind, definition } = field;
-    const value = valueOf(compiled, field);
-    const isSure = kind === 'key' || definition.required === true;
+    const value = storedValueOf(compiled, field);
+    const isSure = kind === 'key' || (definition.required === true && !onlyReports(compiled));
     properties[name] = annotate(
       isSure ? value : nullable(value),
       compiled.object.fields[name] ?? definition,
@@ -114,8 +123,12 @@ export function describeRecord(compiled: CompiledObject): Schema {
   return objectOf(properties);
 }
 
-/** The fields that an ordinary actor may write. An update leaves a lifecycle's state to its transitions. */
-export function describeWrite(compiled: CompiledObject, event: 'insert' | 'update'): Schema {
+/** The fields that an ordinary actor may write. A lifecycle's state is left to its transitions, and a scope sets those in `stamped`. */
+export function describeWrite(
+  compiled: CompiledObject,
+  event: 'insert' | 'update',
+  stamped: readonly string[] = [],
+): Schema {
   const required: Record<string, Schema> = {};
   const optional: Record<string, Schema> = {};
   for (const field of compiled.fields.values()) {
@@ -123,7 +136,8 @@ export function describeWrite(compiled: CompiledObject, event: 'insert' | 'updat
     const isWritable =
       kind === 'key' ? event === 'insert' : !isProtected(field) && definition.lifecycle === undefined;
     if (!isWritable) continue;
-    const group = event === 'insert' && mustBeSent(definition) ? required : optional;
+    const group =
+      event === 'insert' && mustBeSent(definition) && !stamped.includes(name) ? required : optional;
     group[name] = sentValue(valueOf(compiled, field), field);
   }
   return objectOf(required, optional);
@@ -132,7 +146,7 @@ export function describeWrite(compiled: CompiledObject, event: 'insert' | 'updat
 /** A transition's input: the fields that it declares, and those of the record that it accepts. */
 export function describeInput(
   compiled: CompiledObject,
-  declared: Readonly<Record<string, FieldDefinition>> | undefined,
+  declared: InputFields | undefined,
   accept: readonly string[],
 ): Schema {
   const required: Record<string, Schema> = {};
@@ -150,14 +164,14 @@ export function describeInput(
 }
 
 /** The named schemas of one object. */
-export function describeObject(compiled: CompiledObject): Schemas {
+export function describeObject(compiled: CompiledObject, stamped: readonly string[]): Schemas {
   const { name } = compiled.object;
   const states = [...findStates(compiled)].map(
     ([field, schema]) => [stateName(compiled, field), schema] as const,
   );
   return {
     [name]: describeRecord(compiled),
-    [`${name}.create`]: describeWrite(compiled, 'insert'),
+    [`${name}.create`]: describeWrite(compiled, 'insert', stamped),
     [`${name}.update`]: describeWrite(compiled, 'update'),
     ...Object.fromEntries(states),
   };

@@ -87,7 +87,7 @@ export function listLifecycleRoutes(lifecycle: LifecycleOutline, compiled: Compi
   const afterWrite = (required: Schemas, optional?: Schemas): Schema =>
     inData(
       described(
-        objectOf({ ...required, version: INTEGER, warnings: PROBLEMS }, { ...view, ...optional }),
+        objectOf({ ...required, warnings: PROBLEMS }, { ...view, ...optional }),
         'The view is left out if the actor may not read the record.',
       ),
     );
@@ -100,7 +100,7 @@ export function listLifecycleRoutes(lifecycle: LifecycleOutline, compiled: Compi
     query: { ...REASON, ...describeExpectations(compiled) },
     headers: { ...IF_MATCH, ...IDEMPOTENCY_KEY },
     body: { oneOf: bodies },
-    answer: afterWrite({ replayed: FLAG }, { dryRun: exactly(true) }),
+    answer: afterWrite({ version: INTEGER, replayed: FLAG }, { dryRun: exactly(true) }),
     hasEtag: true,
   };
   return [
@@ -119,7 +119,7 @@ export function listLifecycleRoutes(lifecycle: LifecycleOutline, compiled: Compi
       query: REASON,
       headers: IDEMPOTENCY_KEY,
       body: ref(`${lifecycle.object}.create`),
-      answer: afterWrite({ id: KEY }, { replayed: FLAG }),
+      answer: afterWrite({ id: KEY }, { version: INTEGER, replayed: FLAG }),
       statuses: [201],
       hasEtag: true,
     },

@@ -1,7 +1,7 @@
 // The routes for one record of an object.
 import type { CompiledObject } from '../rules/compile.js';
 import { holdsJson } from '../schema/object.js';
-import { findStates, stateName } from './fields.js';
+import { findStates, stateName, storedValueOf } from './fields.js';
 import {
   described,
   exactly,
@@ -48,7 +48,7 @@ export function listRecordRoutes(compiled: CompiledObject): Route[] {
       answer: objectOf({
         ...identity,
         field: exactly(field),
-        from: nullable(state),
+        from: nullable(storedValueOf(compiled, compiled.fields.get(field)!)),
         next: describeMoves(state),
       }),
     };

@@ -11,8 +11,9 @@ import { allowUsers, createHandler } from 'writegate/http';
 import { SandboxProvider } from '../../schemas/payments/sandbox-provider.js';
 import config from '../../schemas/writegate.config.js';
 import { onEachDatabase } from '../support/databases.js';
+import { notes } from '../support/notes-api.js';
 import * as program from '../support/openapi-client.js';
-import { ROOT, writegate } from '../support/processes.js';
+import { folder, ROOT, writegate } from '../support/processes.js';
 import { Sample, sampleRows } from '../support/samples.js';
 import { complaintsAbout } from '../support/typecheck.js';
 
@@ -109,6 +110,43 @@ describe('The OpenAPI document', () => {
     expect(new Set(Object.keys(paths).map((path) => path.split('/')[1]))).to.eql(new Set(['meta']));
   });
 
+  it('names the path at which it was asked for as its server', async () => {
+    await using engine = createEngine({ database: ':memory:', objects: [] });
+    const urls = [];
+    for (const [basePath, path] of [
+      ['/x/', '/x'],
+      ['', ''],
+      ['/:tenant/api', '/acme/api'],
+    ]) {
+      const response = await createHandler(engine, { basePath })(
+        new Request(`http://localhost${path}/openapi.json`),
+      );
+      urls.push((await response.json()).servers[0].url);
+    }
+    expect(urls).to.eql(['/x', '/', '/acme/api']);
+  });
+
+  it("does not require of a create what its actor's scope sets", async () => {
+    const cwd = folder({
+      'writegate.config.mjs': `const text = { type: 'text', required: true };
+        export default {
+          objects: [{ name: 'note', fields: { tenant: text, title: text } }],
+          scope: ({ actor }) => (actor.isSystem ? undefined : { tenant: actor.tenant }),
+        };`,
+    });
+    const config = join(cwd, 'writegate.config.mjs');
+    const actor = { id: 'ann', tenant: 'acme' };
+    const definitions = (await import(config)).default;
+    await using engine = createEngine({ database: ':memory:', ...definitions });
+    const served = await readDocument(
+      createHandler(engine, { authenticate: () => actor, authorize: allowUsers }),
+    );
+    const { stdout } = await writegate(['openapi', '--config', config, '--actor', JSON.stringify(actor)]);
+    expect(JSON.parse(stdout)).to.eql(served);
+    const requiredBy = ({ components }) => components.schemas['note.create'].required;
+    expect([served, await documentOf(definitions)].map(requiredBy)).to.eql([['title'], ['tenant', 'title']]);
+  });
+
   it('names no route and no parameter that the server does not know', async () => {
     await using engine = createEngine({ database: ':memory:', objects, lifecycles });
     await engine.sync();
@@ -156,6 +194,28 @@ onEachDatabase('The answers of the HTTP API', (db) => {
       'writegate.manage.cancel',
       'writegate.imports.cancel',
     ]);
+  });
+
+  it('conform to it for an object that only reports its refusals', async () => {
+    const fields = {
+      title: Field.text({ required: true }),
+      size: Field.select(['s']),
+      status: Field.number(),
+    };
+    const validations = [{ type: 'state_machine', name: 'flow', field: 'status', transitions: { 1: [2] } }];
+    const engine = await db.engine([{ name: 'card', enforce: 'report', fields, validations }]);
+    const { api } = await watch(serve(engine));
+    const { id, record } = (await api.POST('/data/card', { body: { size: 'xl', status: 7 } })).data;
+    expect(record).to.include({ title: null, size: 'xl', status: 7 });
+    expect((await api.GET(`/data/card/${id}/state/status`)).data.from).to.equal(7);
+  });
+
+  it('conform to it when a create is replayed to an actor who may not read', async () => {
+    const engine = await db.engine([], { lifecycles: [notes] });
+    const authorize = ({ action }) => action !== 'read';
+    const { api } = await watch(createHandler(engine, { authenticate: () => ({ id: 'ann' }), authorize }));
+    const create = () => api.POST('/lifecycle/notes', { body: {}, headers: { 'idempotency-key': 'k' } });
+    expect([await create(), await create()].map(({ data }) => data.data.replayed)).to.eql([false, true]);
   });
 
   it('conform to it for every field type', async () => {
