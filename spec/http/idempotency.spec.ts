@@ -85,6 +85,23 @@ onEachDatabase('An Idempotency-Key', (db) => {
     expect(await db.count('note')).to.equal(4);
   });
 
+  if (db.dialect === 'postgres') {
+    it("belongs to one tenant's schema", async () => {
+      await db.knex.raw('create schema other; create table other.note (like note including all)');
+      const knex = db.connect({ searchPath: ['other', 'public'] });
+      await using other = createEngine({ knex, objects: [Note, Request], ...options });
+      const replayed = [];
+      for (const client of [send, clientOf(other), send, clientOf(other)]) {
+        replayed.push((await client('POST', '/data/note', {}, { 'idempotency-key': 'k' })).body.replayed);
+      }
+      expect([replayed, await db.count('note'), await db.count('other.note')]).to.eql([
+        [false, false, true, true],
+        1,
+        1,
+      ]);
+    });
+  }
+
   it('is replayed as a read, and does not bring back a deleted record', async () => {
     const { id, record } = (await post('k', { title: 'One' })).body;
     const replay = async (allowed, path) => {
