@@ -25,6 +25,9 @@ export function findOverwritten(changes: Row, base: Row, current: Row): string[]
   );
 }
 
+/** Tests whether a version has the form's value of a field. */
+const holds = (values: Row, name: string) => (version: Row) => isUnedited(values[name], version[name]);
+
 const without = (values: Row, isLeftOut: (name: string) => boolean): Row =>
   Object.fromEntries(Object.entries(values).filter(([name]) => !isLeftOut(name)));
 
@@ -83,20 +86,23 @@ export class SeenRecord {
     }
     const differing = without(values, (name) => name in latest && isUnedited(values[name], latest[name]));
     const origins = this.findOrigins(values);
-    const holds = (name: string) => (version: Row) => isUnedited(values[name], version[name]);
-    const changes = without(differing, (name) => origins.length > 0 && origins.every(holds(name)));
+    const changes = without(differing, (name) => origins.length > 0 && origins.every(holds(values, name)));
     // A patch has only edits, while a copy has values that nobody has touched.
-    const isCopy = Object.keys(values).some((name) => this.versions.every(holds(name)));
+    const isCopy = Object.keys(values).some((name) => this.versions.every(holds(values, name)));
     // Such a value may be an old copy's, or may have been set back on purpose. Either guess could lose an edit.
     const mayBeStale = (name: string): boolean =>
-      isCopy && (origins.length > 0 ? origins : this.versions).some(holds(name));
+      isCopy && (origins.length > 0 ? origins : this.versions).some(holds(values, name));
     const conflicts = Object.keys(changes).filter((name) => this.contested.has(name) || mayBeStale(name));
     return { changes, conflicts };
   }
 
   /** The versions that the values may be a copy of. Only their `updated_at` can tell, since no user edits that. */
-  private findOrigins({ updated_at: stamp }: Row): Row[] {
-    return stamp == null ? [] : this.versions.filter((version) => sameValue(stamp, version.updated_at));
+  private findOrigins(values: Row): Row[] {
+    const { versions } = this;
+    if (values.updated_at == null) return [];
+    // A form that has taken some values from a later version is a copy of none.
+    const firstSeen = Object.keys(values).map((name) => versions.findIndex(holds(values, name)));
+    return versions.slice(Math.max(...firstSeen, 0)).filter(holds(values, 'updated_at'));
   }
 
   private add(record: Row, etag: string): void {

@@ -150,6 +150,15 @@ const START = {
     expect([await act(save), await stored()]).to.eql([true, { ...START, size: 2 }]);
   });
 
+  it('refuse an old value in a form that mixes two versions', async () => {
+    await mount(30);
+    await page.evaluate('window.form = structuredClone(hook.record)');
+    await editElsewhere({ title: 'Theirs', team: 'b' });
+    await polled('Theirs');
+    expect(await act(`hook.save({ ...form, team: 'b', size: 2 })`)).to.match(/^CONFLICT title/);
+    expect(await stored()).to.eql({ ...START, title: 'Theirs', team: 'b' });
+  });
+
   it("refuse a copy that may or may not be meant to undo the user's own move", async () => {
     await mount();
     expect(await act(`hook.move('open')`)).to.equal(true);
