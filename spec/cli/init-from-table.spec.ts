@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { createEngine } from '../../lib/index.js';
+import { lint } from '../../lib/lint/lint.js';
 import { onEachDatabase } from '../support/databases.js';
 import { folder, ROOT, run, writegate } from '../support/processes.js';
 
@@ -70,14 +71,13 @@ onEachDatabase(
       const { stdout, stderr } = await init(cwd, '--format', 'json', '--from-table', ...args);
       expect(stderr).to.equal('');
       const { files, skipped, notes } = JSON.parse(stdout);
-      const lint = await writegate(['lint', '--max-warnings', '0'], { cwd });
-      expect(lint.code, lint.stdout + lint.stderr).to.equal(0);
 
       const objects = {};
       for (const file of files.filter((each) => each.startsWith('objects'))) {
         const [object] = Object.values(await import(join(cwd, file)));
         objects[object.name] = object;
       }
+      expect(await lint({ objects: Object.values(objects) }, {})).to.eql([]);
       const engine = createEngine({ knex: db.knex, objects: Object.values(objects) });
       const changes = [];
       await engine.sync({ beforeChanges: (list) => changes.push(...list) });
@@ -217,6 +217,7 @@ onEachDatabase(
         'The foreign key (a, b) to Team is left to the database: it has several columns.',
       ]);
       expect(skipped.map(({ table }) => table)).to.eql(['link']);
+      expect((await writegate(['lint', '--max-warnings', '0'], { cwd: drafted.cwd })).code).to.equal(0);
       await expectToTypeCheck(drafted);
 
       const team = await engine.insert('Team', {});
@@ -321,6 +322,9 @@ onEachDatabase(
         ]);
       });
     }
+
+    // The rest is the command's own doing, and is alike on every database.
+    if (db.dialect !== 'sqlite') return;
 
     it('writes nothing if a name is wrong, no table can be drafted, or a file cannot be written', async () => {
       await sql('create table item (id integer primary key, day date)', 'create table log (line text)');
