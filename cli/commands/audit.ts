@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { Actor, AuditReport, Engine } from '../../lib/index.js';
+import { plural } from '../../lib/schema/wording.js';
 import { withEngine } from '../database.js';
 import { actorOption, AS_SYSTEM, command, wholeNumber, type Common } from '../options.js';
 import { print, progress, table } from '../output.js';
@@ -45,7 +46,10 @@ function formatReport(report: Report): string[] {
   if (unarmed > 0) {
     details.push(`${unarmed} wait for a timer that has not started. Run \`writegate migrate --arm-timers\`.`);
   }
-  return [`${object}: ${rows} rows, ${refused} would be refused`, ...details.map((line) => `  ${line}`)];
+  return [
+    `${object}: ${plural(rows, 'row')}, ${refused} would be refused`,
+    ...details.map((line) => `  ${line}`),
+  ];
 }
 
 async function auditObject(engine: Engine, name: string, options: Options): Promise<Report> {

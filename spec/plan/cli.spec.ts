@@ -128,7 +128,7 @@ onEachDatabase(
       const { code, stdout } = await writegate(['audit', '--db', db.url], { cwd });
       expect([code, ...stdout.trimEnd().split('\n')]).to.eql([
         0,
-        'ticket: 1 rows, 0 would be refused',
+        'ticket: 1 row, 0 would be refused',
         '  status  review  1',
         '  Rows whose state is not the last one in their history: 1',
         '  a: status is review, but its history ends in open.',
