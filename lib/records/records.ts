@@ -18,7 +18,7 @@ import { checkStatsOptions, stateStats, type StatsOptions } from './state-stats.
 import type { StateStats } from './stays.js';
 import { updateMany, updateOne } from './update.js';
 import { requireUniqueKey, upsert } from './upsert.js';
-import { conditionFor, type Selection, type Where } from './where.js';
+import { conditionForWrite, type Selection, type WriteWhere } from './where.js';
 
 export interface DeleteContext extends Context {
   /** Is given the other records that go with this one, before the commit. If it throws, nothing is deleted. */
@@ -39,7 +39,7 @@ export interface Records<O extends ObjectDefinition> {
   /** All or nothing, each row judged by its own state. Gives the number of rows. */
   updateMany<N extends O['name']>(
     object: N,
-    where: Where<In<O, N>>,
+    where: WriteWhere<In<O, N>>,
     patch: In<O, N>,
     ctx?: Context,
   ): Promise<number>;
@@ -158,7 +158,7 @@ export function createRecords(core: EngineCore): Omit<Records<ObjectDefinition>,
     update: (object, id, patch, ctx) =>
       writing(object, ctx, (write) => completed(write, updateOne(write, id, patch))),
     updateMany: (object, where, patch, ctx) =>
-      writing(object, ctx, (write) => updateMany(write, conditionFor(write, where), patch)),
+      writing(object, ctx, (write) => updateMany(write, conditionForWrite(write, where), patch)),
     upsert: (object, rows, options, ctx) =>
       writing(object, ctx, async (write) => {
         const outcomes = await upsert(write, rows, {

@@ -24,6 +24,9 @@ import { containsWords } from '../tables/search.js';
 import { allOf, among, anyOf, type Condition } from '../tables/select.js';
 import type { Column, Table } from '../tables/table.js';
 
+/** For each field, the value that it must have. Or a knex `where` callback. */
+export type WriteWhere<R> = Partial<R> | FilterCallback;
+
 /** For each field, the value that it must have or the tests that it must pass. Or a knex `where` callback. */
 export type Where<R> =
   | { readonly [K in keyof R]?: R[K] | FieldTests<Exclude<R[K], undefined>, NonNullable<R[K]>> }
@@ -72,8 +75,21 @@ function searchCondition({ table }: ObjectRead, words: readonly string[]): Condi
   return containsWords(table, fields, words);
 }
 
-/** A caller's filter as a condition. Nothing that is empty or undefined in it can make a write reach every row. */
-export function conditionFor(read: ObjectRead, where: unknown): Condition {
+/**
+ * The filter of a write takes no tests. A value often comes from a request, where `{ "$ne": null }` in its place would
+ * otherwise reach every row.
+ */
+export function conditionForWrite(write: ObjectRead, where: unknown): Condition {
+  const tested = isRow(where) ? Object.keys(where).find((name) => isRow(where[name])) : undefined;
+  if (tested === undefined) return conditionFor(write, where);
+  throw invalidFilter(
+    write.table,
+    `the filter of a write must give ${show(tested)} one value, or null. For other tests, use a knex callback.`,
+  );
+}
+
+/** A caller's filter as a condition. Nothing that is empty or undefined in it can come to mean every row. */
+function conditionFor(read: ObjectRead, where: unknown): Condition {
   const { table } = read;
   if (typeof where === 'function')
     return compileFilter(read.core.database.knex, table, where as FilterCallback);
@@ -82,9 +98,6 @@ export function conditionFor(read: ObjectRead, where: unknown): Condition {
   if (Object.keys(where).length === 0) throw invalidFilter(table, `the filter is empty. ${EVERY_ROW_HINT}`);
 
   const tests = Object.entries(where).flatMap(([name, given]) => parseField(read, name, given));
-  const excludesNothing = (test: ParsedTest): boolean => test.operator === '$nin' && test.values.length === 0;
-  if (read.isWrite && tests.every(({ test }) => excludesNothing(test)))
-    throw invalidFilter(table, `the filter has only an empty $nin. ${EVERY_ROW_HINT}`);
   return allOf(tests.map(({ column, test }) => toCondition(table, column, test)));
 }
 

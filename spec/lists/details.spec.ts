@@ -86,7 +86,7 @@ onEachDatabase('A list with include=next', (db) => {
       'line',
       ids.filter((id) => id % 4 !== 1).map((invoice) => ({ invoice })),
     );
-    await engine.updateMany('invoice', { id: { $in: ids.filter((id) => id % 5 === 0) } }, { status: null });
+    await engine.updateMany('invoice', (query) => query.whereRaw('id % 5 = 0'), { status: null });
     return engine;
   }
 

@@ -80,7 +80,7 @@ onEachDatabase('Filters', (db) => {
     }
   });
 
-  it('serve counts and updateMany too', async () => {
+  it('serve counts too', async () => {
     const engine = await db.engine([define()]);
     await engine.insertMany('item', [{ kind: 'a', size: 1 }, { kind: 'b', size: 2 }, { size: 3 }]);
     const where = { kind: { $ne: 'a' }, size: { $lte: 3 } };
@@ -88,9 +88,17 @@ onEachDatabase('Filters', (db) => {
       await engine.count('item'),
       await engine.count('item', { where }),
       await engine.countBy('item', 'kind', { where: { size: { $gt: 1, $lt: 3 } }, actor: { id: 'ann' } }),
-      await engine.updateMany('item', where, { done: true }),
-      idsOf(await engine.list('item', { where: { done: true } })),
-    ]).to.eql([3, 2, [{ value: 'b', count: 1 }], 2, [2, 3]]);
+    ]).to.eql([3, 2, [{ value: 'b', count: 1 }]]);
+  });
+
+  it("cannot widen an updateMany through a value that is a request's JSON", async () => {
+    const engine = await db.engine([define()]);
+    await engine.insertMany('item', [{ title: 'x' }, { title: 'y' }]);
+    const update = (json) => engine.updateMany('item', { title: JSON.parse(json) }, { done: true });
+    for (const json of ['{"$ne":null}', '{"$in":["x","y"]}', '{"$nin":[]}', '{}', '["x","y"]'])
+      expect(await codeOf(update(json)), json).to.equal('INVALID_FILTER');
+    await update('"y"');
+    expect(idsOf(await engine.list('item', { where: { done: true } }))).to.eql([2]);
   });
 
   it('compare with a bound that the column could not hold', async () => {
@@ -127,10 +135,9 @@ onEachDatabase('Filters', (db) => {
       { $ne: undefined },
       { $in: [undefined] },
       { $lt: 'x' },
-      { $nin: [] },
     ];
     for (const where of [...tests.map((size) => ({ size })), { title: { $gt: 'a' } }])
-      expect(await codeOf(engine.updateMany('item', where, { done: true }))).to.equal('INVALID_FILTER');
+      expect(await codeOf(engine.count('item', { where }))).to.equal('INVALID_FILTER');
   });
 
   it('are read from a query, where a value may hold a comma and a field may be called like an option', async () => {

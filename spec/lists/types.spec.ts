@@ -8,6 +8,8 @@ const engine = createEngine({ database: 'x', objects: [ObjectSchema.create({ nam
 const where = { status: { $in: ['a', null] }, due: { $lt: new Date() }, size: 1 } as const;
 const [first] = await engine.list('item', { where, sort: ['-due', 'id'] });
 await engine.list('item', { sort: '-created_at', after: first });
+await engine.updateMany('item', { status: 'a' }, { size: 2 });
+// @ts-expect-error a write takes no tests
 await engine.updateMany('item', where, { size: 2 });
 await engine.stateStats('item', 'status', { where, actor: { id: 'u' } });
 // @ts-expect-error a misspelt state
