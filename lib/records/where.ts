@@ -12,6 +12,7 @@ import { Is, type OptionTypes } from '../schema/options.js';
 import { integerAsText, isDate, isRow, Refusal, type Row } from '../schema/row.js';
 import type { FieldTests } from '../schema/summary.js';
 import { didYouMean, show } from '../schema/wording.js';
+import { UUID } from '../tables/codecs/index.js';
 import { beyond } from '../tables/compare.js';
 import {
   compileFilter,
@@ -169,9 +170,12 @@ function toCondition(table: Table, column: Column, test: ParsedTest): Condition 
 function listAsHeld(table: Table, column: Column, value: unknown): unknown[] {
   if (value === null || value === NOT_HELD) return [];
   const fitted = table.fit(column, value);
-  const { members, castType } = column.facts;
-  // Where parameters have types, one that is not a member of its enum would be an error.
-  const isStranger =
-    members && castType !== undefined && !members.includes(String(table.encode(column, value)));
-  return fitted instanceof Refusal || fitted === null || isStranger ? [] : [fitted];
+  if (fitted instanceof Refusal || fitted === null) return [];
+  return isOfColumnType(column, String(table.encode(column, fitted))) ? [fitted] : [];
+}
+
+/** To compare a column with text that is not of its type is an error on PostgreSQL, and neither true nor false on MariaDB. */
+function isOfColumnType({ facts }: Column, text: string): boolean {
+  if (facts.type === 'uuid') return UUID.test(text);
+  return facts.members === undefined || facts.castType === undefined || facts.members.includes(text);
 }

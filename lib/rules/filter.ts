@@ -96,9 +96,11 @@ export function parseTests(
     }
     if (operator in ORDER_TESTS) {
       const bound = readOperand(operand);
-      if (!hasOrder || bound === null) {
+      if (!hasOrder) {
         throw new Error(`tests ${name} by ${operator}, which compares only numbers, dates and times.`);
       }
+      if (bound === null)
+        throw new Error(`tests ${name} by ${operator}, which needs a value to compare with.`);
       return { operator: operator as OrderOperator, bound };
     }
     const takesList = operator === '$in' || operator === '$nin';

@@ -124,6 +124,19 @@ onEachDatabase('Filters', (db) => {
     ]).to.eql([[2], [1, 2], [1, 2], [2], [1], [2]]);
   });
 
+  it('take any text for a text field whose column holds UUIDs', async () => {
+    await db.knex.schema.createTable('item', (table) => {
+      table.increments();
+      table.specificType('title', db.dialect === 'sqlite' ? 'text' : 'uuid');
+    });
+    const engine = await db.engine([define()]);
+    const { title } = await engine.insert('item', { title: '0198a5c2-7d3e-4b1a-9c2f-5e6d7a8b9c0d' });
+    const count = (test) => engine.count('item', { where: { title: test } });
+    expect([await count('x'), await count({ $ne: 'x' }), await count({ $in: ['x', title] })]).to.eql([
+      0, 1, 1,
+    ]);
+  });
+
   it('refuse a test that is unknown, ill-typed or empty', async () => {
     const engine = await db.engine([define()]);
     const tests = [

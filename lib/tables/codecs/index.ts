@@ -9,7 +9,7 @@ import { integerBits, lengthLimit, type Codec, type CodecSite } from './codec.js
 import { decimalCodec, integerKeyCodec, integerTextLimit, numberCodec } from './numbers.js';
 import { instantCodec, timeOfDayCodec } from './times.js';
 
-const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
+export const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 
 function textCodec(site: CodecSite): Codec {
   const { column, dialect, sql, field } = site;
