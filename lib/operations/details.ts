@@ -5,7 +5,7 @@ import { keysIn } from '../pipeline/lookups.js';
 import { nextStates } from '../records/check.js';
 import { addTo } from '../schema/groups.js';
 import { keyOf, type CheckedObject, type StoredField } from '../schema/object.js';
-import type { Key, Row } from '../schema/row.js';
+import { Refusal, type Key, type Row } from '../schema/row.js';
 import { recordTitle } from '../schema/titles.js';
 import type { Call } from './call.js';
 import { Disclosure, findParent } from './disclosure.js';
@@ -47,7 +47,8 @@ async function findMoves(
   const { key, stateFields } = compiled;
   const details = records.map((record): RecordDetails => ({
     id: record[key] as Key,
-    etag: computeEtag(compiled, record), next: {},
+    etag: computeEtag(compiled, record),
+    next: {},
     available: {},
     titles: {},
   }));
@@ -87,7 +88,10 @@ async function findReadable(call: Call, named: ReadonlyMap<string, readonly Key[
   const readable = new Map<string, Map<string, Row>>();
   for (const [name, given] of named) {
     const object = call.object(name);
-    const keys = [...new Set(given)];
+    const keyField = call.compiled(name).fields.get(keyOf(object))!;
+    // Outside SQL may have put anything in a list of keys, and that must not fail the page.
+    const keys = [...new Set(given)].filter((key) => !(keyField.check(key) instanceof Refusal));
+    if (keys.length === 0) continue;
     const options = { where: { [keyOf(object)]: { $in: keys } }, limit: keys.length };
     const allowed = new Map<string, Row>();
     for (const record of await call.engine.list(name, options, call.ctx)) {

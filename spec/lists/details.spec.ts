@@ -117,6 +117,17 @@ onEachDatabase('A list with include=next', (db) => {
     ]);
   });
 
+  it('gives no title for what outside SQL has stored in place of a key', async () => {
+    const get = getterFor(await fill(3));
+    await db
+      .knex('invoice')
+      .update({ copies: JSON.stringify([1.5, { id: 1 }, null, '', 'x'.repeat(500), 1]) });
+    expect((await get('/data/invoice?include=next&limit=1')).details[0].titles).to.eql({
+      customer: 'C1',
+      copies: [null, null, null, null, null, '1'],
+    });
+  });
+
   it('takes as many queries for 50 records as for 5', async () => {
     await fill(60);
     const { knex, verbsOf } = watched(db);
