@@ -2,7 +2,8 @@
 import { isTextType } from '../db/dialects/facts.js';
 import { formatDecimal, parseDecimal } from '../schema/decimal.js';
 import { Refusal } from '../schema/row.js';
-import { parseIso } from '../schema/time.js';
+import { DAY_MS, parseIso } from '../schema/time.js';
+import { dayText } from './codecs/time-forms.js';
 import { allOf, type Condition } from './select.js';
 import type { Column, Table } from './table.js';
 
@@ -51,8 +52,23 @@ export function beyond(table: Table, column: Column, operator: Inequality, bound
 /** Where the stored form of a bound is earlier than the bound, no row is in between. */
 const ONCE_ROUNDED_DOWN = { '>': '>', '>=': '>', '<': '<=', '<=': '<=' } as const;
 
+/** A test that an index can serve. A time's text starts with its day, which a zone moves by no more than one. */
+function nearDay({ sql }: Column, operator: Inequality, bound: string): Condition | undefined {
+  const isAbove = operator.startsWith('>');
+  const day = dayText(Date.parse(bound) + (isAbove ? -1 : 2) * DAY_MS);
+  // After the year 9999 there is a sign, and text is in no order.
+  if (day.startsWith('+')) return undefined;
+  return { sql: `${sql} ${isAbove ? '>=' : '<'} ?`, params: [day] };
+}
+
 function beyondInstant(table: Table, column: Column, operator: Inequality, bound: string): Condition {
   const { sql, codec } = column;
+  const { textAsInstant } = table.dialect.comparisons;
+  const isAdoptedText = codec.sampleSize !== undefined && (codec.form === 'iso' || codec.form === 'utc');
+  if (textAsInstant && isAdoptedText) {
+    const exact = { sql: `${textAsInstant(sql)} ${operator} ?`, params: [bound.slice(0, -1)] };
+    return allOf([nearDay(column, operator, bound), exact]);
+  }
   if (codec.form === 'iso' && codec.select === undefined) {
     // As text, 00.123Z comes after 00.123456Z. The first test is near enough for an index, and the second is exact.
     const toMillisecond = bound.slice(0, 23);

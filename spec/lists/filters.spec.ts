@@ -50,6 +50,34 @@ const filters = fc
   .subarray(Object.keys(VALUES), { minLength: 1, maxLength: 2 })
   .chain((names) => fc.record(Object.fromEntries(names.map((name) => [name, testOf(name)]))));
 
+onEachDatabase(
+  'A bound on times that other programs have stored as text',
+  (db) => {
+    it('compares the instants, however they are spelt', async () => {
+      await db.knex.raw('create table item (id integer primary key, at datetime)');
+      const same = [
+        '2027-01-01T23:00:00Z',
+        '2027-01-01 23:00:00',
+        '2027-01-01 23:00:00.000 +00:00',
+        '2027-01-02T04:00:00+05:00',
+      ];
+      const times = ['2027-01-01T22:00:00.000Z', ...same, '2027-01-01T23:00:00.000001Z', '2027-01-02'];
+      await db.knex('item').insert(times.map((at) => ({ at })));
+      const engine = await db.engine([define()]);
+      const find = async (test, bound = '2027-01-01T23:00:00Z') =>
+        idsOf(await engine.list('item', { where: { at: { [test]: bound } } })).join('');
+      expect([
+        await find('$lt'),
+        await find('$lte'),
+        await find('$gte'),
+        await find('$gt'),
+        await find('$lt', '9999-12-31T00:00:00Z'),
+      ]).to.eql(['1', '12345', '234567', '67', '1234567']);
+    });
+  },
+  ({ dialect }) => dialect === 'sqlite',
+);
+
 onEachDatabase('Filters', (db) => {
   it("choose in SQL the records that a summary's filter chooses in memory", async () => {
     const wheres = await fc.sample(filters, { seed: 19, numRuns: 200 });

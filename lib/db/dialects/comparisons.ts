@@ -18,6 +18,8 @@ export interface Comparisons {
   readonly anyNumber: string;
   /** Text that spells a number, as something that sorts as the number does. It may name `text` several times. */
   textAsNumber(text: string, isExact: boolean): string;
+  /** Where other programs keep times as text: any spelling of one, as ISO text in UTC that lacks its Z. */
+  readonly textAsInstant?: (text: string) => string;
   /** Selects a column's value in such a way that it is equal to the column when `fromPosition` has bound it. */
   selectPosition(expression: string, column: ColumnFacts): string;
   fromPosition(value: string | number, column: ColumnFacts): unknown;
@@ -91,6 +93,9 @@ export const sqliteComparisons: Comparisons = {
   needsTiesAsRange: false,
   anyNumber: '?',
   textAsNumber: (text, isExact) => (isExact ? toSortableDigits(text) : `cast(${text} as real)`),
+  // Our own spelling may have microseconds, which strftime would lose.
+  textAsInstant: (text) =>
+    `(case when ${text} like '____-__-__T__:__:__.___%Z' then rtrim(${text}, 'Z') else strftime('%Y-%m-%dT%H:%M:%f', ${text}) end)`,
   // A large integer is selected as text, which its column turns back into a number.
   selectPosition: selectSqliteExactly,
   fromPosition: (value) => value,
