@@ -2,10 +2,14 @@
 // position is encrypted. The key is kept in the database, so that every host has it.
 import { createCipheriv, createDecipheriv, hash, randomBytes } from 'node:crypto';
 import { coreOf } from '../pipeline/engine-core.js';
+import { findPlaced } from '../records/list.js';
+import type { CheckedObject } from '../schema/object.js';
 import { invalidInput } from '../schema/options.js';
+import { isRow, type Key } from '../schema/row.js';
 import { changeSetting, readSetting } from '../system/settings.js';
-import type { Position, SortKey } from '../tables/sorted.js';
+import { SortedRows, type Position, type SortKey } from '../tables/sorted.js';
 import type { Call } from './call.js';
+import { reading } from './scan.js';
 
 const SETTING = 'cursor_key';
 const CIPHER = 'aes-256-gcm';
@@ -13,6 +17,14 @@ const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 /** What is encrypted is padded to a multiple of this, so that its length tells little. */
 const PADDED_TO = 256;
+/** A longer position would not fit in a URL, which many servers cut off at 8 KB. */
+const LONGEST_POSITION_BYTES = 4096;
+
+/** Stands for a position that is too long, which is then read again from its record. */
+interface Pointer {
+  readonly key: Key;
+  readonly digest: string;
+}
 
 const digest = (text: string): string => hash('sha256', text, 'base64url').slice(0, 8);
 const notACursor = (): Error =>
@@ -26,17 +38,23 @@ export class Cursors {
 
   constructor(
     private readonly call: Call,
-    object: string,
+    private readonly object: CheckedObject,
     private readonly keys: readonly SortKey[],
   ) {
-    this.order = digest(JSON.stringify([object, keys]));
+    this.order = digest(JSON.stringify([object.name, keys]));
   }
 
   async write(position: Position, isHidden: boolean): Promise<string> {
     const json = JSON.stringify(position);
-    const body = isHidden
-      ? `s${(await this.seal(json)).toString('base64url')}`
-      : `p${Buffer.from(json).toString('base64url')}`;
+    const isLong = Buffer.byteLength(json) > LONGEST_POSITION_BYTES;
+    const content = isLong
+      ? JSON.stringify({ key: position.at(-1)!, digest: digest(json) } satisfies Pointer)
+      : json;
+    // A pointer that anyone could make would let them test a guess at a hidden record's values.
+    const body =
+      isHidden || isLong
+        ? `s${(await this.seal(content)).toString('base64url')}`
+        : `p${Buffer.from(content).toString('base64url')}`;
     return `${this.order}.${body}.${digest(this.order + body)}`;
   }
 
@@ -55,9 +73,18 @@ export class Cursors {
     } catch {
       throw notACursor();
     }
+    if (key && isRow(position)) return this.follow(position as unknown as Pointer);
     if (!Array.isArray(position) || position.length !== this.keys.length || !position.every(isPart))
       throw notACursor();
     return position as Position;
+  }
+
+  private async follow(pointer: Pointer): Promise<Position> {
+    const found = await reading(this.call, this.object, (read) =>
+      findPlaced(read, new SortedRows(read.table, this.keys), pointer.key),
+    );
+    if (found && digest(JSON.stringify(found.position)) === pointer.digest) return found.position;
+    throw invalidInput('The record that cursor stops at has changed or gone. Start again with no cursor.');
   }
 
   private async seal(json: string): Promise<Buffer> {

@@ -27,7 +27,7 @@ export async function listRecords(
 ): Promise<PageBody> {
   const { sort, order, limit, cursor, include } = request;
   const options = checkListOptions({ ...toSelection(call, object, request), sort, order, limit });
-  const cursors = new Cursors(call, object.name, parseSort(call.compiled(object.name), sort, order));
+  const cursors = new Cursors(call, object, parseSort(call.compiled(object.name), sort, order));
   const start = cursor === undefined ? undefined : await cursors.read(cursor);
   const { records, stop } = await scan(call, object, options, limit, start);
   return {

@@ -52,6 +52,16 @@ export async function readPage(
   return page.map((placed, i) => ({ row: records[i]!, position: placed.position }));
 }
 
+/** The record with a key, as far as it is sorted by, and its position. */
+export async function findPlaced(
+  read: ObjectRead,
+  sorted: SortedRows,
+  key: Key,
+): Promise<PlacedRow | undefined> {
+  const { unit, table, scope } = read;
+  return unit.run(sorted.find(within(scope, among(table, table.key, [key]))));
+}
+
 /** Where a record was when it was read, or where the one with an id is now. */
 async function locate(read: ObjectRead, sorted: SortedRows, after: Key | Row): Promise<unknown[]> {
   const { table, compiled } = read;
@@ -60,7 +70,7 @@ async function locate(read: ObjectRead, sorted: SortedRows, after: Key | Row): P
   const names = sorted.keys.slice(0, -1).map(({ name }) => name);
   if (names.length === 0) return sorted.bindValues([key]);
 
-  const stored = await read.unit.run(sorted.find(within(read.scope, among(table, table.key, [key]))));
+  const stored = await findPlaced(read, sorted, key);
   if (stored && (!isRow(after) || names.every((name) => sameValue(stored.row[name], after[name]))))
     return sorted.bindPosition(stored.position);
   if (!isRow(after)) {

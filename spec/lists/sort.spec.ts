@@ -160,6 +160,28 @@ onEachDatabase('Sorted lists', (db) => {
     ]).to.eql([[ids[3]], [ids[1]]]);
   });
 
+  it('give a cursor that fits in a URL, however long the value that it stops at', async () => {
+    await db.knex.schema.createTable('item', (table) => {
+      table.increments();
+      table.string('title', 10_000);
+    });
+    const engine = await db.engine([define({ title: Field.text() })]);
+    await engine.insertMany(
+      'item',
+      [...'cab'].map((letter) => ({ title: letter.repeat(10_000) })),
+    );
+    const get = getterFor(engine);
+    const path = '/data/item?sort=title&limit=1';
+    const { nextCursor } = await get(path);
+    expect(nextCursor.length).to.be.below(500);
+    expect(idsOf(await readAll(get, path, nextCursor))).to.eql([3, 1]);
+    await engine.update('item', 2, { title: 'z' });
+    expect(await get(`${path}&cursor=${nextCursor}`)).to.eql({
+      error: 'The record that cursor stops at has changed or gone. Start again with no cursor.',
+      code: 'INVALID_INPUT',
+    });
+  });
+
   it('go through the records that have one value, by an index that starts with it', async () => {
     const engine = await db.engine([{ ...Item, indexes: [{ fields: ['done', 'size', 'id'] }] }]);
     await engine.insertMany(
