@@ -50,6 +50,8 @@ export const SELECTION_OPTIONS: OptionTypes<Selection> = {
   },
 };
 
+const NOT_HELD = Symbol('a value that no row holds');
+
 const INEQUALITIES = { $gt: '>', $gte: '>=', $lt: '<', $lte: '<=' } as const;
 
 /** The condition that a row is in the call's scope and in a selection. */
@@ -65,7 +67,7 @@ export function conditionForSelection(read: ObjectRead, { where, search }: Selec
 /** The fields that the scope and a filter hold to one value each. Undefined if the filter does anything else. */
 export function listFixed(read: ObjectRead, { where = {} }: Selection): string[] | undefined {
   if (typeof where === 'function') return undefined;
-  const tests = Object.entries(where).flatMap(([name, given]) => parseField(read, name, given));
+  const tests = parseWhere(read, where);
   if (!tests.every(({ test }) => test.operator === '$in' && test.values.length === 1)) return undefined;
   return [...Object.keys(read.scope?.values ?? {}), ...Object.keys(where)];
 }
@@ -98,11 +100,20 @@ function conditionFor(read: ObjectRead, where: unknown): Condition {
     throw invalidFilter(table, `a filter must be an object or a knex callback, not ${show(where)}.`);
   if (Object.keys(where).length === 0) throw invalidFilter(table, `the filter is empty. ${EVERY_ROW_HINT}`);
 
-  const tests = Object.entries(where).flatMap(([name, given]) => parseField(read, name, given));
+  const tests = parseWhere(read, where);
   return allOf(tests.map(({ column, test }) => toCondition(table, column, test)));
 }
 
-function parseField(read: ObjectRead, name: string, given: unknown): { column: Column; test: ParsedTest }[] {
+interface ColumnTest {
+  readonly column: Column;
+  readonly test: ParsedTest;
+}
+
+function parseWhere(read: ObjectRead, where: Readonly<Row>): ColumnTest[] {
+  return Object.entries(where).flatMap(([name, given]) => parseField(read, name, given));
+}
+
+function parseField(read: ObjectRead, name: string, given: unknown): ColumnTest[] {
   const { table, compiled } = read;
   if (compiled.computed.has(name)) {
     throw invalidFilter(table, `the filter names ${name}, which is computed, and so has no column.`);
@@ -134,8 +145,6 @@ function readOperand(read: ObjectRead, column: Column, value: unknown): unknown 
   if (checked instanceof Refusal) throw new Error(`cannot match: ${name} ${checked.reason}`);
   return checked;
 }
-
-const NOT_HELD = Symbol('a value that no row holds');
 
 /** Only the type is checked: rows may hold what today's schema would refuse, and be wanted for that reason. */
 export function checkType({ compiled }: ObjectRead, column: Column, value: unknown): unknown {
