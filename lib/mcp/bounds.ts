@@ -3,8 +3,12 @@ import { isRow, type Row } from '../schema/row.js';
 
 /** In characters of JSON. */
 const LONGEST_ANSWER = 40_000;
+/** An answer has room for a record, a page of a list, and the rest. */
+const LONGEST_PART = 16_000;
+/** Ids, dates and names are never cut. */
+const SHORTEST_CUT = 100;
 
-export const fits = (answer: object): boolean => JSON.stringify(answer).length <= LONGEST_ANSWER;
+export const fits = (value: object, room = LONGEST_ANSWER): boolean => JSON.stringify(value).length <= room;
 
 export const asText = (value: unknown): string =>
   typeof value === 'string' ? value : JSON.stringify(value ?? null);
@@ -23,8 +27,20 @@ export function cutValue(value: unknown, longest: number): unknown {
     : value;
 }
 
+const isCut = (value: unknown): value is Row =>
+  isRow(value) && value.cut === true && typeof value.length === 'number';
+
+/** Whether a value is, or has within it, what stands for something that was cut. */
+export const holdsCut = (value: unknown): boolean =>
+  isCut(value) || (typeof value === 'object' && value !== null && Object.values(value).some(holdsCut));
+
+/** The more long values a record has, the less is given of each, so that it keeps all its fields. */
 export function cutValues(record: Row, longest: number): Row {
-  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, cutValue(value, longest)]));
+  const cut = Object.fromEntries(
+    Object.entries(record).map(([name, value]) => [name, cutValue(value, longest)]),
+  );
+  const shorter = longest >> 1;
+  return shorter < SHORTEST_CUT || fits(cut, LONGEST_PART) ? cut : cutValues(record, shorter);
 }
 
 /** Some items of a list and, if there are more, the offset of the next. */
@@ -34,15 +50,16 @@ export function takePage<T>(
   most: number,
 ): { items: T[]; nextOffset?: number } {
   let page = items.slice(offset, offset + most);
-  // The rest of the answer needs room too.
-  while (page.length > 1 && JSON.stringify(page).length > LONGEST_ANSWER / 2)
-    page = page.slice(0, page.length >> 1);
+  while (page.length > 1 && !fits(page, LONGEST_PART)) page = page.slice(0, page.length >> 1);
   const end = offset + page.length;
   return { items: page, nextOffset: end < items.length ? end : undefined };
 }
 
 function shrink(value: unknown, most: number): unknown {
-  if (typeof value === 'string') return cutValue(value, Math.max(100, most * 10));
+  const longest = Math.max(SHORTEST_CUT, most * 10);
+  if (typeof value === 'string') return cutValue(value, longest);
+  if (isCut(value) && typeof value.start === 'string')
+    return { ...value, start: sliceText(value.start, 0, longest) };
   if (Array.isArray(value)) {
     const kept = value.slice(0, most).map((item) => shrink(item, most));
     return value.length > most ? [...kept, { cut: true, length: value.length }] : kept;

@@ -5,6 +5,7 @@ import type { Call } from '../operations/call.js';
 import { invalidInput, Is, optionsChecker, type OptionType } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import type { AgentApi } from './agent-api.js';
+import { holdsCut } from './bounds.js';
 
 export interface Parameter extends OptionType {
   readonly schema: Row;
@@ -38,6 +39,9 @@ export const OBJECT = Param.text("The object's name, as describe gives it.");
 export const ID = Param.key("The record's id.");
 
 export const READS: ToolAnnotations = { readOnlyHint: true, openWorldHint: false };
+
+const CUT_SENT_BACK =
+  '{cut, length, start} stands for a long value, and cannot be sent back. Leave that field out, or read the whole value with get_record and field.';
 
 interface ToolDefinition<A> {
   readonly name: string;
@@ -83,6 +87,8 @@ export function defineTool<A extends CommonArguments>({
       if (isDeeperThan(given, DEEPEST_BODY))
         throw invalidInput(`The arguments are nested more than ${DEEPEST_BODY} deep.`);
       const args = checkTypes(given);
+      // A JSON field would take it, and lose all but the start of its value.
+      if (holdsCut(args)) throw invalidInput(CUT_SENT_BACK);
       const missing = required.find((name) => args[name] === undefined);
       if (missing) throw invalidInput(`${missing} is required.`);
       return args;

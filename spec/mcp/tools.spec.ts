@@ -153,6 +153,16 @@ onEachDatabase('the MCP tools', (db) => {
     ]);
   });
 
+  it('do not store what stands for a long value in its place', async () => {
+    const extra = ['x'.repeat(3000)];
+    await engine.update('ticket', 'T', { extra });
+    const { call } = await connect(engine);
+    const { record } = await call('get_record', ticket);
+    const { error } = await call('update_record', { ...ticket, values: { extra: record.extra } });
+    expect(error).to.include('cannot be sent back');
+    expect((await engine.get('ticket', 'T')).extra).to.eql(extra);
+  });
+
   it('give long values, pages and histories in parts that add up to the whole', async () => {
     const body = `a${'😀'.repeat(5000)}`;
     const { call } = await connect(engine);

@@ -58,6 +58,17 @@ describe('MCP over HTTP', () => {
     expect(machines).to.eql([{ field: 'status', transitions: Ticket.validations[0].transitions }]);
   });
 
+  it('gives every field of a wide record, with less of each', async () => {
+    const each = (value) => Object.fromEntries(Array.from({ length: 60 }, (_, n) => [`text${n}`, value]));
+    const engine = engineOf([{ name: 'wide', fields: each(Field.textarea()), systemFields: false }]);
+    await engine.sync();
+    await engine.insert('wide', { id: 'W', ...each('x'.repeat(3000)) });
+    const { call } = await connect(engine);
+    const { cut, record } = await call('get_record', { object: 'wide', id: 'W' });
+    expect(cut).to.equal(undefined);
+    expect(record).to.eql({ id: 'W', ...each({ cut: true, length: 3000, start: 'x'.repeat(125) }) });
+  });
+
   it('says that it is read-only', async () => {
     const { client, call } = await connect(engineOf([Ticket]), { write: [] });
     expect(client.getInstructions()).to.include('read-only');
