@@ -8,7 +8,7 @@ import { SYSTEM_ACTOR, type Actor } from '../../lib/schema/actor.js';
 import { invalidInput } from '../../lib/schema/options.js';
 import { withEngine } from '../database.js';
 import { actorOption, command, type Common } from '../options.js';
-import { interruption } from '../output.js';
+import { interruption, warn } from '../output.js';
 
 interface McpOptions extends Common {
   readonly actor?: Actor;
@@ -17,6 +17,8 @@ interface McpOptions extends Common {
 }
 
 const CHANNEL_FD = 3;
+/** How long a call may still run once the client has gone. */
+const GRACE_MS = 3000;
 
 const collectNames = (text: string, earlier: string[] = []): string[] => [
   ...earlier,
@@ -37,8 +39,16 @@ async function relay(): Promise<void> {
   channel.on('error', () => undefined);
   process.stdin.pipe(channel).pipe(process.stdout);
   interruption().addEventListener('abort', () => channel.end());
+  // A second signal ends this process at once.
+  process.on('exit', () => child.kill('SIGKILL'));
   const [code] = (await once(child, 'close')) as [number | null];
   process.exitCode = code ?? 1;
+}
+
+/** A call that never ends would keep its locks, in a process that the client does not know of and so cannot kill. */
+function abandonCalls(): never {
+  warn('The client has gone, and a call has not ended. What it has not committed is rolled back.');
+  process.exit(1);
 }
 
 async function serve(options: McpOptions): Promise<void> {
@@ -49,7 +59,11 @@ async function serve(options: McpOptions): Promise<void> {
     const { AgentApi } = await import('../../lib/mcp/agent-api.js');
     const { serveChannel } = await import('../../lib/mcp/stdio.js');
     const api = new AgentApi(engine, config.http?.authorize ?? allowUsers, write);
-    await serveChannel(api, actor, new Socket({ fd: CHANNEL_FD }), interruption());
+    try {
+      await serveChannel(api, actor, new Socket({ fd: CHANNEL_FD }), interruption());
+    } finally {
+      setTimeout(abandonCalls, GRACE_MS);
+    }
   });
 }
 

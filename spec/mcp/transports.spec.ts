@@ -165,6 +165,39 @@ describe('writegate mcp', () => {
     expect(await once(child, 'exit')).to.eql([0, null]);
   });
 
+  it('leaves no process behind when it is killed during a call that never ends', async () => {
+    const stuck = `import { defineLifecycle } from 'writegate';
+      const object = { name: 'job', fields: { status: { type: 'select', options: ['new', 'done'] } } };
+      const guard = () => new Promise(() => setInterval(() => console.log('Waiting'), 100));
+      const transitions = { finish: { from: 'new', to: 'done', guard } };
+      export default {
+        database: 'app.db',
+        objects: [object],
+        lifecycles: [defineLifecycle({ name: 'jobs', object, initial: 'new', states: ['new', 'done'], transitions })],
+      };`;
+    const cwd = folder({ 'writegate.config.mjs': stuck });
+    await writegate(['migrate'], { cwd });
+    const db = knex({
+      client: 'better-sqlite3',
+      connection: { filename: join(cwd, 'app.db') },
+      useNullAsDefault: true,
+    });
+    await db('job').insert({ id: 'J', status: 'new', status_version: 1 });
+    await db.destroy();
+    const child = spawn(process.execPath, [CLI, 'mcp', '--write', 'job'], { cwd });
+    const send = (id, method, params) =>
+      child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`);
+    send(1, 'initialize', INITIALIZE);
+    send(2, 'tools/call', {
+      name: 'fire_transition',
+      arguments: { object: 'job', id: 'J', transition: 'finish' },
+    });
+    let last;
+    // The server shares this pipe, so it ends only when both processes have.
+    for await (last of createInterface(child.stderr)) if (last === 'Waiting') child.kill('SIGKILL');
+    expect(last).to.include('The client has gone, and a call has not ended.');
+  });
+
   it('refuses a misspelt object, and the system', async () => {
     const misspelt = await writegate(['mcp', '--write', 'bil'], { cwd });
     expect(misspelt).to.include({ code: 2, stdout: '' });
