@@ -4,7 +4,7 @@ import { activeMachines, enforcedInitialStates } from '../rules/machines.js';
 import { isProtected } from '../rules/readonly.js';
 import { listOptions, listRetired, type FieldDefinition } from '../schema/field.js';
 import { lookUp } from '../schema/look-up.js';
-import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
+import { keyOf, listSearchable, storedFields, type CheckedObject } from '../schema/object.js';
 import { invalidInput } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import type { AgentApi } from './agent-api.js';
@@ -33,7 +33,8 @@ const TELLING_KEYS = [
   'maxLength',
   'multiple',
   'reference',
-  'searchable',
+  'expression',
+  'summaryOperations',
   'lifecycle',
 ] as const satisfies (keyof FieldDefinition)[];
 
@@ -94,6 +95,7 @@ function describeObject(call: Call, api: AgentApi, object: CheckedObject, offset
     description,
     writable: api.writable.has(name),
     key: keyOf(object),
+    searchable: listSearchable(object),
     fields: items,
     nextOffset,
     initialStates: listInitialStates(call, object),
@@ -122,6 +124,7 @@ export const describe = defineTool<{ object?: string; field?: string; offset?: n
   description:
     'Start here. With no arguments, it lists the objects, which are the kinds of record. With object, it gives the ' +
     "fields, rules, machines and lifecycles of one. With field too, it gives that field's options. " +
+    "A rule's condition says what is refused, and not what must hold. " +
     'A nextOffset says that a list was cut: pass it as offset for more.',
   annotations: READS,
   parameters: {

@@ -58,7 +58,7 @@ export const findRecords = defineTool<FindArguments>({
       'By field, a value or tests with $in, $ne, $gt, $gte, $lt and $lte. All must hold. ' +
         'For example {"status": {"$in": ["sent", "overdue"]}, "due": {"$lt": "2027-01-01"}}.',
     ),
-    search: Param.text('Text to look for in the searchable fields.'),
+    search: Param.text('Text to look for in the fields that describe lists as searchable.'),
     sort: Param.textList('Fields to sort by, such as ["-due", "title"]. A minus sorts downwards.'),
     fields: Param.textList('The fields to give, besides the key. The default is all.'),
     limit: Param.upTo(100, 'The most records to give. The default is 20.'),
@@ -68,8 +68,10 @@ export const findRecords = defineTool<FindArguments>({
   async run(call, { object: name, fields, limit = 20, ...request }) {
     const object = call.object(name);
     const known = listFields(object);
-    for (const field of fields ?? []) lookUp(known, 'field', field);
-    assertDigitsKept(object, request.where);
+    const { where = {}, sort = [] } = request;
+    const named = [...(fields ?? []), ...Object.keys(where), ...sort.map((term) => term.replace(/^-/, ''))];
+    for (const field of named) lookUp(known, 'field', field);
+    assertDigitsKept(object, where);
     const shown = fields ? [keyOf(object), ...fields] : [...known.keys()];
     const show = (record: Row): Row =>
       Object.fromEntries(shown.map((field) => [field, cutValue(record[field], LONGEST_IN_LIST)]));

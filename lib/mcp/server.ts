@@ -35,12 +35,13 @@ function toResult(answer: object, isError = false): CallToolResult {
 async function callTool(api: AgentApi, actor: Actor, tool: Tool, given: unknown): Promise<CallToolResult> {
   const args = tool.check(given);
   const call = api.callAs(actor, args.reason);
-  if (!tool.needsWritable) return toResult(await tool.run(call, args, api));
-  api.assertWritable(call.object(args.object!).name);
   try {
+    if (!tool.needsWritable) return toResult(await tool.run(call, args, api));
+    api.assertWritable(call.object(args.object!).name);
     return toResult(await api.confine(() => tool.run(call, args, api)));
   } catch (error) {
-    return toResult(await explainRefusal(call, args, error), true);
+    const isWrite = tool.needsWritable === true && api.writable.has(args.object!);
+    return toResult(await explainRefusal(call, args, error, isWrite), true);
   }
 }
 

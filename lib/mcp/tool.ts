@@ -3,7 +3,8 @@ import type { ToolAnnotations } from '@modelcontextprotocol/server';
 import { DEEPEST_BODY, isDeeperThan } from '../http/body.js';
 import type { Call } from '../operations/call.js';
 import { invalidInput, Is, optionsChecker, type OptionType } from '../schema/options.js';
-import type { Row } from '../schema/row.js';
+import { isRow, type Row } from '../schema/row.js';
+import { show } from '../schema/wording.js';
 import type { AgentApi } from './agent-api.js';
 import { holdsCut } from './bounds.js';
 
@@ -59,6 +60,7 @@ interface ToolDefinition<A> {
 export interface CommonArguments {
   readonly object?: string;
   readonly id?: string | number;
+  readonly values?: Row;
   readonly reason?: string;
 }
 
@@ -73,6 +75,7 @@ export function defineTool<A extends CommonArguments>({
   ...tool
 }: ToolDefinition<A>): Tool {
   const checkTypes = optionsChecker<A>(`the arguments of ${tool.name}`, parameters);
+  const names = Object.keys(parameters);
   const schemas = Object.entries<Parameter>(parameters).map(([name, { schema }]) => [name, schema] as const);
   const inputSchema = {
     type: 'object' as const,
@@ -86,6 +89,9 @@ export function defineTool<A extends CommonArguments>({
     check(given) {
       if (isDeeperThan(given, DEEPEST_BODY))
         throw invalidInput(`The arguments are nested more than ${DEEPEST_BODY} deep.`);
+      const unknown = Object.keys(isRow(given) ? given : {}).find((name) => !names.includes(name));
+      if (unknown !== undefined)
+        throw invalidInput(`${tool.name} has no argument ${show(unknown)}. It takes ${names.join(', ')}.`);
       const args = checkTypes(given);
       // A JSON field would take it, and lose all but the start of its value.
       if (holdsCut(args)) throw invalidInput(CUT_SENT_BACK);

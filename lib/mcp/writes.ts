@@ -118,7 +118,8 @@ export const createRecord = defineTool<{
   name: 'create_record',
   title: 'Create a record',
   description:
-    'Creates a record, and gives it with its moves. A value for a readonly field is dropped, with a warning.',
+    'Creates a record, and gives it with its moves. Leave out the key unless you were given one or a refusal asks for it. ' +
+    'A value for a readonly field is dropped, with a warning.',
   annotations: { ...WRITES, destructiveHint: false },
   needsWritable: true,
   parameters: { object: OBJECT, values: VALUES, idempotencyKey: IDEMPOTENCY_KEY, reason: REASON },

@@ -69,6 +69,39 @@ describe('MCP over HTTP', () => {
     expect(record).to.eql({ id: 'W', ...each({ cut: true, length: 3000, start: 'x'.repeat(125) }) });
   });
 
+  it('answers an unknown object, field or argument with those that there are', async () => {
+    const engine = engineOf([{ name: 'note', fields: { text: Field.text() }, systemFields: false }]);
+    await engine.sync();
+    const { call } = await connect(engine);
+    for (const tool of ['describe', 'check_write'])
+      expect((await call(tool, { object: 'memo' })).hint).to.equal('The objects are note.');
+    for (const [tool, args] of [
+      ['describe', { field: 'body' }],
+      ['find_records', { where: { body: 'A' } }],
+      ['find_records', { sort: ['-body'] }],
+      ['create_record', { values: { body: 'A' } }],
+    ])
+      expect((await call(tool, { object: 'note', ...args })).hint).to.equal(
+        'The fields of note are id, text.',
+      );
+    expect((await call('describe', { name: 'note' })).error).to.equal(
+      'describe has no argument "name". It takes object, field, offset.',
+    );
+  });
+
+  it('describes what is searched, and where a computed value comes from', async () => {
+    const summaryOperations = { object: 'line', function: 'count' };
+    const { call } = await connect(
+      engineOf([
+        { name: 'bill', fields: { name: Field.text(), lines: Field.summary({ summaryOperations }) } },
+        { name: 'line', fields: { bill: Field.masterDetail('bill') } },
+      ]),
+    );
+    const { searchable, fields } = await call('describe', { object: 'bill' });
+    expect(searchable).to.eql(['name']);
+    expect(fields.at(-1)).to.eql({ name: 'lines', type: 'summary', summaryOperations, readonly: true });
+  });
+
   it('says that it is read-only', async () => {
     const { client, call } = await connect(engineOf([Ticket]), { write: [] });
     expect(client.getInstructions()).to.include('read-only');
