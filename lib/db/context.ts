@@ -63,7 +63,7 @@ export const NO_CONTEXT: CallContext = Object.freeze({ cause: undefined });
 /** A batch stores its reason once for each entry, so it must be short. */
 const LONGEST_REASON = 2000;
 
-const REASON: OptionType = {
+export const REASON: OptionType = {
   expected: `text of at most ${LONGEST_REASON} characters, with no NUL among them`,
   accepts: (value) => Is.text.accepts(value) && value.length <= LONGEST_REASON,
 };

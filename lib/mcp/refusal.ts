@@ -39,13 +39,15 @@ export async function explainRefusal(
   const { body, status } = describeFailure(error, call.engine.logger);
   if (name === undefined || status >= 500) return { ...body };
   const object = call.api.objects.get(name)?.object;
-  if (!object) return { ...body, hint: `The objects are ${listNames(call.api.objects)}.` };
+  if (!object) return { ...body, hint: `The objects are ${listNames(call.api.objects)}. See describe.` };
   // What is unknown in a transition's input is not a matter of the object's fields.
   const hasUnknownValue = values && body.fields?.some(({ code }) => code === 'unknown_field');
   const namesUnknownField = hasUnknownValue || body.code === 'FIELD_NOT_FOUND';
   return {
     ...body,
-    ...(namesUnknownField && { hint: `The fields of ${name} are ${listNames(listFields(object))}.` }),
+    ...(namesUnknownField && {
+      hint: `The fields of ${name} are ${listNames(listFields(object))}. See describe.`,
+    }),
     ...(isWrite && (await findLegalWrites(call, object, id, body))),
   };
 }

@@ -1,5 +1,6 @@
 // How a tool and its arguments are declared. One declaration gives both the JSON Schema and the check.
 import type { ToolAnnotations } from '@modelcontextprotocol/server';
+import { REASON } from '../db/context.js';
 import { DEEPEST_BODY, isDeeperThan } from '../http/body.js';
 import type { Call } from '../operations/call.js';
 import { invalidInput, Is, optionsChecker, type OptionType } from '../schema/options.js';
@@ -19,6 +20,7 @@ const parameterOf =
 export const Param = {
   text: parameterOf(Is.text, { type: 'string' }),
   identifier: parameterOf(Is.identifier, { type: 'string' }),
+  reason: parameterOf(REASON, { type: 'string' }),
   textList: parameterOf(Is.textList, { type: 'array', items: { type: 'string' } }),
   count: parameterOf(Is.count, { type: 'integer', minimum: 0 }),
   object: parameterOf(Is.object, { type: 'object' }),

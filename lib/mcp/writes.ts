@@ -19,7 +19,7 @@ import { defineTool, ID, OBJECT, Param, READS } from './tool.js';
 const VALUES = Param.object(
   'The values, by field. Send an exact decimal, or a number of over 15 digits, as a string.',
 );
-const REASON = Param.text("Why you make this write. It is kept in the record's history.");
+const REASON = Param.reason("Why you make this write. It is kept in the record's history.");
 const ETAG = Param.identifier(
   'The etag that you last saw. If the record has changed since, the write is refused.',
 );

@@ -74,7 +74,7 @@ describe('MCP over HTTP', () => {
     await engine.sync();
     const { call } = await connect(engine);
     for (const tool of ['describe', 'check_write'])
-      expect((await call(tool, { object: 'memo' })).hint).to.equal('The objects are note.');
+      expect((await call(tool, { object: 'memo' })).hint).to.equal('The objects are note. See describe.');
     for (const [tool, args] of [
       ['describe', { field: 'body' }],
       ['find_records', { where: { body: 'A' } }],
@@ -82,8 +82,12 @@ describe('MCP over HTTP', () => {
       ['create_record', { values: { body: 'A' } }],
     ])
       expect((await call(tool, { object: 'note', ...args })).hint).to.equal(
-        'The fields of note are id, text.',
+        'The fields of note are id, text. See describe.',
       );
+    const wordy = { object: 'note', values: {}, reason: 'x'.repeat(2001) };
+    expect((await call('create_record', wordy)).error).to.include(
+      'reason in the arguments of create_record must be text of at most 2000',
+    );
     expect((await call('describe', { name: 'note' })).error).to.equal(
       'describe has no argument "name". It takes object, field, offset.',
     );
