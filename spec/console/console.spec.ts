@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { expect } from 'chai';
 import { chromium, launch, runInPage } from '../support/browser.js';
 import { tempPath } from '../support/databases.js';
@@ -290,7 +291,7 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
 
   it('a transition asks for its input, and says what is wrong with it', async () => {
     const cwd = folder({
-      'writegate.config.mjs': `import { defineLifecycle } from '${import.meta.resolve('writegate')}';
+      'writegate.config.mjs': `import { defineLifecycle } from '${pathToFileURL(join(ROOT, 'dist/lib/index.js'))}';
         const claim = { name: 'claim', fields: { status: { type: 'text' }, days: { type: 'number' } } };
         const input = { why: { type: 'text', required: true }, days: { type: 'number' } };
         const hold = { from: 'open', to: 'held', title: 'Hold', description: 'Puts it aside.', input, accept: ['days'] };
