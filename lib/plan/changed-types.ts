@@ -3,7 +3,7 @@ import type { Database } from '../db/database.js';
 import type { TableFacts } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { storedFields, type CheckedObject } from '../schema/object.js';
-import { readSyncedKinds } from '../system/synced-definitions.js';
+import { readSyncedStorage } from '../system/synced-definitions.js';
 import { physicalColumn } from '../tables/table-spec.js';
 import { findColumn } from '../tables/table.js';
 import type { Harm } from './harm.js';
@@ -35,7 +35,8 @@ export async function findChangedTypes(
   facts: TableFacts,
 ): Promise<Harm[]> {
   if (!dialect.types.enforced) return [];
-  const syncedKinds = await readSyncedKinds(unit, knex, object);
+  const synced = await readSyncedStorage(unit, knex, object);
+  const syncedKinds = new Map(synced?.fields.map(({ name, kind }) => [name, kind]));
   return [...storedFields(object).values()].flatMap(({ name, kind, definition }) => {
     if (!syncedKinds.has(name) || syncedKinds.get(name) === kind) return [];
     const column = findColumn(dialect, facts, physicalColumn(knex, object, name));

@@ -8,9 +8,10 @@ import { covers } from '../tables/ddl.js';
 import { buildTableSpec, physicalColumn, type TableSpec } from '../tables/table-spec.js';
 import { findChangedTypes } from './changed-types.js';
 import type { Harm } from './harm.js';
+import { findDataLeftBehind } from './moved-data.js';
 import { findUnstorableStates } from './unstorable-states.js';
 
-/** Where the tables' own constraints disagree with the definitions. A table or a column that is missing has none. */
+/** Where the tables, with their types and constraints, disagree with the definitions. */
 export async function findConstraintHarm(
   database: Database,
   unit: UnitOfWork,
@@ -19,6 +20,7 @@ export async function findConstraintHarm(
   const { knex } = database;
   const harms: Harm[] = [];
   for (const object of objects) {
+    harms.push(...(await findDataLeftBehind(database, unit, object)));
     const spec = buildTableSpec(knex, object, objects);
     const facts = await unit.run(unit.dialect.describe(spec));
     if (!facts) continue;

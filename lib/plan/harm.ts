@@ -6,6 +6,7 @@ export type HarmCode =
   | 'rows_hidden'
   | 'state_not_storable'
   | 'type_changed'
+  | 'data_left_behind'
   | 'leftover_constraint'
   | 'index_name_taken'
   | 'orphaned_runs'

@@ -2,6 +2,7 @@
 // `plan` compares against the newest, and a process that still runs earlier ones is known by them.
 import { createHash } from 'node:crypto';
 import type { Knex } from 'knex';
+import type { TableName } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import {
   activeMachines,
@@ -12,7 +13,7 @@ import {
 } from '../rules/machines.js';
 import { listOptions, listRetired } from '../schema/field.js';
 import { storedFields, type CheckedObject } from '../schema/object.js';
-import { physicalTable } from '../tables/table-spec.js';
+import { physicalColumn, physicalTable } from '../tables/table-spec.js';
 
 /** A machine as a sync found it. It has no move into a retired state. */
 export interface SyncedMachine {
@@ -24,11 +25,17 @@ export interface SyncedMachine {
   readonly strict: boolean;
 }
 
+/** Where a sync found an object's records and their values. */
+export interface SyncedStorage {
+  readonly table: TableName;
+  readonly fields: readonly { readonly name: string; readonly kind: string; readonly column: string }[];
+}
+
 /** The value of an object's row in `writegate_meta`. */
 interface Synced {
   readonly fingerprint: string;
   readonly machines: readonly SyncedMachine[];
-  readonly kinds: readonly (readonly [field: string, kind: string])[];
+  readonly storage: SyncedStorage;
   /** The fingerprints of the definitions that were synced before, latest first. */
   readonly earlier: readonly string[];
   /** Whether any of those was replaced while triggers were on. */
@@ -61,6 +68,15 @@ export function describeMachines(object: CheckedObject): SyncedMachine[] {
     const initialStates = enforcedInitialStates(machine);
     return { field, states, retired: listRetired(definition), initialStates, transitions, strict };
   });
+}
+
+function describeStorage(knex: Knex, object: CheckedObject): SyncedStorage {
+  const fields = [...storedFields(object).values()].map(({ name, kind }) => ({
+    name,
+    kind,
+    column: physicalColumn(knex, object, name),
+  }));
+  return { table: physicalTable(knex, object), fields };
 }
 
 /** It covers all that the triggers and capture are made from, and so leaves out labels and the other rules. */
@@ -97,13 +113,12 @@ export async function readSyncedMachines(
   return (await readSynced(unit, await findRowName(unit, knex, object)))?.machines;
 }
 
-/** The kind of each stored field as of the last sync. It is empty if no sync has recorded them. */
-export async function readSyncedKinds(
+export async function readSyncedStorage(
   unit: UnitOfWork,
   knex: Knex,
   object: CheckedObject,
-): Promise<Map<string, string>> {
-  return new Map((await readSynced(unit, await findRowName(unit, knex, object)))?.kinds);
+): Promise<SyncedStorage | undefined> {
+  return (await readSynced(unit, await findRowName(unit, knex, object)))?.storage;
 }
 
 export async function findStanding(
@@ -123,7 +138,7 @@ export async function findStanding(
   const synced: Synced = {
     fingerprint,
     machines: describeMachines(object),
-    kinds: [...storedFields(object).values()].map(({ name, kind }) => [name, kind]),
+    storage: describeStorage(knex, object),
     earlier: earlier.filter((other) => other !== fingerprint).slice(0, MOST_EARLIER),
     hasHadTriggers,
   };
