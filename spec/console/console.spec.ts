@@ -191,7 +191,7 @@ import { CLI, folder, ROOT, serving } from '../support/processes.js';
   });
 
   it('an edit does not overwrite one that a poll has brought under it, until the user has been told', async () => {
-    const id = await create('purchase_request', { name: 'Server', amount: 9000 });
+    const id = await create('purchase_request', { name: 'Switch', amount: 9000 });
     const path = `/data/purchase_request/${id}`;
     const page = await open(path);
     await page.getByLabel('Budget code').fill('Mine');
