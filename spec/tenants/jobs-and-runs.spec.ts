@@ -181,7 +181,7 @@ onEachDatabase('jobs and runs under a scope', (db) => {
     const { id } = (await send('POST', '/lifecycle/orders', {})).body.data;
     expect(await send('POST', `/lifecycle/orders/${id}/fire`, { transition: 'discard' })).to.eql({
       status: 200,
-      body: { data: { version: 2, replayed: false } },
+      body: { data: { version: 2, replayed: false, warnings: [] } },
     });
   });
 });
