@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { OpenApiDocuments } from '../../lib/openapi/document.js';
 import type { Actor } from '../../lib/schema/actor.js';
 import { withEngine } from '../database.js';
 import { actorOption, AS_SYSTEM, command, type Common } from '../options.js';
@@ -11,6 +10,7 @@ export function openapi(program: Command): void {
     .action((options: Common & { server: string; actor?: Actor }) =>
       // Only the definitions are read, so the project's own database need not be there.
       withEngine({ ...options, db: ':memory:' }, 'in-memory empty', async (engine) => {
+        const { OpenApiDocuments } = await import('../../lib/openapi/document.js');
         const { server: serverUrl, actor = AS_SYSTEM.actor } = options;
         console.log(JSON.stringify(new OpenApiDocuments(engine).get({ serverUrl, actor }), null, 2));
       }),
