@@ -12,24 +12,24 @@ const groupOutgoing = (rows: unknown[][]): OutgoingKey[] =>
   groupForeignKeys(rows).map(({ table, ...key }) => ({ ...key, target: table }));
 
 /** An expression that spells, as SQL does, the action in a column of `pg_constraint`. */
-export const spellPostgresAction = (column: string): string =>
+const spellPostgresAction = (column: string): string =>
   `case ${column} when 'c' then 'CASCADE' when 'n' then 'SET NULL' when 'd' then 'SET DEFAULT' end`;
+
+/** Selects the keys that meet a condition, as `groupForeignKeys` takes them. `named` is the end whose table they name. */
+export const selectPostgresKeys = (named: 'conrelid' | 'confrelid', condition: string): string =>
+  `select k.oid::text, case when not pg_table_is_visible(c.oid) then n.nspname::text end, c.relname::text,
+     a.attname::text, b.attname::text, ${spellPostgresAction('k.confdeltype')}, ${spellPostgresAction('k.confupdtype')}
+   from pg_constraint k join pg_class c on c.oid = k.${named} join pg_namespace n on n.oid = c.relnamespace
+   cross join unnest(k.conkey, k.confkey) with ordinality pair(own, other, place)
+   join pg_attribute a on a.attrelid = k.conrelid and a.attnum = pair.own
+   join pg_attribute b on b.attrelid = k.confrelid and b.attnum = pair.other
+   where k.contype = 'f' and ${condition} order by k.oid, pair.place`;
 
 export function* findPostgresKeysFrom(quotedTable: string): Steps<OutgoingKey[]> {
   // A key to a partitioned table is repeated for each partition, as a child of the same table's constraint.
-  const rows = yield* queryRows(
-    `select k.oid::text, case when not pg_table_is_visible(c.oid) then n.nspname::text end, c.relname::text,
-       a.attname::text, b.attname::text, ${spellPostgresAction('k.confdeltype')}, ${spellPostgresAction('k.confupdtype')}
-     from pg_constraint k join pg_class c on c.oid = k.confrelid join pg_namespace n on n.oid = c.relnamespace
-     cross join unnest(k.conkey, k.confkey) with ordinality pair(own, other, place)
-     join pg_attribute a on a.attrelid = k.conrelid and a.attnum = pair.own
-     join pg_attribute b on b.attrelid = k.confrelid and b.attnum = pair.other
-     where k.contype = 'f' and k.conrelid = to_regclass(?)
-       and not exists (select from pg_constraint p where p.oid = k.conparentid and p.conrelid = k.conrelid)
-     order by k.oid, pair.place`,
-    [quotedTable],
-  );
-  return groupOutgoing(rows);
+  const isOwn = `k.conrelid = to_regclass(?)
+    and not exists (select from pg_constraint p where p.oid = k.conparentid and p.conrelid = k.conrelid)`;
+  return groupOutgoing(yield* queryRows(selectPostgresKeys('confrelid', isOwn), [quotedTable]));
 }
 
 export function* findMysqlKeysFrom({ schema, name }: TableName): Steps<OutgoingKey[]> {

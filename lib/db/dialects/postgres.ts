@@ -8,7 +8,7 @@ import { postgresComparisons } from './comparisons.js';
 import { postgresDdlLocks } from './ddl-locks/postgres.js';
 import type { ColumnSpec, Diagnosis, Dialect } from './dialect.js';
 import { groupForeignKeys, groupIndexes } from './facts.js';
-import { findPostgresKeysFrom, spellPostgresAction } from './foreign-keys-from.js';
+import { findPostgresKeysFrom, selectPostgresKeys } from './foreign-keys-from.js';
 import { enclosedIn, quoteTable } from './quoting.js';
 import { postgresKeyLocks } from './postgres-key-locks.js';
 import { advanceSequence } from './postgres-sequences.js';
@@ -250,17 +250,8 @@ export const postgres: Dialect = {
   }),
 
   *foreignKeysTo(table) {
-    const rows = yield* queryRows(
-      `select k.oid::text, case when not pg_table_is_visible(c.oid) then n.nspname::text end, c.relname::text,
-         a.attname::text, b.attname::text, ${spellPostgresAction('k.confdeltype')}, ${spellPostgresAction('k.confupdtype')}
-       from pg_constraint k join pg_class c on c.oid = k.conrelid join pg_namespace n on n.oid = c.relnamespace
-       cross join unnest(k.conkey, k.confkey) with ordinality pair(own, other, place)
-       join pg_attribute a on a.attrelid = k.conrelid and a.attnum = pair.own
-       join pg_attribute b on b.attrelid = k.confrelid and b.attnum = pair.other
-       where k.contype = 'f' and k.confrelid = to_regclass(?) order by k.oid, pair.place`,
-      [quoteTable(this, table)],
-    );
-    return groupForeignKeys(rows);
+    const sql = selectPostgresKeys('conrelid', 'k.confrelid = to_regclass(?)');
+    return groupForeignKeys(yield* queryRows(sql, [quoteTable(this, table)]));
   },
 
   foreignKeysFrom: (table) => findPostgresKeysFrom(quoteTable(postgres, table)),
