@@ -6,7 +6,7 @@ import { lookUp } from '../schema/look-up.js';
 import { invalidInput, Is, oneOf, optionsChecker } from '../schema/options.js';
 import { isRow, Refusal, sameValue, type Key, type Row } from '../schema/row.js';
 import { show } from '../schema/wording.js';
-import { among, countValues } from '../tables/select.js';
+import { among, countRows, countValues } from '../tables/select.js';
 import { SortedRows, type PlacedRow, type Position } from '../tables/sorted.js';
 import { parseSort, type Sort } from './sort.js';
 import { checkType, conditionForSelection, listFixed, SELECTION_OPTIONS, type Selection } from './where.js';
@@ -91,9 +91,7 @@ function readSortValue(read: ObjectRead, name: string, value: unknown): unknown 
 }
 
 export async function count(read: ObjectRead, selection: Selection): Promise<number> {
-  const { sql, params } = conditionForSelection(read, selection);
-  const { rows } = await read.unit.query(`select count(*) from ${read.table.sql} where ${sql}`, params);
-  return Number(rows[0]![0]);
+  return countRows(read.unit, read.table, conditionForSelection(read, selection));
 }
 
 export function countBy(

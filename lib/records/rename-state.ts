@@ -16,7 +16,7 @@ import { isIntegerText, type Key } from '../schema/row.js';
 import type { State } from '../schema/rule.js';
 import { didYouMean, show } from '../schema/wording.js';
 import { PAGE_SIZE } from '../tables/chunks.js';
-import { among, findWhere } from '../tables/select.js';
+import { among, countRows, findWhere } from '../tables/select.js';
 import { findHolders, renameBatch, type Rename } from './rename-batch.js';
 
 export interface RenameOptions extends Pick<Context, 'reason'> {
@@ -160,12 +160,8 @@ async function countIn(
   const column = table.columns.get(field)!;
   const isNumber = ['number', 'decimal'].includes(compiled.fields.get(field)!.kind);
   if (isNumber && !isIntegerText(from)) return 0;
-  const { sql, params } = within(
-    scope,
-    isNumber
-      ? among(table, column, [toFieldValue(compiled.object.fields[field], from)])
-      : { sql: `${dialect.exactText(dialect.asText(column.sql))} = ?`, params: [from] },
-  );
-  const [row] = await unit.rows(`select count(*) from ${table.sql} where ${sql}`, params);
-  return Number(row![0]);
+  const isInState = isNumber
+    ? among(table, column, [toFieldValue(compiled.object.fields[field], from)])
+    : { sql: `${dialect.exactText(dialect.asText(column.sql))} = ?`, params: [from] };
+  return countRows(unit, table, within(scope, isInState));
 }

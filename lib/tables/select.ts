@@ -120,6 +120,11 @@ export function* findWhere(
   return rows.map((row) => reader.read(row));
 }
 
+export async function countRows(unit: UnitOfWork, table: Table, { sql, params }: Condition): Promise<number> {
+  const [row] = await unit.rows(`select count(*) from ${table.sql} where ${sql}`, params);
+  return Number(row![0]);
+}
+
 /** Locks and gives the rows that have these keys. */
 export function* lockRows(table: Table, keys: readonly Key[], reader?: Reader): Steps<Row[]> {
   const rows: Row[] = [];

@@ -8,7 +8,7 @@ import { lockedPages } from '../../pipeline/read-many.js';
 import { within } from '../../pipeline/row-scope.js';
 import { emptyDraft } from '../../rules/draft.js';
 import type { Row } from '../../schema/row.js';
-import { allOf, among, type Condition } from '../../tables/select.js';
+import { allOf, among, countRows, type Condition } from '../../tables/select.js';
 import type { Table } from '../../tables/table.js';
 import type { CompiledLifecycle } from './lifecycle.js';
 
@@ -32,11 +32,11 @@ export async function countUnarmed(
   if (listTimedStates(lifecycle).length === 0) return 0;
   const ctx = core.contexts.resolve(given);
   // `writegate audit` asks before the lifecycle's columns exist.
-  return core.preview().read(lifecycle.object, ctx, async ({ unit, table, scope }) => {
-    const { sql, params } = within(scope, isUnarmed(table, lifecycle));
-    const [row] = await unit.rows(`select count(*) from ${table.sql} where ${sql}`, params);
-    return Number(row![0]);
-  });
+  return core
+    .preview()
+    .read(lifecycle.object, ctx, ({ unit, table, scope }) =>
+      countRows(unit, table, within(scope, isUnarmed(table, lifecycle))),
+    );
 }
 
 /** Starts the wait of those records now, and gives their number. */
