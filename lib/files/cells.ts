@@ -1,4 +1,4 @@
-import { listOptions, type FieldDefinition } from '../schema/field.js';
+import { listOptions, listOptionValues, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { Refusal } from '../schema/row.js';
 import { formatList, show } from '../schema/wording.js';
@@ -88,7 +88,7 @@ function splitList(cell: string, keepsCommas: boolean): string[] | Refusal {
 /** A list is JSON, a PostgreSQL array, or items between semicolons, bars or line breaks, or else commas. */
 function listCell(definition: FieldDefinition, { isRepeated = false }: CellStyle): (cell: string) => unknown {
   const item = optionCell(definition);
-  const values = new Set<unknown>(listOptions(definition).map(({ value }) => value));
+  const values = new Set<unknown>(listOptionValues(definition));
   return (cell) => {
     if (values.has(item(cell))) return [item(cell)];
     if (cell.startsWith('[')) {

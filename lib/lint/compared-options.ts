@@ -4,7 +4,7 @@ import { listChildren, readMacro } from '../rules/cel-tree.js';
 import { CelUses, type CelScope } from '../rules/cel-uses.js';
 import { parseCel } from '../rules/cel.js';
 import { isCel, sourceOf, splitCondition, type Expression } from '../schema/expression.js';
-import { listOptions } from '../schema/field.js';
+import { listOptions, listOptionValues } from '../schema/field.js';
 import type { CheckedObject, StoredField } from '../schema/object.js';
 import type { Branch } from '../schema/rule.js';
 import { closest, formatList, show } from '../schema/wording.js';
@@ -88,7 +88,7 @@ export function findUnknownOptions(
   const tree = parseCel(sourceOf(expression));
   const { fieldReads } = new CelUses(tree, scope);
   return [...findComparisons(tree, fieldReads, new Map())].flatMap(([{ name, definition }, other]) => {
-    const options = listOptions(definition).map(({ value }) => value);
+    const options = listOptionValues(definition);
     if (other.op !== 'value' || other.args === null || options.length === 0) return [];
     if (options.includes(other.args as string)) return [];
     const message = `${name} is compared with ${show(other.args)}, which is not one of its options.`;

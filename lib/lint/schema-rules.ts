@@ -1,6 +1,6 @@
 import type { CelScope } from '../rules/cel-uses.js';
 import { activeMachines, listStates, allowedTargets } from '../rules/machines.js';
-import { listOptions, listRetired } from '../schema/field.js';
+import { listOptions, listOptionValues, listRetired } from '../schema/field.js';
 import { reachable } from '../automation/lifecycle/definition.js';
 import { type CheckedObject } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
@@ -24,7 +24,7 @@ function forEachMachine(
   return (object) =>
     activeMachines(object).flatMap((machine) => {
       const field = object.fields[machine.field]!;
-      const states = new Set([...listOptions(field).map(({ value }) => value), ...listStates(machine)]);
+      const states = new Set([...listOptionValues(field), ...listStates(machine)]);
       const index = object.validations!.findIndex(({ name }) => name === machine.name);
       return look(machine, [...states], listRetired(field)).map((warning) => ({
         ...warning,

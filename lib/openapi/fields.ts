@@ -2,7 +2,7 @@
 import type { CompiledObject } from '../rules/compile.js';
 import { activeMachines, listStates, toFieldValue } from '../rules/machines.js';
 import { isProtected } from '../rules/readonly.js';
-import { kindOf, listOptions, listRetired, type FieldDefinition } from '../schema/field.js';
+import { kindOf, listOptionValues, listRetired, type FieldDefinition } from '../schema/field.js';
 import type { InputFields } from '../schema/input-object.js';
 import type { StoredField } from '../schema/object.js';
 import {
@@ -25,7 +25,7 @@ import {
 type Field = Pick<StoredField, 'kind' | 'definition'>;
 
 function choiceOf(definition: FieldDefinition): Schema {
-  const options = listOptions(definition).map(({ value }) => value);
+  const options = listOptionValues(definition);
   return options.length > 0 ? oneOfWords(options) : TEXT;
 }
 
@@ -50,7 +50,7 @@ export function findStates({ object }: CompiledObject): Map<string, Schema> {
   const states = new Map<string, Schema>();
   for (const machine of activeMachines(object)) {
     const definition = object.fields[machine.field]!;
-    const options = listOptions(definition).map(({ value }) => value);
+    const options = listOptionValues(definition);
     const names = new Set([...options, ...listStates(machine), ...listRetired(definition)]);
     const values = [...names].map((state) => toFieldValue(definition, state));
     if (values.length > 0) states.set(machine.field, { type: typeof values[0], enum: values });

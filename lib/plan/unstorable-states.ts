@@ -6,7 +6,7 @@ import { tokenize } from '../db/dialects/tokens.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { listStates, toFieldValue, withTextStates } from '../rules/machines.js';
 import { hasCode } from '../schema/errors.js';
-import { listOptions, listRetired } from '../schema/field.js';
+import { listOptionValues, listRetired } from '../schema/field.js';
 import { findMachines, keyOf, type CheckedObject } from '../schema/object.js';
 import { Refusal } from '../schema/row.js';
 import type { State } from '../schema/rule.js';
@@ -58,7 +58,7 @@ export async function findUnstorableStates(
 /** No record is given a retired one, so its column may drop it. */
 function listChoices(object: CheckedObject, field: string): string[] {
   const definition = object.fields[field]!;
-  const options = listOptions(definition).map(({ value }) => value);
+  const options = listOptionValues(definition);
   const machines = findMachines(object).filter((machine) => machine.field === field);
   const states = machines.flatMap((machine) => listStates(withTextStates(machine)));
   const retired = listRetired(definition);

@@ -9,7 +9,7 @@ import type { CompiledObject } from '../rules/compile.js';
 import { asState, listStates, toFieldValue } from '../rules/machines.js';
 import { findMachine } from '../rules/next-states.js';
 import { SYSTEM_ACTOR } from '../schema/actor.js';
-import { listOptions, listRetired } from '../schema/field.js';
+import { listOptionValues, listRetired } from '../schema/field.js';
 import { lookUp } from '../schema/look-up.js';
 import { invalidInput, Is, optionsChecker } from '../schema/options.js';
 import { isIntegerText, type Key } from '../schema/row.js';
@@ -102,7 +102,7 @@ function checkRequest({ object, fields }: CompiledObject, { field, ...states }: 
   }
   const from = checkState('from', states.from);
   const to = checkState('to', states.to);
-  const known = kind === 'option' ? listOptions(definition).map(({ value }) => value) : listStates(machine!);
+  const known = kind === 'option' ? listOptionValues(definition) : listStates(machine!);
   if (!known.includes(to)) {
     const advice = didYouMean(to, known) || ' Add it to the definitions first.';
     throw invalidInput(`${show(to)} is not a state of ${object.name}.${field}.${advice}`);

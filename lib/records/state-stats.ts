@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { ObjectRead } from '../pipeline/object-read.js';
 import type { CompiledObject } from '../rules/compile.js';
 import { asState, listStates, withTextStates } from '../rules/machines.js';
-import { listOptions } from '../schema/field.js';
+import { listOptionValues } from '../schema/field.js';
 import { lookUp } from '../schema/look-up.js';
 import { findMachines } from '../schema/object.js';
 import { invalidInput, Is, optionsChecker } from '../schema/options.js';
@@ -43,7 +43,7 @@ export function openStays(
     throw invalidInput(`No machine or lifecycle governs ${field} of ${object.name}, so it has no states.`);
   const machines = findMachines(object).filter((machine) => machine.field === field);
   const states = machines.flatMap((machine) => listStates(withTextStates(machine)));
-  return new Stays([...listOptions(definition).map(({ value }) => value), ...states], longest);
+  return new Stays([...listOptionValues(definition), ...states], longest);
 }
 
 /** Adds some stored records, and their history, to a tally. */

@@ -1,6 +1,6 @@
 import type { ProblemCode } from '../schema/error-codes.js';
 import { formatDecimal, isBelow, parseDecimal, toExactNumber } from '../schema/decimal.js';
-import { listOptions, type FieldDefinition } from '../schema/field.js';
+import { listOptionValues, type FieldDefinition } from '../schema/field.js';
 import type { StoredField } from '../schema/object.js';
 import { integerAsText, isDate, Refusal } from '../schema/row.js';
 import { DAY_MS, reformatInstant, toDay, parseIso, parseTimeOfDay } from '../schema/time.js';
@@ -133,7 +133,7 @@ const time: ValueCheck = (value) => {
 };
 
 function option(field: FieldDefinition): ValueCheck {
-  const allowed = listOptions(field).map(({ value }) => value);
+  const allowed = listOptionValues(field);
   if (allowed.length === 0) return text(field);
   const known = new Set<unknown>(allowed);
   return (value) => {

@@ -1,4 +1,4 @@
-import { listOptions, listRetired } from '../schema/field.js';
+import { listOptionValues, listRetired } from '../schema/field.js';
 import type { FieldName, StateOf } from '../schema/infer.js';
 import type { CheckedObject, ObjectDefinition } from '../schema/object.js';
 import type { StateMachineRule } from '../schema/rule.js';
@@ -34,7 +34,7 @@ export function legalNextStates<O extends ObjectDefinition, K extends FieldName<
 /** The states that a field with no value may take, given the one that it last held. */
 export function entryStates(object: CheckedObject, machine: StateMachineRule, last: string | null): string[] {
   const field = object.fields[machine.field]!;
-  const options = listOptions(field).map((option) => option.value);
+  const options = listOptionValues(field);
   const states =
     last === null
       ? (enforcedInitialStates(machine) ?? (options.length > 0 ? options : listStates(machine)))

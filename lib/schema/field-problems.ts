@@ -2,7 +2,7 @@ import type { SchemaProblem } from './errors.js';
 import {
   FIELD_KINDS,
   kindOf,
-  listOptions,
+  listOptionValues,
   listRetired,
   type FieldConfig,
   type FieldDefinition,
@@ -97,7 +97,7 @@ function checkKeysApply(field: FieldDefinition, refuse: Refuse): void {
 /** Checks what a select or a lookup chooses from. */
 function checkChoices(field: FieldDefinition, refuse: Refuse): void {
   const base = FIELD_KINDS[field.type];
-  const values = listOptions(field).map((option) => option.value);
+  const values = listOptionValues(field);
   const repeated = values.find((value, i) => values.indexOf(value) !== i);
   if (repeated !== undefined) refuse('options', `lists ${show(repeated)} twice.`);
   if ((base === 'option' || base === 'options') && field.type !== 'tags' && values.length === 0) {

@@ -151,6 +151,10 @@ export function listOptions(field: FieldDefinition): (Option & { label: string }
   );
 }
 
+export function listOptionValues(field: FieldDefinition): string[] {
+  return listOptions(field).map(({ value }) => value);
+}
+
 /** The options and the lifecycle's states that no record may enter. */
 export function listRetired(field: FieldDefinition): string[] {
   const options = listOptions(field).filter(({ retired }) => retired);

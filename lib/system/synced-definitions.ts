@@ -11,7 +11,7 @@ import {
   listStates,
   withoutRetiredTargets,
 } from '../rules/machines.js';
-import { listOptions, listRetired } from '../schema/field.js';
+import { listOptionValues, listRetired } from '../schema/field.js';
 import { storedFields, type CheckedObject } from '../schema/object.js';
 import { physicalColumn, physicalTable } from '../tables/table-spec.js';
 
@@ -63,7 +63,7 @@ export function describeMachines(object: CheckedObject): SyncedMachine[] {
     const { transitions, strict = false } = lifecycleMoves
       ? withoutRetiredTargets({ transitions: lifecycleMoves, strict: true }, definition)
       : machine;
-    const options = listOptions(definition).map(({ value }) => value);
+    const options = listOptionValues(definition);
     const states = [...new Set([...listStates(machine), ...options])];
     const initialStates = enforcedInitialStates(machine);
     return { field, states, retired: listRetired(definition), initialStates, transitions, strict };

@@ -8,7 +8,7 @@ import {
   toFieldValue,
 } from '../../rules/machines.js';
 import { SchemaError, type SchemaProblem } from '../../schema/errors.js';
-import { listOptions, listRetired } from '../../schema/field.js';
+import { listOptionValues, listRetired } from '../../schema/field.js';
 import {
   lifecycleColumnsFor,
   storedFields,
@@ -133,7 +133,7 @@ function findFieldProblems(object: CheckedObject, lifecycle: LifecycleDefinition
     const message = `${object.name} has a field ${name} already. Does another lifecycle govern ${field}?`;
     problems.push({ path: 'field', message });
   }
-  const options = listOptions(declared).map(({ value }) => value);
+  const options = listOptionValues(declared);
   for (const [i, { name }] of statesIn(lifecycle).entries()) {
     if (options.length === 0 || options.includes(name)) continue;
     const message = `${show(name)} is not an option of ${field}.${didYouMean(name, options)}`;

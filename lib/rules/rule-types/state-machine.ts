@@ -1,5 +1,5 @@
 import type { Problem } from '../../schema/errors.js';
-import { listOptions, listRetired } from '../../schema/field.js';
+import { listOptionValues, listRetired } from '../../schema/field.js';
 import type { StoredField } from '../../schema/object.js';
 import { isIntegerText } from '../../schema/row.js';
 import type { State } from '../../schema/rule.js';
@@ -100,7 +100,7 @@ function checkStates(machine: MoveTable, field: StoredField, site: RuleSite): vo
     );
     return;
   }
-  const options = new Set(listOptions(definition).map((option) => option.value));
+  const options = new Set(listOptionValues(definition));
   const check = (path: string, state: string): void => {
     if (state === '' || state.length > LONGEST_STATE || state.includes('\0')) {
       site.refuse(path, `a state must have 1 to ${LONGEST_STATE} characters, and no NUL.`);
