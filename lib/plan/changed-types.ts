@@ -1,9 +1,8 @@
 // Finds the fields that have changed type while their columns have not. `sync` never retypes a column.
 import type { Database } from '../db/database.js';
 import type { TableFacts } from '../db/dialects/facts.js';
-import type { UnitOfWork } from '../db/unit-of-work.js';
 import { storedFields, type CheckedObject } from '../schema/object.js';
-import { readSyncedStorage } from '../system/synced-definitions.js';
+import type { SyncedStorage } from '../system/synced-definitions.js';
 import { physicalColumn } from '../tables/table-spec.js';
 import { findColumn } from '../tables/table.js';
 import type { Harm } from './harm.js';
@@ -28,14 +27,13 @@ const NARROW_COLUMNS: readonly NarrowColumn[] = [
 ];
 
 /** A field that was synced as it is now is left alone, since a table that was adopted may hold text in any column. */
-export async function findChangedTypes(
+export function findChangedTypes(
   { knex, dialect }: Database,
-  unit: UnitOfWork,
   object: CheckedObject,
   facts: TableFacts,
-): Promise<Harm[]> {
+  synced: SyncedStorage | undefined,
+): Harm[] {
   if (!dialect.types.enforced) return [];
-  const synced = await readSyncedStorage(unit, knex, object);
   const syncedKinds = new Map(synced?.fields.map(({ name, kind }) => [name, kind]));
   return [...storedFields(object).values()].flatMap(({ name, kind, definition }) => {
     if (!syncedKinds.has(name) || syncedKinds.get(name) === kind) return [];

@@ -4,6 +4,7 @@ import type { IndexFacts } from '../db/dialects/facts.js';
 import type { UnitOfWork } from '../db/unit-of-work.js';
 import { keyOf, storedFields, type CheckedObject } from '../schema/object.js';
 import { isOwnUniqueIndex } from '../system/own-indexes.js';
+import { readSyncedStorage } from '../system/synced-definitions.js';
 import { covers } from '../tables/ddl.js';
 import { buildTableSpec, physicalColumn, type TableSpec } from '../tables/table-spec.js';
 import { findChangedTypes } from './changed-types.js';
@@ -20,12 +21,13 @@ export async function findConstraintHarm(
   const { knex } = database;
   const harms: Harm[] = [];
   for (const object of objects) {
-    harms.push(...(await findDataLeftBehind(database, unit, object)));
     const spec = buildTableSpec(knex, object, objects);
     const facts = await unit.run(unit.dialect.describe(spec));
+    const synced = await readSyncedStorage(unit, knex, object);
+    harms.push(...(await findDataLeftBehind(database, unit, object, facts, synced)));
     if (!facts) continue;
     harms.push(...(await findUnstorableStates(database, unit, object, facts)));
-    harms.push(...(await findChangedTypes(database, unit, object, facts)));
+    harms.push(...findChangedTypes(database, object, facts, synced));
     harms.push(...findTakenNames(database, object, spec, facts.indexes));
     for (const index of facts.indexes) {
       if (isAskedFor(knex, object, spec, index) || !(await isOwnUniqueIndex(unit, spec, index))) continue;
