@@ -9,7 +9,6 @@ import { invalidInput } from '../schema/options.js';
 import type { Row } from '../schema/row.js';
 import type { AgentApi } from './agent-api.js';
 import { cutValue, takePage } from './bounds.js';
-import { listLifecycles } from './moves.js';
 import { defineTool, OBJECT, Param, READS } from './tool.js';
 
 const PAGE_SIZE = 100;
@@ -79,7 +78,7 @@ export function describeField(
 export function listInitialStates(call: Call, object: CheckedObject): Row {
   return Object.fromEntries([
     ...activeMachines(object).map((machine) => [machine.field, enforcedInitialStates(machine)] as const),
-    ...listLifecycles(call, object).map(({ field, initial }) => [field, [initial]] as const),
+    ...call.lifecyclesOf(object).map(({ field, initial }) => [field, [initial]] as const),
   ]);
 }
 
@@ -88,7 +87,7 @@ function describeObject(call: Call, api: AgentApi, object: CheckedObject, offset
   const { items, nextOffset } = takePage(fields, offset, PAGE_SIZE);
   const { name, label, description, validations = [] } = object;
   if (offset > 0) return { name, fields: items, nextOffset };
-  const lifecycles = listLifecycles(call, object);
+  const lifecycles = call.lifecyclesOf(object);
   return {
     name,
     label,

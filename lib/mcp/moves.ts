@@ -3,7 +3,6 @@ import type { Call } from '../operations/call.js';
 import { describeFailure } from '../operations/failures.js';
 import { readView } from '../operations/lifecycles.js';
 import { readMoves } from '../operations/records.js';
-import type { LifecycleOutline } from '../operations/wire.js';
 import type { Problem } from '../schema/errors.js';
 import { findStateFields, type CheckedObject } from '../schema/object.js';
 import type { Key, Row } from '../schema/row.js';
@@ -17,12 +16,8 @@ export interface Move {
   readonly blockers: Problem[];
 }
 
-export function listLifecycles(call: Call, object: CheckedObject): LifecycleOutline[] {
-  return [...call.api.lifecycles.values()].filter((lifecycle) => lifecycle.object === object.name);
-}
-
 export async function listMoves(call: Call, object: CheckedObject, id: Key): Promise<Move[]> {
-  const lifecycles = listLifecycles(call, object);
+  const lifecycles = call.lifecyclesOf(object);
   const record = { object: object.name, id };
   const moves: Move[] = [];
   for (const field of findStateFields(object)) {

@@ -11,7 +11,7 @@ import type { CheckedObject } from '../schema/object.js';
 import { invalidInput } from '../schema/options.js';
 import type { Key, Row } from '../schema/row.js';
 import { formatList } from '../schema/wording.js';
-import { listLifecycles, tryListMoves } from './moves.js';
+import { tryListMoves } from './moves.js';
 import { assertDigitsKept } from './numbers.js';
 import { showRecord } from './reads.js';
 import { defineTool, ID, OBJECT, Param, READS } from './tool.js';
@@ -53,7 +53,7 @@ async function showWritten(
 }
 
 function chooseLifecycle(call: Call, object: CheckedObject, name: string | undefined): LifecycleOutline {
-  const lifecycles = new Map(listLifecycles(call, object).map((lifecycle) => [lifecycle.name, lifecycle]));
+  const lifecycles = new Map(call.lifecyclesOf(object).map((lifecycle) => [lifecycle.name, lifecycle]));
   if (lifecycles.size === 0)
     throw invalidInput(`${object.name} has no transitions. Change its state with update_record.`);
   if (name !== undefined) return lookUp(lifecycles, 'lifecycle', name);

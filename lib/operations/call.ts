@@ -98,6 +98,10 @@ export class Call {
     return this.compiled(name).object;
   }
 
+  lifecyclesOf(object: CheckedObject): LifecycleOutline[] {
+    return [...this.api.lifecycles.values()].filter((lifecycle) => lifecycle.object === object.name);
+  }
+
   lifecycle(name: string): LifecycleOutline {
     return lookUp(this.api.lifecycles, 'lifecycle', name);
   }

@@ -52,7 +52,7 @@ async function findMoves(
     available: {},
     titles: {},
   }));
-  const lifecycles = [...call.api.lifecycles.values()].filter((each) => each.object === object.name);
+  const lifecycles = call.lifecyclesOf(object);
   for (const field of stateFields) {
     if (lifecycles.some((each) => each.field === field)) continue;
     const moves = await reading(call, object, (read) => nextStates(read, records, field));
